@@ -1,0 +1,181 @@
+//! One named column of a table.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::label::{canonical_level, number_level};
+use crate::{Error, Result};
+
+/// The code of a missing category.
+pub(crate) const MISSING: u32 = u32::MAX;
+
+/// A named column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Column<'a> {
+    /// The name by which a model finds the column.
+    pub name: String,
+    /// A cell for each row.
+    pub values: Values<'a>,
+}
+
+/// The cells of a column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Values<'a> {
+    /// Numbers. NaN is a missing cell.
+    Numbers(Cow<'a, [f64]>),
+    /// Days since 1970-01-01 00:00 UTC, with the time of day as the fraction. NaN is a missing cell.
+    Dates(Cow<'a, [f64]>),
+    /// Categories.
+    Categories {
+        /// Positions in `levels`. `u32::MAX` is a missing cell.
+        codes: Cow<'a, [u32]>,
+        /// The text of each level.
+        levels: Vec<String>,
+        /// Whether the order of `levels` is the user's own. If not, a model sorts them.
+        declared: bool,
+    },
+}
+
+impl<'a> Column<'a> {
+    /// A column of any kind.
+    pub fn new(name: impl Into<String>, values: Values<'a>) -> Self {
+        Self { name: name.into(), values }
+    }
+
+    /// A column of numbers, in which NaN is a missing cell.
+    pub fn numbers(name: impl Into<String>, values: impl Into<Cow<'a, [f64]>>) -> Self {
+        Self::new(name, Values::Numbers(values.into()))
+    }
+
+    /// A column of categories, from the text of each cell.
+    pub fn categories<S: AsRef<str>>(name: impl Into<String>, cells: impl IntoIterator<Item = S>) -> Self {
+        let mut dictionary = Dictionary::default();
+        let codes = cells.into_iter().map(|cell| dictionary.code(cell.as_ref())).collect();
+        Self::new(name, Values::Categories { codes, levels: dictionary.levels, declared: false })
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match &self.values {
+            Values::Numbers(values) | Values::Dates(values) => values.len(),
+            Values::Categories { codes, .. } => codes.len(),
+        }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn check_codes(&self) -> Result<()> {
+        let Values::Categories { codes, levels, .. } = &self.values else { return Ok(()) };
+        // Wrapping sends the missing code to 0.
+        if codes.iter().map(|code| code.wrapping_add(1)).max().is_some_and(|top| top as usize > levels.len()) {
+            return Err(Error::data("a category code has no level").in_column(&self.name));
+        }
+        Ok(())
+    }
+
+    /// The cells as numbers, reading any levels as such.
+    pub(crate) fn as_numbers(&self) -> Result<Cow<'_, [f64]>> {
+        match &self.values {
+            Values::Numbers(values) | Values::Dates(values) => Ok(values[..].into()),
+            Values::Categories { codes, levels, .. } => {
+                let numbers: Vec<Option<f64>> = levels.iter().map(|level| level.trim().parse().ok()).collect();
+                let number = |(row, &code): (usize, &u32)| match numbers.get(code as usize) {
+                    None => Ok(f64::NAN),
+                    Some(number) => number.ok_or_else(|| {
+                        let problem = format!("'{}' is not a number", levels[code as usize]);
+                        Error::data(problem).in_row(row).in_column(&self.name)
+                    }),
+                };
+                codes.iter().enumerate().map(number).collect()
+            }
+        }
+    }
+
+    /// The cells as codes and levels, giving each distinct number a level.
+    pub(crate) fn as_categories(&self) -> (Cow<'_, [u32]>, Cow<'_, [String]>) {
+        match &self.values {
+            Values::Categories { codes, levels, .. } => (codes[..].into(), levels[..].into()),
+            Values::Numbers(values) | Values::Dates(values) => {
+                let (mut seen, mut levels) = (HashMap::new(), Vec::new());
+                let mut code = |value: f64| {
+                    *seen.entry((value + 0.0).to_bits()).or_insert_with(|| {
+                        levels.push(number_level(value));
+                        levels.len() as u32 - 1
+                    })
+                };
+                (
+                    values.iter().map(|&value| if value.is_nan() { MISSING } else { code(value) }).collect(),
+                    levels.into(),
+                )
+            }
+        }
+    }
+
+    pub(crate) fn take(&self, rows: &[usize]) -> Column<'static> {
+        let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
+        let values = match &self.values {
+            Values::Numbers(values) => Values::Numbers(pick(values)),
+            Values::Dates(values) => Values::Dates(pick(values)),
+            Values::Categories { codes, levels, declared } => Values::Categories {
+                codes: rows.iter().map(|&row| codes[row]).collect(),
+                levels: levels.clone(),
+                declared: *declared,
+            },
+        };
+        Column::new(&self.name, values)
+    }
+
+    /// Joins the parts of one column. It is categorical if any part is.
+    pub(crate) fn concat(parts: Vec<Column<'_>>) -> Column<'static> {
+        let name = parts[0].name.clone();
+        let any = |test: fn(&Values) -> bool| parts.iter().any(|part| test(&part.values));
+        let rows = parts.iter().map(Column::len).sum();
+        if any(|values| matches!(values, Values::Categories { .. })) {
+            let declared = any(|values| matches!(values, Values::Categories { declared: true, .. }));
+            let (mut dictionary, mut joined) = (Dictionary::default(), Vec::with_capacity(rows));
+            for part in parts {
+                let (codes, levels) = part.as_categories();
+                let recoded: Vec<u32> = levels.iter().map(|level| dictionary.code(canonical_level(level))).collect();
+                joined.extend(codes.iter().map(|&code| recoded.get(code as usize).copied().unwrap_or(MISSING)));
+            }
+            return Column::new(name, Values::Categories { codes: joined.into(), levels: dictionary.levels, declared });
+        }
+        let kind = if any(|values| matches!(values, Values::Dates(_))) { Values::Dates } else { Values::Numbers };
+        let mut joined = Vec::with_capacity(rows);
+        for part in parts {
+            if let Values::Numbers(values) | Values::Dates(values) = part.values {
+                joined.extend_from_slice(&values);
+            }
+        }
+        Column::new(name, kind(joined.into()))
+    }
+}
+
+/// Levels in order of first appearance.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Dictionary {
+    pub levels: Vec<String>,
+    codes: HashMap<String, u32>,
+}
+
+impl Dictionary {
+    /// The code of `level`, which is added if it is new.
+    pub fn code(&mut self, level: &str) -> u32 {
+        self.find(level).unwrap_or_else(|| {
+            self.codes.insert(level.into(), self.levels.len() as u32);
+            self.levels.push(level.into());
+            self.levels.len() as u32 - 1
+        })
+    }
+
+    pub fn find(&self, level: &str) -> Option<u32> {
+        self.codes.get(level).copied()
+    }
+}

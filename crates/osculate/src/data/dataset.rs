@@ -1,0 +1,165 @@
+//! Features together with what is to be predicted.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Column, Label, MISSING, Table, Values, canonical_level};
+use crate::{Error, Result};
+
+/// What is to be predicted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Target<'a> {
+    /// A number for each row. A classifier takes each distinct number as a class.
+    Numbers(Cow<'a, [f64]>),
+    /// A class for each row.
+    Classes {
+        /// Positions in `labels`.
+        codes: Cow<'a, [u32]>,
+        /// The label of each class, in any order.
+        labels: Vec<Label>,
+    },
+}
+
+impl<'a> Target<'a> {
+    /// A number for each row.
+    pub fn numbers(values: impl Into<Cow<'a, [f64]>>) -> Self {
+        Self::Numbers(values.into())
+    }
+
+    /// A class for each row, from its label.
+    pub fn classes<L: Into<Label>>(cells: impl IntoIterator<Item = L>) -> Self {
+        let (mut seen, mut labels) = (HashMap::new(), Vec::new());
+        let mut code = |label: Label| {
+            *seen.entry(label.key()).or_insert_with(|| {
+                labels.push(label);
+                labels.len() as u32 - 1
+            })
+        };
+        Self::Classes { codes: cells.into_iter().map(|cell| code(cell.into())).collect(), labels }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Numbers(values) => values.len(),
+            Self::Classes { codes, .. } => codes.len(),
+        }
+    }
+
+    /// The target as numbers, every one finite.
+    pub(crate) fn as_numbers(&self) -> Result<Cow<'_, [f64]>> {
+        let values: Cow<[f64]> = match self {
+            Self::Numbers(values) => values[..].into(),
+            Self::Classes { .. } => {
+                let (codes, labels) = self.as_classes()?;
+                let levels = labels.iter().map(Label::key).collect();
+                let column = Column::new("target", Values::Categories { codes, levels, declared: false });
+                column.as_numbers()?.into_owned().into()
+            }
+        };
+        match values.iter().position(|value| !value.is_finite()) {
+            Some(row) => Err(Error::data(format!("the target is {}", not_finite(values[row]))).in_row(row)),
+            None => Ok(values),
+        }
+    }
+
+    /// The target as codes and labels, none missing.
+    pub(crate) fn as_classes(&self) -> Result<(Cow<'_, [u32]>, Cow<'_, [Label]>)> {
+        match self {
+            Self::Classes { codes, labels } => match codes.iter().position(|&code| code as usize >= labels.len()) {
+                Some(row) if codes[row] == MISSING => Err(Error::data("the target is missing").in_row(row)),
+                Some(row) => Err(Error::data("the target's code has no label").in_row(row)),
+                None => Ok((codes[..].into(), labels[..].into())),
+            },
+            Self::Numbers(_) => {
+                let column = Column::numbers("", self.as_numbers()?);
+                let (codes, levels) = column.as_categories();
+                let labels = levels.iter().filter_map(|level| level.parse().ok()).map(Label::from_number).collect();
+                Ok((codes.into_owned().into(), labels))
+            }
+        }
+    }
+}
+
+/// "NaN" or "infinite".
+pub(crate) fn not_finite(value: f64) -> &'static str {
+    if value.is_nan() { "NaN" } else { "infinite (inf)" }
+}
+
+impl<'a> From<Column<'a>> for Target<'a> {
+    /// Levels that are all whole numbers, plainly written, become integer labels.
+    fn from(column: Column<'a>) -> Self {
+        match column.values {
+            Values::Numbers(values) | Values::Dates(values) => Self::Numbers(values),
+            Values::Categories { codes, levels, .. } => {
+                let levels = levels.iter().map(|level| canonical_level(level));
+                let integer = |level: &str| level.parse().ok().filter(|value: &i64| value.to_string() == level);
+                let integers: Option<Vec<Label>> =
+                    levels.clone().map(|level| integer(level).map(Label::from)).collect();
+                Self::Classes { codes, labels: integers.unwrap_or_else(|| levels.map(Label::from).collect()) }
+            }
+        }
+    }
+}
+
+/// A table, its target, and any weights and offsets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dataset<'a> {
+    pub(crate) table: Table<'a>,
+    pub(crate) target: Target<'a>,
+    pub(crate) weights: Option<Cow<'a, [f64]>>,
+    pub(crate) offsets: Option<Cow<'a, [f64]>>,
+}
+
+impl<'a> Dataset<'a> {
+    /// Pairs each row of `table` with its target.
+    pub fn new(table: Table<'a>, target: Target<'a>) -> Result<Self> {
+        check_length(&table, "the target", target.len())?;
+        Ok(Self { table, target, weights: None, offsets: None })
+    }
+
+    /// Gives each row a weight of zero or more. A weight of 2 is the same as the row twice.
+    pub fn with_weights(mut self, weights: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        check_length(&self.table, "the weights", self.weights.insert(weights.into()).len())?;
+        Ok(self)
+    }
+
+    /// Adds a known amount to each row's score. The model then needs offsets to predict.
+    pub fn with_offsets(mut self, offsets: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        check_length(&self.table, "the offsets", self.offsets.insert(offsets.into()).len())?;
+        Ok(self)
+    }
+
+    /// The features.
+    pub fn table(&self) -> &Table<'a> {
+        &self.table
+    }
+
+    /// What is to be predicted.
+    pub fn target(&self) -> &Target<'a> {
+        &self.target
+    }
+
+    /// A copy of the given rows. Panics if one is out of range.
+    #[doc(hidden)]
+    pub fn take(&self, rows: &[usize]) -> Dataset<'static> {
+        let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
+        let target = match &self.target {
+            Target::Numbers(values) => Target::Numbers(pick(values)),
+            Target::Classes { codes, labels } => {
+                Target::Classes { codes: rows.iter().map(|&row| codes[row]).collect(), labels: labels.clone() }
+            }
+        };
+        let (weights, offsets) = (self.weights.as_deref().map(pick), self.offsets.as_deref().map(pick));
+        Dataset { table: self.table.take(rows), target, weights, offsets }
+    }
+}
+
+pub(crate) fn check_length(table: &Table<'_>, what: &str, length: usize) -> Result<()> {
+    if length == table.rows() {
+        return Ok(());
+    }
+    Err(Error::data(format!("inconsistent lengths: the table has {} rows and {what} {length}", table.rows())))
+}
