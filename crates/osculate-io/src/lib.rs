@@ -1,1 +1,35 @@
-//! Files in and out of Osculate.
+//! Files in and out of Osculate: tables as users save them, and output that a failed run cannot harm.
+//!
+//! ```
+//! use osculate_io::{ReadOptions, Reader};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("prices.csv");
+//! std::fs::write(&path, "town;price\nBonn;1.200,50\nKiel;980,00\n")?;
+//!
+//! let mut reader = Reader::open(&path, &ReadOptions::default())?;
+//! assert_eq!(reader.column_names(), ["town", "price"]);
+//! assert_eq!(reader.read_all()?.table.rows(), 2);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![warn(missing_docs)]
+
+mod batch;
+mod cells;
+mod error;
+mod formats;
+pub mod limits;
+mod notes;
+mod options;
+mod output;
+mod parts;
+mod reader;
+mod selection;
+mod text;
+
+pub use batch::Batch;
+pub use error::{Error, Place, Result};
+pub use options::{DateOrder, ReadOptions};
+pub use output::{AtomicFile, CsvWriter, Spill, check_output, save_bytes};
+pub use reader::Reader;
+pub use text::TextLines;

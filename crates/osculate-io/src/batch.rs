@@ -1,0 +1,73 @@
+//! Rows as they leave a reader.
+
+use osculate::{Table, Values};
+
+use crate::{Error, Result, limits};
+
+/// Consecutive rows of a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The cells. Each batch has its own levels, and a sparse one is as wide as its largest index.
+    pub table: Table<'static>,
+    /// The labels of a LIBSVM file, NaN where a line has none.
+    pub labels: Option<Vec<f64>>,
+    /// The text of each column in [`ReadOptions::keep`](crate::ReadOptions::keep), in that order.
+    pub kept: Vec<Vec<String>>,
+    /// The data rows that came before this batch.
+    pub first_row: usize,
+    /// The number of rows, even if no column was read.
+    pub rows: usize,
+}
+
+impl Batch {
+    pub(crate) fn new(table: Table<'static>, rows: usize) -> Self {
+        Self { table, labels: None, kept: Vec::new(), first_row: 0, rows }
+    }
+
+    pub(crate) fn concat(batches: Vec<Self>) -> Result<Self> {
+        let mut batches = batches.into_iter();
+        let mut joined = batches.next().ok_or_else(|| Error::input("there are no rows of data"))?;
+        let mut tables = vec![joined.table];
+        for batch in batches {
+            tables.push(batch.table);
+            joined.rows += batch.rows;
+            joined.labels.iter_mut().zip(batch.labels).for_each(|(labels, more)| labels.extend(more));
+            joined.kept.iter_mut().zip(batch.kept).for_each(|(cells, more)| cells.extend(more));
+        }
+        joined.table = Table::concat(tables)?;
+        for column in joined.table.columns() {
+            if matches!(&column.values, Values::Categories { levels, .. } if levels.len() > limits::CATEGORIES) {
+                let problem = format!("more than {} categories; leave it out with --ignore", limits::CATEGORIES);
+                return Err(Error::input(problem).in_column(&column.name));
+            }
+        }
+        Ok(joined)
+    }
+}
+
+/// A batch with the lines that it came from.
+pub(crate) struct Piece {
+    pub batch: Batch,
+    pub lines: LineMap,
+}
+
+/// The line of each row of a piece, stored only where rows and lines fall out of step.
+#[derive(Default)]
+pub(crate) struct LineMap {
+    /// A row and its line. Empty for a format that has no lines.
+    pub jumps: Vec<(usize, usize)>,
+    pub rows: usize,
+    pub blank_rows: usize,
+    /// The line ends that were passed.
+    pub line_ends: usize,
+}
+
+impl LineMap {
+    pub fn push_row(&mut self, line: usize) {
+        if self.jumps.last().is_none_or(|&(row, start)| start + self.rows - row != line) {
+            self.jumps.push((self.rows, line));
+        }
+        self.rows += 1;
+    }
+}

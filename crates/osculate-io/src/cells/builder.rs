@@ -1,0 +1,130 @@
+//! One column of a batch, filled a cell at a time.
+
+use foldhash::HashMap;
+use osculate::internal::canonical_level;
+use osculate::{Column, Values};
+
+use super::date;
+use super::number::{self, Marks};
+use crate::error::quoted;
+use crate::selection::Kind;
+use crate::{DateOrder, Error, Result};
+
+/// How the text of a column is read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reading {
+    Numbers(Option<Marks>),
+    Dates(Option<DateOrder>),
+    Categories,
+}
+
+impl Reading {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Numbers(_) => Kind::Numbers,
+            Self::Dates(_) => Kind::Dates,
+            Self::Categories => Kind::Categories,
+        }
+    }
+
+    /// Why `text` cannot be read in this way, and the flags that settle it.
+    pub fn refusal(self, text: &str) -> Error {
+        let shown = quoted(text);
+        let is_number = [Marks::Point, Marks::Comma].iter().any(|&marks| number::parse(text, Some(marks)).is_some());
+        let is_date = date::parse(text, None).or(date::parse(text, Some(DateOrder::DayFirst))).is_some();
+        Error::input(match self {
+            Self::Numbers(None) if is_number => {
+                format!("{shown} could have a decimal mark or a thousands mark; give --decimal ',' or --decimal '.'")
+            }
+            Self::Numbers(_) if is_number => {
+                format!("{shown} does not have the decimal mark in use; correct it, or give --decimal or --categorical")
+            }
+            Self::Dates(None) if is_date => {
+                format!("{shown} could start with the day or the month; give --date-order dmy or --date-order mdy")
+            }
+            Self::Dates(_) if is_date => {
+                format!("{shown} does not have the day and month in the order in use; correct it, or give --date-order")
+            }
+            _ => format!(
+                "{shown} is not a {}; give --missing-values {shown} if it marks a missing cell, --categorical if \
+                 the column holds categories, or --ignore to leave the column out",
+                if self.kind() == Kind::Dates { "date" } else { "number" }
+            ),
+        })
+    }
+}
+
+pub(crate) fn is_missing(text: &str, extra: &[String]) -> bool {
+    matches!(text, "" | "NA" | "?" | "#N/A")
+        || ["nan", "null", "n/a"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        || extra.iter().any(|word| word == text)
+}
+
+pub(crate) struct Builder<'a> {
+    reading: Reading,
+    missing_words: &'a [String],
+    numbers: Vec<f64>,
+    codes: Vec<u32>,
+    levels: HashMap<String, u32>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(reading: Reading, missing_words: &'a [String], rows: usize) -> Self {
+        let (numbers, codes) = if reading == Reading::Categories { (0, rows) } else { (rows, 0) };
+        let (numbers, codes) = (Vec::with_capacity(numbers), Vec::with_capacity(codes));
+        Self { reading, missing_words, numbers, codes, levels: HashMap::default() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &str) -> Result<()> {
+        if let (Reading::Numbers(None | Some(Marks::Point)), []) = (self.reading, self.missing_words)
+            && let Ok(value) = fast_float2::parse(text)
+        {
+            self.numbers.push(value);
+            return Ok(());
+        }
+        self.push_any(text.trim())
+    }
+
+    fn push_any(&mut self, text: &str) -> Result<()> {
+        let value = match self.reading {
+            Reading::Categories => {
+                let code = self.code(text);
+                self.codes.push(code);
+                return Ok(());
+            }
+            _ if is_missing(text, self.missing_words) => Some(f64::NAN),
+            Reading::Numbers(marks) => number::parse(text, marks).or_else(|| number::boolean(text)),
+            Reading::Dates(order) => date::parse(text, order),
+        };
+        self.numbers.push(value.ok_or_else(|| self.reading.refusal(text))?);
+        Ok(())
+    }
+
+    /// The code of a level, which is added if it is new.
+    pub fn code(&mut self, text: &str) -> u32 {
+        if is_missing(text, self.missing_words) {
+            return u32::MAX;
+        }
+        let level = if text.ends_with('0') { canonical_level(text) } else { text };
+        self.levels.get(level).copied().unwrap_or_else(|| {
+            let code = self.levels.len() as u32;
+            self.levels.insert(level.into(), code);
+            code
+        })
+    }
+
+    /// `declared` says that levels were added in the user's own order.
+    pub fn finish(self, name: &str, declared: bool) -> Column<'static> {
+        let values = match self.reading {
+            Reading::Numbers(_) => Values::Numbers(self.numbers.into()),
+            Reading::Dates(_) => Values::Dates(self.numbers.into()),
+            Reading::Categories => {
+                let mut levels = vec![String::new(); self.levels.len()];
+                self.levels.into_iter().for_each(|(level, code)| levels[code as usize] = level);
+                Values::Categories { codes: self.codes.into(), levels, declared }
+            }
+        };
+        Column::new(name, values)
+    }
+}

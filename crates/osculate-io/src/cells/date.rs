@@ -1,0 +1,102 @@
+//! Dates and times, as days since 1970-01-01 00:00 UTC.
+
+use chrono::{DateTime, NaiveDate, NaiveTime, Timelike};
+
+use crate::DateOrder;
+
+pub(crate) const SECONDS_PER_DAY: f64 = 86_400.0;
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+/// With no `order`, only a date that has one meaning is read.
+pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<f64> {
+    let Some(order) = order else {
+        return match (parse(text, Some(DateOrder::DayFirst)), parse(text, Some(DateOrder::MonthFirst))) {
+            (Some(one), Some(other)) => (one == other).then_some(one),
+            (one, other) => one.or(other),
+        };
+    };
+    let (date, seconds) = match text.find(':') {
+        None => (text, 0.0),
+        Some(colon) => {
+            let start = text[..colon].rfind([' ', 'T'])?;
+            (text[..start].trim_end_matches([' ', ',']), seconds_of_day(&text[start + 1..])?)
+        }
+    };
+    let days = (calendar_day(date, order)? - DateTime::UNIX_EPOCH.date_naive()).num_days();
+    Some(days as f64 + seconds / SECONDS_PER_DAY)
+}
+
+/// ISO 8601, without the time at midnight.
+pub(crate) fn format(days: f64) -> String {
+    match DateTime::from_timestamp_millis((days * SECONDS_PER_DAY * 1e3).round() as i64) {
+        Some(moment) if days.fract() == 0.0 => moment.date_naive().to_string(),
+        Some(moment) => moment.naive_utc().to_string(),
+        None => days.to_string(),
+    }
+}
+
+fn digits(text: &str, most: usize) -> Option<u32> {
+    (text.len() <= most && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
+}
+
+fn named_month(text: &str) -> Option<u32> {
+    let starts = |month: &&str| month.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text));
+    MONTHS.iter().position(starts).filter(|_| text.len() >= 3).map(|at| at as u32 + 1)
+}
+
+fn calendar_day(text: &str, order: DateOrder) -> Option<NaiveDate> {
+    let mut fields = text.split(['-', '/', '.', ' ', ',']).filter(|field| !field.is_empty());
+    let (first, second, third, None) = (fields.next()?, fields.next()?, fields.next()?, fields.next()) else {
+        return None;
+    };
+    let (year, month, day) = if let Some(month) = named_month(first) {
+        (third, month, second)
+    } else if let Some(month) = named_month(second) {
+        if first.len() == 4 { (first, month, third) } else { (third, month, first) }
+    } else if text.contains([' ', ',']) || (text.contains('.') && text.len() < 8) {
+        // A list or a version number such as 1.2.10.
+        return None;
+    } else if first.len() == 4 {
+        (first, digits(second, 2)?, third)
+    } else if order == DateOrder::DayFirst {
+        (third, digits(second, 2)?, first)
+    } else {
+        (third, digits(first, 2)?, second)
+    };
+    let year = match (year.len(), digits(year, 4)?) {
+        (4, year) => year,
+        // The POSIX rule for two digits.
+        (2, year) => year + if year < 69 { 2000 } else { 1900 },
+        _ => return None,
+    };
+    NaiveDate::from_ymd_opt(year as i32, month, digits(day, 2)?)
+}
+
+/// Seconds after midnight UTC, which a time zone can push outside the day.
+fn seconds_of_day(text: &str) -> Option<f64> {
+    let text = text.trim_end_matches("UTC").trim_end_matches('Z');
+    let (clock, zone) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
+    let formats = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
+    let time = formats.iter().find_map(|format| NaiveTime::parse_from_str(clock.trim_end(), format).ok())?;
+    let mut ahead = 0.0;
+    if !zone.is_empty() {
+        let plain = zone[1..].replace(':', "");
+        let (hours, minutes) = plain.split_at_checked(2)?;
+        let minutes = digits(hours, 2)? * 60 + if minutes.is_empty() { 0 } else { digits(minutes, 2)? };
+        ahead = f64::from(minutes) * if zone.starts_with('-') { -60.0 } else { 60.0 };
+    }
+    Some(f64::from(time.num_seconds_from_midnight()) + f64::from(time.nanosecond()) * 1e-9 - ahead)
+}

@@ -1,0 +1,191 @@
+//! Deciding how to read a column from a sample of its cells.
+
+use super::number::{self, Marks};
+use super::{Reading, date};
+use crate::error::quoted;
+use crate::selection::Kind;
+use crate::{DateOrder, ReadOptions, Result};
+
+/// Whether the text is a number, a truth value or a date, under any convention.
+pub(crate) fn is_value(text: &str) -> bool {
+    let mut evidence = Evidence::default();
+    evidence.add(text, 0);
+    evidence.words == 0
+}
+
+/// Cells that have two possible readings, and those that show which one is meant.
+#[derive(Clone, Default)]
+struct Votes {
+    cells: usize,
+    only: [usize; 2],
+    first: Option<(usize, String)>,
+    first_ambiguous: Option<(usize, String)>,
+}
+
+impl Votes {
+    /// False if neither reading works.
+    fn add(&mut self, readings: [Option<f64>; 2], text: &str, line: usize) -> bool {
+        match readings {
+            [None, None] => return false,
+            [Some(_), None] => self.only[0] += 1,
+            [None, Some(_)] => self.only[1] += 1,
+            [one, other] if one != other => _ = self.first_ambiguous.get_or_insert_with(|| (line, text.into())),
+            _ => {}
+        }
+        self.first.get_or_insert_with(|| (line, text.into()));
+        self.cells += 1;
+        true
+    }
+
+    fn winner<T: Copy>(&self, choices: [T; 2]) -> Option<T> {
+        (self.only != [0, 0]).then(|| choices[usize::from(self.only[1] > self.only[0])])
+    }
+}
+
+/// What holds for a column that does not itself show its decimal mark or date order.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Conventions {
+    pub marks: Option<Marks>,
+    pub order: Option<DateOrder>,
+    /// Semicolons separate the fields, so 1.234 may well be a thousand and more.
+    pub doubt_points: bool,
+}
+
+impl Conventions {
+    /// Takes over whatever the columns agree on.
+    pub fn learn(&mut self, columns: &[Evidence]) {
+        fn agreed<T: PartialEq + Copy>(mut choices: impl Iterator<Item = T>) -> Option<T> {
+            choices.next().filter(|first| choices.all(|other| other == *first))
+        }
+        let clean = || columns.iter().filter(|column| column.words == 0);
+        self.marks = agreed(clean().filter_map(Evidence::marks)).or(self.marks);
+        self.order = agreed(clean().filter_map(Evidence::order)).or(self.order);
+    }
+}
+
+/// What the cells of one column look like.
+#[derive(Clone, Default)]
+pub(crate) struct Evidence {
+    numbers: Votes,
+    dates: Votes,
+    booleans: usize,
+    words: usize,
+    /// The first few distinct words, with their lines.
+    distinct_words: Vec<(usize, String)>,
+    zero_padded: Option<String>,
+    with_symbol: Option<String>,
+}
+
+const FEW_WORDS: usize = 2;
+
+impl Evidence {
+    /// Takes a cell that is not missing.
+    pub fn add(&mut self, text: &str, line: usize) {
+        let numbers = [Marks::Point, Marks::Comma].map(|marks| number::parse(text, Some(marks)));
+        let dates = || [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::parse(text, Some(order)));
+        if self.numbers.add(numbers, text, line) {
+            if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) {
+                self.zero_padded.get_or_insert_with(|| text.into());
+            } else if text.contains(['%', '$', '€', '£', '¥', '₹', '(']) {
+                self.with_symbol.get_or_insert_with(|| text.into());
+            }
+        } else if number::boolean(text).is_some() {
+            self.booleans += 1;
+        } else if !self.dates.add(dates(), text, line) {
+            self.words += 1;
+            if self.distinct_words.len() <= FEW_WORDS && self.distinct_words.iter().all(|(_, word)| word != text) {
+                self.distinct_words.push((line, text.into()));
+            }
+        }
+    }
+
+    fn cells(&self) -> usize {
+        self.numbers.cells + self.dates.cells + self.booleans + self.words
+    }
+
+    fn marks(&self) -> Option<Marks> {
+        self.numbers.winner([Marks::Point, Marks::Comma])
+    }
+
+    fn order(&self) -> Option<DateOrder> {
+        self.dates.winner([DateOrder::DayFirst, DateOrder::MonthFirst])
+    }
+
+    /// A column is numbers or dates in spite of a few words, which are then refused where they stand.
+    fn kind(&self) -> Kind {
+        let mostly = |count: usize| {
+            let few_words = self.distinct_words.len() <= FEW_WORDS && count + self.words == self.cells();
+            5 * count >= 4 * self.cells() || (few_words && count > self.words)
+        };
+        if mostly(self.numbers.cells) || self.numbers.cells + self.booleans == self.cells() {
+            Kind::Numbers
+        } else if mostly(self.dates.cells) {
+            Kind::Dates
+        } else {
+            Kind::Categories
+        }
+    }
+
+    /// Whether cells further down could change the decision.
+    pub fn wants_more(&self, forced: Option<Kind>, conventions: Conventions, options: &ReadOptions) -> bool {
+        forced != Some(Kind::Categories) && (self.cells() == 0 || self.decide(forced, conventions, options).is_err())
+    }
+
+    pub fn decide(&self, forced: Option<Kind>, conventions: Conventions, options: &ReadOptions) -> Result<Reading> {
+        let (reading, doubt) = match forced.unwrap_or_else(|| self.kind()) {
+            Kind::Categories => return Ok(Reading::Categories),
+            Kind::Numbers => {
+                let given = options.decimal.map(|mark| if mark == ',' { Marks::Comma } else { Marks::Point });
+                let doubt = self.numbers.first_ambiguous.as_ref();
+                let doubt = doubt.filter(|(_, text)| conventions.doubt_points || text.contains(','));
+                (Reading::Numbers(given.or(self.marks()).or(conventions.marks)), doubt)
+            }
+            Kind::Dates => {
+                let order = options.date_order.or(self.order()).or(conventions.order);
+                (Reading::Dates(order), self.dates.first_ambiguous.as_ref())
+            }
+        };
+        match (reading, doubt) {
+            (Reading::Numbers(None) | Reading::Dates(None), Some((line, text))) => {
+                Err(reading.refusal(text).on_line(*line))
+            }
+            _ => Ok(reading),
+        }
+    }
+
+    /// What the user should know about the decision, worded to follow the names of columns.
+    pub fn remark(&self, reading: Reading) -> Option<String> {
+        Some(match reading {
+            Reading::Dates(_) if self.order().is_none() && self.dates.first_ambiguous.is_none() => return None,
+            Reading::Dates(Some(DateOrder::DayFirst)) => "dates start with the day (--date-order)".into(),
+            Reading::Dates(_) => "dates start with the month (--date-order)".into(),
+            Reading::Numbers(_) if self.booleans > 0 => "true and false were read as 1 and 0".into(),
+            Reading::Numbers(_) if self.with_symbol.is_some() => {
+                "currency signs were dropped, 5% was read as 0.05 and (5) as -5".into()
+            }
+            Reading::Numbers(Some(Marks::Comma))
+                if self.marks().is_some() || self.numbers.first_ambiguous.is_some() =>
+            {
+                "numbers have a decimal comma (--decimal)".into()
+            }
+            Reading::Numbers(_) => match &self.numbers.first_ambiguous {
+                Some((_, text)) if text.contains(',') => "commas in numbers are thousands marks (--decimal)".into(),
+                _ => {
+                    let example = quoted(self.zero_padded.as_ref()?);
+                    format!("values such as {example} were read as numbers; give --categorical if they are codes")
+                }
+            },
+            Reading::Categories => {
+                let (line, word) = self.distinct_words.first()?;
+                let value = &self.numbers.first.as_ref().or(self.dates.first.as_ref())?.1;
+                format!(
+                    "read as categories, as it mixes values such as {} with {} words such as {} on line {line}; \
+                     give --missing-values if those mark missing cells",
+                    quoted(value),
+                    self.words,
+                    quoted(word)
+                )
+            }
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! From the text of cells to numbers, dates and categories.
+
+mod builder;
+pub(crate) mod date;
+mod evidence;
+pub(crate) mod number;
+
+pub(crate) use builder::{Builder, Reading, is_missing};
+pub(crate) use evidence::{Conventions, Evidence, is_value};

@@ -1,0 +1,165 @@
+//! CSV and its relatives.
+
+mod layout;
+mod records;
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+
+use osculate::Table;
+
+use self::layout::{Layout, delimiter_name};
+use self::records::{Records, used_width};
+use super::{Context, Opened, Reopen, Schema, Source};
+use crate::batch::{Batch, LineMap, Piece};
+use crate::cells::{Builder, Evidence, Reading, is_missing};
+use crate::notes::counted;
+use crate::selection::Selection;
+use crate::text::{Chunks, Stream, Workers, as_text};
+use crate::{Error, Result};
+
+/// How many chunks of 1 MiB are searched for the cell that settles a column.
+const SEARCH_CHUNKS: usize = 256;
+
+struct Delimited {
+    chunks: Chunks,
+    plan: Plan,
+}
+
+/// All that a thread needs to parse a chunk.
+struct Plan {
+    layout: Layout,
+    read: Vec<(usize, Reading)>,
+    kept: Vec<usize>,
+    missing_words: Vec<String>,
+}
+
+pub(super) fn open(stream: Stream, reopen: Reopen, context: &mut Context) -> Result<Opened> {
+    open_text(stream, reopen, false, context)
+}
+
+/// Reads the text to which a sheet was converted.
+pub(super) fn open_sheet(text: File, context: &mut Context) -> Result<Opened> {
+    let from_start = || {
+        (&text).rewind()?;
+        Ok(Stream::new(text.try_clone()?))
+    };
+    open_text(from_start()?, Some(&from_start), true, context)
+}
+
+fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut Context) -> Result<Opened> {
+    let Context { options, conventions, notes } = context;
+    let (sample, is_whole) = stream.sample()?;
+    let sample = as_text(sample)?;
+    let layout = Layout::find(sample, is_sheet, options, notes)?;
+    let selection = Selection::new(&layout.names, &layout.unwanted, options)?;
+    conventions.doubt_points = layout.dialect.delimiter == b';';
+
+    let mut evidence = vec![Evidence::default(); selection.read.len()];
+    let gather = |text: &str, lines_before: usize, columns: &[usize], evidence: &mut [Evidence]| {
+        let (mut records, mut fields) = (Records::new(text, layout.dialect), Vec::new());
+        // Faults are left for the real pass, which reports them in order.
+        while let Ok(Some(line)) = records.next_into(&mut fields) {
+            for &column in columns.iter().filter(|_| layout.fits(&fields)) {
+                let cell = fields.get(selection.read[column].0).map_or("", |cell| cell.trim());
+                if !is_missing(cell, &options.missing_values) {
+                    evidence[column].add(cell, lines_before + line);
+                }
+            }
+        }
+        lines_before + records.line_ends
+    };
+    let mut unsettled: Vec<usize> = (0..evidence.len()).collect();
+    gather(&sample[layout.bytes_before..], layout.lines_before, &unsettled, &mut evidence);
+    conventions.learn(&evidence);
+    let wants_more =
+        |evidence: &[Evidence], at: usize| evidence[at].wants_more(selection.read[at].1, *conventions, options);
+    unsettled.retain(|&at| wants_more(&evidence, at));
+    if let Some(reopen) = reopen.filter(|_| !is_whole && !unsettled.is_empty()) {
+        let (mut ahead, mut lines_before) = (layout.rows_of(reopen()?, 1 << 20)?, layout.lines_before);
+        for _ in 0..SEARCH_CHUNKS {
+            let Ok(Some(bytes)) = ahead.next_bytes() else { break };
+            let Ok(text) = as_text(&bytes) else { break };
+            lines_before = gather(text, lines_before, &unsettled, &mut evidence);
+            unsettled.retain(|&at| wants_more(&evidence, at));
+            if unsettled.is_empty() {
+                break;
+            }
+        }
+        // Two handles to a sheet's text share one position, so the first cannot go on.
+        stream = reopen()?;
+    }
+
+    let mut schema = Schema { names: layout.names.clone(), ..Schema::default() };
+    let mut read = Vec::new();
+    for (&(at, forced), evidence) in selection.read.iter().zip(&evidence) {
+        let name = &layout.names[at];
+        let reading = evidence.decide(forced, *conventions, options).map_err(|error| error.in_column(name))?;
+        if let Some(remark) = evidence.remark(reading).filter(|_| forced.is_none()) {
+            notes.add_about(name, remark);
+        }
+        schema.read.push((name.clone(), reading.kind()));
+        read.push((at, reading));
+    }
+    let chunks = layout.rows_of(stream, options.chunk_bytes())?;
+    let plan = Plan { layout, read, kept: selection.kept, missing_words: options.missing_values.clone() };
+    Ok((Box::new(Delimited { chunks, plan }), schema))
+}
+
+impl Layout {
+    fn rows_of(&self, mut stream: Stream, chunk_bytes: usize) -> Result<Chunks> {
+        io::copy(&mut stream.by_ref().take(self.bytes_before as u64), &mut io::sink()).map_err(Error::reading)?;
+        Ok(Chunks::new(stream, chunk_bytes, Some(self.dialect.delimiter), self.lines_before))
+    }
+
+    fn fits(&self, fields: &[Cow<str>]) -> bool {
+        fields.len() >= self.least_fields && used_width(fields) <= self.names.len()
+    }
+
+    fn misfit(&self, fields: usize) -> Error {
+        Error::input(format!(
+            "this row has {}, but the table has {}; fields are separated by {} (--delimiter), and a value that \
+             holds the separator needs quotes",
+            counted(fields, "field"),
+            counted(self.least_fields, "column"),
+            delimiter_name(self.dialect.delimiter)
+        ))
+    }
+}
+
+impl Plan {
+    fn parse(&self, text: &str) -> Result<Piece> {
+        let names = &self.layout.names;
+        let likely_rows = memchr::memchr_iter(b'\n', text.as_bytes()).count().min(text.len() / names.len()) + 1;
+        let mut builders: Vec<Builder> =
+            self.read.iter().map(|&(_, reading)| Builder::new(reading, &self.missing_words, likely_rows)).collect();
+        let mut kept = vec![Vec::new(); self.kept.len()];
+        let (mut records, mut fields) = (Records::new(text, self.layout.dialect), Vec::new());
+        let mut lines = LineMap::default();
+        while let Some(line) = records.next_into(&mut fields)? {
+            if used_width(&fields) == 0 {
+                lines.blank_rows += 1;
+                continue;
+            }
+            if !self.layout.fits(&fields) {
+                return Err(self.layout.misfit(fields.len()).on_line(line));
+            }
+            fields.resize(names.len(), Cow::Borrowed(""));
+            for (builder, &(at, _)) in builders.iter_mut().zip(&self.read) {
+                builder.push(&fields[at]).map_err(|error| error.on_line(line).in_column(&names[at]))?;
+            }
+            kept.iter_mut().zip(&self.kept).for_each(|(cells, &at)| cells.push(fields[at].trim().to_owned()));
+            lines.push_row(line);
+        }
+        lines.line_ends = records.line_ends;
+        let columns = builders.into_iter().zip(&self.read).map(|(builder, &(at, _))| builder.finish(&names[at], false));
+        Ok(Piece { batch: Batch { kept, ..Batch::new(Table::from_columns(columns.collect())?, lines.rows) }, lines })
+    }
+}
+
+impl Source for Delimited {
+    fn next_piece(&mut self, workers: &Workers) -> Result<Option<Piece>> {
+        self.chunks.next_piece(workers, |text| self.plan.parse(text))
+    }
+}

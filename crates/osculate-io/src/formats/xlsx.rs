@@ -1,0 +1,102 @@
+//! Excel workbooks. A sheet becomes CSV text, so that titles, headers and kinds are found in one way.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Write};
+
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+
+use super::Context;
+use crate::cells::date;
+use crate::error::quoted;
+use crate::{Error, Result};
+
+/// Excel's own limits.
+const SHEET_ROWS: u32 = 1 << 20;
+const SHEET_COLUMNS: u32 = 1 << 14;
+
+fn damaged(error: impl std::fmt::Display) -> Error {
+    Error::input(format!("this is not a readable .xlsx file ({error}); a zip archive must be unpacked first"))
+}
+
+/// A temporary file with a line for each row of the sheet.
+pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
+    let mut book = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
+    let (name, width) = choose_sheet(&mut book, context)?;
+    let mut text = BufWriter::new(tempfile::tempfile()?);
+    let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
+    let (mut row, mut column) = (0, 0);
+    let commas = vec![b','; width as usize];
+    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        let Some(value) = cell_text(cell.get_value(), context.options.decimal) else { continue };
+        let (cell_row, cell_column) = cell.get_position();
+        if (cell_row, cell_column) < (row, column) {
+            return Err(damaged("its cells are out of order"));
+        }
+        if cell_row > row {
+            text.write_all(&commas[column as usize + 1..])?;
+            text.write_all("\n".repeat((cell_row - row) as usize).as_bytes())?;
+            (row, column) = (cell_row, 0);
+        }
+        text.write_all(&commas[column as usize..cell_column as usize])?;
+        write!(text, "\"{}\"", value.replace('"', "\"\""))?;
+        column = cell_column;
+    }
+    text.write_all(&commas[column as usize + 1..])?;
+    Ok(text.into_inner().map_err(|error| error.into_error())?)
+}
+
+/// The sheet asked for, else the first visible one that has cells, with its width.
+fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Result<(String, u32)> {
+    let sheets = book.sheets_metadata().to_vec();
+    let listing = sheets.iter().take(10).map(|sheet| quoted(&sheet.name)).collect::<Vec<_>>().join(", ");
+    let candidates: Vec<_> = match &context.options.sheet {
+        Some(wanted) => {
+            let named = sheets.iter().find(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase());
+            let found = named.or_else(|| sheets.get(wanted.parse::<usize>().ok()?.checked_sub(1)?));
+            vec![found.ok_or_else(|| Error::input(format!("there is no sheet '{wanted}'; there are {listing}")))?]
+        }
+        None => sheets
+            .iter()
+            .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
+            .collect(),
+    };
+    for sheet in candidates {
+        // The size that a sheet declares is often wrong.
+        let (mut cells, mut width) = (book.worksheet_cells_reader(&sheet.name).map_err(damaged)?, 0);
+        while let Some(cell) = cells.next_cell().map_err(damaged)? {
+            let (row, column) = cell.get_position();
+            if row >= SHEET_ROWS || column >= SHEET_COLUMNS {
+                return Err(damaged("a cell lies outside the sheet"));
+            }
+            width = width.max(if *cell.get_value() == DataRef::Empty { 0 } else { column + 1 });
+        }
+        if width > 0 {
+            if sheets.len() > 1 && context.options.sheet.is_none() {
+                context.notes.add(format!("read sheet {} of {listing} (--sheet)", quoted(&sheet.name)));
+            }
+            return Ok((sheet.name.clone(), width));
+        }
+    }
+    Err(Error::input("the sheet is empty"))
+}
+
+fn cell_text(value: &DataRef, decimal: Option<char>) -> Option<String> {
+    // `--decimal` is meant for numbers stored as text, so true numbers must follow it.
+    let number = |value: f64| value.to_string().replace('.', if decimal == Some(',') { "," } else { "." });
+    Some(match value {
+        DataRef::Empty => return None,
+        DataRef::Int(value) => value.to_string(),
+        DataRef::Float(value) => number(*value),
+        DataRef::Bool(value) => value.to_string(),
+        DataRef::SharedString(text) => (*text).into(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
+        // A duration, or a time with no date, is a number of days.
+        DataRef::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => number(moment.as_f64()),
+        DataRef::DateTime(moment) => {
+            let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+            let text = format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{milli:03}");
+            date::parse(&text, None).map_or(text, date::format)
+        }
+        DataRef::Error(error) => error.to_string(),
+    })
+}

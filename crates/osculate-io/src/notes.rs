@@ -1,0 +1,153 @@
+//! The decisions made while reading, and what is worth pointing out in the data.
+
+use foldhash::{HashMap, HashSet};
+use osculate::{Column, Table, Values};
+
+use crate::error::quoted;
+
+/// Levels and identifiers are checked on this many cells of a column, to bound the memory.
+const WATCHED_CELLS: usize = 10_000;
+/// Fewer rows than this are often all different by chance.
+const IDENTIFIER_ROWS: usize = 20;
+const NAMES_SHOWN: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Notes {
+    /// A remark and the columns that it is about, if any.
+    decisions: Vec<(String, Vec<String>)>,
+    columns: Vec<Watch>,
+    pub blank_rows: usize,
+    /// Later parts would repeat what was said about columns.
+    pub past_first_part: bool,
+}
+
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+fn listed(items: &[String]) -> String {
+    match items.len().saturating_sub(NAMES_SHOWN) {
+        0 => items.join(", "),
+        more => format!("{} and {more} more", items[..NAMES_SHOWN].join(", ")),
+    }
+}
+
+fn about(columns: &[String], remark: &str) -> String {
+    match columns.len() {
+        0 => remark.into(),
+        1 => format!("column {}: {remark}", columns[0]),
+        _ => format!("columns {}: {remark}", listed(columns)),
+    }
+}
+
+impl Notes {
+    pub fn add(&mut self, remark: String) {
+        self.columns_of(remark);
+    }
+
+    pub fn add_about(&mut self, column: &str, remark: String) {
+        if !self.past_first_part {
+            self.columns_of(remark).push(quoted(column));
+        }
+    }
+
+    fn columns_of(&mut self, remark: String) -> &mut Vec<String> {
+        let at = self.decisions.iter().position(|(known, _)| *known == remark).unwrap_or_else(|| {
+            self.decisions.push((remark, Vec::new()));
+            self.decisions.len() - 1
+        });
+        &mut self.decisions[at].1
+    }
+
+    pub fn watch(&mut self, table: &Table) {
+        self.columns.resize_with(table.columns().len(), Watch::default);
+        self.columns.iter_mut().zip(table.columns()).for_each(|(watch, column)| watch.add(column));
+    }
+
+    pub fn sentences(&self) -> Vec<String> {
+        let mut notes: Vec<String> = self.decisions.iter().map(|(remark, columns)| about(columns, remark)).collect();
+        if self.blank_rows > 0 {
+            notes.push(format!("skipped {}", counted(self.blank_rows, "blank row")));
+        }
+        let mut remark_on = |test: fn(&Watch) -> bool, remark: &str| {
+            let names: Vec<String> = self.columns.iter().filter(|watch| test(watch)).map(|w| quoted(&w.name)).collect();
+            notes.extend((!names.is_empty()).then(|| about(&names, remark)));
+        };
+        remark_on(|watch| watch.is_date, "read as dates, which become numbers");
+        remark_on(
+            Watch::is_identifier,
+            "looks like an identifier, with a new value in every row; --ignore leaves it out",
+        );
+        let gaps = || self.columns.iter().filter(|watch| watch.missing > 0);
+        let counts: Vec<String> = gaps().map(|watch| format!("{} in {}", watch.missing, quoted(&watch.name))).collect();
+        if !counts.is_empty() {
+            let total = counted(gaps().map(|watch| watch.missing).sum(), "missing cell");
+            notes.push(format!("{total}: {}", listed(&counts)));
+        }
+        for watch in &self.columns {
+            if let Some((one, other)) = &watch.case_twins {
+                let remark = format!("{} and {} differ only in case, and stay separate", quoted(one), quoted(other));
+                notes.push(about(&[quoted(&watch.name)], &remark));
+            }
+        }
+        notes
+    }
+}
+
+/// What has been seen of one column.
+#[derive(Default)]
+struct Watch {
+    name: String,
+    is_date: bool,
+    rows: usize,
+    missing: usize,
+    /// Levels by their lower-case spelling.
+    spellings: HashMap<String, String>,
+    case_twins: Option<(String, String)>,
+    not_identifier: bool,
+    /// The values seen while the column could still be an identifier.
+    seen: HashSet<String>,
+    last_number: Option<f64>,
+}
+
+impl Watch {
+    fn add(&mut self, column: &Column) {
+        if self.rows == 0 {
+            self.name.clone_from(&column.name);
+            self.is_date = matches!(column.values, Values::Dates(_));
+            self.not_identifier = self.is_date;
+        }
+        let unwatched = WATCHED_CELLS.saturating_sub(self.rows);
+        match &column.values {
+            Values::Numbers(values) | Values::Dates(values) => {
+                self.missing += values.iter().filter(|value| value.is_nan()).count();
+                let name = &column.name;
+                let named_so =
+                    name.eq_ignore_ascii_case("id") || ["_id", "Id", "ID"].iter().any(|end| name.ends_with(end));
+                self.not_identifier = self.not_identifier
+                    || !values.iter().take(unwatched).all(|&value| {
+                        let counts_up = self.last_number.replace(value).is_none_or(|last| value == last + 1.0);
+                        value.fract() == 0.0 && if named_so { self.seen.insert(value.to_string()) } else { counts_up }
+                    });
+            }
+            Values::Categories { codes, levels, .. } => {
+                self.missing += codes.iter().filter(|&&code| code == u32::MAX).count();
+                let mut cells = codes.iter().take(unwatched).map(|&code| levels.get(code as usize));
+                self.not_identifier =
+                    self.not_identifier || !cells.all(|cell| cell.is_some_and(|cell| self.seen.insert(cell.clone())));
+                for level in levels.iter().take(WATCHED_CELLS - self.spellings.len()) {
+                    let known = self.spellings.entry(level.to_lowercase()).or_insert_with(|| level.clone());
+                    if known != level {
+                        self.case_twins.get_or_insert_with(|| (known.clone(), level.clone()));
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.rows += column.len();
+    }
+
+    fn is_identifier(&self) -> bool {
+        !self.not_identifier && self.rows >= IDENTIFIER_ROWS
+    }
+}

@@ -1,0 +1,128 @@
+//! Output that replaces an earlier file only once it is complete.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, parts};
+
+/// Refuses, before any long work, an output that cannot be written or that is one of `inputs`.
+///
+/// Inputs are as for [`Reader::open`](crate::Reader::open), so the parts of a folder count.
+pub fn check_output<P: AsRef<Path>>(path: impl AsRef<Path>, inputs: impl IntoIterator<Item = P>) -> Result<()> {
+    let path = path.as_ref();
+    let refuse = |problem: &str| Err(Error::input(problem).in_file(path));
+    if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) || path.file_name().is_none() {
+        return refuse("the output must be a file, not a folder");
+    }
+    if is_stream(path) {
+        return Ok(());
+    }
+    let files = inputs.into_iter().flat_map(|input| parts::expand(input.as_ref()).unwrap_or_default());
+    // Comparing opens both files, which would disturb a pipe.
+    if files.filter(|file| file.is_file()).any(|file| same_file::is_same_file(path, file).unwrap_or(false)) {
+        return refuse("the output would overwrite an input; choose another name");
+    }
+    let target = link_target(path);
+    if !folder_of(&target).is_dir() {
+        return refuse("the folder for the output does not exist");
+    }
+    if target.metadata().is_ok_and(|about| about.permissions().readonly()) {
+        return refuse("the output is a read-only file");
+    }
+    tempfile::tempfile_in(folder_of(&target)).map(drop).map_err(|error| Error::at_path(error, path))
+}
+
+/// Writes a whole file, or leaves the earlier one as it was.
+pub fn save_bytes(path: impl AsRef<Path>, mut bytes: &[u8]) -> Result<()> {
+    let path = path.as_ref();
+    let saved = if is_stream(path) {
+        open_stream(path).and_then(|mut stream| stream.write_all(bytes).and_then(|()| stream.flush()))
+    } else {
+        replace(path, &mut bytes)
+    };
+    saved.map_err(|error| Error::at_path(error, path))
+}
+
+/// A buffered file that appears under its name at [`commit`](Self::commit), and otherwise leaves no trace.
+///
+/// Standard output (`-`), a device or a pipe is written directly.
+pub struct AtomicFile {
+    path: PathBuf,
+    writer: BufWriter<Box<dyn Write + Send>>,
+    /// Nameless, so that even a kill leaves nothing behind.
+    draft: Option<File>,
+}
+
+impl AtomicFile {
+    /// Starts a file. Any earlier one is untouched for now.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let open = || -> io::Result<(Box<dyn Write + Send>, Option<File>)> {
+            if is_stream(path) {
+                return Ok((open_stream(path)?, None));
+            }
+            let draft = tempfile::tempfile_in(folder_of(&link_target(path)))?;
+            Ok((Box::new(draft.try_clone()?), Some(draft)))
+        };
+        let (writer, draft) = open().map_err(|error| Error::at_path(error, path))?;
+        Ok(Self { path: path.into(), writer: BufWriter::with_capacity(1 << 16, writer), draft })
+    }
+
+    /// Puts the file in place.
+    pub fn commit(mut self) -> Result<()> {
+        let placed = self.writer.flush().and_then(|()| match &mut self.draft {
+            Some(draft) => draft.rewind().and_then(|()| replace(&self.path, draft)),
+            None => Ok(()),
+        });
+        placed.map_err(|error| Error::at_path(error, &self.path))
+    }
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+fn replace(path: &Path, content: &mut impl Read) -> io::Result<()> {
+    let target = link_target(path);
+    // Creating the file ourselves gives it the user's usual permissions, not those of a private temporary file.
+    let mut file =
+        tempfile::Builder::new().prefix(".osculate-").make_in(folder_of(&target), |name| File::create_new(name))?;
+    if let Ok(earlier) = target.metadata() {
+        // Some network file systems have no permissions to set.
+        _ = file.as_file().set_permissions(earlier.permissions());
+    }
+    io::copy(content, file.as_file_mut())?;
+    file.as_file().sync_all()?;
+    file.persist(&target).map(drop).map_err(|failure| failure.error)
+}
+
+/// /dev/stdout can lead to a plain file, which the shell has open and a rename would take away.
+fn is_stream(path: &Path) -> bool {
+    ["-", "/dev/stdout", "/dev/stderr"].iter().any(|name| path == *name)
+        || ["/dev/fd", "/proc/self/fd"].iter().any(|folder| path.starts_with(folder))
+        || path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
+}
+
+fn open_stream(path: &Path) -> io::Result<Box<dyn Write + Send>> {
+    if path == "-" || path == "/dev/stdout" {
+        return Ok(Box::new(io::stdout()));
+    }
+    Ok(Box::new(File::options().append(true).open(path)?))
+}
+
+/// A link stays a link, even if what it points to does not exist yet.
+fn link_target(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| fs::read_link(link).ok().map(|target| folder_of(link).join(target));
+    std::iter::successors(Some(path.to_path_buf()), follow).take(40).last().unwrap_or_default()
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,180 @@
+//! One stream of rows from a file or from the parts of a data set.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use osculate::internal::find_column;
+use osculate::{Column, Table};
+
+use crate::batch::Piece;
+use crate::error::quoted;
+use crate::formats::{self, Context, Schema, Source};
+use crate::selection::Kind;
+use crate::text::Workers;
+use crate::{Batch, Error, Place, ReadOptions, Result, parts};
+
+/// While streaming, older jumps between rows and lines are forgotten.
+const REMEMBERED_JUMPS: usize = 1 << 18;
+
+/// Reads a table or a LIBSVM file, whole or a batch at a time.
+pub struct Reader {
+    path: PathBuf,
+    files: Vec<PathBuf>,
+    /// The first row of each file that has been opened.
+    file_starts: Vec<usize>,
+    /// Rows at which lines stop following on, each with its line.
+    jumps: VecDeque<(usize, usize)>,
+    rows: usize,
+    source: Box<dyn Source>,
+    schema: Schema,
+    /// Where the first part's columns are in the current part's table.
+    order: Option<Vec<usize>>,
+    context: Context,
+    workers: Workers,
+    failure: Option<Error>,
+}
+
+impl Reader {
+    /// Opens a file, a folder or glob of parts, or standard input for `-`, and settles how to read it.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        options.check()?;
+        let files = parts::expand(path.as_ref())?;
+        let mut context =
+            Context { options: options.clone(), conventions: Default::default(), notes: Default::default() };
+        if files.len() > 1 {
+            context.notes.add(format!("read {} files as the parts of one table", files.len()));
+        }
+        let (source, schema) = formats::open(&files[0], &mut context).map_err(|error| error.in_file(&files[0]))?;
+        Ok(Self {
+            path: path.as_ref().into(),
+            files,
+            file_starts: vec![0],
+            jumps: VecDeque::new(),
+            rows: 0,
+            source,
+            schema,
+            order: None,
+            context,
+            workers: Workers::new(options.threads)?,
+            failure: None,
+        })
+    }
+
+    /// Every column of the file, whether or not it is read. A LIBSVM file has none.
+    pub fn column_names(&self) -> &[String] {
+        &self.schema.names
+    }
+
+    /// The index of the first feature if this is a LIBSVM file, to be passed on when reading a test file.
+    pub fn index_base(&self) -> Option<u32> {
+        self.schema.index_base
+    }
+
+    /// The next rows, of which there is at least one. Columns have the same order and kinds in every batch.
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.jumps.drain(..self.jumps.len().saturating_sub(REMEMBERED_JUMPS));
+        self.advance()
+    }
+
+    /// All remaining rows. Having none is an error.
+    pub fn read_all(&mut self) -> Result<Batch> {
+        let batches = std::iter::from_fn(|| self.advance().transpose()).collect::<Result<_>>()?;
+        Batch::concat(batches).map_err(|error| error.in_file(&self.path))
+    }
+
+    /// The decisions made so far, a sentence each. Counts are complete once every row has been read.
+    pub fn notes(&self) -> Vec<String> {
+        self.context.notes.sentences()
+    }
+
+    /// Where a data row that has been read came from. Rows count from 0 across all batches.
+    pub fn place(&self, row: usize) -> Place {
+        let file = self.file_starts.partition_point(|&start| start <= row) - 1;
+        let jump = self.jumps.partition_point(|&(start, _)| start <= row).checked_sub(1).map(|at| self.jumps[at]);
+        let line = jump.filter(|&(start, _)| start >= self.file_starts[file]).map(|(start, line)| line + (row - start));
+        let row = line.is_none().then(|| row - self.file_starts[file] + 1);
+        Place { file: Some(self.files[file].clone()), line, row, column: None }
+    }
+
+    /// Gives the file and line to an error about rows that start at `first_row`.
+    pub fn locate(&self, error: osculate::Error, first_row: usize) -> Error {
+        let is_about_data = matches!(error, osculate::Error::Data { .. });
+        Error::from(error).placed(|place| match place.row {
+            Some(row) => *place = Place { column: place.column.take(), ..self.place(first_row + row - 1) },
+            None => place.file = is_about_data.then(|| self.path.clone()),
+        })
+    }
+
+    /// Repeats an error once there has been one, so that rows are never skipped unnoticed.
+    fn advance(&mut self) -> Result<Option<Batch>> {
+        if let Some(error) = &self.failure {
+            return Err(error.clone());
+        }
+        let next = self.next_rows().map_err(|error| error.in_file(&self.files[self.file_starts.len() - 1]));
+        next.inspect_err(|error| self.failure = Some(error.clone()))
+    }
+
+    fn next_rows(&mut self) -> Result<Option<Batch>> {
+        loop {
+            let Some(Piece { mut batch, lines }) = self.source.next_piece(&self.workers)? else {
+                if self.file_starts.len() == self.files.len() {
+                    return Ok(None);
+                }
+                self.open_next_part()?;
+                continue;
+            };
+            self.context.notes.blank_rows += lines.blank_rows;
+            if batch.rows == 0 {
+                continue;
+            }
+            if let Some(order) = &self.order {
+                let columns = order.iter().zip(&self.schema.read);
+                let columns =
+                    columns.map(|(&at, (name, _))| Column::new(name, batch.table.columns()[at].values.clone()));
+                batch.table = Table::from_columns(columns.collect())?;
+            }
+            self.jumps.extend(lines.jumps.iter().map(|&(row, line)| (self.rows + row, line)));
+            self.context.notes.watch(&batch.table);
+            batch.first_row = self.rows;
+            self.rows += batch.rows;
+            return Ok(Some(batch));
+        }
+    }
+
+    /// A later part must have the first one's columns, and is read with their kinds.
+    fn open_next_part(&mut self) -> Result<()> {
+        let file = &self.files[self.file_starts.len()];
+        self.file_starts.push(self.rows);
+        let names_of = |wanted: Option<Kind>| -> Vec<String> {
+            let columns = self.schema.read.iter().filter(|(_, kind)| wanted.is_none_or(|wanted| wanted == *kind));
+            columns.map(|(name, _)| name.clone()).collect()
+        };
+        let options = &mut self.context.options;
+        (options.numeric, options.dates) = (names_of(Some(Kind::Numbers)), names_of(Some(Kind::Dates)));
+        (options.categorical, options.only) = (names_of(Some(Kind::Categories)), Some(names_of(None)));
+        options.index_base = self.schema.index_base;
+        self.context.notes.past_first_part = true;
+        let (source, schema) = formats::open(file, &mut self.context)?;
+
+        let first = self.files[0].display();
+        if schema.index_base != self.schema.index_base {
+            return Err(Error::input(format!("this part does not have the format of {first}")));
+        }
+        if schema.names != self.schema.names {
+            for name in schema.names.iter().filter(|name| find_column(&self.schema.names, name).is_err()) {
+                self.context.notes.add(format!("skipped column {}, which the first part lacks", quoted(name)));
+            }
+        }
+        self.order = None;
+        if schema.read != self.schema.read {
+            let names: Vec<&String> = schema.read.iter().map(|(name, _)| name).collect();
+            let position = |(name, _): &(String, Kind)| {
+                let absent = |_| Error::input(format!("this part lacks column {}, which {first} has", quoted(name)));
+                find_column(&names, name).map_err(absent)
+            };
+            self.order = Some(self.schema.read.iter().map(position).collect::<Result<_>>()?);
+        }
+        self.source = source;
+        Ok(())
+    }
+}

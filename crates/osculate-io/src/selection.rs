@@ -1,0 +1,66 @@
+//! Which columns of a file the options ask for, and as what.
+
+use std::collections::{HashMap, HashSet};
+
+use osculate::internal::find_column;
+
+use crate::{Error, ReadOptions, Result, limits};
+
+/// The kind of a column in a table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Numbers,
+    Dates,
+    Categories,
+}
+
+/// Positions among the columns of a file.
+pub(crate) struct Selection {
+    /// The columns of the table, each with its kind if that is forced.
+    pub read: Vec<(usize, Option<Kind>)>,
+    pub kept: Vec<usize>,
+}
+
+impl Selection {
+    /// `unwanted` columns, such as a frame's index, are read only if the options name them.
+    pub fn new(names: &[String], unwanted: &HashSet<usize>, options: &ReadOptions) -> Result<Self> {
+        if names.len() > limits::COLUMNS {
+            return Err(too_many_columns());
+        }
+        let exact: HashMap<&String, usize> = names.iter().enumerate().map(|(at, name)| (name, at)).collect();
+        let find = |wanted: &[String], lenient: bool| -> Result<Vec<usize>> {
+            let found =
+                wanted.iter().map(|name| exact.get(name).map_or_else(|| find_column(names, name), |&at| Ok(at)));
+            Ok(found.filter(|found| found.is_ok() || !lenient).collect::<osculate::Result<_>>()?)
+        };
+        let mut kinds = vec![None; names.len()];
+        let forced = [
+            (&options.numeric, Kind::Numbers),
+            (&options.dates, Kind::Dates),
+            (&options.categorical, Kind::Categories),
+        ];
+        for (wanted, kind) in forced {
+            find(wanted, options.only.is_some())?.into_iter().for_each(|at| kinds[at] = Some(kind));
+        }
+        let mut chosen: Vec<bool> = (0..names.len())
+            .map(|at| options.only.is_none() && (kinds[at].is_some() || !unwanted.contains(&at)))
+            .collect();
+        find(options.only.as_deref().unwrap_or_default(), true)?.into_iter().for_each(|at| chosen[at] = true);
+        find(&options.skip, false)?.into_iter().for_each(|at| chosen[at] = false);
+        let read = (0..names.len()).filter(|&at| chosen[at]).map(|at| (at, kinds[at])).collect();
+        let selection = Self { read, kept: find(&options.keep, false)? };
+        // `exact` holds the last column of each name, so any other is a repeat.
+        let repeated = |at: &usize| exact[&names[*at]] != *at && (chosen[*at] || chosen[exact[&names[*at]]]);
+        let skipped = |at: &usize| options.skip.contains(&names[*at]);
+        if let Some(at) = (0..names.len()).filter(repeated).find(|at| !skipped(at)) {
+            let problem = "two columns have this name; rename one, or give --no-header if the first row is data";
+            return Err(Error::input(problem).in_column(&names[at]));
+        }
+        let read = selection.read.into_iter().filter(|(at, _)| !skipped(at)).collect();
+        Ok(Self { read, ..selection })
+    }
+}
+
+pub(crate) fn too_many_columns() -> Error {
+    Error::input(format!("there are more than {} columns, which is the limit", limits::COLUMNS))
+}

@@ -1,0 +1,151 @@
+//! Text cut into runs of whole rows, which threads parse independently.
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use memchr::{memchr, memchr2, memrchr2};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::Stream;
+use crate::batch::Piece;
+use crate::{Error, Result, limits};
+
+/// Bounds the memory in flight on machines with many cores.
+const MOST_CHUNKS_AT_ONCE: usize = 16;
+
+/// A pool of our own: the global one hangs in a forked child.
+pub(crate) struct Workers(ThreadPool);
+
+impl Workers {
+    pub fn new(threads: Option<usize>) -> Result<Self> {
+        let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let pool = ThreadPoolBuilder::new().num_threads(threads.clamp(1, MOST_CHUNKS_AT_ONCE)).build();
+        pool.map(Self).map_err(|error| Error::System(format!("could not start threads: {error}")))
+    }
+}
+
+pub(crate) struct Chunks {
+    stream: Stream,
+    chunk_bytes: usize,
+    /// The field separator, in a format where quotes can hold line breaks.
+    delimiter: Option<u8>,
+    unfinished: Vec<u8>,
+    parsed: VecDeque<Result<Piece>>,
+    lines_before: usize,
+}
+
+impl Chunks {
+    pub fn new(stream: Stream, chunk_bytes: usize, delimiter: Option<u8>, lines_before: usize) -> Self {
+        Self { stream, chunk_bytes, delimiter, unfinished: Vec::new(), parsed: VecDeque::new(), lines_before }
+    }
+
+    /// The next whole rows. An error's line counts from their start.
+    pub fn next_bytes(&mut self) -> Result<Option<Vec<u8>>> {
+        let mut bytes = std::mem::take(&mut self.unfinished);
+        loop {
+            let wanted = self.chunk_bytes.max(bytes.len().min(limits::LINE_BYTES / 8));
+            bytes.reserve_exact(wanted);
+            if self.stream.by_ref().take(wanted as u64).read_to_end(&mut bytes).map_err(Error::reading)? < wanted {
+                return Ok((!bytes.is_empty()).then_some(bytes));
+            }
+            // A final CR may be half of a CRLF.
+            if let Some(end) = last_row_end(bytes.strip_suffix(b"\r").unwrap_or(&bytes), self.delimiter) {
+                self.unfinished = bytes.split_off(end);
+                return Ok(Some(bytes));
+            }
+            if bytes.len() > limits::LINE_BYTES {
+                return Err(line_too_long());
+            }
+        }
+    }
+
+    /// The next chunk as `parse` reads it, with lines counted from the start of the file.
+    pub fn next_piece(
+        &mut self,
+        workers: &Workers,
+        parse: impl Fn(&str) -> Result<Piece> + Sync,
+    ) -> Result<Option<Piece>> {
+        if self.parsed.is_empty() {
+            self.parse_ahead(workers, &parse);
+        }
+        let next = self.parsed.pop_front().transpose().map_err(|error| error.after_lines(self.lines_before))?;
+        Ok(next.map(|mut piece| {
+            piece.lines.jumps.iter_mut().for_each(|(_, line)| *line += self.lines_before);
+            self.lines_before += piece.lines.line_ends;
+            piece
+        }))
+    }
+
+    /// This thread reads and decompresses while the workers parse what it has read.
+    fn parse_ahead(&mut self, Workers(pool): &Workers, parse: &(impl Fn(&str) -> Result<Piece> + Sync)) {
+        let count = (4 * pool.current_num_threads()).min(MOST_CHUNKS_AT_ONCE);
+        let mut slots: Vec<Option<Result<Piece>>> = (0..count).map(|_| None).collect();
+        pool.in_place_scope(|scope| {
+            for slot in &mut slots {
+                match self.next_bytes() {
+                    Ok(Some(bytes)) => scope.spawn(move |_| *slot = Some(as_text(&bytes).and_then(parse))),
+                    Ok(None) => break,
+                    Err(error) => {
+                        *slot = Some(Err(error));
+                        break;
+                    }
+                }
+            }
+        });
+        self.parsed.extend(slots.into_iter().flatten());
+    }
+}
+
+/// The position after the last line end that is outside quotes. A quote opens only at the start of a field.
+fn last_row_end(bytes: &[u8], delimiter: Option<u8>) -> Option<usize> {
+    let line_end = |from: usize, to: usize| memrchr2(b'\n', b'\r', &bytes[from..to]).map(|at| from + at + 1);
+    let Some(delimiter) = delimiter else { return line_end(0, bytes.len()) };
+    let quote = |from: usize| memchr(b'"', &bytes[from..]).map(|at| from + at);
+    let (mut end, mut at) = (None, 0);
+    while let Some(open) = quote(at) {
+        end = line_end(at, open).or(end);
+        at = open + 1;
+        let separates = |byte: u8| byte == delimiter || (delimiter == b' ' && byte == b'\t');
+        let before = bytes[..open].iter().rev().find(|&&byte| separates(byte) || !matches!(byte, b' ' | b'\t'));
+        if before.is_some_and(|&byte| !separates(byte) && !matches!(byte, b'\n' | b'\r')) {
+            continue;
+        }
+        loop {
+            let Some(close) = quote(at) else { return end };
+            at = close + 1;
+            if bytes.get(at) != Some(&b'"') {
+                break;
+            }
+            at += 1;
+        }
+    }
+    line_end(at, bytes.len()).or(end)
+}
+
+pub(crate) fn line_too_long() -> Error {
+    let limit = limits::LINE_BYTES >> 20;
+    Error::input(format!("the line is longer than the limit of {limit} MiB, or a quote is never closed")).on_line(1)
+}
+
+/// The bytes as UTF-8. A NUL means UTF-16 without its mark, or no text at all.
+pub(crate) fn as_text(bytes: &[u8]) -> Result<&str> {
+    let valid = match (std::str::from_utf8(bytes), memchr(0, bytes)) {
+        (Ok(text), None) => return Ok(text),
+        (checked, nul) => checked.map_or_else(|error| error.valid_up_to(), str::len).min(nul.unwrap_or(usize::MAX)),
+    };
+    let line = numbered_lines(&(String::from_utf8_lossy(&bytes[..valid]) + "?")).count();
+    let problem = "this is not UTF-8 text; name its encoding with --encoding (such as windows-1252 or utf-16le)";
+    Err(Error::input(problem).on_line(line))
+}
+
+/// Lines that end in LF, CRLF or CR, numbered from 1.
+pub(crate) fn numbered_lines(mut text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(std::iter::from_fn(move || {
+        if text.is_empty() {
+            return None;
+        }
+        let (line, rest) = text.split_at(memchr2(b'\n', b'\r', text.as_bytes()).unwrap_or(text.len()));
+        text = rest.strip_prefix("\r\n").or(rest.get(1..)).unwrap_or_default();
+        Some(line)
+    }))
+}

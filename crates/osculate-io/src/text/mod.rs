@@ -1,0 +1,9 @@
+//! From a path to text: decompressing, decoding and cutting at line ends.
+
+mod chunks;
+mod lines;
+mod stream;
+
+pub(crate) use chunks::{Chunks, Workers, as_text, line_too_long, numbered_lines};
+pub use lines::TextLines;
+pub(crate) use stream::Stream;
