@@ -78,6 +78,10 @@ impl Notes {
             Watch::is_identifier,
             "looks like an identifier, with a new value in every row; --ignore leaves it out",
         );
+        remark_on(
+            |watch| watch.ends_in_total,
+            "the last row says Total but was read as data; remove it if it is a sum",
+        );
         let gaps = || self.columns.iter().filter(|watch| watch.missing > 0);
         let counts: Vec<String> = gaps().map(|watch| format!("{} in {}", watch.missing, quoted(&watch.name))).collect();
         if !counts.is_empty() {
@@ -104,6 +108,7 @@ struct Watch {
     /// Levels by their lower-case spelling.
     spellings: HashMap<String, String>,
     case_twins: Option<(String, String)>,
+    ends_in_total: bool,
     not_identifier: bool,
     /// The values seen while the column could still be an identifier.
     seen: HashSet<String>,
@@ -132,6 +137,8 @@ impl Watch {
             }
             Values::Categories { codes, levels, .. } => {
                 self.missing += codes.iter().filter(|&&code| code == u32::MAX).count();
+                let last = codes.last().and_then(|&code| levels.get(code as usize));
+                self.ends_in_total = last.is_some_and(|cell| cell.eq_ignore_ascii_case("total"));
                 let mut cells = codes.iter().take(unwatched).map(|&code| levels.get(code as usize));
                 self.not_identifier =
                     self.not_identifier || !cells.all(|cell| cell.is_some_and(|cell| self.seen.insert(cell.clone())));

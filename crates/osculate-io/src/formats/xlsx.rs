@@ -45,7 +45,7 @@ pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
     Ok(text.into_inner().map_err(|error| error.into_error())?)
 }
 
-/// The sheet asked for, else the first visible one that has cells, with its width.
+/// The sheet asked for, else the first visible one that is more than a cover page, with its width.
 fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Result<(String, u32)> {
     let sheets = book.sheets_metadata().to_vec();
     let listing = sheets.iter().take(10).map(|sheet| quoted(&sheet.name)).collect::<Vec<_>>().join(", ");
@@ -60,24 +60,34 @@ fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Resu
             .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
             .collect(),
     };
+    let mut chosen = None;
     for sheet in candidates {
-        // The size that a sheet declares is often wrong.
-        let (mut cells, mut width) = (book.worksheet_cells_reader(&sheet.name).map_err(damaged)?, 0);
-        while let Some(cell) = cells.next_cell().map_err(damaged)? {
-            let (row, column) = cell.get_position();
-            if row >= SHEET_ROWS || column >= SHEET_COLUMNS {
-                return Err(damaged("a cell lies outside the sheet"));
-            }
-            width = width.max(if *cell.get_value() == DataRef::Empty { 0 } else { column + 1 });
+        let width = sheet_width(book, &sheet.name)?;
+        if width > 1 || (width == 1 && chosen.is_none()) {
+            chosen = Some((sheet.name.clone(), width));
         }
-        if width > 0 {
-            if sheets.len() > 1 && context.options.sheet.is_none() {
-                context.notes.add(format!("read sheet {} of {listing} (--sheet)", quoted(&sheet.name)));
-            }
-            return Ok((sheet.name.clone(), width));
+        if width > 1 {
+            break;
         }
     }
-    Err(Error::input("the sheet is empty"))
+    let (name, width) = chosen.ok_or_else(|| Error::input("the sheet is empty"))?;
+    if sheets.len() > 1 && context.options.sheet.is_none() {
+        context.notes.add(format!("read sheet {} of {listing} (--sheet)", quoted(&name)));
+    }
+    Ok((name, width))
+}
+
+/// Counted from the cells, as the size that a sheet declares is often wrong.
+fn sheet_width(book: &mut Xlsx<BufReader<File>>, name: &str) -> Result<u32> {
+    let (mut cells, mut width) = (book.worksheet_cells_reader(name).map_err(damaged)?, 0);
+    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        let (row, column) = cell.get_position();
+        if row >= SHEET_ROWS || column >= SHEET_COLUMNS {
+            return Err(damaged("a cell lies outside the sheet"));
+        }
+        width = width.max(if *cell.get_value() == DataRef::Empty { 0 } else { column + 1 });
+    }
+    Ok(width)
 }
 
 fn cell_text(value: &DataRef, decimal: Option<char>) -> Option<String> {

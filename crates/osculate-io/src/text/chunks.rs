@@ -134,7 +134,10 @@ pub(crate) fn as_text(bytes: &[u8]) -> Result<&str> {
         (checked, nul) => checked.map_or_else(|error| error.valid_up_to(), str::len).min(nul.unwrap_or(usize::MAX)),
     };
     let line = numbered_lines(&(String::from_utf8_lossy(&bytes[..valid]) + "?")).count();
-    let problem = "this is not UTF-8 text; name its encoding with --encoding (such as windows-1252 or utf-16le)";
+    let problem = match bytes[valid] {
+        0 => "there is a NUL byte, which text never holds; if the file is UTF-16, give --encoding utf-16le",
+        _ => "this is not UTF-8 text; name its encoding with --encoding (such as windows-1252)",
+    };
     Err(Error::input(problem).on_line(line))
 }
 

@@ -72,7 +72,10 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
     };
     let mut unsettled: Vec<usize> = (0..evidence.len()).collect();
     gather(&sample[layout.bytes_before..], layout.lines_before, &unsettled, &mut evidence);
+    // A sheet's true numbers say nothing about those typed as text, nor the other way round.
+    let marks_before = conventions.marks;
     conventions.learn(&evidence);
+    conventions.marks = if is_sheet { marks_before } else { conventions.marks };
     let wants_more =
         |evidence: &[Evidence], at: usize| evidence[at].wants_more(selection.read[at].1, *conventions, options);
     unsettled.retain(|&at| wants_more(&evidence, at));

@@ -1,0 +1,9 @@
+//! The crate as its callers use it. One test program keeps linking short.
+
+mod cells;
+mod containers;
+mod fuzz;
+mod layout;
+mod libsvm;
+mod output;
+mod support;
