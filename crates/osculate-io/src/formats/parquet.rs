@@ -34,6 +34,12 @@ fn damaged(error: impl std::fmt::Display) -> Error {
 
 pub(super) fn open(file: File, Context { options, notes, .. }: &mut Context) -> Result<Opened> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(damaged)?;
+    // The library asserts this, and even a caught panic prints its message.
+    for column in builder.metadata().row_groups().iter().flat_map(|group| group.columns()) {
+        if column.dictionary_page_offset().unwrap_or(column.data_page_offset()) < 0 || column.compressed_size() < 0 {
+            return Err(damaged("a column has a negative position or size"));
+        }
+    }
     let fields = builder.schema().fields().clone();
     let names: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
     let is_index = |at: &usize| names[*at].starts_with("__index_level_") || names[*at] == "__null_dask_index__";

@@ -28,7 +28,7 @@ fn what_the_csv_crate_writes_is_read_back() {
 
 #[test]
 fn any_text_gives_one_outcome_whatever_the_batch_size() {
-    let structure = ["\"", "\"\"", ",", ",", ";", "\t", " ", "\n", "\n", "\r", "\r\n", "a", "1", "é"];
+    let structure = ["\"", "\"\"", ",", ",", ";", "\t", " ", "\n", "\n", "\r", "\r\n", "a", "1", "é", "#"];
     let values = ["1", "0", "234", ",", ".", "-", "/", ":", " ", "T", "+", "%", "€", "(", ")", "2020-01-02 ", "\n"];
     let sparse = ["1", " 2:3", " 0:", "4", "#", "\n", "\r", " qid:1", "é", "-"];
     let mut random = Xoshiro256PlusPlus::seed_from_u64(2);

@@ -21,6 +21,9 @@ fn untidy_files_read_as_the_clean_one() {
         "Towns, all of them\n\nx,town\n1.5,Bonn\n-2,Bad Ems\n1200.25,Bonn\n",
         "x,town,\n1.5,Bonn,\n-2,Bad Ems,\n1200.25,Bonn,\n",
         "x,town\n1.5,Bonn,\n-2,Bad Ems,\n1200.25,Bonn,\n",
+        "# Towns\n# of the year\nx town\n1.5 Bonn\n-2 \"Bad Ems\"\n1200.25 Bonn\n",
+        "# x town\n1.5 Bonn\n-2 \"Bad Ems\"\n1200.25 Bonn\n",
+        "# Towns, all of them\nx,town\n1.5,Bonn\n-2,Bad Ems\n1200.25,Bonn\n",
         "x,town,\n1.5,Bonn\n-2,Bad Ems\n1200.25,Bonn\n",
         ",x,town\n0,1.5,Bonn\n1,-2,Bad Ems\n2,1200.25,Bonn\n",
     ] {
@@ -47,6 +50,12 @@ fn decisions_are_announced() {
         &notes,
         &["'day': read as dates", "2 missing cells", "'Bonn' and 'BONN'", "'id': looks like an id"],
     );
+}
+
+#[test]
+fn a_hash_sign_can_be_a_name_or_a_value() {
+    assert_eq!(shown(read("#,x\n1,2\n")), "#=[1.0] x=[2.0]");
+    assert_eq!(shown(read("#f00,1\n#00f,2\nred,3\n")), r##"1=["#f00", "#00f", "red"] 2=[1.0, 2.0, 3.0]"##);
 }
 
 #[test]

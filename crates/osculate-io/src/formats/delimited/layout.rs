@@ -31,6 +31,10 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
+    fn has_values(&self) -> bool {
+        self.fields.iter().any(|field| is_value(field.trim()))
+    }
+
     fn cell(&self, column: usize) -> &str {
         self.fields.get(column).map_or("", |field| field.trim())
     }
@@ -41,13 +45,14 @@ impl Layout {
         let announced = announced_delimiter(sample);
         let given = if is_sheet { Some(b',') } else { options.delimiter.map(|mark| mark as u8).or(announced) };
         let dialect = Dialect { delimiter: given.unwrap_or_else(|| likely_delimiter(sample)), is_sheet };
-        let rows = first_rows(sample, dialect, usize::from(announced.is_some()))?;
+        let mut rows = first_rows(sample, dialect, usize::from(announced.is_some()))?;
         if options.delimiter.is_none() && dialect.delimiter != b',' {
             notes.add(format!("fields are separated by {} (--delimiter)", delimiter_name(dialect.delimiter)));
         }
-        let mut first = first_table_row(&rows);
+        let comments = leading_comments(&mut rows, dialect);
+        let mut first = comments + first_table_row(&rows[comments..]);
         let mut has_header = options.header || (!options.no_header && is_header(&rows[first..], options));
-        if !has_header && !options.no_header && first > 0 && rows[first - 1].end == rows[first].start {
+        if !has_header && !options.no_header && first > comments && rows[first - 1].end == rows[first].start {
             // A header that does not fit its rows must be reported, not skipped as a title.
             (first, has_header) = (first - 1, true);
         }
@@ -137,6 +142,20 @@ fn likely_delimiter(sample: &str) -> u8 {
     if is_rival && (is_table || regularity(&words) > 0.6 && cells().any(is_number)) { b' ' } else { best }
 }
 
+/// Counts the `#` lines above the table. If values follow at once, the last one is the header, as NumPy writes it.
+fn leading_comments(rows: &mut [Row], dialect: Dialect) -> usize {
+    let count = rows.iter().position(|row| !row.cell(0).starts_with('#')).unwrap_or(0);
+    let [.., last, next] = &mut rows[..=count] else { return 0 };
+    if dialect.delimiter == b' ' && last.cell(0) == "#" && last.fields.len() == next.fields.len() + 1 {
+        last.fields.remove(0);
+    }
+    let is_comment = last.fields.len() != next.fields.len() || (!next.has_values() && last.cell(0) != "#");
+    // A first column can hold values such as #ff0000, so a comment is also told by its space or its width.
+    let mut above = rows[..count].iter();
+    let is_marked = |row: &Row| row.cell(0) == "#" || row.cell(0).starts_with("# ") || row.fields.len() == 1;
+    above.position(|row| !is_marked(row)).unwrap_or(count).min(count - usize::from(!is_comment))
+}
+
 /// Passes the titles: rows of another width, or nearly empty ones that a spreadsheet padded.
 fn first_table_row(rows: &[Row]) -> usize {
     let (width, _) = usual_width(rows);
@@ -149,10 +168,9 @@ fn first_table_row(rows: &[Row]) -> usize {
     };
     let first = rows.iter().position(fits).unwrap_or(0);
     // A title can have the table's width by chance. A gap and then a row of names over values gives it away.
-    let has_values = |row: &Row| row.fields.iter().any(|field| is_value(field.trim()));
     match &rows[first..] {
         [title, names, values, ..] if title.end != names.start && names.end == values.start => {
-            first + usize::from(fits(names) && !has_values(names) && has_values(values))
+            first + usize::from(fits(names) && !names.has_values() && values.has_values())
         }
         _ => first,
     }
