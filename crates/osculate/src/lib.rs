@@ -1,13 +1,78 @@
-//! Osculate.
+//! Generalised linear models, kernel machines, robust single neurons and chain CRFs, fitted by a globally convergent
+//! Newton method that says how close it got.
+//!
+//! Put rows in a [`Table`] and pair it with a [`Target`] in a [`Dataset`]. The `fit` of [`LinearSettings`],
+//! [`KernelSettings`] or [`NeuronSettings`] returns a [`Model`] and a [`Report`]. This crate reads no files and
+//! prints nothing.
+//!
+//! ```
+//! use osculate::{Dataset, LinearSettings, Loss, Model, Table, Target};
+//!
+//! let hours = [0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0];
+//! let data = Dataset::new(Table::dense(&hours[..], 1)?, Target::classes([0, 0, 1, 0, 1, 0, 1, 1]))?;
+//! let mut settings = LinearSettings::default();
+//! settings.loss = Loss::Logistic;
+//! let (model, report) = settings.fit(&data)?;
+//! assert!(report.gap < 1e-12);
+//!
+//! let served = Model::from_bytes(&model.to_bytes()?)?;
+//! let passing = served.predict_row(&[("x0", 2.25.into())])?.probabilities(0).last().unwrap();
+//! assert!((passing - 0.5).abs() < 1e-9);
+//! # Ok::<(), osculate::Error>(())
+//! ```
 
+#![warn(missing_docs)]
+// A negated comparison is how this crate lets NaN fail a test.
+#![allow(clippy::neg_cmp_op_on_partial_ord)]
+
+mod cluster;
 mod data;
+mod design;
+mod encode;
 mod error;
+mod first_order;
+mod fit;
+mod kernel;
+mod linalg;
+mod linear;
+mod loss;
+mod model;
+mod neuron;
+mod newton;
+mod objective;
+mod pass;
+mod penalty;
+mod precondition;
+mod random;
+mod report;
+mod settings;
+mod simd;
+mod wire;
+mod work;
 
 pub use data::{Column, Dataset, Floats, Label, Table, Target, Values};
+pub use design::Store;
 pub use error::{Error, Result};
+pub use fit::{Data, Run, Spool};
+pub use kernel::{Centers, Gamma, Kernel, KernelSettings};
+pub use linear::{LinearSettings, Summary};
+pub use loss::Activation;
+pub use model::{Cell, ColumnRole, Evaluation, Metric, Metrics, Model, ModelKind, Predictions, Term};
+pub use neuron::{Clip, Diagnostics, NeuronSettings};
+pub use precondition::Preconditioner;
+pub use report::{AlphaPath, Report, Status, Step};
+pub use settings::{Alpha, ClassWeight, Loss, Missing, Options, Solver};
+pub use work::{Event, Observer};
+
+/// This release.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Shared with the other Osculate crates. Not part of the interface: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cluster::Shard;
     pub use crate::data::{canonical_level, find_column};
+    pub use crate::design::Cluster;
+    pub use crate::encode::MAX_CLASSES;
+    pub use crate::work::{all_threads, default_memory_limit, default_threads, parse_size};
 }

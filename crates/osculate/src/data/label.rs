@@ -88,6 +88,11 @@ pub fn canonical_level(text: &str) -> &str {
     }
 }
 
+/// Whether text is one of the usual ways to write a missing cell.
+pub(crate) fn is_missing_word(text: &str) -> bool {
+    ["", "na", "nan", "null", "?"].iter().any(|word| text.trim().eq_ignore_ascii_case(word))
+}
+
 /// The level that a number stands for.
 pub(crate) fn number_level(value: f64) -> String {
     // Adding zero turns -0 into 0.

@@ -16,7 +16,7 @@ pub use table::Table;
 
 pub(crate) use column::{Dictionary, MISSING};
 pub(crate) use dataset::{check_length, not_finite};
-pub(crate) use label::compare_levels;
+pub(crate) use label::{compare_levels, is_missing_word};
 pub(crate) use matrix::{Csr, with_floats};
 pub(crate) use names::{listing, suggestion};
 pub(crate) use table::Cells;

@@ -1,0 +1,121 @@
+//! The worker's side of a cluster, and the requests that reach it. The transport is the caller's.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::design::{Cluster, Rows, Source, View};
+use crate::encode::{Encoder, Plan, Survey};
+use crate::pass::{self, Merge, Pass};
+use crate::wire::{pack, unpack};
+use crate::work::Work;
+use crate::{Dataset, Error, Result};
+
+pub(crate) const SURVEY: &str = "survey";
+
+/// Rows of different shards are numbered this far apart.
+const SHARD_ROWS: u64 = 1 << 40;
+
+pub(crate) fn ask<T: DeserializeOwned>(
+    work: &Work<'_>,
+    cluster: &dyn Cluster,
+    name: &str,
+    request: &impl Serialize,
+) -> Result<T> {
+    work.notify(crate::Event::Tick)?;
+    unpack::<Result<T>>(&cluster.ask(&pack(&(name, request))?)?)?
+}
+
+/// Calls `$body` with `$type` as the pass that `$name` names.
+macro_rules! with_pass {
+    ($name:expr, $type:ident => $body:expr) => {
+        with_pass!($name, $type => $body; Gradient, HessianProduct, Diagonal, Targets, Describe, Gather, Gram, DualStep, Reach, Recession, LeaveOneOut, Likelihood)
+    };
+    ($name:expr, $type:ident => $body:expr; $($pass:ident),+) => {
+        match $name {
+            $(name if name == pass::$pass::NAME => {
+                use pass::$pass as $type;
+                $body
+            })+
+            name => Err(Error::System(format!("a worker was asked for '{name}': does it run another release of Osculate?"))),
+        }
+    };
+}
+
+fn name_of(request: &[u8]) -> Result<String> {
+    unpack(request)
+}
+
+/// Some rows, encoded.
+pub struct Shard(Rows<'static>);
+
+impl Shard {
+    /// Encodes the `index`-th part of the data, with the bytes that `Cluster::encode` was given.
+    pub fn new(data: &Dataset<'_>, encoder: &[u8], index: u64) -> Result<Self> {
+        let mut rows = Rows { first: index * SHARD_ROWS, ..Rows::default() };
+        if data.table.rows() > 0 {
+            rows.append(&unpack::<Encoder>(encoder)?.rows(data, 0, true).map_err(|error| in_part(error, index))?);
+        }
+        Ok(Self(rows))
+    }
+
+    /// Answers a request that comes before encoding.
+    pub fn survey(data: &Dataset<'_>, request: &[u8], index: u64) -> Result<Vec<u8>> {
+        let (_, plan): (String, Plan) = unpack(request)?;
+        pack(&plan.survey(data).map_err(|error| in_part(error, index)))
+    }
+
+    /// Answers a request that comes after.
+    pub fn answer(&self, request: &[u8], threads: usize) -> Result<Vec<u8>> {
+        fn run<P: Pass + DeserializeOwned>(rows: &Rows<'_>, request: &[u8], work: &Work<'_>) -> Result<Vec<u8>> {
+            let (_, (view, pass)): (String, (View, P)) = unpack(request)?;
+            pack(&Source::Memory(rows.slice(0..rows.len())).sweep(work, &view, &pass))
+        }
+        with_pass!(name_of(request)?, P => run::<P>(&self.0, request, &Work::new(Some(threads), None, None)))
+    }
+
+    /// Joins two answers to `request`, of which only the start is needed.
+    pub fn combine(request: &[u8], left: &[u8], right: &[u8]) -> Result<Vec<u8>> {
+        fn join<T: Serialize + DeserializeOwned>(
+            left: &[u8],
+            right: &[u8],
+            merge: fn(&mut T, T) -> Result<()>,
+        ) -> Result<Vec<u8>> {
+            let (left, right) = (unpack::<Result<T>>(left)?, unpack::<Result<T>>(right)?);
+            pack(&left.and_then(|mut left| merge(&mut left, right?).map(|()| left)))
+        }
+        fn totals<P: Pass>(left: &[u8], right: &[u8]) -> Result<Vec<u8>> {
+            join::<(P::Total, usize)>(left, right, |left, right| {
+                left.merge(right);
+                Ok(())
+            })
+        }
+        match name_of(request)? {
+            name if name == SURVEY => join(left, right, Survey::absorb),
+            name => with_pass!(name, P => totals::<P>(left, right)),
+        }
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+
+    /// For moving it to another worker.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        pack(&self.0)
+    }
+
+    /// The reverse of `to_bytes`.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        unpack(bytes).map(Self)
+    }
+}
+
+fn in_part(error: Error, index: u64) -> Error {
+    match error {
+        Error::Data { problem, row, column } => {
+            Error::Data { problem: format!("{problem} (in partition {index})"), row, column }
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,128 @@
+//! What is done to rows between their source and a pass: choosing, shifting and the kernel map.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Features, Rows};
+use crate::data::Csr;
+use crate::kernel::{KernelMap, TileScratch};
+use crate::random::uniform;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct View {
+    pub fold: Option<Fold>,
+    pub thinning: Option<Thinning>,
+    pub shift: Option<Arc<Shift>>,
+    pub kernel: Option<Arc<KernelMap>>,
+    /// Leaves out every feature.
+    pub bare: bool,
+}
+
+/// Rows held out of training: those whose random number falls between `from` and `to`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Fold {
+    pub seed: u64,
+    pub from: f64,
+    pub to: f64,
+    /// Classes too rare to give up a row.
+    pub spared: Vec<bool>,
+    /// Whether the view shows the rows held out, or the others.
+    pub held: bool,
+}
+
+/// A random sample: each row is kept with probability `rate` times its weight, at most 1.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Thinning {
+    pub seed: u64,
+    pub rate: f64,
+    /// Whether kept rows stand in for the others. If not, sums over them never exceed the true ones.
+    pub unbiased: bool,
+}
+
+/// Amounts taken off columns that lie so far from zero that products with them would lose their digits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Shift {
+    /// For each dense column.
+    pub dense: Vec<f64>,
+    /// For some sparse columns, which are thereby expanded.
+    pub sparse: Vec<(usize, f64)>,
+}
+
+impl Shift {
+    /// The amounts, by feature.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, f64)> + '_ {
+        let sparse = self.sparse.iter().map(|&(column, amount)| (self.dense.len() + column, amount));
+        self.dense.iter().copied().enumerate().chain(sparse).filter(|entry| entry.1 != 0.0)
+    }
+
+    fn apply<'a>(&self, features: &'a Features<'_>, scratch: &'a mut Vec<f64>) -> Features<'a> {
+        let mut shifted = features.centred(&self.dense, false, scratch);
+        if let Some(matrix) = features.sparse.as_ref().filter(|_| !self.sparse.is_empty()) {
+            shifted.sparse = Some(Csr::from_rows(features.rows, matrix.width, |row, entries| {
+                entries.extend(matrix.row(row));
+                for &(column, amount) in &self.sparse {
+                    match entries.binary_search_by_key(&column, |entry| entry.0) {
+                        Ok(at) => entries[at].1 -= amount,
+                        Err(at) => entries.insert(at, (column, -amount)),
+                    }
+                }
+            }));
+        }
+        shifted
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    weights: Vec<f64>,
+    shifted: Vec<f64>,
+    tile: TileScratch,
+}
+
+impl View {
+    /// Whether a pass should copy out the rows that it needs, in place of giving the others no weight.
+    pub(super) fn is_selective(&self) -> bool {
+        self.thinning.is_some() || self.fold.as_ref().is_some_and(|fold| fold.held || self.kernel.is_some())
+    }
+
+    /// The weight that a row has in this view.
+    #[inline]
+    pub(super) fn weight(&self, rows: &Rows<'_>, row: usize) -> f64 {
+        let (weight, number) = (rows.weight(row), rows.first + row as u64);
+        if let Some(fold) = &self.fold {
+            let held = (fold.from..fold.to).contains(&uniform(fold.seed, number))
+                && fold.spared.get(rows.targets[row] as usize) != Some(&true);
+            if held != fold.held {
+                return 0.0;
+            }
+        }
+        match self.thinning {
+            Some(Thinning { seed, rate, .. }) if uniform(seed, number) >= rate * weight => 0.0,
+            Some(Thinning { rate, unbiased: true, .. }) => weight.max(rate.recip()),
+            _ => weight,
+        }
+    }
+
+    /// Turns rows into a block, which has weights. `weighed` says that theirs are already this view's.
+    pub(super) fn block<'a>(&self, rows: &'a Rows<'_>, weighed: bool, scratch: &'a mut Scratch) -> Rows<'a> {
+        let mut block = rows.slice(0..rows.len());
+        block.features.streams = rows.features.streams;
+        if self.fold.is_some() && !weighed {
+            scratch.weights.clear();
+            scratch.weights.extend((0..rows.len()).map(|row| self.weight(rows, row)));
+            block.weights = scratch.weights[..].into();
+        } else if rows.weights.is_empty() {
+            scratch.weights.resize(rows.len(), 1.0);
+            block.weights = scratch.weights[..].into();
+        }
+        if self.bare {
+            block.features = Features { rows: rows.len(), ..Features::default() };
+        } else if let Some(kernel) = &self.kernel {
+            block.features = kernel.tile(&rows.features, &mut scratch.tile);
+        } else if let Some(shift) = &self.shift {
+            block.features = shift.apply(&rows.features, &mut scratch.shifted);
+        }
+        block
+    }
+}

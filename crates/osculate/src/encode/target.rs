@@ -1,0 +1,171 @@
+//! Targets, weights, offsets and exposures: their checks, and the numbers that the loss sees.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{canonical_level, check_length, not_finite};
+use crate::loss::Family;
+use crate::{Dataset, Error, Label, Result, Table};
+
+/// The columns that are not features.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Sides {
+    pub weight: Option<String>,
+    pub offset: Option<String>,
+    pub exposure: Option<String>,
+}
+
+type Numbers<'a> = Cow<'a, [f64]>;
+
+/// Checks that every number is finite, and not negative unless `signed`.
+fn checked<'a>(values: Numbers<'a>, what: &str, signed: bool) -> Result<Numbers<'a>> {
+    let bad = |value: f64| !value.is_finite() | (!signed & (value < 0.0));
+    if !values.iter().fold(false, |any, &value| any | bad(value)) {
+        return Ok(values);
+    }
+    let row = values.iter().position(|&value| bad(value)).unwrap_or(0);
+    let problem =
+        if values[row].is_finite() { format!("negative ({})", values[row]) } else { not_finite(values[row]).into() };
+    Err(Error::data(format!("the {what} is {problem}")).in_row(row))
+}
+
+fn column<'a>(table: &'a Table<'_>, name: &Option<String>, what: &str, signed: bool) -> Result<Option<Numbers<'a>>> {
+    let read =
+        |name: &String| checked(table.column(name)?.as_numbers()?, what, signed).map_err(|error| error.in_column(name));
+    name.as_ref().map(read).transpose()
+}
+
+/// Combines two lists, of which an empty one stands for no change.
+pub(super) fn combine<'a>(mut left: Numbers<'a>, right: Option<Numbers<'a>>, join: fn(f64, f64) -> f64) -> Numbers<'a> {
+    match right {
+        Some(right) if left.is_empty() => return right,
+        Some(right) => left.to_mut().iter_mut().zip(right.iter()).for_each(|(left, &right)| *left = join(*left, right)),
+        None => {}
+    }
+    left
+}
+
+impl Sides {
+    /// Empty if all are 1. A table without the weight column has none, unless it is `required`.
+    pub fn weights<'a>(&self, data: &'a Dataset<'_>, required: bool) -> Result<Numbers<'a>> {
+        let given = checked(data.weights.as_deref().unwrap_or(&[]).into(), "weight", false)?;
+        let name = self.weight.clone().filter(|name| required || data.table.column(name).is_ok());
+        Ok(combine(given, column(&data.table, &name, "weight", false)?, |a, b| a * b))
+    }
+
+    /// Empty if all are 0.
+    pub fn offsets<'a>(&self, table: &'a Table<'_>, given: Option<&'a [f64]>) -> Result<Numbers<'a>> {
+        given.map(|given| check_length(table, "the offsets", given.len())).transpose()?;
+        let given = checked(given.unwrap_or(&[]).into(), "offset", true)?;
+        Ok(combine(given, column(table, &self.offset, "offset", true)?, |a, b| a + b))
+    }
+
+    pub fn exposures<'a>(&self, table: &'a Table<'_>) -> Result<Option<Numbers<'a>>> {
+        column(table, &self.exposure, "exposure", false)
+    }
+
+    /// Targets and weights as a regression loss sees them.
+    pub fn rates<'a>(
+        &self,
+        data: &'a Dataset<'_>,
+        family: Family,
+        weights: Numbers<'a>,
+    ) -> Result<(Numbers<'a>, Numbers<'a>)> {
+        let (mut targets, exposures) = (data.target.as_numbers()?, self.exposures(&data.table)?);
+        for (row, &exposure) in exposures.iter().flat_map(|exposures| exposures.iter().enumerate()) {
+            let target = &mut targets.to_mut()[row];
+            if exposure == 0.0 && *target != 0.0 {
+                let problem = format!("the exposure is 0, but the target is {target}");
+                return Err(Error::data(problem).in_row(row).in_column(self.exposure.clone().unwrap_or_default()));
+            }
+            *target = if exposure == 0.0 { 1.0 } else { *target / exposure };
+        }
+        let least = targets.iter().fold(f64::MAX, |least, &target| if target < least { target } else { least });
+        if let Some(range) = family.with(|loss| loss.refuse(least)) {
+            let row = targets.iter().position(|&target| family.with(|loss| loss.refuse(target).is_some())).unwrap_or(0);
+            let problem = format!(
+                "the target is {}, but the {} loss needs it to be {range}",
+                data.target.as_numbers()?[row],
+                family.name()
+            );
+            return Err(Error::data(problem).in_row(row));
+        }
+        Ok((targets, combine(weights, exposures, |a, b| a * b)))
+    }
+}
+
+/// What a model predicts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Response {
+    pub family: Family,
+    pub name: Option<String>,
+    pub classes: Vec<Label>,
+    /// Whether the first of two classes stands for every label but the second.
+    pub against_rest: bool,
+    /// Empty if all are 1.
+    pub class_weights: Vec<f64>,
+    pub sides: Sides,
+    /// Whether offsets were given beside the table, and so must be again.
+    pub needs_offsets: bool,
+}
+
+/// The text under which a label is matched. Files give booleans as 0 and 1, and frames may give them as words.
+pub(super) fn class_key(label: &Label) -> String {
+    canonical_level(&label.key()).into()
+}
+
+impl Response {
+    /// Each row's class number, or `None` for a label that training lacked.
+    pub fn class_numbers(&self, data: &Dataset<'_>) -> Result<impl Iterator<Item = Option<usize>> + use<>> {
+        let (codes, labels) = data.target.as_classes()?;
+        let mut known: HashMap<String, usize> = self.classes.iter().map(class_key).zip(0..).collect();
+        for (class, label) in self.classes.iter().enumerate() {
+            let truth = label.to_string().to_lowercase().parse::<bool>().ok();
+            truth.into_iter().flat_map(|truth| [truth.to_string(), u8::from(truth).to_string()]).for_each(|key| {
+                known.entry(key).or_insert(class);
+            });
+        }
+        let number = |label: &Label| {
+            let key = class_key(label);
+            let truth = key.to_lowercase().parse::<bool>().ok().map(|truth| u8::from(truth).to_string());
+            let found = known.get(&key).or_else(|| known.get(key.trim())).or_else(|| known.get(&truth?));
+            found.copied().or(self.against_rest.then_some(0))
+        };
+        let numbers: Vec<Option<usize>> = labels.iter().map(number).collect();
+        Ok(codes.into_owned().into_iter().map(move |code| numbers[code as usize]))
+    }
+
+    pub fn offsets<'a>(&self, table: &'a Table<'_>, given: Option<&'a [f64]>) -> Result<Numbers<'a>> {
+        match given {
+            None if self.needs_offsets => {
+                Err(Error::data("the model was fitted with an offset, and needs one here too"))
+            }
+            Some(_) if self.family.outputs() > 1 => Err(softmax_offset()),
+            _ => self.sides.offsets(table, given),
+        }
+    }
+
+    /// Targets, weights and offsets.
+    pub fn encode<'a>(&self, data: &'a Dataset<'_>) -> Result<(Numbers<'a>, Numbers<'a>, Numbers<'a>)> {
+        let (weights, offsets) =
+            (self.sides.weights(data, false)?, self.offsets(&data.table, data.offsets.as_deref())?);
+        if !self.family.classifies() {
+            let (targets, weights) = self.sides.rates(data, self.family, weights)?;
+            return Ok((targets, weights, offsets));
+        }
+        let targets: Vec<f64> =
+            self.class_numbers(data)?.map(|class| class.map_or(-1.0, |class| class as u32 as f64)).collect();
+        if let Some(row) = targets.iter().position(|&target| target < 0.0) {
+            return Err(Error::data("the target is not one of the model's classes").in_row(row));
+        }
+        let by_class = (!self.class_weights.is_empty())
+            .then(|| targets.iter().map(|&class| self.class_weights[class as usize]).collect());
+        Ok((targets.into(), combine(weights, by_class, |a, b| a * b), offsets))
+    }
+}
+
+pub(super) fn softmax_offset() -> Error {
+    Error::setting("offset", "has no effect on a softmax: the same amount for every class cancels")
+}

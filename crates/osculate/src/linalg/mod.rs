@@ -1,0 +1,168 @@
+//! Dense factorisations on faer's kernels, threaded on our pool and open to cancellation.
+
+mod cholesky;
+mod qr;
+
+use std::ops::{Index, IndexMut};
+
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{Accum, MatMut, MatRef, Par};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use cholesky::{cholesky, pivoted_cholesky};
+pub(crate) use qr::{absorb_rows, null_space};
+
+use crate::Result;
+use crate::simd::vector::{add_scaled, add_scaled_with, dot_with};
+use crate::simd::{Real, Simd, vectorised};
+use crate::work::Work;
+
+/// A square column-major matrix of which only the lower triangle counts: symmetric, or a triangular factor.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Lower<T = f64> {
+    pub size: usize,
+    pub values: Vec<T>,
+}
+
+impl<T> Index<(usize, usize)> for Lower<T> {
+    type Output = T;
+
+    fn index(&self, (row, column): (usize, usize)) -> &T {
+        &self.values[column * self.size + row]
+    }
+}
+
+impl<T> IndexMut<(usize, usize)> for Lower<T> {
+    fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut T {
+        &mut self.values[column * self.size + row]
+    }
+}
+
+impl<T: Real> Lower<T> {
+    pub fn zeros(size: usize) -> Self {
+        Self { size, values: vec![T::of(0.0); size * size] }
+    }
+
+    pub fn view(&self) -> MatRef<'_, T> {
+        MatRef::from_column_major_slice(&self.values, self.size, self.size)
+    }
+
+    pub fn view_mut(&mut self) -> MatMut<'_, T> {
+        MatMut::from_column_major_slice_mut(&mut self.values, self.size, self.size)
+    }
+
+    /// Column `index`, from the diagonal down.
+    pub fn below(&self, index: usize) -> &[T] {
+        &self.values[index * self.size + index..(index + 1) * self.size]
+    }
+
+    pub fn below_mut(&mut self, index: usize) -> &mut [T] {
+        &mut self.values[index * self.size + index..(index + 1) * self.size]
+    }
+
+    pub fn diagonal(&self) -> Vec<f64> {
+        (0..self.size).map(|index| self[(index, index)].into()).collect()
+    }
+
+    /// Reads the matrix as symmetric.
+    pub fn mirrored(&self, row: usize, column: usize) -> T {
+        self[(row.max(column), row.min(column))]
+    }
+
+    /// Adds the outer product of each row of `rows`.
+    pub fn add_outer_products(&mut self, rows: &[T]) {
+        let columns = MatRef::from_column_major_slice(rows, self.size, rows.len() / self.size);
+        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+        let one = T::of(1.0);
+        triangular::matmul(self.view_mut(), lower, Accum::Add, columns, full, columns.transpose(), full, one, Par::Seq);
+    }
+
+    /// Multiplies each row of `rows`, as a vector, by this triangle.
+    pub fn times_rows(&self, rows: &[T], out: &mut Vec<T>) {
+        let count = rows.len() / self.size;
+        out.resize(rows.len(), T::of(0.0));
+        let columns = MatRef::from_column_major_slice(rows, self.size, count);
+        let out = MatMut::from_column_major_slice_mut(out, self.size, count);
+        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+        triangular::matmul(out, full, Accum::Replace, self.view(), lower, columns, full, T::of(1.0), Par::Seq);
+    }
+
+    pub fn converted<U: Real>(&self) -> Lower<U> {
+        Lower { size: self.size, values: self.values.iter().map(|&value| U::of(value.into())).collect() }
+    }
+}
+
+impl Lower {
+    /// Solves L x = b in place.
+    pub fn solve(&self, vector: &mut [f64]) {
+        vectorised!(simd => self.solve_with(simd, vector));
+    }
+
+    #[inline(always)]
+    fn solve_with<S: Simd>(&self, simd: S, vector: &mut [f64]) {
+        for index in 0..self.size {
+            let column = self.below(index);
+            vector[index] /= column[0];
+            let factor = -vector[index];
+            add_scaled_with(simd, &mut vector[index + 1..self.size], factor, &column[1..]);
+        }
+    }
+
+    /// Solves L' x = b in place.
+    pub fn solve_transposed(&self, vector: &mut [f64]) {
+        vectorised!(simd => self.solve_transposed_with(simd, vector));
+    }
+
+    #[inline(always)]
+    fn solve_transposed_with<S: Simd>(&self, simd: S, vector: &mut [f64]) {
+        for index in (0..self.size).rev() {
+            let column = self.below(index);
+            vector[index] = (vector[index] - dot_with(simd, &column[1..], &vector[index + 1..])) / column[0];
+        }
+    }
+
+    /// The inverse of this triangle.
+    pub fn inverse(&self, work: &Work<'_>) -> Result<Self> {
+        const PANEL: usize = 128;
+        let size = self.size;
+        let mut inverse = Self::zeros(size);
+        let panels = inverse.values.chunks_mut((PANEL * size).max(1)).enumerate();
+        work.each(deal(panels, work.parts_for((size as f64).powi(3) / 30.0)), |part, panels| {
+            for (index, panel) in panels {
+                part.check()?;
+                let (first, width) = (index * PANEL, panel.len() / size);
+                (0..width).for_each(|column| panel[column * size + first + column] = 1.0);
+                let panel = MatMut::from_column_major_slice_mut(panel, size, width).get_mut(first.., ..);
+                solve_lower_triangular_in_place(self.view().get(first.., first..), panel, Par::Seq);
+            }
+            Ok(())
+        })?;
+        Ok(inverse)
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        (0..self.size).for_each(|index| add_scaled(self.below_mut(index), 1.0, other.below(index)));
+    }
+
+    /// The leading `size` rows and columns.
+    pub fn truncate(&mut self, size: usize) {
+        for column in 1..size {
+            self.values.copy_within(column * self.size..column * self.size + size, column * size);
+        }
+        self.values.truncate(size * size);
+        self.values.shrink_to_fit();
+        self.size = size;
+    }
+}
+
+/// Deals items out back and forth, which evens out work that shrinks from one item to the next.
+pub(crate) fn deal<T>(items: impl Iterator<Item = T>, hands: usize) -> Vec<Vec<T>> {
+    let mut dealt: Vec<Vec<T>> = (0..hands).map(|_| Vec::new()).collect();
+    for (index, item) in items.enumerate() {
+        let turn = index % (2 * hands);
+        dealt[turn.min(2 * hands - 1 - turn)].push(item);
+    }
+    dealt.retain(|hand| !hand.is_empty());
+    dealt
+}

@@ -1,0 +1,131 @@
+//! Generalised linear models.
+
+mod summary;
+
+use serde::{Deserialize, Serialize};
+
+pub use summary::Summary;
+pub(crate) use summary::Z_95;
+
+use crate::encode::Plan;
+use crate::fit::{Prepared, Problem, prepare};
+use crate::penalty::Penalty;
+use crate::settings::between;
+use crate::work::Work;
+use crate::{Alpha, Data, Dataset, Loss, Model, Options, Preconditioner, Report, Result, Run, Solver};
+
+/// Settings of a generalised linear model.
+///
+/// ```
+/// use osculate::{Column, Dataset, LinearSettings, Loss, Status, Table, Target};
+///
+/// let table = Table::from_columns(vec![
+///     Column::numbers("age", vec![23.0, 35.0, 47.0, 52.0, 61.0, 29.0]),
+///     Column::categories("plan", ["basic", "plus", "basic", "plus", "basic", "plus"]),
+/// ])?;
+/// let data = Dataset::new(table, Target::classes(["left", "stayed", "stayed", "stayed", "left", "left"]))?;
+///
+/// let mut settings = LinearSettings::default();
+/// settings.loss = Loss::Logistic;
+/// settings.alpha = 0.01.into();
+/// let (model, report) = settings.fit(&data)?;
+/// assert!(report.status == Status::Converged && report.certified);
+///
+/// let prediction = model.predict_row(&[("plan", "plus".into()), ("age", 58.0.into())])?;
+/// assert_eq!(prediction.label(0).unwrap().to_string(), "stayed");
+/// # Ok::<(), osculate::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LinearSettings {
+    /// The loss. By default squared.
+    pub loss: Loss,
+    /// The strength of the penalty. By default 0.
+    pub alpha: Alpha,
+    /// The L1 share of the penalty: 0 is ridge and 1 the lasso.
+    pub l1_ratio: f64,
+    /// For the Tweedie loss, from 1 to 2.
+    pub power: f64,
+    /// For the log-cosh loss: the residual at which it turns from squared to absolute.
+    pub scale: f64,
+    /// Whether the penalty sees numeric columns at unit variance. Coefficients are in the user's units either way.
+    pub standardize: bool,
+    /// The optimiser.
+    pub solver: Solver,
+    /// How Newton approximates the Hessian.
+    pub preconditioner: Preconditioner,
+    /// Whether to keep a [`Summary`] in the model, if it has at most 2,000 coefficients.
+    pub summarize: bool,
+    /// Settings that all estimators of tables share.
+    pub options: Options,
+}
+
+impl Default for LinearSettings {
+    fn default() -> Self {
+        Self {
+            loss: Loss::Squared,
+            alpha: Alpha::Value(0.0),
+            l1_ratio: 0.0,
+            power: 1.5,
+            scale: 1.0,
+            standardize: false,
+            solver: Solver::Newton,
+            preconditioner: Preconditioner::Auto,
+            summarize: false,
+            options: Options::default(),
+        }
+    }
+}
+
+impl LinearSettings {
+    /// Fits a model.
+    pub fn fit(&self, data: &Dataset<'_>) -> Result<(Model, Report)> {
+        self.fit_with(data.into(), Run::default())
+    }
+
+    /// Fits a model to data that may be on disk, with an observer or a warm start.
+    pub fn fit_with(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
+        let work = self.options.work(run.observer)?;
+        let (prepared, mut problem) = self.pose(&work, data)?;
+        let warm = run.warm_start.and_then(|model| model.start_for(&prepared.encoder, &problem.objective));
+        let mut solution = problem.solve(&work, &prepared, self.alpha, self.solver, warm)?;
+        let summary = (self.summarize && problem.objective.layout.len() <= summary::MOST_STORED)
+            .then(|| {
+                summary::summarize(
+                    &work,
+                    &prepared.encoder,
+                    &problem.objective,
+                    &problem.penalty,
+                    &solution.coefficients,
+                    &solution.separating,
+                    false,
+                )
+            })
+            .transpose()
+            .or_else(|error| if matches!(error, crate::Error::Memory(_)) { Ok(None) } else { Err(error) })?;
+        let resolved = Self {
+            loss: problem.objective.family.loss(),
+            alpha: solution.report.alpha.into(),
+            options: self.options.resolved(&problem.control),
+            ..self.clone()
+        };
+        let mut model = Model::linear(prepared.encoder, &problem, &mut solution, &resolved)?;
+        model.set_summary(summary);
+        Ok((model, solution.report))
+    }
+
+    pub(crate) fn pose<'a>(&self, work: &Work<'_>, data: Data<'a>) -> Result<(Prepared<'a>, Problem<'a>)> {
+        let plan = Plan { family: self.loss.family(self.power, self.scale)?, options: self.options.clone() };
+        let (l1_ratio, alpha) = (between("l1_ratio", self.l1_ratio, 0.0, 1.0)?, self.alpha.resolve(1.0)?);
+        let prepared = prepare(work, data, &plan, alpha == Some(0.0), alpha.is_none())?;
+        let objective = prepared.objective(work, self.options.fit_intercept)?;
+        let penalty = Penalty {
+            scales: prepared.scales(self.standardize)?.into(),
+            ..Penalty::new(objective.layout, 0.0, l1_ratio)
+        };
+        let mut problem = Problem::new(work, objective, penalty, &self.options, crate::newton::Control::default().tol)?;
+        problem.control.preconditioner = self.preconditioner;
+        Ok((prepared, problem))
+    }
+}

@@ -1,0 +1,85 @@
+//! Poisson, Tweedie and gamma: one family, with variance mean^power.
+//!
+//! With r = t - ln y, a = 2 - power, b = power - 1 and f(x) = e^x - 1 - x, half the deviance is
+//! y^a (f(a r) / a + f(-b r) / b). No digits cancel in that, however large the counts.
+
+use super::{Loss, Pointwise, Terms, fill_pointwise};
+use crate::simd::math::{TAIL_RANGE, exp, exp_tail, ln};
+use crate::simd::*;
+
+pub(super) struct LogLink {
+    pub power: f64,
+    /// Whether the documented loss is half the deviance, and not the negative log-likelihood.
+    pub deviance: bool,
+}
+
+/// Adds the term size f(rate r) / |rate| and its derivatives in r, given `grown` = size e^(rate r).
+#[inline(always)]
+fn add_term<S: Simd>(sums: &mut [S::f64s; 3], rate: f64, ratio: S::f64s, size: S::f64s, grown: S::f64s) {
+    let exponent = ratio * rate;
+    let near = exponent.abs().simd_lt(TAIL_RANGE) & size.simd_gt(0.0);
+    let tail = exp_tail::<S>(exponent);
+    let rise = near.select(size * (tail + exponent), grown - size);
+    sums[0] += near.select(size * tail, rise - size * exponent) * rate.abs().recip();
+    sums[1] += rise * rate.signum();
+    sums[2] += grown * rate.abs();
+}
+
+impl Pointwise for LogLink {
+    #[inline(always)]
+    fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3] {
+        let (up, down) = (2.0 - self.power, self.power - 1.0);
+        let zero = S::f64s::splat(score.token(), 0.0);
+        let (positive, logarithm) = (target.simd_gt(0.0), ln::<S>(target.max(f64::MIN_POSITIVE)));
+        let size = if down == 0.0 { target } else { positive.select(exp::<S>(logarithm * up), zero) };
+        let (ratio, mut sums) = (score - logarithm, [zero; 3]);
+        if up > 0.0 {
+            add_term::<S>(&mut sums, up, ratio, size, exp::<S>(score * up));
+        }
+        if down > 0.0 {
+            add_term::<S>(&mut sums, -down, ratio, size, positive.select(exp::<S>(logarithm - score * down), zero));
+        }
+        sums
+    }
+}
+
+impl Loss for LogLink {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+        vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
+    }
+
+    fn concordance(&self) -> Option<f64> {
+        Some((2.0 - self.power).max(self.power - 1.0))
+    }
+
+    fn mean(&self, score: f64) -> f64 {
+        score.exp()
+    }
+
+    fn link(&self, mean: f64) -> f64 {
+        mean.ln()
+    }
+
+    fn saturated(&self, target: f64) -> f64 {
+        match self.power {
+            _ if self.deviance || target == 0.0 => 0.0,
+            1.0 => target - target * target.ln(),
+            _ => target.ln() + 1.0,
+        }
+    }
+
+    fn refuse(&self, target: f64) -> Option<&'static str> {
+        match self.power {
+            2.0 => (target <= 0.0).then_some("above 0"),
+            _ => (target < 0.0).then_some("0 or more"),
+        }
+    }
+
+    fn recession(&self, target: f64) -> f64 {
+        if target == 0.0 { -1.0 } else { 0.0 }
+    }
+
+    fn expected_curvature(&self, score: f64) -> Option<f64> {
+        Some(((2.0 - self.power) * score).exp())
+    }
+}

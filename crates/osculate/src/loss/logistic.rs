@@ -1,0 +1,42 @@
+//! log(1 + e^t) - y t, for y of 0 or 1.
+
+use super::{Loss, Pointwise, Terms, fill_pointwise, sigmoid};
+use crate::simd::math::{exp, ln_1p};
+use crate::simd::*;
+
+pub(super) struct Logistic;
+
+impl Pointwise for Logistic {
+    #[inline(always)]
+    fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3] {
+        let sign = target.mul_add(-2.0, 1.0);
+        let (wrong, small) = (sign * score, exp::<S>(-score.abs()));
+        let likely = (small + 1.0).recip();
+        let unlikely = small * likely;
+        let slope = sign * wrong.simd_gt(0.0).select(likely, unlikely);
+        // The sum, unlike a maximum, passes NaN on.
+        [(wrong + wrong.abs()).mul_add(0.5, ln_1p::<S>(small, likely)), slope, likely * unlikely]
+    }
+}
+
+impl Loss for Logistic {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+        vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
+    }
+
+    fn concordance(&self) -> Option<f64> {
+        Some(1.0)
+    }
+
+    fn mean(&self, score: f64) -> f64 {
+        sigmoid(score)
+    }
+
+    fn link(&self, mean: f64) -> f64 {
+        (mean / (1.0 - mean)).ln().clamp(-700.0, 36.0)
+    }
+
+    fn recession(&self, target: f64) -> f64 {
+        2.0 * target - 1.0
+    }
+}

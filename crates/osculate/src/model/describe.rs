@@ -1,0 +1,143 @@
+//! What a model says about itself.
+
+use serde::Serialize;
+
+use super::Model;
+use crate::encode::Treatment;
+use crate::linear::Z_95;
+use crate::settings::named_choices;
+use crate::{Label, Loss};
+
+named_choices! {
+    /// What a model reads a column as.
+    ColumnRole, "role" {
+        /// A numeric feature.
+        #[default]
+        Number = "number",
+        /// A date, as days since 1970.
+        Date = "date",
+        /// A categorical feature.
+        Category = "category",
+        /// An amount added to the score.
+        Offset = "offset",
+        /// What the predicted rate is multiplied by.
+        Exposure = "exposure",
+        /// Weights, which only metrics use.
+        Weight = "weight",
+        /// The target, which only metrics use.
+        Target = "target",
+    }
+}
+
+/// One coefficient, or a reference level.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Term {
+    /// The column, or `A:B` for a cross.
+    pub column: String,
+    /// The level of a category, or "missing" for the indicator of a numeric column.
+    pub level: Option<String>,
+    /// The class, for a softmax.
+    pub class: Option<Label>,
+    /// The coefficient. 0 for a reference level.
+    pub estimate: f64,
+    /// The factor on the mean or the odds, where the link is a logarithm.
+    pub exp_estimate: Option<f64>,
+    /// The standard error, if the model kept a summary.
+    pub std_error: Option<f64>,
+    /// The lower end of a 95% interval.
+    pub lower: Option<f64>,
+    /// The upper end.
+    pub upper: Option<f64>,
+}
+
+impl Model {
+    /// The loss. For a neuron it is squared.
+    pub fn loss(&self) -> Loss {
+        self.encoder().response.family.loss()
+    }
+
+    /// How the mean gives the score: "identity", "log", "logit" or "softmax". For a neuron, its activation.
+    pub fn link(&self) -> &'static str {
+        match (self.encoder().response.family.activation(), self.loss()) {
+            (Some(activation), _) => activation.name(),
+            (_, Loss::Logistic) => "logit",
+            (_, Loss::Softmax) => "softmax",
+            (_, Loss::Squared | Loss::LogCosh) => "identity",
+            _ => "log",
+        }
+    }
+
+    /// The width of the matrix that it was fitted to, or `None` if it was fitted to named columns.
+    pub fn matrix_width(&self) -> Option<usize> {
+        self.encoder().encoding.matrix_width
+    }
+
+    /// The named columns that it reads, features first.
+    pub fn columns(&self) -> Vec<(&str, ColumnRole)> {
+        let (encoding, response) = (&self.encoder().encoding, &self.encoder().response);
+        let named = encoding.inputs.iter().filter(|input| input.columns.len() == 1 && encoding.matrix_width.is_none());
+        let features = named.map(|input| match input.treatment {
+            Treatment::Number { date, .. } => {
+                (&input.columns[0][..], if date { ColumnRole::Date } else { ColumnRole::Number })
+            }
+            Treatment::Category { .. } => (&input.columns[0][..], ColumnRole::Category),
+        });
+        let sides = &response.sides;
+        let others = [
+            (&sides.offset, ColumnRole::Offset),
+            (&sides.exposure, ColumnRole::Exposure),
+            (&sides.weight, ColumnRole::Weight),
+            (&response.name, ColumnRole::Target),
+        ];
+        features.chain(others.into_iter().filter_map(|(name, role)| Some((name.as_deref()?, role)))).collect()
+    }
+
+    /// The name of each feature, such as `age` or `Region[R11]`. The columns of a matrix are `x0`, `x1` and so on.
+    pub fn coefficient_names(&self) -> Vec<String> {
+        self.encoder().encoding.names().iter().filter(|name| name.feature.is_some()).map(ToString::to_string).collect()
+    }
+
+    /// Every coefficient with what it belongs to, reference levels included. Empty for a kernel model.
+    pub fn terms(&self) -> Vec<Term> {
+        let names = if self.fixed.kernel.is_some() { Vec::new() } else { self.encoder().encoding.names() };
+        let each =
+            |output| names.iter().map(move |name| self.term(&name.column, name.level.clone(), name.feature, output));
+        (0..self.outputs()).flat_map(each).collect()
+    }
+
+    /// The intercepts, in the same form.
+    pub fn intercept_terms(&self) -> Vec<Term> {
+        let feature = self.coefficients.len() / self.outputs() - 1;
+        (0..self.outputs()).map(|output| self.term("intercept", None, Some(feature), output)).collect()
+    }
+
+    fn term(&self, column: &str, level: Option<String>, feature: Option<usize>, output: usize) -> Term {
+        let index = feature.map(|feature| feature * self.outputs() + output);
+        let estimate = index.map_or(0.0, |index| self.coefficients[index]);
+        let std_error =
+            self.summary().zip(index).and_then(|(summary, index)| *summary.coefficient_errors.get(index)?);
+        Term {
+            column: column.into(),
+            level,
+            class: (self.outputs() > 1).then(|| self.classes()[output].clone()),
+            estimate,
+            exp_estimate: Some(estimate.exp())
+                .filter(|factor| factor.is_finite() && matches!(self.link(), "log" | "logit" | "softmax")),
+            std_error,
+            lower: std_error.map(|error| estimate - Z_95 * error),
+            upper: std_error.map(|error| estimate + Z_95 * error),
+        }
+    }
+
+    /// The centres of a kernel model in the user's units, each as its entries (position in
+    /// [`Model::coefficient_names`], value). Zeros of sparse and categorical columns are left out.
+    pub fn centers(&self) -> Vec<Vec<(usize, f64)>> {
+        let Some(kernel) = &self.fixed.kernel else { return Vec::new() };
+        let mut places = vec![0; kernel.centers.width()];
+        self.encoder().encoding.order().into_iter().enumerate().for_each(|(place, feature)| places[feature] = place);
+        (0..kernel.len())
+            .map(|row| kernel.centers.row(row).map(|(feature, value)| (places[feature], value)).collect())
+            .collect()
+    }
+}

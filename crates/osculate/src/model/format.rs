@@ -1,0 +1,168 @@
+//! A model of tables as bytes.
+
+use std::sync::Arc;
+
+use super::file::{Reader, Writer, damaged};
+use super::{Fixed, Model, ModelKind};
+use crate::data::Csr;
+use crate::design::Features;
+use crate::encode::{Encoder, Encoding, Response, Treatment};
+use crate::kernel::{KernelMap, Precision};
+use crate::loss::Family;
+use crate::{Error, Result, Summary};
+
+fn levels_of(encoding: &mut Encoding) -> impl Iterator<Item = &mut Vec<String>> {
+    encoding.inputs.iter_mut().filter_map(|input| match &mut input.treatment {
+        Treatment::Category { levels, .. } => Some(levels),
+        Treatment::Number { .. } => None,
+    })
+}
+
+impl Model {
+    /// The bytes of a model file, which Python and the command line read too.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (fixed, mut file) = (&self.fixed, Writer::default());
+        let weights = &self.coefficients[..self.coefficients.len() - self.outputs()];
+        file.numbers("coefficients", weights.iter().copied(), Some(self.outputs()));
+        file.numbers("intercepts", self.intercepts().iter().copied(), None);
+        let mut encoding = fixed.encoder.encoding.clone();
+        let levels: Vec<Vec<String>> = levels_of(&mut encoding).map(std::mem::take).collect();
+        file.strings("levels", levels.iter().flatten().map(String::as_str));
+        file.numbers("levels.counts", levels.iter().map(|levels| levels.len() as u64), None);
+        file.json("encoding", &encoding);
+        file.json("response", &fixed.encoder.response);
+        file.numbers("separating", fixed.separating.iter().map(|&feature| feature as u64), None);
+        if let Some(summary) = self.summary() {
+            file.json("summary", summary);
+        }
+        if let Some(kernel) = &fixed.kernel {
+            let centers = &kernel.centers;
+            file.json("kernel", &kernel.function);
+            file.numbers("kernel.scales", kernel.scales.iter().copied(), None);
+            file.numbers(
+                "centers.dense",
+                (0..centers.dense.len()).map(|at| centers.dense.get(at)),
+                Some(centers.dense_width),
+            );
+            if let Some(matrix) = &centers.sparse {
+                let entries = || (0..matrix.rows()).flat_map(|row| matrix.row(row));
+                file.numbers(
+                    "centers.starts",
+                    matrix.starts.iter().map(|start| (start - matrix.starts[0]) as u64),
+                    None,
+                );
+                file.numbers("centers.columns", entries().map(|entry| entry.0 as u32), None);
+                file.numbers("centers.values", entries().map(|entry| entry.1), None);
+            }
+        }
+        file.finish(fixed.kind, &fixed.release, fixed.settings.clone(), self.attributes.clone())
+    }
+
+    /// Reads the bytes of a model file. They never hold code.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let file = Reader::new(bytes)?;
+        if file.header.kind == ModelKind::Crf {
+            return Err(Error::Model("the model file holds a chain CRF, and not a model of tables".into()));
+        }
+        let encoder = Encoder { encoding: read_encoding(&file)?, response: read_response(&file)? };
+        let (mut coefficients, intercepts) = (file.floats("coefficients")?, file.floats("intercepts")?);
+        let (outputs, width) = (encoder.response.family.outputs(), encoder.encoding.width());
+        let kernel = file.has("kernel").then(|| read_kernel(&file, coefficients.len() / outputs, width)).transpose()?;
+        if intercepts.len() != outputs
+            || Some(coefficients.len()) != kernel.as_ref().map_or(width, KernelMap::len).checked_mul(outputs)
+        {
+            return Err(damaged("its coefficients do not match its columns"));
+        }
+        coefficients.extend(intercepts);
+        let summary: Option<Summary> = file.has("summary").then(|| file.json("summary")).transpose()?;
+        if summary
+            .as_ref()
+            .is_some_and(|summary| [summary.estimate.len(), summary.std_error.len()] != [summary.names.len(); 2])
+        {
+            return Err(damaged("its summary is ragged"));
+        }
+        let separating = file.numbers::<u64>("separating")?.into_iter().map(|feature| feature as usize).collect();
+        let header = file.header;
+        let fixed = Fixed {
+            kind: header.kind,
+            encoder,
+            kernel: kernel.map(Arc::new),
+            settings: header.settings,
+            release: header.release,
+            separating,
+        };
+        Ok(Self {
+            fixed: Arc::new(fixed),
+            coefficients,
+            summary: summary.map(Arc::new),
+            attributes: header.attributes,
+            threads: None,
+        })
+    }
+}
+
+fn read_encoding(file: &Reader<'_>) -> Result<Encoding> {
+    let mut encoding: Encoding = file.json("encoding")?;
+    let mut strings = file.strings("levels")?.into_iter();
+    levels_of(&mut encoding)
+        .zip(file.numbers::<u64>("levels.counts")?)
+        .for_each(|(levels, count)| *levels = strings.by_ref().take(count as usize).collect());
+    let hashed = encoding.hash_bits.is_some();
+    let sound = encoding.inputs.iter().enumerate().all(|(position, input)| {
+        let in_place = position == 0 || input.columns.len() >= encoding.inputs[position - 1].columns.len();
+        in_place
+            && match &input.treatment {
+                Treatment::Number { .. } => input.columns.len() == 1,
+                Treatment::Category { levels, reference } => {
+                    (1..=2).contains(&input.columns.len())
+                        && reference.is_none_or(|at| at < levels.len())
+                        && levels.is_empty() == hashed
+                }
+            }
+    });
+    let positional =
+        encoding.matrix_width.is_none_or(|width| encoding.inputs.is_empty() || encoding.inputs.len() == width);
+    let hashes = encoding
+        .hash_bits
+        .is_none_or(|bits| (1..=30).contains(&bits) && encoding.inputs.iter().any(|input| input.widths().0 == 0));
+    if sound && positional && hashes && strings.next().is_none() {
+        Ok(encoding)
+    } else {
+        Err(damaged("its columns contradict each other"))
+    }
+}
+
+fn read_response(file: &Reader<'_>) -> Result<Response> {
+    let response: Response = file.json("response")?;
+    let classes = match response.family {
+        Family::Logistic => 2,
+        Family::Softmax { classes } if classes >= 2 => classes,
+        Family::Softmax { .. } => usize::MAX,
+        _ => 0,
+    };
+    let sound = response.classes.len() == classes && [0, classes].contains(&response.class_weights.len());
+    if sound { Ok(response) } else { Err(damaged("its classes do not match its loss")) }
+}
+
+fn read_kernel(file: &Reader<'_>, count: usize, width: usize) -> Result<KernelMap> {
+    let (dense, scales) = (file.floats("centers.dense")?, file.floats("kernel.scales")?);
+    let dense_width = dense.len() / count.max(1);
+    let mut sparse = None;
+    if file.has("centers.starts") {
+        let starts = file.numbers::<u64>("centers.starts")?.into_iter().map(|start| start as usize).collect();
+        let (columns, values) = (file.numbers("centers.columns")?, file.floats("centers.values")?);
+        sparse = Some(
+            Csr::new(starts, columns.into(), Some(values.into()), width.saturating_sub(dense_width))
+                .map_err(damaged)?,
+        );
+    }
+    let sound =
+        count > 0 && dense.len() == count * dense_width && sparse.as_ref().is_none_or(|matrix| matrix.rows() == count);
+    let centers = Features::new(count, dense.into(), dense_width, sparse);
+    if !sound || centers.width() != width || ![0, width].contains(&scales.len()) || width > u32::MAX as usize {
+        return Err(damaged("its centres do not match its columns"));
+    }
+    let function: crate::kernel::Function = file.json("kernel")?;
+    function.check().map_err(damaged)?;
+    Ok(KernelMap::new(function, scales, centers, Precision::Double))
+}

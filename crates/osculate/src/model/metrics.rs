@@ -1,0 +1,265 @@
+//! How well a model predicts, beside the best model with no features on the same rows.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::{Model, Predictions};
+use crate::design::{Features, Layout, Rows, Source};
+use crate::fit::null_model;
+use crate::loss::{Family, Terms};
+use crate::objective::{Profile, RowObjective};
+use crate::simd::vector::dot;
+use crate::work::Work;
+use crate::{Dataset, Error, Result};
+
+/// With more classes than these, there is no AUC, or no confusion matrix.
+const RANKED_CLASSES: usize = 32;
+const TABULATED_CLASSES: usize = 1000;
+
+/// One figure.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Metric {
+    /// For classes: "accuracy", "log_loss", "auc", "brier". For numbers: "deviance", "rmse", "mae", "explained_deviance".
+    pub name: &'static str,
+    /// The model's.
+    pub value: f64,
+    /// The null model's.
+    pub null: f64,
+}
+
+/// Weighted means over the rows evaluated.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Metrics {
+    /// Rows evaluated.
+    pub rows: usize,
+    /// The figures. With more than two classes, AUC is the mean over classes of each against the rest.
+    pub metrics: Vec<Metric>,
+    /// The weight of each true class (row) and predicted class (column).
+    pub confusion: Vec<Vec<f64>>,
+    /// Rows whose label training lacked. They count as errors in the accuracy, and are left out of the rest.
+    pub unseen_labels: usize,
+}
+
+impl Metrics {
+    /// The model's figure of that name.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.metrics.iter().find(|metric| metric.name == name).map(|metric| metric.value)
+    }
+}
+
+/// Metrics gathered a batch at a time.
+#[derive(Clone, Debug)]
+pub struct Evaluation<'m> {
+    model: &'m Model,
+    rows: usize,
+    /// Of the rows kept: targets, weights and offsets, as the loss sees them.
+    kept: Rows<'static>,
+    /// Of the same rows: their exposures, if any, and for each class that is ranked, what ranks them.
+    exposures: Vec<f64>,
+    ranks: Vec<Vec<f64>>,
+    loss: f64,
+    squared_error: f64,
+    absolute_error: f64,
+    correct: f64,
+    /// The weight of all rows, without exposures.
+    weight: f64,
+    confusion: Vec<Vec<f64>>,
+}
+
+impl Model {
+    /// Metrics on a data set. It uses the model's weight column if the table has it.
+    pub fn evaluate(&self, data: &Dataset<'_>) -> Result<Metrics> {
+        let mut evaluation = Evaluation::new(self);
+        evaluation.add(data)?;
+        evaluation.finish()
+    }
+}
+
+impl<'m> Evaluation<'m> {
+    /// Starts with no rows.
+    pub fn new(model: &'m Model) -> Self {
+        let classes = model.classes().len();
+        let tabulated = if classes <= TABULATED_CLASSES { classes } else { 0 };
+        let ranked = if classes == 2 { 1 } else { classes * usize::from(classes <= RANKED_CLASSES) };
+        let (confusion, ranks) = (vec![vec![0.0; tabulated]; tabulated], vec![Vec::new(); ranked]);
+        let (kept, exposures) = (Rows::default(), Vec::new());
+        Self {
+            model,
+            rows: 0,
+            kept,
+            exposures,
+            ranks,
+            loss: 0.0,
+            squared_error: 0.0,
+            absolute_error: 0.0,
+            correct: 0.0,
+            weight: 0.0,
+            confusion,
+        }
+    }
+
+    /// The loss whose deviance is reported.
+    fn family(&self) -> Family {
+        let family = self.model.encoder().response.family;
+        if family.activation().is_some() { Family::Squared } else { family }
+    }
+
+    /// Adds a batch, and returns its predictions.
+    pub fn add(&mut self, data: &Dataset<'_>) -> Result<Predictions<'m>> {
+        let (response, rows) = (&self.model.encoder().response, data.table.rows());
+        let predictions = self.model.predict_with(&data.table, data.offsets.as_deref(), None)?;
+        let mut weights = response.sides.weights(data, false)?.into_owned();
+        weights.resize(rows, 1.0);
+        let mut offsets = response.offsets(&data.table, data.offsets.as_deref())?.into_owned();
+        (self.rows, self.weight) = (self.rows + rows, self.weight + weights.iter().sum::<f64>());
+        let mut batch = Rows { features: Features { rows, ..Features::default() }, ..Rows::default() };
+        if response.family.classifies() {
+            let classes: Vec<Option<usize>> = response.class_numbers(data)?.collect();
+            let known: Vec<usize> = (0..rows).filter(|&row| classes[row].is_some()).collect();
+            known.iter().for_each(|&row| self.add_class(&predictions, row, classes[row].unwrap_or(0), weights[row]));
+            (batch.targets, batch.weights, batch.offsets) =
+                (classes.iter().map(|class| class.unwrap_or(0) as f64).collect(), weights.into(), offsets.into());
+            self.kept.append(&batch.take(&known));
+            return Ok(predictions);
+        }
+        for (row, (target, weight)) in
+            data.target.as_numbers()?.iter().zip(&weights).enumerate().filter(|row| *row.1.1 > 0.0)
+        {
+            let error = predictions.mean(row) - target;
+            (self.squared_error, self.absolute_error) =
+                (self.squared_error + weight * error * error, self.absolute_error + weight * error.abs());
+        }
+        (batch.targets, batch.weights) = response.sides.rates(data, response.family, weights.into())?;
+        let is_neuron = response.family.activation().is_some();
+        let score = |row: usize| {
+            if batch.weights[row] == 0.0 {
+                0.0
+            } else if is_neuron {
+                predictions.mean(row)
+            } else {
+                predictions.scores()[row]
+            }
+        };
+        let mut terms = Terms::default();
+        self.family().terms(&batch.targets, &(0..rows).map(score).collect::<Vec<_>>(), &mut terms);
+        self.loss += dot(&terms.value, &batch.weights);
+        offsets.retain(|_| !is_neuron);
+        self.exposures.extend(response.sides.exposures(&data.table)?.iter().flat_map(|exposures| exposures.iter()));
+        self.kept.append(&Rows { offsets: offsets.into(), ..batch });
+        Ok(predictions)
+    }
+
+    fn add_class(&mut self, predictions: &Predictions<'_>, row: usize, class: usize, weight: f64) {
+        let (guess, count) = (predictions.class(row), self.model.classes().len());
+        self.correct += weight * f64::from(guess == class);
+        self.confusion.get_mut(class).into_iter().for_each(|counts| counts[guess] += weight);
+        let logarithms: Vec<f64> = predictions.log_probabilities(row).collect();
+        self.loss -= weight * logarithms[class];
+        let errors = logarithms
+            .iter()
+            .enumerate()
+            .map(|(other, logarithm)| (logarithm.exp() - f64::from(other == class)).powi(2));
+        self.squared_error += weight * errors.sum::<f64>() / if count == 2 { 2.0 } else { 1.0 };
+        match &mut self.ranks[..] {
+            [ranks] => ranks.push(logarithms[1] - logarithms[0]),
+            all => all.iter_mut().zip(logarithms).for_each(|(ranks, logarithm)| ranks.push(logarithm)),
+        }
+    }
+
+    /// The metrics of all the batches.
+    pub fn finish(self) -> Result<Metrics> {
+        if !(self.weight > 0.0) {
+            return Err(Error::data("there are no rows with weight to evaluate"));
+        }
+        let (family, kept) = (self.family(), &self.kept);
+        let total: f64 = kept.weights.iter().sum();
+        let mut metrics = Metrics {
+            rows: self.rows,
+            unseen_labels: self.rows - kept.len(),
+            confusion: self.confusion.clone(),
+            ..Metrics::default()
+        };
+        let mut add = |name, value: f64, null: f64| {
+            metrics.metrics.extend((!value.is_nan()).then_some(Metric { name, value, null }))
+        };
+        if family.classifies() {
+            let mut shares = vec![0.0; self.model.classes().len()];
+            kept.targets
+                .iter()
+                .zip(kept.weights.iter())
+                .for_each(|(&class, weight)| shares[class as usize] += weight / total);
+            add(
+                "accuracy",
+                self.correct / self.weight,
+                shares.iter().copied().fold(0.0, f64::max) * total / self.weight,
+            );
+            add(
+                "log_loss",
+                self.loss / total,
+                shares.iter().filter(|&&share| share > 0.0).map(|share| -share * share.ln()).sum(),
+            );
+            let first = shares.len() - self.ranks.len();
+            let areas: Vec<f64> = self
+                .ranks
+                .iter()
+                .zip(first..)
+                .map(|(ranks, class)| auc(ranks, kept, class))
+                .filter(|area| !area.is_nan())
+                .collect();
+            add("auc", areas.iter().sum::<f64>() / areas.len() as f64, 0.5);
+            add(
+                "brier",
+                self.squared_error / total,
+                (1.0 - dot(&shares, &shares)) / if shares.len() == 2 { 2.0 } else { 1.0 },
+            );
+            return Ok(metrics);
+        }
+        let (work, layout) = (Work::serial(), Layout { features: 0, outputs: 1, intercept: true });
+        let source = Rc::new(Source::Memory(kept.slice(0..kept.len())));
+        let objective = RowObjective::new(&work, source, family, layout, Profile::default())?;
+        let nothing_to_explain = total == 0.0 || (family.has_log_link() && objective.sums.targets[0] == 0.0);
+        let (null_loss, intercept) = match nothing_to_explain {
+            true => (0.0, f64::NEG_INFINITY),
+            false => null_model(&work, &objective).map(|null| (null.loss, null.coefficients[0]))?,
+        };
+        let (mut squared, mut absolute) = (0.0, 0.0);
+        for row in (0..kept.len()).filter(|&row| kept.weights[row] > 0.0) {
+            let exposure = self.exposures.get(row).copied().unwrap_or(1.0);
+            let error = (family.with(|loss| loss.mean(intercept + kept.offsets.get(row).unwrap_or(&0.0)))
+                - kept.targets[row])
+                .abs();
+            (squared, absolute) =
+                (squared + kept.weights[row] * exposure * error * error, absolute + kept.weights[row] * error);
+        }
+        add("deviance", 2.0 * self.loss / total, 2.0 * null_loss);
+        add("rmse", (self.squared_error / self.weight).sqrt(), (squared / self.weight).sqrt());
+        add("mae", self.absolute_error / self.weight, absolute / self.weight);
+        add(
+            "explained_deviance",
+            if null_loss > 0.0 { 1.0 - self.loss / total / null_loss } else { f64::from(self.loss == 0.0) },
+            0.0,
+        );
+        Ok(metrics)
+    }
+}
+
+/// The chance that a row of `class` ranks above one of another class, with ties as halves.
+fn auc(ranks: &[f64], rows: &Rows<'_>, class: usize) -> f64 {
+    let mut order: Vec<usize> = (0..ranks.len()).collect();
+    order.sort_unstable_by(|&a, &b| ranks[a].total_cmp(&ranks[b]));
+    let (mut area, mut positives, mut negatives) = (0.0, 0.0, 0.0);
+    for tied in order.chunk_by(|&a, &b| ranks[a] == ranks[b]) {
+        let weight = |wanted: bool| {
+            tied.iter()
+                .filter(|&&row| (rows.targets[row] == class as f64) == wanted)
+                .map(|&row| rows.weights[row])
+                .sum::<f64>()
+        };
+        area += weight(true) * (negatives + weight(false) / 2.0);
+        (positives, negatives) = (positives + weight(true), negatives + weight(false));
+    }
+    area / (positives * negatives)
+}

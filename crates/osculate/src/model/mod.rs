@@ -1,0 +1,230 @@
+//! A fitted model of tables: linear, kernel or neuron.
+
+mod describe;
+pub(crate) mod file;
+mod format;
+mod metrics;
+mod predict;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use describe::{ColumnRole, Term};
+pub use file::ModelKind;
+pub use metrics::{Evaluation, Metric, Metrics};
+pub use predict::{Cell, Predictions};
+
+use crate::encode::Encoder;
+use crate::fit::{Problem, Solution};
+use crate::kernel::KernelMap;
+use crate::objective::RowObjective;
+use crate::{Error, Label, LinearSettings, Result, Summary};
+
+/// A fitted linear model, kernel machine or neuron. It is `Send + Sync`, and holds all that prediction needs.
+#[derive(Clone, Debug)]
+pub struct Model {
+    fixed: Arc<Fixed>,
+    /// Feature-major with dense features first, then the intercepts, which are always there.
+    coefficients: Vec<f64>,
+    summary: Option<Arc<Summary>>,
+    attributes: BTreeMap<String, String>,
+    threads: Option<usize>,
+}
+
+/// What no one edits.
+#[derive(Debug)]
+struct Fixed {
+    kind: ModelKind,
+    encoder: Encoder,
+    kernel: Option<Arc<KernelMap>>,
+    settings: serde_json::Value,
+    release: String,
+    separating: Vec<usize>,
+}
+
+impl Model {
+    /// `coefficients` need not have intercepts.
+    pub(crate) fn new(
+        kind: ModelKind,
+        encoder: Encoder,
+        kernel: Option<KernelMap>,
+        mut coefficients: Vec<f64>,
+        settings: &impl Serialize,
+        separating: Vec<usize>,
+    ) -> Result<Self> {
+        let features = kernel.as_ref().map_or(encoder.encoding.width(), KernelMap::len);
+        coefficients.resize((features + 1) * encoder.response.family.outputs(), 0.0);
+        if !coefficients.iter().all(|coefficient| coefficient.is_finite()) {
+            return Err(Error::data("the coefficients overflow double precision: rescale the columns or the target"));
+        }
+        let settings = serde_json::to_value(settings).map_err(|error| Error::Model(error.to_string()))?;
+        let fixed =
+            Fixed { kind, encoder, kernel: kernel.map(Arc::new), settings, release: crate::VERSION.into(), separating };
+        Ok(Self { fixed: Arc::new(fixed), coefficients, summary: None, attributes: BTreeMap::new(), threads: None })
+    }
+
+    /// A model on the columns themselves. It takes the solution's coefficients, and restates those of its path.
+    pub(crate) fn linear(
+        encoder: Encoder,
+        problem: &Problem<'_>,
+        solution: &mut Solution,
+        settings: &impl Serialize,
+    ) -> Result<Self> {
+        let (layout, family) = (problem.objective.layout, encoder.response.family);
+        let mut coefficients = std::mem::take(&mut solution.coefficients);
+        problem.objective.profile.move_intercepts(&mut coefficients, layout.outputs, -1.0);
+        balance_intercepts(&mut coefficients[layout.weights()..]);
+        for tried in solution.report.path.iter_mut().flat_map(|path| &mut path.coefficients) {
+            *tried = by_output(tried, &encoder.encoding.order(), layout.outputs);
+        }
+        let kind = if family.activation().is_some() { ModelKind::Neuron } else { ModelKind::Linear };
+        Self::new(kind, encoder, None, coefficients, settings, solution.separating.clone())
+    }
+
+    /// Linear, kernel or neuron.
+    pub fn kind(&self) -> ModelKind {
+        self.fixed.kind
+    }
+
+    /// The classes, in the order of the probabilities. The last of two is the positive one. Empty for a regression.
+    pub fn classes(&self) -> &[Label] {
+        &self.encoder().response.classes
+    }
+
+    /// Scores a row: one for each class of a softmax, else one.
+    pub fn outputs(&self) -> usize {
+        self.encoder().response.family.outputs()
+    }
+
+    fn order(&self) -> Vec<usize> {
+        self.fixed.kernel.as_ref().map_or_else(|| self.encoder().encoding.order(), |kernel| (0..kernel.len()).collect())
+    }
+
+    /// For each output in turn, a coefficient for each of [`Model::coefficient_names`], or for each centre of a kernel.
+    pub fn coefficients(&self) -> Vec<f64> {
+        by_output(&self.coefficients, &self.order(), self.outputs())
+    }
+
+    /// One for each output.
+    pub fn intercepts(&self) -> &[f64] {
+        &self.coefficients[self.coefficients.len() - self.outputs()..]
+    }
+
+    /// Replaces what [`Model::coefficients`] and [`Model::intercepts`] give. A change drops the stored summary.
+    pub fn set_coefficients(&mut self, coefficients: &[f64], intercepts: &[f64]) -> Result<()> {
+        let (order, outputs) = (self.order(), self.outputs());
+        if coefficients.len() != order.len() * outputs || intercepts.len() != outputs {
+            let wanted = format!("must number {outputs} x {}, with {outputs} intercepts", order.len());
+            return Err(Error::setting(
+                "the coefficients",
+                format!("{wanted}, not {} with {}", coefficients.len(), intercepts.len()),
+            ));
+        }
+        if !coefficients.iter().chain(intercepts).all(|value| value.is_finite()) {
+            return Err(Error::setting("the coefficients", "must be finite"));
+        }
+        let mut laid_out = vec![0.0; coefficients.len()];
+        for (output, row) in coefficients.chunks_exact(order.len().max(1)).enumerate() {
+            order.iter().zip(row).for_each(|(feature, &value)| laid_out[feature * outputs + output] = value);
+        }
+        laid_out.extend_from_slice(intercepts);
+        if laid_out != self.coefficients {
+            (self.coefficients, self.summary) = (laid_out, None);
+        }
+        Ok(())
+    }
+
+    /// The summary that was kept at the fit, if any.
+    pub fn summary(&self) -> Option<&Summary> {
+        self.summary.as_deref()
+    }
+
+    /// Every setting as resolved, as a JSON object.
+    pub fn settings_json(&self) -> String {
+        self.fixed.settings.to_string()
+    }
+
+    /// The release of Osculate that fitted it.
+    pub fn release(&self) -> &str {
+        &self.fixed.release
+    }
+
+    /// A note that was kept with [`Model::set_attribute`].
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.get(name).map(String::as_str)
+    }
+
+    /// Keeps a short note of the caller's own in the model and its file.
+    pub fn set_attribute(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.attributes.insert(name.into(), value.into());
+    }
+
+    /// Sets the threads that prediction of many rows uses, which by default are as for a fit. It is not saved.
+    pub fn set_threads(&mut self, threads: Option<usize>) {
+        self.threads = threads;
+    }
+
+    pub(crate) fn threads(&self) -> Option<usize> {
+        self.threads
+    }
+
+    pub(crate) fn encoder(&self) -> &Encoder {
+        &self.fixed.encoder
+    }
+
+    pub(crate) fn separating(&self) -> &[usize] {
+        &self.fixed.separating
+    }
+
+    pub(crate) fn set_summary(&mut self, summary: Option<Summary>) {
+        self.summary = summary.map(Arc::new);
+    }
+
+    pub(crate) fn linear_settings(&self) -> Option<LinearSettings> {
+        serde_json::from_value(self.fixed.settings.clone()).ok().filter(|_| self.kind() == ModelKind::Linear)
+    }
+
+    /// Feature-major, with the intercepts.
+    pub(crate) fn raw_coefficients(&self) -> &[f64] {
+        &self.coefficients
+    }
+
+    /// The coefficients as an objective on the same features has them.
+    pub(crate) fn coefficients_for(&self, objective: &RowObjective<'_>) -> Vec<f64> {
+        let mut coefficients = self.coefficients[..objective.layout.len()].to_vec();
+        objective.profile.move_intercepts(&mut coefficients, self.outputs(), 1.0);
+        coefficients
+    }
+
+    /// A warm start, if this model has the features and classes of a new fit.
+    pub(crate) fn start_for(&self, encoder: &Encoder, objective: &RowObjective<'_>) -> Option<Vec<f64>> {
+        let own = self.encoder();
+        let inputs = |encoder: &Encoder| {
+            encoder.encoding.inputs.iter().map(|input| (input.name(), input.widths())).collect::<Vec<_>>()
+        };
+        let same = self.fixed.kernel.is_none()
+            && (own.response.family, &own.response.classes) == (encoder.response.family, &encoder.response.classes)
+            && own.encoding.width() == encoder.encoding.width()
+            && inputs(own) == inputs(encoder);
+        let mut start = same.then(|| self.coefficients_for(objective))?;
+        // A softmax ignores what is common to its classes, and the solver never moves that.
+        start.chunks_exact_mut(self.outputs()).for_each(balance_intercepts);
+        Some(start)
+    }
+}
+
+/// Makes those of a softmax sum to zero.
+pub(crate) fn balance_intercepts(intercepts: &mut [f64]) {
+    let mean = if intercepts.len() > 1 { intercepts.iter().sum::<f64>() / intercepts.len() as f64 } else { 0.0 };
+    intercepts.iter_mut().for_each(|intercept| *intercept -= mean);
+}
+
+fn by_output(coefficients: &[f64], order: &[usize], outputs: usize) -> Vec<f64> {
+    let mut out = vec![0.0; order.len() * outputs];
+    for (place, feature) in order.iter().enumerate() {
+        (0..outputs).for_each(|output| out[output * order.len() + place] = coefficients[feature * outputs + output]);
+    }
+    out
+}

@@ -1,0 +1,168 @@
+//! Prediction, blocked and threaded.
+
+use std::borrow::Cow;
+
+use super::Model;
+use crate::design::{Rows, Source, View};
+use crate::encode::Unseen;
+use crate::loss::{Family, sigmoid, softplus};
+use crate::pass::Scores;
+use crate::work::Work;
+use crate::{Column, Error, Label, Observer, Result, Table};
+
+/// One value of a row. A number or text converts with `into()`, and so does an `Option` of either.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Cell<'a> {
+    /// A number, or a date as days since 1970.
+    Number(f64),
+    /// A level, or a number as text.
+    Text(&'a str),
+    /// No value.
+    Missing,
+}
+
+impl From<f64> for Cell<'_> {
+    fn from(value: f64) -> Self {
+        Self::Number(value)
+    }
+}
+
+impl<'a> From<&'a str> for Cell<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Missing, Into::into)
+    }
+}
+
+/// What a model makes of some rows.
+#[derive(Clone, Debug)]
+pub struct Predictions<'m> {
+    model: &'m Model,
+    scores: Vec<f64>,
+    exposures: Option<Vec<f64>>,
+    unseen: Unseen,
+}
+
+impl<'m> Predictions<'m> {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.scores.len() / self.model.outputs()
+    }
+
+    /// [`Model::outputs`] scores for each row in turn, with any offset.
+    pub fn scores(&self) -> &[f64] {
+        &self.scores
+    }
+
+    fn of_row(&self, row: usize) -> &[f64] {
+        &self.scores[row * self.model.outputs()..][..self.model.outputs()]
+    }
+
+    /// For a regression: the mean of a row, times any exposure.
+    pub fn mean(&self, row: usize) -> f64 {
+        let mean = self.model.encoder().response.family.with(|loss| loss.mean(self.of_row(row)[0]));
+        self.exposures
+            .as_ref()
+            .map_or(mean, |exposures| if exposures[row] == 0.0 { 0.0 } else { mean * exposures[row] })
+    }
+
+    /// For a classifier: the position in [`Model::classes`] of a row's most likely class.
+    pub fn class(&self, row: usize) -> usize {
+        match self.of_row(row) {
+            [score] => usize::from(*score > 0.0),
+            scores => (0..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best }),
+        }
+    }
+
+    /// The most likely class of a row, or `None` for a regression.
+    pub fn label(&self, row: usize) -> Option<&'m Label> {
+        self.model.classes().get(self.class(row))
+    }
+
+    /// The logarithm of each class's probability for a row. Empty for a regression.
+    pub fn log_probabilities(&self, row: usize) -> impl Iterator<Item = f64> + '_ {
+        let (scores, best) = (self.of_row(row), self.class(row));
+        let others =
+            || scores.iter().enumerate().filter(|score| score.0 != best).map(|score| (score.1 - scores[best]).exp());
+        let spread = if scores.len() > 1 { others().sum::<f64>().ln_1p() } else { 0.0 };
+        (0..self.model.classes().len()).map(move |class| match scores {
+            [score] => -softplus(if class == 0 { *score } else { -score }),
+            _ => scores[class] - scores[best] - spread,
+        })
+    }
+
+    /// Each class's probability for a row. Empty for a regression.
+    pub fn probabilities(&self, row: usize) -> impl Iterator<Item = f64> + '_ {
+        let (scores, logistic) = (self.of_row(row), self.model.encoder().response.family == Family::Logistic);
+        let top = if logistic { 0.0 } else { scores[self.class(row).min(scores.len() - 1)] };
+        let total: f64 = scores.iter().filter(|_| !logistic).map(|score| (score - top).exp()).sum();
+        (0..self.model.classes().len()).map(move |class| match class {
+            _ if !logistic => (scores[class] - top).exp() / total,
+            0 => sigmoid(-scores[0]),
+            _ => sigmoid(scores[0]),
+        })
+    }
+
+    /// For each column with levels that training lacked, which add nothing to the score: its name, one such level,
+    /// and how many rows had one.
+    pub fn unseen(&self) -> &[(String, String, usize)] {
+        &self.unseen.0
+    }
+}
+
+impl Model {
+    /// Predicts every row of a table. Columns are matched by name, and others are ignored.
+    pub fn predict(&self, table: &Table<'_>) -> Result<Predictions<'_>> {
+        self.predict_with(table, None, None)
+    }
+
+    /// The same, with the offsets that a model fitted with them needs, or with an observer that can cancel.
+    pub fn predict_with(
+        &self,
+        table: &Table<'_>,
+        offsets: Option<&[f64]>,
+        observer: Option<Observer<'_>>,
+    ) -> Result<Predictions<'_>> {
+        self.predict_on(&Work::new(self.threads, Some(u64::MAX), observer), table, offsets)
+    }
+
+    /// Predicts one row of named values, on the calling thread.
+    pub fn predict_row(&self, cells: &[(&str, Cell<'_>)]) -> Result<Predictions<'_>> {
+        let column = |&(name, cell): &(&str, Cell<'_>)| match cell {
+            Cell::Number(value) => Column::numbers(name, vec![value]),
+            Cell::Text(text) => Column::categories(name, [text]),
+            Cell::Missing => Column::numbers(name, vec![f64::NAN]),
+        };
+        let mut table = Table::from_columns(cells.iter().map(column).collect())?;
+        if let Some(width) = self.matrix_width() {
+            table = Table::from_columns(
+                (0..width).map(|index| table.remove(&format!("x{index}"))).collect::<Result<_>>()?,
+            )?;
+        }
+        self.predict_on(&Work::serial(), &table, None)
+    }
+
+    fn predict_on(&self, work: &Work<'_>, table: &Table<'_>, offsets: Option<&[f64]>) -> Result<Predictions<'_>> {
+        let (encoder, mut unseen) = (self.encoder(), Unseen::default());
+        let features = encoder.encoding.features(table, true, &mut unseen)?;
+        let rows = Rows { features, offsets: encoder.response.offsets(table, offsets)?, ..Rows::default() };
+        let view = View { kernel: self.fixed.kernel.clone(), ..View::default() };
+        let pass = Scores { coefficients: &self.coefficients, outputs: self.outputs() };
+        let scores = Source::Memory(rows).sweep(work, &view, &pass)?.0.0;
+        if let Some(index) = scores.iter().position(|score| !score.is_finite()) {
+            return Err(Error::data("its values are so large that the score overflows").in_row(index / self.outputs()));
+        }
+        Ok(Predictions {
+            model: self,
+            scores,
+            exposures: encoder.response.sides.exposures(table)?.map(Cow::into_owned),
+            unseen,
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! The paper's Algorithms 1 and 3: projected mini-batch SGD on the surrogate, from zero.
+
+use rand::seq::SliceRandom;
+
+use super::ball::project;
+use super::{Clip, NeuronSettings, UNCLIPPED};
+use crate::design::{Layout, Rows};
+use crate::fit::{Problem, Solution};
+use crate::loss::{Family, Surrogate, Terms};
+use crate::newton::{Ending, Newton, allowed_gap};
+use crate::penalty::Penalty;
+use crate::random::{generator, sign};
+use crate::simd::vector::{add_scaled, dot, scale, sum};
+use crate::work::{Event, Work};
+use crate::{Data, Dataset, Error, Model, ModelKind, Report, Result, Solver, Status, Step};
+
+/// A constant step ends in a noise floor, about this far above the optimum at the automatic batch size.
+pub(super) const DEFAULT_TOL: f64 = 0.1;
+const DEFAULT_EPOCHS: usize = 20;
+/// Rows in an automatic batch, for each dimension that matters.
+const BATCH_ROWS: f64 = 32.0;
+/// Where a stream's state is kept: the batches seen, and the mean of their safe steps' reciprocals.
+const STREAM: &str = "stream";
+
+/// The largest eigenvalue and the trace of E[x x'], with the intercept as a column of ones.
+fn second_moments(rows: &Rows<'_>, layout: Layout) -> (f64, f64) {
+    let sample: Vec<usize> = (0..rows.len()).step_by(1 + rows.len() / 5000).collect();
+    let (features, weights) =
+        (rows.features.take(&sample), sample.iter().map(|&row| rows.weight(row)).collect::<Vec<_>>());
+    let total = sum(&weights).max(f64::MIN_POSITIVE);
+    let squares = |row: usize| {
+        if weights[row] > 0.0 {
+            weights[row] * features.row(row).map(|entry| entry.1 * entry.1).sum::<f64>()
+        } else {
+            0.0
+        }
+    };
+    let trace = (0..sample.len()).map(squares).sum::<f64>() / total + f64::from(layout.intercept);
+    let (mut vector, mut scores): (Vec<f64>, _) =
+        ((0..layout.len()).map(|index| 1.0 + 0.5 * sign(0, index as u64)).collect(), Vec::new());
+    for _ in 0..20 {
+        let length = dot(&vector, &vector).sqrt().max(f64::MIN_POSITIVE);
+        features.multiply(&vector, 1, &mut scores);
+        scores.iter_mut().zip(&weights).for_each(|(score, weight)| *score *= weight / total / length);
+        vector.fill(0.0);
+        features.add_transposed(&scores, 1, &mut vector);
+    }
+    (dot(&vector, &vector).sqrt().max(1e-300), trace)
+}
+
+struct Stepper<'a> {
+    family: Family,
+    penalty: &'a Penalty,
+    radius: Option<f64>,
+    rate: f64,
+}
+
+impl Stepper<'_> {
+    /// w <- the projection of w - rate * (the mean of (sigma(w.x) - y) x over the batch).
+    fn step(&self, work: &Work<'_>, mut batch: Rows<'_>, coefficients: &mut [f64]) -> Result<()> {
+        let count = batch.len();
+        batch.weights.to_mut().resize(count, 1.0);
+        let (mut scores, mut terms, mut gradient) = (Vec::new(), Terms::default(), vec![0.0; coefficients.len()]);
+        batch.scores(coefficients, 1, &mut scores);
+        self.family.terms(&batch.targets, &scores, &mut terms);
+        batch.weigh(&mut terms.slope);
+        batch.features.add_transposed(&terms.slope, 1, &mut gradient);
+        scale(&mut gradient, sum(&batch.weights).max(f64::MIN_POSITIVE).recip());
+        self.penalty.add_gradient(work, 1.0, coefficients, &mut gradient);
+        add_scaled(coefficients, -self.rate, &gradient);
+        self.radius.into_iter().for_each(|radius| project(&mut coefficients[..self.penalty.layout.features], radius));
+        if dot(coefficients, coefficients).is_finite() {
+            return work.check();
+        }
+        Err(Error::setting("learning_rate", format!("of {:e} is too large: the iterates overflow", self.rate)))
+    }
+}
+
+/// Runs every epoch and returns the last iterate. It records the step and batch size in `settings`.
+pub(super) fn solve(
+    work: &Work<'_>,
+    problem: &Problem<'_>,
+    settings: &mut NeuronSettings,
+    report: Report,
+) -> Result<Solution> {
+    let (objective, layout) = (&problem.objective, problem.objective.layout);
+    let rows = objective
+        .source
+        .in_memory()
+        .ok_or_else(|| Error::setting("solver", "sgd needs the rows in memory: use newton"))?;
+    let (largest, trace) = second_moments(rows, layout);
+    let batch_size =
+        (*settings.batch_size.get_or_insert(((BATCH_ROWS * trace / largest) as usize).max(256))).min(rows.len());
+    let ridge = (0..layout.features).map(|feature| problem.penalty.strengths().of(feature).0).fold(0.0, f64::max);
+    let rate = *settings.learning_rate.get_or_insert((largest + ridge + 2.0 * trace / batch_size as f64).recip());
+    let penalty = Penalty { anchors: Default::default(), ..problem.penalty.clone() };
+    let stepper = Stepper { family: objective.family, penalty: &penalty, radius: settings.radius, rate };
+
+    let (mut iterate, mut order, mut history) =
+        (vec![0.0; layout.len()], (0..rows.len()).collect::<Vec<_>>(), Vec::new());
+    let mut random = generator(problem.control.seed);
+    let mut judge = Newton::new(work, objective, &penalty, problem.control, iterate.clone(), false)?;
+    judge.move_to(iterate.clone(), &penalty)?;
+    for _ in 0..problem.max_iter.unwrap_or(DEFAULT_EPOCHS) {
+        order.shuffle(&mut random);
+        // A short last batch would leave the last iterate noisier than the rest.
+        order.chunks_exact(batch_size).try_for_each(|batch| stepper.step(work, rows.take(batch), &mut iterate))?;
+        work.add_passes(1.0);
+        let mut shifted = iterate.clone();
+        objective.profile.move_intercepts(&mut shifted, 1, 1.0);
+        judge.move_to(shifted, &penalty)?;
+        let (value, passes, seconds) = (judge.point.value, work.passes(), work.seconds());
+        history.push(Step {
+            alpha: penalty.alpha,
+            objective: value + problem.control.saturated,
+            gap: value.max(0.0),
+            decrement: 0.0,
+            passes,
+            seconds,
+        });
+        history.last().map(|step| work.notify(Event::Step(step))).transpose()?;
+    }
+    let mut gap = judge.estimate_gap()?;
+    let point = judge.point;
+    if let Some(radius) = settings.radius {
+        // On the ball the gradient need not vanish, and the Frank-Wolfe gap says what is left.
+        let slopes = &point.gradient[..layout.features];
+        let intercept = point.gradient[layout.features..]
+            .iter()
+            .map(|slope| slope * slope / point.curvature[0].max(1e-3))
+            .sum::<f64>();
+        gap = gap.min(dot(slopes, &point.coefficients) + radius * dot(slopes, slopes).sqrt() + intercept).max(0.0);
+    }
+    let converged = gap <= allowed_gap(problem.control.tol, problem.control.null, &point).max(point.noise);
+    let ending =
+        Ending { status: if converged { Status::Converged } else { Status::MaxIter }, gap, ..Ending::default() };
+    Ok(problem.conclude(work, report, ending, point, history))
+}
+
+impl NeuronSettings {
+    /// Learns from a stream: one SGD step on `batch`, or one for each `batch_size` rows of it, from `previous` or
+    /// from zero. The first batch fixes the columns and the clipping level. Nothing is refined.
+    pub fn partial_fit(&self, previous: Option<&Model>, batch: &Dataset<'_>) -> Result<Model> {
+        let work = self.options.work(None)?;
+        let streaming = Self { solver: Solver::Sgd, ..self.clone() };
+        streaming.check()?;
+        let Some(alpha) = self.alpha.resolve(batch.table.rows() as f64)? else {
+            return Err(Error::setting("alpha", "must be a number for partial_fit"));
+        };
+        let mut encoder = match previous.filter(|model| model.kind() == ModelKind::Neuron) {
+            Some(model) => model.encoder().clone(),
+            None => streaming.prepare(&work, Data::Dataset(batch), false)?.encoder,
+        };
+        let rows = encoder.rows(batch, 0, true)?;
+        let clip = match (self.clip, encoder.response.family) {
+            (Clip::Value(level), _) => level,
+            (Clip::Off, _) => UNCLIPPED,
+            (_, Family::Surrogate(Surrogate { clip, .. })) if clip < UNCLIPPED => clip,
+            _ => Some(10.0 * super::clip::typical_large(&rows, |row| rows.targets[row]))
+                .filter(|&level| level > 0.0 && rows.len() >= 30)
+                .unwrap_or(UNCLIPPED),
+        };
+        encoder.response.family = Family::Surrogate(Surrogate { activation: self.activation, clip });
+        let layout = Layout { features: rows.features.width(), outputs: 1, intercept: self.options.fit_intercept };
+        let batch_size = self.batch_size.unwrap_or(usize::MAX).min(rows.len()).max(1);
+        let (seen, mean): (f64, f64) =
+            previous.and_then(|model| serde_json::from_str(model.attribute(STREAM)?).ok()).unwrap_or_default();
+        let (largest, trace) = if self.learning_rate.is_some() { (0.0, 0.0) } else { second_moments(&rows, layout) };
+        let now = largest + alpha + 2.0 * trace / batch_size as f64;
+        let mean = mean + (now - mean) / (seen + 1.0);
+        let (penalty, rate) =
+            (Penalty::new(layout, alpha, 0.0), self.learning_rate.unwrap_or(mean.max(0.6 * now).recip()));
+        let stepper = Stepper { family: encoder.response.family, penalty: &penalty, radius: self.radius, rate };
+        let start = previous
+            .filter(|model| model.kind() == ModelKind::Neuron)
+            .map(|model| model.raw_coefficients()[..layout.len()].to_vec());
+        let mut coefficients = start.unwrap_or_else(|| vec![0.0; layout.len()]);
+        for first in (0..rows.len()).step_by(batch_size) {
+            stepper.step(&work, rows.slice(first..rows.len().min(first + batch_size)), &mut coefficients)?;
+        }
+        let mut model = Model::new(ModelKind::Neuron, encoder, None, coefficients, &streaming, Vec::new())?;
+        model.set_attribute(STREAM, format!("[{},{mean:e}]", seen + 1.0));
+        Ok(model)
+    }
+}

@@ -1,0 +1,84 @@
+//! The safeguard: a step length that lowers the objective. Each trial is one fused pass, and the first nearly
+//! always stands.
+
+use super::Newton;
+use crate::Result;
+use crate::objective::Point;
+use crate::simd::vector::dot;
+use crate::work::Work;
+
+const SUFFICIENT: f64 = 1e-4;
+const TRIALS: usize = 40;
+
+pub(super) fn parallel_dot(work: &Work<'_>, left: &[f64], right: &[f64]) -> f64 {
+    work.sum(left.len(), |stretch| dot(&left[stretch.clone()], &right[stretch]))
+}
+
+impl Newton<'_, '_> {
+    fn moved(&self, direction: &[f64], length: f64) -> Vec<f64> {
+        let (mut moved, from) = (vec![0.0; direction.len()], &self.point.coefficients);
+        self.work.update(&mut moved, 1, |stretch, moved| {
+            for ((moved, from), direction) in moved.iter_mut().zip(&from[stretch.clone()]).zip(&direction[stretch]) {
+                *moved = from + length * direction;
+            }
+            0.0
+        });
+        moved
+    }
+
+    /// A point along `direction`, where the objective falls at `slope`, and the step length that leads to it.
+    ///
+    /// It searches on until the slope has shrunk to `flatness` times that, which is the strong Wolfe condition.
+    pub(super) fn search(&self, direction: &[f64], slope: f64, flatness: f64) -> Result<Option<(Point, f64)>> {
+        let (from, mut best) = (&self.point, None::<(Point, f64)>);
+        // Lengths known to fall short and to overshoot, with the slopes there.
+        let (mut short, mut long) = ((0.0, slope), (f64::INFINITY, f64::NAN));
+        let (mut length, mut spare) = (1.0, 8);
+        for trial in 0..TRIALS {
+            let point = self.evaluate(self.moved(direction, length))?;
+            let there = parallel_dot(self.work, &point.gradient, direction);
+            let rise = point.value - from.value;
+            // Where values differ by less than their rounding, slopes still tell (Hager and Zhang's condition).
+            let lost_in_noise = rise <= from.noise && there <= -0.8 * slope;
+            let lower = there.is_finite() && (rise <= SUFFICIENT * length * slope || lost_in_noise);
+            *(if lower && there < 0.0 { &mut short } else { &mut long }) = (length, there);
+            if lower && best.as_ref().is_none_or(|best| point.value <= best.0.value + from.noise) {
+                if there >= flatness * slope && (there <= -flatness * slope || flatness > 0.5) || -slope < from.noise {
+                    return Ok(Some((point, length)));
+                }
+                best = Some((point, length));
+            }
+            spare -= usize::from(best.is_some());
+            if spare == 0 || (trial >= 2 && -slope < from.noise) {
+                break;
+            }
+            length = if long.0.is_infinite() {
+                length * if trial == 0 { 2.0 } else { 4.0 }
+            } else {
+                // The secant's root, kept off the ends: exponential losses put it much too near the start.
+                let least = if trial >= 3 && short.0 == 0.0 { 1e-3 } else { 0.1 };
+                let share = if long.1 > 0.0 { short.1 / (short.1 - long.1) } else { 0.3 };
+                short.0 + (long.0 - short.0) * share.max(least).min(if least < 0.1 { 0.1 } else { 0.7 })
+            };
+        }
+        Ok(best)
+    }
+
+    /// Backtracks along the points that `at` gives for each length, each with the decrease that it promises.
+    pub(super) fn backtrack(&self, mut at: impl FnMut(f64) -> (Vec<f64>, f64)) -> Result<Option<(Point, f64)>> {
+        let (from, mut length) = (&self.point, 1.0);
+        for trial in 0..TRIALS {
+            let (coefficients, promised) = at(length);
+            let point = self.evaluate(coefficients)?;
+            let rise = point.value - from.value;
+            if rise <= -SUFFICIENT * promised.max(0.0) || (promised < 10.0 * from.noise && rise <= from.noise) {
+                return Ok(Some((point, length)));
+            }
+            if promised.abs() < from.noise {
+                break;
+            }
+            length *= if trial < 3 { 0.4 } else { 0.1 };
+        }
+        Ok(None)
+    }
+}

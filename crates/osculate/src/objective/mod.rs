@@ -1,0 +1,181 @@
+//! All that Newton sees of a problem: the loss without its penalty.
+
+mod profile;
+mod rows;
+mod whitening;
+
+pub(crate) use profile::Profile;
+pub(crate) use rows::RowObjective;
+pub(crate) use whitening::Basis;
+
+use crate::design::{Layout, Rows};
+use crate::linalg::Lower;
+use crate::pass::{DualSums, GramForm, Importance};
+use crate::work::Work;
+use crate::{Error, Result};
+
+/// Coefficients, and what one pass says about them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Point {
+    pub coefficients: Vec<f64>,
+    /// The loss less its saturated value.
+    pub loss: f64,
+    /// `loss`, and the penalty once a solver has added it.
+    pub value: f64,
+    /// Of the loss, and of the ridge once a solver has added it.
+    pub gradient: Vec<f64>,
+    /// The mean curvature of each output.
+    pub curvature: Vec<f64>,
+    /// The root mean square of the rows' slopes.
+    pub slope_size: f64,
+    /// The rounding error of `loss`.
+    pub noise: f64,
+}
+
+/// Facts from which the cost of each way to a Newton step is judged.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    pub rows: usize,
+    /// Numbers stored in a row, on average.
+    pub entries: f64,
+    /// Roughly the cycles of one pass.
+    pub pass_cycles: f64,
+    pub kind: Kind,
+    /// C in |l'''| <= C l'', if there is one.
+    pub concordance: Option<f64>,
+    /// Whether values and gradients are those of a convex function, in double precision, so that bounds hold.
+    pub provable: bool,
+    /// Whether the curvature at a cold start may say nothing about the distance to go.
+    pub flat_start: bool,
+    /// Whether some data leaves the loss with no minimum.
+    pub may_separate: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Dense,
+    Sparse,
+    /// Whitened kernel features: a row is dear to make, and dearer to add to a Gram matrix.
+    Kernel,
+    /// No curvature but the diagonal.
+    Implicit,
+}
+
+/// Which curvature to measure, and how roughly.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    /// `None` for the diagonal.
+    pub form: Option<GramForm>,
+    pub single_precision: bool,
+    pub damping: f64,
+    pub seed: u64,
+    /// The share of rows to look at, and whether they stand in for the others.
+    pub share: f64,
+    pub unbiased: bool,
+    /// Thins those rows further.
+    pub importance: Option<Importance>,
+    /// The share of rows kept after a Hadamard transform.
+    pub hadamard: Option<f64>,
+    /// Only these features, in order, and the intercept.
+    pub columns: Option<Vec<u32>>,
+}
+
+impl Request {
+    pub fn exact(form: Option<GramForm>) -> Self {
+        Self {
+            form,
+            single_precision: false,
+            damping: 0.0,
+            seed: 0,
+            share: 1.0,
+            unbiased: false,
+            importance: None,
+            hadamard: None,
+            columns: None,
+        }
+    }
+}
+
+/// The Hessian of the loss, or something like it, with features measured from a centre.
+#[derive(Clone, Debug)]
+pub(crate) enum Curvature {
+    /// `center` has a number for each of the leading features.
+    Matrices { form: GramForm, matrices: Vec<Lower>, center: Vec<f64>, single_precision: bool },
+    /// `center` has a number for each coefficient, or none.
+    Diagonal { diagonal: Vec<f64>, center: Vec<f64> },
+}
+
+impl Curvature {
+    pub fn diagonal(&self) -> Vec<f64> {
+        match self {
+            Self::Diagonal { diagonal, .. } => diagonal.clone(),
+            Self::Matrices { form: GramForm::Root, matrices, .. } => {
+                let (root, mut sums) = (&matrices[0], vec![0.0; matrices[0].size]);
+                for column in 0..root.size {
+                    sums[column..].iter_mut().zip(root.below(column)).for_each(|(sum, value)| *sum += value * value);
+                }
+                sums
+            }
+            Self::Matrices { matrices, .. } => (0..matrices[0].size)
+                .flat_map(|index| matrices.iter().map(move |matrix| matrix[(index, index)]))
+                .collect(),
+        }
+    }
+}
+
+/// What rounding may have done at a point.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rounding {
+    /// To any score, counting the rounding of the coefficients as they are returned.
+    pub score: f64,
+    /// To the gradient of each feature, then of the intercept. Empty if it is the same for all.
+    pub gradient: Vec<f64>,
+    pub any_gradient: f64,
+    /// A bound on the size of each feature. Needed only with an intercept.
+    pub largest: Vec<f64>,
+}
+
+pub(crate) trait Objective {
+    fn layout(&self) -> Layout;
+
+    fn shape(&self) -> Shape;
+
+    fn evaluate(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point>;
+
+    fn hessian_product(&self, work: &Work<'_>, at: &Point, damping: f64, direction: &[f64]) -> Result<Vec<f64>>;
+
+    /// An objective of `Kind::Implicit` is only asked for the diagonal.
+    fn curvature(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Curvature>;
+
+    fn rounding(&self, work: &Work<'_>, at: &Point) -> Result<Rounding>;
+
+    /// The same objective on about `share` of the rows, if it offers that.
+    fn sample(&self, _work: &Work<'_>, _share: f64, _seed: u64) -> Result<Option<Box<dyn Objective + '_>>> {
+        Ok(None)
+    }
+
+    /// What only a sum over rows of a loss of linear scores can offer.
+    fn by_rows(&self) -> Option<&dyn ByRows> {
+        None
+    }
+}
+
+/// The rows looked at are those of a `Request` with the same share and seed that is not `unbiased`.
+pub(crate) trait ByRows {
+    /// See `pass::DualStep`.
+    fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums>;
+
+    /// See `pass::Reach`.
+    fn reach(&self, work: &Work<'_>, at: &Point, basis: &[f64], limits: &[f64], rows: &Request) -> Result<Vec<f64>>;
+
+    /// See `pass::Recession`.
+    fn recession(&self, work: &Work<'_>, direction: &[f64]) -> Result<(f64, f64)>;
+
+    /// Some features of every row, with each row's share of the curvature as its weight. For one output, and rows
+    /// in memory.
+    fn weighted_columns(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Option<Rows<'static>>>;
+}
+
+pub(crate) fn overflow() -> Error {
+    Error::data("the loss overflows where the fit starts: the targets, weights or offsets are too large")
+}

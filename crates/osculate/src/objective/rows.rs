@@ -1,0 +1,317 @@
+//! A loss and a design make an objective.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use super::{Basis, ByRows, Curvature, Kind, Objective, Point, Profile, Request, Rounding, Shape};
+use crate::Result;
+use crate::design::{Fold, Layout, Rows, Source, Thinning, View};
+use crate::loss::Family;
+use crate::pass::{self, DualSums, GramForm, Pass, Sampling, Scored, TargetSums, Weighting};
+use crate::random::mix;
+use crate::simd::vector::{largest_magnitude, scale};
+use crate::work::Work;
+
+/// Rounding errors are taken to be at most this times the size of what is summed.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+
+#[derive(Clone)]
+pub(crate) struct RowObjective<'a> {
+    pub source: Rc<Source<'a>>,
+    pub view: View,
+    pub family: Family,
+    pub layout: Layout,
+    pub profile: Rc<Profile>,
+    /// Present when the features are kernel values.
+    pub basis: Option<Rc<Basis>>,
+    pub sums: TargetSums,
+    /// Rows of the whole data set, by which passes are counted.
+    pub all_rows: usize,
+}
+
+impl<'a> RowObjective<'a> {
+    /// An objective on the source's own features. Those that it must not be asked about can be left out of `profile`.
+    pub fn new(
+        work: &Work<'_>,
+        source: Rc<Source<'a>>,
+        family: Family,
+        layout: Layout,
+        profile: Profile,
+    ) -> Result<Self> {
+        let view = View { shift: profile.shift.clone(), ..View::default() };
+        let (sums, all_rows) = source.sweep(work, &View::default(), &pass::Targets { family })?;
+        Ok(Self { source, view, family, layout, profile: Rc::new(profile), basis: None, sums, all_rows })
+    }
+
+    /// Counts the targets again, after a change of rows or loss.
+    pub fn recounted(mut self, work: &Work<'_>) -> Result<Self> {
+        let view = View { fold: self.view.fold.clone(), ..View::default() };
+        self.sums = self.source.sweep(work, &view, &pass::Targets { family: self.family })?.0;
+        Ok(self)
+    }
+
+    pub fn with_fold(&self, work: &Work<'_>, fold: Fold) -> Result<Self> {
+        Self { view: View { fold: Some(fold), ..self.view.clone() }, ..self.clone() }.recounted(work)
+    }
+
+    /// The same rows with no features.
+    pub fn intercept_only(&self) -> Self {
+        let view = View { fold: self.view.fold.clone(), bare: true, ..View::default() };
+        let (layout, sums) = (Layout { features: 0, ..self.layout }, TargetSums { entries: 0, ..self.sums.clone() });
+        Self { view, layout, sums, profile: Rc::default(), basis: None, ..self.clone() }
+    }
+
+    /// F(saturated).
+    pub fn saturated(&self) -> f64 {
+        self.sums.saturated / self.sums.weight
+    }
+
+    pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<P::Total> {
+        let (total, visited) = self.source.sweep(work, view, pass)?;
+        work.add_passes(if view.bare { 0.0 } else { visited as f64 / self.all_rows as f64 });
+        Ok(total)
+    }
+
+    /// Coefficients of the features that passes see.
+    pub fn raw<'c>(&self, coefficients: &'c [f64]) -> Cow<'c, [f64]> {
+        let mut raw = Cow::Borrowed(coefficients);
+        if let Some(basis) = &self.basis {
+            basis.to_dual(raw.to_mut(), coefficients.len() / self.layout.columns());
+        }
+        raw
+    }
+
+    pub fn scored<'c>(&self, coefficients: &'c [f64], damping: f64) -> Scored<'c> {
+        Scored { family: self.family, coefficients: self.raw(coefficients), damping }
+    }
+
+    /// Turns a pass's sums into a mean over the solver's features.
+    fn mean(&self, work: &Work<'_>, mut sums: Vec<f64>) -> Vec<f64> {
+        if let Some(basis) = &self.basis {
+            basis.whiten(&mut sums, self.layout.outputs);
+        }
+        let factor = self.sums.weight.recip();
+        work.update(&mut sums, 1, |_, sums| {
+            scale(sums, factor);
+            0.0
+        });
+        sums
+    }
+
+    /// The mean loss less its saturated value, from a pass's weighted sum.
+    pub fn excess(&self, value: f64) -> f64 {
+        let included = if self.family.with(|loss| loss.is_excess()) { 0.0 } else { self.sums.saturated };
+        (value - included) / self.sums.weight
+    }
+
+    /// The loss alone, less its saturated value.
+    pub fn loss(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<f64> {
+        let pass = pass::Gradient { at: self.scored(coefficients, 0.0), value_only: true };
+        Ok(self.excess(self.sweep(work, &self.view, &pass)?.value))
+    }
+
+    pub fn thinned(&self, share: f64, seed: u64, unbiased: bool) -> View {
+        let rate = share * self.sums.rows as f64 / self.sums.weight;
+        View { thinning: (share < 1.0).then_some(Thinning { seed, rate, unbiased }), ..self.view.clone() }
+    }
+
+    /// A copy of about `share` of the rows as the source has them, weighted to stand for all.
+    pub fn gather(&self, work: &Work<'_>, share: f64, seed: u64) -> Result<Rows<'static>> {
+        self.sweep(work, &View { shift: None, kernel: None, ..self.thinned(share, seed, true) }, &pass::Gather)
+    }
+
+    /// The same objective on other rows of the same source.
+    pub fn on_rows(&self, work: &Work<'_>, rows: Rows<'a>) -> Result<Self> {
+        let view = View { fold: None, ..self.view.clone() };
+        Self { source: Rc::new(Source::Memory(rows)), view, ..self.clone() }.recounted(work)
+    }
+
+    /// How large the terms that make up a score are: at most, and typically.
+    fn score_size(&self, raw: &[f64], sizes: &[f64]) -> f64 {
+        let (weights, intercepts) = raw.split_at(self.layout.weights());
+        let terms =
+            weights.chunks_exact(self.layout.outputs).zip(sizes).map(|(row, size)| size * largest_magnitude(row));
+        let (sum, largest) = terms.fold((0.0, 0.0), |(sum, largest), term| (sum + term, term.max(largest)));
+        let offsets = self.sums.largest_offset.0;
+        sum.min(largest * self.sums.longest_row.0) + largest_magnitude(intercepts) + offsets
+    }
+
+    pub fn gram(
+        &self,
+        work: &Work<'_>,
+        at: &[f64],
+        request: &Request,
+        form: GramForm,
+        weighting: Weighting,
+    ) -> Result<Curvature> {
+        let features = request.columns.as_ref().map_or(self.layout.features, Vec::len);
+        let basis = self.basis.as_ref().filter(|_| features > 0);
+        let single_precision = basis.map_or(request.single_precision, |basis| basis.single_precision);
+        let pass = pass::Gram {
+            at: self.scored(at, request.damping),
+            form,
+            weighting,
+            layout: Layout { features, ..self.layout },
+            columns: request.columns.as_deref().map(Cow::Borrowed),
+            center: self.profile.center[..].into(),
+            single_precision,
+            sampling: request.importance.clone().map(|importance| Sampling {
+                seed: mix(request.seed, 1),
+                importance: importance.scaled(self.sums.weight.recip()),
+            }),
+            hadamard: request.hadamard.map(|share| (mix(request.seed, 2), share)),
+            whitening: basis.map(|basis| basis.inverse(work)).transpose()?.map(|inverse| Cow::Borrowed(&inverse.0)),
+        };
+        let mut matrices =
+            self.sweep(work, &self.thinned(request.share, request.seed, request.unbiased), &pass)?.matrices;
+        let factor = self.sums.weight.powf(if form == GramForm::Root { -0.5 } else { -1.0 });
+        matrices.iter_mut().for_each(|matrix| scale(&mut matrix.values, factor));
+        let center = &self.profile.center;
+        let center = match &request.columns {
+            Some(columns) => columns.iter().filter_map(|&column| center.get(column as usize).copied()).collect(),
+            None => center.clone(),
+        };
+        Ok(Curvature::Matrices { form, matrices, center, single_precision })
+    }
+
+    /// The diagonal of the Hessian once the intercept is eliminated.
+    fn diagonal(&self, work: &Work<'_>, at: &Point, damping: f64) -> Result<Curvature> {
+        let pass =
+            pass::Diagonal { at: self.scored(&at.coefficients, damping), center: self.profile.center[..].into() };
+        let (mut center, mut diagonal) = self.sweep(work, &self.view, &pass)?;
+        let totals = center.split_off(self.layout.weights());
+        let rows = diagonal.chunks_exact_mut(self.layout.outputs).zip(center.chunks_exact_mut(self.layout.outputs));
+        for (feature, (squares, sums)) in rows.enumerate() {
+            let origin = self.profile.center.get(feature).copied().unwrap_or(0.0);
+            for ((square, sum), &total) in squares.iter_mut().zip(sums).zip(&totals) {
+                *sum /= total.max(f64::MIN_POSITIVE);
+                *square = (*square - total * (*sum - origin).powi(2)).max(1e-12 * *square);
+            }
+        }
+        scale(&mut diagonal, self.sums.weight.recip());
+        Ok(Curvature::Diagonal { diagonal, center: if self.layout.intercept { center } else { Vec::new() } })
+    }
+}
+
+impl Objective for RowObjective<'_> {
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn shape(&self) -> Shape {
+        let (rows, outputs) = (self.sums.rows as f64, self.layout.outputs as f64);
+        let stored = self.sums.entries as f64 / rows;
+        let (kind, entries, cycles) = match &self.basis {
+            Some(basis) => {
+                let tile = self.view.kernel.as_ref().map_or(0.5, |kernel| kernel.cycles());
+                (Kind::Kernel, basis.factor.size as f64, tile + 0.4 + 0.15 * outputs)
+            }
+            None if self.profile.center.len() < self.layout.features => (Kind::Sparse, stored, 2.0 + outputs),
+            None => (Kind::Dense, stored, 1.2 + 0.2 * outputs),
+        };
+        Shape {
+            rows: self.sums.rows,
+            entries,
+            pass_cycles: rows * (entries * cycles + 12.0 * outputs),
+            kind,
+            concordance: self.family.concordance(),
+            provable: self.family.concordance().is_some() && self.profile.precision < 1e-10,
+            flat_start: self.sums.largest_offset.0 > 0.0 || matches!(self.family, Family::LogCosh { .. }),
+            may_separate: self.family.classifies() || self.family.with(|loss| loss.recession(0.0) != 0.0),
+        }
+    }
+
+    fn evaluate(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+        let pass = pass::Gradient { at: self.scored(&coefficients, 0.0), value_only: false };
+        let mut sums = self.sweep(work, &self.view, &pass)?;
+        scale(&mut sums.curvature, self.sums.weight.recip());
+        let (loss, slope_size) = (self.excess(sums.value), (sums.squared_slopes / self.sums.weight).sqrt());
+        // Very wide models are far from their rounding limits, and sizing their scores would cost a pass.
+        let size = if coefficients.len() < 1 << 16 {
+            self.score_size(&pass.at.coefficients, &self.profile.root_mean_square)
+        } else {
+            1.0
+        };
+        let error = f64::EPSILON * size;
+        let noise = 2.0 * ROUNDING * (sums.value / self.sums.weight).abs()
+            + error * (slope_size + error * sums.curvature.iter().sum::<f64>());
+        let gradient = self.mean(work, sums.gradient);
+        Ok(Point { coefficients, loss, value: loss, gradient, curvature: sums.curvature, slope_size, noise })
+    }
+
+    fn hessian_product(&self, work: &Work<'_>, at: &Point, damping: f64, direction: &[f64]) -> Result<Vec<f64>> {
+        let pass = pass::HessianProduct { at: self.scored(&at.coefficients, damping), direction: self.raw(direction) };
+        Ok(self.mean(work, self.sweep(work, &self.view, &pass)?))
+    }
+
+    fn curvature(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Curvature> {
+        match request.form {
+            Some(form) => self.gram(work, &at.coefficients, request, form, Weighting::Observed),
+            None => self.diagonal(work, at, request.damping),
+        }
+    }
+
+    fn rounding(&self, work: &Work<'_>, at: &Point) -> Result<Rounding> {
+        let (profile, outputs) = (&self.profile, self.layout.outputs);
+        let (raw, precision) = (self.raw(&at.coefficients), ROUNDING + profile.precision);
+        let mut returned = raw.to_vec();
+        profile.move_intercepts(&mut returned, outputs, -1.0);
+        let intercept = f64::EPSILON * largest_magnitude(&returned[self.layout.weights()..]);
+        let (mut sizes, mut largest) = (profile.root_mean_square.clone(), profile.largest.clone());
+        let mut score = precision * self.score_size(&raw, &profile.largest) + intercept;
+        if let Some(basis) = &self.basis {
+            let kernel_size = largest_magnitude(&profile.largest);
+            sizes = basis.inverse(work)?.1.iter().map(|length| length * kernel_size).collect();
+            largest.fill(kernel_size.sqrt());
+            // The errors of different kernel values are independent, and add as squares.
+            score = precision * kernel_size * crate::simd::vector::dot(&raw, &raw).sqrt() + intercept;
+        }
+        let gradient = sizes.iter().chain(&[1.0]).map(|size| ROUNDING * at.slope_size * size).collect();
+        Ok(Rounding { score, gradient, any_gradient: 0.0, largest })
+    }
+
+    fn sample(&self, work: &Work<'_>, share: f64, seed: u64) -> Result<Option<Box<dyn Objective + '_>>> {
+        let bytes = 12.0 * (self.sums.entries + 3 * self.sums.rows) as f64;
+        let rows = self.gather(work, share.min(work.memory_limit as f64 / 8.0 / bytes), seed)?;
+        Ok(if rows.len() > 0 { Some(Box::new(self.on_rows(work, rows)?)) } else { None })
+    }
+
+    fn by_rows(&self) -> Option<&dyn ByRows> {
+        Some(self)
+    }
+}
+
+impl ByRows for RowObjective<'_> {
+    fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums> {
+        let product = pass::HessianProduct { at: self.scored(&at.coefficients, 0.0), direction: self.raw(step) };
+        let concordance =
+            if self.layout.outputs > 1 { 1.0 } else { self.family.concordance().unwrap_or(f64::INFINITY) };
+        let sums =
+            self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass::DualStep { product, concordance })?;
+        Ok(DualSums { product: self.mean(work, sums.product), gaps: sums.gaps / self.sums.weight, strain: sums.strain })
+    }
+
+    fn reach(&self, work: &Work<'_>, at: &Point, basis: &[f64], limits: &[f64], rows: &Request) -> Result<Vec<f64>> {
+        let pass =
+            pass::Reach { at: self.scored(&at.coefficients, 0.0), basis: self.raw(basis), limits: limits.to_vec() };
+        let mut dropped = self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass)?;
+        scale(&mut dropped, self.sums.weight.recip());
+        Ok(dropped)
+    }
+
+    fn recession(&self, work: &Work<'_>, direction: &[f64]) -> Result<(f64, f64)> {
+        let (against, along) =
+            self.sweep(work, &self.view, &pass::Recession { family: self.family, direction: self.raw(direction) })?;
+        Ok((against.0, along.0))
+    }
+
+    fn weighted_columns(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Option<Rows<'static>>> {
+        let (Some(columns), Some(_), 1) = (&request.columns, self.source.in_memory(), self.layout.outputs) else {
+            return Ok(None);
+        };
+        let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };
+        let mut rows = self.sweep(work, &self.view, &pass)?;
+        scale(rows.weights.to_mut(), self.sums.weight.recip());
+        Ok(Some(rows))
+    }
+}

@@ -1,0 +1,65 @@
+//! With K = L L' on the centres, w = L' beta turns the RKHS penalty into a plain ridge.
+
+use std::cell::OnceCell;
+
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{MatMut, Par};
+
+use crate::Result;
+use crate::linalg::Lower;
+use crate::pass::Whitening;
+use crate::work::Work;
+
+pub(crate) struct Basis {
+    pub factor: Lower,
+    intercept: bool,
+    pub single_precision: bool,
+    /// L^-1 beside a 1 for the intercept, and the length of each of its rows.
+    inverse: OnceCell<(Whitening, Vec<f64>)>,
+}
+
+impl Basis {
+    pub fn new(factor: Lower, intercept: bool, single_precision: bool) -> Self {
+        Self { factor, intercept, single_precision, inverse: OnceCell::new() }
+    }
+
+    /// Turns whitened coefficients into those of the kernel values.
+    pub fn to_dual(&self, coefficients: &mut [f64], outputs: usize) {
+        let weights = &mut coefficients[..self.factor.size * outputs];
+        if outputs == 1 {
+            return self.factor.solve_transposed(weights);
+        }
+        let weights = MatMut::from_row_major_slice_mut(weights, self.factor.size, outputs);
+        solve_upper_triangular_in_place(self.factor.view().transpose(), weights, Par::Seq);
+    }
+
+    /// Turns sums over kernel values into sums over whitened features.
+    pub fn whiten(&self, sums: &mut [f64], outputs: usize) {
+        let sums = &mut sums[..self.factor.size * outputs];
+        if outputs == 1 {
+            return self.factor.solve(sums);
+        }
+        let sums = MatMut::from_row_major_slice_mut(sums, self.factor.size, outputs);
+        solve_lower_triangular_in_place(self.factor.view(), sums, Par::Seq);
+    }
+
+    pub fn inverse(&self, work: &Work<'_>) -> Result<&(Whitening, Vec<f64>)> {
+        if let Some(known) = self.inverse.get() {
+            return Ok(known);
+        }
+        let (inverse, size) = (self.factor.inverse(work)?, self.factor.size);
+        let (mut padded, mut lengths) = (Lower::zeros(size + usize::from(self.intercept)), vec![0.0; size]);
+        for column in 0..size {
+            padded.below_mut(column)[..size - column].copy_from_slice(inverse.below(column));
+            lengths[column..].iter_mut().zip(inverse.below(column)).for_each(|(sum, value)| *sum += value * value);
+        }
+        drop(inverse);
+        if self.intercept {
+            padded[(size, size)] = 1.0;
+        }
+        lengths.iter_mut().for_each(|length| *length = length.sqrt());
+        let whitening =
+            if self.single_precision { Whitening::Single(padded.converted()) } else { Whitening::Double(padded) };
+        Ok(self.inverse.get_or_init(|| (whitening, lengths)))
+    }
+}

@@ -1,0 +1,290 @@
+//! Chooses the cheapest way to a good Newton step, and changes its mind when steps go badly.
+
+use super::Factored;
+use crate::Result;
+use crate::design::Layout;
+use crate::objective::{Curvature, Kind, Objective, Point, Request, Shape};
+use crate::pass::{GramForm, Importance};
+use crate::penalty::Penalty;
+use crate::random::mix;
+use crate::settings::named_choices;
+use crate::work::Work;
+
+named_choices! {
+    /// How the Hessian is approximated. All reach the same optimum.
+    Preconditioner, "preconditioner" {
+        /// Chosen from the shape of the data and a cost model.
+        #[default]
+        Auto = "auto",
+        /// The Hessian of all rows.
+        Exact = "exact",
+        /// Rows sampled in proportion to their curvature.
+        Sample = "sample",
+        /// Rows sampled by approximate leverage scores.
+        Leverage = "leverage",
+        /// A subsampled randomised Hadamard transform of the rows.
+        Hadamard = "hadamard",
+        /// The diagonal, once the intercept is eliminated.
+        Diagonal = "diagonal",
+    }
+}
+
+/// Typical passes to the optimum under each form, and builds along the way.
+const PASSES_FULL: f64 = 10.0;
+const PASSES_BLOCKS: f64 = 35.0;
+const PASSES_SHARED: f64 = 120.0;
+const PASSES_DIAGONAL: f64 = 200.0;
+const BUILDS: f64 = 4.0;
+/// Work below this many cycles is not worth approximating.
+const NEGLIGIBLE: f64 = 1e7;
+const PROBES: usize = 8;
+
+/// Roughly the cycles to add `rows` rows to a Gram matrix that spans `outputs` outputs, and to factor it.
+pub(crate) fn gram_cycles(shape: &Shape, layout: Layout, outputs: usize, rows: f64, single_precision: bool) -> f64 {
+    let size = (layout.columns() * outputs) as f64;
+    let products = size * size * if shape.kind == Kind::Kernel { 1.0 + 1.0 / (outputs * outputs) as f64 } else { 1.0 };
+    let mut row = products / if single_precision { 40.0 } else { 20.0 } + 2.0 * size;
+    if shape.kind == Kind::Sparse && 5.0 * shape.entries < layout.columns() as f64 {
+        row = ((shape.entries + 1.0) * outputs as f64).powi(2) + 20.0;
+    }
+    rows * row + size.powi(3) / 40.0 + 6.0 * size * size
+}
+
+#[derive(Clone)]
+pub(crate) struct Planner {
+    choice: Preconditioner,
+    shape: Shape,
+    layout: Layout,
+    memory_limit: f64,
+    /// `None` for the diagonal.
+    form: Option<GramForm>,
+    /// Rows in each sampled matrix.
+    sample: f64,
+    single_precision: bool,
+    seed: u64,
+    /// The diagonal of the last curvature, from which rows get their importance.
+    pub diagonal: Vec<f64>,
+}
+
+impl Planner {
+    pub fn new(work: &Work<'_>, objective: &dyn Objective, choice: Preconditioner, seed: u64) -> Result<Self> {
+        let (shape, layout, memory_limit) = (objective.shape(), objective.layout(), work.memory_limit as f64);
+        let (form, diagonal) = (Some(GramForm::Full), Vec::new());
+        let mut planner = Self {
+            choice,
+            shape,
+            layout,
+            memory_limit,
+            form,
+            sample: f64::INFINITY,
+            single_precision: false,
+            seed,
+            diagonal,
+        };
+        let exact = gram_cycles(&shape, layout, layout.outputs, shape.rows as f64, false);
+        let few_rows = shape.rows <= crate::fit::FEW_ROWS && layout.len() <= 1200;
+        let is_cheap = (exact <= 1.5 * shape.pass_cycles + NEGLIGIBLE || few_rows) && planner.fits(form);
+        match choice {
+            _ if shape.kind == Kind::Implicit => planner.form = None,
+            Preconditioner::Diagonal => planner.form = None,
+            Preconditioner::Exact => {}
+            Preconditioner::Auto if is_cheap => {}
+            _ => {
+                let forms = [Some(GramForm::Full), Some(GramForm::Blocks), Some(GramForm::Shared), None]
+                    .into_iter()
+                    .filter(|&form| match form {
+                        Some(GramForm::Full) => layout.outputs == 1 || choice != Preconditioner::Hadamard,
+                        Some(_) => layout.outputs > 1,
+                        None => choice == Preconditioner::Auto && shape.kind != Kind::Kernel,
+                    });
+                let cost = |form| (!planner.fits(form), planner.total_cycles(form));
+                let best = forms.min_by(|&a, &b| cost(a).partial_cmp(&cost(b)).unwrap_or(std::cmp::Ordering::Equal));
+                planner.adopt(best.flatten());
+            }
+        }
+        work.reserve(planner.bytes(planner.form), || {
+            format!("the '{choice}' preconditioner of {} coefficients; 'diagonal' needs the least", layout.len())
+        })?;
+        Ok(planner)
+    }
+
+    fn adopt(&mut self, form: Option<GramForm>) {
+        (self.form, self.sample, self.single_precision) = (form, self.sample_for(form), true);
+    }
+
+    /// Matrices, and the outputs that each spans.
+    fn extent(&self, form: Option<GramForm>) -> (usize, usize) {
+        match form {
+            Some(GramForm::Blocks) => (self.layout.outputs, 1),
+            Some(GramForm::Shared) => (1, 1),
+            Some(_) => (1, self.layout.outputs),
+            None => (0, 1),
+        }
+    }
+
+    fn bytes(&self, form: Option<GramForm>) -> f64 {
+        let (count, outputs) = self.extent(form);
+        28.0 * count as f64 * ((self.layout.columns() * outputs) as f64).powi(2)
+    }
+
+    fn fits(&self, form: Option<GramForm>) -> bool {
+        self.bytes(form) <= 0.7 * self.memory_limit
+    }
+
+    /// Enough rows to resolve the matrix, and more while they cost less than a pass.
+    fn sample_for(&self, form: Option<GramForm>) -> f64 {
+        let (count, outputs) = self.extent(form);
+        let size = (self.layout.columns() * outputs) as f64;
+        let cycles = |rows| gram_cycles(&self.shape, self.layout, outputs, rows, true);
+        let affordable = self.shape.pass_cycles / (count.max(1) as f64 * (cycles(1.0) - cycles(0.0)));
+        affordable.clamp(10.0 * size, 400.0 * size)
+    }
+
+    fn cycles(&self, form: Option<GramForm>, sample: f64) -> f64 {
+        let (count, outputs) = self.extent(form);
+        let rows = sample.min(self.shape.rows as f64);
+        let choosing =
+            if self.shape.kind == Kind::Kernel { (3.0 * rows / self.shape.rows as f64).min(1.0) } else { 2.0 };
+        count as f64 * gram_cycles(&self.shape, self.layout, outputs, rows, self.single_precision || sample.is_finite())
+            + choosing * self.shape.pass_cycles
+    }
+
+    /// The cycles of an iteration: a pass, a solve and some vector work.
+    fn iteration_cycles(&self, form: Option<GramForm>) -> f64 {
+        self.shape.pass_cycles + 30.0 * self.layout.len() as f64 + self.bytes(form) / 20.0 + 2e4
+    }
+
+    fn total_cycles(&self, form: Option<GramForm>) -> f64 {
+        let passes = match form {
+            Some(GramForm::Blocks) => PASSES_BLOCKS,
+            Some(GramForm::Shared) => PASSES_SHARED,
+            Some(_) => PASSES_FULL,
+            None => PASSES_DIAGONAL,
+        };
+        BUILDS * self.cycles(form, self.sample_for(form)) + passes * self.iteration_cycles(form)
+    }
+
+    /// What a build costs, in iterations.
+    pub fn build_cost(&self) -> f64 {
+        self.cycles(self.form, self.sample) / self.iteration_cycles(self.form)
+    }
+
+    /// Whether the curvature is the Hessian itself.
+    pub fn is_exact(&self) -> bool {
+        self.is_close() && self.sample.is_infinite()
+    }
+
+    /// Whether the curvature is within a small factor of the Hessian, so that it tells how far there is to go.
+    pub fn is_close(&self) -> bool {
+        matches!(self.form, Some(GramForm::Full | GramForm::Root))
+    }
+
+    pub fn can_factor_hessian(&self) -> bool {
+        self.shape.kind != Kind::Implicit && self.fits(Some(GramForm::Full))
+    }
+
+    /// Called with the iterations so far. Once they have cost as much as a better form would, moves to it.
+    pub fn reconsider(&mut self, iterations: usize, struggling: bool) {
+        if struggling && self.form.is_some() {
+            self.sample *= 2.0;
+            if self.sample > 2.0 * self.shape.rows as f64 && self.choice == Preconditioner::Auto {
+                (self.sample, self.single_precision) = (f64::INFINITY, false);
+            }
+        }
+        let next = match self.form {
+            None | Some(GramForm::Shared) if self.layout.outputs > 1 => Some(GramForm::Blocks),
+            None | Some(GramForm::Blocks) => Some(GramForm::Full),
+            Some(_) => return,
+        };
+        let spent = iterations as f64 * self.iteration_cycles(self.form);
+        let free =
+            self.choice == Preconditioner::Auto || self.form.is_some() && self.choice != Preconditioner::Hadamard;
+        if free && self.shape.kind != Kind::Implicit && self.fits(next) && spent > 2.0 * self.total_cycles(next) {
+            self.adopt(next);
+        }
+    }
+
+    /// Moves to more digits after a factorisation that lacked them. Returns false if there are no more to be had.
+    pub fn sharpen(&mut self) -> bool {
+        if self.shape.kind == Kind::Kernel {
+            return false;
+        }
+        if std::mem::take(&mut self.single_precision) {
+            return true;
+        }
+        let size = self.layout.len() as f64;
+        let cycles = (self.sample.min(self.shape.rows as f64) * self.layout.outputs as f64 + size) * size * size / 3.0;
+        let worthwhile =
+            self.form == Some(GramForm::Full) && cycles < 1e10 + 30.0 * self.cycles(self.form, self.sample);
+        self.form = if worthwhile { Some(GramForm::Root) } else { self.form };
+        worthwhile
+    }
+
+    pub fn measure(
+        &mut self,
+        work: &Work<'_>,
+        objective: &dyn Objective,
+        at: &Point,
+        penalty: &Penalty,
+        damping: f64,
+        last: Option<&Factored>,
+    ) -> Result<Curvature> {
+        self.seed = mix(self.seed, 0);
+        let (single_precision, seed, rows) = (self.single_precision, self.seed, self.shape.rows as f64);
+        let mut request = Request { single_precision, damping, seed, unbiased: true, ..Request::exact(self.form) };
+        let by_curvature = |sample: f64| {
+            let total = |output: usize| {
+                if self.form != Some(GramForm::Blocks) { at.curvature.iter().sum() } else { at.curvature[output] }
+            };
+            Some(Importance::Curvature(
+                (0..self.layout.outputs).map(|output| sample / total(output).max(1e-300)).collect(),
+            ))
+        };
+        match (self.choice, last) {
+            _ if self.form.is_none() || (self.sample >= rows && self.is_close()) || self.sample.is_infinite() => {}
+            _ if self.shape.kind == Kind::Kernel => {
+                request.share = 4.0 * self.sample * self.extent(self.form).0 as f64 / rows;
+                request.importance = by_curvature(self.sample);
+            }
+            (Preconditioner::Hadamard, _) => request.hadamard = Some(self.sample / rows),
+            (choice, _) if choice == Preconditioner::Sample || self.form == Some(GramForm::Shared) => {
+                request.importance = by_curvature(self.sample)
+            }
+            (Preconditioner::Leverage, Some(last)) if !last.is_diagonal() => {
+                let size = (self.layout.len() / self.extent(self.form).0) as f64;
+                let probes = Importance::Probes { vectors: last.probes(PROBES, !seed), count: PROBES };
+                request.importance = Some(probes.scaled(self.sample / size / PROBES as f64));
+            }
+            _ => {
+                if self.diagonal.len() != self.layout.len() {
+                    self.diagonal =
+                        objective.curvature(work, at, &Request { damping, ..Request::exact(None) })?.diagonal();
+                }
+                request.importance = Some(self.by_diagonal(penalty));
+            }
+        }
+        let curvature = objective.curvature(work, at, &request)?;
+        if self.form.is_some() {
+            self.diagonal = curvature.diagonal();
+        }
+        Ok(curvature)
+    }
+
+    /// Favours rows that carry much of some coefficient's curvature: rare categories and outliers.
+    fn by_diagonal(&self, penalty: &Penalty) -> Importance {
+        let (outputs, count, strengths) = (self.layout.outputs, self.extent(self.form).0, penalty.strengths());
+        let inverse = |(index, entry): (usize, &f64)| (entry + strengths.of(index / outputs).0).max(1e-200).recip();
+        let mut rates: Vec<f64> = self.diagonal.iter().enumerate().map(inverse).collect();
+        let mut totals = vec![0.0; count];
+        rates
+            .iter()
+            .zip(&self.diagonal)
+            .enumerate()
+            .for_each(|(index, (rate, entry))| totals[index % count] += rate * entry);
+        rates
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, rate)| *rate *= self.sample / f64::max(totals[index % count], 1.0));
+        Importance::Diagonal(rates)
+    }
+}

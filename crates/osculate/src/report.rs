@@ -1,0 +1,88 @@
+//! How a fit ended.
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::named_choices;
+
+named_choices! {
+    /// Why a fit stopped.
+    Status, "status" {
+        /// The gap is within the tolerance.
+        #[default]
+        Converged = "converged",
+        /// The steps or epochs ran out first.
+        MaxIter = "max_iter",
+        /// There is no optimum: with no penalty, some coefficients would grow for ever.
+        Separable = "separable",
+        /// No step made progress, short of the tolerance.
+        Stalled = "stalled",
+    }
+}
+
+/// The state after a Newton step or an epoch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The penalty of this step. Early steps use a larger one, and on large data a sample of the rows.
+    pub alpha: f64,
+    /// The objective at that penalty, on those rows.
+    pub objective: f64,
+    /// An estimate of how far it is from its minimum.
+    pub gap: f64,
+    /// The Newton decrement before the step.
+    pub decrement: f64,
+    /// Passes over the data so far.
+    pub passes: f64,
+    /// Seconds so far.
+    pub seconds: f64,
+}
+
+/// How a fit ended, and how close it got.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Why it stopped.
+    pub status: Status,
+    /// The objective F of the model as returned.
+    pub objective: f64,
+    /// F - F*: a proven upper bound if `certified`, else an estimate.
+    pub gap: f64,
+    /// Whether `gap` is proven.
+    pub certified: bool,
+    /// Newton steps. 0 for a first-order solver, whose epochs are the rows of `history`.
+    pub newton_steps: usize,
+    /// Rows of X visited, by sketches and line searches too, divided by the number of rows.
+    pub passes: f64,
+    /// Wall time.
+    pub seconds: f64,
+    /// A row for each step or epoch.
+    pub history: Vec<Step>,
+    /// Rows trained on.
+    pub rows: usize,
+    /// The penalty, as given or as chosen.
+    pub alpha: f64,
+    /// What was tried, if the penalty was chosen.
+    pub path: Option<AlphaPath>,
+    /// For a neuron: what the fit says about the data.
+    pub diagnostics: Option<crate::Diagnostics>,
+    /// Unless the fit converged: the cause, and what to do.
+    pub message: Option<String>,
+    /// Other things that the user should act on.
+    pub warnings: Vec<String>,
+    /// Decisions made about the data.
+    pub notes: Vec<String>,
+}
+
+/// The penalties that were tried when alpha was chosen, largest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AlphaPath {
+    /// The penalties.
+    pub alphas: Vec<f64>,
+    /// The estimated loss on new rows at each. Lower is better.
+    pub scores: Vec<f64>,
+    /// How they were scored: "leave-one-out", "held-out" or "cross-validation".
+    pub method: String,
+    /// For a small linear model, the coefficients at each, laid out as by `Model::coefficients`.
+    pub coefficients: Vec<Vec<f64>>,
+}

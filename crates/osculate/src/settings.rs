@@ -1,0 +1,286 @@
+//! Settings that several estimators share.
+
+use serde::{Deserialize, Serialize};
+
+use crate::loss::Family;
+use crate::work::{Observer, Work};
+use crate::{Error, Label, Result};
+
+/// Defines a public enum whose variants have the names that Python, the command line and model files use.
+macro_rules! named_choices {
+    ($(#[$about:meta])* $name:ident, $setting:literal { $($(#[$each:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[serde(into = "&str", try_from = "String")]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$each])* $variant,)+
+        }
+
+        impl $name {
+            /// The name of every choice.
+            pub const NAMES: &'static [&'static str] = &[$($text),+];
+
+            /// The name of this choice, which `parse` reads.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)+
+                }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> $crate::Result<Self> {
+                match text {
+                    $($text => Ok(Self::$variant),)+
+                    _ => Err($crate::Error::setting($setting, format!("must be one of {}, not '{text}'", Self::NAMES.join(", ")))),
+                }
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::Error;
+
+            fn try_from(text: String) -> $crate::Result<Self> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for &'static str {
+            fn from(choice: $name) -> Self {
+                choice.name()
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.pad(self.name())
+            }
+        }
+    };
+}
+pub(crate) use named_choices;
+
+named_choices! {
+    /// The loss of a row, with t its score and y its target.
+    Loss, "loss" {
+        /// (t - y)^2 / 2
+        #[default]
+        Squared = "squared",
+        /// c^2 log cosh((y - t) / c), with c the `scale`.
+        LogCosh = "logcosh",
+        /// e^t - y t
+        Poisson = "poisson",
+        /// t + y e^-t
+        Gamma = "gamma",
+        /// Half the Tweedie deviance of the given `power`, with a log link.
+        Tweedie = "tweedie",
+        /// log(1 + e^t) - y t, for two classes.
+        Logistic = "logistic",
+        /// logsumexp(t) - t_y, with a score for each class.
+        Softmax = "softmax",
+        /// Logistic for two classes, softmax for more.
+        CrossEntropy = "cross_entropy",
+    }
+}
+
+impl Loss {
+    /// Whether the target is a class.
+    pub fn classifies(self) -> bool {
+        matches!(self, Self::Logistic | Self::Softmax | Self::CrossEntropy)
+    }
+
+    /// The family, as far as it is known before the classes are.
+    pub(crate) fn family(self, power: f64, scale: f64) -> Result<Family> {
+        Ok(match self {
+            Self::Squared => Family::Squared,
+            Self::LogCosh => Family::LogCosh { scale: positive("scale", scale)? },
+            Self::Poisson => Family::Poisson,
+            Self::Gamma => Family::Gamma,
+            Self::Tweedie => Family::Tweedie { power: between("power", power, 1.0, 2.0)? },
+            Self::Logistic => Family::Logistic,
+            Self::Softmax => Family::Softmax { classes: 2 },
+            Self::CrossEntropy => Family::Softmax { classes: 0 },
+        })
+    }
+}
+
+named_choices! {
+    /// The optimiser.
+    Solver, "solver" {
+        /// The globally convergent Newton method.
+        #[default]
+        Newton = "newton",
+        /// Gradient descent.
+        Gd = "gd",
+        /// Nesterov's accelerated gradient, with restarts.
+        Nesterov = "nesterov",
+        /// Stochastic gradient descent.
+        Sgd = "sgd",
+        /// Stochastic average gradient.
+        Sag = "sag",
+        /// SAGA.
+        Saga = "saga",
+        /// Stochastic variance-reduced gradient.
+        Svrg = "svrg",
+        /// Katyusha: accelerated variance reduction.
+        Katyusha = "katyusha",
+    }
+}
+
+named_choices! {
+    /// What to do with a missing cell.
+    Missing, "missing" {
+        /// Refuse it.
+        #[default]
+        Error = "error",
+        /// A number gets its column's mean, and an indicator if training had any. A category gets a level.
+        Fill = "fill",
+    }
+}
+
+/// The strength of the penalty. A number converts with `into()`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Alpha {
+    /// Chosen along a path, by the estimated loss on new rows.
+    Auto,
+    /// This multiple of the penalty is added to the mean loss.
+    Value(f64),
+    /// scikit-learn's C: alpha = 1 / (C times the total weight).
+    C(f64),
+}
+
+impl From<f64> for Alpha {
+    fn from(value: f64) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl Alpha {
+    /// The number, unless it is to be chosen.
+    pub(crate) fn resolve(self, total_weight: f64) -> Result<Option<f64>> {
+        match self {
+            Self::Auto => Ok(None),
+            Self::Value(alpha) => Ok(Some(not_negative("alpha", alpha)?)),
+            Self::C(inverse) if inverse > 0.0 => Ok(Some(not_negative("1 / C", (inverse * total_weight).recip())?)),
+            Self::C(inverse) => Err(Error::setting("C", format!("must be above 0, not {inverse}"))),
+        }
+    }
+}
+
+/// Weights for the classes, which multiply those of the rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ClassWeight {
+    /// All 1.
+    #[default]
+    Uniform,
+    /// Every class gets the same total weight.
+    Balanced,
+    /// These weights, and 1 for other classes.
+    Given(Vec<(Label, f64)>),
+}
+
+/// Settings of every estimator of tables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether there is an intercept, which is never penalised.
+    pub fit_intercept: bool,
+    /// The gap allowed, as a share of what the fit explains or leaves unexplained, whichever is less.
+    /// By default 1e-8, or 1e-3 for a kernel model.
+    pub tol: Option<f64>,
+    /// The most Newton steps or epochs. By default 200 steps.
+    pub max_iter: Option<usize>,
+    /// By default `OMP_NUM_THREADS`, else every core that the process may use.
+    pub threads: Option<usize>,
+    /// Bytes that the fit may allocate. By default half of the machine's or container's memory.
+    pub memory_limit: Option<u64>,
+    /// Seeds every random choice.
+    pub seed: u64,
+    /// What to do with a missing cell.
+    pub missing: Missing,
+    /// The name of the target. It is only recorded, so that the model can be evaluated on a file.
+    pub target_column: Option<String>,
+    /// A column of weights, which is not a feature.
+    pub weight_column: Option<String>,
+    /// A column added to the score, which is not a feature and is read again to predict.
+    pub offset_column: Option<String>,
+    /// A column E, for a loss with a log link: y / E is fitted with weight E, and predictions are times E.
+    pub exposure_column: Option<String>,
+    /// Weights for the classes.
+    pub class_weight: ClassWeight,
+    /// The positive class. With more than two classes, it is fitted against the rest.
+    pub positive: Option<Label>,
+    /// Columns, each with the level that gets no coefficient.
+    pub references: Vec<(String, String)>,
+    /// Pairs of categorical columns whose combinations get coefficients too.
+    pub crosses: Vec<(String, String)>,
+    /// Hashes all indicators into 2^bits features, so that no vocabulary is kept.
+    pub hash_bits: Option<u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fit_intercept: true,
+            tol: None,
+            max_iter: None,
+            threads: None,
+            memory_limit: None,
+            seed: 0,
+            missing: Missing::Error,
+            target_column: None,
+            weight_column: None,
+            offset_column: None,
+            exposure_column: None,
+            class_weight: ClassWeight::Uniform,
+            positive: None,
+            references: Vec::new(),
+            crosses: Vec::new(),
+            hash_bits: None,
+        }
+    }
+}
+
+impl Options {
+    /// With the stopping rule that was used.
+    pub(crate) fn resolved(&self, control: &crate::newton::Control) -> Self {
+        Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() }
+    }
+
+    /// Checks the settings, and sets up the threads and limits that they ask for.
+    pub(crate) fn work<'a>(&self, observer: Option<Observer<'a>>) -> Result<Work<'a>> {
+        self.tol.map(|tol| not_negative("tol", tol)).transpose()?;
+        self.hash_bits.map(|bits| between("hash_bits", bits.into(), 1.0, 30.0)).transpose()?;
+        self.threads.map(|threads| positive("threads", threads as f64)).transpose()?;
+        self.memory_limit.map(|bytes| positive("memory_limit", bytes as f64)).transpose()?;
+        Ok(Work::new(self.threads, self.memory_limit, observer))
+    }
+}
+
+fn require(name: &str, value: f64, holds: bool, wanted: &str) -> Result<f64> {
+    if holds && value.is_finite() {
+        Ok(value)
+    } else {
+        Err(Error::setting(name, format!("must be {wanted}, not {value}")))
+    }
+}
+
+pub(crate) fn positive(name: &str, value: f64) -> Result<f64> {
+    require(name, value, value > 0.0, "a number above 0")
+}
+
+pub(crate) fn not_negative(name: &str, value: f64) -> Result<f64> {
+    require(name, value, value >= 0.0, "a number that is not negative")
+}
+
+pub(crate) fn between(name: &str, value: f64, low: f64, high: f64) -> Result<f64> {
+    require(name, value, (low..=high).contains(&value), &format!("between {low} and {high}"))
+}

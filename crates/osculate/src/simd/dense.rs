@@ -1,0 +1,164 @@
+//! Passes over a block of dense rows. Sums are in double precision, whatever the block holds.
+
+use super::vector::{add_scaled_with, dot_with};
+use super::*;
+
+/// scores += X weights
+pub(crate) fn multiply<T: Real>(block: &[T], weights: &[f64], scores: &mut [f64]) {
+    vectorised!(simd => multiply_with(simd, block, weights, scores));
+}
+
+/// sums += X' factors. With `stream`, the memory after the block is fetched meanwhile, as the bus is idle.
+pub(crate) fn add_transposed<T: Real>(block: &[T], factors: &[f64], sums: &mut [f64], stream: bool) {
+    vectorised!(simd => add_transposed_with(simd, block, factors, sums, if stream { block.len() } else { 0 }));
+}
+
+#[inline(always)]
+fn four_rows<T>(rows: &[T], width: usize) -> [&[T]; 4] {
+    [&rows[..width], &rows[width..][..width], &rows[2 * width..][..width], &rows[3 * width..][..width]]
+}
+
+#[inline(always)]
+fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores: &mut [f64]) {
+    let (width, lanes) = (weights.len(), S::f64s::LEN);
+    let grouped = if width < lanes { 0 } else { scores.len() / 4 * 4 };
+    if grouped > 0 {
+        // The last vector overlaps the one before it, and its repeated lanes have no weight.
+        let (whole, last) = ((width - 1) / lanes * lanes, width - lanes);
+        let tail = S::f64s::from_fn(simd, |lane| if last + lane < whole { 0.0 } else { weights[last + lane] });
+        for (rows, scores) in block.chunks_exact(4 * width).zip(scores.chunks_exact_mut(4)) {
+            let rows = four_rows(rows, width);
+            let mut sums = [tail; 4];
+            for row in 0..4 {
+                sums[row] *= load(simd, &rows[row][last..]);
+            }
+            let vectors = weights[..whole].chunks_exact(lanes).zip(rows[0].chunks_exact(lanes));
+            let vectors = vectors.zip(rows[1].chunks_exact(lanes)).zip(rows[2].chunks_exact(lanes));
+            for ((((weight, a), b), c), d) in vectors.zip(rows[3].chunks_exact(lanes)) {
+                let weight = load(simd, weight);
+                for (sum, values) in sums.iter_mut().zip([a, b, c, d]) {
+                    *sum = load(simd, values).mul_add(weight, *sum);
+                }
+            }
+            for (score, sum) in scores.iter_mut().zip(sums) {
+                *score += sum.reduce_sum();
+            }
+        }
+    }
+    for (row, score) in block.chunks_exact(width).zip(scores).skip(grouped) {
+        *score += dot_with(simd, row, weights);
+    }
+}
+
+#[inline(always)]
+fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], sums: &mut [f64], ahead: usize) {
+    let (width, lanes) = (sums.len(), S::f64s::LEN);
+    let grouped = if width < lanes { 0 } else { factors.len() / 4 * 4 };
+    if grouped > 0 {
+        let (whole, last) = ((width - 1) / lanes * lanes, width - lanes);
+        let mut tail = S::f64s::splat(simd, 0.0);
+        for (group, factors) in block.chunks_exact(4 * width).zip(factors.chunks_exact(4)) {
+            let rows = four_rows(group, width);
+            let mut splats = [tail; 4];
+            let mut edge = S::f64s::splat(simd, 0.0);
+            for row in 0..4 {
+                splats[row] = S::f64s::splat(simd, factors[row]);
+                edge = load(simd, &rows[row][last..]).mul_add(splats[row], edge);
+            }
+            tail += edge;
+            let mut next = ahead;
+            let vectors = sums[..whole].chunks_exact_mut(lanes).zip(rows[0].chunks_exact(lanes));
+            let vectors = vectors.zip(rows[1].chunks_exact(lanes)).zip(rows[2].chunks_exact(lanes));
+            for ((((sum, a), b), c), d) in vectors.zip(rows[3].chunks_exact(lanes)) {
+                let mut total = load(simd, sum);
+                for (values, splat) in [a, b, c, d].into_iter().zip(splats) {
+                    total = load(simd, values).mul_add(splat, total);
+                }
+                total.store_slice(sum);
+                next = prefetch_lines(group, next, 4 * lanes);
+            }
+            prefetch_lines(group, next, 4 * lanes);
+        }
+        for column in whole..width {
+            sums[column] += tail[column - last];
+        }
+    }
+    for (row, &factor) in block.chunks_exact(width).zip(factors).skip(grouped) {
+        add_scaled_with(simd, sums, factor, row);
+    }
+}
+
+#[inline(always)]
+fn prefetch_lines<T>(values: &[T], from: usize, count: usize) -> usize {
+    let line = 64 / size_of::<T>();
+    for index in 0..count.div_ceil(line) {
+        prefetch(values, from + index * line);
+    }
+    from + count
+}
+
+/// out = (X - center)^power in double precision, for a power of 1 or 2.
+pub(crate) fn centred<T: Real>(block: &[T], center: &[f64], squared: bool, out: &mut Vec<f64>) {
+    out.resize(block.len(), 0.0);
+    vectorised!(simd => centred_with(simd, block, center, squared, out));
+}
+
+#[inline(always)]
+fn centred_with<S: Simd, T: Real>(simd: S, block: &[T], center: &[f64], squared: bool, out: &mut [f64]) {
+    let (width, lanes) = (center.len(), S::f64s::LEN);
+    for (row, out) in block.chunks_exact(width.max(1)).zip(out.chunks_exact_mut(width.max(1))) {
+        if width < lanes {
+            for ((out, &value), center) in out.iter_mut().zip(row).zip(center) {
+                let gap = value.into() - center;
+                *out = if squared { (gap * gap).min(f64::MAX) } else { gap };
+            }
+            continue;
+        }
+        for start in (0..width).step_by(lanes).map(|start| start.min(width - lanes)) {
+            let gap = load(simd, &row[start..]) - load(simd, &center[start..]);
+            // Rows with no weight may hold sentinels, and infinity times no weight is NaN.
+            let value = if squared { (gap * gap).min(f64::MAX) } else { gap };
+            value.store_slice(&mut out[start..start + lanes]);
+        }
+    }
+}
+
+/// For each column: its least and greatest value over rows with weight, its weighted mean, and its weighted sum
+/// of squares about that mean. `total` is the sum of the weights.
+pub(crate) fn describe<T: Real>(block: &[T], weights: &[f64], total: f64, out: [&mut [f64]; 4]) {
+    vectorised!(simd => describe_with(simd, block, weights, total, out));
+}
+
+#[inline(always)]
+fn describe_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], total: f64, mut out: [&mut [f64]; 4]) {
+    let (width, lanes) = (out[0].len(), S::f64s::LEN);
+    let mut padded = Vec::new();
+    if width < lanes {
+        padded.resize(weights.len() * lanes, T::of(0.0));
+        for (row, padded) in block.chunks_exact(width).zip(padded.chunks_exact_mut(lanes)) {
+            padded[..width].copy_from_slice(row);
+        }
+    }
+    let (block, stride) = if width < lanes { (&padded[..], lanes) } else { (block, width) };
+    let mut next = block.len();
+    for start in (0..stride).step_by(lanes).map(|start| start.min(stride - lanes)) {
+        let zero = S::f64s::splat(simd, 0.0);
+        let (mut low, mut high, mut sum, mut squares) = (zero + f64::INFINITY, zero - f64::INFINITY, zero, zero);
+        for (row, &weight) in block.chunks_exact(stride).zip(weights) {
+            let value = load(simd, &row[start..]);
+            sum = value.mul_add(weight, sum);
+            if weight > 0.0 {
+                (low, high) = (low.min(value), high.max(value));
+            }
+        }
+        let mean = sum / total.max(f64::MIN_POSITIVE);
+        for (row, &weight) in block.chunks_exact(stride).zip(weights) {
+            let gap = load(simd, &row[start..]) - mean;
+            squares = (gap * weight).mul_add(gap, squares);
+            next = prefetch_lines(block, next, lanes);
+        }
+        for (out, value) in out.iter_mut().zip([low, high, mean, squares]) {
+            store::<S>(value, &mut out[start..]);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Vector code, chosen at run time. Each routine has a naive twin in `tests`.
+
+pub(crate) mod dense;
+pub(crate) mod math;
+pub(crate) mod sparse;
+#[cfg(test)]
+pub(crate) mod tests;
+pub(crate) mod tile;
+pub(crate) mod vector;
+
+use std::sync::OnceLock;
+
+pub(crate) use fearless_simd::prelude::*;
+use fearless_simd::{Level, SimdFloatElement};
+
+use crate::data::Floats;
+
+/// Runs an expression with `simd` bound to the best instruction set. What it calls must be `#[inline(always)]`.
+macro_rules! vectorised {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
+    };
+}
+pub(crate) use vectorised;
+
+pub(crate) fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = tests::FORCED.get() {
+        return level;
+    }
+    static BEST: OnceLock<Level> = OnceLock::new();
+    *BEST.get_or_init(|| {
+        let best = Level::new();
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if std::env::var("OSCULATE_SIMD").is_ok_and(|wanted| wanted == "avx2") {
+            return best.as_avx2().map_or(best, Level::Avx2);
+        }
+        best
+    })
+}
+
+/// Single or double precision.
+pub(crate) trait Real: SimdFloatElement + faer::traits::RealField + Into<f64> + Send + Sync + 'static {
+    fn of(value: f64) -> Self;
+    fn floats(values: &[Self]) -> Floats<'_>;
+    /// 2^x, for x that is not large and positive.
+    fn exp2<S: Simd>(x: Self::Native<S>) -> Self::Native<S>;
+}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+
+    fn floats(values: &[Self]) -> Floats<'_> {
+        values.into()
+    }
+
+    #[inline(always)]
+    fn exp2<S: Simd>(x: S::f32s) -> S::f32s {
+        math::exp2_single::<S>(x)
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+
+    fn floats(values: &[Self]) -> Floats<'_> {
+        values.into()
+    }
+
+    #[inline(always)]
+    fn exp2<S: Simd>(x: S::f64s) -> S::f64s {
+        // The floor keeps products of kernel values clear of slow subnormal numbers.
+        math::exp::<S>(x.max(-400.0) * std::f64::consts::LN_2)
+    }
+}
+
+/// The first vector's worth of `values`, in double precision.
+#[inline(always)]
+pub(crate) fn load<S: Simd, T: Real>(simd: S, values: &[T]) -> S::f64s {
+    let values = &values[..S::f64s::LEN];
+    S::f64s::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| values[lane].into(),
+    )
+}
+
+/// As `load`, padding a short slice with `padding`.
+#[inline(always)]
+pub(crate) fn load_padded<S: Simd>(simd: S, values: &[f64], padding: f64) -> S::f64s {
+    if values.len() >= S::f64s::LEN {
+        return load(simd, values);
+    }
+    let mut padded = [padding; 8];
+    padded[..values.len()].copy_from_slice(values);
+    load(simd, &padded)
+}
+
+/// Stores as many lanes as fit.
+#[inline(always)]
+pub(crate) fn store<S: Simd>(vector: S::f64s, out: &mut [f64]) {
+    if out.len() >= S::f64s::LEN {
+        vector.store_slice(&mut out[..S::f64s::LEN]);
+    } else {
+        let mut lanes = [0.0; 8];
+        vector.store_slice(&mut lanes[..S::f64s::LEN]);
+        out.copy_from_slice(&lanes[..out.len()]);
+    }
+}
+
+/// Starts loading the element `index` places after the start of `values`, which may lie beyond its end.
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe, unused_variables)]
+pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    // SAFETY: a prefetch is a hint that never faults, whatever the address, and every x86-64 has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_add(index).cast());
+    }
+}

@@ -1,0 +1,238 @@
+//! What one fit or prediction may use: threads, memory and the observer.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::{ControlFlow, Range};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result, Step};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// Shorter vectors are not worth waking a thread for.
+const PARALLEL_LENGTH: usize = 1 << 16;
+
+/// What an observer is told. It is always called on the thread that started the work.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// Work goes on. Sent many times a second, so that it can be cancelled.
+    Tick,
+    /// A Newton step or an epoch has ended.
+    Step(&'a Step),
+}
+
+/// Watches a fit. Returning `ControlFlow::Break` ends it with [`Error::Cancelled`].
+pub type Observer<'a> = &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>;
+
+pub(crate) struct Work<'a> {
+    pub threads: usize,
+    pub memory_limit: u64,
+    /// Our own pool: the global one hangs in a forked child.
+    pool: OnceCell<Option<rayon::ThreadPool>>,
+    observer: RefCell<Option<Observer<'a>>>,
+    cancelled: AtomicBool,
+    started: Instant,
+    polled: Cell<Instant>,
+    passes: Cell<f64>,
+}
+
+/// One thread's share of a job.
+pub(crate) struct Part<'a> {
+    pub index: usize,
+    pub count: usize,
+    check: &'a dyn Fn() -> Result<()>,
+}
+
+impl Part<'_> {
+    /// Fails once the work is cancelled. Cheap enough to call between blocks.
+    pub fn check(&self) -> Result<()> {
+        (self.check)()
+    }
+
+    /// This part's stretch of `0..length`.
+    pub fn share(&self, length: usize) -> Range<usize> {
+        length * self.index / self.count..length * (self.index + 1) / self.count
+    }
+}
+
+impl<'a> Work<'a> {
+    pub fn new(threads: Option<usize>, memory_limit: Option<u64>, observer: Option<Observer<'a>>) -> Self {
+        Self {
+            threads: threads.unwrap_or_else(default_threads).clamp(1, 1024),
+            memory_limit: memory_limit.unwrap_or_else(default_memory_limit),
+            pool: OnceCell::new(),
+            observer: RefCell::new(observer),
+            cancelled: AtomicBool::new(false),
+            started: Instant::now(),
+            polled: Cell::new(Instant::now()),
+            passes: Cell::new(0.0),
+        }
+    }
+
+    pub fn serial() -> Self {
+        Self::new(Some(1), Some(u64::MAX), None)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
+    pub fn passes(&self) -> f64 {
+        self.passes.get()
+    }
+
+    pub fn add_passes(&self, passes: f64) {
+        self.passes.set(self.passes.get() + passes);
+    }
+
+    pub fn notify(&self, event: Event<'_>) -> Result<()> {
+        if self.observer.borrow_mut().as_mut().is_some_and(|observer| observer(event).is_break()) {
+            self.cancelled.store(true, Ordering::Relaxed);
+        }
+        stop_if(&self.cancelled)
+    }
+
+    /// Asks the observer, now and then, whether to go on.
+    pub fn check(&self) -> Result<()> {
+        if self.polled.get().elapsed() < POLL_INTERVAL {
+            return stop_if(&self.cancelled);
+        }
+        self.polled.set(Instant::now());
+        self.notify(Event::Tick)
+    }
+
+    /// Refuses, before any work, what would not fit.
+    pub fn reserve(&self, bytes: f64, what: impl FnOnce() -> String) -> Result<()> {
+        if bytes <= self.memory_limit as f64 {
+            return Ok(());
+        }
+        let (needed, limit) = (format_size(bytes), format_size(self.memory_limit as f64));
+        Err(Error::Memory(format!("about {needed} is needed, above the memory limit of {limit}, for {}", what())))
+    }
+
+    /// Threads worth using for a job of about `cycles`.
+    pub fn parts_for(&self, cycles: f64) -> usize {
+        ((cycles / 3e5) as usize).clamp(1, self.threads)
+    }
+
+    /// Runs `job` on each item, a thread each, and returns the results in order. The caller takes the first item.
+    pub fn each<I: Send, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        job: impl Fn(&Part<'_>, I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let items: Vec<I> = items.into_iter().collect();
+        let count = items.len();
+        let here = |(index, item)| job(&Part { index, count, check: &|| self.check() }, item);
+        let mut items = items.into_iter().enumerate();
+        let Some(pool) = (count > 1 && self.threads > 1).then(|| self.pool()).flatten() else {
+            return items.map(here).collect();
+        };
+        let (job, cancelled, first) = (&job, &self.cancelled, items.next());
+        let mut results: Vec<(usize, Result<T>)> = pool.in_place_scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            for (index, item) in items {
+                let sender = sender.clone();
+                scope.spawn(move |_| {
+                    let _ = sender.send((index, job(&Part { index, count, check: &|| stop_if(cancelled) }, item)));
+                });
+            }
+            drop(sender);
+            let mut results: Vec<_> = first.map(|first| (0, here(first))).into_iter().collect();
+            let waiting = Instant::now();
+            while results.len() < count {
+                // Sleeping costs more than a short job does, so spin first.
+                let patience = if waiting.elapsed().as_micros() < 300 { Duration::ZERO } else { POLL_INTERVAL };
+                match receiver.recv_timeout(patience) {
+                    Ok(result) => results.push(result),
+                    Err(mpsc::RecvTimeoutError::Timeout) => drop(self.check()),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
+                }
+            }
+            results
+        });
+        results.sort_by_key(|result| result.0);
+        results.into_iter().map(|result| result.1).collect()
+    }
+
+    /// Runs `job` as `parts` parts. The split is fixed, so the same thread count gives the same bits.
+    pub fn split<T: Send>(&self, parts: usize, job: impl Fn(&Part<'_>) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.each(0..parts.max(1), |part, _| job(part))
+    }
+
+    /// Adds up `job` over stretches of a long vector's indices.
+    pub fn sum(&self, length: usize, job: impl Fn(Range<usize>) -> f64 + Sync) -> f64 {
+        if length < PARALLEL_LENGTH {
+            return job(0..length);
+        }
+        self.split(self.threads, |part| Ok(job(part.share(length)))).iter().flatten().sum()
+    }
+
+    /// Lets `job` rewrite stretches of a long vector, each a multiple of `unit` long, and adds up what it returns.
+    pub fn update<T: Send>(
+        &self,
+        vector: &mut [T],
+        unit: usize,
+        job: impl Fn(Range<usize>, &mut [T]) -> f64 + Sync,
+    ) -> f64 {
+        if vector.len() < PARALLEL_LENGTH {
+            return job(0..vector.len(), vector);
+        }
+        let size = vector.len().div_ceil(self.threads).next_multiple_of(unit);
+        let run = |part: &Part<'_>, chunk: &mut [T]| Ok(job(part.index * size..part.index * size + chunk.len(), chunk));
+        self.each(vector.chunks_mut(size), run).iter().flatten().sum()
+    }
+
+    fn pool(&self) -> Option<&rayon::ThreadPool> {
+        // Where the system gives us no threads, the caller does all the parts.
+        self.pool.get_or_init(|| rayon::ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok()).as_ref()
+    }
+}
+
+fn stop_if(cancelled: &AtomicBool) -> Result<()> {
+    if cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+}
+
+/// `OMP_NUM_THREADS` if it is set, else every core that the process may use.
+pub fn default_threads() -> usize {
+    let asked = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.split(',').next()?.trim().parse().ok());
+    asked.filter(|&threads| threads > 0).unwrap_or_else(all_threads)
+}
+
+/// Every core that the process may use.
+pub fn all_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Half of the machine's or container's memory.
+pub fn default_memory_limit() -> u64 {
+    static LIMIT: OnceLock<u64> = OnceLock::new();
+    *LIMIT.get_or_init(|| {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        match system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) {
+            0 => u64::MAX,
+            total => total / 2,
+        }
+    })
+}
+
+/// Bytes from text such as "2GB", "512 MiB" or "1e9".
+pub fn parse_size(text: &str) -> Result<u64> {
+    let lower = text.trim().to_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let unit = lower[number.len()..].trim_end_matches('b');
+    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000f64), |prefix| (prefix, 1024.0));
+    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix);
+    let bytes = power.zip(number.trim().parse::<f64>().ok()).map(|(power, count)| count * base.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or_else(|| {
+        Error::setting("memory_limit", format!("must be a positive size such as 500MB or 2GB, not '{text}'"))
+    })
+}
+
+fn format_size(bytes: f64) -> String {
+    let power = (bytes.max(1.0).log10() / 3.0).min(4.0) as usize;
+    format!("{:.1} {}", bytes / 1000f64.powi(power as i32), ["bytes", "kB", "MB", "GB", "TB"][power])
+}
