@@ -26,12 +26,16 @@ pub enum Event<'a> {
 /// Watches a fit. Returning `ControlFlow::Break` ends it with [`Error::Cancelled`].
 pub type Observer<'a> = &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>;
 
+/// Is shown each iterate, as the objective has it, with the passes so far. It can cancel like an observer.
+pub(crate) type Spectator<'a> = &'a mut dyn FnMut(&[f64], f64) -> ControlFlow<()>;
+
 pub(crate) struct Work<'a> {
     pub threads: usize,
     pub memory_limit: u64,
     /// Our own pool: the global one hangs in a forked child.
     pool: OnceCell<Option<rayon::ThreadPool>>,
     observer: RefCell<Option<Observer<'a>>>,
+    spectator: RefCell<Option<Spectator<'a>>>,
     cancelled: AtomicBool,
     started: Instant,
     polled: Cell<Instant>,
@@ -64,6 +68,7 @@ impl<'a> Work<'a> {
             memory_limit: memory_limit.unwrap_or_else(default_memory_limit),
             pool: OnceCell::new(),
             observer: RefCell::new(observer),
+            spectator: RefCell::new(None),
             cancelled: AtomicBool::new(false),
             started: Instant::now(),
             polled: Cell::new(Instant::now()),
@@ -73,6 +78,18 @@ impl<'a> Work<'a> {
 
     pub fn serial() -> Self {
         Self::new(Some(1), Some(u64::MAX), None)
+    }
+
+    pub fn with_spectator(self, spectator: Spectator<'a>) -> Self {
+        Self { spectator: RefCell::new(Some(spectator)), ..self }
+    }
+
+    /// Shows an iterate to the spectator, if there is one.
+    pub fn show(&self, coefficients: &[f64]) {
+        let mut spectator = self.spectator.borrow_mut();
+        if spectator.as_mut().is_some_and(|spectator| spectator(coefficients, self.passes()).is_break()) {
+            self.cancelled.store(true, Ordering::Relaxed);
+        }
     }
 
     pub fn seconds(&self) -> f64 {

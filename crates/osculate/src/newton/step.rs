@@ -93,6 +93,7 @@ impl Newton<'_, '_> {
     }
 
     pub(super) fn advance(&mut self, point: Point) -> Point {
+        self.work.show(&point.coefficients);
         self.progress.values.push(point.value);
         std::mem::replace(&mut self.point, point)
     }
