@@ -43,6 +43,7 @@ mod objective;
 mod pass;
 mod penalty;
 mod precondition;
+mod race;
 mod random;
 mod report;
 mod settings;
@@ -74,5 +75,6 @@ pub mod internal {
     pub use crate::data::{canonical_level, find_column};
     pub use crate::design::Cluster;
     pub use crate::encode::MAX_CLASSES;
+    pub use crate::race::{Course, Lap, Race, Runner, Standings, Test};
     pub use crate::work::{all_threads, default_memory_limit, default_threads, parse_size};
 }

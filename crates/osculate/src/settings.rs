@@ -196,7 +196,7 @@ pub struct Options {
     /// The gap allowed, as a share of what the fit explains or leaves unexplained, whichever is less.
     /// By default 1e-8, or 1e-3 for a kernel model.
     pub tol: Option<f64>,
-    /// The most Newton steps or epochs. By default 200 steps.
+    /// The most Newton steps or epochs. By default 200 steps, or 1,000 epochs.
     pub max_iter: Option<usize>,
     /// By default `OMP_NUM_THREADS`, else every core that the process may use.
     pub threads: Option<usize>,

@@ -303,7 +303,9 @@ impl KernelSettings {
         };
         let pays = passes * (map.cycles() - 0.2 * width) > map.cycles() + 1.5 * width;
         let matrices = PAIR_BYTES * count * count * (objective.layout.outputs as f64).min(3.0);
-        if !pays || 1.2 * width * count * rows.len() as f64 + matrices > 0.8 * work.memory_limit as f64 {
+        // A row-by-row solver needs room for the whitened features too.
+        let copies = if crate::first_order::goes_by_rows(self.solver) { 2.2 } else { 1.2 };
+        if !pays || copies * width * count * rows.len() as f64 + matrices > 0.8 * work.memory_limit as f64 {
             return Ok(());
         }
         let values = match map.precision {
