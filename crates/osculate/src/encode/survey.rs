@@ -60,7 +60,7 @@ impl Tally {
             let total = &mut totals[code as usize];
             *total = (total.0 + weights.get(row).unwrap_or(&1.0), total.1 + 1);
         }
-        levels.iter().zip(totals).for_each(|(level, total)| drop(tally.add(canonical_level(level.as_ref()), total)));
+        levels.iter().zip(totals).for_each(|(level, total)| _ = tally.add(canonical_level(level.as_ref()), total));
         tally
     }
 
@@ -186,7 +186,7 @@ impl Survey {
                 (Some(levels), Some(others)) => {
                     // An order is the user's own only if every part declares the same one.
                     seen.declared &= more.declared && levels.dictionary.levels == others.dictionary.levels;
-                    others.entries().for_each(|(level, total)| drop(levels.add(level, total)));
+                    others.entries().for_each(|(level, total)| _ = levels.add(level, total));
                 }
                 (None, None) => {}
                 _ => {
@@ -311,10 +311,11 @@ impl Survey {
             .filter(|class| class.1.1 > 0)
             .collect();
         let all_text = classes.iter().all(|class| matches!(class.0, Label::Text(_)));
-        let all_numbers = classes.iter().all(|class| class.0.key().parse::<f64>().is_ok());
-        classes.sort_by(|a, b| {
-            if all_text && !all_numbers { a.0.key().cmp(&b.0.key()) } else { compare_levels(&a.0.key(), &b.0.key()) }
-        });
+        classes.sort_by(
+            |a, b| {
+                if all_text { a.0.key().cmp(&b.0.key()) } else { compare_levels(&a.0.key(), &b.0.key()) }
+            },
+        );
         if let [(only, _)] = &classes[..] {
             return Err(Error::data(format!(
                 "the target has only one class, '{only}', and a classifier needs at least two"

@@ -1,0 +1,99 @@
+//! Borrows the arrays that `osculate._inputs` prepares. They are all one-dimensional and contiguous.
+
+use numpy::PyReadonlyArray1;
+use osculate::{Column, Dataset, Floats, Table, Target, Values};
+use pyo3::prelude::*;
+
+use crate::errors::{from_json, to_python};
+
+pub type Numbers<'py> = PyReadonlyArray1<'py, f64>;
+type Codes<'py> = PyReadonlyArray1<'py, u32>;
+
+#[derive(FromPyObject)]
+pub enum AnyFloats<'py> {
+    Double(Numbers<'py>),
+    Single(PyReadonlyArray1<'py, f32>),
+}
+
+#[derive(FromPyObject)]
+pub enum AnyColumn<'py> {
+    /// The name, the values, and whether they are dates.
+    Numbers(String, Numbers<'py>, bool),
+    /// The name, the codes, the levels, and whether their order is declared.
+    Categories(String, Codes<'py>, Vec<String>, bool),
+}
+
+#[derive(FromPyObject)]
+pub enum AnyTable<'py> {
+    Dense(AnyFloats<'py>, usize),
+    Sparse(PyReadonlyArray1<'py, usize>, Codes<'py>, AnyFloats<'py>, usize),
+    Columns(Vec<AnyColumn<'py>>),
+}
+
+#[derive(FromPyObject)]
+pub enum AnyTarget<'py> {
+    /// The codes, and the labels as JSON.
+    Classes(Codes<'py>, String),
+    Numbers(Numbers<'py>),
+}
+
+/// A table, its target, weights and offsets.
+#[derive(FromPyObject)]
+pub struct Batch<'py>(AnyTable<'py>, AnyTarget<'py>, Option<Numbers<'py>>, Option<Numbers<'py>>);
+
+impl AnyFloats<'_> {
+    fn floats(&self) -> PyResult<Floats<'_>> {
+        Ok(match self {
+            Self::Double(values) => values.as_slice()?.into(),
+            Self::Single(values) => values.as_slice()?.into(),
+        })
+    }
+}
+
+impl AnyColumn<'_> {
+    fn column(&self) -> PyResult<Column<'_>> {
+        Ok(match self {
+            Self::Numbers(name, values, false) => Column::numbers(name, values.as_slice()?),
+            Self::Numbers(name, values, true) => Column::new(name, Values::Dates(values.as_slice()?.into())),
+            Self::Categories(name, codes, levels, declared) => Column::new(
+                name,
+                Values::Categories { codes: codes.as_slice()?.into(), levels: levels.clone(), declared: *declared },
+            ),
+        })
+    }
+}
+
+impl AnyTable<'_> {
+    pub fn table(&self) -> PyResult<Table<'_>> {
+        match self {
+            Self::Dense(values, width) => Table::dense(values.floats()?, *width),
+            Self::Sparse(starts, columns, values, width) => {
+                Table::sparse(starts.as_slice()?, columns.as_slice()?, values.floats()?, *width)
+            }
+            Self::Columns(columns) => {
+                Table::from_columns(columns.iter().map(AnyColumn::column).collect::<PyResult<_>>()?)
+            }
+        }
+        .map_err(to_python)
+    }
+}
+
+impl Batch<'_> {
+    pub fn dataset(&self) -> PyResult<Dataset<'_>> {
+        let Self(table, target, weights, offsets) = self;
+        let target = match target {
+            AnyTarget::Numbers(values) => Target::numbers(values.as_slice()?),
+            AnyTarget::Classes(codes, labels) => {
+                Target::Classes { codes: codes.as_slice()?.into(), labels: from_json(labels)? }
+            }
+        };
+        let mut data = Dataset::new(table.table()?, target).map_err(to_python)?;
+        if let Some(weights) = weights {
+            data = data.with_weights(weights.as_slice()?).map_err(to_python)?;
+        }
+        if let Some(offsets) = offsets {
+            data = data.with_offsets(offsets.as_slice()?).map_err(to_python)?;
+        }
+        Ok(data)
+    }
+}

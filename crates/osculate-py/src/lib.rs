@@ -1,0 +1,47 @@
+//! `osculate._native`: arrays in, errors out, no maths.
+
+mod arrays;
+mod cluster;
+mod errors;
+mod fit;
+mod model;
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use errors::{file_error, to_python};
+
+/// Writes a file under a temporary name, and then renames it.
+#[pyfunction]
+fn save_bytes(path: PathBuf, bytes: &[u8]) -> PyResult<()> {
+    osculate_io::save_bytes(path, bytes).map_err(file_error)
+}
+
+#[pyfunction]
+fn model_kind(bytes: &[u8]) -> PyResult<&'static str> {
+    osculate::ModelKind::of(bytes).map(osculate::ModelKind::name).map_err(to_python)
+}
+
+#[pyfunction]
+fn parse_size(text: &str) -> PyResult<u64> {
+    osculate::internal::parse_size(text).map_err(to_python)
+}
+
+#[pyfunction]
+fn all_threads() -> usize {
+    osculate::internal::all_threads()
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", osculate::VERSION)?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<cluster::Shard>()?;
+    module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::partial_fit, module)?)?;
+    module.add_function(wrap_pyfunction!(save_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(model_kind, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_size, module)?)?;
+    module.add_function(wrap_pyfunction!(all_threads, module)?)
+}

@@ -1,0 +1,118 @@
+//! A fitted model of tables.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::arrays::{AnyTable, Batch, Numbers};
+use crate::errors::{to_json, to_python, watched};
+
+type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
+/// A column, one level of it that training lacked, and how many rows had such a level.
+type Unseen = Vec<(String, String, usize)>;
+
+#[pyclass(module = "osculate._native")]
+pub struct Model(pub osculate::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        osculate::Model::from_bytes(bytes).map(Self).map_err(to_python)
+    }
+
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        self.0.to_bytes().map_err(to_python)
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        Ok((self.to_bytes()?,))
+    }
+
+    /// JSON.
+    fn describe(&self) -> PyResult<String> {
+        let model = &self.0;
+        to_json(&json!({ "loss": model.loss(), "classes": model.classes(), "matrix_width": model.matrix_width() }))
+    }
+
+    fn settings(&self) -> String {
+        self.0.settings_json()
+    }
+
+    fn columns(&self) -> Vec<(&str, &'static str)> {
+        self.0.columns().into_iter().map(|(name, role)| (name, role.name())).collect()
+    }
+
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.0.attribute(name)
+    }
+
+    fn set_attribute(&mut self, name: String, value: String) {
+        self.0.set_attribute(name, value);
+    }
+
+    fn coefficient_names(&self) -> Vec<String> {
+        self.0.coefficient_names()
+    }
+
+    fn coefficients<'py>(&self, py: Python<'py>) -> (Array<'py>, Array<'py>) {
+        (self.0.coefficients().into_pyarray(py), self.0.intercepts().to_vec().into_pyarray(py))
+    }
+
+    /// The row starts, columns and values of a sparse matrix.
+    fn centers<'py>(&self, py: Python<'py>) -> (Vec<usize>, Array<'py, usize>, Array<'py>) {
+        let centers = self.0.centers();
+        let ends = centers.iter().scan(0, |end, row| {
+            *end += row.len();
+            Some(*end)
+        });
+        let (columns, values): (Vec<usize>, Vec<f64>) = centers.iter().flatten().copied().unzip();
+        (std::iter::once(0).chain(ends).collect(), columns.into_pyarray(py), values.into_pyarray(py))
+    }
+
+    /// A copy with the coefficients as the user has them now.
+    fn edited(&self, coefficients: Numbers<'_>, intercepts: Numbers<'_>, threads: Option<usize>) -> PyResult<Self> {
+        let mut model = self.0.clone();
+        model.set_coefficients(coefficients.as_slice()?, intercepts.as_slice()?).map_err(to_python)?;
+        model.set_threads(threads);
+        Ok(Self(model))
+    }
+
+    /// `what` is "score", "mean", "class", "probability" or "log_probability". Rows follow one another.
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        what: &str,
+        table: AnyTable<'_>,
+        offsets: Option<Numbers<'_>>,
+    ) -> PyResult<(Array<'py>, Unseen)> {
+        let (table, offsets) = (table.table()?, offsets.as_ref().map(Numbers::as_slice).transpose()?);
+        let (values, unseen) = watched(py, None, |observer, _| {
+            let predictions = self.0.predict_with(&table, offsets, Some(observer))?;
+            let rows = 0..predictions.rows();
+            let values: Vec<f64> = match what {
+                "mean" => rows.map(|row| predictions.mean(row)).collect(),
+                "class" => rows.map(|row| predictions.class(row) as f64).collect(),
+                "probability" => rows.flat_map(|row| predictions.probabilities(row)).collect(),
+                "log_probability" => rows.flat_map(|row| predictions.log_probabilities(row)).collect(),
+                _ => predictions.scores().to_vec(),
+            };
+            Ok((values, predictions.unseen().to_vec()))
+        })?;
+        Ok((values.into_pyarray(py), unseen))
+    }
+
+    fn explained_deviance(&self, py: Python<'_>, batch: Batch<'_>) -> PyResult<f64> {
+        let data = batch.dataset()?;
+        let metrics = py.detach(|| self.0.evaluate(&data)).map_err(to_python)?;
+        Ok(metrics.get("explained_deviance").unwrap_or(f64::NEG_INFINITY))
+    }
+
+    /// The summary as JSON, and as text.
+    fn summarize(&self, py: Python<'_>, batch: Batch<'_>, robust: bool) -> PyResult<(String, String)> {
+        let data = batch.dataset()?;
+        let summary = py.detach(|| self.0.summarize(&data, robust)).map_err(to_python)?;
+        let all = json!({ "table": summary, "z": summary.z(), "p_value": summary.p_value(), "lower": summary.lower(), "upper": summary.upper() });
+        Ok((to_json(&all)?, summary.to_string()))
+    }
+}

@@ -1,0 +1,235 @@
+"""What every estimator of tables does: fit through the engine, keep the result, predict and save."""
+
+import json
+import os
+import warnings
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
+
+from . import _frames, _inputs, _native, _settings
+from ._report import Report, print_step
+
+Fitted = TypeVar("Fitted", bound="TableEstimator")
+
+# The attribute of a model file that holds what only Python needs.
+PYTHON = "python"
+
+
+def plain_parameters(estimator: Any) -> dict[str, Any]:
+    """The parameters that JSON can hold, with a dict as its pairs."""
+
+    def plain(value: Any) -> Any:
+        return value.item() if isinstance(value, np.generic) else value
+
+    def is_plain(value: Any) -> bool:
+        return plain(value) is None or isinstance(plain(value), bool | int | float | str)
+
+    found = {}
+    for name, value in estimator.get_params(deep=False).items():
+        if isinstance(value, dict) and all(map(is_plain, value)):
+            found[name] = [[plain(key), plain(weight)] for key, weight in value.items()]
+        elif is_plain(value):
+            found[name] = plain(value)
+    return found
+
+
+class TableEstimator(BaseEstimator):
+    _kind: ClassVar[str]
+    _coefficients: ClassVar[str] = "coef_"
+
+    missing: str
+    n_jobs: int | None
+    verbose: int
+
+    def _engine_settings(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _given_centers(self) -> Any:
+        return None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "fill"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def fit(
+        self: Fitted, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> Fitted:
+        """Fits the model to an array, a sparse matrix, a data frame or a Dask collection.
+
+        A weight of 2 is the same as the row twice. An `offset` is added to the score, and is needed again to predict.
+        """
+        settings = json.dumps(self._engine_settings() | {"options": _settings.options(self)})
+        data: Any
+        if _inputs.is_dask(X):
+            from ._dask import Workers
+
+            data = Workers(X, y, sample_weight, offset, is_classifier(self), _settings.threads(self.n_jobs) or 1)
+            labels, names = np.empty(0, data.label_type), data.names
+        else:
+            data, found = _inputs.batch(X, y, sample_weight, offset, is_classifier(self))
+            labels = np.empty(0) if found is None else found
+            names = _frames.column_names(X) if _frames.is_frame(X) else None
+        warm = self._current() if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__() else None
+        on_step = print_step if self.verbose else None
+        model, text = _native.fit(self._kind, settings, data, self._given_centers(), warm, on_step)
+        report = json.loads(text)
+        ending = {"report_": Report.announce(report), "n_iter_": len(report["history"])}
+        if report["path"]:
+            tried = {name: np.array(report["path"][name]) for name in ("alphas", "scores", "coefficients")}
+            ending["path_"] = Bunch(**tried, method=report["path"]["method"])
+        if report["diagnostics"]:
+            ending["diagnostics_"] = Bunch(**report["diagnostics"])
+        self._adopt(model, labels, names, ending)
+        return self
+
+    def _adopt(self, model: _native.Model, labels: NDArray[Any], names: list[Any] | None, more: dict[str, Any]) -> None:
+        """Replaces everything that was fitted at once, so that a failure leaves no mixture of old and new."""
+        about = json.loads(model.describe())
+        coefficients, intercepts = model.coefficients()
+        fitted: dict[str, Any] = {"_model": model, "alpha_": json.loads(model.settings())["alpha"]["value"], **more}
+        fitted["n_features_in_"] = about["matrix_width"] if names is None else len(names)
+        if names is not None and all(isinstance(name, str) for name in names):
+            fitted["feature_names_in_"] = np.array(names, dtype=object)
+        if about["classes"]:
+            fitted["classes_"] = _classes(about["classes"], labels)
+            fitted |= {self._coefficients: coefficients.reshape(len(intercepts), -1), "intercept_": intercepts}
+            if "path_" in fitted and fitted["path_"].coefficients.size:
+                path = fitted["path_"]
+                path.coefficients = path.coefficients.reshape(len(path.alphas), len(intercepts), -1)
+        else:
+            fitted |= {self._coefficients: coefficients, "intercept_": intercepts[0]}
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        vars(self).update(fitted)
+
+    def _current(self) -> _native.Model:
+        """The model with the coefficients as they stand."""
+        check_is_fitted(self)
+        coefficients = np.ascontiguousarray(getattr(self, self._coefficients), dtype=np.float64)
+        intercepts = np.ascontiguousarray(self.intercept_, dtype=np.float64).reshape(-1)
+        if coefficients.ndim > 1 and len(coefficients) != len(intercepts):
+            shapes = f"{coefficients.shape} and {intercepts.shape}"
+            raise ValueError(f"{self._coefficients} needs a row for each intercept, but their shapes are {shapes}")
+        return self._model.edited(coefficients.reshape(-1), intercepts, _settings.threads(self.n_jobs))
+
+    def _roles(self) -> dict[str, str] | None:
+        return {name: role for name, role in self._model.columns() if role != "target"} or None
+
+    def _check_width(self, table: Any) -> None:
+        """A frame's columns are found by name; a matrix must have the width that was fitted."""
+        if isinstance(table, tuple) and table[-1] != self.n_features_in_:
+            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise ValueError(f"X has {table[-1]} features, but {expected}")
+        if isinstance(table, tuple) and hasattr(self, "feature_names_in_"):
+            message = f"X does not have valid feature names, but {type(self).__name__} was fitted with feature names"
+            warnings.warn(message, UserWarning, stacklevel=4)
+
+    def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
+        """Rows for a fitted model. A Dask collection is brought to this machine."""
+        X, y, sample_weight, offset = (v.compute() if _inputs.is_dask(v) else v for v in (X, y, sample_weight, offset))
+        data, _ = _inputs.batch(X, y, sample_weight, offset, is_classifier(self), self._roles())
+        self._check_width(data[0])
+        return data
+
+    def _predict(self, what: str, X: Any, offset: Any, least_rows: int = 1) -> Any:
+        model = self._current()
+        if _inputs.is_dask(X):
+            from ._dask import predict_lazily
+
+            return predict_lazily(self, what, X, offset)
+        table, _ = _inputs.table(X, self._roles(), least_rows)
+        self._check_width(table)
+        values, unseen = model.predict(what, table, _inputs.numbers(offset, "offset"))
+        if unseen:
+            found = "; ".join(f"column '{name}': {rows} rows, such as '{level}'" for name, level, rows in unseen)
+            warnings.warn(f"categories unseen in training add 0 to the score ({found})", UserWarning, stacklevel=3)
+        return self._shaped(what, values)
+
+    def _shaped(self, what: str, values: NDArray[np.float64]) -> NDArray[Any]:
+        if what == "class":
+            return self.classes_[values.astype(np.intp)]
+        if what == "mean" or (what == "score" and np.size(self.intercept_) == 1):
+            return values
+        return values.reshape(-1, len(self.classes_))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file, which `osculate.load`, the command line and the Rust library all read."""
+        model = self._current()
+        label_type = self.classes_.dtype.str if is_classifier(self) else None
+        names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        model.set_attribute(
+            PYTHON, json.dumps({"parameters": plain_parameters(self), "labels": label_type, "names": names})
+        )
+        _native.save_bytes(path, model.to_bytes())
+
+
+def _classes(found: list[dict[str, Any]], labels: NDArray[Any]) -> NDArray[Any]:
+    """The engine's classes as the user's own labels, or at least in their type."""
+    if not len(labels):
+        values = [value for label in found for value in label.values()]
+        return np.array(values, dtype=object if labels.dtype.kind == "O" else None).astype(labels.dtype.type)
+    positions = {str(_inputs.label(label)): position for position, label in enumerate(labels)}
+    return labels[[positions[str(label)] for label in found]]
+
+
+class Classifier(ClassifierMixin, TableEstimator):
+    def decision_function(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The score of the last of two classes, or a score for each of more."""
+        return self._predict("score", X, offset)
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[Any]:
+        """The most likely class of each row."""
+        return self._predict("class", X, offset)
+
+    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The probability of each of `classes_`."""
+        return self._predict("probability", X, offset)
+
+    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
+        """Their logarithms, which stay finite however sure the model is."""
+        return self._predict("log_probability", X, offset)
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> float:
+        """The accuracy."""
+        predicted = self.predict(X, offset)
+        values = (v.compute() if _inputs.is_dask(v) else v for v in (y, predicted, sample_weight))  # type: ignore[union-attr]
+        truth, predicted, weights = values
+        return float(accuracy_score(truth, predicted, sample_weight=weights))
+
+
+class Regressor(RegressorMixin, TableEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = getattr(self, "loss", None) in ("poisson", "gamma", "tweedie")
+        return tags
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The mean of each row, times its exposure if the model has one."""
+        return self._predict("mean", X, offset)
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> float:
+        """The share of deviance explained, which for the squared loss is R^2."""
+        return self._current().explained_deviance(self._batch(X, y, sample_weight, offset))
+
+
+class NamedCoefficients(TableEstimator):
+    @property
+    def coef_names_(self) -> NDArray[np.object_]:
+        """The name of each column of `coef_`, such as `Region[R11]`."""
+        check_is_fitted(self)
+        return np.array(self._model.coefficient_names(), dtype=object)

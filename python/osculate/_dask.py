@@ -1,0 +1,134 @@
+"""Fits and predicts on Dask collections. Workers keep their shards and run the engine's passes on them."""
+
+import copy
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask import delayed
+from numpy.typing import NDArray
+
+from . import _inputs
+from ._native import Shard
+
+# Answers that one task adds up.
+_FAN_IN = 8
+# A request says which pass it is in its first few bytes.
+_HEAD = 64
+
+
+def _parts(collection: Any) -> list[Any]:
+    if isinstance(collection, da.Array):
+        whole_rows = collection.rechunk({1: -1}) if collection.ndim > 1 and collection.numblocks[1] > 1 else collection
+        return list(whole_rows.to_delayed().ravel())
+    return list(collection.to_delayed())
+
+
+def _rows(part: Any) -> int:
+    return int(part.shape[0])
+
+
+def _lengths(collection: Any, parts: Sequence[Any]) -> list[int]:
+    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
+        return list(collection.chunks[0])
+    return list(dask.compute(*map(delayed(_rows), parts)))
+
+
+def _join(pieces: Sequence[tuple[Any, int, int]]) -> NDArray[Any]:
+    return np.concatenate([np.asarray(part)[start:stop] for part, start, stop in pieces])
+
+
+def _cut_like(values: Any, lengths: Sequence[int], name: str) -> list[Any]:
+    """Pieces of `values` with the given lengths, however it is cut now."""
+    if values is None:
+        return [None] * len(lengths)
+    if not _inputs.is_dask(values):
+        values = da.from_array(np.asarray(values), chunks=max([*lengths, 1]))
+    parts = _parts(values)
+    own = _lengths(values, parts)
+    if sum(own) != sum(lengths):
+        raise ValueError(f"inconsistent lengths: X has {sum(lengths)} rows and {name} {sum(own)}")
+    if own == list(lengths):
+        return parts
+    own_edges, edges = np.cumsum([0, *own]), np.cumsum([0, *lengths])
+
+    def piece(start: int, stop: int) -> Any:
+        first = min(int(np.searchsorted(own_edges, start, side="right")) - 1, len(parts) - 1)
+        overlapping = range(first, max(first + 1, int(np.searchsorted(own_edges, stop))))
+        return delayed(_join)([(parts[at], max(start - own_edges[at], 0), stop - own_edges[at]) for at in overlapping])
+
+    return [piece(edges[at], edges[at + 1]) for at in range(len(lengths))]
+
+
+def _batch(X: Any, y: Any, sample_weight: Any, offset: Any, classify: bool) -> tuple[Any, ...]:
+    return _inputs.batch(X, y, sample_weight, offset, classify, least_rows=0)[0]
+
+
+def _survey(raw: Sequence[Any], request: bytes, index: int) -> bytes:
+    return Shard.survey(_batch(*raw), request, index)
+
+
+def _encode(raw: Sequence[Any], encoder: bytes, index: int) -> Shard:
+    return Shard.encode(_batch(*raw), encoder, index)
+
+
+def _answer(shard: Shard, request: bytes, threads: int) -> bytes:
+    return shard.answer(request, threads)
+
+
+def _combine(head: bytes, answers: Sequence[bytes]) -> bytes:
+    return reduce(lambda left, right: Shard.combine(head, left, right), answers)
+
+
+class Workers:
+    """The cluster as the engine sees it. Shards keep their recipes, so Dask rebuilds those of a lost worker."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, offset: Any, classify: bool, threads: int) -> None:
+        if y is None:
+            raise ValueError("this estimator requires y to be passed, but the target y is None")
+        X, y, sample_weight, offset = (v.persist() if _inputs.is_dask(v) else v for v in (X, y, sample_weight, offset))
+        parts = _parts(X)
+        lengths = _lengths(X, parts)
+        given = {"y": y, "sample_weight": sample_weight, "offset": offset}
+        others = [_cut_like(values, lengths, name) for name, values in given.items()]
+        self._raw = [[*shard, classify] for shard in zip(parts, *others, strict=True)]
+        self._shards: Sequence[Any] = []
+        self._threads = threads
+        self.names = list(X.columns) if hasattr(X, "columns") else None
+        dtype = getattr(y, "dtype", None) if _inputs.is_dask(y) else np.asarray(y).dtype
+        self.label_type = dtype if isinstance(dtype, np.dtype) else getattr(dtype, "numpy_dtype", object)
+
+    def encode(self, encoder: bytes) -> None:
+        shared = delayed(encoder, traverse=False)
+        self._shards = dask.persist(*(delayed(_encode)(raw, shared, index) for index, raw in enumerate(self._raw)))
+        self._raw = []
+
+    def ask(self, request: bytes) -> bytes:
+        shared, head = delayed(request, traverse=False), request[:_HEAD]
+        answers = [delayed(_survey)(raw, shared, index) for index, raw in enumerate(self._raw)]
+        answers += [delayed(_answer)(shard, shared, self._threads) for shard in self._shards]
+        while len(answers) > _FAN_IN:
+            answers = [delayed(_combine)(head, answers[at : at + _FAN_IN]) for at in range(0, len(answers), _FAN_IN)]
+        return _combine(head, dask.compute(*answers, optimize_graph=False))
+
+
+def _predict(estimator: Any, what: str, X: Any, offset: Any) -> NDArray[Any]:
+    return estimator._predict(what, X, offset, least_rows=0)
+
+
+def predict_lazily(estimator: Any, what: str, X: Any, offset: Any) -> Any:
+    """A Dask array, cut like X, of what the estimator predicts as it stands now."""
+    parts, empty = _parts(X), estimator._shaped(what, np.empty(0))
+    known = offset is not None or (isinstance(X, da.Array) and not np.isnan(X.shape[0]))
+    lengths: list[Any] = _lengths(X, parts) if known else [np.nan] * len(parts)
+    frozen = copy.deepcopy(estimator)
+    frozen.n_jobs = frozen.n_jobs or 1
+    shared = delayed(frozen, traverse=False)
+    blocks = [
+        da.from_delayed(delayed(_predict)(shared, what, part, offsets), (rows, *empty.shape[1:]), meta=empty)
+        for part, offsets, rows in zip(parts, _cut_like(offset, lengths, "offset"), lengths, strict=True)
+    ]
+    return da.concatenate(blocks, allow_unknown_chunksizes=True)

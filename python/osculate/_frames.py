@@ -1,0 +1,94 @@
+"""Data frames as named columns of numbers, dates and category codes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATE_OBJECTS = {"date", "datetime", "datetime64"}
+_DAY = np.timedelta64(1, "D")
+
+
+def is_frame(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
+
+
+def column_names(X: Any) -> list[Any]:
+    return list(X.columns if hasattr(X, "iloc") else nw.from_native(X, eager_only=True).columns)
+
+
+def _level(value: Any) -> str:
+    return np.format_float_positional(value, trim="-") if isinstance(value, float | np.floating) else str(value)
+
+
+def _floats(values: Any) -> NDArray[np.float64]:
+    return np.require(values, np.float64, "CA")
+
+
+def _days(stamps: NDArray[Any]) -> NDArray[np.float64]:
+    return _floats((stamps - np.datetime64("1970-01-01")) / _DAY)
+
+
+def _categories(name: str, codes: Any, levels: Any, declared: bool) -> tuple[Any, ...]:
+    """A code of -1 is a missing cell."""
+    return name, np.asarray(codes).astype(np.uint32), [_level(level) for level in levels], declared
+
+
+def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
+    """Narwhals does not show category codes, nor what an object column holds."""
+    import pandas as pd
+
+    kind = series.dtype.kind
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return _categories(name, series.array.codes, series.array.categories, True)
+    held = pd.api.types.infer_dtype(series, skipna=True) if kind == "O" else ""
+    if kind == "M" or held in _DATE_OBJECTS or (role == "date" and held == "string"):
+        stamps = pd.to_datetime(series, utc=True, format="ISO8601").dt.tz_localize(None)
+        return name, _days(stamps.to_numpy()), True
+    if kind == "m":
+        return name, _floats(series.to_numpy() / _DAY), False
+    if kind == "c":
+        raise ValueError(f"column '{name}': Complex data not supported")
+    # Long identifiers would lose digits as floats.
+    if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role == "category" and kind in "iuO"):
+        return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), False
+    return _categories(name, *pd.factorize(series), False)
+
+
+def _from_narwhals(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
+    dtype = series.dtype
+    if dtype == nw.Duration:
+        return name, _floats(series.to_numpy() / _DAY), False
+    if dtype.is_temporal():
+        return name, _floats(series.dt.timestamp("us").cast(nw.Float64).to_numpy()) / 86_400e6, True
+    if role == "date" and dtype == nw.String:
+        return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), True
+    if (dtype.is_numeric() or dtype == nw.Boolean) and not (role == "category" and dtype.is_integer()):
+        return name, _floats(series.cast(nw.Float64).to_numpy()), False
+    if dtype.is_nested():
+        raise ValueError(f"column '{name}': values of type {dtype} are neither numbers nor categories")
+    text, declared = series.cast(nw.String), dtype == nw.Enum
+    levels = list(dtype.categories) if declared else text.drop_nulls().unique(maintain_order=True).to_list()
+    if not levels:
+        return name, np.full(len(text), np.nan), False
+    codes = text.fill_null(levels[0]).replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
+    return _categories(name, np.where(text.is_null().to_numpy(), -1, codes.to_numpy()), levels, declared)
+
+
+def columns(X: Any, roles: Mapping[str, str] | None) -> list[tuple[Any, ...]]:
+    """With `roles`, only the columns that a model reads, if they are all there."""
+    names = [str(name) for name in column_names(X)]
+    wanted = {name.strip().lower(): role for name, role in (roles or {}).items()}
+    folded = [name.strip().lower() for name in names]
+    complete = roles is not None and all(name in folded for name, role in wanted.items() if role != "weight")
+    frame = None if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)
+    return [
+        _from_pandas(name, X.iloc[:, position], wanted.get(key))
+        if frame is None
+        else _from_narwhals(name, frame[name], wanted.get(key))
+        for position, (name, key) in enumerate(zip(names, folded, strict=True))
+        if key in wanted or not complete
+    ]

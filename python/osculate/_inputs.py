@@ -1,0 +1,117 @@
+"""The user's arrays in the layouts that the engine borrows."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_array, column_or_1d
+
+from . import _frames
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def _floats(values: NDArray[Any]) -> NDArray[Any]:
+    return np.require(values, values.dtype if values.dtype in _FLOATS else np.float64, "CA")
+
+
+def _sparse(X: Any) -> tuple[Any, ...]:
+    X = X.tocsr()
+    if X.shape[1] >= 2**32:
+        raise ValueError(f"a sparse matrix may have fewer than 2**32 columns, not {X.shape[1]}")
+    indices = np.ascontiguousarray(X.indices)
+    columns = indices.view(np.uint32) if indices.dtype == np.int32 else indices.clip(-1, 2**32 - 1).astype(np.uint32)
+    return X.indptr.astype(np.uintp), columns, _floats(X.data), X.shape[1]
+
+
+def table(X: Any, roles: Mapping[str, str] | None = None, least_rows: int = 1) -> tuple[Any, int]:
+    """The table and its width. A C-ordered float array, or the values of a CSR matrix, are not copied."""
+    if _frames.is_frame(X):
+        return _frames.columns(X, roles), len(_frames.column_names(X))
+    is_ready = (type(X) is np.ndarray or sp.issparse(X)) and X.ndim == 2 and X.dtype in _FLOATS and 0 not in X.shape
+    if not is_ready:
+        if np.ma.is_masked(X):
+            X = X.astype(np.float64).filled(np.nan)
+        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=least_rows, input_name="X")
+    return (_sparse(X) if sp.issparse(X) else (_floats(X).reshape(-1), X.shape[1])), X.shape[1]
+
+
+def numbers(values: Any, name: str) -> NDArray[np.float64] | None:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    if array.ndim != 1 or array.dtype.kind == "c":
+        raise ValueError(f"{name} must be a real number for each row, not an array of shape {array.shape}")
+    try:
+        return np.require(array, np.float64, "CA")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers: {error}") from None
+
+
+def _vector(y: Any) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("this estimator requires y to be passed, but the target y is None")
+    return y if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c" else column_or_1d(y, warn=True)
+
+
+def label(value: Any) -> dict[str, Any]:
+    """A class label as the engine's JSON has it."""
+    if isinstance(value, bool | np.bool_):
+        return {"bool": bool(value)}
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64) and -(2**63) <= value < 2**63:
+        return {"integer": int(value)}
+    if isinstance(value, float | np.floating):
+        return {"float": float(value)}
+    return {"text": value.decode() if isinstance(value, bytes) else str(value)}
+
+
+def _distinct(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if y.dtype.kind in "biu" and len(y) and y.min() >= 0 and y.max() < 2**16:
+        # Small whole numbers are their own codes, which saves a sort.
+        return np.arange(int(y.max()) + 1).astype(y.dtype), y
+    missing = np.flatnonzero(y != y) if y.dtype.kind != "O" else [row for row, value in enumerate(y) if _absent(value)]
+    if len(missing):
+        raise ValueError(f"row {missing[0]}: the target is missing (NaN)")
+    try:
+        return np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: the labels are of mixed types ({error})") from None
+
+
+def _absent(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
+
+
+def classes(y: Any) -> tuple[tuple[Any, str], NDArray[Any]]:
+    """The target, and the labels that its codes stand for."""
+    labels, codes = _distinct(_vector(y))
+    floats = np.array([value for value in labels if isinstance(value, float | np.floating)])
+    if np.isinf(floats).any():
+        raise ValueError("the target is infinite (inf)")
+    if (floats != np.round(floats)).any():
+        raise ValueError("Unknown label type: continuous. A classifier needs classes: use a regressor for amounts")
+    return (codes.astype(np.uint32), json.dumps([label(value) for value in labels])), labels
+
+
+def batch(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    classify: bool,
+    roles: Mapping[str, str] | None = None,
+    least_rows: int = 1,
+) -> tuple[tuple[Any, ...], NDArray[Any] | None]:
+    """What the engine takes, and the labels of a classifier's target."""
+    features, _ = table(X, roles, least_rows)
+    target, labels = classes(y) if classify else (numbers(_vector(y), "y"), None)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(len(_vector(y)), sample_weight)
+    return (features, target, numbers(sample_weight, "sample_weight"), numbers(offset, "offset")), labels

@@ -1,0 +1,181 @@
+"""Kernel machines on Nystrom centres."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from . import _inputs, _settings
+from ._base import Classifier, NamedCoefficients, Regressor
+
+# Wider centres that are mostly zeros are given as a sparse matrix.
+_WIDEST_DENSE = 2000
+
+
+class _Kernel(NamedCoefficients):
+    _kind = "kernel"
+    _coefficients = "dual_coef_"
+
+    @property
+    def centers_(self) -> Any:
+        """The centres that were kept, in your units, with a column for each of `coef_names_`."""
+        check_is_fitted(self)
+        starts, columns, values = self._model.centers()
+        shape = len(starts) - 1, len(self._model.coefficient_names())
+        centers = sp.csr_matrix((values, columns.astype(np.int64), starts), shape=shape)
+        return centers if shape[1] > _WIDEST_DENSE and 4 * centers.nnz < shape[0] * shape[1] else centers.toarray()
+
+    @property
+    def gamma_(self) -> float:
+        """The gamma that was used."""
+        check_is_fitted(self)
+        return json.loads(self._model.settings())["gamma"]["value"]
+
+    def _given_centers(self) -> Any:
+        return None if isinstance(self.centers, str) else _inputs.table(self.centers)[0]
+
+    def _kernel_settings(self) -> dict[str, Any]:
+        kernel = _settings.word("kernel", self.kernel, {"gaussian": "rbf", "poly": "polynomial"})
+        drawn, automatic = isinstance(self.centers, str), isinstance(self.n_centers, str) and self.n_centers == "auto"
+        _settings.warn_if_idle("degree", self.degree != 3 and kernel != "polynomial", f"with the {kernel} kernel")
+        _settings.warn_if_idle("coef0", self.coef0 != 1 and kernel != "polynomial", f"with the {kernel} kernel")
+        _settings.warn_if_idle("gamma", self.gamma is not None and kernel == "linear", "with the linear kernel")
+        if not drawn and not automatic:
+            _settings.warn_if_idle("n_centers", self.n_centers != np.shape(self.centers)[0], "when centers are given")
+        gamma: Any = "median" if self.gamma is None else self.gamma
+        if not (isinstance(gamma, str) and gamma in ("median", "scale", "auto")):
+            gamma = {"value": _settings.number("gamma", gamma, ("scale", "auto"))}
+        return {
+            "kernel": kernel,
+            "gamma": gamma,
+            "degree": _settings.count("degree", self.degree),
+            "coef0": _settings.number("coef0", self.coef0),
+            "n_centers": None if automatic else _settings.count("n_centers", self.n_centers),
+            "centers": self.centers if drawn else "uniform",
+            "alpha": _settings.alpha(self.alpha),
+            "solver": _settings.word("solver", self.solver),
+            "standardize": _settings.flag("standardize", self.standardize),
+        }
+
+
+class KernelClassifier(Classifier, _Kernel):
+    """Kernel logistic or softmax regression, with nothing to tune.
+
+    Parameters
+    ----------
+    kernel : "rbf", "laplacian", "polynomial", "linear", "matern12", "matern32" or "matern52".
+    gamma : a number, None for the median distance, or "scale" or "auto" as in `SVC`.
+    degree, coef0 : for the polynomial kernel.
+    n_centers : "auto" is every distinct row up to 2,000, then 20 sqrt(n), within the memory limit.
+    centers : "uniform", "leverage", or rows of your own.
+    alpha : the weight of the squared RKHS norm, or "auto" to choose it (see `alpha_` and `path_`).
+    standardize : whether the kernel sees numeric columns at unit variance.
+    tol : the default is statistical accuracy. Below 1e-4, kernel values are in double precision.
+
+    The others are as in `LogisticRegression`.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        n_centers: int | str = "auto",
+        centers: Any = "uniform",
+        alpha: float | str = "auto",
+        solver: str = "newton",
+        standardize: bool = True,
+        tol: float = 1e-3,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int | None = None,
+        fit_intercept: bool = True,
+        missing: str = "error",
+        offset_column: str | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_centers = n_centers
+        self.centers = centers
+        self.alpha = alpha
+        self.solver = solver
+        self.standardize = standardize
+        self.tol = tol
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.fit_intercept = fit_intercept
+        self.missing = missing
+        self.offset_column = offset_column
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _engine_settings(self) -> dict[str, Any]:
+        return self._kernel_settings() | {"loss": "cross_entropy"}
+
+
+class KernelRegressor(Regressor, _Kernel):
+    """Kernel regression. `loss`, `power` and `scale` are as in `GLMRegressor`, the rest as in `KernelClassifier`."""
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared",
+        power: float = 1.5,
+        scale: float = 1.0,
+        kernel: str = "rbf",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        n_centers: int | str = "auto",
+        centers: Any = "uniform",
+        alpha: float | str = "auto",
+        solver: str = "newton",
+        standardize: bool = True,
+        tol: float = 1e-3,
+        exposure_column: str | None = None,
+        max_iter: int | None = None,
+        fit_intercept: bool = True,
+        missing: str = "error",
+        offset_column: str | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.loss = loss
+        self.power = power
+        self.scale = scale
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_centers = n_centers
+        self.centers = centers
+        self.alpha = alpha
+        self.solver = solver
+        self.standardize = standardize
+        self.tol = tol
+        self.exposure_column = exposure_column
+        self.max_iter = max_iter
+        self.fit_intercept = fit_intercept
+        self.missing = missing
+        self.offset_column = offset_column
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _engine_settings(self) -> dict[str, Any]:
+        return self._kernel_settings() | _settings.regression_loss(self)

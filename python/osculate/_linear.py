@@ -1,0 +1,188 @@
+"""Generalised linear models."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _settings
+from ._base import Classifier, NamedCoefficients, Regressor
+from ._report import Summary
+
+_AS_NEWTON = dict.fromkeys(("lbfgs", "liblinear", "newton-cg", "newton-cholesky"), "newton")
+_L1_RATIOS = {"l1": 1.0, "l2": 0.0}
+
+# Solvers that the user has been told about.
+_advised: set[str] = set()
+
+
+class _Linear(NamedCoefficients):
+    _kind = "linear"
+
+    def _linear_settings(self, solver: str) -> dict[str, Any]:
+        preconditioner = _settings.word("preconditioner", self.preconditioner)
+        _settings.warn_if_idle("preconditioner", preconditioner != "auto" and solver != "newton", f"with {solver}")
+        standardize = _settings.flag("standardize", self.standardize)
+        return {"solver": solver, "preconditioner": preconditioner, "standardize": standardize}
+
+    def summary(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        robust: bool = False,
+    ) -> Summary:
+        """Standard errors, p-values and intervals, given the data of the fit. `robust` asks for HC0 errors."""
+        return Summary(*self._current().summarize(self._batch(X, y, sample_weight, offset), bool(robust)))
+
+
+class LogisticRegression(Classifier, _Linear):
+    """Logistic regression, or softmax regression for more than two classes.
+
+    Parameters
+    ----------
+    C : the inverse penalty, as in scikit-learn: alpha = 1 / (C * total weight). `inf` for none.
+    alpha : in place of C, the penalty on the mean loss, or "auto" to choose it (see `alpha_` and `path_`).
+    l1_ratio : the L1 share of the penalty.
+    class_weight : "balanced", or a weight for each label.
+    solver : "newton", or one of gd, nesterov, sgd, sag, saga, svrg and katyusha.
+    preconditioner : "auto", "exact", "sample", "leverage", "hadamard" or "diagonal". All reach the same optimum.
+    tol : the gap allowed, as a share of what the fit explains or leaves unexplained, whichever is less.
+    max_iter : the most Newton steps or epochs.
+    standardize : whether the penalty sees numeric columns at unit variance. `coef_` is in your units either way.
+    missing : "error", or "fill" to accept missing cells.
+    offset_column : a column of a frame that is added to the score.
+    memory_limit : bytes, or a size such as "2GB".
+    penalty, dual, intercept_scaling : as scikit-learn has them. `penalty` wins over `l1_ratio`.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        alpha: float | str | None = None,
+        l1_ratio: float | None = 0.0,
+        class_weight: Mapping[Any, float] | str | None = None,
+        solver: str = "newton",
+        preconditioner: str = "auto",
+        tol: float = 1e-8,
+        max_iter: int | None = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        warm_start: bool = False,
+        missing: str = "error",
+        offset_column: str | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        penalty: str | None = "auto",
+        dual: bool = False,
+        intercept_scaling: float = 1,
+    ) -> None:
+        self.C = C
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.class_weight = class_weight
+        self.solver = solver
+        self.preconditioner = preconditioner
+        self.tol = tol
+        self.max_iter = max_iter
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.warm_start = warm_start
+        self.missing = missing
+        self.offset_column = offset_column
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.verbose = verbose
+        self.penalty = penalty
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
+
+    def _engine_settings(self) -> dict[str, Any]:
+        solver = _settings.word("solver", self.solver, _AS_NEWTON)
+        if solver in ("sag", "saga") and solver not in _advised:
+            _advised.add(solver)
+            warnings.warn(f"solver='newton' is usually faster than '{solver}'", UserWarning, stacklevel=3)
+        if self.penalty not in (None, "none", "auto", "deprecated", "l1", "l2", "elasticnet"):
+            raise ValueError(f"penalty must be 'l1', 'l2', 'elasticnet' or None, not {self.penalty!r}")
+        if self.alpha is not None and self.C != 1:
+            raise ValueError(f"give alpha or C, not both (alpha={self.alpha!r}, C={self.C!r})")
+        unpenalised = self.penalty in (None, "none")
+        _settings.warn_if_idle("C or alpha", unpenalised and (self.C != 1 or bool(self.alpha)), "with penalty=None")
+        if unpenalised or float("inf") == self.C:
+            alpha = {"value": 0.0}
+        else:
+            alpha = {"c": _settings.number("C", self.C)} if self.alpha is None else _settings.alpha(self.alpha)
+        given = _settings.optional_number("l1_ratio", self.l1_ratio) or 0.0
+        l1_ratio = _L1_RATIOS.get(str(self.penalty), given)
+        _settings.warn_if_idle("l1_ratio", given not in (0, l1_ratio), f"with penalty={self.penalty!r}")
+        _settings.warn_if_idle("l1_ratio", given != 0 and alpha == {"value": 0}, "with no penalty")
+        return self._linear_settings(solver) | {"loss": "cross_entropy", "alpha": alpha, "l1_ratio": l1_ratio}
+
+
+class GLMRegressor(Regressor, _Linear):
+    """A generalised linear model of numbers.
+
+    Parameters
+    ----------
+    loss : "squared", "logcosh", or with a log link "poisson", "gamma" or "tweedie".
+    alpha : the penalty on the mean loss, or "auto" to choose it (see `alpha_` and `path_`).
+    power : for the Tweedie loss, from 1 to 2.
+    scale : for the log-cosh loss, the residual at which it turns from squared to absolute.
+    exposure_column : a column E of a frame: y / E is fitted with weight E, and predictions are times E.
+
+    The others are as in `LogisticRegression`.
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared",
+        alpha: float | str = 0.0,
+        l1_ratio: float = 0.0,
+        power: float = 1.5,
+        scale: float = 1.0,
+        solver: str = "newton",
+        preconditioner: str = "auto",
+        tol: float = 1e-8,
+        max_iter: int | None = None,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        warm_start: bool = False,
+        missing: str = "error",
+        offset_column: str | None = None,
+        exposure_column: str | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.power = power
+        self.scale = scale
+        self.solver = solver
+        self.preconditioner = preconditioner
+        self.tol = tol
+        self.max_iter = max_iter
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.warm_start = warm_start
+        self.missing = missing
+        self.offset_column = offset_column
+        self.exposure_column = exposure_column
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _engine_settings(self) -> dict[str, Any]:
+        penalty = {"alpha": _settings.alpha(self.alpha), "l1_ratio": _settings.number("l1_ratio", self.l1_ratio)}
+        _settings.warn_if_idle("l1_ratio", self.l1_ratio != 0 and self.alpha == 0, "with alpha=0")
+        return self._linear_settings(_settings.word("solver", self.solver)) | _settings.regression_loss(self) | penalty

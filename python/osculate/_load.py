@@ -1,0 +1,57 @@
+"""Opens a model file as the estimator that would have fitted it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._base import PYTHON, TableEstimator
+from ._kernel import KernelClassifier, KernelRegressor
+from ._linear import GLMRegressor, LogisticRegression
+from ._neuron import NeuronRegressor
+
+_ESTIMATORS: dict[tuple[str, bool], type[TableEstimator]] = {
+    ("linear", True): LogisticRegression,
+    ("linear", False): GLMRegressor,
+    ("kernel", True): KernelClassifier,
+    ("kernel", False): KernelRegressor,
+    ("neuron", False): NeuronRegressor,
+}
+
+
+def _parameters(settings: dict[str, Any]) -> dict[str, Any]:
+    """The engine's settings as Python spells them."""
+    flat = settings | settings["options"]
+    flat |= {name: value["value"] for name, value in flat.items() if isinstance(value, dict) and "value" in value}
+    weights = flat["class_weight"]
+    if isinstance(weights, dict):
+        weights = [[*label.values(), weight] for label, weight in weights["given"]]
+    flat |= {"class_weight": None if weights == "uniform" else weights, "random_state": flat["seed"]}
+    return flat | {"clip": None if flat.get("clip") == "off" else flat.get("clip"), "memory_limit": None}
+
+
+def _table_estimator(kind: str, model: _native.Model) -> TableEstimator:
+    about = json.loads(model.describe())
+    estimator = _ESTIMATORS[kind, bool(about["classes"])]()
+    saved = json.loads(model.attribute(PYTHON) or "{}")
+    given = saved.get("parameters") or _parameters(json.loads(model.settings()))
+    known = {name: value for name, value in given.items() if name in estimator.get_params()}
+    estimator.set_params(**{name: dict(value) if isinstance(value, list) else value for name, value in known.items()})
+    names = saved.get("names") or [name for name, role in model.columns() if role not in ("target", "weight")]
+    values = [value for label in about["classes"] for value in label.values()]
+    mixed = len({isinstance(value, str) for value in values}) > 1
+    label_type = saved.get("labels") or (object if mixed else np.array(values).dtype)
+    estimator._adopt(model, np.empty(0, label_type), None if about["matrix_width"] else names, {})
+    return estimator
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Reads a model file written by `save`, the command line or the Rust library. It holds no code."""
+    data = Path(path).read_bytes()
+    try:
+        return _table_estimator(_native.model_kind(data), _native.Model(data))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,117 @@
+"""The robust single neuron."""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _frames, _inputs, _native, _settings
+from ._base import NamedCoefficients, Regressor
+
+
+class NeuronRegressor(Regressor, NamedCoefficients):
+    """sigma(w.x + b), fitted through a convex surrogate of its squared error that tolerates any label noise.
+
+    Parameters
+    ----------
+    activation : "relu", "leaky_relu", "elu", "softplus", "gelu" or "swish".
+    solver : "newton", or "sgd" for the algorithm of Wang, Zarifis, Diakonikolas and Diakonikolas.
+    clip : the level at which labels are cut, "auto" to cut only wild ones, or None.
+    radius : a bound on the norm of `coef_`.
+    refine : whether to go on to lower the true squared error. `report_` describes the surrogate solve.
+    learning_rate, batch_size : for SGD. By default they come from the data.
+    tol : by default 1e-8, or 0.1 for SGD, which runs all `max_iter` epochs (20) and is judged at the end.
+
+    The others are as in `LogisticRegression`. `diagnostics_` says how near the data is to the paper's assumptions.
+    """
+
+    _kind = "neuron"
+
+    def __init__(
+        self,
+        *,
+        activation: str = "relu",
+        solver: str = "newton",
+        alpha: float | str = 0.0,
+        l1_ratio: float = 0.0,
+        clip: float | str | None = "auto",
+        radius: float | None = None,
+        refine: bool = True,
+        learning_rate: float | str | None = None,
+        batch_size: int | str | None = None,
+        standardize: bool = False,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        fit_intercept: bool = True,
+        missing: str = "error",
+        offset_column: str | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.activation = activation
+        self.solver = solver
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.clip = clip
+        self.radius = radius
+        self.refine = refine
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.standardize = standardize
+        self.tol = tol
+        self.max_iter = max_iter
+        self.fit_intercept = fit_intercept
+        self.missing = missing
+        self.offset_column = offset_column
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # Most activations cannot reach a negative target.
+        tags.regressor_tags.poor_score = True
+        return tags
+
+    def _neuron_settings(self) -> dict[str, Any]:
+        clip: Any = "off" if self.clip is None else self.clip
+        if not (self.clip is None or clip == "auto"):
+            clip = {"value": _settings.number("clip", clip, ("auto",))}
+        rate, size = (None if value == "auto" else value for value in (self.learning_rate, self.batch_size))
+        return {
+            "activation": _settings.word("activation", self.activation),
+            "solver": _settings.word("solver", self.solver),
+            "alpha": _settings.alpha(self.alpha),
+            "l1_ratio": _settings.number("l1_ratio", self.l1_ratio),
+            "standardize": _settings.flag("standardize", self.standardize),
+            "clip": clip,
+            "radius": _settings.optional_number("radius", self.radius),
+            "refine": _settings.flag("refine", self.refine),
+            "learning_rate": _settings.optional_number("learning_rate", rate),
+            "batch_size": _settings.count("batch_size", size),
+        }
+
+    def _engine_settings(self) -> dict[str, Any]:
+        settings = self._neuron_settings()
+        for name in ("learning_rate", "batch_size"):
+            _settings.warn_if_idle(name, settings[name] is not None and self.solver == "newton", "with newton")
+        return settings
+
+    def partial_fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+    ) -> "NeuronRegressor":
+        """Takes one SGD step on these rows, or one for each `batch_size` of them, whatever the solver."""
+        settings = json.dumps(self._neuron_settings() | {"options": _settings.options(self)})
+        if self.__sklearn_is_fitted__():
+            previous, data = self._current(), self._batch(X, y, sample_weight, offset)
+            names = list(getattr(self, "feature_names_in_", [name for name, _ in previous.columns()])) or None
+        else:
+            previous, data = None, _inputs.batch(X, y, sample_weight, offset, classify=False)[0]
+            names = _frames.column_names(X) if _frames.is_frame(X) else None
+        model = _native.partial_fit(settings, data, previous)
+        self._adopt(model, np.empty(0), names, {"n_iter_": getattr(self, "n_iter_", 0) + 1})
+        return self

@@ -1,0 +1,104 @@
+"""Checks the types of parameters, and spells them as the engine's settings. The engine checks their ranges."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from . import _inputs, _native
+
+
+def number(name: str, value: Any, words: tuple[str, ...] = ()) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be {' or '.join(['a finite number', *map(repr, words)])}, not {value!r}")
+    return float(value)
+
+
+def optional_number(name: str, value: Any) -> float | None:
+    return None if value is None else number(name, value)
+
+
+def count(name: str, value: Any, least: int = 1) -> int | None:
+    if value is None:
+        return None
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return min(int(value), 2**31)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Integral | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def word(name: str, value: Any, aliases: Mapping[str, str] | None = None) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{name} must be a string, not {value!r}")
+    return (aliases or {}).get(value, value)
+
+
+def alpha(value: Any) -> Any:
+    return "auto" if isinstance(value, str) and value == "auto" else {"value": number("alpha", value, ("auto",))}
+
+
+def threads(n_jobs: Any) -> int | None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    return None if n_jobs is None else int(n_jobs) if n_jobs > 0 else max(1, _native.all_threads() + 1 + int(n_jobs))
+
+
+def memory_limit(value: Any) -> int | None:
+    return None if value is None else _native.parse_size(str(value))
+
+
+def seed(random_state: Any) -> int:
+    if random_state is None or (isinstance(random_state, Integral) and 0 <= int(random_state) < 2**64):
+        return int(random_state or 0)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def class_weight(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {"given": [[_inputs.label(key), number("class_weight", weight)] for key, weight in value.items()]}
+    if value is None or (isinstance(value, str) and value == "balanced"):
+        return value or "uniform"
+    raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {value!r}")
+
+
+def regression_loss(estimator: Any) -> dict[str, Any]:
+    loss = word("loss", estimator.loss, {"squared_error": "squared"})
+    if loss not in ("squared", "logcosh", "poisson", "gamma", "tweedie"):
+        raise ValueError(f"loss must be one of squared, logcosh, poisson, gamma, tweedie, not {loss!r}")
+    power, scale = number("power", estimator.power), number("scale", estimator.scale)
+    warn_if_idle("power", power != 1.5 and loss != "tweedie", f"with the {loss} loss")
+    warn_if_idle("scale", scale != 1 and loss != "logcosh", f"with the {loss} loss")
+    return {"loss": loss, "power": power, "scale": scale}
+
+
+def warn_if_idle(name: str, is_idle: bool, reason: str) -> None:
+    if is_idle:
+        warnings.warn(f"{name} has no effect {reason}", UserWarning, stacklevel=5)
+
+
+def options(estimator: Any) -> dict[str, Any]:
+    """The settings that every estimator of tables has."""
+    columns = {name: getattr(estimator, name, None) for name in ("offset_column", "exposure_column")}
+    return {
+        "fit_intercept": flag("fit_intercept", estimator.fit_intercept),
+        "tol": optional_number("tol", estimator.tol),
+        "max_iter": count("max_iter", estimator.max_iter, least=0),
+        "threads": threads(estimator.n_jobs),
+        "memory_limit": memory_limit(estimator.memory_limit),
+        "seed": seed(estimator.random_state),
+        "missing": word("missing", estimator.missing),
+        "class_weight": class_weight(getattr(estimator, "class_weight", None)),
+        **{name: None if column is None else str(column) for name, column in columns.items()},
+    }
