@@ -112,7 +112,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn at_path(error: io::Error, path: &Path) -> Self {
+    /// Names the file in an error from the operating system.
+    pub fn at_path(error: io::Error, path: &Path) -> Self {
         match Self::from(error) {
             Self::System(problem) => Self::System(format!("{}: {problem}", path.display())),
             other => other.in_file(path),
@@ -140,11 +141,29 @@ impl From<osculate::Error> for Error {
             osculate::Error::Data { problem, row, column } => {
                 Self::Input { place: Place { row: row.map(|row| row + 1), column, ..Place::default() }, problem }
             }
+            osculate::Error::Setting { name, problem } => {
+                let is_one_word = !name.contains(' ');
+                let name = if is_one_word { flag_for(&name) } else { name };
+                Self::input(format!("{name} {problem}"))
+            }
+            osculate::Error::Memory(problem) => Self::input(with_flag_names(&problem) + " (--memory-limit)"),
             osculate::Error::System(problem) => Self::System(problem),
             osculate::Error::Cancelled => Self::Cancelled,
             other => Self::input(other.to_string()),
         }
     }
+}
+
+fn flag_for(setting: &str) -> String {
+    format!("--{}", setting.trim_end_matches("_column").replace('_', "-"))
+}
+
+/// Respells, as flags, the settings that a message from the core names as Python does.
+pub fn with_flag_names(message: &str) -> String {
+    let settings = ["max_iter", "n_centers", "l1_ratio", "memory_limit", "learning_rate", "batch_size", "hash_bits"];
+    settings
+        .iter()
+        .fold(message.into(), |text, setting| text.replace(&format!(" {setting}"), &format!(" {}", flag_for(setting))))
 }
 
 /// Text from a file, made short and safe for a terminal.

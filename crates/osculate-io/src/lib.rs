@@ -19,6 +19,7 @@ mod cells;
 mod error;
 mod formats;
 pub mod limits;
+mod model_file;
 mod notes;
 mod options;
 mod output;
@@ -28,7 +29,8 @@ mod selection;
 mod text;
 
 pub use batch::Batch;
-pub use error::{Error, Place, Result};
+pub use error::{Error, Place, Result, with_flag_names};
+pub use model_file::load_model_bytes;
 pub use options::{DateOrder, ReadOptions};
 pub use output::{AtomicFile, CsvWriter, Spill, check_output, save_bytes};
 pub use reader::Reader;

@@ -25,6 +25,8 @@ pub(crate) trait Source: Send {
 #[derive(Default)]
 pub(crate) struct Schema {
     pub names: Vec<String>,
+    /// Whether the names are positions, for want of a header.
+    pub numbered: bool,
     /// The columns that go into the table.
     pub read: Vec<(String, Kind)>,
     /// Present for LIBSVM.

@@ -14,6 +14,7 @@ const SAMPLE_ROWS: usize = 200;
 pub(super) struct Layout {
     pub dialect: Dialect,
     pub names: Vec<String>,
+    pub numbered: bool,
     /// Nameless columns that hold a frame's index or nothing.
     pub unwanted: HashSet<usize>,
     /// A row may stop here: any later columns are nameless and empty.
@@ -78,7 +79,7 @@ impl Layout {
             notes.add("skipped the first column, which has no name and looks like a row index".into());
         }
         let (bytes_before, lines_before) = if has_header { top.end } else { top.start };
-        Ok(Self { dialect, names, unwanted, least_fields, bytes_before, lines_before })
+        Ok(Self { dialect, names, numbered: !has_header, unwanted, least_fields, bytes_before, lines_before })
     }
 }
 

@@ -94,7 +94,7 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
         stream = reopen()?;
     }
 
-    let mut schema = Schema { names: layout.names.clone(), ..Schema::default() };
+    let mut schema = Schema { names: layout.names.clone(), numbered: layout.numbered, ..Schema::default() };
     let mut read = Vec::new();
     for (&(at, forced), evidence) in selection.read.iter().zip(&evidence) {
         let name = &layout.names[at];

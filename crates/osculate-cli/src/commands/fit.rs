@@ -1,0 +1,121 @@
+//! `osculate fit`
+
+use std::path::{self, Path, PathBuf};
+
+use clap::Args;
+use osculate::{Metrics, Model, Report, Status};
+use osculate_io::{check_output, with_flag_names};
+
+use crate::data::{Rows, TempStore, Testing, Training};
+use crate::flags::{self, CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
+use crate::report::{json, text};
+use crate::scoring::Scorer;
+use crate::{Console, Error, Result, saved};
+
+const NOT_CONVERGED: u8 = 3;
+
+const EXAMPLES: &str = "\
+Examples:
+  osculate fit churn.csv --target left --ignore customer --holdout 0.2 -o churn.osc --report churn.html
+  osculate fit policies.parquet --target claims --exposure years --alpha 0 -o frequency.osc
+  osculate fit train.svm.gz --kernel rbf --test test.svm.gz -o kernel.osc
+  osculate fit spending.csv --target dollars --activation relu -o neuron.osc
+  osculate fit 'clicks/*.csv.gz' --target click --cross site:ad --hash-bits 22 --memory-limit 2GB -o clicks.osc";
+
+/// Fits a model to a table, and saves it
+#[derive(Args)]
+#[command(after_help = EXAMPLES, allow_negative_numbers = true)]
+pub struct Fit {
+    /// CSV, Parquet, .xlsx or LIBSVM; a folder or quoted glob of parts; or - for standard input
+    data: PathBuf,
+    /// Where to save the model
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// A file to measure the model on
+    #[arg(long, value_name = "DATA")]
+    test: Option<PathBuf>,
+    /// The share of rows to measure the model on, drawn at random by class and never trained on
+    #[arg(long, value_name = "FRACTION", value_parser = flags::fraction, conflicts_with = "test")]
+    holdout: Option<f64>,
+    /// Writes a self-contained page about the fit
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    /// Prints one JSON object in place of the summary
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    reading: ReadFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+impl Fit {
+    pub fn run(&self, console: &Console) -> Result<u8> {
+        self.check_paths()?;
+        self.fit_table(console)
+    }
+
+    fn fit_table(&self, console: &Console) -> Result<u8> {
+        let store = TempStore::new(self.resources.temp_dir.clone())?;
+        let flags = (&self.model, &self.reading, &self.resources);
+        let Training { rows, test, estimator, expected } =
+            Training::load(&self.data, self.testing(), flags, &store, console)?;
+
+        console.progress(format!("fitting {}", text::counted(rows.count(), "row")));
+        let (mut model, report) =
+            estimator.fit(rows.data(), &mut console.observer()).map_err(|error| rows.locate(error))?;
+        expected.record_in(&mut model);
+        model.set_threads(Some(self.resources.threads()));
+        announce(&report, console);
+
+        drop(rows);
+        let metrics = test.map(|test| measure(&model, &test, console)).transpose()?;
+        saved::save(&self.output, &model.to_bytes()?)?;
+        console.print(&if self.json {
+            json::fit(&model, &report, metrics.as_ref())
+        } else {
+            text::fit(&model, &report, metrics.as_ref(), &self.output)
+        })?;
+        Ok(if report.status == Status::Converged { 0 } else { NOT_CONVERGED })
+    }
+
+    fn testing(&self) -> Testing<'_> {
+        self.test.as_deref().map(Testing::File).or(self.holdout.map(Testing::Holdout)).unwrap_or(Testing::None)
+    }
+
+    fn check_paths(&self) -> Result<()> {
+        let centers = if let CenterChoice::File(path) = &self.model.centers { Some(path) } else { None };
+        let inputs = || [Some(&self.data), self.test.as_ref(), centers].into_iter().flatten();
+        if inputs().filter(|input| *input == Path::new("-")).count() > 1 {
+            return Err(Error::input("standard input can be read only once"));
+        }
+        for output in [Some(&self.output), self.report.as_ref()].into_iter().flatten() {
+            if output == Path::new("-") {
+                return Err(Error::input("-o and --report need a file, as the summary goes to standard output"));
+            }
+            check_output(output, inputs())?;
+        }
+        let place = |file: &Path| {
+            let file = file.canonicalize().or_else(|_| path::absolute(file)).ok()?;
+            Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?))
+        };
+        if self.report.as_deref().is_some_and(|report| place(report) == place(&self.output)) {
+            return Err(Error::input("-o and --report name the same file"));
+        }
+        Ok(())
+    }
+}
+
+fn announce(report: &Report, console: &Console) {
+    report.notes.iter().for_each(|note| console.note(note));
+    report.warnings.iter().chain(&report.message).for_each(|warning| console.warn(&with_flag_names(warning)));
+}
+
+fn measure(model: &Model, test: &Rows<'_>, console: &Console) -> Result<Metrics> {
+    console.progress(format!("testing on {}", text::counted(test.count(), "row")));
+    let mut scorer = Scorer::new(model);
+    test.for_each(|batch| scorer.add(batch).map(drop))?;
+    scorer.finish(console)
+}

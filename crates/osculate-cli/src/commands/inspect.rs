@@ -1,0 +1,60 @@
+//! `osculate inspect`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use osculate::Model;
+use osculate_io::{AtomicFile, CsvWriter};
+
+use crate::report::{json, text};
+use crate::saved::Saved;
+use crate::{Console, Error, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  osculate inspect churn.osc
+  osculate inspect frequency.osc --csv > relativities.csv";
+
+/// Shows a model's settings and coefficients, with standard errors and 95% intervals
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Inspect {
+    /// A model file
+    model: PathBuf,
+    /// Prints one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Prints the table of coefficients as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+}
+
+impl Inspect {
+    pub fn run(&self, console: &Console) -> Result<()> {
+        match Saved::load(&self.model)? {
+            Saved::Table(model) if self.csv => write_terms(&model),
+            Saved::Table(model) if self.json => console.print(&json::model(&model)),
+            Saved::Table(model) => console.print(&text::model(&model)),
+        }
+    }
+}
+
+fn write_terms(model: &Model) -> Result<()> {
+    let terms = model.terms();
+    if terms.is_empty() {
+        return Err(Error::input("--csv needs a table of coefficients, which a kernel model lacks; use --json"));
+    }
+    let mut writer = CsvWriter::new(AtomicFile::create("-")?);
+    let titles = ["column", "level", "class", "estimate", "exp_estimate", "std_error", "lower", "upper"];
+    titles.iter().try_for_each(|title| writer.text(title))?;
+    writer.end_row()?;
+    for term in terms {
+        writer.text(&term.column)?;
+        writer.text(&term.level.unwrap_or_default())?;
+        writer.text(&term.class.map(|class| class.to_string()).unwrap_or_default())?;
+        let figures = [Some(term.estimate), term.exp_estimate, term.std_error, term.lower, term.upper];
+        figures.iter().try_for_each(|figure| writer.number(figure.unwrap_or(f64::NAN)))?;
+        writer.end_row()?;
+    }
+    writer.finish()?.commit()
+}

@@ -1,0 +1,56 @@
+//! The commands, a file each.
+
+mod completions;
+mod evaluate;
+mod fit;
+mod inspect;
+mod predict;
+
+use clap::{Parser, Subcommand};
+
+use crate::{Console, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  osculate fit churn.csv --target left --holdout 0.2 -o churn.osc
+  osculate predict churn.osc new.csv --keep customer -o scores.csv
+  osculate evaluate churn.osc later.csv
+  osculate inspect churn.osc
+
+Exit status: 0 done, 1 a system fault, 2 bad usage or input, 3 model written but not converged, 130 interrupted.";
+
+/// Fits generalised linear models, kernel machines and single neurons by Newton's method
+#[derive(Parser)]
+#[command(name = "osculate", bin_name = "osculate", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Prints no notes and no progress, only warnings and errors
+    #[arg(short, long, global = true, help_heading = "Messages")]
+    pub quiet: bool,
+    /// Prints a line for each step of a fit
+    #[arg(short, long, global = true, conflicts_with = "quiet", help_heading = "Messages")]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Fit(Box<fit::Fit>),
+    Predict(predict::Predict),
+    Evaluate(evaluate::Evaluate),
+    Inspect(inspect::Inspect),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    /// Returns the exit status.
+    pub fn run(&self, console: &Console) -> Result<u8> {
+        match self {
+            Self::Fit(command) => command.run(console),
+            Self::Predict(command) => command.run(console).map(|()| 0),
+            Self::Evaluate(command) => command.run(console).map(|()| 0),
+            Self::Inspect(command) => command.run(console).map(|()| 0),
+            Self::Completions(command) => command.run().map(|()| 0),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! `osculate predict`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use osculate::internal::find_column;
+use osculate::{Model, Predictions};
+use osculate_io::{AtomicFile, CsvWriter, check_output};
+
+use crate::data::{Expected, Unseen, fit_width};
+use crate::flags::{ReadFlags, ResourceFlags};
+use crate::report::text::counted;
+use crate::saved::Saved;
+use crate::{Console, Error, Result, interrupt};
+
+const EXAMPLES: &str = "\
+Examples:
+  osculate predict churn.osc new.csv --keep customer,region -o scores.csv
+  cat new.csv | osculate predict churn.osc - | head";
+
+/// Writes CSV with a prediction, and the probability of each class, for every row
+#[derive(Args)]
+#[command(after_help = EXAMPLES, allow_negative_numbers = true)]
+pub struct Predict {
+    /// A model file
+    model: PathBuf,
+    /// Rows with the model's columns, in any order. Others are ignored
+    data: PathBuf,
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE", default_value = "-", hide_default_value = true)]
+    output: PathBuf,
+    /// Columns to copy to the output, separated by commas
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    keep: Vec<String>,
+    #[command(flatten)]
+    reading: ReadFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+impl Predict {
+    pub fn run(&self, console: &Console) -> Result<()> {
+        check_output(&self.output, [&self.model, &self.data])?;
+        match Saved::load(&self.model)? {
+            Saved::Table(model) => self.predict_table(model, console),
+        }
+    }
+
+    fn predict_table(&self, mut model: Model, console: &Console) -> Result<()> {
+        model.set_threads(Some(self.resources.threads()));
+        let (expected, mut options) = (Expected::of_model(&model, None), self.reading.options(&self.resources)?);
+        options.keep.clone_from(&self.keep);
+        let mut reader = expected.open(&self.data, options)?;
+        let names = reader.column_names();
+        let kept =
+            self.keep.iter().map(|name| Ok(names[find_column(names, name)?].clone())).collect::<Result<Vec<_>>>()?;
+        let labels: Vec<String> = model.classes().iter().map(ToString::to_string).collect();
+        let shares_terminal = self.output == Path::new("-") && io::stdout().is_terminal();
+
+        let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
+        let (mut unseen, mut rows) = (Unseen::default(), 0);
+        while let Some(batch) = reader.next_batch()? {
+            let table = fit_width(expected.features_only(batch.table, &kept), &model);
+            let predictions = model.predict(&table).map_err(|error| reader.locate(error, batch.first_row))?;
+            unseen.add(&predictions);
+            if rows == 0 {
+                write_header(&mut writer, &kept, &labels)?;
+            }
+            write_rows(&mut writer, &batch.kept, &labels, &predictions)?;
+            rows += batch.rows;
+            if !shares_terminal {
+                console.progress(format!("predicted {}", counted(rows, "row")));
+            }
+        }
+        if rows == 0 {
+            return Err(Error::input("there are no rows of data").in_file(&self.data));
+        }
+        let mut file = writer.finish()?;
+        // A full pipe would block here, where Ctrl-C must still work.
+        file.flush()?;
+        interrupt::deferred(|| file.commit())?;
+        reader.notes().iter().for_each(|note| console.note(note));
+        unseen.warn(console);
+        Ok(())
+    }
+}
+
+fn write_header(writer: &mut CsvWriter<AtomicFile>, kept: &[String], labels: &[String]) -> Result<()> {
+    kept.iter().try_for_each(|name| writer.text(name))?;
+    writer.text("prediction")?;
+    labels.iter().try_for_each(|label| writer.text(&format!("probability_{label}")))?;
+    writer.end_row()
+}
+
+fn write_rows(
+    writer: &mut CsvWriter<AtomicFile>,
+    kept: &[Vec<String>],
+    labels: &[String],
+    predictions: &Predictions<'_>,
+) -> Result<()> {
+    for row in 0..predictions.rows() {
+        kept.iter().try_for_each(|cells| writer.text(&cells[row]))?;
+        if labels.is_empty() {
+            writer.number(predictions.mean(row))?;
+        } else {
+            writer.text(&labels[predictions.class(row)])?;
+            predictions.probabilities(row).try_for_each(|probability| writer.number(probability))?;
+        }
+        writer.end_row()?;
+    }
+    Ok(())
+}

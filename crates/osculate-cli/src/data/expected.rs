@@ -1,0 +1,157 @@
+//! Reads a later file in the way that the training file was read.
+
+use std::path::Path;
+
+use osculate::internal::find_column;
+use osculate::{ColumnRole, Label, Model, Table, Values};
+use osculate_io::{ReadOptions, Reader};
+use serde::{Deserialize, Serialize};
+
+use super::LabelledFile;
+use crate::flags::ModelFlags;
+use crate::{Error, Result};
+
+const ATTRIBUTE: &str = "training_file";
+
+/// What a model needs of a file.
+pub struct Expected {
+    /// Features, then any offset, exposure and weight. A model of a matrix has no named features.
+    columns: Vec<(String, ColumnRole)>,
+    matrix_width: Option<usize>,
+    target: Option<String>,
+    /// `Category` or `Number`, unless the cells should decide.
+    target_role: Option<ColumnRole>,
+    conventions: Conventions,
+}
+
+/// What a later file cannot show by itself, and would be silently misread without.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conventions {
+    pub index_base: Option<u32>,
+    /// The number of columns, if they have no names.
+    pub numbered_columns: Option<usize>,
+    pub missing_values: Vec<String>,
+    pub date_order: Option<String>,
+}
+
+impl Expected {
+    /// From a batch of training rows, before there is a model.
+    pub fn of_training(
+        table: &Table<'_>,
+        flags: &ModelFlags,
+        target: (Option<String>, bool),
+        conventions: Conventions,
+    ) -> Self {
+        let weight = flags.weight.as_ref().and_then(|name| table.column(name).ok()).map(|column| &column.name);
+        let columns = table.columns().iter().map(|column| {
+            let role = match column.values {
+                _ if Some(&column.name) == weight => ColumnRole::Weight,
+                Values::Categories { .. } => ColumnRole::Category,
+                Values::Dates(_) => ColumnRole::Date,
+                _ => ColumnRole::Number,
+            };
+            (column.name.clone(), role)
+        });
+        let (target, is_text) = target;
+        let target_role = is_text.then_some(ColumnRole::Category);
+        Self { columns: columns.collect(), matrix_width: None, target, target_role, conventions }
+    }
+
+    /// `target` overrides the name that the model recorded.
+    pub fn of_model(model: &Model, target: Option<String>) -> Self {
+        let named = model.columns().into_iter().map(|(name, role)| (name.to_owned(), role));
+        let (mut recorded, columns): (Vec<_>, Vec<_>) = named.partition(|column| column.1 == ColumnRole::Target);
+        let target_role = match model.classes().last() {
+            None => Some(ColumnRole::Number),
+            Some(Label::Text(_)) => Some(ColumnRole::Category),
+            Some(_) => None,
+        };
+        Self {
+            columns,
+            matrix_width: model.matrix_width(),
+            target: target.or(recorded.pop().map(|column| column.0)),
+            target_role,
+            conventions: model
+                .attribute(ATTRIBUTE)
+                .and_then(|json| serde_json::from_str(json).ok())
+                .unwrap_or_default(),
+        }
+    }
+
+    pub fn record_in(&self, model: &mut Model) {
+        model.set_attribute(ATTRIBUTE, serde_json::json!(self.conventions).to_string());
+    }
+
+    /// Opens a file to predict.
+    pub fn open(&self, path: &Path, options: ReadOptions) -> Result<Reader> {
+        self.open_columns(path, options, self.columns.iter().filter(|column| column.1 != ColumnRole::Weight))
+    }
+
+    /// Opens a file to evaluate on.
+    pub fn open_labelled(&self, path: &Path, mut options: ReadOptions) -> Result<LabelledFile> {
+        options.skip.retain(|name| Some(name) != self.target.as_ref());
+        let target = self.target.clone().map(|name| (name, self.target_role.unwrap_or(ColumnRole::Target)));
+        let reader = self.open_columns(path, options, self.columns.iter().chain(&target))?;
+        LabelledFile::new(reader, path, self.target.as_deref())
+    }
+
+    /// A model of a matrix takes columns by position, so those that have another job must make way.
+    pub fn features_only(&self, mut table: Table<'static>, kept: &[String]) -> Table<'static> {
+        for name in self.target.iter().chain(kept) {
+            if self.matrix_width.is_some_and(|width| table.width() > width) {
+                _ = table.remove(name);
+            }
+        }
+        table
+    }
+
+    fn open_columns<'a>(
+        &self,
+        path: &Path,
+        mut options: ReadOptions,
+        columns: impl Iterator<Item = &'a (String, ColumnRole)> + Clone,
+    ) -> Result<Reader> {
+        let conventions = &self.conventions;
+        options.index_base = options.index_base.or(conventions.index_base);
+        options.no_header |= conventions.numbered_columns.is_some() && !options.header;
+        options.missing_values.extend(conventions.missing_values.iter().cloned());
+        options.date_order = options.date_order.or(conventions.date_order.as_ref().and_then(|text| text.parse().ok()));
+        if self.matrix_width.is_none() {
+            options.only = Some(columns.clone().map(|column| column.0.clone()).collect());
+            for (name, role) in columns.clone() {
+                match role {
+                    ColumnRole::Target => {}
+                    ColumnRole::Category => options.categorical.push(name.clone()),
+                    ColumnRole::Date => options.dates.push(name.clone()),
+                    _ => options.numeric.push(name.clone()),
+                }
+            }
+        }
+        let reader = Reader::open(path, &options)?;
+        if reader.index_base().is_none() {
+            self.check_numbering(reader.column_names().len()).map_err(|error| error.in_file(path))?;
+            for (name, _) in columns.filter(|column| column.1 != ColumnRole::Weight) {
+                find_column(reader.column_names(), name).map_err(|error| reader.locate(error, 0))?;
+            }
+        }
+        Ok(reader)
+    }
+
+    /// With no names to go by, one column more or less would shift the others unnoticed.
+    fn check_numbering(&self, count: usize) -> Result<()> {
+        let Some(expected) = self.conventions.numbered_columns else { return Ok(()) };
+        if count == expected || (count + 1 == expected && self.target == Some(expected.to_string())) {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "there are {count} columns, but the training file had {expected} and no header, so they go by position"
+        )))
+    }
+}
+
+/// Sparse rows are as wide as their last entry, and features past the model's have no coefficient.
+pub fn fit_width<'a>(table: Table<'a>, model: &Model) -> Table<'a> {
+    let numbers = || model.columns().iter().filter(|column| column.1 == ColumnRole::Number).count();
+    if table.is_sparse() { table.with_sparse_width(model.matrix_width().unwrap_or_else(numbers)) } else { table }
+}

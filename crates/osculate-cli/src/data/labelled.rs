@@ -1,0 +1,101 @@
+//! A file whose rows have a target.
+
+use std::path::{Path, PathBuf};
+
+use osculate::internal::find_column;
+use osculate::{Dataset, Target};
+use osculate_io::Reader;
+
+use crate::report::text::{counted, listed};
+use crate::{Console, Error, Result};
+
+pub struct LabelledFile {
+    pub reader: Reader,
+    /// As the file spells it. A LIBSVM file has labels instead.
+    pub target: Option<String>,
+    path: PathBuf,
+    rows_read: usize,
+    rows_dropped: usize,
+}
+
+/// Rows that have a target, each with its position among the file's rows.
+pub struct Labelled {
+    pub data: Dataset<'static>,
+    pub positions: Vec<usize>,
+}
+
+impl Labelled {
+    pub fn take(&self, rows: &[usize]) -> Self {
+        Self { data: self.data.take(rows), positions: rows.iter().map(|&row| self.positions[row]).collect() }
+    }
+}
+
+impl LabelledFile {
+    pub fn new(reader: Reader, path: &Path, target: Option<&str>) -> Result<Self> {
+        let names = reader.column_names();
+        let target = match target {
+            _ if reader.index_base().is_some() => None,
+            Some(name) => Some(names[find_column(names, name).map_err(|error| reader.locate(error, 0))?].clone()),
+            None => {
+                let names = listed(names.iter().map(|name| format!("'{name}'")));
+                return Err(Error::input(format!("--target must name the column to predict: {names}")).in_file(path));
+            }
+        };
+        Ok(Self { reader, target, path: path.into(), rows_read: 0, rows_dropped: 0 })
+    }
+
+    /// The next rows, of which there is at least one. The end of a file with none is an error.
+    pub fn next(&mut self, console: &Console) -> Result<Option<Labelled>> {
+        while let Some(mut batch) = self.reader.next_batch()? {
+            self.rows_read += batch.rows;
+            console.progress(format!("reading {}: {}", self.path.display(), counted(self.rows_read, "row")));
+            let target = match &self.target {
+                Some(name) => batch.table.remove(name)?.into(),
+                None => Target::numbers(batch.labels.unwrap_or_default()),
+            };
+            let present: Vec<usize> = (0..batch.rows).filter(|&row| has_value(&target, row)).collect();
+            let positions = (batch.first_row..batch.first_row + batch.rows).collect();
+            let labelled = Labelled { data: Dataset::new(batch.table, target)?, positions };
+            self.rows_dropped += batch.rows - present.len();
+            match present.len() {
+                0 => {}
+                all if all == batch.rows => return Ok(Some(labelled)),
+                _ => return Ok(Some(labelled.take(&present))),
+            }
+        }
+        match self.rows_read {
+            0 => Err(Error::input("there are no rows of data").in_file(&self.path)),
+            all if all == self.rows_dropped => Err(Error::input("no rows have a target").in_file(&self.path)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Says what was decided about the file, once it has been read.
+    pub fn announce(&self, prefix: &str, console: &Console) {
+        let dropped = format!("dropped {} with no target", counted(self.rows_dropped, "row"));
+        for note in self.reader.notes().into_iter().chain((self.rows_dropped > 0).then_some(dropped)) {
+            console.note(&format!("{prefix}{note}"));
+        }
+    }
+
+    /// Gives the file, line and column to an error. `position` finds its row among those of the file.
+    pub fn locate(&self, mut error: osculate::Error, position: impl FnOnce(usize) -> Option<usize>) -> Error {
+        if let osculate::Error::Data { problem, row, column } = &mut error {
+            *row = row.and_then(position);
+            let is_feature = |name: &str| self.reader.column_names().iter().any(|known| known == name);
+            if column.as_deref().map_or(problem.starts_with("the target"), |name| name == "target" && !is_feature(name))
+            {
+                column.clone_from(&self.target);
+            }
+        }
+        self.reader.locate(error, 0)
+    }
+}
+
+fn has_value(target: &Target<'_>, row: usize) -> bool {
+    match target {
+        Target::Numbers(values) => !values[row].is_nan(),
+        Target::Classes { codes, labels } => (codes[row] as usize) < labels.len(),
+        _ => true,
+    }
+}

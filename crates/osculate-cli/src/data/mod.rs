@@ -1,0 +1,15 @@
+//! From files to the rows that a model is fitted to, or applied to.
+
+mod expected;
+mod guess;
+mod holdout;
+mod labelled;
+mod rows;
+mod training;
+mod unseen;
+
+pub use expected::{Expected, fit_width};
+pub use labelled::LabelledFile;
+pub use rows::{Rows, TempStore};
+pub use training::{Testing, Training};
+pub use unseen::Unseen;

@@ -1,0 +1,111 @@
+//! Rows kept for later: in memory while they fit, else in a temporary file.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::OnceLock;
+
+use osculate::{Data, Dataset, Spool, Store};
+use osculate_io::Spill;
+
+use super::labelled::{Labelled, LabelledFile};
+use crate::{Error, Result};
+
+/// A temporary file, made only if it is needed.
+pub struct TempStore {
+    folder: Option<PathBuf>,
+    spill: OnceLock<Result<Spill>>,
+}
+
+impl TempStore {
+    /// A folder that the user named is tried at once, so that a typo does not wait for a large file.
+    pub fn new(folder: Option<PathBuf>) -> Result<Self> {
+        let store = Self { folder, spill: OnceLock::new() };
+        if store.folder.is_some() {
+            store.spill()?;
+        }
+        Ok(store)
+    }
+
+    fn spill(&self) -> Result<&Spill> {
+        self.spill.get_or_init(|| Spill::new(self.folder.as_deref())).as_ref().map_err(Clone::clone)
+    }
+}
+
+fn fault(error: Error) -> osculate::Error {
+    osculate::Error::System(error.to_string())
+}
+
+impl Store for TempStore {
+    fn append(&self, bytes: &[u8]) -> osculate::Result<usize> {
+        self.spill().and_then(|spill| spill.append(bytes)).map_err(fault)
+    }
+
+    fn read(&self, index: usize, bytes: &mut Vec<u8>) -> osculate::Result<()> {
+        self.spill().and_then(|spill| spill.read(index, bytes)).map_err(fault)
+    }
+}
+
+/// Some of the rows of a file, while it is being read.
+pub struct Pile<'a> {
+    spool: Spool<'a>,
+    /// A bit for each row of the file, set if the row is here.
+    members: Vec<u64>,
+    count: usize,
+    bytes: u64,
+}
+
+impl<'a> Pile<'a> {
+    pub fn new(store: &'a TempStore, budget: u64) -> Self {
+        Self { spool: Spool::new(store, budget), members: Vec::new(), count: 0, bytes: 0 }
+    }
+
+    pub fn push(&mut self, Labelled { data, positions }: Labelled) -> Result<()> {
+        let Some(last) = positions.last() else { return Ok(()) };
+        self.members.resize(last / 64 + 1, 0);
+        positions.iter().for_each(|position| self.members[position / 64] |= 1 << (position % 64));
+        self.count += positions.len();
+        self.bytes += (data.table().bytes() + 16 * positions.len()) as u64;
+        Ok(self.spool.push(data)?)
+    }
+
+    pub fn read_from(self, file: Rc<LabelledFile>) -> Rows<'a> {
+        Rows { pile: self, file }
+    }
+}
+
+/// Rows that can still name their lines in the file that they came from.
+pub struct Rows<'a> {
+    pile: Pile<'a>,
+    file: Rc<LabelledFile>,
+}
+
+impl Rows<'_> {
+    pub fn count(&self) -> usize {
+        self.pile.count
+    }
+
+    /// What they would take in memory.
+    pub fn bytes(&self) -> u64 {
+        self.pile.bytes
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.pile.spool.is_spilled()
+    }
+
+    pub fn data(&self) -> Data<'_> {
+        (&self.pile.spool).into()
+    }
+
+    pub fn for_each(&self, mut visit: impl FnMut(&Dataset<'_>) -> osculate::Result<()>) -> Result<()> {
+        self.pile.spool.for_each(|batch, _| visit(batch)).map_err(|error| self.locate(error))
+    }
+
+    /// Gives the file, line and column to an error about these rows.
+    pub fn locate(&self, error: osculate::Error) -> Error {
+        let members = &self.pile.members;
+        let mut positions =
+            (0..64 * members.len()).filter(|position| members[position / 64] >> (position % 64) & 1 == 1);
+        self.file.locate(error, |row| positions.nth(row))
+    }
+}

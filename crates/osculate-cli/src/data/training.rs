@@ -1,0 +1,159 @@
+//! Reads everything that a fit needs, and completes its settings.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use osculate::internal::find_column;
+use osculate::{Label, Loss};
+use osculate_io::{ReadOptions, Reader};
+
+use super::expected::Conventions;
+use super::guess::TargetProfile;
+use super::holdout::Holdout;
+use super::rows::Pile;
+use super::{Expected, LabelledFile, Rows, TempStore};
+use crate::estimator::Estimator;
+use crate::flags::{CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
+use crate::{Console, Error, Result};
+
+/// Where test rows come from.
+#[derive(Clone, Copy)]
+pub enum Testing<'a> {
+    None,
+    Holdout(f64),
+    File(&'a Path),
+}
+
+pub struct Training<'a> {
+    pub rows: Rows<'a>,
+    pub test: Option<Rows<'a>>,
+    pub estimator: Estimator,
+    pub expected: Expected,
+}
+
+impl<'a> Training<'a> {
+    /// A test file is read now too, so that its faults show before the fit.
+    pub fn load(
+        path: &Path,
+        testing: Testing<'_>,
+        (flags, reading, resources): (&ModelFlags, &ReadFlags, &ResourceFlags),
+        store: &'a TempStore,
+        console: &Console,
+    ) -> Result<Self> {
+        flags.check()?;
+        let (stated_loss, memory, mut options) =
+            (flags.stated_loss()?, resources.memory(), reading.options(resources)?);
+        let mut file = open(path, flags, options.clone())?;
+        let (mut rows, mut test) = (Pile::new(store, memory.training_rows()), Pile::new(store, memory.test_rows()));
+        let mut holdout =
+            if let Testing::Holdout(share) = testing { Some(Holdout::new(share, flags.seed)) } else { None };
+        let (mut profile, mut first_row) = (TargetProfile::default(), None);
+        while let Some(mut batch) = file.next(console)? {
+            profile.add(batch.data.target());
+            first_row.get_or_insert_with(|| batch.data.table().take(&[0]));
+            if let Some(holdout) = &mut holdout {
+                let (trained, held) =
+                    holdout.split(&batch, stated_loss.map_or(profile.suggests_classes(), Loss::classifies));
+                test.push(held)?;
+                batch = trained;
+            }
+            rows.push(batch)?;
+        }
+        file.announce("", console);
+        let loss = match stated_loss {
+            Some(loss) => loss,
+            None => guess_loss(&profile, flags, console)?,
+        };
+
+        let table = first_row.ok_or_else(|| Error::input("there are no rows of data").in_file(path))?;
+        let target = file.target.clone();
+        let expected =
+            Expected::of_training(&table, flags, (target.clone(), profile.is_text), conventions(&file.reader, reading));
+        let file = Rc::new(file);
+        options.skip.clear();
+        let test = match testing {
+            Testing::None => None,
+            Testing::Holdout(_) => Some(test.read_from(file.clone())),
+            Testing::File(path) => Some(read_test(expected.open_labelled(path, options.clone())?, test, console)?),
+        };
+        if let Some(test) = &test {
+            if test.count() == 0 {
+                return Err(Error::input("--holdout leaves no rows to test on: there are too few"));
+            }
+            memory.check_metrics(test.count(), 2)?;
+        }
+        let rows = rows.read_from(file);
+        if rows.is_on_disk() {
+            console.note("the rows do not fit in memory, so passes read a temporary file (--memory-limit, --temp-dir)");
+        }
+
+        let mut estimator = flags.estimator(loss);
+        if let (Estimator::Kernel(settings), CenterChoice::File(path)) = (&mut estimator, &flags.centers) {
+            settings.given_centers = Some(expected.open(path, options)?.read_all()?.table);
+        }
+        let shared = estimator.options_mut();
+        shared.target_column = target;
+        shared.threads = Some(resources.threads());
+        shared.memory_limit = Some(memory.solver(rows.bytes(), test.as_ref().map_or(0, Rows::bytes)));
+        if !profile.is_text {
+            shared.positive = flags.positive.as_deref().map(numeric_label);
+        }
+        Ok(Self { rows, test, estimator, expected })
+    }
+}
+
+fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<LabelledFile> {
+    options.categorical.clone_from(&flags.categorical);
+    let file = LabelledFile::new(Reader::open(path, &options)?, path, flags.target.as_deref())?;
+    if file.target.is_none() && flags.target.is_some() {
+        return Err(
+            Error::input("--target has no effect: each line of a LIBSVM file starts with its label").in_file(path)
+        );
+    }
+    let jobs = [
+        ("target", &flags.target),
+        ("weight", &flags.weight),
+        ("offset", &flags.offset),
+        ("exposure", &flags.exposure),
+    ];
+    let jobs = jobs.into_iter().filter_map(|(flag, name)| Some((flag, name.as_ref()?)));
+    let mut taken: Vec<(&str, usize)> = Vec::new();
+    for (flag, name) in jobs.chain(options.skip.iter().map(|name| ("ignore", name))) {
+        let position = find_column(file.reader.column_names(), name).map_err(|error| file.reader.locate(error, 0))?;
+        let clashes = |other: &str| other == "target" || (flag == "ignore" && other != flag);
+        if let Some((other, _)) = taken.iter().find(|(other, at)| *at == position && clashes(other)) {
+            return Err(Error::input(format!("--{other} and --{flag} both name the column '{name}'")));
+        }
+        taken.push((flag, position));
+    }
+    Ok(file)
+}
+
+fn guess_loss(profile: &TargetProfile, flags: &ModelFlags, console: &Console) -> Result<Loss> {
+    let (loss, reason) = profile.guess(flags.exposure.is_some())?;
+    console.note(&format!("using the {loss} loss, as the target {reason} (--loss overrides it)"));
+    Ok(loss)
+}
+
+fn conventions(reader: &Reader, reading: &ReadFlags) -> Conventions {
+    Conventions {
+        index_base: reader.index_base(),
+        numbered_columns: reader.has_numbered_columns().then_some(reader.column_names().len()),
+        missing_values: reading.missing_values.clone(),
+        date_order: reading.date_order.clone(),
+    }
+}
+
+fn read_test<'a>(mut file: LabelledFile, mut pile: Pile<'a>, console: &Console) -> Result<Rows<'a>> {
+    while let Some(batch) = file.next(console)? {
+        pile.push(batch)?;
+    }
+    file.announce("test file: ", console);
+    Ok(pile.read_from(Rc::new(file)))
+}
+
+/// The class that a cell spelt like this, such as +1 or true, is read as.
+fn numeric_label(text: &str) -> Label {
+    let truth = text.to_lowercase().parse::<bool>().ok().map(f64::from);
+    text.parse::<f64>().ok().or(truth).map_or_else(|| text.into(), |number| number.to_string().into())
+}

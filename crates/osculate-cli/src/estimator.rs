@@ -1,0 +1,30 @@
+//! The settings of any model of tables.
+
+use osculate::{Data, KernelSettings, LinearSettings, Model, NeuronSettings, Observer, Options, Report, Run};
+
+#[derive(Clone)]
+pub enum Estimator {
+    Linear(LinearSettings),
+    Kernel(KernelSettings),
+    Neuron(NeuronSettings),
+}
+
+impl Estimator {
+    pub fn options_mut(&mut self) -> &mut Options {
+        match self {
+            Self::Linear(settings) => &mut settings.options,
+            Self::Kernel(settings) => &mut settings.options,
+            Self::Neuron(settings) => &mut settings.options,
+        }
+    }
+
+    pub fn fit(&self, data: Data<'_>, observer: Observer<'_>) -> osculate::Result<(Model, Report)> {
+        let mut run = Run::default();
+        run.observer = Some(observer);
+        match self {
+            Self::Linear(settings) => settings.fit_with(data, run),
+            Self::Kernel(settings) => settings.fit_with(data, run),
+            Self::Neuron(settings) => settings.fit_with(data, run),
+        }
+    }
+}

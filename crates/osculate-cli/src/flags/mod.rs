@@ -1,0 +1,11 @@
+//! Groups of flags that several commands share.
+
+mod model;
+mod reading;
+mod resources;
+mod values;
+
+pub use model::{CenterChoice, ModelFlags};
+pub use reading::ReadFlags;
+pub use resources::ResourceFlags;
+pub use values::fraction;

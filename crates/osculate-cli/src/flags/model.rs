@@ -1,0 +1,257 @@
+//! What to fit, and how.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use osculate::{
+    Activation, Alpha, Centers, ClassWeight, Clip, Gamma, Kernel, KernelSettings, LinearSettings, Loss, Missing,
+    NeuronSettings, Options, Preconditioner, Solver,
+};
+
+use super::values::{self, Count, choice};
+use crate::estimator::Estimator;
+use crate::{Error, Result};
+
+const COLUMNS: &str = "Columns";
+const MODEL: &str = "Model";
+const KERNEL: &str = "Kernel machine";
+const NEURON: &str = "Single neuron";
+const SOLVER: &str = "Solver";
+
+#[derive(Args, Clone)]
+pub struct ModelFlags {
+    /// The column to predict. A LIBSVM file needs none
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    pub target: Option<String>,
+    /// A column of row weights
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS, aliases = ["sample-weight", "weight-column"])]
+    pub weight: Option<String>,
+    /// A column that is added to the score
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS, alias = "offset-column")]
+    pub offset: Option<String>,
+    /// A column E: fits target / E with weight E, and multiplies predictions by E
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS, alias = "exposure-column")]
+    pub exposure: Option<String>,
+    /// Columns to read as categories, separated by commas. Text always is
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
+    pub categorical: Vec<String>,
+    /// The positive class. With more than two, it is fitted against the rest [default: the last]
+    #[arg(long, value_name = "LABEL", help_heading = COLUMNS)]
+    pub positive: Option<String>,
+    /// The level that gets no coefficient. May be repeated
+    #[arg(long, value_name = "COLUMN=LEVEL", value_parser = values::reference, help_heading = COLUMNS)]
+    reference: Vec<(String, String)>,
+    /// Adds the interaction of two categorical columns. May be repeated
+    #[arg(long, value_name = "A:B", value_delimiter = ',', value_parser = values::cross, help_heading = COLUMNS)]
+    cross: Vec<(String, String)>,
+    /// Hashes all indicators into 2^N features
+    #[arg(long, value_name = "N", help_heading = COLUMNS)]
+    pub hash_bits: Option<u32>,
+    /// What to do with a missing cell
+    #[arg(long, value_name = "RULE", default_value = "fill", help_heading = COLUMNS)]
+    #[arg(value_parser = choice::<Missing>(Missing::NAMES))]
+    missing: Missing,
+
+    /// The loss [default: guessed from the target, and announced]
+    #[arg(long, value_name = "L", value_parser = choice::<String>(Loss::NAMES), help_heading = MODEL)]
+    pub loss: Option<String>,
+    /// The strength of the penalty, or auto [default: auto; 0 for a neuron]
+    #[arg(long, value_name = "A", value_parser = values::alpha, help_heading = MODEL)]
+    alpha: Option<Alpha>,
+    /// scikit-learn's C, in place of --alpha: alpha = 1 / (C x total weight)
+    #[arg(long = "C", short = 'C', alias = "c", value_name = "C", conflicts_with = "alpha", help_heading = MODEL)]
+    inverse_penalty: Option<f64>,
+    /// The L1 share of the penalty: 0 is ridge, 1 the lasso
+    #[arg(long, value_name = "R", default_value_t = 0.0, help_heading = MODEL)]
+    l1_ratio: f64,
+    /// Lets the penalty or kernel see numeric columns in their own units
+    #[arg(long, alias = "no-standardise", help_heading = MODEL)]
+    no_standardize: bool,
+    #[arg(long, alias = "standardise", overrides_with = "no_standardize", hide = true)]
+    standardize: bool,
+    /// Fits no intercept
+    #[arg(long, visible_alias = "no-intercept", help_heading = MODEL)]
+    no_fit_intercept: bool,
+    /// balanced, or a list such as yes=5,no=1
+    #[arg(long, value_name = "WEIGHTS", value_parser = values::class_weight, help_heading = MODEL)]
+    #[arg(allow_hyphen_values = true)]
+    class_weight: Option<ClassWeight>,
+    /// The power of the tweedie loss, from 1 to 2
+    #[arg(long, value_name = "P", default_value_t = LinearSettings::default().power, help_heading = MODEL)]
+    power: f64,
+    /// The residual at which the logcosh loss turns from squared to absolute
+    #[arg(long, value_name = "C", default_value_t = LinearSettings::default().scale, help_heading = MODEL)]
+    scale: f64,
+
+    /// Fits a kernel machine
+    #[arg(long, value_name = "K", value_parser = choice::<Kernel>(Kernel::NAMES), help_heading = KERNEL)]
+    kernel: Option<Kernel>,
+    /// A number, median (of the distances), or scale or auto as in scikit-learn
+    #[arg(long, value_name = "G", default_value = "median", value_parser = values::gamma, help_heading = KERNEL)]
+    gamma: Gamma,
+    /// The number of centres
+    #[arg(long, value_name = "M", default_value = "auto", value_parser = values::count, help_heading = KERNEL)]
+    #[arg(alias = "n-centres")]
+    n_centers: Count,
+    /// uniform, leverage, or a file of centres
+    #[arg(long, value_name = "HOW", default_value = "uniform", value_parser = center_choice, help_heading = KERNEL)]
+    #[arg(alias = "centres")]
+    pub centers: CenterChoice,
+    /// The degree of the polynomial kernel
+    #[arg(long, value_name = "N", default_value_t = KernelSettings::default().degree, help_heading = KERNEL)]
+    degree: u32,
+    /// The constant of the polynomial kernel
+    #[arg(long, value_name = "C", default_value_t = KernelSettings::default().coef0, help_heading = KERNEL)]
+    coef0: f64,
+
+    /// Fits a robust single neuron
+    #[arg(long, value_name = "A", value_parser = choice::<Activation>(Activation::NAMES), help_heading = NEURON)]
+    #[arg(conflicts_with = "kernel")]
+    pub activation: Option<Activation>,
+    /// Where labels are clipped: auto, none or a number
+    #[arg(long, value_name = "M", default_value = "auto", value_parser = values::clip, help_heading = NEURON)]
+    clip: Clip,
+    /// A bound on the norm of the coefficients
+    #[arg(long, value_name = "W", help_heading = NEURON)]
+    radius: Option<f64>,
+    /// Stops at the convex surrogate's minimum
+    #[arg(long, help_heading = NEURON)]
+    no_refine: bool,
+    /// The step of --solver sgd [default: from the data]
+    #[arg(long, value_name = "STEP", help_heading = NEURON)]
+    learning_rate: Option<f64>,
+    /// The rows in a step of --solver sgd [default: from the data]
+    #[arg(long, value_name = "ROWS", help_heading = NEURON)]
+    batch_size: Option<usize>,
+
+    /// The optimiser
+    #[arg(long, value_name = "S", default_value = "newton", help_heading = SOLVER)]
+    #[arg(value_parser = choice::<Solver>(Solver::NAMES))]
+    pub solver: Solver,
+    /// How Newton approximates the Hessian of a linear model
+    #[arg(long, value_name = "P", default_value = "auto", help_heading = SOLVER)]
+    #[arg(value_parser = choice::<Preconditioner>(Preconditioner::NAMES))]
+    preconditioner: Preconditioner,
+    /// The relative gap at which to stop [default: 1e-8; 1e-3 with a kernel]
+    #[arg(long, value_name = "T", help_heading = SOLVER)]
+    pub tol: Option<f64>,
+    /// The most Newton steps, or epochs
+    #[arg(long, value_name = "N", help_heading = SOLVER)]
+    pub max_iter: Option<usize>,
+    /// Seeds every random choice
+    #[arg(long, value_name = "N", default_value_t = 0, alias = "random-state", help_heading = SOLVER)]
+    pub seed: u64,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum CenterChoice {
+    Drawn(Centers),
+    File(PathBuf),
+}
+
+fn center_choice(text: &str) -> Result<CenterChoice, &'static str> {
+    match text.parse() {
+        Ok(rule) => Ok(CenterChoice::Drawn(rule)),
+        Err(_) if PathBuf::from(text).exists() => Ok(CenterChoice::File(text.into())),
+        Err(_) => Err("it must be uniform, leverage or a file that exists"),
+    }
+}
+
+impl ModelFlags {
+    /// The loss, unless it is left to be guessed.
+    pub fn stated_loss(&self) -> Result<Option<Loss>> {
+        let implied = self.activation.map(|_| Loss::Squared).or(self.positive.as_ref().map(|_| Loss::Logistic));
+        Ok(self.loss.as_deref().map(str::parse).transpose()?.or(implied))
+    }
+
+    /// The settings, as far as flags alone fix them.
+    pub fn estimator(&self, loss: Loss) -> Estimator {
+        let (alpha, standardize, options) = (self.alpha(), !self.no_standardize, self.options());
+        if let Some(activation) = self.activation {
+            let mut neuron = NeuronSettings::default();
+            (neuron.activation, neuron.alpha, neuron.l1_ratio) = (activation, alpha, self.l1_ratio);
+            (neuron.clip, neuron.radius, neuron.refine) = (self.clip, self.radius, !self.no_refine);
+            (neuron.learning_rate, neuron.batch_size) = (self.learning_rate, self.batch_size);
+            (neuron.standardize, neuron.solver, neuron.options) = (standardize, self.solver, options);
+            Estimator::Neuron(neuron)
+        } else if let Some(kernel) = self.kernel {
+            let mut machine = KernelSettings::default();
+            (machine.loss, machine.alpha, machine.power, machine.scale) = (loss, alpha, self.power, self.scale);
+            (machine.kernel, machine.gamma, machine.n_centers) = (kernel, self.gamma, self.n_centers.0);
+            (machine.degree, machine.coef0) = (self.degree, self.coef0);
+            (machine.standardize, machine.solver, machine.options) = (standardize, self.solver, options);
+            if let CenterChoice::Drawn(rule) = self.centers {
+                machine.centers = rule;
+            }
+            Estimator::Kernel(machine)
+        } else {
+            let mut linear = LinearSettings::default();
+            (linear.loss, linear.alpha, linear.power, linear.scale) = (loss, alpha, self.power, self.scale);
+            (linear.l1_ratio, linear.preconditioner, linear.summarize) = (self.l1_ratio, self.preconditioner, true);
+            (linear.standardize, linear.solver, linear.options) = (standardize, self.solver, options);
+            Estimator::Linear(linear)
+        }
+    }
+
+    /// Refuses a setting that is not at its default and would have no effect.
+    pub fn check(&self) -> Result<()> {
+        let (loss, defaults) = (self.stated_loss()?, KernelSettings::default());
+        let (kernel, neuron) = (self.kernel.is_some(), self.activation.is_some());
+        let polynomial = self.kernel == Some(Kernel::Polynomial);
+        let neuron_sgd = neuron && self.solver == Solver::Sgd;
+        let linear_newton = !kernel && !neuron && self.solver == Solver::Newton;
+        let centers_given = matches!(self.centers, CenterChoice::File(_));
+        let (gamma, l1) = (self.gamma != defaults.gamma, self.l1_ratio != 0.0);
+        let idle = [
+            ("loss", neuron && loss != Some(Loss::Squared), "with --activation"),
+            ("power", self.power != defaults.power && loss != Some(Loss::Tweedie), "without --loss tweedie"),
+            ("scale", self.scale != defaults.scale && loss != Some(Loss::LogCosh), "without --loss logcosh"),
+            ("l1-ratio", l1 && kernel, "with --kernel"),
+            ("l1-ratio", l1 && self.alpha() == Alpha::Value(0.0), "when --alpha is 0"),
+            ("gamma", gamma && !kernel, "without --kernel"),
+            ("gamma", gamma && self.kernel == Some(Kernel::Linear), "with --kernel linear"),
+            ("n-centers", self.n_centers.0.is_some() && !kernel, "without --kernel"),
+            ("n-centers", self.n_centers.0.is_some() && centers_given, "with a file of centres"),
+            ("centers", self.centers != CenterChoice::Drawn(defaults.centers) && !kernel, "without --kernel"),
+            ("degree", self.degree != defaults.degree && !polynomial, "without --kernel polynomial"),
+            ("coef0", self.coef0 != defaults.coef0 && !polynomial, "without --kernel polynomial"),
+            ("clip", self.clip != Clip::Auto && !neuron, "without --activation"),
+            ("radius", self.radius.is_some() && !neuron, "without --activation"),
+            ("no-refine", self.no_refine && !neuron, "without --activation"),
+            ("learning-rate", self.learning_rate.is_some() && !neuron_sgd, "without --activation and --solver sgd"),
+            ("batch-size", self.batch_size.is_some() && !neuron_sgd, "without --activation and --solver sgd"),
+            (
+                "preconditioner",
+                self.preconditioner != Preconditioner::Auto && !linear_newton,
+                "except on a linear model with --solver newton",
+            ),
+        ];
+        match idle.iter().find(|(_, is_idle, _)| *is_idle) {
+            Some((flag, _, when)) => Err(Error::input(format!("--{flag} has no effect {when}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn alpha(&self) -> Alpha {
+        let default = if self.activation.is_some() { Alpha::Value(0.0) } else { Alpha::Auto };
+        self.alpha.or(self.inverse_penalty.map(Alpha::C)).unwrap_or(default)
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.fit_intercept = !self.no_fit_intercept;
+        options.tol = self.tol;
+        options.max_iter = self.max_iter;
+        options.seed = self.seed;
+        options.missing = self.missing;
+        options.weight_column = self.weight.clone();
+        options.offset_column = self.offset.clone();
+        options.exposure_column = self.exposure.clone();
+        options.class_weight = self.class_weight.clone().unwrap_or_default();
+        options.positive = self.positive.clone().map(Into::into);
+        options.references = self.reference.clone();
+        options.crosses = self.cross.clone();
+        options.hash_bits = self.hash_bits;
+        options
+    }
+}

@@ -1,0 +1,52 @@
+//! Shares out `--memory-limit`, which bounds the whole process.
+
+use crate::{Error, Result};
+
+/// The program itself, its stacks and its small buffers.
+const PROGRAM_BYTES: u64 = 24_000_000;
+const LEAST_SHARED: u64 = 8_000_000;
+/// Each parsing thread has a few megabytes in flight, which should stay a small part of the limit.
+const BYTES_PER_PARSER: u64 = 64_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Memory {
+    shared: u64,
+}
+
+impl Memory {
+    pub fn new(limit: u64) -> Self {
+        Self { shared: limit.saturating_sub(PROGRAM_BYTES).max(LEAST_SHARED) }
+    }
+
+    pub fn parsing_threads(self, threads: usize) -> usize {
+        threads.min((self.shared / BYTES_PER_PARSER).max(1) as usize)
+    }
+
+    /// Training rows beyond this go to disk.
+    pub fn training_rows(self) -> u64 {
+        self.shared / 5
+    }
+
+    pub fn test_rows(self) -> u64 {
+        self.shared / 20
+    }
+
+    /// What is left for the solver beside rows of these sizes. It keeps an encoded copy of training rows in memory,
+    /// and the allocator may never return what spilled rows once took.
+    pub fn solver(self, training: u64, test: u64) -> u64 {
+        let training = if training > self.training_rows() { self.training_rows() } else { 2 * training };
+        self.shared / 20 * 17 - training - test.min(self.test_rows())
+    }
+
+    /// Exact metrics keep a few numbers for each row, and one for each class that gets an AUC.
+    pub fn check_metrics(self, rows: usize, classes: usize) -> Result<()> {
+        let needed = rows as u64 * if (3..=32).contains(&classes) { 24 + 8 * classes as u64 } else { 32 };
+        if needed <= self.shared {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "metrics on {rows} rows need at least {} MB; raise --memory-limit, or test on fewer rows",
+            (needed + PROGRAM_BYTES).div_ceil(1_000_000)
+        )))
+    }
+}

@@ -1,0 +1,91 @@
+//! What `--json` prints.
+
+use osculate::{Label, Metrics, Model, ModelKind, Report, Term};
+use serde_json::{Map, Value, json};
+
+pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>) -> String {
+    let mut object = json!(report);
+    if let Some(path) = object["path"].as_object_mut() {
+        path.remove("coefficients");
+    }
+    object["kind"] = json!(model.kind());
+    object["loss"] = json!(model.loss());
+    object["classes"] = classes(model);
+    if let Some(test) = test {
+        object["test"] = metrics(model, test);
+    }
+    object.to_string()
+}
+
+pub fn metrics(model: &Model, metrics: &Metrics) -> Value {
+    let baseline: Map<_, _> = metrics.metrics.iter().map(|metric| (metric.name.into(), json!(metric.null))).collect();
+    let mut object = json!({ "rows": metrics.rows, "null": baseline });
+    metrics.metrics.iter().for_each(|metric| object[metric.name] = json!(metric.value));
+    if !model.classes().is_empty() {
+        let weight = |&weight: &f64| if weight == weight as u64 as f64 { json!(weight as u64) } else { json!(weight) };
+        object["classes"] = classes(model);
+        object["confusion_matrix"] =
+            metrics.confusion.iter().map(|row| row.iter().map(weight).collect::<Value>()).collect();
+        object["unseen_labels"] = json!(metrics.unseen_labels);
+    }
+    object
+}
+
+pub fn model(model: &Model) -> String {
+    let settings = settings(model);
+    let columns: Value = model.columns().iter().map(|(name, role)| json!({ "name": name, "role": role })).collect();
+    let mut object = json!({
+        "kind": model.kind(),
+        "loss": model.loss(),
+        "link": model.link(),
+        "alpha": settings["alpha"],
+        "classes": classes(model),
+        "columns": columns,
+        "intercept": if let [only] = model.intercepts() { json!(only) } else { json!(model.intercepts()) },
+        "intercept_terms": model.intercept_terms().iter().map(term).collect::<Value>(),
+        "terms": model.terms().iter().map(term).collect::<Value>(),
+        "release": model.release(),
+    });
+    if model.kind() == ModelKind::Kernel {
+        ["kernel", "gamma", "n_centers"].iter().for_each(|name| object[name] = settings[name].clone());
+    }
+    if let Some(summary) = model.summary() {
+        object["deviance"] = json!(summary.deviance);
+        object["null_deviance"] = json!(summary.null_deviance);
+        object["dispersion"] = json!(summary.dispersion);
+        object["aic"] = json!(summary.aic);
+        object["notes"] = json!(summary.notes);
+    }
+    object["settings"] = settings;
+    object.to_string()
+}
+
+/// The settings as resolved, with `{"value": 0.1}` as the plain number.
+pub fn settings(model: &Model) -> Value {
+    let mut settings: Value = serde_json::from_str(&model.settings_json()).unwrap_or_default();
+    for setting in settings.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        if let Some(number) = setting.get("value") {
+            *setting = number.clone();
+        }
+    }
+    settings
+}
+
+fn classes(model: &Model) -> Value {
+    if model.classes().is_empty() { Value::Null } else { model.classes().iter().map(label).collect() }
+}
+
+fn label(label: &Label) -> Value {
+    match label {
+        Label::Bool(value) => json!(value),
+        Label::Integer(value) => json!(value),
+        Label::Float(value) => json!(value),
+        text => json!(text.to_string()),
+    }
+}
+
+fn term(term: &Term) -> Value {
+    let mut object = json!(term);
+    object["class"] = term.class.as_ref().map_or(Value::Null, label);
+    object
+}

@@ -1,0 +1,127 @@
+//! The facts and tables that the terminal and the page both show.
+
+use osculate::{ColumnRole, Metrics, Model, ModelKind, Report, Term};
+
+use super::json::settings;
+use super::text::{counted, figure, grouped, listed};
+
+/// A larger confusion matrix is left to `--json`.
+const SHOWN_CLASSES: usize = 20;
+
+pub type Facts = Vec<(&'static str, String)>;
+
+/// Rows of cells, titles first. The first column names the row, and the others are figures.
+pub type Grid = Vec<Vec<String>>;
+
+pub fn model_facts(model: &Model) -> Facts {
+    let (settings, columns) = (settings(model), model.columns());
+    let number = |name: &str| figure(settings[name].as_f64().unwrap_or(f64::NAN));
+    let mut facts = vec![("model", model.kind().to_string())];
+    if let Some(kernel) = settings["kernel"].as_str() {
+        let centers = counted(settings["n_centers"].as_u64().unwrap_or(0) as usize, "centre");
+        facts.push(("kernel", format!("{kernel}, gamma {}, {centers}", number("gamma"))));
+    }
+    facts.push(match model.loss().name() {
+        _ if model.kind() == ModelKind::Neuron => ("activation", model.link().into()),
+        "tweedie" => ("loss", format!("tweedie, power {}", number("power"))),
+        "logcosh" => ("loss", format!("logcosh, scale {}", number("scale"))),
+        loss => ("loss", format!("{loss}, {} link", model.link())),
+    });
+    let mut features = 0;
+    for (name, role) in columns {
+        match role {
+            ColumnRole::Number | ColumnRole::Date | ColumnRole::Category => features += 1,
+            other => facts.push((other.name(), name.into())),
+        }
+    }
+    match model.classes() {
+        [] => {}
+        [negative, positive] => facts.push(("classes", format!("{negative}, {positive} (positive)"))),
+        classes => facts.push(("classes", listed(classes.iter().map(ToString::to_string)))),
+    }
+    let (coefficients, columns) = (model.coefficients(), grouped(model.matrix_width().unwrap_or(features)));
+    let mut size = format!("{columns}, with {}", counted(coefficients.len(), "coefficient"));
+    let mut alpha = number("alpha");
+    if settings["l1_ratio"].as_f64().is_some_and(|ratio| ratio > 0.0) {
+        size += &format!(" ({} not zero)", grouped(coefficients.iter().filter(|&&value| value != 0.0).count()));
+        alpha += &format!(", l1 ratio {}", number("l1_ratio"));
+    }
+    facts.extend([("columns", size), ("alpha", alpha)]);
+    facts
+}
+
+pub fn fit_facts(model: &Model, report: &Report) -> Facts {
+    let mut facts = model_facts(model);
+    if let (Some(path), Some((_, alpha))) = (&report.path, facts.last_mut()) {
+        *alpha += &format!(" (best of {} by {} loss)", path.alphas.len(), path.method);
+    }
+    facts.insert(facts.len() - 2, ("rows", grouped(report.rows)));
+    if let Some(diagnostics) = &report.diagnostics {
+        let clipped = |level| format!("{} beyond {}", counted(diagnostics.n_clipped, "label"), figure(level));
+        facts.push(("clipped", diagnostics.clip.map_or("none".into(), clipped)));
+        facts.push(("active", format!("{:.1}% of rows", 100.0 * diagnostics.active_fraction)));
+    }
+    facts.extend(ending_facts(report));
+    facts
+}
+
+pub fn ending_facts(report: &Report) -> Facts {
+    let gap = if report.certified { "proven within" } else { "estimated to be within" };
+    let steps = match report.newton_steps {
+        0 if !report.history.is_empty() => counted(report.history.len(), "epoch"),
+        steps => counted(steps, "Newton step"),
+    };
+    vec![
+        ("status", report.status.to_string()),
+        ("objective", format!("{}, {gap} {:.1e} of the minimum", figure(report.objective), report.gap)),
+        ("work", format!("{steps}, {:.1} passes, {:.2} s", report.passes, report.seconds)),
+    ]
+}
+
+pub fn summary_facts(model: &Model) -> Facts {
+    let Some(summary) = model.summary() else { return Facts::new() };
+    let deviance = format!("{} (null model: {})", figure(summary.deviance), figure(summary.null_deviance));
+    let facts = [
+        ("deviance", Some(deviance)),
+        ("dispersion", summary.dispersion.map(figure)),
+        ("AIC", summary.aic.map(figure)),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+pub fn metrics(metrics: &Metrics) -> Grid {
+    let titles = vec![counted(metrics.rows, "test row"), "model".into(), "null model".into()];
+    let rows = metrics.metrics.iter().map(|metric| vec![metric.name.into(), figure(metric.value), figure(metric.null)]);
+    [titles].into_iter().chain(rows).collect()
+}
+
+pub fn confusion(model: &Model, metrics: &Metrics) -> Option<Grid> {
+    let labels = || model.classes().iter().map(ToString::to_string);
+    let titles = ["true \\ predicted".into()].into_iter().chain(labels()).collect();
+    let rows = labels().zip(&metrics.confusion).map(|(label, weights)| {
+        let cell = |&weight: &f64| if weight.fract() == 0.0 { weight.to_string() } else { figure(weight) };
+        [label].into_iter().chain(weights.iter().map(cell)).collect()
+    });
+    (1..=SHOWN_CLASSES).contains(&metrics.confusion.len()).then(|| [titles].into_iter().chain(rows).collect())
+}
+
+/// Such as `Region[R11]`, after any class.
+pub fn term_name(term: &Term) -> String {
+    let class = term.class.as_ref().map(|class| format!("{class}: ")).unwrap_or_default();
+    let level = term.level.as_ref().map(|level| format!("[{level}]")).unwrap_or_default();
+    format!("{class}{}{level}", term.column)
+}
+
+/// Leaves out the figures that no term has.
+pub fn terms(terms: &[Term]) -> Grid {
+    let figures = |term: &Term| [Some(term.estimate), term.exp_estimate, term.std_error, term.lower, term.upper];
+    let titles = ["estimate", "exp(estimate)", "std error", "lower 95%", "upper 95%"];
+    let shown: Vec<usize> =
+        (0..titles.len()).filter(|&at| terms.iter().any(|term| figures(term)[at].is_some())).collect();
+    let titles = ["term"].into_iter().chain(shown.iter().map(|&at| titles[at])).map(String::from).collect();
+    let row = |term: &Term| {
+        let cells = shown.iter().map(|&at| figures(term)[at].map(figure).unwrap_or_default());
+        [term_name(term)].into_iter().chain(cells).collect()
+    };
+    [titles].into_iter().chain(terms.iter().map(row)).collect()
+}

@@ -1,0 +1,81 @@
+//! Results for a terminal.
+
+use std::path::Path;
+
+use osculate::{Metrics, Model, Report};
+
+use super::tables::{self, Facts, Grid};
+
+const LISTED_ITEMS: usize = 12;
+
+pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>, saved: &Path) -> String {
+    let mut all = tables::fit_facts(model, report);
+    all.push(("saved", saved.display().to_string()));
+    paragraphs([Some(facts(&all)), test.map(|test| metrics(model, test))])
+}
+
+pub fn metrics(model: &Model, metrics: &Metrics) -> String {
+    paragraphs([Some(grid(&tables::metrics(metrics))), tables::confusion(model, metrics).as_ref().map(grid)])
+}
+
+pub fn model(model: &Model) -> String {
+    let all = [tables::model_facts(model), tables::summary_facts(model), vec![("release", model.release().into())]];
+    let terms = [model.intercept_terms(), model.terms()].concat();
+    let notes = model.summary().map(|summary| summary.notes.join("\n")).filter(|notes| !notes.is_empty());
+    paragraphs([Some(facts(&all.concat())), Some(grid(&tables::terms(&terms))), notes])
+}
+
+fn paragraphs(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn facts(facts: &Facts) -> String {
+    facts.iter().map(|(name, value)| format!("{name:<11} {value}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn grid(rows: &Grid) -> String {
+    // One very long name should not push every row off the screen.
+    let width = |at: usize| rows.iter().map(|row| row[at].chars().count().min(60)).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cell = |(at, (cell, &width)): (usize, (&String, &usize))| {
+            if at == 0 { format!("{cell:<width$}") } else { format!("  {cell:>width$}") }
+        };
+        row.iter().zip(&widths).enumerate().map(cell).collect::<String>().replace('\n', " ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A number to about five significant digits.
+pub fn figure(value: f64) -> String {
+    let trimmed = |digits: &str| {
+        if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }.to_owned()
+    };
+    if value == 0.0 {
+        return "0".into();
+    }
+    if (1e-3..1e7).contains(&value.abs()) {
+        let decimals = (4.0 - value.abs().log10().floor()).max(0.0) as usize;
+        return trimmed(&format!("{value:.decimals$}"));
+    }
+    let text = format!("{value:.3e}");
+    text.split_once('e').map_or(text.clone(), |(digits, power)| format!("{}e{power}", trimmed(digits)))
+}
+
+/// Such as 1,234,567.
+pub fn grouped(count: usize) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}
+
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{} {thing}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// The first few items, and a count of the rest.
+pub fn listed(mut items: impl Iterator<Item = String>) -> String {
+    let shown = items.by_ref().take(LISTED_ITEMS).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {} more", grouped(more)),
+    }
+}

@@ -1,0 +1,33 @@
+//! Files that the commands load and save.
+
+use std::io::Write;
+use std::path::Path;
+
+use osculate::{Model, ModelKind};
+use osculate_io::{AtomicFile, load_model_bytes};
+
+use crate::{Error, Result, interrupt};
+
+/// What a model file holds.
+pub enum Saved {
+    /// A linear model, kernel machine or neuron.
+    Table(Model),
+}
+
+impl Saved {
+    pub fn load(path: &Path) -> Result<Self> {
+        let bytes = load_model_bytes(path)?;
+        let parse = || match ModelKind::of(&bytes)? {
+            ModelKind::Linear | ModelKind::Kernel | ModelKind::Neuron => Model::from_bytes(&bytes).map(Self::Table),
+            other => Err(osculate::Error::Model(format!("the command line cannot use a {other} model"))),
+        };
+        parse().map_err(|error| Error::from(error).in_file(path))
+    }
+}
+
+/// Writes a whole file, or leaves the earlier one as it was.
+pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(bytes).map_err(|error| Error::at_path(error, path))?;
+    interrupt::deferred(|| file.commit())
+}

@@ -1,0 +1,39 @@
+//! Metrics of a model on batches of rows.
+
+use osculate::{Dataset, Evaluation, Metrics, Model, Predictions};
+
+use crate::data::{Unseen, fit_width};
+use crate::report::text::counted;
+use crate::{Console, Result};
+
+pub struct Scorer<'m> {
+    model: &'m Model,
+    evaluation: Evaluation<'m>,
+    unseen: Unseen,
+}
+
+impl<'m> Scorer<'m> {
+    pub fn new(model: &'m Model) -> Self {
+        Self { model, evaluation: Evaluation::new(model), unseen: Unseen::default() }
+    }
+
+    pub fn add(&mut self, batch: &Dataset<'_>) -> osculate::Result<Predictions<'m>> {
+        let predictions = if batch.table().is_sparse() {
+            self.evaluation.add(&Dataset::new(fit_width(batch.table().clone(), self.model), batch.target().clone())?)?
+        } else {
+            self.evaluation.add(batch)?
+        };
+        self.unseen.add(&predictions);
+        Ok(predictions)
+    }
+
+    pub fn finish(self, console: &Console) -> Result<Metrics> {
+        self.unseen.warn(console);
+        let metrics = self.evaluation.finish()?;
+        if metrics.unseen_labels > 0 {
+            let rows = counted(metrics.unseen_labels, "row");
+            console.warn(&format!("{rows} had a label not seen in training, which counts as an error"));
+        }
+        Ok(metrics)
+    }
+}
