@@ -1,8 +1,8 @@
 //! Rows as they leave a reader.
 
-use osculate::{Table, Values};
+use osculate::Table;
 
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
 /// Consecutive rows of a file.
 #[derive(Clone, Debug)]
@@ -36,12 +36,6 @@ impl Batch {
             joined.kept.iter_mut().zip(batch.kept).for_each(|(cells, more)| cells.extend(more));
         }
         joined.table = Table::concat(tables)?;
-        for column in joined.table.columns() {
-            if matches!(&column.values, Values::Categories { levels, .. } if levels.len() > limits::CATEGORIES) {
-                let problem = format!("more than {} categories; leave it out with --ignore", limits::CATEGORIES);
-                return Err(Error::input(problem).in_column(&column.name));
-            }
-        }
         Ok(joined)
     }
 }

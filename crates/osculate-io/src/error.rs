@@ -139,6 +139,7 @@ impl From<osculate::Error> for Error {
     fn from(error: osculate::Error) -> Self {
         match error {
             osculate::Error::Data { problem, row, column } => {
+                let problem = problem.replace("set missing to 'fill'", "fit with --missing fill");
                 Self::Input { place: Place { row: row.map(|row| row + 1), column, ..Place::default() }, problem }
             }
             osculate::Error::Setting { name, problem } => {

@@ -18,6 +18,7 @@ mod batch;
 mod cells;
 mod error;
 mod formats;
+mod level_count;
 pub mod limits;
 mod model_file;
 mod notes;

@@ -40,6 +40,9 @@ pub struct ReadOptions {
     pub index_base: Option<u32>,
     /// `--threads`: the threads that parse. The default is all cores.
     pub threads: Option<usize>,
+    /// The most categories in a column. By default batches have no limit, and a whole file has
+    /// [`limits::CATEGORIES`](crate::limits::CATEGORIES).
+    pub category_limit: Option<usize>,
     /// Roughly the bytes of input in a batch. The default is 1 MiB.
     pub batch_bytes: Option<usize>,
 }

@@ -9,9 +9,10 @@ use osculate::{Column, Table};
 use crate::batch::Piece;
 use crate::error::quoted;
 use crate::formats::{self, Context, Schema, Source};
+use crate::level_count::LevelCounts;
 use crate::selection::Kind;
 use crate::text::Workers;
-use crate::{Batch, Error, Place, ReadOptions, Result, parts};
+use crate::{Batch, Error, Place, ReadOptions, Result, limits, parts};
 
 /// While streaming, older jumps between rows and lines are forgotten.
 const REMEMBERED_JUMPS: usize = 1 << 18;
@@ -31,6 +32,7 @@ pub struct Reader {
     order: Option<Vec<usize>>,
     context: Context,
     workers: Workers,
+    levels: LevelCounts,
     failure: Option<Error>,
 }
 
@@ -56,6 +58,7 @@ impl Reader {
             order: None,
             context,
             workers: Workers::new(options.threads)?,
+            levels: LevelCounts::default(),
             failure: None,
         })
     }
@@ -83,6 +86,7 @@ impl Reader {
 
     /// All remaining rows. Having none is an error.
     pub fn read_all(&mut self) -> Result<Batch> {
+        self.context.options.category_limit.get_or_insert(limits::CATEGORIES);
         let batches = std::iter::from_fn(|| self.advance().transpose()).collect::<Result<_>>()?;
         Batch::concat(batches).map_err(|error| error.in_file(&self.path))
     }
@@ -137,6 +141,9 @@ impl Reader {
                 let columns =
                     columns.map(|(&at, (name, _))| Column::new(name, batch.table.columns()[at].values.clone()));
                 batch.table = Table::from_columns(columns.collect())?;
+            }
+            if let Some(limit) = self.context.options.category_limit {
+                self.levels.add(&batch.table, limit)?;
             }
             self.jumps.extend(lines.jumps.iter().map(|&(row, line)| (self.rows + row, line)));
             self.context.notes.watch(&batch.table);

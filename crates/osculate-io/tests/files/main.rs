@@ -1,5 +1,6 @@
 //! The crate as its callers use it. One test program keeps linking short.
 
+mod categories;
 mod cells;
 mod containers;
 mod fuzz;
