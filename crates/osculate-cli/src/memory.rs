@@ -1,5 +1,7 @@
 //! Shares out `--memory-limit`, which bounds the whole process.
 
+use osculate_io::limits;
+
 use crate::{Error, Result};
 
 /// The program itself, its stacks and its small buffers.
@@ -7,6 +9,8 @@ const PROGRAM_BYTES: u64 = 24_000_000;
 const LEAST_SHARED: u64 = 8_000_000;
 /// Each parsing thread has a few megabytes in flight, which should stay a small part of the limit.
 const BYTES_PER_PARSER: u64 = 64_000_000;
+/// A level's copies in the vocabulary, and its share of the solver's vectors.
+const BYTES_PER_LEVEL: u64 = 300;
 
 #[derive(Clone, Copy)]
 pub struct Memory {
@@ -20,6 +24,10 @@ impl Memory {
 
     pub fn parsing_threads(self, threads: usize) -> usize {
         threads.min((self.shared / BYTES_PER_PARSER).max(1) as usize)
+    }
+
+    pub fn categories(self) -> usize {
+        (self.shared / BYTES_PER_LEVEL).min(limits::CATEGORIES as u64) as usize
     }
 
     /// Training rows beyond this go to disk.

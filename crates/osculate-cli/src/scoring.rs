@@ -1,6 +1,6 @@
 //! Metrics of a model on batches of rows.
 
-use osculate::{Dataset, Evaluation, Metrics, Model, Predictions};
+use osculate::{Dataset, Evaluation, Metrics, Model};
 
 use crate::data::{Unseen, fit_width};
 use crate::report::text::counted;
@@ -17,14 +17,14 @@ impl<'m> Scorer<'m> {
         Self { model, evaluation: Evaluation::new(model), unseen: Unseen::default() }
     }
 
-    pub fn add(&mut self, batch: &Dataset<'_>) -> osculate::Result<Predictions<'m>> {
+    pub fn add(&mut self, batch: &Dataset<'_>) -> osculate::Result<()> {
         let predictions = if batch.table().is_sparse() {
             self.evaluation.add(&Dataset::new(fit_width(batch.table().clone(), self.model), batch.target().clone())?)?
         } else {
             self.evaluation.add(batch)?
         };
         self.unseen.add(&predictions);
-        Ok(predictions)
+        Ok(())
     }
 
     pub fn finish(self, console: &Console) -> Result<Metrics> {

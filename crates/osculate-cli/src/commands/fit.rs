@@ -8,6 +8,7 @@ use osculate_io::{check_output, with_flag_names};
 
 use crate::data::{Rows, TempStore, Testing, Training};
 use crate::flags::{self, CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
+use crate::report::fit_page::FitPage;
 use crate::report::{json, text};
 use crate::scoring::Scorer;
 use crate::{Console, Error, Result, saved};
@@ -70,8 +71,14 @@ impl Fit {
         model.set_threads(Some(self.resources.threads()));
         announce(&report, console);
 
+        let page = self.report.as_ref().map(|_| FitPage::new(&model, &rows, test.as_ref()));
+        // Metrics need the memory. They go first because, unlike the page's sample, they can name a bad row.
         drop(rows);
         let metrics = test.map(|test| measure(&model, &test, console)).transpose()?;
+        if let Some((path, page)) = self.report.as_ref().zip(page) {
+            let html = page?.render(&self.title(), &model, &report, metrics.as_ref(), &console.remarks());
+            saved::save(path, html.as_bytes())?;
+        }
         saved::save(&self.output, &model.to_bytes()?)?;
         console.print(&if self.json {
             json::fit(&model, &report, metrics.as_ref())
@@ -79,6 +86,12 @@ impl Fit {
             text::fit(&model, &report, metrics.as_ref(), &self.output)
         })?;
         Ok(if report.status == Status::Converged { 0 } else { NOT_CONVERGED })
+    }
+
+    fn title(&self) -> String {
+        let name = self.data.file_name().filter(|name| *name != "-");
+        let source = name.map_or("standard input".into(), |name| name.to_string_lossy());
+        format!("Model of {} in {source}", self.model.target.as_deref().unwrap_or("the labels"))
     }
 
     fn testing(&self) -> Testing<'_> {
@@ -116,6 +129,6 @@ fn announce(report: &Report, console: &Console) {
 fn measure(model: &Model, test: &Rows<'_>, console: &Console) -> Result<Metrics> {
     console.progress(format!("testing on {}", text::counted(test.count(), "row")));
     let mut scorer = Scorer::new(model);
-    test.for_each(|batch| scorer.add(batch).map(drop))?;
+    test.for_each(|batch| scorer.add(batch))?;
     scorer.finish(console)
 }

@@ -1,6 +1,5 @@
 //! Guesses the loss from the target, and refuses where a guess could mislead.
 
-use osculate::internal::MAX_CLASSES;
 use osculate::{Loss, Target};
 
 use crate::report::text::listed;
@@ -36,7 +35,7 @@ impl TargetProfile {
             }
             Target::Classes { labels, .. } => {
                 self.is_text = true;
-                labels.iter().take(MAX_CLASSES).for_each(|label| remember(&mut self.labels, label.to_string()));
+                labels.iter().take(FEW_VALUES + 1).for_each(|label| remember(&mut self.labels, label.to_string()));
             }
             _ => {}
         }

@@ -14,6 +14,7 @@ use super::rows::Pile;
 use super::{Expected, LabelledFile, Rows, TempStore};
 use crate::estimator::Estimator;
 use crate::flags::{CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
+use crate::memory::Memory;
 use crate::{Console, Error, Result};
 
 /// Where test rows come from.
@@ -43,7 +44,7 @@ impl<'a> Training<'a> {
         flags.check()?;
         let (stated_loss, memory, mut options) =
             (flags.stated_loss()?, resources.memory(), reading.options(resources)?);
-        let mut file = open(path, flags, options.clone())?;
+        let mut file = open(path, flags, options.clone(), memory)?;
         let (mut rows, mut test) = (Pile::new(store, memory.training_rows()), Pile::new(store, memory.test_rows()));
         let mut holdout =
             if let Testing::Holdout(share) = testing { Some(Holdout::new(share, flags.seed)) } else { None };
@@ -102,7 +103,8 @@ impl<'a> Training<'a> {
     }
 }
 
-fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<LabelledFile> {
+fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions, memory: Memory) -> Result<LabelledFile> {
+    options.category_limit = flags.hash_bits.is_none().then(|| memory.categories());
     options.categorical.clone_from(&flags.categorical);
     let file = LabelledFile::new(Reader::open(path, &options)?, path, flags.target.as_deref())?;
     if file.target.is_none() && flags.target.is_some() {

@@ -114,8 +114,8 @@ pub fn term_name(term: &Term) -> String {
 
 /// Leaves out the figures that no term has.
 pub fn terms(terms: &[Term]) -> Grid {
-    let figures = |term: &Term| [Some(term.estimate), term.exp_estimate, term.std_error, term.lower, term.upper];
-    let titles = ["estimate", "exp(estimate)", "std error", "lower 95%", "upper 95%"];
+    let figures = |term: &Term| [Some(term.estimate), term.lower, term.upper, term.std_error, term.exp_estimate];
+    let titles = ["estimate", "lower 95%", "upper 95%", "std error", "exp(estimate)"];
     let shown: Vec<usize> =
         (0..titles.len()).filter(|&at| terms.iter().any(|term| figures(term)[at].is_some())).collect();
     let titles = ["term"].into_iter().chain(shown.iter().map(|&at| titles[at])).map(String::from).collect();
