@@ -41,7 +41,8 @@ impl TargetProfile {
         }
     }
 
-    fn distinct(&self) -> usize {
+    /// Counts no further than one more than a few.
+    pub fn distinct(&self) -> usize {
         self.labels.len() + self.numbers.len()
     }
 

@@ -81,7 +81,7 @@ impl<'a> Training<'a> {
             if test.count() == 0 {
                 return Err(Error::input("--holdout leaves no rows to test on: there are too few"));
             }
-            memory.check_metrics(test.count(), 2)?;
+            memory.check_metrics(test.count(), if loss.classifies() { profile.distinct() } else { 0 })?;
         }
         let rows = rows.read_from(file);
         if rows.is_on_disk() {

@@ -15,6 +15,8 @@ const MOST_TICKS: f64 = 6.0;
 pub const COLOURS: usize = 8;
 
 pub type Points = Vec<(f64, f64)>;
+/// A name, a value and any interval.
+pub type Estimate = (String, f64, Option<(f64, f64)>);
 
 pub struct Axis {
     title: String,
@@ -114,7 +116,7 @@ fn draw(mark: Mark, class: &str, places: &[String]) -> String {
 }
 
 /// Named estimates on one axis, each with any interval. The names are HTML, so that long ones wrap.
-pub fn intervals(rows: &[(String, f64, Option<(f64, f64)>)]) -> Html {
+pub fn intervals(rows: &[Estimate]) -> Html {
     let ends =
         rows.iter().flat_map(|&(_, estimate, interval)| <[f64; 2]>::from(interval.unwrap_or((estimate, estimate))));
     let scale = Scale::new(ends.chain([0.0]).filter(|end| end.is_finite()), false, (6.0, 94.0));

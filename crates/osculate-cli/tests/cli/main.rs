@@ -1,0 +1,9 @@
+//! The program as its users run it. One test program keeps linking short.
+
+mod applying;
+mod fitting;
+mod large;
+mod process;
+mod refusals;
+mod report;
+mod support;
