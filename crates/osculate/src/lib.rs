@@ -26,6 +26,7 @@
 #![allow(clippy::neg_cmp_op_on_partial_ord)]
 
 mod cluster;
+mod crf;
 mod data;
 mod design;
 mod encode;
@@ -51,6 +52,7 @@ mod simd;
 mod wire;
 mod work;
 
+pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
 pub use data::{Column, Dataset, Floats, Label, Table, Target, Values};
 pub use design::Store;
 pub use error::{Error, Result};

@@ -1,5 +1,6 @@
 //! Vector code, chosen at run time. Each routine has a naive twin in `tests`.
 
+pub(crate) mod chain;
 pub(crate) mod dense;
 pub(crate) mod math;
 pub(crate) mod sparse;

@@ -1,0 +1,94 @@
+//! Which pairs of an attribute and a label, and of two labels, have a weight.
+
+use super::vocabulary::span;
+use super::{CrfSettings, Sequences};
+use crate::work::Work;
+use crate::{Error, Result};
+
+/// A square of transitions for more labels than this is a column mistaken for the labels.
+pub(super) const MOST_LABELS: usize = 10_000;
+
+/// The weights are those of the states, attribute by attribute, and then those of the transitions.
+pub(super) struct Features {
+    /// Sorted.
+    pub label_names: Vec<String>,
+    /// Each token's label, as a place in `label_names`.
+    pub gold: Vec<u32>,
+    /// Where each attribute's weights end.
+    pub attribute_ends: Vec<usize>,
+    /// The label of each state weight.
+    pub state_labels: Vec<u32>,
+    /// The place of each transition weight in the square of all transitions.
+    pub transitions: Vec<usize>,
+}
+
+impl Features {
+    pub fn find(work: &Work<'_>, data: &Sequences, settings: &CrfSettings) -> Result<Self> {
+        let (label_names, gold) = sorted_labels(data);
+        let (labels, attributes) = (label_names.len(), data.attribute_names.len());
+        if labels > MOST_LABELS {
+            return Err(Error::data(format!("there are {labels} labels, and a CRF takes at most {MOST_LABELS}")));
+        }
+        let pairs = attributes as f64 * labels as f64;
+        let bytes = pairs * if settings.all_possible_states { 4.2 } else { 0.2 } + 60.0 * (labels * labels) as f64;
+        work.reserve(bytes, || format!("the features of {attributes} attributes and {labels} labels"))?;
+
+        let words = labels.div_ceil(64);
+        let mut seen = vec![if settings.all_possible_states { u64::MAX } else { 0 }; attributes * words];
+        let mut follows = vec![settings.all_possible_transitions; labels * labels];
+        for sequence in 0..data.len() {
+            let tokens = data.tokens_of(sequence);
+            gold[tokens.clone()]
+                .windows(2)
+                .for_each(|pair| follows[pair[0] as usize * labels + pair[1] as usize] = true);
+            for token in tokens {
+                let label = gold[token] as usize;
+                data.entries(token)
+                    .for_each(|(attribute, _)| seen[attribute * words + label / 64] |= 1 << (label % 64));
+            }
+            work.check()?;
+        }
+        let (mut attribute_ends, mut state_labels) = (Vec::with_capacity(attributes), Vec::new());
+        for bits in seen.chunks_exact(words) {
+            state_labels.extend((0..labels as u32).filter(|label| bits[*label as usize / 64] >> (label % 64) & 1 == 1));
+            attribute_ends.push(state_labels.len());
+        }
+        if state_labels.len() > u32::MAX as usize {
+            return Err(Error::data(format!("there are {} features, above 2^32", state_labels.len())));
+        }
+        let transitions = (0..labels * labels).filter(|&pair| follows[pair]).collect();
+        Ok(Self { label_names, gold, attribute_ends, state_labels, transitions })
+    }
+
+    pub fn labels(&self) -> usize {
+        self.label_names.len()
+    }
+
+    pub fn len(&self) -> usize {
+        self.state_labels.len() + self.transitions.len()
+    }
+
+    /// The places of an attribute's weights.
+    #[inline]
+    pub fn of(&self, attribute: usize) -> std::ops::Range<usize> {
+        span(&self.attribute_ends, attribute)
+    }
+
+    /// The weights of all transitions, a row for each earlier label.
+    pub fn transition_square(&self, weights: &[f64]) -> Vec<f64> {
+        let mut square = vec![0.0; self.labels() * self.labels()];
+        let weights = &weights[self.state_labels.len()..];
+        self.transitions.iter().zip(weights).for_each(|(&pair, &weight)| square[pair] = weight);
+        square
+    }
+}
+
+/// The labels in order, whole numbers by value, and each token's place among them.
+fn sorted_labels(data: &Sequences) -> (Vec<String>, Vec<u32>) {
+    let mut names: Vec<(&str, usize)> = data.label_names.names().zip(0..).collect();
+    names.sort_by_cached_key(|&(name, _)| (name.parse::<i64>().map_err(drop), name));
+    let mut places = vec![0; names.len()];
+    names.iter().zip(0..).for_each(|(&(_, number), place)| places[number] = place);
+    let gold = data.labels.iter().map(|&label| places[label as usize]).collect();
+    (names.into_iter().map(|(name, _)| name.into()).collect(), gold)
+}

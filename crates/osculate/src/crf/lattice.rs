@@ -1,0 +1,254 @@
+//! Sums and maxima over all the labellings of one sequence.
+
+use crate::simd::chain::{
+    Grid, add_adjacent_products, add_best_sum, add_row, exponentiate, multiply_into, multiply_row, scale_row,
+    subtract_largest, times_matrix,
+};
+use crate::simd::vectorised;
+
+/// While transition scores span less than this, whatever underflows in the scaled recursions is negligible: a
+/// path that is e^-700 behind can regain only e^(2 x 250).
+const SCALED_RANGE: f64 = 250.0;
+
+/// The scores of moving from one label to the next.
+#[derive(Debug)]
+pub(super) struct Transitions {
+    pub labels: usize,
+    /// Less the largest, which changes no probability.
+    pub scores: Grid,
+    /// Their exponentials, a row for each earlier label.
+    pub factors: Grid,
+    /// The same, a row for each later label.
+    pub reversed: Grid,
+    pub range: f64,
+}
+
+/// A square grid with `entry(row, column)` in it.
+pub(super) fn square(labels: usize, entry: impl Fn(usize, usize) -> f64) -> Grid {
+    let mut grid = Grid::zeros(labels, labels);
+    for row in 0..labels {
+        grid[row][..labels].iter_mut().enumerate().for_each(|(column, value)| *value = entry(row, column));
+    }
+    grid
+}
+
+impl Transitions {
+    /// `weights` has a row for each earlier label.
+    pub fn new(labels: usize, weights: &[f64]) -> Self {
+        let largest = weights.iter().copied().fold(f64::MIN, f64::max);
+        let scores = square(labels, |from, to| weights[from * labels + to] - largest);
+        let factors = square(labels, |from, to| scores[from][to].exp());
+        let reversed = square(labels, |to, from| factors[from][to]);
+        let range = largest - weights.iter().copied().fold(f64::MAX, f64::min);
+        Self { labels, scores, factors, reversed, range }
+    }
+
+    /// Whether the scaled recursions can be trusted.
+    pub fn are_moderate(&self) -> bool {
+        self.range <= SCALED_RANGE
+    }
+}
+
+/// The buffers of the scaled forward-backward algorithm (Rabiner, 1989), a row for each token.
+pub(super) struct Lattice {
+    /// The caller puts each label's score here. `forward` leaves exponentials, divided by the token's scale.
+    pub states: Grid,
+    /// Forward messages, which sum to 1.
+    alphas: Grid,
+    /// Backward messages times `states`.
+    arrivals: Grid,
+    pub marginals: Grid,
+}
+
+impl Lattice {
+    pub fn new(labels: usize) -> Self {
+        let empty = || Grid::zeros(0, labels);
+        Self { states: empty(), alphas: empty(), arrivals: empty(), marginals: empty() }
+    }
+
+    pub fn reshape(&mut self, tokens: usize) {
+        for grid in [&mut self.states, &mut self.alphas, &mut self.arrivals, &mut self.marginals] {
+            grid.reshape(tokens);
+        }
+    }
+
+    /// Makes each token's best score 0, so that later sums do not cancel. Returns the total size of what it took off.
+    pub fn level_states(&mut self, labels: usize) -> f64 {
+        let (states, mut size) = (&mut self.states, 0.0);
+        vectorised!(simd => for token in 0..states.rows() {
+            size += subtract_largest(simd, &mut states[token], labels).abs();
+        });
+        size
+    }
+
+    /// The score of one labelling, on the scale of `forward`. Only for use before it.
+    pub fn score(&self, transitions: &Transitions, path: &[u32]) -> f64 {
+        let states = path.iter().enumerate().map(|(token, &label)| self.states[token][label as usize]);
+        states.chain(path.windows(2).map(|pair| transitions.scores[pair[0] as usize][pair[1] as usize])).sum()
+    }
+
+    /// The log partition function of the levelled scores.
+    pub fn forward(&mut self, transitions: &Transitions) -> f64 {
+        let Self { states, alphas, .. } = self;
+        // Scales are multiplied up while that is safe, to save logarithms.
+        let (mut log_partition, mut product) = (0.0, 1.0f64);
+        vectorised!(simd => {
+            exponentiate(simd, states.all_mut());
+            for token in 0..states.rows() {
+                if token == 0 {
+                    alphas[0].fill(1.0);
+                } else {
+                    let (before, here) = alphas.step_to(token);
+                    times_matrix(simd, before, &transitions.factors, here, false);
+                }
+                let scale = multiply_row(simd, &mut alphas[token], 1.0, &states[token]);
+                scale_row(simd, &mut alphas[token], scale.recip());
+                scale_row(simd, &mut states[token], scale.recip());
+                product *= scale;
+                if !(1e-100..1e100).contains(&product) {
+                    log_partition += std::mem::replace(&mut product, 1.0).ln();
+                }
+            }
+        });
+        log_partition + product.ln()
+    }
+
+    /// Fills in the marginals, after `forward`.
+    pub fn backward(&mut self, transitions: &Transitions) {
+        let Self { states, alphas, arrivals, marginals } = self;
+        vectorised!(simd => for token in (0..states.rows()).rev() {
+            let beta = &mut marginals[token];
+            if token + 1 == states.rows() {
+                beta.fill(1.0);
+            } else {
+                times_matrix(simd, &arrivals[token + 1], &transitions.reversed, beta, false);
+            }
+            multiply_into(simd, &mut arrivals[token], beta, &states[token]);
+            multiply_row(simd, beta, 1.0, &alphas[token]);
+        })
+    }
+
+    /// Adds the expected count of each transition, divided by its factor, after `backward`.
+    pub fn add_transition_counts(&self, sums: &mut Grid) {
+        add_adjacent_products(&self.alphas, &self.arrivals, sums);
+    }
+
+    /// The marginals by recursions on logarithms: slow, but right for any transitions.
+    pub fn marginals_by_logarithms(&mut self, transitions: &Transitions) {
+        let Self { states, alphas, arrivals, marginals } = self;
+        let (labels, tokens, scores) = (transitions.labels, states.rows(), &transitions.scores);
+        let log_sum = |term: &dyn Fn(usize) -> f64| {
+            let largest = (0..labels).map(term).fold(f64::MIN, f64::max);
+            largest + (0..labels).map(|label| (term(label) - largest).exp()).sum::<f64>().ln()
+        };
+        let level = |row: &mut [f64]| vectorised!(simd => subtract_largest(simd, row, labels));
+        for token in 0..tokens {
+            for to in 0..labels {
+                let reach = if token == 0 { 0.0 } else { log_sum(&|from| alphas[token - 1][from] + scores[from][to]) };
+                alphas[token][to] = reach + states[token][to];
+            }
+            level(&mut alphas[token]);
+        }
+        for token in (0..tokens).rev() {
+            for from in 0..labels {
+                let is_last = token + 1 == tokens;
+                let beta = if is_last { 0.0 } else { log_sum(&|to| scores[from][to] + arrivals[token + 1][to]) };
+                arrivals[token][from] = beta + states[token][from];
+                marginals[token][from] = beta + alphas[token][from];
+            }
+            level(&mut arrivals[token]);
+            let row = &mut marginals[token];
+            level(row);
+            row.iter_mut().for_each(|value| *value = value.exp());
+            let total: f64 = row.iter().sum();
+            row.iter_mut().for_each(|value| *value /= total);
+        }
+    }
+
+    /// The best labelling (Viterbi), in place of `forward`. Ties go to the earlier label.
+    pub fn best_path(&mut self, transitions: &Transitions) -> Vec<usize> {
+        let (best, labels) = (&mut self.states, transitions.labels);
+        vectorised!(simd => for token in 1..best.rows() {
+            let (before, here) = best.step_to(token);
+            add_best_sum(simd, before, &transitions.scores, here);
+            subtract_largest(simd, here, labels);
+        });
+        // Finding one predecessor again is cheaper than recording them all.
+        let mut path = vec![0; best.rows()];
+        for token in (0..path.len()).rev() {
+            let (next, mut highest) = (path.get(token + 1).copied(), f64::NEG_INFINITY);
+            for (label, score) in best[token][..labels].iter().enumerate() {
+                let score = score + next.map_or(0.0, |next| transitions.scores[label][next]);
+                if score > highest {
+                    (path[token], highest) = (label, score);
+                }
+            }
+        }
+        path
+    }
+}
+
+/// The derivatives of a lattice along a direction, from which the Hessian product follows.
+pub(super) struct Tangent {
+    /// The caller puts the change of each label's score in its `states`. Its `marginals` come out as the changes of
+    /// the marginals.
+    pub changes: Lattice,
+    /// The changes of the transitions' factors, and their transpose.
+    factors: Grid,
+    reversed: Grid,
+}
+
+impl Tangent {
+    /// `direction` is laid out like the weights of `transitions`.
+    pub fn new(transitions: &Transitions, direction: &[f64]) -> Self {
+        let labels = transitions.labels;
+        let factors = square(labels, |from, to| transitions.factors[from][to] * direction[from * labels + to]);
+        Self { changes: Lattice::new(labels), reversed: square(labels, |to, from| factors[from][to]), factors }
+    }
+
+    /// Differentiates both recursions of `lattice`, and adds the derivative of its transition counts to `sums`.
+    pub fn follow(&mut self, lattice: &Lattice, transitions: &Transitions, sums: &mut Grid) {
+        let Lattice { states, alphas, arrivals, marginals } = &mut self.changes;
+        let (tokens, mut beta) = (states.rows(), vec![0.0; states.width]);
+        vectorised!(simd => {
+            for token in 0..tokens {
+                if token == 0 {
+                    alphas[0].fill(0.0);
+                } else {
+                    let (before, here) = alphas.step_to(token);
+                    times_matrix(simd, before, &transitions.factors, here, false);
+                    times_matrix(simd, &lattice.alphas[token - 1], &self.factors, here, true);
+                }
+                let (alpha, change) = (&lattice.alphas[token], &mut alphas[token]);
+                multiply_row(simd, change, 1.0, &lattice.states[token]);
+                add_products(change, alpha, &states[token]);
+                // The token's scale changes too, which keeps the message summing to 1.
+                let drift: f64 = change.iter().sum();
+                add_row(simd, change, -drift, alpha);
+                states[token].iter_mut().for_each(|score| *score -= drift);
+            }
+            for token in (0..tokens).rev() {
+                let change = &mut marginals[token];
+                if token + 1 == tokens {
+                    beta.fill(1.0);
+                    change.fill(0.0);
+                } else {
+                    times_matrix(simd, &lattice.arrivals[token + 1], &transitions.reversed, &mut beta, false);
+                    times_matrix(simd, &arrivals[token + 1], &transitions.reversed, change, false);
+                    times_matrix(simd, &lattice.arrivals[token + 1], &self.reversed, change, true);
+                }
+                multiply_into(simd, &mut arrivals[token], change, &lattice.states[token]);
+                add_products(&mut arrivals[token], &lattice.arrivals[token], &states[token]);
+                multiply_row(simd, change, 1.0, &lattice.alphas[token]);
+                add_products(change, &alphas[token], &beta);
+            }
+        });
+        add_adjacent_products(alphas, &lattice.arrivals, sums);
+        add_adjacent_products(&lattice.alphas, arrivals, sums);
+    }
+}
+
+#[inline(always)]
+fn add_products(sums: &mut [f64], left: &[f64], right: &[f64]) {
+    sums.iter_mut().zip(left).zip(right).for_each(|((sum, left), right)| *sum += left * right);
+}

@@ -1,0 +1,134 @@
+//! Linear-chain conditional random fields, with the features and the objective of CRFsuite.
+
+mod features;
+mod format;
+mod lattice;
+mod metrics;
+mod model;
+mod objective;
+mod sequences;
+mod states;
+mod template;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+use serde::{Deserialize, Serialize};
+
+pub use metrics::{EntityCounts, TaggingMetrics};
+pub use model::CrfModel;
+pub use sequences::Sequences;
+pub use template::Template;
+
+use crate::newton::{Control, Newton};
+use crate::objective::Objective;
+use crate::penalty::Penalty;
+use crate::settings::not_negative;
+use crate::work::Work;
+use crate::{Options, Report, Result, Run, Status};
+use features::Features;
+use objective::ChainObjective;
+
+/// Its proof is for a gap many times the true one, so this already ends below where CRFsuite stops.
+const DEFAULT_TOL: f64 = 1e-5;
+
+/// Settings of a linear-chain CRF. It minimises the summed negative log-likelihood + c1 |w|_1 + c2 |w|^2.
+///
+/// ```
+/// use osculate::{CrfModel, CrfSettings, Sequences};
+///
+/// let mut training = Sequences::new();
+/// training.push(&[["word=in", "lower"], ["word=New", "title"], ["word=York", "title"]], &["O", "B-LOC", "I-LOC"])?;
+/// training.push(&[["word=to", "lower"], ["word=Oslo", "title"], ["word=now", "lower"]], &["O", "B-LOC", "O"])?;
+/// let mut settings = CrfSettings::default();
+/// settings.c2 = 0.1;
+/// let (model, report) = settings.fit(&training)?;
+/// assert!(report.certified);
+///
+/// let served = CrfModel::from_bytes(&model.to_bytes()?)?;
+/// let mut unseen = Sequences::new();
+/// unseen.push(&[["word=at", "lower"], ["word=San", "title"], ["word=Remo", "title"]], &[])?;
+/// let tags: Vec<&str> = served.tag(&unseen)?[0].iter().map(|&label| served.labels()[label].as_str()).collect();
+/// assert_eq!(tags, ["O", "B-LOC", "I-LOC"]);
+/// # Ok::<(), osculate::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CrfSettings {
+    /// The strength of the L1 penalty. By default 0.
+    pub c1: f64,
+    /// The strength of the squared L2 penalty. By default 1.
+    pub c2: f64,
+    /// Whether every attribute has a weight for every label, and not only for those it was seen with.
+    pub all_possible_states: bool,
+    /// Whether every pair of labels has a weight, and not only those seen next to each other.
+    pub all_possible_transitions: bool,
+    /// The gap allowed, as a share of the objective. By default 1e-5.
+    pub tol: Option<f64>,
+    /// The most Newton steps.
+    pub max_iter: Option<usize>,
+    /// By default `OMP_NUM_THREADS`, or else all cores.
+    pub threads: Option<usize>,
+    /// In bytes. By default half of the machine's memory.
+    pub memory_limit: Option<u64>,
+}
+
+impl Default for CrfSettings {
+    fn default() -> Self {
+        Self {
+            c1: 0.0,
+            c2: 1.0,
+            all_possible_states: false,
+            all_possible_transitions: false,
+            tol: None,
+            max_iter: None,
+            threads: None,
+            memory_limit: None,
+        }
+    }
+}
+
+impl CrfSettings {
+    /// Fits a model to labelled sequences. The report's objective and gap are sums over the sequences, its rows are
+    /// tokens, and its alpha is c1 + 2 c2.
+    pub fn fit(&self, data: &Sequences) -> Result<(CrfModel, Report)> {
+        self.fit_with(data, Run::default())
+    }
+
+    /// Fits a model with an observer. A warm start is ignored.
+    pub fn fit_with(&self, data: &Sequences, run: Run<'_>) -> Result<(CrfModel, Report)> {
+        let (lasso, ridge) = (not_negative("c1", self.c1)?, not_negative("c2", 2.0 * not_negative("c2", self.c2)?)?);
+        let work = self.work(run)?;
+        data.check_labelled()?;
+        let features = Features::find(&work, data, self)?;
+        let objective = ChainObjective::new(&work, data, &features, ridge)?;
+        let alpha = lasso + ridge;
+        let penalty = Penalty::new(objective.layout(), alpha, if lasso > 0.0 { lasso / alpha } else { 0.0 });
+        let mut control =
+            Control { tol: self.tol.unwrap_or(DEFAULT_TOL), null: objective.null_loss(), ..Control::default() };
+        control.max_steps = self.max_iter.unwrap_or(control.max_steps);
+
+        let mut newton = Newton::new(&work, &objective, &penalty, control, vec![0.0; features.len()], true)?;
+        let ending = newton.solve(&penalty)?;
+        let resolved = Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() };
+        let model = CrfModel::new(data, &features, &newton.point.coefficients, resolved);
+        let mut report = Report { rows: data.tokens(), alpha, newton_steps: newton.history.len(), ..Report::default() };
+        report.conclude(&work, &control, &ending, &newton.point, newton.history);
+        // Below ln 2, every training sequence has more than half of the probability, so scaling up only gains.
+        if alpha == 0.0 && features.labels() > 1 && report.objective < std::f64::consts::LN_2 {
+            report.status = Status::Separable;
+            report.message = Some(
+                "the sequences are separable: the loss falls for ever as weights grow, so there is no optimum. \
+                 The model tags, but its probabilities mean nothing: use a penalty (c2 > 0)"
+                    .into(),
+            );
+        }
+        Ok((model, report))
+    }
+
+    fn work<'a>(&self, run: Run<'a>) -> Result<Work<'a>> {
+        let Self { tol, max_iter, threads, memory_limit, .. } = *self;
+        Options { tol, max_iter, threads, memory_limit, ..Options::default() }.work(run.observer)
+    }
+}

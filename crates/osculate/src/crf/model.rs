@@ -1,0 +1,165 @@
+//! A fitted chain, and tagging with it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::features::Features;
+use super::lattice::{Lattice, Transitions};
+use super::vocabulary::{Vocabulary, span};
+use super::{CrfSettings, Sequences, TaggingMetrics, Template};
+use crate::Result;
+
+/// With weights below `format::LARGEST_WEIGHT`, values cut to this size cannot overflow a score.
+const LARGEST_VALUE: f64 = 1e150;
+
+/// A fitted linear-chain CRF. It tags on the calling thread, and can be shared between threads.
+#[derive(Clone, Debug)]
+pub struct CrfModel {
+    pub(super) labels: Vec<String>,
+    pub(super) states: StateWeights,
+    /// A row for each earlier label.
+    pub(super) transition_weights: Vec<f64>,
+    pub(super) transitions: Arc<Transitions>,
+    pub(super) template: Option<Template>,
+    pub(super) settings: CrfSettings,
+    pub(super) release: String,
+    pub(super) attributes: BTreeMap<String, String>,
+}
+
+/// The weights that are not 0, attribute by attribute.
+#[derive(Clone, Debug, Default)]
+pub(super) struct StateWeights {
+    pub names: Vocabulary,
+    pub ends: Vec<usize>,
+    pub labels: Vec<u32>,
+    pub weights: Vec<f64>,
+}
+
+impl CrfModel {
+    pub(super) fn new(data: &Sequences, features: &Features, weights: &[f64], settings: CrfSettings) -> Self {
+        let mut states = StateWeights::default();
+        for (attribute, name) in data.attribute_names.names().enumerate() {
+            let before = states.weights.len();
+            for place in features.of(attribute).filter(|&place| weights[place] != 0.0) {
+                states.labels.push(features.state_labels[place]);
+                states.weights.push(weights[place]);
+            }
+            if states.weights.len() > before {
+                states.names.intern(name);
+                states.ends.push(states.weights.len());
+            }
+        }
+        let transition_weights = features.transition_square(weights);
+        Self {
+            labels: features.label_names.clone(),
+            states,
+            transitions: Arc::new(Transitions::new(features.labels(), &transition_weights)),
+            transition_weights,
+            template: data.template,
+            settings,
+            release: crate::VERSION.into(),
+            attributes: BTreeMap::new(),
+        }
+    }
+
+    /// The labels, sorted.
+    pub fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    /// The settings of the fit, as resolved.
+    pub fn settings(&self) -> &CrfSettings {
+        &self.settings
+    }
+
+    /// The release that fitted it.
+    pub fn release(&self) -> &str {
+        &self.release
+    }
+
+    /// What made the attributes of the training tokens, if a template did. It must make those of new tokens too.
+    pub fn template(&self) -> Option<Template> {
+        self.template
+    }
+
+    /// Text that a caller stored with the model. It has nothing to do with the attributes of tokens.
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        self.attributes.get(key).map(String::as_str)
+    }
+
+    /// Stores text with the model. It has no effect on tagging.
+    pub fn set_attribute(&mut self, key: &str, value: &str) {
+        self.attributes.insert(key.into(), value.into());
+    }
+
+    /// The attribute, label and weight of each state feature whose weight is not 0.
+    pub fn state_features(&self) -> impl Iterator<Item = (&str, &str, f64)> {
+        let StateWeights { names, ends, labels, weights } = &self.states;
+        names.names().enumerate().flat_map(move |(attribute, name)| {
+            span(ends, attribute).map(move |place| (name, &*self.labels[labels[place] as usize], weights[place]))
+        })
+    }
+
+    /// The earlier label, later label and weight of each transition whose weight is not 0.
+    pub fn transition_features(&self) -> impl Iterator<Item = (&str, &str, f64)> {
+        let pairs = self.labels.iter().flat_map(|from| self.labels.iter().map(move |to| (&**from, &**to)));
+        pairs.zip(&self.transition_weights).map(|((from, to), &weight)| (from, to, weight)).filter(|pair| pair.2 != 0.0)
+    }
+
+    /// The most probable labelling of each sequence, as places in [`labels`](Self::labels). An attribute that
+    /// training did not see adds nothing.
+    pub fn tag(&self, data: &Sequences) -> Result<Vec<Vec<usize>>> {
+        self.each_sequence(data, |lattice| lattice.best_path(&self.transitions))
+    }
+
+    /// For each sequence, the probability of every label at every token: a row for each token, in the order of
+    /// [`labels`](Self::labels).
+    pub fn marginals(&self, data: &Sequences) -> Result<Vec<Vec<f64>>> {
+        self.each_sequence(data, |lattice| {
+            if self.transitions.are_moderate() {
+                lattice.forward(&self.transitions);
+                lattice.backward(&self.transitions);
+            } else {
+                lattice.marginals_by_logarithms(&self.transitions);
+            }
+            let rows = (0..lattice.marginals.rows()).map(|token| &lattice.marginals[token][..self.labels.len()]);
+            rows.flatten().map(|marginal| marginal.min(1.0)).collect()
+        })
+    }
+
+    /// Tags labelled sequences, and compares.
+    pub fn evaluate(&self, data: &Sequences) -> Result<TaggingMetrics> {
+        data.check_labelled()?;
+        let mut metrics = TaggingMetrics::default();
+        for (sequence, path) in self.tag(data)?.into_iter().enumerate() {
+            metrics.add(data.labels(sequence).zip(path.into_iter().map(|label| self.labels[label].as_str())));
+        }
+        Ok(metrics)
+    }
+
+    /// Hands `infer` the levelled scores of each sequence.
+    fn each_sequence<T>(&self, data: &Sequences, infer: impl Fn(&mut Lattice) -> T) -> Result<Vec<T>> {
+        data.check_ended()?;
+        let StateWeights { names, ends, labels, weights } = &self.states;
+        let places = |name| names.find(name).map_or(0..0, |attribute| span(ends, attribute as usize));
+        let places: Vec<_> = data.attribute_names.names().map(places).collect();
+        let mut lattice = Lattice::new(self.labels.len());
+        let each = |sequence| {
+            let tokens = data.tokens_of(sequence);
+            lattice.reshape(tokens.len());
+            lattice.states.all_mut().fill(0.0);
+            for (row, token) in tokens.enumerate() {
+                let scores = &mut lattice.states[row];
+                for (attribute, value) in data.entries(token) {
+                    let (places, value) = (&places[attribute], value.clamp(-LARGEST_VALUE, LARGEST_VALUE));
+                    for (&label, weight) in labels[places.clone()].iter().zip(&weights[places.clone()]) {
+                        scores[label as usize] += value * weight;
+                    }
+                }
+            }
+            lattice.level_states(self.labels.len());
+            infer(&mut lattice)
+        };
+        Ok((0..data.len()).map(each).collect())
+    }
+}

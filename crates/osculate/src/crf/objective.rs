@@ -1,0 +1,268 @@
+//! The summed negative log-likelihood of labelled sequences, as Newton sees it.
+
+use std::ops::Range;
+
+use super::Sequences;
+use super::features::Features;
+use super::lattice::{Lattice, Tangent, Transitions};
+use super::states::{Spread, States};
+use crate::design::Layout;
+use crate::objective::{Curvature, Kind, Objective, Point, Request, Rounding, Shape};
+use crate::simd::chain::Grid;
+use crate::simd::vector::add_scaled;
+use crate::work::Work;
+use crate::{Error, Result};
+
+/// Squares of larger values would overflow in the curvature.
+const LARGEST_VALUE: f64 = 1e100;
+/// On CoNLL-2000 this took 155 passes, where 0.6 took 196 and 0.75 took 204.
+const TEMPERING: f64 = 0.4;
+/// A rough ratio of the variance of a transition's count to its mean.
+const TRANSITION_VARIANCE: f64 = 0.1;
+/// Tokens between two looks at whether the fit is cancelled.
+const CHECK_INTERVAL: usize = 2048;
+
+pub(super) struct ChainObjective<'a> {
+    data: &'a Sequences,
+    features: &'a Features,
+    states: States<'a>,
+    /// How often each transition with a weight occurs.
+    observed: Vec<f64>,
+    /// For each attribute, the sums of the sizes of its values and of their squares.
+    moments: Vec<[f64; 2]>,
+    /// The ridge of the penalty, against which the preconditioner judges curvature.
+    ridge: f64,
+}
+
+/// What one thread adds up over its sequences.
+struct Sums {
+    states: Spread<Vec<f64>>,
+    /// Expected transition counts, divided by their factors.
+    counts: Grid,
+    /// Their derivatives along a direction.
+    count_changes: Grid,
+    loss: f64,
+    /// Of all the terms that went into the loss.
+    size: f64,
+}
+
+/// The same over all sequences, with a number for each weight.
+struct Totals {
+    weights: Vec<f64>,
+    counts: Vec<f64>,
+    count_changes: Vec<f64>,
+    loss: f64,
+    size: f64,
+}
+
+impl<'a> ChainObjective<'a> {
+    pub fn new(work: &Work<'_>, data: &'a Sequences, features: &'a Features, ridge: f64) -> Result<Self> {
+        let labels = features.labels();
+        let (mut moments, mut counts) = (vec![[0.0; 2]; data.attribute_names.len()], vec![0.0; labels * labels]);
+        for sequence in 0..data.len() {
+            let tokens = data.tokens_of(sequence);
+            for pair in features.gold[tokens.clone()].windows(2) {
+                counts[pair[0] as usize * labels + pair[1] as usize] += 1.0;
+            }
+            for (attribute, value) in tokens.flat_map(|token| data.entries(token)) {
+                if value.abs() > LARGEST_VALUE {
+                    let name = data.attribute_names.name(attribute);
+                    return Err(Error::data(format!(
+                        "sequence {sequence}: '{name}' is {value:e}, too large to train on"
+                    )));
+                }
+                let [sizes, squares] = &mut moments[attribute];
+                (*sizes, *squares) = (*sizes + value.abs(), *squares + value * value);
+            }
+        }
+        let observed = features.transitions.iter().map(|&pair| counts[pair]).collect();
+        let objective = Self { data, features, states: States::new(data, features), observed, moments, ridge };
+        work.reserve(objective.bytes(work), || {
+            format!("a CRF of {} features and {labels} labels on {} threads", features.len(), objective.parts(work))
+        })?;
+        Ok(objective)
+    }
+
+    /// The loss when every weight is 0.
+    pub fn null_loss(&self) -> f64 {
+        self.data.tokens() as f64 * (self.features.labels() as f64).ln()
+    }
+
+    fn parts(&self, work: &Work<'_>) -> usize {
+        // Each thread has its own sums to clear and to merge.
+        let worthwhile = self.shape().pass_cycles / (8.0 * self.features.len() as f64 + 1.0);
+        work.parts_for(self.shape().pass_cycles).min(worthwhile as usize).min(self.data.len()).max(1)
+    }
+
+    /// Counting the solver's vectors, and the lattices of a Hessian product.
+    fn bytes(&self, work: &Work<'_>) -> f64 {
+        let (data, labels) = (self.data, self.features.labels());
+        let longest = (0..data.len()).map(|sequence| data.tokens_of(sequence).len()).max().unwrap_or(0);
+        let rows = (self.states.full_rows() + 8 * longest + 4 * labels) as f64;
+        let each_thread = 8.0 * (self.features.len() as f64 + rows * Grid::zeros(0, labels).width as f64);
+        let uses = data.attributes.len() as f64 * if data.values.is_empty() { 8.0 } else { 16.0 };
+        uses + 150.0 * self.features.len() as f64 + (self.parts(work) + 1) as f64 * each_thread
+    }
+
+    fn transitions(&self, weights: &[f64]) -> Transitions {
+        Transitions::new(self.features.labels(), &self.features.transition_square(weights))
+    }
+
+    /// Runs forward-backward on every sequence. Each thread makes a visitor, which turns marginals into sums.
+    fn pass<V: FnMut(Range<usize>, &mut Lattice, &mut Sums)>(
+        &self,
+        work: &Work<'_>,
+        weights: &[f64],
+        transitions: &Transitions,
+        visitor: impl Fn() -> V + Sync,
+    ) -> Result<Totals> {
+        let (labels, weights) = (self.features.labels(), self.states.spread(weights));
+        let parts = work.split(self.parts(work), |part| {
+            let (counts, count_changes) = (Grid::zeros(labels, labels), Grid::zeros(labels, labels));
+            let mut sums = Sums { states: self.states.zeros(), counts, count_changes, loss: 0.0, size: 0.0 };
+            let (mut lattice, mut visit, mut next_check) = (Lattice::new(labels), visitor(), 0);
+            for sequence in self.data.share(part.index, part.count) {
+                let tokens = self.data.tokens_of(sequence);
+                if tokens.end >= next_check {
+                    part.check()?;
+                    next_check = tokens.end + CHECK_INTERVAL;
+                }
+                lattice.reshape(tokens.len());
+                self.states.score(tokens.clone(), &weights, &mut lattice.states);
+                sums.size += lattice.level_states(labels);
+                let gold = lattice.score(transitions, &self.features.gold[tokens.clone()]);
+                sums.loss += lattice.forward(transitions) - gold;
+                sums.size += tokens.len() as f64 - gold;
+                lattice.backward(transitions);
+                lattice.add_transition_counts(&mut sums.counts);
+                visit(tokens, &mut lattice, &mut sums);
+            }
+            let expected = |grid: &Grid| {
+                let pairs = self.features.transitions.iter().map(|pair| (pair / labels, pair % labels));
+                pairs.map(|(from, to)| grid[from][to] * transitions.factors[from][to]).collect()
+            };
+            let (counts, count_changes) = (expected(&sums.counts), expected(&sums.count_changes));
+            Ok(Totals {
+                weights: self.states.pack(sums.states),
+                counts,
+                count_changes,
+                loss: sums.loss,
+                size: sums.size,
+            })
+        })?;
+        work.add_passes(1.0);
+        let mut parts = parts.into_iter();
+        let (mut totals, others) = (parts.next().expect("a job has a part"), parts.as_slice());
+        work.update(&mut totals.weights, 1, |stretch, sums| {
+            others.iter().for_each(|other| add_scaled(sums, 1.0, &other.weights[stretch.clone()]));
+            0.0
+        });
+        for other in others {
+            add_scaled(&mut totals.counts, 1.0, &other.counts);
+            add_scaled(&mut totals.count_changes, 1.0, &other.count_changes);
+            (totals.loss, totals.size) = (totals.loss + other.loss, totals.size + other.size);
+        }
+        Ok(totals)
+    }
+
+    /// Attributes overlap: a pair of words implies each word. Moving weight between them meets only the penalty,
+    /// and the plain diagonal, which is huge for a frequent attribute, would all but freeze such moves. So
+    /// curvature above the ridge's counts by a power below 1. `unit` is the attribute's typical squared value, which
+    /// counts in full.
+    fn tempered(&self, curvature: f64, unit: f64) -> f64 {
+        let knee = self.ridge.max(unit * self.ridge.max(1e-2));
+        knee * ((1.0 + curvature.max(0.0) / knee).powf(TEMPERING) - 1.0) + 1e-9 * unit
+    }
+}
+
+impl Objective for ChainObjective<'_> {
+    fn layout(&self) -> Layout {
+        Layout { features: self.features.len(), outputs: 1, intercept: false }
+    }
+
+    fn shape(&self) -> Shape {
+        let (rows, uses, labels) =
+            (self.data.tokens(), self.data.attributes.len() as f64, self.features.labels() as f64);
+        Shape {
+            rows,
+            entries: uses / rows as f64,
+            pass_cycles: rows as f64 * (200.0 + labels * labels) + uses * (15.0 + labels / 2.0),
+            kind: Kind::Implicit,
+            concordance: None,
+            provable: true,
+            flat_start: false,
+            may_separate: true,
+        }
+    }
+
+    fn evaluate(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+        let transitions = self.transitions(&coefficients);
+        if !transitions.are_moderate() {
+            // Only an overshoot gets here, and the line search backs off from it.
+            let (loss, gradient) = (f64::INFINITY, vec![f64::NAN; coefficients.len()]);
+            return Ok(Point { coefficients, loss, value: loss, gradient, ..Point::default() });
+        }
+        let add_residuals = |tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {
+            for (place, &label) in self.features.gold[tokens.clone()].iter().enumerate() {
+                lattice.marginals[place][label as usize] -= 1.0;
+            }
+            self.states.add_slopes(tokens, &lattice.marginals, false, &mut sums.states);
+        };
+        let Totals { weights: mut gradient, counts, loss, size, .. } =
+            self.pass(work, &coefficients, &transitions, || add_residuals)?;
+        let slopes = gradient[self.features.state_labels.len()..].iter_mut();
+        slopes.zip(counts).zip(&self.observed).for_each(|((slope, expected), observed)| *slope = expected - observed);
+        let (loss, noise) = (if loss.is_nan() { f64::INFINITY } else { loss.max(0.0) }, 4.0 * f64::EPSILON * size);
+        // No label's indicator has a variance above 1/4.
+        let curvature = vec![0.25 * self.data.tokens() as f64];
+        Ok(Point { coefficients, loss, value: loss, gradient, curvature, slope_size: 1.0, noise })
+    }
+
+    fn hessian_product(&self, work: &Work<'_>, at: &Point, _damping: f64, direction: &[f64]) -> Result<Vec<f64>> {
+        let (transitions, first_transition) = (&self.transitions(&at.coefficients), self.features.state_labels.len());
+        let (along_states, along_transitions) =
+            (&self.states.spread(direction), self.features.transition_square(direction));
+        let mut totals = self.pass(work, &at.coefficients, transitions, || {
+            let mut tangent = Tangent::new(transitions, &along_transitions);
+            move |tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {
+                tangent.changes.reshape(tokens.len());
+                self.states.score(tokens.clone(), along_states, &mut tangent.changes.states);
+                tangent.follow(lattice, transitions, &mut sums.count_changes);
+                self.states.add_slopes(tokens, &tangent.changes.marginals, false, &mut sums.states);
+            }
+        })?;
+        for (index, product) in totals.weights[first_transition..].iter_mut().enumerate() {
+            *product = totals.count_changes[index] + totals.counts[index] * direction[first_transition + index];
+        }
+        Ok(totals.weights)
+    }
+
+    /// The variance of each feature as if tokens were independent, tempered.
+    fn curvature(&self, work: &Work<'_>, at: &Point, _request: &Request) -> Result<Curvature> {
+        let add_variances = |tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {
+            lattice.marginals.all_mut().iter_mut().for_each(|marginal| *marginal *= 1.0 - *marginal);
+            self.states.add_slopes(tokens, &lattice.marginals, true, &mut sums.states);
+        };
+        let totals = self.pass(work, &at.coefficients, &self.transitions(&at.coefficients), || add_variances)?;
+        let mut diagonal = totals.weights;
+        for (attribute, [sizes, squares]) in self.moments.iter().enumerate() {
+            let unit = if *squares > 0.0 { (squares / sizes).powi(2) } else { 1.0 };
+            diagonal[self.features.of(attribute)].iter_mut().for_each(|entry| *entry = self.tempered(*entry, unit));
+        }
+        for (entry, count) in diagonal[self.features.state_labels.len()..].iter_mut().zip(totals.counts) {
+            *entry = self.tempered(TRANSITION_VARIANCE * count, 1.0);
+        }
+        Ok(Curvature::Diagonal { diagonal, center: Vec::new() })
+    }
+
+    fn rounding(&self, _work: &Work<'_>, at: &Point) -> Result<Rounding> {
+        // A marginal is off by about the rounding of the scores around it, and of a sum over the labels.
+        let marginal = 4.0 * (at.noise / self.data.tokens() as f64 + f64::EPSILON * self.features.labels() as f64);
+        let sizes = self.moments.iter().enumerate();
+        let gradient = sizes.flat_map(|(attribute, [sizes, _])| {
+            std::iter::repeat_n(marginal * sizes, self.features.of(attribute).len())
+        });
+        let any_gradient = marginal * self.data.tokens() as f64;
+        Ok(Rounding { score: marginal, gradient: gradient.collect(), any_gradient, largest: Vec::new() })
+    }
+}

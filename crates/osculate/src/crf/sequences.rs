@@ -1,0 +1,145 @@
+//! Sequences of tokens, each with its attributes and perhaps a label.
+
+use std::ops::Range;
+
+use super::Template;
+use super::vocabulary::{Vocabulary, span};
+use crate::{Error, Result};
+
+/// Sequences to train on or to tag, built a token at a time. Each distinct attribute is stored once, and each use
+/// of it takes 4 bytes, or 12 if any value is not 1.
+///
+/// Errors name a sequence by its number from 0.
+#[derive(Clone, Debug, Default)]
+pub struct Sequences {
+    pub(super) attribute_names: Vocabulary,
+    pub(super) label_names: Vocabulary,
+    pub(super) attributes: Vec<u32>,
+    /// Stops after the last value that is not 1.
+    pub(super) values: Vec<f64>,
+    pub(super) token_ends: Vec<usize>,
+    pub(super) sequence_ends: Vec<usize>,
+    /// One for each token, or none.
+    pub(super) labels: Vec<u32>,
+    pub(super) template: Option<Template>,
+}
+
+impl Sequences {
+    /// No sequences yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives the token under way an attribute, whose value multiplies its weights: 1 for a plain indicator. Values
+    /// of a repeated attribute add up.
+    #[inline]
+    pub fn add_attribute(&mut self, name: &str, value: f64) -> Result<()> {
+        if value != 1.0 {
+            if !value.is_finite() {
+                let token = self.tokens() - self.sequence_ends.last().unwrap_or(&0);
+                return Err(self.refusal(format!("'{name}' is {value} at token {token}, but values must be finite")));
+            }
+            self.values.resize(self.attributes.len(), 1.0);
+            self.values.push(value);
+        }
+        self.attributes.push(self.attribute_names.intern(name));
+        Ok(())
+    }
+
+    /// Ends the token under way.
+    #[inline]
+    pub fn end_token(&mut self) {
+        self.token_ends.push(self.attributes.len());
+    }
+
+    /// Labels the first token that has no label yet.
+    pub fn add_label(&mut self, label: &str) {
+        self.labels.push(self.label_names.intern(label));
+    }
+
+    /// Ends the sequence under way, which may be empty. If any token has a label, all must.
+    pub fn end_sequence(&mut self) -> Result<()> {
+        let start = self.sequence_ends.last().copied().unwrap_or(0);
+        if !self.labels.is_empty() && self.labels.len() != self.tokens() {
+            let (tokens, labels) = (self.tokens() - start, self.labels.len().saturating_sub(start));
+            return Err(self.refusal(if self.labels.len() < start + tokens.min(1) || labels > 0 {
+                format!("it has {tokens} tokens but {labels} labels")
+            } else {
+                "it has labels, but earlier sequences have none".into()
+            }));
+        }
+        self.sequence_ends.push(self.tokens());
+        Ok(())
+    }
+
+    /// Adds a whole sequence whose attributes are plain indicators. `labels` is empty for a sequence to be tagged.
+    pub fn push<T: AsRef<[A]>, A: AsRef<str>>(&mut self, tokens: &[T], labels: &[&str]) -> Result<()> {
+        for token in tokens {
+            token.as_ref().iter().try_for_each(|name| self.add_attribute(name.as_ref(), 1.0))?;
+            self.end_token();
+        }
+        labels.iter().for_each(|label| self.add_label(label));
+        self.end_sequence()
+    }
+
+    /// The number of sequences that have been ended.
+    pub fn len(&self) -> usize {
+        self.sequence_ends.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.sequence_ends.is_empty()
+    }
+
+    /// The number of tokens that have been ended.
+    pub fn tokens(&self) -> usize {
+        self.token_ends.len()
+    }
+
+    /// The labels of a sequence: none if it has none, or if there is no such sequence.
+    pub fn labels(&self, sequence: usize) -> impl Iterator<Item = &str> {
+        let labels = (sequence < self.len()).then(|| self.labels.get(self.tokens_of(sequence))).flatten();
+        labels.unwrap_or(&[]).iter().map(|&label| self.label_names.name(label as usize))
+    }
+
+    pub(super) fn refusal(&self, problem: String) -> Error {
+        Error::data(format!("sequence {}: {problem}", self.len()))
+    }
+
+    pub(super) fn tokens_of(&self, sequence: usize) -> Range<usize> {
+        span(&self.sequence_ends, sequence)
+    }
+
+    /// The attributes of a token, with their values.
+    #[inline]
+    pub(super) fn entries(&self, token: usize) -> impl Iterator<Item = (usize, f64)> + '_ {
+        span(&self.token_ends, token)
+            .map(|entry| (self.attributes[entry] as usize, self.values.get(entry).copied().unwrap_or(1.0)))
+    }
+
+    /// The sequences that start in one of `count` equal stretches of the tokens.
+    pub(super) fn share(&self, index: usize, count: usize) -> Range<usize> {
+        let boundary = |index: usize| match index {
+            0 => 0,
+            _ if index == count => self.len(),
+            _ => self.len().min(1 + self.sequence_ends.partition_point(|&end| end < self.tokens() * index / count)),
+        };
+        boundary(index)..boundary(index + 1)
+    }
+
+    pub(super) fn check_ended(&self) -> Result<()> {
+        let ended = self.sequence_ends.last().copied().unwrap_or(0) == self.tokens()
+            && self.token_ends.last().copied().unwrap_or(0) == self.attributes.len();
+        if ended { Ok(()) } else { Err(self.refusal("it was never ended".into())) }
+    }
+
+    pub(super) fn check_labelled(&self) -> Result<()> {
+        self.check_ended()?;
+        match self.tokens() {
+            0 => Err(Error::data("there are no tokens: every sequence is empty")),
+            tokens if tokens != self.labels.len() => Err(Error::data("the sequences have no labels")),
+            _ => Ok(()),
+        }
+    }
+}

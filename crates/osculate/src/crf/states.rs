@@ -1,0 +1,167 @@
+//! The linear map from state weights to each token's scores, and its transpose.
+//!
+//! Most uses are of a few attributes that occur with many labels. Those get a full row of labels, which vector
+//! code adds at once. The rest, nearly all of the weights, stay packed.
+
+use std::ops::Range;
+
+use super::Sequences;
+use super::features::Features;
+use super::vocabulary::span;
+use crate::simd::chain::{Grid, LANES, add_row, combine};
+use crate::simd::{prefetch, vectorised};
+
+/// How many uses ahead memory is asked for.
+const LOOKAHEAD: usize = 24;
+
+/// Uses of attributes, token by token.
+struct Uses<T> {
+    items: Vec<T>,
+    /// Empty if all are 1.
+    values: Vec<f64>,
+    token_ends: Vec<usize>,
+}
+
+impl<T: Copy> Uses<T> {
+    fn new() -> Self {
+        Self { items: Vec::new(), values: Vec::new(), token_ends: Vec::new() }
+    }
+
+    fn push(&mut self, item: T, value: Option<f64>) {
+        self.items.push(item);
+        self.values.extend(value);
+    }
+
+    #[inline(always)]
+    fn of(&self, token: usize) -> impl Iterator<Item = (T, f64)> + Clone + '_ {
+        let uses = span(&self.token_ends, token);
+        let values = self.values.get(uses.clone()).unwrap_or(&[]);
+        self.items[uses].iter().enumerate().map(|(place, &item)| (item, values.get(place).copied().unwrap_or(1.0)))
+    }
+
+    /// As many uses as the token has, a little later on.
+    #[inline(always)]
+    fn ahead(&self, token: usize) -> &[T] {
+        let uses = span(&self.token_ends, token);
+        self.items.get(uses.start + LOOKAHEAD..uses.end + LOOKAHEAD).unwrap_or(&[])
+    }
+}
+
+pub(super) struct States<'a> {
+    features: &'a Features,
+    /// The attribute of each full row.
+    row_attributes: Vec<usize>,
+    rows: Uses<u32>,
+    /// The places of the weights of the other attributes, from and to.
+    packed: Uses<(u32, u32)>,
+}
+
+/// Numbers for the state weights, with those of the busy attributes in full rows.
+pub(super) struct Spread<T> {
+    pub packed: T,
+    pub rows: Grid,
+}
+
+impl<'a> States<'a> {
+    pub fn new(data: &Sequences, features: &'a Features) -> Self {
+        let mut counts = vec![0usize; data.attribute_names.len()];
+        data.attributes.iter().for_each(|&attribute| counts[attribute as usize] += 1);
+        let vectors = features.labels().div_ceil(LANES);
+        // A row has to be filled and read back in every pass, which only repeated use repays.
+        let is_busy = |&attribute: &usize| {
+            let (weights, uses) = (features.of(attribute).len(), counts[attribute]);
+            weights >= vectors.max(2) && uses >= 16
+        };
+        let mut row_attributes: Vec<usize> = (0..counts.len()).filter(is_busy).collect();
+        row_attributes.sort_by_key(|&attribute| std::cmp::Reverse(counts[attribute]));
+        // An empty range stands for a row.
+        let mut places: Vec<(u32, u32)> = (0..counts.len())
+            .map(|attribute| features.of(attribute))
+            .map(|at| (at.start as u32, at.end as u32))
+            .collect();
+        row_attributes.iter().zip(0..).for_each(|(&attribute, row)| places[attribute] = (row, 0));
+
+        let (mut rows, mut packed, has_values) = (Uses::new(), Uses::new(), !data.values.is_empty());
+        for token in 0..data.tokens() {
+            for (attribute, value) in data.entries(token).filter(|entry| entry.1 != 0.0) {
+                match places[attribute] {
+                    (row, 0) => rows.push(row, has_values.then_some(value)),
+                    weights => packed.push(weights, has_values.then_some(value)),
+                }
+            }
+            rows.token_ends.push(rows.items.len());
+            packed.token_ends.push(packed.items.len());
+        }
+        Self { features, row_attributes, rows, packed }
+    }
+
+    pub fn full_rows(&self) -> usize {
+        self.row_attributes.len()
+    }
+
+    pub fn zeros(&self) -> Spread<Vec<f64>> {
+        Spread { packed: vec![0.0; self.features.len()], rows: Grid::zeros(self.full_rows(), self.features.labels()) }
+    }
+
+    pub fn spread<'w>(&self, weights: &'w [f64]) -> Spread<&'w [f64]> {
+        let mut rows = Grid::zeros(self.full_rows(), self.features.labels());
+        for (row, &attribute) in self.row_attributes.iter().enumerate() {
+            for place in self.features.of(attribute) {
+                rows[row][self.features.state_labels[place] as usize] = weights[place];
+            }
+        }
+        Spread { packed: weights, rows }
+    }
+
+    /// Undoes `spread`.
+    pub fn pack(&self, mut sums: Spread<Vec<f64>>) -> Vec<f64> {
+        for (row, &attribute) in self.row_attributes.iter().enumerate() {
+            for place in self.features.of(attribute) {
+                sums.packed[place] = sums.rows[row][self.features.state_labels[place] as usize];
+            }
+        }
+        sums.packed
+    }
+
+    /// Writes a row of `scores` for each of `tokens`.
+    pub fn score(&self, tokens: Range<usize>, weights: &Spread<&[f64]>, scores: &mut Grid) {
+        let labels = &self.features.state_labels[..];
+        vectorised!(simd => for (place, token) in tokens.clone().enumerate() {
+            let terms = self.rows.of(token).map(|(row, value)| (row as usize, value));
+            combine(simd, &weights.rows, terms, &mut scores[place], false);
+        });
+        for (place, token) in tokens.enumerate() {
+            for &(start, _) in self.packed.ahead(token) {
+                prefetch(weights.packed, start as usize);
+                prefetch(labels, start as usize);
+            }
+            let scores = &mut scores[place];
+            for ((start, end), value) in self.packed.of(token) {
+                let places = start as usize..end as usize;
+                for (&label, weight) in labels[places.clone()].iter().zip(&weights.packed[places]) {
+                    scores[label as usize] += value * weight;
+                }
+            }
+        }
+    }
+
+    /// The transpose of `score`: adds each token's `slopes` to the sums of its attributes. `squared` squares the
+    /// attributes' values.
+    pub fn add_slopes(&self, tokens: Range<usize>, slopes: &Grid, squared: bool, sums: &mut Spread<Vec<f64>>) {
+        let labels = &self.features.state_labels[..];
+        let factor = |value: f64| if squared { value * value } else { value };
+        vectorised!(simd => for (place, token) in tokens.enumerate() {
+            let slopes = &slopes[place];
+            self.packed.ahead(token).iter().for_each(|&(start, _)| prefetch(&sums.packed, start as usize));
+            for (row, value) in self.rows.of(token) {
+                add_row(simd, &mut sums.rows[row as usize], factor(value), slopes);
+            }
+            for ((start, end), value) in self.packed.of(token) {
+                let places = start as usize..end as usize;
+                for (&label, sum) in labels[places.clone()].iter().zip(&mut sums.packed[places]) {
+                    *sum += factor(value) * slopes[label as usize];
+                }
+            }
+        })
+    }
+}
