@@ -139,9 +139,10 @@ impl Iterate {
                 anchored += padded_dot(simd, &example.dense, &dense.anchor);
             }
         }
+        let (sparse, outputs, now) = (&mut self.sparse[..], self.layout.outputs, self.steps);
         for &(column, feature) in &example.sparse {
-            let variable = &mut self.sparse[column * self.layout.outputs + output];
-            variable.catch_up(stepper, self.steps);
+            let variable = &mut sparse[column * outputs + output];
+            variable.catch_up(stepper, now);
             (score, anchored) = (score + feature * variable.value, anchored + feature * variable.anchor);
         }
         (score, anchored)
@@ -161,8 +162,9 @@ impl Iterate {
         if self.summing {
             add_scaled_with(simd, &mut dense.sum, 1.0, &dense.value);
         }
+        let (sparse, outputs) = (&mut self.sparse[..], self.layout.outputs);
         for &(column, feature) in &example.sparse {
-            let variable = &mut self.sparse[column * self.layout.outputs + output];
+            let variable = &mut sparse[column * outputs + output];
             variable.value = stepper.once(variable.value, variable.drift + push * feature);
             variable.drift += change * feature;
             variable.sum += variable.value;

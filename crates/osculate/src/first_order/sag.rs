@@ -8,13 +8,12 @@ use crate::Result;
 
 pub(super) struct Sag<'a> {
     walker: Walker<'a>,
-    /// Each row's slopes when it was last drawn. Its gradient is those times its features.
-    slopes: Vec<f64>,
 }
 
 impl<'a> Sag<'a> {
-    pub fn new(walker: Walker<'a>) -> Self {
-        Self { slopes: walker.blank_slopes(), walker }
+    pub fn new(mut walker: Walker<'a>) -> Self {
+        walker.remember_slopes();
+        Self { walker }
     }
 }
 
@@ -24,8 +23,8 @@ impl Method for Sag<'_> {
         // Where the ridge alone would converge within an epoch, longer steps only add oscillation.
         let step = (self.walker.smoothness() + draws as f64 * space.ridge).recip();
         self.walker.walk(space, draws, step, &mut |draw, visit| {
-            for (output, stored) in self.slopes[draw.row * outputs..][..outputs].iter_mut().enumerate() {
-                let change = draw.share * (visit.slopes[output] - std::mem::replace(stored, visit.slopes[output]));
+            for output in 0..outputs {
+                let change = draw.share * (visit.slopes[output] - visit.old_slopes[output]);
                 (visit.push[output], visit.drift_change[output]) = (change, change);
             }
         })?;

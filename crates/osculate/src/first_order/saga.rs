@@ -8,13 +8,12 @@ use crate::Result;
 
 pub(super) struct Saga<'a> {
     walker: Walker<'a>,
-    /// Each row's slopes when it was last drawn. Its gradient is those times its features.
-    slopes: Vec<f64>,
 }
 
 impl<'a> Saga<'a> {
-    pub fn new(walker: Walker<'a>) -> Self {
-        Self { slopes: walker.blank_slopes(), walker }
+    pub fn new(mut walker: Walker<'a>) -> Self {
+        walker.remember_slopes();
+        Self { walker }
     }
 }
 
@@ -24,8 +23,8 @@ impl Method for Saga<'_> {
         // The longer of the paper's two steps, 1 / (2 (L + n mu)) and 1 / (3 L).
         let step = (2.0 * smoothness + smoothness.min(2.0 * draws as f64 * space.ridge)).recip();
         self.walker.walk(space, draws, step, &mut |draw, visit| {
-            for (output, stored) in self.slopes[draw.row * outputs..][..outputs].iter_mut().enumerate() {
-                let change = visit.slopes[output] - std::mem::replace(stored, visit.slopes[output]);
+            for output in 0..outputs {
+                let change = visit.slopes[output] - visit.old_slopes[output];
                 (visit.push[output], visit.drift_change[output]) = (draw.boost * change, draw.share * change);
             }
         })?;

@@ -20,7 +20,7 @@ impl<'a> Svrg<'a> {
 
 /// The snapshot's full gradient is the drift, and a row adds how its own gradient has changed since.
 pub(super) fn correct_snapshot(draw: &Draw, visit: &mut Visit) {
-    for ((push, slope), old) in visit.push.iter_mut().zip(&visit.slopes).zip(&visit.anchor_slopes) {
+    for ((push, slope), old) in visit.push.iter_mut().zip(&visit.slopes).zip(&visit.old_slopes) {
         *push = draw.boost * (slope - old);
     }
 }

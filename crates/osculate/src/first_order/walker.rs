@@ -8,7 +8,7 @@ use super::sampler::{Draw, Sampler};
 use super::space::Space;
 use crate::Result;
 use crate::random::mix;
-use crate::simd::{Simd, vectorised};
+use crate::simd::{Simd, prefetch, vectorised};
 
 /// Rows drawn at once, so that the waits for their targets and weights overlap.
 const BATCH: usize = 256;
@@ -18,8 +18,8 @@ const LOOK_AHEAD: usize = 6;
 /// What a rule is told about a row, and what it answers. Each has a number for every output.
 pub(super) struct Visit {
     pub slopes: Vec<f64>,
-    /// At the anchor, if there is one.
-    pub anchor_slopes: Vec<f64>,
+    /// At the anchor if there is one, or when the row was last drawn if slopes are remembered.
+    pub old_slopes: Vec<f64>,
     /// The multiple of the row to step against, beside the drift.
     pub push: Vec<f64>,
     /// The multiple of the row to add to the drift afterwards.
@@ -36,6 +36,8 @@ pub(super) struct Walker<'a> {
     example: Example,
     visit: Visit,
     loss: RowLoss,
+    /// Each row's slopes when it was last drawn, or empty. Its gradient there is those times its features.
+    remembered: Vec<f64>,
     /// For a loss of unbounded curvature: each row's when it was last drawn, and the least that it is taken to be.
     curvatures: Vec<(f64, f64)>,
     sampler: Sampler,
@@ -57,15 +59,16 @@ impl<'a> Walker<'a> {
                 (loss.differentiate(target, &mut [score]), loss.curvature_at_best(target))
             }));
         }
-        let [slopes, anchor_slopes, push, drift_change] = [(); 4].map(|()| vec![0.0; space.layout.outputs]);
+        let [slopes, old_slopes, push, drift_change] = [(); 4].map(|()| vec![0.0; space.layout.outputs]);
         Self {
             iterate: Iterate::new(space, examples, start),
             blend: 1.0,
             examples,
             example: examples.blank(),
-            visit: Visit { slopes, anchor_slopes, push, drift_change },
+            visit: Visit { slopes, old_slopes, push, drift_change },
             sampler: sampler(examples, &loss, &curvatures),
             loss,
+            remembered: Vec::new(),
             curvatures,
             boldness,
             seed: mix(problem.control.seed, boldness.to_bits()),
@@ -83,9 +86,8 @@ impl<'a> Walker<'a> {
         self.sampler.smoothness / self.boldness
     }
 
-    /// A zero for each output of each row.
-    pub fn blank_slopes(&self) -> Vec<f64> {
-        vec![0.0; self.examples.rows.len() * self.visit.slopes.len()]
+    pub fn remember_slopes(&mut self) {
+        self.remembered = vec![0.0; self.examples.rows.len() * self.visit.slopes.len()];
     }
 
     /// Takes `draws` steps of length `step`.
@@ -116,26 +118,34 @@ impl<'a> Walker<'a> {
 
     #[inline(always)]
     fn visit_batch<S: Simd>(&mut self, simd: S, stepper: &Stepper, batch: &[Draw], rule: Rule<'_>) {
-        let Self { iterate, examples, example, visit, loss, blend, .. } = self;
+        let Self { iterate, examples, example, visit, loss, blend, remembered, curvatures, .. } = self;
+        let outputs = visit.slopes.len();
         for (index, draw) in batch.iter().enumerate() {
             if let Some(later) = batch.get(index + LOOK_AHEAD) {
                 examples.announce(later.row);
+                if !remembered.is_empty() {
+                    prefetch(remembered, later.row * outputs);
+                }
             }
             examples.load(draw.row, example);
-            for output in 0..visit.slopes.len() {
+            for output in 0..outputs {
                 let (score, anchored) = iterate.scores(simd, stepper, example, output);
                 visit.slopes[output] = draw.offset + *blend * score + (1.0 - *blend) * anchored;
-                visit.anchor_slopes[output] = draw.offset + anchored;
+                visit.old_slopes[output] = draw.offset + anchored;
             }
             let curvature = loss.differentiate(draw.target, &mut visit.slopes);
-            if let Some((latest, _)) = self.curvatures.get_mut(draw.row) {
+            if let Some((latest, _)) = curvatures.get_mut(draw.row) {
                 *latest = curvature;
             }
             if iterate.anchored {
-                loss.differentiate(draw.target, &mut visit.anchor_slopes);
+                loss.differentiate(draw.target, &mut visit.old_slopes);
+            } else if let Some(stored) = remembered.get_mut(draw.row * outputs..(draw.row + 1) * outputs) {
+                for ((stored, old), &slope) in stored.iter_mut().zip(&mut visit.old_slopes).zip(&visit.slopes) {
+                    *old = std::mem::replace(stored, slope);
+                }
             }
             rule(draw, visit);
-            for output in 0..visit.slopes.len() {
+            for output in 0..outputs {
                 iterate.step(simd, stepper, example, output, (visit.push[output], visit.drift_change[output]));
             }
             iterate.steps += 1;
