@@ -27,6 +27,11 @@ impl<'m> Scorer<'m> {
         Ok(())
     }
 
+    /// For rows whose unseen levels and labels have been warned of already.
+    pub fn finish_quietly(self) -> Result<Metrics> {
+        Ok(self.evaluation.finish()?)
+    }
+
     pub fn finish(self, console: &Console) -> Result<Metrics> {
         self.unseen.warn(console);
         let metrics = self.evaluation.finish()?;

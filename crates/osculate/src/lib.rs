@@ -77,6 +77,7 @@ pub mod internal {
     pub use crate::data::{canonical_level, find_column};
     pub use crate::design::Cluster;
     pub use crate::encode::MAX_CLASSES;
+    pub use crate::first_order::takes_l1;
     pub use crate::race::{Course, Lap, Race, Runner, Standings, Test};
     pub use crate::work::{all_threads, default_memory_limit, default_threads, parse_size};
 }

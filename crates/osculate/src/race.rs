@@ -61,6 +61,11 @@ pub struct Runner {
 }
 
 impl Runner {
+    /// Where it ended. There is always a lap, for the start.
+    pub fn last(&self) -> &Lap {
+        &self.laps[self.laps.len() - 1]
+    }
+
     /// The first lap at or below `excess`.
     pub fn reaching(&self, excess: f64) -> Option<&Lap> {
         self.laps.iter().find(|lap| lap.excess <= excess)

@@ -1,5 +1,6 @@
 //! The commands, a file each.
 
+mod compare;
 mod completions;
 mod evaluate;
 mod fit;
@@ -39,6 +40,7 @@ pub enum Command {
     Predict(predict::Predict),
     Evaluate(evaluate::Evaluate),
     Inspect(inspect::Inspect),
+    Compare(Box<compare::Compare>),
     Completions(completions::Completions),
 }
 
@@ -50,6 +52,7 @@ impl Command {
             Self::Predict(command) => command.run(console).map(|()| 0),
             Self::Evaluate(command) => command.run(console).map(|()| 0),
             Self::Inspect(command) => command.run(console).map(|()| 0),
+            Self::Compare(command) => command.run(console).map(|()| 0),
             Self::Completions(command) => command.run().map(|()| 0),
         }
     }

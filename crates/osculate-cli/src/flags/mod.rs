@@ -5,7 +5,7 @@ mod reading;
 mod resources;
 mod values;
 
-pub use model::{CenterChoice, ModelFlags};
+pub use model::{CenterChoice, ModelFlags, NEURON};
 pub use reading::ReadFlags;
 pub use resources::ResourceFlags;
-pub use values::fraction;
+pub use values::{choice, fraction};

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const COLUMNS: &str = "Columns";
 const MODEL: &str = "Model";
 const KERNEL: &str = "Kernel machine";
-const NEURON: &str = "Single neuron";
+pub const NEURON: &str = "Single neuron";
 const SOLVER: &str = "Solver";
 
 #[derive(Args, Clone)]
@@ -63,7 +63,7 @@ pub struct ModelFlags {
     inverse_penalty: Option<f64>,
     /// The L1 share of the penalty: 0 is ridge, 1 the lasso
     #[arg(long, value_name = "R", default_value_t = 0.0, help_heading = MODEL)]
-    l1_ratio: f64,
+    pub l1_ratio: f64,
     /// Lets the penalty or kernel see numeric columns in their own units
     #[arg(long, alias = "no-standardise", help_heading = MODEL)]
     no_standardize: bool,

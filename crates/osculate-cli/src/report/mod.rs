@@ -5,6 +5,7 @@ mod curves;
 pub mod fit_page;
 pub mod json;
 pub mod page;
+pub mod race;
 mod sample;
 pub mod tables;
 pub mod text;

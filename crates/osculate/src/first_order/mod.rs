@@ -49,9 +49,14 @@ pub(crate) fn goes_by_rows(solver: Solver) -> bool {
     !matches!(solver, Solver::Newton | Solver::Gd | Solver::Nesterov)
 }
 
+/// Whether `solver` has a proximal form, and so takes an L1 penalty.
+pub fn takes_l1(solver: Solver) -> bool {
+    !matches!(solver, Solver::Sgd | Solver::Sag)
+}
+
 /// Refuses a problem that `solver` cannot take.
 pub(crate) fn check(problem: &Problem<'_>, solver: Solver) -> Result<()> {
-    if problem.penalty.l1_ratio > 0.0 && matches!(solver, Solver::Sgd | Solver::Sag) {
+    if problem.penalty.l1_ratio > 0.0 && !takes_l1(solver) {
         let problem = format!(
             "must be 0 with the solver '{solver}', which has no proximal form: use newton, gd, nesterov, saga, svrg \
              or katyusha"
