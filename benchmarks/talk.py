@@ -129,7 +129,8 @@ def main() -> None:
     results = {experiment.name: race(experiment, arguments) for experiment in experiments}
     colours = dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK)
     frame = {"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": 11}
-    with mpl.rc_context({**colours, **frame, "svg.fonttype": "none", "svg.hashsalt": "osculate"}):
+    style: dict[Any, Any] = {**colours, **frame, "svg.fonttype": "none", "svg.hashsalt": "osculate"}
+    with mpl.rc_context(style):
         draw(results, arguments.max_passes, arguments.output)
 
 
