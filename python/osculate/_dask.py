@@ -90,6 +90,8 @@ class Workers:
         if y is None:
             raise ValueError("this estimator requires y to be passed, but the target y is None")
         X, y, sample_weight, offset = (v.persist() if _inputs.is_dask(v) else v for v in (X, y, sample_weight, offset))
+        # Workers drop the parts of a collection that no one holds.
+        self._persisted: Any = X, y, sample_weight, offset
         parts = _parts(X)
         lengths = _lengths(X, parts)
         given = {"y": y, "sample_weight": sample_weight, "offset": offset}
@@ -104,7 +106,7 @@ class Workers:
     def encode(self, encoder: bytes) -> None:
         shared = delayed(encoder, traverse=False)
         self._shards = dask.persist(*(delayed(_encode)(raw, shared, index) for index, raw in enumerate(self._raw)))
-        self._raw = []
+        self._raw, self._persisted = [], None
 
     def ask(self, request: bytes) -> bytes:
         shared, head = delayed(request, traverse=False), request[:_HEAD]

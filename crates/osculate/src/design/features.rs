@@ -169,6 +169,22 @@ impl<'a> Features<'a> {
         Features::new(self.rows, scratch[..].into(), self.dense_width, sparse)
     }
 
+    /// A row for each feature.
+    pub fn transposed(&self) -> Csr<'static> {
+        let mut starts = vec![0; self.width() + 2];
+        (0..self.rows).for_each(|row| self.row(row).for_each(|(column, _)| starts[column + 2] += 1));
+        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
+        let (mut rows, mut values) = (vec![0; self.entries()], vec![0.0; self.entries()]);
+        for row in 0..self.rows {
+            self.row(row).for_each(|(column, value)| {
+                (rows[starts[column + 1]], values[starts[column + 1]]) = (row as u32, value);
+                starts[column + 1] += 1;
+            });
+        }
+        starts.pop();
+        Csr { starts: starts.into(), columns: rows.into(), values: Some(values.into()), width: self.rows }
+    }
+
     /// Only the given features, which are sorted. `places` gives each feature's position among them, or `u32::MAX`.
     pub fn select(&self, columns: &[u32], places: &[u32]) -> Features<'static> {
         let dense_width = columns.partition_point(|&column| (column as usize) < self.dense_width);

@@ -238,7 +238,7 @@ impl KernelSettings {
             largest: sizes.clone(),
             root_mean_square: sizes,
             precision,
-            shift: None,
+            ..Profile::default()
         };
         let mut objective = RowObjective {
             view: View { kernel: Some(map.clone()), ..View::default() },

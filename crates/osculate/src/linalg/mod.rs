@@ -141,6 +141,15 @@ impl Lower {
         Ok(inverse)
     }
 
+    /// Adds `weight` times the outer product of a sparse vector, whose entries are in order.
+    #[inline]
+    pub fn scatter(&mut self, entries: &[(usize, f64)], weight: f64) {
+        for (index, &(column, value)) in entries.iter().enumerate() {
+            let (sums, factor) = (&mut self.values[column * self.size..][..self.size], weight * value);
+            entries[index..].iter().for_each(|&(row, other)| sums[row] += factor * other);
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
         (0..self.size).for_each(|index| add_scaled(self.below_mut(index), 1.0, other.below(index)));
     }

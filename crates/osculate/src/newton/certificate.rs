@@ -96,11 +96,15 @@ impl Certifier<'_, '_> {
     }
 
     /// About what `by_intercept_step` would give, for no pass.
-    fn forecast(&self) -> f64 {
+    pub fn forecast(&self) -> f64 {
         let (strengths, gradient) = (self.penalty.strengths(), &self.point.gradient);
-        let runs = strengths.runs(0..gradient.len());
-        let weights: f64 =
-            runs.map(|(run, ridge, _)| dot(&gradient[run.clone()], &gradient[run]) / (2.0 * ridge)).sum();
+        let outputs = self.penalty.layout.outputs;
+        let weights = self.work.sum(self.penalty.layout.features, |features| {
+            let stretch = features.start * outputs..features.end * outputs;
+            let gradient = &gradient[stretch.clone()];
+            let squares = |slopes: &[f64]| if let [slope] = slopes { slope * slope } else { dot(slopes, slopes) };
+            strengths.runs(stretch).map(|(run, ridge, _)| squares(&gradient[run]) / (2.0 * ridge)).sum()
+        });
         let intercepts = gradient[self.penalty.layout.weights()..].iter().zip(&self.point.curvature);
         let total = weights + intercepts.map(|(slope, curvature)| slope * slope / (2.0 * curvature)).sum::<f64>();
         if self.penalty.alpha > 0.0 && total.is_finite() { total } else { f64::INFINITY }

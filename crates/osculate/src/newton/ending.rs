@@ -37,7 +37,7 @@ impl<'w> Newton<'_, 'w> {
         self.progress.estimate <= if finish { 1e-28 * self.point.value } else { self.goal() }
     }
 
-    fn certifier(&self) -> Certifier<'_, 'w> {
+    pub(super) fn certifier(&self) -> Certifier<'_, 'w> {
         let (work, objective, penalty, point) = (self.work, self.objective, &self.penalty, &self.point);
         Certifier {
             work,

@@ -41,7 +41,7 @@ fn add_then_product(work: &Work<'_>, vector: &mut [f64], factor: f64, added: &[f
 
 impl Memory {
     pub fn clear(&mut self) {
-        self.pairs.clear();
+        *self = Self::default();
     }
 
     /// Learns from a move. `old` is used up for its buffers.
@@ -114,7 +114,20 @@ impl Memory {
         vector
     }
 
-    pub fn forget_scale(&mut self) {
-        self.scale = 0.0;
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
+    }
+
+    pub fn shrink(&mut self, factor: f64) {
+        self.scale = factor * if self.scale > 0.0 { self.scale } else { 1.0 };
+    }
+
+    /// Keeps the pairs true to a new ridge. `add(sign, step, change)` takes off the old one or adds the new.
+    pub fn repenalise(&mut self, work: &Work<'_>, add: impl Fn(f64, &[f64], &mut [f64])) {
+        for pair in &mut self.pairs {
+            [-1.0, 1.0].into_iter().for_each(|sign| add(sign, &pair.step, &mut pair.change));
+            pair.curvature = product(work, &pair.step, &pair.change);
+        }
+        self.pairs.retain(|pair| pair.curvature > 0.0);
     }
 }

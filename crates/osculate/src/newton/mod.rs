@@ -124,7 +124,7 @@ impl<'a, 'w> Newton<'a, 'w> {
             self.record(stride)?;
             self.adapt(stride, before);
             if alpha > target.alpha {
-                alpha = path::next_alpha(alpha, target, stride);
+                alpha = path::next_alpha(alpha, target, stride, self.planner.is_exact());
             } else if let Some(ending) = self.judge(stride)? {
                 return Ok(ending);
             }
@@ -183,9 +183,14 @@ impl<'a, 'w> Newton<'a, 'w> {
         let point = &mut self.point;
         self.penalty.add_gradient(self.work, -1.0, &point.coefficients, &mut point.gradient);
         point.value = point.loss + penalty.add_gradient(self.work, 1.0, &point.coefficients, &mut point.gradient);
-        (self.penalty, self.factored, self.progress.estimate) = (penalty, None, f64::INFINITY);
+        let (work, old) = (self.work, &self.penalty);
+        self.memory.repenalise(work, |sign, step, change| {
+            _ = if sign < 0.0 { old } else { &penalty }.add_gradient(work, sign, step, change)
+        });
+        (self.penalty, self.progress.estimate) = (penalty, f64::INFINITY);
         self.progress.values.clear();
-        self.memory.clear();
+        // A stale factor is kept to guide the next sample.
+        self.factored.take_if(|_| self.curvature.is_some());
     }
 
     fn record(&mut self, stride: Stride) -> Result<()> {

@@ -14,10 +14,10 @@ const L1_SHRINK: f64 = 4.0;
 /// Each sample has this share of the rows of the next.
 const SAMPLE_SHARE: f64 = 0.125;
 
-pub(super) fn next_alpha(alpha: f64, target: &Penalty, stride: Stride) -> f64 {
+pub(super) fn next_alpha(alpha: f64, target: &Penalty, stride: Stride, is_exact: bool) -> f64 {
     let shrink = match () {
         _ if target.has_l1() => L1_SHRINK,
-        _ if stride.cut => CAUTIOUS_SHRINK,
+        _ if stride.cut || !is_exact => CAUTIOUS_SHRINK,
         _ => SHRINK,
     };
     if alpha / shrink > 2.0 * target.alpha { alpha / shrink } else { target.alpha }
@@ -45,6 +45,13 @@ impl Newton<'_, '_> {
                 .for_each(|(index, size)| *size /= target.scale(index / layout.outputs).powi(2));
             let median = *sizes.select_nth_unstable_by(layout.weights() / 2, f64::total_cmp).1;
             (median / SHRINK).min(target.alpha * SHRINK.powi(3))
+        } else if layout.features > shape.rows
+            && shape.kind == Kind::Sparse
+            && shape.concordance != Some(0.0)
+            && layout.outputs == 1
+        {
+            // Such data is separable, and its curvature falls by orders of magnitude on the way.
+            target.alpha * SHRINK
         } else {
             0.0
         };
@@ -75,7 +82,7 @@ impl Newton<'_, '_> {
         // Rows that the sample lacked can make its optimum a poor start.
         if point.value < self.control.null {
             (self.point, self.planner.diagonal) = (point, solver.planner.diagonal);
-            (self.cold, self.damping) = (false, solver.damping);
+            (self.cold, self.damping, self.factored) = (false, solver.damping, solver.factored);
         }
         Ok(!self.cold)
     }

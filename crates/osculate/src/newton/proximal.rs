@@ -19,7 +19,7 @@ impl Newton<'_, '_> {
         let Some((direction, promised)) = self.proximal_direction()? else { return self.orthant_step(at_target) };
         let mut stride = Stride { decrement: promised.max(0.0).sqrt(), ..Stride::default() };
         self.progress.estimate = promised.max(0.0) / 2.0;
-        if promised > 0.0 && !(at_target && self.reached_goal()) {
+        if promised > 0.0 && !(at_target && self.reached_goal() && self.progress.steps > 0) {
             let from = &self.point.coefficients;
             let at = |length: f64| {
                 (from.iter().zip(&direction).map(|(from, by)| from + length * by).collect(), length * promised)

@@ -3,7 +3,7 @@
 use super::line_search::parallel_dot;
 use super::{Newton, Stride};
 use crate::Result;
-use crate::objective::{Curvature, Point};
+use crate::objective::{Curvature, Kind, Point};
 use crate::precondition::Factored;
 use crate::simd::vector::add_scaled;
 
@@ -32,7 +32,11 @@ impl Newton<'_, '_> {
 
     pub(super) fn measure(&mut self) -> Result<Curvature> {
         let last = self.factored.take();
-        self.planner.measure(self.work, self.objective, &self.point, &self.penalty, self.damping, last.as_ref())
+        // A sample misses rows that are flat now and that one step would bend, which kernel features have many of.
+        let is_risky = self.objective.shape().kind == Kind::Kernel && !self.planner.is_exact();
+        let damping =
+            self.damping.max(if is_risky { (1e3 * self.progress.estimate / self.point.value).min(1.0) } else { 0.0 });
+        self.planner.measure(self.work, self.objective, &self.point, &self.penalty, damping, last.as_ref())
     }
 
     fn precondition(&mut self) -> Result<Factored> {
@@ -48,7 +52,6 @@ impl Newton<'_, '_> {
             if !(factored.blurred && self.planner.sharpen()) {
                 if !factored.is_diagonal() {
                     self.memory.clear();
-                    self.memory.forget_scale();
                 }
                 self.curvature = Some(curvature);
                 return Ok(factored);
@@ -80,6 +83,7 @@ impl Newton<'_, '_> {
             self.progress.estimate = slope.abs() * if self.planner.is_exact() { 0.5 } else { 1.0 };
         } else {
             self.estimate_by_progress(slope);
+            self.progress.estimate = self.progress.estimate.min(self.certifier().forecast());
         }
         slope
     }
@@ -101,7 +105,8 @@ impl Newton<'_, '_> {
     fn exact_step(&mut self, factored: &Factored, at_target: bool) -> Result<Stride> {
         let slope = self.aim(factored);
         let mut stride = Stride { decrement: (-slope).max(0.0).sqrt(), ..Stride::default() };
-        if slope < 0.0 && !(at_target && self.reached_goal()) {
+        // The factor is paid for, so the first step is taken even if the start is good enough.
+        if slope < 0.0 && !(at_target && self.reached_goal() && self.progress.steps > 0) {
             let found = self.search(&self.progress.direction, slope, 0.3)?;
             stride.cut = found.as_ref().is_none_or(|found| found.1 < CUT) && -slope > self.point.noise;
             if let Some((point, _)) = found {
@@ -126,9 +131,17 @@ impl Newton<'_, '_> {
         } else {
             20
         };
+        if !self.planner.is_close() {
+            self.memory.rescale(work, |vector| factored.solve(work, vector));
+        }
         let mut slope = self.aim(factored);
+        // The objective cannot fall by more than it is, which bounds a first step of unknown scale.
+        if !self.planner.is_close() && self.memory.is_empty() && -slope > self.point.value {
+            self.memory.shrink(0.3 * self.point.value / -slope);
+            slope = self.aim(factored);
+        }
         let (first, mut stride) = (-slope, Stride { decrement: (-slope).max(0.0).sqrt(), ..Stride::default() });
-        while slope < 0.0 && !(at_target && self.reached_goal()) {
+        while slope < 0.0 && !(at_target && self.reached_goal() && !self.progress.values.is_empty()) {
             let Some((point, length)) = self.search(&self.progress.direction, slope, 0.9)? else {
                 stride.cut = stride.iterations == 0 && -slope > self.point.noise;
                 self.memory.clear();
@@ -160,9 +173,9 @@ impl Newton<'_, '_> {
     fn rebuild_is_due(&self, iterations: usize, shrinkage: f64) -> bool {
         let (cost, done) = (self.planner.build_cost(), iterations as f64);
         // Curvature changes most at first, so each step may run longer than the last.
-        let growth = if self.planner.is_close() { 1.3f64 } else { 1.8 };
+        let (share, growth) = if self.planner.is_close() { (0.6, 1.3f64) } else { (0.3, 1.8) };
         let patience =
-            ((0.3 * cost).max(2.0) * growth.powi(self.progress.steps.min(12) as i32)).min(100.0 + 3.0 * cost);
+            ((share * cost).max(2.0) * growth.powi(self.progress.steps.min(12) as i32)).min(100.0 + 3.0 * cost);
         let remaining = done * (self.goal() / self.progress.estimate).ln() / shrinkage.min(0.999).ln();
         // A rebuild saves about half of the iterations that remain.
         done >= patience && (remaining > 2.0 * cost || done >= 3.0 * patience)

@@ -126,22 +126,11 @@ pub(super) struct Columns {
 impl Columns {
     pub fn new(rows: &Rows<'_>, intercept: bool) -> Self {
         let features = &rows.features;
-        let mut starts = vec![0; features.width() + 2];
-        (0..rows.len()).for_each(|row| features.row(row).for_each(|(column, _)| starts[column + 2] += 1));
-        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
-        let mut entries = vec![(0, 0.0); features.entries()];
-        for (row, root) in rows.weights.iter().map(|weight| weight.sqrt()).enumerate() {
-            features.row(row).for_each(|(column, value)| {
-                entries[starts[column + 1]] = (row as u32, (root * value) as f32);
-                starts[column + 1] += 1;
-            });
-        }
-        starts.pop();
-        Self {
-            starts,
-            entries,
-            roots: rows.weights.iter().map(|weight| if intercept { weight.sqrt() } else { 0.0 }).collect(),
-        }
+        let (columns, roots) =
+            (features.transposed(), rows.weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
+        let entries = (0..columns.rows()).flat_map(|column| columns.row(column));
+        let entries = entries.map(|(row, value)| (row as u32, (roots[row] * value) as f32)).collect();
+        Self { starts: columns.starts.to_vec(), entries, roots: if intercept { roots } else { vec![0.0; rows.len()] } }
     }
 
     fn column(&self, index: usize) -> &[(u32, f32)] {

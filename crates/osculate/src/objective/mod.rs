@@ -8,7 +8,7 @@ pub(crate) use profile::Profile;
 pub(crate) use rows::RowObjective;
 pub(crate) use whitening::Basis;
 
-use crate::design::{Layout, Rows};
+use crate::design::{Features, Layout, Rows};
 use crate::linalg::Lower;
 use crate::pass::{DualSums, GramForm, Importance};
 use crate::work::Work;
@@ -76,6 +76,8 @@ pub(crate) struct Request {
     pub importance: Option<Importance>,
     /// The share of rows kept after a Hadamard transform.
     pub hadamard: Option<f64>,
+    /// Divides the diagonal entry of a sparse column by this power of its count of entries.
+    pub tempering: f64,
     /// Only these features, in order, and the intercept.
     pub columns: Option<Vec<u32>>,
 }
@@ -91,6 +93,7 @@ impl Request {
             unbiased: false,
             importance: None,
             hadamard: None,
+            tempering: 0.0,
             columns: None,
         }
     }
@@ -103,12 +106,16 @@ pub(crate) enum Curvature {
     Matrices { form: GramForm, matrices: Vec<Lower>, center: Vec<f64>, single_precision: bool },
     /// `center` has a number for each coefficient, or none.
     Diagonal { diagonal: Vec<f64>, center: Vec<f64> },
+    /// Each row's share of the curvature of each output, row-major.
+    Rows { products: std::rc::Rc<crate::precondition::RowProducts>, curvature: Vec<f64> },
 }
 
 impl Curvature {
+    /// Empty where it is not known.
     pub fn diagonal(&self) -> Vec<f64> {
         match self {
             Self::Diagonal { diagonal, .. } => diagonal.clone(),
+            Self::Rows { .. } => Vec::new(),
             Self::Matrices { form: GramForm::Root, matrices, .. } => {
                 let (root, mut sums) = (&matrices[0], vec![0.0; matrices[0].size]);
                 for column in 0..root.size {
@@ -170,6 +177,12 @@ pub(crate) trait ByRows {
 
     /// See `pass::Recession`.
     fn recession(&self, work: &Work<'_>, direction: &[f64]) -> Result<(f64, f64)>;
+
+    /// A copy of the features of the rows that have weight.
+    fn features(&self, work: &Work<'_>) -> Result<Features<'static>>;
+
+    /// For those rows, their share of the curvature of each output, row-major.
+    fn row_curvatures(&self, work: &Work<'_>, at: &Point, damping: f64) -> Result<Vec<f64>>;
 
     /// Some features of every row, with each row's share of the curvature as its weight. For one output, and rows
     /// in memory.

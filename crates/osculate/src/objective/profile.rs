@@ -17,13 +17,16 @@ pub(crate) struct Profile {
     /// A bound on each column's size.
     pub largest: Vec<f64>,
     pub root_mean_square: Vec<f64>,
+    /// The share of the weight on rows that store each column.
+    pub filled: Vec<f64>,
     /// The relative error with which features are computed.
     pub precision: f64,
 }
 
 impl Profile {
     pub fn new(moments: &Moments, dense_width: usize, intercept: bool, far: Option<f64>) -> Self {
-        let mut profile = Self::default();
+        let mut profile =
+            Self { filled: moments.filled.iter().map(|filled| filled / moments.weight).collect(), ..Self::default() };
         let mut shift = Shift { dense: vec![0.0; dense_width], sparse: Vec::new() };
         for (column, &mean) in moments.mean.iter().enumerate() {
             let (spread, low, high) = (moments.spread(column), moments.low[column], moments.high[column]);

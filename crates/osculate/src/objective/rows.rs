@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Basis, ByRows, Curvature, Kind, Objective, Point, Profile, Request, Rounding, Shape};
 use crate::Result;
-use crate::design::{Fold, Layout, Rows, Source, Thinning, View};
+use crate::design::{Features, Fold, Layout, Rows, Source, Thinning, View};
 use crate::loss::Family;
 use crate::pass::{self, DualSums, GramForm, Pass, Sampling, Scored, TargetSums, Weighting};
 use crate::random::mix;
@@ -175,20 +175,32 @@ impl<'a> RowObjective<'a> {
     }
 
     /// The diagonal of the Hessian once the intercept is eliminated.
-    fn diagonal(&self, work: &Work<'_>, at: &Point, damping: f64) -> Result<Curvature> {
-        let pass =
-            pass::Diagonal { at: self.scored(&at.coefficients, damping), center: self.profile.center[..].into() };
+    fn diagonal(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Curvature> {
+        let pass = pass::Diagonal {
+            at: self.scored(&at.coefficients, request.damping),
+            center: self.profile.center[..].into(),
+        };
         let (mut center, mut diagonal) = self.sweep(work, &self.view, &pass)?;
         let totals = center.split_off(self.layout.weights());
-        let rows = diagonal.chunks_exact_mut(self.layout.outputs).zip(center.chunks_exact_mut(self.layout.outputs));
-        for (feature, (squares, sums)) in rows.enumerate() {
-            let origin = self.profile.center.get(feature).copied().unwrap_or(0.0);
-            for ((square, sum), &total) in squares.iter_mut().zip(sums).zip(&totals) {
-                *sum /= total.max(f64::MIN_POSITIVE);
+        let (profile, rows, weight) = (&self.profile, self.sums.rows as f64, self.sums.weight);
+        let reciprocals: Vec<f64> = totals.iter().map(|total| total.max(f64::MIN_POSITIVE).recip()).collect();
+        let mut sums = center.chunks_exact_mut(self.layout.outputs);
+        for (feature, squares) in diagonal.chunks_exact_mut(self.layout.outputs).enumerate() {
+            let origin = profile.center.get(feature).copied().unwrap_or(0.0);
+            let count = (rows * profile.filled.get(feature).unwrap_or(&1.0)).max(1.0);
+            let factor = if request.tempering > 0.0 && count > 1.0 {
+                f64::from((count as f32).powf(-request.tempering as f32))
+            } else {
+                1.0
+            } / weight;
+            for (((square, sum), total), reciprocal) in
+                squares.iter_mut().zip(sums.next().unwrap_or_default()).zip(&totals).zip(&reciprocals)
+            {
+                *sum *= reciprocal;
                 *square = (*square - total * (*sum - origin).powi(2)).max(1e-12 * *square);
             }
+            scale(squares, factor);
         }
-        scale(&mut diagonal, self.sums.weight.recip());
         Ok(Curvature::Diagonal { diagonal, center: if self.layout.intercept { center } else { Vec::new() } })
     }
 }
@@ -247,7 +259,7 @@ impl Objective for RowObjective<'_> {
     fn curvature(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Curvature> {
         match request.form {
             Some(form) => self.gram(work, &at.coefficients, request, form, Weighting::Observed),
-            None => self.diagonal(work, at, request.damping),
+            None => self.diagonal(work, at, request),
         }
     }
 
@@ -303,6 +315,19 @@ impl ByRows for RowObjective<'_> {
         let (against, along) =
             self.sweep(work, &self.view, &pass::Recession { family: self.family, direction: self.raw(direction) })?;
         Ok((against.0, along.0))
+    }
+
+    fn features(&self, work: &Work<'_>) -> Result<Features<'static>> {
+        let rows = self.sweep(work, &self.view, &pass::Gather)?;
+        let kept: Vec<usize> = (0..rows.len()).filter(|&row| rows.weights[row] > 0.0).collect();
+        Ok(if kept.len() < rows.len() { rows.features.take(&kept) } else { rows.features })
+    }
+
+    fn row_curvatures(&self, work: &Work<'_>, at: &Point, damping: f64) -> Result<Vec<f64>> {
+        let mut curvatures =
+            self.sweep(work, &self.view, &pass::RowCurvatures(self.scored(&at.coefficients, damping)))?.0;
+        scale(&mut curvatures, self.sums.weight.recip());
+        Ok(curvatures)
     }
 
     fn weighted_columns(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Option<Rows<'static>>> {

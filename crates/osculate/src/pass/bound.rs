@@ -32,7 +32,8 @@ impl Pass for DualStep<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<DualSums> {
         let (mut gaps, mut strain) = (0.0, Largest::default());
-        let product = self.product.run_with(blocks, |changes, pulls| {
+        // Rows that would move too far have next to no curvature, so holding them back costs little.
+        let product = self.product.run_with(blocks, 0.8 / self.concordance, |changes, pulls| {
             for (change, &pull) in changes.iter().zip(pulls) {
                 let stretch = if pull == 0.0 { 0.0 } else { self.concordance * change.abs() };
                 gaps += 0.5 * pull * change * (1.0 + stretch);

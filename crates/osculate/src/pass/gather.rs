@@ -101,3 +101,24 @@ impl Pass for Scores<'_> {
         Ok(Joined(all))
     }
 }
+
+/// The weighted curvature of each output, for each row that has weight in turn.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RowCurvatures<'a>(pub Scored<'a>);
+
+impl Pass for RowCurvatures<'_> {
+    const NAME: &'static str = "row curvatures";
+    type Total = Joined;
+
+    fn run(&self, blocks: &mut Blocks<'_>) -> Result<Joined> {
+        let mut all = Vec::new();
+        self.0.for_each(blocks, |block, _, terms| {
+            block.weigh(&mut terms.curvature);
+            (0..block.len())
+                .filter(|&row| block.weights[row] > 0.0)
+                .for_each(|row| all.extend(terms.curvature[row..].iter().step_by(block.len())));
+            Ok(())
+        })?;
+        Ok(Joined(all))
+    }
+}

@@ -96,13 +96,22 @@ pub(crate) struct HessianProduct<'a> {
 }
 
 impl HessianProduct<'_> {
-    /// The product, showing `inspect` each block's centred changes of score and the weighted changes of slope.
-    pub fn run_with(&self, blocks: &mut Blocks<'_>, mut inspect: impl FnMut(&[f64], &[f64])) -> Result<Vec<f64>> {
+    /// The product, with changes of score cut to `limit`. It shows `inspect` each block's centred changes of score and the weighted changes of slope.
+    pub fn run_with(
+        &self,
+        blocks: &mut Blocks<'_>,
+        limit: f64,
+        mut inspect: impl FnMut(&[f64], &[f64]),
+    ) -> Result<Vec<f64>> {
         let outputs = self.at.family.outputs();
         let (mut product, mut changes) = (vec![0.0; self.direction.len()], Vec::new());
         self.at.for_each(blocks, |block, pulls, terms| {
             block.changes(&self.direction, outputs, &mut changes);
             terms.centre(&mut changes);
+            if changes.iter().any(|change| change.abs() > limit) {
+                changes.iter_mut().for_each(|change| *change = change.clamp(-limit, limit));
+                terms.centre(&mut changes);
+            }
             for ((pull, change), stiffness) in pulls.iter_mut().zip(&changes).zip(terms.stiffness()) {
                 *pull = change * stiffness;
             }
@@ -120,7 +129,7 @@ impl Pass for HessianProduct<'_> {
     type Total = Vec<f64>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Vec<f64>> {
-        self.run_with(blocks, |_, _| ())
+        self.run_with(blocks, f64::INFINITY, |_, _| ())
     }
 
     fn effort(&self) -> f64 {

@@ -114,7 +114,7 @@ impl<'a, T: Real> Sink<'a, T> {
     }
 
     /// The same as `push`, entry by entry, for a short sparse row.
-    fn scatter(&mut self, entries: &[(usize, f64)], scale: f64, factors: &[f64], spread: &mut Vec<(usize, f64)>) {
+    fn scatter(&mut self, entries: &[(usize, f64)], weight: f64, factors: &[f64], spread: &mut Vec<(usize, f64)>) {
         let entries = if factors.is_empty() {
             entries
         } else {
@@ -124,11 +124,7 @@ impl<'a, T: Real> Sink<'a, T> {
             }
             spread
         };
-        let size = self.total.size;
-        for (index, &(column, value)) in entries.iter().enumerate() {
-            let (sums, factor) = (&mut self.total.values[column * size..][..size], scale * scale * value);
-            entries[index..].iter().for_each(|&(row, other)| sums[row] += factor * other);
-        }
+        self.total.scatter(entries, weight);
     }
 
     fn flush(&mut self) {
@@ -283,7 +279,7 @@ impl Gram<'_> {
                         });
                         entries.extend(self.layout.intercept.then_some((self.layout.features, 1.0)));
                     }
-                    sinks[sink].scatter(&entries, weight.sqrt(), factors, &mut spread);
+                    sinks[sink].scatter(&entries, weight, factors, &mut spread);
                 } else if weight > 0.0 {
                     sinks[sink].push(features, center, row, weight.sqrt(), factors);
                 }

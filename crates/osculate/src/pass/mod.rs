@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use bound::{DualStep, DualSums, Reach, Recession};
-pub(crate) use gather::{Gather, GatherColumns, Scores};
+pub(crate) use gather::{Gather, GatherColumns, RowCurvatures, Scores};
 pub(crate) use gradient::{Diagonal, Gradient, HessianProduct, Scored, TargetSums, Targets};
 pub(crate) use gram::{Gram, GramForm, Weighting, Whitening};
 pub(crate) use leave_one_out::LeaveOneOut;

@@ -22,12 +22,14 @@ pub(crate) struct Moments {
     pub mean: Vec<f64>,
     /// About the mean.
     pub squares: Vec<f64>,
+    /// The weight of the rows that store each column.
+    pub filled: Vec<f64>,
 }
 
 impl Moments {
     fn empty(width: usize) -> Self {
         let (low, high) = (vec![f64::INFINITY; width], vec![f64::NEG_INFINITY; width]);
-        Self { weight: 0.0, low, high, mean: vec![0.0; width], squares: vec![0.0; width] }
+        Self { weight: 0.0, low, high, mean: vec![0.0; width], squares: vec![0.0; width], filled: vec![0.0; width] }
     }
 
     /// Chan, Golub and LeVeque's update, which loses nothing to a large mean.
@@ -65,6 +67,7 @@ impl Moments {
 impl Merge for Moments {
     fn merge(&mut self, other: Self) {
         self.absorb(&other);
+        self.filled.merge(other.filled);
     }
 }
 
@@ -121,9 +124,11 @@ impl Pass for Describe {
             Ok(())
         })?;
         let Some(mut moments) = moments else { return Ok(Moments::empty(self.width)) };
+        moments.filled.fill(moments.weight);
         for (column, &ones) in stored.ones.iter().enumerate() {
             let empty = [0.0, 0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY];
             let mut sums = stored.others.get(column).copied().unwrap_or(empty);
+            moments.filled.push(sums[0] + ones);
             let zeros = moments.weight - sums[0] - ones;
             for (value, weight) in [(1.0, ones), (0.0, if zeros > 1e-11 * moments.weight { zeros } else { 0.0 })] {
                 if weight > 0.0 {

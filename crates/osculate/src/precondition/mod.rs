@@ -1,9 +1,11 @@
 //! Adds the penalty to measured curvature and factors the sum, so that a new alpha costs no pass.
 
 mod plan;
+mod wide;
 
 pub use plan::Preconditioner;
 pub(crate) use plan::{Planner, gram_cycles};
+pub(crate) use wide::RowProducts;
 
 use crate::Result;
 use crate::design::Layout;
@@ -25,13 +27,15 @@ pub(crate) struct Factored {
     /// One factor, or one for each output. None for a diagonal.
     factors: Vec<Lower>,
     inverse_diagonal: Vec<f64>,
+    /// In place of either, the n x n form for each output.
+    wide: Vec<wide::Woodbury>,
     /// As in `Curvature`.
     center: Vec<f64>,
     /// Whether solutions should sum to zero over outputs, as the optimum of a softmax does.
     balanced: bool,
     /// Whether rounding hid the weakest directions, so that the diagonal had to be raised.
     pub blurred: bool,
-    /// The relative rounding error of the factor's entries, squared if it came from a Gram matrix.
+    /// Whether it came by QR, which loses half as many digits.
     pub from_root: bool,
 }
 
@@ -40,9 +44,23 @@ impl Factored {
         let (layout, strengths) = (penalty.layout, penalty.strengths());
         let balanced = layout.outputs > 1 && !penalty.has_l1();
         let (factors, inverse_diagonal, center) = (Vec::new(), Vec::new(), Vec::new());
-        let mut factored =
-            Self { layout, factors, inverse_diagonal, center, balanced, blurred: false, from_root: false };
+        let mut factored = Self {
+            layout,
+            factors,
+            inverse_diagonal,
+            wide: Vec::new(),
+            center,
+            balanced,
+            blurred: false,
+            from_root: false,
+        };
         match curvature {
+            Curvature::Rows { products, curvature } => {
+                for output in 0..layout.outputs {
+                    let curvature: Vec<f64> = curvature[output..].iter().step_by(layout.outputs).copied().collect();
+                    factored.wide.push(wide::Woodbury::new(work, products.clone(), &curvature, penalty)?);
+                }
+            }
             Curvature::Diagonal { diagonal, center } => {
                 factored.center = center.clone();
                 factored.inverse_diagonal = diagonal.clone();
@@ -87,8 +105,12 @@ impl Factored {
         )
     }
 
+    pub fn has_matrices(&self) -> bool {
+        !self.factors.is_empty()
+    }
+
     pub fn is_diagonal(&self) -> bool {
-        self.factors.is_empty()
+        !self.inverse_diagonal.is_empty()
     }
 
     /// Replaces `vector` by P^-1 times it.
@@ -98,7 +120,8 @@ impl Factored {
         }
         self.balance(vector);
         self.enter(vector);
-        self.each_factor(vector, |factor, part| {
+        self.each(&self.wide, vector, |wide, part| wide.solve(work, part));
+        self.each(&self.factors, vector, |factor, part| {
             factor.solve(part);
             factor.solve_transposed(part);
         });
@@ -163,12 +186,13 @@ impl Factored {
         }
     }
 
-    fn each_factor(&self, vector: &mut [f64], apply: impl Fn(&Lower, &mut [f64])) {
+    /// Applies each output's own factor to its part of `vector`, or a factor that spans them all to the whole.
+    fn each<F>(&self, factors: &[F], vector: &mut [f64], apply: impl Fn(&F, &mut [f64])) {
         let outputs = self.layout.outputs;
-        if self.factors[0].size == vector.len() {
-            return apply(&self.factors[0], vector);
+        if outputs == 1 || self.factors.first().is_some_and(|factor| factor.size == vector.len()) {
+            return factors.iter().for_each(|factor| apply(factor, vector));
         }
-        for (output, factor) in self.factors.iter().cycle().take(outputs).enumerate() {
+        for (output, factor) in factors.iter().cycle().take(outputs).enumerate() {
             let mut part: Vec<f64> = vector[output..].iter().step_by(outputs).copied().collect();
             apply(factor, &mut part);
             vector[output..].iter_mut().step_by(outputs).zip(part).for_each(|(out, value)| *out = value);
@@ -194,7 +218,7 @@ impl Factored {
         self.side_by_side(count, |index, step| {
             let first = (index * step.len()) as u64;
             step.iter_mut().zip(first..).for_each(|(value, number)| *value = sign(seed, number));
-            self.each_factor(step, Lower::solve_transposed);
+            self.each(&self.factors, step, Lower::solve_transposed);
         })
     }
 

@@ -1,6 +1,8 @@
 //! Chooses the cheapest way to a good Newton step, and changes its mind when steps go badly.
 
-use super::Factored;
+use std::rc::Rc;
+
+use super::{Factored, RowProducts};
 use crate::Result;
 use crate::design::Layout;
 use crate::objective::{Curvature, Kind, Objective, Point, Request, Shape};
@@ -58,6 +60,9 @@ pub(crate) struct Planner {
     memory_limit: f64,
     /// `None` for the diagonal.
     form: Option<GramForm>,
+    /// Whether the n x n form stands in for the diagonal, and what it needs once it has been built.
+    wide: bool,
+    products: Option<Rc<RowProducts>>,
     /// Rows in each sampled matrix.
     sample: f64,
     single_precision: bool,
@@ -76,6 +81,8 @@ impl Planner {
             layout,
             memory_limit,
             form,
+            wide: false,
+            products: None,
             sample: f64::INFINITY,
             single_precision: false,
             seed,
@@ -100,6 +107,9 @@ impl Planner {
                 let cost = |form| (!planner.fits(form), planner.total_cycles(form));
                 let best = forms.min_by(|&a, &b| cost(a).partial_cmp(&cost(b)).unwrap_or(std::cmp::Ordering::Equal));
                 planner.adopt(best.flatten());
+                if planner.wide_cycles() < planner.total_cycles(planner.form).max(100.0 * NEGLIGIBLE) / 2.0 {
+                    (planner.form, planner.wide) = (None, true);
+                }
             }
         }
         work.reserve(planner.bytes(planner.form), || {
@@ -164,19 +174,38 @@ impl Planner {
         BUILDS * self.cycles(form, self.sample_for(form)) + passes * self.iteration_cycles(form)
     }
 
+    fn wide_build_cycles(&self) -> f64 {
+        let rows = self.shape.rows as f64;
+        self.layout.outputs as f64 * rows * rows * (rows / 40.0 + 10.0) + self.shape.pass_cycles
+    }
+
+    /// The cycles of a whole solve in the n x n form, or infinity where it does not apply.
+    fn wide_cycles(&self) -> f64 {
+        let (rows, outputs, shape) = (self.shape.rows as f64, self.layout.outputs as f64, &self.shape);
+        let bytes = 8.0 * rows * rows * (4.0 + outputs) + 36.0 * rows * shape.entries;
+        let applies = self.choice == Preconditioner::Auto && matches!(shape.kind, Kind::Dense | Kind::Sparse);
+        if !applies || 2 * shape.rows > self.layout.features || bytes > 0.5 * self.memory_limit {
+            return f64::INFINITY;
+        }
+        let products = rows * rows * shape.entries / 15.0 + 30.0 * rows * shape.entries;
+        let iterations = if self.layout.outputs > 1 { PASSES_BLOCKS } else { 2.0 * PASSES_FULL };
+        products + 3.0 * BUILDS * self.wide_build_cycles() + 3.0 * iterations * self.iteration_cycles(None)
+    }
+
     /// What a build costs, in iterations.
     pub fn build_cost(&self) -> f64 {
-        self.cycles(self.form, self.sample) / self.iteration_cycles(self.form)
+        (if self.wide { self.wide_build_cycles() / 3.0 } else { self.cycles(self.form, self.sample) })
+            / self.iteration_cycles(self.form)
     }
 
     /// Whether the curvature is the Hessian itself.
     pub fn is_exact(&self) -> bool {
-        self.is_close() && self.sample.is_infinite()
+        self.is_close() && self.sample.is_infinite() && !self.wide
     }
 
     /// Whether the curvature is within a small factor of the Hessian, so that it tells how far there is to go.
     pub fn is_close(&self) -> bool {
-        matches!(self.form, Some(GramForm::Full | GramForm::Root))
+        matches!(self.form, Some(GramForm::Full | GramForm::Root)) || (self.wide && self.layout.outputs == 1)
     }
 
     pub fn can_factor_hessian(&self) -> bool {
@@ -191,12 +220,14 @@ impl Planner {
                 (self.sample, self.single_precision) = (f64::INFINITY, false);
             }
         }
+        let spent = iterations as f64 * self.iteration_cycles(self.form);
+        self.wide |= self.form.is_none() && spent > self.wide_cycles();
         let next = match self.form {
+            _ if self.wide => return,
             None | Some(GramForm::Shared) if self.layout.outputs > 1 => Some(GramForm::Blocks),
             None | Some(GramForm::Blocks) => Some(GramForm::Full),
             Some(_) => return,
         };
-        let spent = iterations as f64 * self.iteration_cycles(self.form);
         let free =
             self.choice == Preconditioner::Auto || self.form.is_some() && self.choice != Preconditioner::Hadamard;
         if free && self.shape.kind != Kind::Implicit && self.fits(next) && spent > 2.0 * self.total_cycles(next) {
@@ -229,9 +260,18 @@ impl Planner {
         damping: f64,
         last: Option<&Factored>,
     ) -> Result<Curvature> {
+        if let Some(rows) = objective.by_rows().filter(|_| self.wide) {
+            let products = match &self.products {
+                Some(products) => products.clone(),
+                None => self.products.insert(Rc::new(RowProducts::new(work, rows.features(work)?, penalty)?)).clone(),
+            };
+            return Ok(Curvature::Rows { products, curvature: rows.row_curvatures(work, at, damping)? });
+        }
         self.seed = mix(self.seed, 0);
         let (single_precision, seed, rows) = (self.single_precision, self.seed, self.shape.rows as f64);
         let mut request = Request { single_precision, damping, seed, unbiased: true, ..Request::exact(self.form) };
+        // Indicators that overlap have far less curvature together than their diagonal entries suggest.
+        request.tempering = if self.layout.features > self.shape.rows { 0.5 } else { 0.25 };
         let by_curvature = |sample: f64| {
             let total = |output: usize| {
                 if self.form != Some(GramForm::Blocks) { at.curvature.iter().sum() } else { at.curvature[output] }
@@ -242,6 +282,11 @@ impl Planner {
         };
         match (self.choice, last) {
             _ if self.form.is_none() || (self.sample >= rows && self.is_close()) || self.sample.is_infinite() => {}
+            (Preconditioner::Leverage, Some(last)) if last.has_matrices() && self.form != Some(GramForm::Shared) => {
+                let size = (self.layout.len() / self.extent(self.form).0) as f64;
+                let probes = Importance::Probes { vectors: last.probes(PROBES, !seed), count: PROBES };
+                request.importance = Some(probes.scaled(self.sample / size / PROBES as f64));
+            }
             _ if self.shape.kind == Kind::Kernel => {
                 request.share = 4.0 * self.sample * self.extent(self.form).0 as f64 / rows;
                 request.importance = by_curvature(self.sample);
@@ -249,11 +294,6 @@ impl Planner {
             (Preconditioner::Hadamard, _) => request.hadamard = Some(self.sample / rows),
             (choice, _) if choice == Preconditioner::Sample || self.form == Some(GramForm::Shared) => {
                 request.importance = by_curvature(self.sample)
-            }
-            (Preconditioner::Leverage, Some(last)) if !last.is_diagonal() => {
-                let size = (self.layout.len() / self.extent(self.form).0) as f64;
-                let probes = Importance::Probes { vectors: last.probes(PROBES, !seed), count: PROBES };
-                request.importance = Some(probes.scaled(self.sample / size / PROBES as f64));
             }
             _ => {
                 if self.diagonal.len() != self.layout.len() {

@@ -1,0 +1,126 @@
+//! The n x n form, for far fewer rows than columns: Woodbury's identity on P = ridge + X' H X.
+
+use std::rc::Rc;
+
+use crate::Result;
+use crate::design::{Features, Layout};
+use crate::linalg::Lower;
+use crate::penalty::Penalty;
+use crate::simd::vector::{add_scaled, dot, scale, sum};
+use crate::work::Work;
+
+/// Where there is no ridge, or next to none, this share of the mean diagonal stands in for it.
+const LEAST_RIDGE: f64 = 1e-12;
+
+/// The rows, and their products with each other in the metric of the penalty. Neither changes during a fit.
+#[derive(Debug)]
+pub(crate) struct RowProducts {
+    features: Features<'static>,
+    /// 1 / scale^2 for each feature.
+    metric: Vec<f64>,
+    products: Lower,
+}
+
+impl RowProducts {
+    pub fn new(work: &Work<'_>, features: Features<'static>, penalty: &Penalty) -> Result<Self> {
+        const BATCH: usize = 256;
+        let (rows, width) = (features.rows, features.width());
+        let metric: Vec<f64> = (0..width).map(|feature| penalty.scale(feature).powi(-2)).collect();
+        let columns = features.transposed();
+        let parts = work.split(work.parts_for((rows * features.entries()) as f64 / 20.0), |part| {
+            let (mut products, mut batch, mut entries) = (Lower::zeros(rows), Vec::new(), Vec::new());
+            for feature in (part.index..width).step_by(part.count) {
+                entries.clear();
+                entries.extend(columns.row(feature).map(|(row, value)| (row, value * metric[feature].sqrt())));
+                if 8 * entries.len() < rows {
+                    products.scatter(&entries, 1.0);
+                    continue;
+                }
+                let start = batch.len();
+                batch.resize(start + rows, 0.0);
+                entries.iter().for_each(|&(row, value)| batch[start + row] = value);
+                if batch.len() == BATCH * rows {
+                    part.check()?;
+                    products.add_outer_products(&batch);
+                    batch.clear();
+                }
+            }
+            products.add_outer_products(&batch);
+            Ok(products)
+        })?;
+        let mut products = Lower::zeros(rows);
+        parts.iter().for_each(|part| products.add(part));
+        Ok(Self { features, metric, products })
+    }
+}
+
+/// The factored form for one output, with the intercept eliminated.
+pub(super) struct Woodbury {
+    rows: Rc<RowProducts>,
+    /// Of each row's weighted curvature, and the same at unit length, or zeros if there is no intercept.
+    roots: Vec<f64>,
+    unit: Vec<f64>,
+    ridge: f64,
+    /// Of ridge + Z Z', where Z is the centred rows times their roots.
+    factor: Lower,
+}
+
+impl Woodbury {
+    pub fn new(work: &Work<'_>, rows: Rc<RowProducts>, curvature: &[f64], penalty: &Penalty) -> Result<Self> {
+        let (size, roots): (usize, Vec<f64>) =
+            (curvature.len(), curvature.iter().map(|value| value.max(1e-100).sqrt()).collect());
+        let mut unit = roots.clone();
+        scale(&mut unit, if penalty.layout.intercept { dot(&roots, &roots).sqrt().recip() } else { 0.0 });
+        let mut matrix = rows.products.clone();
+        let mut pulled = vec![0.0; size];
+        for column in 0..size {
+            let below = matrix.below_mut(column);
+            below.iter_mut().zip(&roots[column..]).for_each(|(entry, root)| *entry *= root * roots[column]);
+            pulled[column] += dot(&below[1..], &unit[column + 1..]);
+            add_scaled(&mut pulled[column..], unit[column], below);
+        }
+        let typical = sum(&matrix.diagonal()) / size as f64;
+        // Centring projects `unit` out. It then gets an ordinary eigenvalue, which no centred vector sees.
+        let along = dot(&pulled, &unit) + typical;
+        for column in 0..size {
+            add_scaled(matrix.below_mut(column), along * unit[column] - pulled[column], &unit[column..]);
+            add_scaled(matrix.below_mut(column), -unit[column], &pulled[column..]);
+        }
+        let ridge = (penalty.alpha * (1.0 - penalty.l1_ratio)).max(LEAST_RIDGE * typical).max(1e-200);
+        let plain = Penalty::new(Layout { features: size, outputs: 1, intercept: false }, ridge, 0.0);
+        Ok(Self { rows, roots, unit, ridge, factor: super::penalised_factor(work, &matrix, &plain, 0.0)?.0 })
+    }
+
+    /// Replaces one output's coefficients, with the intercept last, by P^-1 times them.
+    pub fn solve(&self, work: &Work<'_>, vector: &mut [f64]) {
+        let RowProducts { features, metric, .. } = &*self.rows;
+        let (weights, intercept) = vector.split_at_mut(metric.len());
+        let total = dot(&self.roots, &self.roots);
+        let mut center = vec![0.0; metric.len()];
+        if let [pull] = intercept {
+            features.add_transposed(
+                &self.roots.iter().map(|root| root * root / total).collect::<Vec<_>>(),
+                1,
+                &mut center,
+            );
+            add_scaled(weights, -*pull, &center);
+        }
+        let mut scores = Vec::new();
+        features.multiply(
+            &weights.iter().zip(metric).map(|(weight, metric)| weight * metric).collect::<Vec<_>>(),
+            1,
+            &mut scores,
+        );
+        let project = |scores: &mut [f64]| add_scaled(scores, -dot(scores, &self.unit), &self.unit);
+        scores.iter_mut().zip(&self.roots).for_each(|(score, root)| *score *= root);
+        project(&mut scores);
+        self.factor.solve(&mut scores);
+        self.factor.solve_transposed(&mut scores);
+        project(&mut scores);
+        scores.iter_mut().zip(&self.roots).for_each(|(score, root)| *score *= -root);
+        features.add_transposed(&scores, 1, weights);
+        weights.iter_mut().zip(metric).for_each(|(weight, metric)| *weight *= metric / self.ridge);
+        intercept.iter_mut().for_each(|pull| *pull = *pull / total - dot(&center, weights));
+        work.add_passes(1.0);
+    }
+}

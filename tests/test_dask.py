@@ -1,0 +1,72 @@
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask import delayed
+from distributed import Client, LocalCluster
+from reference import plain
+
+from osculate import GLMRegressor, KernelClassifier, LogisticRegression, _dask
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(processes=True, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def test_arrays_cut_differently_with_empty_parts_and_a_missing_class(client, rng):
+    case = plain(rng, "softmax", n=3000)
+    order = np.argsort(case.y)
+    X, y, weight = case.X[order], case.y[order], rng.random(3000)
+    lazy = da.from_array(X, chunks=((0, 300, 0, *[300] * 9), 2))
+    model = LogisticRegression(tol=1e-11).fit(lazy, da.from_array(y, chunks=700), weight)
+    local = LogisticRegression(tol=1e-11).fit(X, y, weight)
+    assert model.report_.certified and model.report_.objective == pytest.approx(local.report_.objective, abs=1e-9)
+    probabilities = model.predict_proba(lazy)
+    assert isinstance(probabilities, da.Array)
+    np.testing.assert_allclose(probabilities.compute(), local.predict_proba(X), atol=1e-5)
+    assert model.score(lazy, y) == local.score(X, y)
+
+
+def test_frames_with_unknown_sizes_and_categories_that_differ(client, rng):
+    frame = pd.DataFrame({"town": np.sort(rng.choice(list("abcdef"), 2000)), "age": rng.normal(size=2000)})
+    frame = frame.assign(years=rng.random(2000) + 0.5, claims=rng.poisson(1, 2000))
+    lazy, kept = dd.from_pandas(frame, npartitions=4), frame[frame.town != "a"]
+    lazy = lazy[lazy.town != "a"]
+    settings = {"loss": "poisson", "exposure_column": "years"}
+    model = GLMRegressor(**settings).fit(lazy.drop(columns="claims"), lazy.claims)
+    local = GLMRegressor(**settings).fit(kept.drop(columns="claims"), kept.claims)
+    assert list(model.coef_names_) == list(local.coef_names_)
+    np.testing.assert_allclose(model.predict(lazy).compute(), local.predict(kept), rtol=1e-4)
+    assert model.report_.objective == pytest.approx(local.report_.objective, abs=1e-9)
+
+
+def test_kernel_model(client, rng):
+    case = plain(rng, "logistic", n=3000)
+    settings = {"centers": case.X[:40], "gamma": 0.2, "alpha": 1e-5, "tol": 1e-10}
+    model = KernelClassifier(**settings).fit(da.from_array(case.X, chunks=1000), case.y)
+    assert model.report_.objective == pytest.approx(KernelClassifier(**settings).fit(case.X, case.y).report_.objective, abs=1e-9)
+
+
+def test_bad_cells_are_placed(client):
+    X = da.from_array(np.array([[1.0], [2.0], [3.0], [np.nan]]), chunks=2)
+    with pytest.raises(ValueError, match=r"row 1, column 'x0'.*partition 1"):
+        GLMRegressor().fit(X, np.arange(4.0))
+
+
+def test_a_worker_stopped_in_mid_fit_costs_only_time(client, rng, monkeypatch):
+    case, ask, rounds = plain(rng, "logistic", n=4000), _dask.Workers.ask, []
+
+    def ask_after_a_loss(workers, request):
+        rounds.append(request)
+        if len(rounds) == 6:
+            client.restart_workers(list(client.nthreads())[:1])
+        return ask(workers, request)
+
+    monkeypatch.setattr(_dask.Workers, "ask", ask_after_a_loss)
+    parts = [da.from_delayed(delayed(np.copy)(part), part.shape, float) for part in np.split(case.X, 4)]
+    model = case.estimator().fit(da.concatenate(parts), case.y)
+    assert len(rounds) > 6 and model.report_.objective == pytest.approx(case.fit().report_.objective, abs=1e-9)

@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.linalg
+import scipy.sparse as sp
+from reference import LOSSES, Case, targets, terms
+from sklearn.datasets import make_moons
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC
+
+from osculate import KernelClassifier, KernelRegressor
+
+KERNELS = ["rbf", "laplacian", "polynomial", "linear", "matern12", "matern32", "matern52"]
+
+
+def gram(kernel, gamma, A, B):
+    if kernel.startswith("matern"):
+        return Matern(1 / gamma, nu=int(kernel[-2]) / 2)(A, B)
+    return pairwise_kernels(A, B, kernel, filter_params=True, gamma=gamma, degree=3, coef0=1)
+
+
+def estimator(loss, **settings):
+    settings = {"standardize": False} | settings
+    return KernelClassifier(**settings) if loss in ("logistic", "softmax") else KernelRegressor(loss=loss, **settings)
+
+
+def problem(rng, loss, n, d):
+    X = rng.normal(size=(n, d))
+    return X, targets(rng, loss, np.sin(2 * X[:, :1] + X[:, 1:2] * [1, -1, 0]))
+
+
+def excess(model, loss, X, y, weight=None):
+    """Against a dense solve on the centres that were kept."""
+    inner, outer = (gram(model.kernel, model.gamma, A, model.centers_) for A in (model.centers_, X))
+    factor, dual = np.linalg.cholesky(inner), np.atleast_2d(model.dual_coef_).T
+    case = Case(loss, scipy.linalg.solve_triangular(factor, outer.T, lower=True).T, y, model.alpha, weight)
+    value = np.average(terms(loss, y, outer @ dual + model.intercept_)[0], weights=weight)
+    optimum = case.optimum()
+    return (value + model.alpha * np.square(factor.T @ dual).sum() / 2 - optimum) / (case.null() - optimum)
+
+
+@pytest.mark.parametrize("d", [2, 28])
+@pytest.mark.parametrize(("kernel", "loss"), [(k, "logistic") for k in KERNELS] + [("rbf", loss) for loss in LOSSES[1:]])
+def test_reaches_the_optimum_over_its_centres(rng, kernel, loss, d):
+    (X, y), weight = problem(rng, loss, 1200, d), rng.exponential(size=1200)
+    gamma = None if kernel == "linear" else 1 / d
+    model = estimator(loss, kernel=kernel, gamma=gamma, alpha=1e-10, n_centers=25, tol=1e-8).fit(X, y, weight)
+    model.gamma = 1 / d
+    assert abs(excess(model, loss, X, y, weight)) < 1e-6
+    assert model.report_.certified
+
+
+def test_single_precision_tiles_reach_the_default_tolerance(rng):
+    X, y = problem(rng, "logistic", 60_000, 6)
+    settings = {"gamma": 0.2, "alpha": 1e-7, "centers": X[:200]}
+    rough, tight = (estimator("logistic", tol=tol, **settings).fit(X, y) for tol in (1e-3, 1e-8))
+    assert 0 <= rough.report_.objective - tight.report_.objective + 1e-6 < 1e-3 * (np.log(2) - tight.report_.objective)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "polynomial"])
+@pytest.mark.parametrize("wide", [False, True])
+def test_all_rows_as_centres_is_kernel_ridge(rng, kernel, wide):
+    X = sp.random(250, 3000, density=0.01, format="csr", random_state=0) if wide else rng.normal(size=(250, 3))
+    y = rng.normal(size=200)
+    ours = estimator("squared", kernel=kernel, gamma=0.1, alpha=1e-3, fit_intercept=False).fit(X[:200], y)
+    theirs = KernelRidge(kernel=kernel, gamma=0.1, alpha=0.2).fit(X[:200], y)
+    np.testing.assert_allclose(ours.predict(X[200:]), theirs.predict(X[200:]), atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "settings"), [(300, {}), (6000, {}), (6000, {"centers": "leverage", "n_centers": 80})])
+def test_defaults_rival_an_svm_on_raw_units(rows, settings):
+    X, y = make_moons(rows + 4000, noise=0.25, random_state=0)
+    raw = X * [1e-3, 1e5] + [0, 1.7e9]
+    model = KernelClassifier(**settings).fit(raw[:rows], y[:rows])
+    assert model.score(raw[rows:], y[rows:]) >= SVC(C=10).fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]) - 0.01
+    assert {tuple(center) for center in model.centers_} <= {tuple(row) for row in raw}
+
+
+def test_categories_equal_indicators(rng):
+    frame = pd.DataFrame({"kind": rng.choice(list("abc"), 200), "size": rng.normal(size=200)})
+    y, settings = np.sin(frame["size"]) * (frame.kind == "a"), {"gamma": 0.5, "alpha": 1e-4}
+    X = np.column_stack([pd.get_dummies(frame.kind), frame["size"]])
+    model = KernelRegressor(**settings).fit(frame, y)
+    np.testing.assert_allclose(model.predict(frame), KernelRegressor(**settings).fit(X, y).predict(X), atol=1e-6)
+    again = KernelRegressor(centers=model.centers_, **settings).fit(frame, y)
+    np.testing.assert_allclose(again.predict(frame), model.predict(frame), atol=1e-6)
+
+
+def test_gamma_words_are_those_of_svc(rng):
+    X, y = problem(rng, "logistic", 50, 4)
+    X = X * [1, 2, 3, 4] + [0, 5, 0, 1]
+    assert estimator("logistic", gamma="scale", alpha=0.1).fit(X, y).gamma_ == pytest.approx(1 / (4 * X.var()))
+    assert estimator("logistic", gamma="auto", alpha=0.1).fit(X, y).gamma_ == 0.25
+
+
+def test_repeated_rows_and_centres(rng):
+    X = np.vstack([np.zeros((5000, 2)), rng.normal(size=(3, 2))])
+    model = KernelRegressor(alpha=1e-9).fit(X, X[:, 0])
+    assert np.isfinite(model.gamma_) and len(model.centers_) == 4
+    assert len(KernelRegressor(alpha=1e-3, centers=X[-10:]).fit(X, X[:, 0]).centers_) == 4
+
+
+def test_refusals(rng):
+    X, y = problem(rng, "squared", 3000, 2)
+    with pytest.raises(ValueError, match="positive semi-definite"):
+        KernelRegressor(kernel="polynomial", coef0=-1).fit(X, y)
+    with pytest.raises(MemoryError, match=r"largest n_centers that fits is \d+") as refusal:
+        KernelRegressor(n_centers=3000, memory_limit="5MB").fit(X, y)
+    largest = int(str(refusal.value).split()[-1])
+    assert KernelRegressor(n_centers=largest, memory_limit="5MB", alpha=1e-3).fit(X, y).report_.status == "converged"
