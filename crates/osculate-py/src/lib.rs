@@ -18,6 +18,12 @@ fn save_bytes(path: PathBuf, bytes: &[u8]) -> PyResult<()> {
     osculate_io::save_bytes(path, bytes).map_err(file_error)
 }
 
+/// The command line. It takes over Ctrl-C for the rest of the process.
+#[pyfunction]
+fn run(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| osculate_cli::run(arguments))
+}
+
 #[pyfunction]
 fn model_kind(bytes: &[u8]) -> PyResult<&'static str> {
     osculate::ModelKind::of(bytes).map(osculate::ModelKind::name).map_err(to_python)
@@ -40,6 +46,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<cluster::Shard>()?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit::partial_fit, module)?)?;
+    module.add_function(wrap_pyfunction!(run, module)?)?;
     module.add_function(wrap_pyfunction!(save_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(model_kind, module)?)?;
     module.add_function(wrap_pyfunction!(parse_size, module)?)?;

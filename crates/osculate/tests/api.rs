@@ -1,0 +1,129 @@
+//! The library as a service uses it.
+
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use osculate::*;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+fn people(rows: std::ops::Range<usize>) -> Dataset<'static> {
+    let age = |row: usize| (row * 37 % 50) as f64 + 20.0;
+    let table = Table::from_columns(vec![
+        Column::numbers(
+            "age",
+            rows.clone().map(|row| if row % 17 == 0 { f64::NAN } else { age(row) }).collect::<Vec<_>>(),
+        ),
+        Column::categories("town", rows.clone().map(|row| ["Ayr", "Bath", "7", "Diss"][row * row % 7 % 4])),
+        Column::categories("plan", rows.clone().map(|row| ["basic", "plus"][row % 3 % 2])),
+    ]);
+    let target: Vec<f64> = rows.map(|row| f64::from(age(row) + (row * 13 % 31) as f64 > 60.0)).collect();
+    Dataset::new(table.unwrap(), Target::numbers(target)).unwrap()
+}
+
+fn logistic() -> LinearSettings {
+    let mut settings = LinearSettings::default();
+    (settings.loss, settings.alpha, settings.summarize) = (Loss::Logistic, 1e-3.into(), true);
+    (settings.options.missing, settings.options.crosses) = (Missing::Fill, vec![("town".into(), "plan".into())]);
+    settings
+}
+
+fn models() -> Vec<Model> {
+    let (data, mut hashed, mut kernel, mut neuron) =
+        (people(0..200), logistic(), KernelSettings::default(), NeuronSettings::default());
+    (kernel.options, neuron.options, kernel.n_centers) = (hashed.options.clone(), hashed.options.clone(), Some(5));
+    hashed.options.hash_bits = Some(4);
+    [logistic().fit(&data), hashed.fit(&data), kernel.fit(&data), neuron.fit(&data)]
+        .map(|fitted| fitted.unwrap().0)
+        .into()
+}
+
+#[test]
+fn one_row_scores_as_it_does_in_a_table() {
+    fn shared<T: Send + Sync>(model: T) -> T {
+        model
+    }
+    let columns = vec![
+        Column::numbers("age", vec![f64::NAN]),
+        Column::categories("town", ["7"]),
+        Column::categories("plan", ["plus"]),
+    ];
+    let table = Table::from_columns(columns).unwrap();
+    for model in models() {
+        let served = shared(Model::from_bytes(&model.to_bytes().unwrap()).unwrap());
+        for age in [Cell::Missing, "NA".into()] {
+            let row = served
+                .predict_row(&[("PLAN", "plus".into()), ("town", 7.0.into()), ("age", age), ("other", 1.0.into())])
+                .unwrap();
+            assert_eq!(row.scores(), model.predict(&table).unwrap().scores());
+            assert!(row.unseen().is_empty());
+        }
+        assert!(matches!(served.predict_row(&[("age", 1.0.into())]), Err(Error::Data { .. })));
+    }
+}
+
+#[test]
+fn a_damaged_model_file_is_refused_or_usable() {
+    let (mut random, data, mut refused) = (Xoshiro256PlusPlus::seed_from_u64(0), people(0..20), 0);
+    for model in models() {
+        let whole = model.to_bytes().unwrap();
+        assert!((0..whole.len()).step_by(7).all(|length| Model::from_bytes(&whole[..length]).is_err()));
+        for _ in 0..4000 {
+            let (mut bytes, at) = (whole.clone(), random.random_range(0..whole.len()));
+            bytes[at] = if bytes[at].is_ascii_digit() { random.random_range(b'0'..=b'9') } else { random.random() };
+            match Model::from_bytes(&bytes) {
+                Ok(model) => drop((
+                    model.evaluate(&data),
+                    model.terms(),
+                    model.centers(),
+                    model.coefficients(),
+                    model.summary().map(Summary::to_string),
+                )),
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!(refused > 4000);
+}
+
+#[derive(Default)]
+struct Shelf(Mutex<Vec<Vec<u8>>>);
+
+impl Store for Shelf {
+    fn append(&self, bytes: &[u8]) -> Result<usize> {
+        let mut shelf = self.0.lock().unwrap();
+        shelf.push(bytes.to_vec());
+        Ok(shelf.len() - 1)
+    }
+
+    fn read(&self, index: usize, bytes: &mut Vec<u8>) -> Result<()> {
+        bytes.clone_from(&self.0.lock().unwrap()[index]);
+        Ok(())
+    }
+}
+
+#[test]
+fn spilled_batches_give_the_model_that_memory_does() {
+    let shelf = Shelf::default();
+    let mut spool = Spool::new(&shelf, 10_000);
+    (0..10).for_each(|batch| spool.push(people(batch * 300..(batch + 1) * 300)).unwrap());
+    let (streamed, whole) =
+        (logistic().fit_with((&spool).into(), Run::default()).unwrap(), logistic().fit(&people(0..3000)).unwrap());
+    assert!(spool.is_spilled() && (streamed.1.objective - whole.1.objective).abs() < 1e-12);
+    assert_eq!(streamed.0.coefficient_names(), whole.0.coefficient_names());
+}
+
+#[test]
+fn the_observer_sees_each_step_and_can_cancel() {
+    for patience in [2, usize::MAX] {
+        let mut steps = 0;
+        let mut observer = |event: Event<'_>| {
+            steps += usize::from(matches!(event, Event::Step(_)));
+            if steps < patience { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let mut run = Run::default();
+        run.observer = Some(&mut observer);
+        let outcome = logistic().fit_with((&people(0..200)).into(), run).map(|fitted| fitted.1.newton_steps);
+        assert_eq!(outcome, if patience == 2 { Err(Error::Cancelled) } else { Ok(steps) });
+    }
+}
