@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from ._native import __version__
 
 if TYPE_CHECKING:
+    from ._crf import ChainCRF
     from ._kernel import KernelClassifier, KernelRegressor
     from ._linear import GLMRegressor, LogisticRegression
     from ._load import load
     from ._neuron import NeuronRegressor
 
 __all__ = [
+    "ChainCRF",
     "GLMRegressor",
     "KernelClassifier",
     "KernelRegressor",
@@ -23,6 +25,7 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts without NumPy and scikit-learn.
 _HOMES = {
+    "ChainCRF": "_crf",
     "GLMRegressor": "_linear",
     "KernelClassifier": "_kernel",
     "KernelRegressor": "_kernel",

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _native
 from ._base import PYTHON, TableEstimator
+from ._crf import ChainCRF
 from ._kernel import KernelClassifier, KernelRegressor
 from ._linear import GLMRegressor, LogisticRegression
 from ._neuron import NeuronRegressor
@@ -52,6 +53,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Reads a model file written by `save`, the command line or the Rust library. It holds no code."""
     data = Path(path).read_bytes()
     try:
-        return _table_estimator(_native.model_kind(data), _native.Model(data))
+        kind = _native.model_kind(data)
+        return ChainCRF._from_bytes(data) if kind == "crf" else _table_estimator(kind, _native.Model(data))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod cluster;
+mod crf;
 mod errors;
 mod fit;
 mod model;
@@ -44,6 +45,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", osculate::VERSION)?;
     module.add_class::<model::Model>()?;
     module.add_class::<cluster::Shard>()?;
+    module.add_class::<crf::Crf>()?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit::partial_fit, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)?;

@@ -1,0 +1,125 @@
+"""A linear-chain conditional random field that takes what sklearn-crfsuite takes."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from . import _native, _settings
+from ._report import Report, print_step
+
+
+def _pairs(X: Iterable[Any], y: Iterable[Iterable[str]]) -> Iterator[tuple[Any, list[str]]]:
+    for number, (tokens, labels) in enumerate(zip_longest(X, y)):
+        if tokens is None or labels is None:
+            raise ValueError(f"sequence {number}: it is missing from {'X' if tokens is None else 'y'}")
+        yield tokens, list(labels)
+
+
+class ChainCRF(BaseEstimator):
+    """Tags sequences. It minimises the summed negative log-likelihood + c1 |w|_1 + c2 |w|^2.
+
+    A sequence is a list of tokens, and a token is a list of strings or a dict whose values are strings, booleans,
+    numbers, lists of strings or more dicts. Labels are strings. Unless `all_possible_states` or
+    `all_possible_transitions` is set, only the pairs seen in training have weights.
+    """
+
+    def __init__(
+        self,
+        *,
+        c1: float = 0.0,
+        c2: float = 1.0,
+        all_possible_states: bool = False,
+        all_possible_transitions: bool = False,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.c1 = c1
+        self.c2 = c2
+        self.all_possible_states = all_possible_states
+        self.all_possible_transitions = all_possible_transitions
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.verbose = verbose
+
+    def fit(self, X: Iterable[Any], y: Iterable[Iterable[str]]) -> "ChainCRF":
+        """Fits the model to sequences and their labels, which may be generators."""
+        settings = {
+            "c1": _settings.number("c1", self.c1),
+            "c2": _settings.number("c2", self.c2),
+            "all_possible_states": _settings.flag("all_possible_states", self.all_possible_states),
+            "all_possible_transitions": _settings.flag("all_possible_transitions", self.all_possible_transitions),
+            "tol": _settings.optional_number("tol", self.tol),
+            "max_iter": _settings.count("max_iter", self.max_iter, least=0),
+            "threads": _settings.threads(self.n_jobs),
+            "memory_limit": _settings.memory_limit(self.memory_limit),
+        }
+        model, text = _native.Crf.fit(json.dumps(settings), _pairs(X, y), print_step if self.verbose else None)
+        self.report_ = Report.announce(json.loads(text))
+        self._model, self.classes_, self.n_iter_ = model, model.labels(), self.report_.newton_steps
+        return self
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> "ChainCRF":
+        model = _native.Crf(data)
+        settings = json.loads(model.settings())
+        estimator = cls(**{name: value for name, value in settings.items() if name not in ("threads", "memory_limit")})
+        estimator._model, estimator.classes_ = model, model.labels()
+        return estimator
+
+    def _fitted(self) -> _native.Crf:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self, "_model")
+        return self._model
+
+    def predict(self, X: Iterable[Any]) -> list[list[str]]:
+        """The most probable labelling of each sequence. Attributes unseen in training add nothing."""
+        return [[self.classes_[label] for label in path] for path in self._fitted().tag(X)]
+
+    def predict_single(self, xseq: Iterable[Any]) -> list[str]:
+        """The most probable labelling of one sequence."""
+        return self.predict([xseq])[0]
+
+    def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[str, float]]]:
+        """For each token of each sequence, the probability of every label."""
+        sequences, width = self._fitted().marginals(X), len(self.classes_)
+        return [
+            [dict(zip(self.classes_, flat[start : start + width], strict=True)) for start in range(0, len(flat), width)]
+            for flat in sequences
+        ]
+
+    def predict_marginals_single(self, xseq: Iterable[Any]) -> list[dict[str, float]]:
+        """For each token of one sequence, the probability of every label."""
+        return self.predict_marginals([xseq])[0]
+
+    def score(self, X: Iterable[Any], y: Iterable[Iterable[str]]) -> float:
+        """The share of tokens that get the right label."""
+        hits: list[bool] = []
+        for number, (predicted, labels) in enumerate(_pairs(self.predict(X), y)):
+            if len(predicted) != len(labels):
+                raise ValueError(f"sequence {number}: it has {len(predicted)} tokens but {len(labels)} labels")
+            hits.extend(guess == label for guess, label in zip(predicted, labels, strict=True))
+        return sum(hits) / max(len(hits), 1)
+
+    @property
+    def state_features_(self) -> dict[tuple[str, str], float]:
+        """The weight of each attribute and label, unless it is 0."""
+        return {(attribute, label): weight for attribute, label, weight in self._fitted().state_features()}
+
+    @property
+    def transition_features_(self) -> dict[tuple[str, str], float]:
+        """The weight of each label and the next, unless it is 0."""
+        return {(earlier, later): weight for earlier, later, weight in self._fitted().transition_features()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file, which `osculate.load` and the Rust library read."""
+        _native.save_bytes(path, self._fitted().to_bytes())
