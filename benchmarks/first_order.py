@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import osculate
 import pandas as pd
 from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+
+import osculate
 
 EXCESS = 1e-6
 MOST_EPOCHS = 4096

@@ -87,8 +87,12 @@ def covtype(data: Path, standardised: int = 0) -> tuple[Array, Array]:
 
 def fashion(data: Path, part: str = "train") -> tuple[Array, Array]:
     folder = data / "fashion" if (data / "fashion").exists() else DEBIAN_FASHION
-    images, labels = (gzip.open(folder / f"{part}-{name}-ubyte.gz").read() for name in ("images-idx3", "labels-idx1"))
-    return np.frombuffer(images[16:], np.uint8).reshape(-1, 28 * 28) / 255, np.frombuffer(labels[8:], np.uint8).astype(int)
+    images, labels = (
+        gzip.decompress((folder / f"{part}-{name}-ubyte.gz").read_bytes()) for name in ("images-idx3", "labels-idx1")
+    )
+    return np.frombuffer(images[16:], np.uint8).reshape(-1, 28 * 28) / 255, np.frombuffer(labels[8:], np.uint8).astype(
+        int
+    )
 
 
 def libsvm(path: Path, width: int | None = None) -> tuple[Any, Array]:

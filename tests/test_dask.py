@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from dask import delayed
 from distributed import Client, LocalCluster
-from reference import plain
 
 from osculate import GLMRegressor, KernelClassifier, LogisticRegression, _dask
+from reference import plain
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,9 @@ def test_kernel_model(client, rng):
     case = plain(rng, "logistic", n=3000)
     settings = {"centers": case.X[:40], "gamma": 0.2, "alpha": 1e-5, "tol": 1e-10}
     model = KernelClassifier(**settings).fit(da.from_array(case.X, chunks=1000), case.y)
-    assert model.report_.objective == pytest.approx(KernelClassifier(**settings).fit(case.X, case.y).report_.objective, abs=1e-9)
+    assert model.report_.objective == pytest.approx(
+        KernelClassifier(**settings).fit(case.X, case.y).report_.objective, abs=1e-9
+    )
 
 
 def test_bad_cells_are_placed(client):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+
 from reference import LOSSES, Case, plain, targets
 
 
@@ -58,7 +59,18 @@ def large_targets(rng, case):
     return replace(case, y=case.y * 3e3 + 1e6 if case.loss in ("squared", "logcosh") else case.y * 1e9)
 
 
-KINDS = [timestamps, scales, near_collinear, redundant, wide, wild_weights, powers, leverage, far_offsets, large_targets]
+KINDS = [
+    timestamps,
+    scales,
+    near_collinear,
+    redundant,
+    wide,
+    wild_weights,
+    powers,
+    leverage,
+    far_offsets,
+    large_targets,
+]
 
 
 @pytest.mark.parametrize("loss", LOSSES)

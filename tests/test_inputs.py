@@ -15,12 +15,12 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from reference import plain
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import osculate
 from osculate import GLMRegressor, KernelClassifier, KernelRegressor, LogisticRegression, NeuronRegressor
+from reference import plain
 
 ESTIMATORS = [LogisticRegression(), GLMRegressor(), KernelClassifier(), KernelRegressor(), NeuronRegressor()]
 
@@ -40,7 +40,9 @@ def read_only(X):
 def untidy_csr(X):
     """Each entry split in two, in descending order, with 64-bit indices."""
     n, d = X.shape
-    matrix = sp.csr_matrix((np.hstack([X, X])[:, ::-1].ravel() / 2, np.tile(np.arange(d)[::-1], 2 * n), np.arange(n + 1) * 2 * d))
+    matrix = sp.csr_matrix(
+        (np.hstack([X, X])[:, ::-1].ravel() / 2, np.tile(np.arange(d)[::-1], 2 * n), np.arange(n + 1) * 2 * d)
+    )
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
     return matrix
 
@@ -135,10 +137,14 @@ def test_missing_cells(people):
     by_hand = frame.fillna({"age": frame.age.mean(), "region": "zz"}).assign(flag=frame.age.isna())
     np.testing.assert_allclose(model.coef_, GLMRegressor(alpha=0.01).fit(by_hand, y).coef_, atol=1e-12)
     ages = frame[["age"]].to_numpy()
-    np.testing.assert_allclose(clone(model).fit(ages, y).predict(ages), clone(model).fit(frame[["age"]], y).predict(frame))
+    np.testing.assert_allclose(
+        clone(model).fit(ages, y).predict(ages), clone(model).fit(frame[["age"]], y).predict(frame)
+    )
 
 
-@pytest.mark.parametrize("labels", [[10, 2], [True, False], ["b", "a"], [1.0, -1.0], np.array(["2020", "2019"], "M8[Y]")])
+@pytest.mark.parametrize(
+    "labels", [[10, 2], [True, False], ["b", "a"], [1.0, -1.0], np.array(["2020", "2019"], "M8[Y]")]
+)
 def test_labels_keep_their_type_through_a_save(rng, labels, tmp_path):
     case, labels = plain(rng, "logistic"), np.asarray(labels)
     LogisticRegression().fit(case.X, labels[case.y]).save(tmp_path / "m.osc")

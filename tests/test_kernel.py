@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 import scipy.linalg
 import scipy.sparse as sp
-from reference import LOSSES, Case, targets, terms
 from sklearn.datasets import make_moons
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
@@ -11,6 +10,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from osculate import KernelClassifier, KernelRegressor
+from reference import LOSSES, Case, targets, terms
 
 KERNELS = ["rbf", "laplacian", "polynomial", "linear", "matern12", "matern32", "matern52"]
 
@@ -42,7 +42,9 @@ def excess(model, loss, X, y, weight=None):
 
 
 @pytest.mark.parametrize("d", [2, 28])
-@pytest.mark.parametrize(("kernel", "loss"), [(k, "logistic") for k in KERNELS] + [("rbf", loss) for loss in LOSSES[1:]])
+@pytest.mark.parametrize(
+    ("kernel", "loss"), [(k, "logistic") for k in KERNELS] + [("rbf", loss) for loss in LOSSES[1:]]
+)
 def test_reaches_the_optimum_over_its_centres(rng, kernel, loss, d):
     (X, y), weight = problem(rng, loss, 1200, d), rng.exponential(size=1200)
     gamma = None if kernel == "linear" else 1 / d
@@ -69,7 +71,9 @@ def test_all_rows_as_centres_is_kernel_ridge(rng, kernel, wide):
     np.testing.assert_allclose(ours.predict(X[200:]), theirs.predict(X[200:]), atol=1e-5)
 
 
-@pytest.mark.parametrize(("rows", "settings"), [(300, {}), (6000, {}), (6000, {"centers": "leverage", "n_centers": 80})])
+@pytest.mark.parametrize(
+    ("rows", "settings"), [(300, {}), (6000, {}), (6000, {"centers": "leverage", "n_centers": 80})]
+)
 def test_defaults_rival_an_svm_on_raw_units(rows, settings):
     X, y = make_moons(rows + 4000, noise=0.25, random_state=0)
     raw = X * [1e-3, 1e5] + [0, 1.7e9]

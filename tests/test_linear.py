@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from reference import LOSSES, plain, terms
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import d2_tweedie_score, log_loss
@@ -13,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
 from osculate import GLMRegressor, LogisticRegression
+from reference import LOSSES, plain, terms
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -54,7 +54,9 @@ def test_recovers_the_neuron(rng, activation, inputs):
     clean, skewed = sigma(X @ w), X * np.logspace(0, -3, D) @ np.linalg.qr(rng.normal(size=(D, D)))[0]
 
     def error(features, labels, truth, **settings):
-        return np.mean((NeuronRegressor(activation=activation, **settings).fit(features, labels).predict(features) - truth) ** 2)
+        return np.mean(
+            (NeuronRegressor(activation=activation, **settings).fit(features, labels).predict(features) - truth) ** 2
+        )
 
     wild = np.where(np.arange(N) % 1000 == 0, 1e4, clean)
     for features in (X, skewed):

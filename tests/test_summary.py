@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from reference import plain
 
 from osculate import GLMRegressor, LogisticRegression
+from reference import plain
 
 FAMILIES = {
     "logistic": sm.families.Binomial(),

@@ -55,7 +55,8 @@ def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
     # Long identifiers would lose digits as floats.
     if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role == "category" and kind in "iuO"):
         return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), False
-    return _categories(name, *pd.factorize(series), False)
+    codes, levels = pd.factorize(series)
+    return _categories(name, codes, levels, False)
 
 
 def _from_narwhals(name: str, series: Any, role: str | None) -> tuple[Any, ...]:

@@ -20,6 +20,9 @@ _advised: set[str] = set()
 class _Linear(NamedCoefficients):
     _kind = "linear"
 
+    preconditioner: str
+    standardize: bool
+
     def _linear_settings(self, solver: str) -> dict[str, Any]:
         preconditioner = _settings.word("preconditioner", self.preconditioner)
         _settings.warn_if_idle("preconditioner", preconditioner != "auto" and solver != "newton", f"with {solver}")

@@ -23,5 +23,5 @@ table = pa.table(
         "__index_level_0__": [4, 7, 9],
     }
 )
-codecs = dict(zip(table.column_names, ["snappy", "zstd", "gzip", "lz4", "brotli"] * 3))
+codecs = dict(zip(table.column_names, ["snappy", "zstd", "gzip", "lz4", "brotli"] * 3, strict=False))
 pq.write_table(table, Path(__file__).with_name("types.parquet"), compression=codecs, write_statistics=False)

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// The code of a missing category.
 pub(crate) const MISSING: u32 = u32::MAX;
 
+/// A code for each row, and what the codes stand for.
+pub(crate) type Coded<'a, T> = (Cow<'a, [u32]>, Cow<'a, [T]>);
+
 /// A named column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -102,7 +105,7 @@ impl<'a> Column<'a> {
     }
 
     /// The cells as codes and levels, giving each distinct number a level.
-    pub(crate) fn as_categories(&self) -> (Cow<'_, [u32]>, Cow<'_, [String]>) {
+    pub(crate) fn as_categories(&self) -> Coded<'_, String> {
         match &self.values {
             Values::Categories { codes, levels, .. } => (codes[..].into(), levels[..].into()),
             Values::Numbers(values) | Values::Dates(values) => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Label, MISSING, Table, Values, canonical_level};
+use super::{Coded, Column, Label, MISSING, Table, Values, canonical_level};
 use crate::{Error, Result};
 
 /// What is to be predicted.
@@ -66,7 +66,7 @@ impl<'a> Target<'a> {
     }
 
     /// The target as codes and labels, none missing.
-    pub(crate) fn as_classes(&self) -> Result<(Cow<'_, [u32]>, Cow<'_, [Label]>)> {
+    pub(crate) fn as_classes(&self) -> Result<Coded<'_, Label>> {
         match self {
             Self::Classes { codes, labels } => match codes.iter().position(|&code| code as usize >= labels.len()) {
                 Some(row) if codes[row] == MISSING => Err(Error::data("the target is missing").in_row(row)),

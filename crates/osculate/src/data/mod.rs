@@ -14,7 +14,7 @@ pub use matrix::Floats;
 pub use names::find_column;
 pub use table::Table;
 
-pub(crate) use column::{Dictionary, MISSING};
+pub(crate) use column::{Coded, Dictionary, MISSING};
 pub(crate) use dataset::{check_length, not_finite};
 pub(crate) use label::{compare_levels, is_missing_word};
 pub(crate) use matrix::{Csr, with_floats};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::inputs::{JOINER, MISSING_LEVEL, display_level};
 use super::{Encoding, Input, Treatment};
-use crate::data::{Cells, Csr, Floats, MISSING, canonical_level, is_missing_word, not_finite, with_floats};
+use crate::data::{Cells, Coded, Csr, Floats, MISSING, canonical_level, is_missing_word, not_finite, with_floats};
 use crate::design::Features;
 use crate::{Column, Error, Missing, Result, Table};
 
@@ -55,10 +55,7 @@ pub(super) fn split_columns(values: &Floats<'_>, width: usize) -> Vec<Column<'st
 }
 
 /// The codes and levels of a column or a cross. A missing cell has a level of its own, if it is allowed.
-pub(super) fn categories<'a>(
-    columns: &[&'a Column<'_>],
-    missing: Missing,
-) -> Result<(Cow<'a, [u32]>, Cow<'a, [String]>)> {
+pub(super) fn categories<'a>(columns: &[&'a Column<'_>], missing: Missing) -> Result<Coded<'a, String>> {
     let single = |column: &'a Column<'_>| {
         let (mut codes, mut levels) = column.as_categories();
         if codes.iter().copied().max() == Some(MISSING) {

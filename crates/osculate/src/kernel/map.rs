@@ -302,7 +302,7 @@ impl KernelMap {
             for (first, values) in (part.index * share..).step_by(8 * ROWS).zip(values.chunks_mut(8 * ROWS * count)) {
                 part.check()?;
                 let tile = self.tile(&features.slice(first..first + values.len() / count), &mut scratch);
-                crate::data::with_floats!(&tile.dense, tile => values.iter_mut().zip(tile.iter()).for_each(|(out, &value)| *out = T::of(value.into())));
+                crate::data::with_floats!(&tile.dense, tile => values.iter_mut().zip(tile.iter()).for_each(|(out, &value)| *out = T::of(Into::<f64>::into(value))));
             }
             Ok(())
         })?;

@@ -82,6 +82,7 @@ pub(crate) fn exp2_single<S: Simd>(x: S::f32s) -> S::f32s {
     let rest = x - (shifted - ROUNDER);
     // A near-minimax fit on [-1/2, 1/2], with a relative error of 1e-7.
     let mut mantissa = S::f32s::splat(x.token(), 0.0013264727);
+    #[allow(clippy::approx_constant)]
     for coefficient in [0.009671513, 0.055507336, 0.24022242, 0.693147, 1.0] {
         mantissa = mantissa.mul_add(rest, coefficient);
     }
