@@ -111,7 +111,8 @@ class TableEstimator(BaseEstimator):
             fitted |= {self._coefficients: coefficients, "intercept_": intercepts[0]}
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        vars(self).update(fitted)
+        for name, value in fitted.items():
+            setattr(self, name, value)
 
     def _current(self) -> _native.Model:
         """The model with the coefficients as they stand."""
@@ -137,7 +138,7 @@ class TableEstimator(BaseEstimator):
 
     def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
         """Rows for a fitted model. A Dask collection is brought to this machine."""
-        X, y, sample_weight, offset = (v.compute() if _inputs.is_dask(v) else v for v in (X, y, sample_weight, offset))
+        X, y, sample_weight, offset = map(_inputs.local, (X, y, sample_weight, offset))
         data, _ = _inputs.batch(X, y, sample_weight, offset, is_classifier(self), self._roles())
         self._check_width(data[0])
         return data
@@ -204,9 +205,7 @@ class Classifier(ClassifierMixin, TableEstimator):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """The accuracy."""
-        predicted = self.predict(X, offset)
-        values = (v.compute() if _inputs.is_dask(v) else v for v in (y, predicted, sample_weight))  # type: ignore[union-attr]
-        truth, predicted, weights = values
+        truth, predicted, weights = map(_inputs.local, (y, self.predict(X, offset), sample_weight))
         return float(accuracy_score(truth, predicted, sample_weight=weights))
 
 

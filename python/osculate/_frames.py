@@ -25,7 +25,7 @@ def _level(value: Any) -> str:
 
 
 def _floats(values: Any) -> NDArray[np.float64]:
-    return np.require(values, np.float64, "CA")
+    return np.require(values, np.float64, ["C", "A"])
 
 
 def _days(stamps: NDArray[Any]) -> NDArray[np.float64]:

@@ -18,8 +18,12 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def local(values: Any) -> Any:
+    return values.compute() if is_dask(values) else values
+
+
 def _floats(values: NDArray[Any]) -> NDArray[Any]:
-    return np.require(values, values.dtype if values.dtype in _FLOATS else np.float64, "CA")
+    return np.require(values, values.dtype if values.dtype in _FLOATS else np.float64, ["C", "A"])
 
 
 def _sparse(X: Any) -> tuple[Any, ...]:
@@ -50,7 +54,7 @@ def numbers(values: Any, name: str) -> NDArray[np.float64] | None:
     if array.ndim != 1 or array.dtype.kind == "c":
         raise ValueError(f"{name} must be a real number for each row, not an array of shape {array.shape}")
     try:
-        return np.require(array, np.float64, "CA")
+        return np.require(array, np.float64, ["C", "A"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers: {error}") from None
 

@@ -62,7 +62,8 @@ class Report:
             warnings.warn(report["message"], ConvergenceWarning, stacklevel=4)
         given = {each.name: report[each.name] for each in fields(cls)}
         history, notes = [_step(step) for step in report["history"]], report["warnings"] + report["notes"]
-        return cls(**given | {"history": history, "notes": notes})
+        given.update(history=history, notes=notes)
+        return cls(**given)
 
     def _repr_html_(self) -> str:
         names = ("status", "objective", "gap", "certified", "newton_steps", "passes", "seconds")

@@ -13,6 +13,10 @@ use pyo3::prelude::*;
 
 use errors::{file_error, to_python};
 
+/// The system allocator hands large vectors back at once, and wide models then spend half their time in page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Writes a file under a temporary name, and then renames it.
 #[pyfunction]
 fn save_bytes(path: PathBuf, bytes: &[u8]) -> PyResult<()> {

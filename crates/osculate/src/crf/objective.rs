@@ -15,8 +15,8 @@ use crate::{Error, Result};
 
 /// Squares of larger values would overflow in the curvature.
 const LARGEST_VALUE: f64 = 1e100;
-/// On CoNLL-2000 this took 155 passes, where 0.6 took 196 and 0.75 took 204.
-const TEMPERING: f64 = 0.4;
+/// Attributes that fire together have far less curvature jointly than their diagonal entries suggest.
+const TEMPERING: f64 = 0.25;
 /// A rough ratio of the variance of a transition's count to its mean.
 const TRANSITION_VARIANCE: f64 = 0.1;
 /// Tokens between two looks at whether the fit is cancelled.

@@ -271,7 +271,11 @@ impl Planner {
         let (single_precision, seed, rows) = (self.single_precision, self.seed, self.shape.rows as f64);
         let mut request = Request { single_precision, damping, seed, unbiased: true, ..Request::exact(self.form) };
         // Indicators that overlap have far less curvature together than their diagonal entries suggest.
-        request.tempering = if self.layout.features > self.shape.rows { 0.5 } else { 0.25 };
+        request.tempering = match self.layout {
+            Layout { outputs: 2.., .. } => 0.0,
+            Layout { features, .. } if features > self.shape.rows => 0.5,
+            _ => 0.25,
+        };
         let by_curvature = |sample: f64| {
             let total = |output: usize| {
                 if self.form != Some(GramForm::Blocks) { at.curvature.iter().sum() } else { at.curvature[output] }

@@ -1,0 +1,97 @@
+"""Benchmarks beside the races to an optimum: automatic choices, the neuron, scaling and a cluster."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import least_squares
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import log_loss
+
+import osculate
+import workloads
+
+
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def automatic_alpha(data: Path) -> None:
+    a9a = [workloads.libsvm(data / f"a9a/{part}.svm.gz", 123) for part in ("train", "test")]
+    higgs = [workloads.table(data / f"higgs/{part}.parquet", "label") for part in ("train", "test")]
+    few = [(higgs[0][0][:300], higgs[0][1][:300]), higgs[1]]
+    for name, (train, (X, y)) in {"a9a": a9a, "higgs": higgs, "300 rows of higgs": few}.items():
+        model = osculate.LogisticRegression(alpha="auto")
+        ours = seconds(model.fit, *train)
+        print(f"automatic alpha, {name}: {ours:.3f} s, test log loss {log_loss(y, model.predict_proba(X)):.5f}")
+        for solver in ("newton-cholesky", "lbfgs"):
+            peer = LogisticRegressionCV(Cs=10, cv=5, solver=solver, scoring="neg_log_loss")
+            theirs, loss = seconds(peer.fit, *train), log_loss(y, peer.predict_proba(X))
+            print(f"  LogisticRegressionCV, {solver}: {theirs:.3f} s, {loss:.5f}: {theirs / ours:.1f} times ours")
+
+
+def neuron(_: Path) -> None:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1_000_000, 100))
+    y = np.maximum(X @ rng.normal(size=100) / 10, 0) + 0.3 * rng.normal(size=len(X))
+    model = osculate.NeuronRegressor(fit_intercept=False)
+    ours = seconds(model.fit, X, y)
+    print(f"neuron: {ours:.2f} s, squared error {np.mean((model.predict(X) - y) ** 2):.8f}")
+    started = time.perf_counter()
+    peer = least_squares(lambda w: np.maximum(X @ w, 0) - y, np.zeros(100), lambda w: X * (X @ w >= 0)[:, None])
+    theirs = time.perf_counter() - started
+    print(
+        f"  least_squares: {theirs:.2f} s, squared error {2 * peer.cost / len(y):.8f}: {theirs / ours:.1f} times ours"
+    )
+
+
+def scaling(data: Path) -> None:
+    def best(model: Any, X: Any, y: Any, repeats: int = 3) -> float:
+        return min(seconds(model.fit, X, y) for _ in range(repeats))
+
+    problem, linear = workloads.LINEAR["covtype-binary"](data), partial(osculate.LogisticRegression, tol=1e-6)
+    X, y = problem.X, problem.y
+    print(f"ten times the rows: {best(linear(), X, y) / best(linear(), X[::10].copy(), y[::10]):.1f} times the time")
+    print(f"two threads: {best(linear(n_jobs=1), X, y) / best(linear(n_jobs=2), X, y):.2f} times as fast as one")
+    small = np.random.default_rng(0).normal(size=(200, 10))
+    ours, theirs = (best(kind(), small, small[:, 0] + small[::-1, 0] > 0, 50) for kind in (linear, LogisticRegression))
+    print(f"200 x 10: {1e3 * ours:.2f} ms; scikit-learn {1e3 * theirs:.2f} ms")
+
+
+def cluster(data: Path) -> None:
+    import dask.array as da
+    from dask_glm import algorithms
+    from distributed import Client
+
+    problem = workloads.LINEAR["covtype-binary"](data)
+    optimum = osculate.LogisticRegression().fit(problem.X, problem.y).report_.objective
+
+    def excess(coef: Any, intercept: Any) -> float:
+        return (problem.value(coef, intercept) - optimum) / (problem.null_value() - optimum)
+
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+        rows = -(-len(problem.y) // 2)
+        X, y = (da.from_array(values, chunks=rows).persist() for values in (problem.X, problem.y))
+        with_ones = da.hstack([X, da.ones((len(problem.y), 1), chunks=rows)]).rechunk({1: -1}).persist()
+        with_ones.sum().compute()
+        model = osculate.LogisticRegression(tol=1e-6)
+        ours = min(seconds(model.fit, X, y) for _ in range(2))
+        print(f"two Dask workers: {ours:.2f} s, excess {excess(model.coef_, model.intercept_):.1e}")
+        for name, settings in {"newton": {"tol": 1e-3}, "lbfgs": {"regularizer": "l2", "max_iter": 300}}.items():
+            started = time.perf_counter()
+            found = np.asarray(getattr(algorithms, name)(with_ones, y, **settings))
+            theirs = time.perf_counter() - started
+            print(f"  dask-glm {name}: {theirs:.2f} s, excess {excess(found[:-1], found[-1]):.1e}")
+
+
+RACES: dict[str, Callable[[Path], None]] = {
+    "automatic-alpha": automatic_alpha,
+    "neuron": neuron,
+    "scaling": scaling,
+    "cluster": cluster,
+}

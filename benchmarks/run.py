@@ -1,0 +1,101 @@
+"""Times Osculate beside its peers in one run, checks the accuracy of both, and prints the ratios.
+
+python benchmarks/run.py DATA [WORKLOAD ...]
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import chunking
+import extras
+import osculate
+import peers
+from workloads import KERNEL, LINEAR, Linear
+
+EXCESS = 1e-6
+# The fastest peers of each workload, with the loosest tolerance worth trying.
+RIVALS = {
+    "covtype-binary": {"newton-cholesky": 3e-2, "glum": 1e-2},
+    "covtype-softmax": {"newton-cholesky": 1e-2},
+    "fashion-binary": {"Cyanure": 1e-3},
+    "fashion-softmax": {"Cyanure": 1e-3},
+    "insurance-poisson": {"glum": 1e-3},
+    "flights-clicks": {"newton-cg": 3e-6},
+    "reviews-text": {"LIBLINEAR": 1e-5},
+    "sector-softmax": {"newton-cg": 3e-5},
+    "covtype-lasso-100": {"glum": 1e-2, "skglm": 1e-4},
+    "covtype-lasso-1000": {"glum": 1e-2, "skglm": 1e-4},
+    "reviews-lasso-100": {"LIBLINEAR": 1e-3, "skglm": 1e-4},
+    "reviews-lasso-1000": {"LIBLINEAR": 1e-3, "skglm": 1e-4},
+}
+# Falkon's time on a CPU, in NumPy passes. It needs a source build, so this stands in for it.
+FALKON_PASSES = {"covtype-kernel": 149, "flights-kernel": 67}
+
+
+def ours(problem: Linear, tol: float) -> Any:
+    settings: dict[str, Any] = {"alpha": problem.alpha, "l1_ratio": problem.l1_ratio, "tol": tol}
+    if problem.loss == "poisson":
+        return osculate.GLMRegressor(loss="poisson", **settings)
+    return osculate.LogisticRegression(**settings)
+
+
+def race_linear(name: str, data: Path) -> None:
+    problem, passes = LINEAR[name](data), {}
+
+    def solve(problem: Linear, tol: float) -> peers.Fit:
+        model = ours(problem, tol)
+        fit = peers.timed(model, problem.X if problem.frame is None else problem.frame, problem.y, problem.weight)
+        passes[tol] = model.report_.passes
+        return fit
+
+    # A certified fit, a hundred times closer than is asked, stands for the optimum.
+    optimum = problem.value(*solve(problem, EXCESS / 100)[:2])
+
+    def loosest(solver: peers.Solver, tols: list[float]) -> tuple[float, float, float]:
+        for tol in tols:
+            coef, intercept, seconds = solver(problem, tol)
+            excess = (problem.value(coef, intercept) - optimum) / (problem.null_value() - optimum)
+            if excess <= EXCESS:
+                break
+        return seconds, tol, excess
+
+    seconds, tol, excess = loosest(solve, [1e-3, 1e-4, 1e-5, 1e-6])
+    print(f"{name}: {seconds:.3f} s, tol {tol:g}, {passes[tol]:.0f} passes, excess {excess:.1e}")
+    for peer, first in RIVALS[name].items():
+        theirs, tol, excess = loosest(peers.SOLVERS[peer], [first / 3**tighter for tighter in range(6)])
+        print(f"  {peer}: {theirs:.3f} s, tol {tol:.0e}, excess {excess:.1e}: {theirs / seconds:.1f} times ours")
+
+
+def race_kernel(name: str, data: Path) -> None:
+    problem = KERNEL[name](data)
+    model = osculate.KernelClassifier(
+        gamma=problem.gamma, alpha=problem.alpha, centers=problem.centers, standardize=False, memory_limit="2GB"
+    )
+    seconds = extras.seconds(lambda: model.fit(problem.X, problem.y))
+    loss = problem.test_loss(model.decision_function(problem.X_test))
+    print(f"{name}: {seconds:.2f} s, {model.report_.passes:.0f} passes, test log loss {loss:.4f}")
+    if name in FALKON_PASSES:
+        theirs = FALKON_PASSES[name] * peers.numpy_pass(problem)
+        print(f"  Falkon's yardstick: {theirs:.0f} s: {theirs / seconds:.1f} times ours")
+    else:
+        theirs, loss = peers.nystroem(problem)
+        print(f"  Nystroem pipeline: {theirs:.2f} s, test log loss {loss:.4f}: {theirs / seconds:.1f} times ours")
+
+
+RACES: dict[str, Callable[[Path], None]] = {name: partial(race_linear, name) for name in LINEAR}
+RACES |= {name: partial(race_kernel, name) for name in KERNEL} | {"conll-crf": chunking.race} | extras.RACES
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the data folder that docs/benchmarks.md describes")
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all of: {', '.join(RACES)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(RACES):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    warnings.simplefilter("ignore")
+    for name in arguments.workloads or RACES:
+        RACES[name](arguments.data)
