@@ -11,6 +11,8 @@ const LEAST_SHARED: u64 = 8_000_000;
 const BYTES_PER_PARSER: u64 = 64_000_000;
 /// A level's copies in the vocabulary, and its share of the solver's vectors.
 const BYTES_PER_LEVEL: u64 = 300;
+/// Each use of an attribute by a token, with its value and its share of the distinct names.
+const BYTES_PER_ATTRIBUTE: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Memory {
@@ -44,6 +46,14 @@ impl Memory {
     pub fn solver(self, training: u64, test: u64) -> u64 {
         let training = if training > self.training_rows() { self.training_rows() } else { 2 * training };
         self.shared / 20 * 17 - training - test.min(self.test_rows())
+    }
+
+    /// What is left for the solver beside sequences, which are never spilled.
+    pub fn beside_sequences(self, attributes: usize) -> Result<u64> {
+        let left = self.shared.checked_sub(attributes as u64 * BYTES_PER_ATTRIBUTE).filter(|&left| left > 0);
+        left.ok_or_else(|| {
+            Error::input("a CRF keeps its sequences in memory, and these do not fit; raise --memory-limit")
+        })
     }
 
     /// Exact metrics keep a few numbers for each row, and one for each class that gets an AUC.

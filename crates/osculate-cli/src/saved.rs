@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use osculate::{Model, ModelKind};
+use osculate::{CrfModel, Model, ModelKind};
 use osculate_io::{AtomicFile, load_model_bytes};
 
 use crate::{Error, Result, interrupt};
@@ -12,6 +12,7 @@ use crate::{Error, Result, interrupt};
 pub enum Saved {
     /// A linear model, kernel machine or neuron.
     Table(Model),
+    Crf(Box<CrfModel>),
 }
 
 impl Saved {
@@ -19,6 +20,7 @@ impl Saved {
         let bytes = load_model_bytes(path)?;
         let parse = || match ModelKind::of(&bytes)? {
             ModelKind::Linear | ModelKind::Kernel | ModelKind::Neuron => Model::from_bytes(&bytes).map(Self::Table),
+            ModelKind::Crf => CrfModel::from_bytes(&bytes).map(Box::new).map(Self::Crf),
             other => Err(osculate::Error::Model(format!("the command line cannot use a {other} model"))),
         };
         parse().map_err(|error| Error::from(error).in_file(path))

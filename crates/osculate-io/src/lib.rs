@@ -27,6 +27,7 @@ mod output;
 mod parts;
 mod reader;
 mod selection;
+mod sequences;
 mod text;
 
 pub use batch::Batch;
@@ -35,4 +36,5 @@ pub use model_file::load_model_bytes;
 pub use options::{DateOrder, ReadOptions};
 pub use output::{AtomicFile, CsvWriter, Spill, check_output, save_bytes};
 pub use reader::Reader;
+pub use sequences::{SequenceFormat, SequenceOptions, SequenceReader, Token};
 pub use text::TextLines;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use osculate::Model;
+use osculate::{CrfModel, Model, TaggingMetrics};
 
-use crate::data::Expected;
-use crate::flags::{ReadFlags, ResourceFlags};
-use crate::report::{json, text};
+use crate::data::{Expected, for_each_sequence, unlabelled};
+use crate::flags::{Given, ReadFlags, ResourceFlags, SequenceFlags};
+use crate::report::{crf, json, text};
 use crate::saved::Saved;
 use crate::scoring::Scorer;
 use crate::{Console, Result};
@@ -21,6 +21,8 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Evaluate {
+    #[command(flatten)]
+    given: Given,
     /// A model file
     model: PathBuf,
     /// Rows with the model's columns and its target
@@ -32,6 +34,8 @@ pub struct Evaluate {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    sequences: SequenceFlags,
+    #[command(flatten)]
     reading: ReadFlags,
     #[command(flatten)]
     resources: ResourceFlags,
@@ -41,10 +45,24 @@ impl Evaluate {
     pub fn run(&self, console: &Console) -> Result<()> {
         match Saved::load(&self.model)? {
             Saved::Table(model) => self.evaluate_table(model, console),
+            Saved::Crf(model) => self.evaluate_crf(&model, console),
         }
     }
 
+    fn evaluate_crf(&self, model: &CrfModel, console: &Console) -> Result<()> {
+        self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
+        let mut metrics = TaggingMetrics::default();
+        for_each_sequence(&self.data, &self.sequences.options_for(model, &self.reading)?, |tokens| {
+            let path = model.tag(&unlabelled(tokens)?)?.concat();
+            let actual = tokens.iter().filter_map(|token| token.label.as_deref());
+            metrics.add(actual.zip(path.iter().map(|&label| model.labels()[label].as_str())));
+            Ok(())
+        })?;
+        console.print(&if self.json { crf::metrics_json(&metrics).to_string() } else { crf::metrics_text(&metrics) })
+    }
+
     fn evaluate_table(&self, mut model: Model, console: &Console) -> Result<()> {
+        self.given.refuse::<Self>(|flag| flag == "format", "except on a CRF")?;
         model.set_threads(Some(self.resources.threads()));
         let expected = Expected::of_model(&model, self.target.clone());
         let mut file = expected.open_labelled(&self.data, self.reading.options(&self.resources)?)?;

@@ -3,13 +3,13 @@
 use std::path::{self, Path, PathBuf};
 
 use clap::Args;
-use osculate::{Metrics, Model, Report, Status};
+use osculate::{Metrics, Model, Report, Run, Status};
 use osculate_io::{check_output, with_flag_names};
 
-use crate::data::{Rows, TempStore, Testing, Training};
-use crate::flags::{self, CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
+use crate::data::{Rows, TempStore, Testing, Training, TrainingSequences};
+use crate::flags::{self, CenterChoice, CrfFlags, Given, ModelFlags, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::report::fit_page::FitPage;
-use crate::report::{json, text};
+use crate::report::{crf, json, text};
 use crate::scoring::Scorer;
 use crate::{Console, Error, Result, saved};
 
@@ -20,14 +20,17 @@ Examples:
   osculate fit churn.csv --target left --ignore customer --holdout 0.2 -o churn.osc --report churn.html
   osculate fit policies.parquet --target claims --exposure years --alpha 0 -o frequency.osc
   osculate fit train.svm.gz --kernel rbf --test test.svm.gz -o kernel.osc
+  osculate fit sentences.conll --loss crf --holdout 0.2 -o tagger.osc
   osculate fit spending.csv --target dollars --activation relu -o neuron.osc
   osculate fit 'clicks/*.csv.gz' --target click --cross site:ad --hash-bits 22 --memory-limit 2GB -o clicks.osc";
 
-/// Fits a model to a table, and saves it
+/// Fits a model to a table or to sequences, and saves it
 #[derive(Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Fit {
-    /// CSV, Parquet, .xlsx or LIBSVM; a folder or quoted glob of parts; or - for standard input
+    #[command(flatten)]
+    given: Given,
+    /// CSV, Parquet, .xlsx or LIBSVM (CoNLL or CRFsuite for a CRF); a folder or quoted glob of parts; or - for standard input
     data: PathBuf,
     /// Where to save the model
     #[arg(short, long, value_name = "MODEL")]
@@ -47,6 +50,10 @@ pub struct Fit {
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
+    crf: CrfFlags,
+    #[command(flatten)]
+    sequences: SequenceFlags,
+    #[command(flatten)]
     reading: ReadFlags,
     #[command(flatten)]
     resources: ResourceFlags,
@@ -55,7 +62,39 @@ pub struct Fit {
 impl Fit {
     pub fn run(&self, console: &Console) -> Result<u8> {
         self.check_paths()?;
+        if self.model.is_crf() {
+            return self.fit_crf(console);
+        }
+        self.given.refuse::<Self>(|flag| CrfFlags::NAMES.contains(&flag), "without --loss crf")?;
         self.fit_table(console)
+    }
+
+    fn fit_crf(&self, console: &Console) -> Result<u8> {
+        let used =
+            [CrfFlags::NAMES, SequenceFlags::SHARED, &["loss", "tol", "max-iter", "test", "holdout", "seed"]].concat();
+        self.given.refuse::<Self>(|flag| !used.contains(&flag), "with --loss crf")?;
+        self.given.refuse::<Self>(|flag| flag == "seed" && self.holdout.is_none(), "on a CRF without --holdout")?;
+        let (options, memory) = (self.sequences.options(&self.reading), self.resources.memory());
+        let TrainingSequences { train, test, solver_bytes } =
+            TrainingSequences::load(&self.data, self.testing(), self.model.seed, options, memory, console)?;
+
+        console.progress(format!("fitting {}", text::counted(train.len(), "sequence")));
+        let mut settings = self.crf.settings(&self.model);
+        (settings.threads, settings.memory_limit) = (Some(self.resources.threads()), Some(solver_bytes));
+        let (mut observer, mut run) = (console.observer(), Run::default());
+        run.observer = Some(&mut observer);
+        let (model, report) = settings.fit_with(&train, run)?;
+        drop(train);
+        announce(&report, console);
+
+        let metrics = test.map(|test| model.evaluate(&test)).transpose()?;
+        saved::save(&self.output, &model.to_bytes()?)?;
+        console.print(&if self.json {
+            crf::fit_json(&model, &report, metrics.as_ref())
+        } else {
+            crf::fit_text(&model, &report, metrics.as_ref(), &self.output)
+        })?;
+        Ok(exit_status(&report))
     }
 
     fn fit_table(&self, console: &Console) -> Result<u8> {
@@ -85,7 +124,7 @@ impl Fit {
         } else {
             text::fit(&model, &report, metrics.as_ref(), &self.output)
         })?;
-        Ok(if report.status == Status::Converged { 0 } else { NOT_CONVERGED })
+        Ok(exit_status(&report))
     }
 
     fn title(&self) -> String {
@@ -119,6 +158,10 @@ impl Fit {
         }
         Ok(())
     }
+}
+
+fn exit_status(report: &Report) -> u8 {
+    if report.status == Status::Converged { 0 } else { NOT_CONVERGED }
 }
 
 fn announce(report: &Report, console: &Console) {

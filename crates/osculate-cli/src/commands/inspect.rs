@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use osculate::Model;
+use osculate::{CrfModel, Model};
 use osculate_io::{AtomicFile, CsvWriter};
 
-use crate::report::{json, text};
+use crate::report::{crf, json, text};
 use crate::saved::Saved;
 use crate::{Console, Error, Result};
 
@@ -35,6 +35,9 @@ impl Inspect {
             Saved::Table(model) if self.csv => write_terms(&model),
             Saved::Table(model) if self.json => console.print(&json::model(&model)),
             Saved::Table(model) => console.print(&text::model(&model)),
+            Saved::Crf(model) if self.csv => write_weights(&model),
+            Saved::Crf(model) if self.json => console.print(&crf::model_json(&model)),
+            Saved::Crf(model) => console.print(&crf::model_text(&model)),
         }
     }
 }
@@ -54,6 +57,19 @@ fn write_terms(model: &Model) -> Result<()> {
         writer.text(&term.class.map(|class| class.to_string()).unwrap_or_default())?;
         let figures = [Some(term.estimate), term.exp_estimate, term.std_error, term.lower, term.upper];
         figures.iter().try_for_each(|figure| writer.number(figure.unwrap_or(f64::NAN)))?;
+        writer.end_row()?;
+    }
+    writer.finish()?.commit()
+}
+
+fn write_weights(model: &CrfModel) -> Result<()> {
+    let mut writer = CsvWriter::new(AtomicFile::create("-")?);
+    ["kind", "from", "label", "weight"].iter().try_for_each(|title| writer.text(title))?;
+    writer.end_row()?;
+    let transitions = model.transition_features().map(|feature| ("transition", feature));
+    for (kind, (from, label, weight)) in transitions.chain(model.state_features().map(|feature| ("state", feature))) {
+        [kind, from, label].iter().try_for_each(|cell| writer.text(cell))?;
+        writer.number(weight)?;
         writer.end_row()?;
     }
     writer.finish()?.commit()

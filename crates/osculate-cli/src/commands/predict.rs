@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use osculate::internal::find_column;
-use osculate::{Model, Predictions};
+use osculate::{CrfModel, Model, Predictions};
 use osculate_io::{AtomicFile, CsvWriter, check_output};
 
-use crate::data::{Expected, Unseen, fit_width};
-use crate::flags::{ReadFlags, ResourceFlags};
+use crate::data::{Expected, Unseen, fit_width, for_each_sequence, unlabelled};
+use crate::flags::{Given, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::report::text::counted;
 use crate::saved::Saved;
 use crate::{Console, Error, Result, interrupt};
@@ -23,6 +23,8 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Predict {
+    #[command(flatten)]
+    given: Given,
     /// A model file
     model: PathBuf,
     /// Rows with the model's columns, in any order. Others are ignored
@@ -34,6 +36,8 @@ pub struct Predict {
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     keep: Vec<String>,
     #[command(flatten)]
+    sequences: SequenceFlags,
+    #[command(flatten)]
     reading: ReadFlags,
     #[command(flatten)]
     resources: ResourceFlags,
@@ -44,10 +48,41 @@ impl Predict {
         check_output(&self.output, [&self.model, &self.data])?;
         match Saved::load(&self.model)? {
             Saved::Table(model) => self.predict_table(model, console),
+            Saved::Crf(model) => self.predict_crf(&model),
         }
     }
 
+    fn predict_crf(&self, model: &CrfModel) -> Result<()> {
+        self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
+        let (labels, mut options) = (model.labels(), self.sequences.options_for(model, &self.reading)?);
+        options.optional_labels = Some(labels.to_vec());
+        let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
+        let (mut sequence, mut has_labels) = (0usize, false);
+        for_each_sequence(&self.data, &options, |tokens| {
+            if sequence == 0 {
+                has_labels = tokens.iter().any(|token| token.label.is_some());
+                let titles =
+                    [Some("sequence"), Some("token"), model.template().map(|_| "word"), has_labels.then_some("label")];
+                write_header(&mut writer, &titles.into_iter().flatten().map(String::from).collect::<Vec<_>>(), labels)?;
+            }
+            sequence += 1;
+            let data = unlabelled(tokens)?;
+            let (path, marginals) = (model.tag(&data)?.concat(), model.marginals(&data)?.concat());
+            for (place, (token, marginals)) in tokens.iter().zip(marginals.chunks(labels.len())).enumerate() {
+                [sequence, place + 1].iter().try_for_each(|number| writer.text(&number.to_string()))?;
+                let label = has_labels.then(|| token.label.as_deref().unwrap_or_default());
+                let cells = [token.columns.first().map(String::as_str), label, Some(labels[path[place]].as_str())];
+                cells.into_iter().flatten().try_for_each(|cell| writer.text(cell))?;
+                marginals.iter().try_for_each(|&marginal| writer.number(marginal))?;
+                writer.end_row()?;
+            }
+            Ok(())
+        })?;
+        commit(writer)
+    }
+
     fn predict_table(&self, mut model: Model, console: &Console) -> Result<()> {
+        self.given.refuse::<Self>(|flag| flag == "format", "except on a CRF")?;
         model.set_threads(Some(self.resources.threads()));
         let (expected, mut options) = (Expected::of_model(&model, None), self.reading.options(&self.resources)?);
         options.keep.clone_from(&self.keep);
@@ -76,14 +111,18 @@ impl Predict {
         if rows == 0 {
             return Err(Error::input("there are no rows of data").in_file(&self.data));
         }
-        let mut file = writer.finish()?;
-        // A full pipe would block here, where Ctrl-C must still work.
-        file.flush()?;
-        interrupt::deferred(|| file.commit())?;
+        commit(writer)?;
         reader.notes().iter().for_each(|note| console.note(note));
         unseen.warn(console);
         Ok(())
     }
+}
+
+fn commit(writer: CsvWriter<AtomicFile>) -> Result<()> {
+    let mut file = writer.finish()?;
+    // A full pipe would block here, where Ctrl-C must still work.
+    file.flush()?;
+    interrupt::deferred(|| file.commit())
 }
 
 fn write_header(writer: &mut CsvWriter<AtomicFile>, kept: &[String], labels: &[String]) -> Result<()> {

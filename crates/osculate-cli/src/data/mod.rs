@@ -5,11 +5,13 @@ mod guess;
 mod holdout;
 mod labelled;
 mod rows;
+mod sequences;
 mod training;
 mod unseen;
 
 pub use expected::{Expected, fit_width};
 pub use labelled::LabelledFile;
 pub use rows::{Rows, TempStore};
+pub use sequences::{TrainingSequences, for_each_sequence, unlabelled};
 pub use training::{Testing, Training};
 pub use unseen::Unseen;

@@ -52,8 +52,9 @@ pub struct ModelFlags {
     #[arg(value_parser = choice::<Missing>(Missing::NAMES))]
     missing: Missing,
 
-    /// The loss [default: guessed from the target, and announced]
-    #[arg(long, value_name = "L", value_parser = choice::<String>(Loss::NAMES), help_heading = MODEL)]
+    /// The loss, or crf to tag sequences [default: guessed from the target, and announced]
+    #[arg(long, value_name = "L", help_heading = MODEL)]
+    #[arg(value_parser = choice::<String>(Loss::NAMES.iter().chain(&["crf"])))]
     pub loss: Option<String>,
     /// The strength of the penalty, or auto [default: auto; 0 for a neuron]
     #[arg(long, value_name = "A", value_parser = values::alpha, help_heading = MODEL)]
@@ -132,7 +133,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "P", default_value = "auto", help_heading = SOLVER)]
     #[arg(value_parser = choice::<Preconditioner>(Preconditioner::NAMES))]
     preconditioner: Preconditioner,
-    /// The relative gap at which to stop [default: 1e-8; 1e-3 with a kernel]
+    /// The relative gap at which to stop [default: 1e-8; 1e-3 with a kernel; 1e-5 for a CRF]
     #[arg(long, value_name = "T", help_heading = SOLVER)]
     pub tol: Option<f64>,
     /// The most Newton steps, or epochs
@@ -158,8 +159,15 @@ fn center_choice(text: &str) -> Result<CenterChoice, &'static str> {
 }
 
 impl ModelFlags {
+    pub fn is_crf(&self) -> bool {
+        self.loss.as_deref() == Some("crf")
+    }
+
     /// The loss, unless it is left to be guessed.
     pub fn stated_loss(&self) -> Result<Option<Loss>> {
+        if self.is_crf() {
+            return Err(Error::input("--loss crf is only for osculate fit"));
+        }
         let implied = self.activation.map(|_| Loss::Squared).or(self.positive.as_ref().map(|_| Loss::Logistic));
         Ok(self.loss.as_deref().map(str::parse).transpose()?.or(implied))
     }

@@ -20,7 +20,7 @@ pub struct ReadFlags {
     decimal: Option<char>,
     /// The text encoding, such as windows-1252 [default: utf-8]
     #[arg(long, value_name = "E")]
-    encoding: Option<String>,
+    pub encoding: Option<String>,
     /// The first row holds names, even if it looks like data
     #[arg(long, conflicts_with = "no_header")]
     header: bool,

@@ -1,6 +1,7 @@
 //! Results as text, as JSON and as a page.
 
 pub mod chart;
+pub mod crf;
 mod curves;
 pub mod fit_page;
 pub mod json;

@@ -8,3 +8,4 @@ mod process;
 mod refusals;
 mod report;
 mod support;
+mod tagging;

@@ -7,4 +7,5 @@ mod fuzz;
 mod layout;
 mod libsvm;
 mod output;
+mod sequences;
 mod support;

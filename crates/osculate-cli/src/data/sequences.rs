@@ -1,0 +1,121 @@
+//! From files of tokens to the sequences that a CRF is fitted to, or applied to.
+
+use std::path::Path;
+
+use osculate::{Sequences, Template};
+use osculate_io::{SequenceOptions, SequenceReader, Token};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::Testing;
+use crate::memory::Memory;
+use crate::report::text::counted;
+use crate::{Console, Error, Result};
+
+/// A holdout is drawn from this many sequences at a time, so that their text need not be kept.
+const BLOCK: usize = 256;
+/// About how many attributes the template makes of a word, and of each further column.
+const WORD_ATTRIBUTES: usize = 22;
+const COLUMN_ATTRIBUTES: usize = 12;
+
+pub struct TrainingSequences {
+    pub train: Sequences,
+    pub test: Option<Sequences>,
+    /// What the sequences leave of the memory limit.
+    pub solver_bytes: u64,
+}
+
+impl TrainingSequences {
+    pub fn load(
+        path: &Path,
+        testing: Testing<'_>,
+        seed: u64,
+        mut options: SequenceOptions,
+        memory: Memory,
+        console: &Console,
+    ) -> Result<Self> {
+        let mut reader = SequenceReader::open(path, &options)?;
+        if options.format.replace(reader.format()).is_none() {
+            console.note(&format!("reading the file as --format {}", reader.format().name()));
+        }
+        let fraction = if let Testing::Holdout(fraction) = testing { fraction } else { 0.0 };
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let (mut train, mut test, mut attributes) = (Sequences::new(), Sequences::new(), 0);
+        let mut store = |data: &mut Sequences, tokens: &[Token]| {
+            attributes += tokens.iter().map(attribute_count).sum::<usize>();
+            memory.beside_sequences(attributes)?;
+            append(data, tokens, true)
+        };
+        loop {
+            let block = std::iter::from_fn(|| reader.next_sequence().transpose()).take(BLOCK);
+            let block: Vec<Vec<Token>> = block.collect::<Result<_>>()?;
+            let Some(first) = block.first() else { break };
+            options.columns = Some(first[0].columns.len());
+            let seen = train.len() + test.len() + block.len();
+            let due = ((fraction * seen as f64).round() as usize).min(seen - 1) - test.len();
+            let mut held: Vec<bool> = (0..block.len()).map(|place| place < due).collect();
+            held.shuffle(&mut random);
+            for (tokens, is_held) in block.iter().zip(held) {
+                store(if is_held { &mut test } else { &mut train }, tokens)?;
+            }
+            console.progress(format!("read {}", counted(seen, "sequence")));
+        }
+        if train.is_empty() {
+            return Err(no_tokens(path));
+        }
+        if let Testing::File(path) = testing {
+            for_each_sequence(path, &options, |tokens| store(&mut test, tokens))?;
+        } else if fraction > 0.0 && test.is_empty() {
+            let problem =
+                format!("--holdout {fraction} of {} leaves none to test on", counted(train.len(), "sequence"));
+            return Err(Error::input(problem));
+        }
+        Ok(Self { train, test: (!test.is_empty()).then_some(test), solver_bytes: memory.beside_sequences(attributes)? })
+    }
+}
+
+/// Streams a file, which must not be empty.
+pub fn for_each_sequence(
+    path: &Path,
+    options: &SequenceOptions,
+    mut visit: impl FnMut(&[Token]) -> Result<()>,
+) -> Result<()> {
+    let mut reader = SequenceReader::open(path, options)?;
+    visit(&reader.next_sequence()?.ok_or_else(|| no_tokens(path))?)?;
+    while let Some(tokens) = reader.next_sequence()? {
+        visit(&tokens)?;
+    }
+    Ok(())
+}
+
+/// One sequence, ready to be tagged.
+pub fn unlabelled(tokens: &[Token]) -> Result<Sequences> {
+    let mut data = Sequences::new();
+    append(&mut data, tokens, false).map(|()| data)
+}
+
+fn append(data: &mut Sequences, tokens: &[Token], labelled: bool) -> Result<()> {
+    let labels: Vec<&str> = tokens.iter().filter_map(|token| token.label.as_deref().filter(|_| labelled)).collect();
+    if let Some(first) = tokens.first().filter(|token| !token.columns.is_empty()) {
+        let rows: Vec<&[String]> = tokens.iter().map(|token| &token.columns[..]).collect();
+        return Ok(Template::new(first.columns.len()).append(data, &rows, &labels)?);
+    }
+    for token in tokens {
+        token.attributes.iter().try_for_each(|(name, value)| data.add_attribute(name, *value))?;
+        data.end_token();
+    }
+    labels.iter().for_each(|label| data.add_label(label));
+    Ok(data.end_sequence()?)
+}
+
+fn attribute_count(token: &Token) -> usize {
+    match token.columns.len() {
+        0 => token.attributes.len(),
+        columns => WORD_ATTRIBUTES + COLUMN_ATTRIBUTES * (columns - 1),
+    }
+}
+
+fn no_tokens(path: &Path) -> Error {
+    Error::input("there are no tokens").in_file(path)
+}

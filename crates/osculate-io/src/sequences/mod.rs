@@ -1,0 +1,117 @@
+//! Files of sequences to tag: a line for each token, and a blank line after each sequence.
+
+mod conll;
+mod crfsuite;
+mod guess;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::{Error, Result, TextLines};
+
+/// The lines that the format is guessed from.
+const SAMPLE_LINES: usize = 1000;
+
+/// How a token is written on its line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SequenceFormat {
+    /// The word, any further columns, and the label.
+    Conll,
+    /// The label, and then `attribute[:value]` after each tab.
+    Crfsuite,
+}
+
+impl SequenceFormat {
+    /// The names that `parse` takes.
+    pub const NAMES: &[&str] = &["conll", "crfsuite"];
+
+    /// One of [`NAMES`](Self::NAMES).
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
+impl FromStr for SequenceFormat {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = [Self::Conll, Self::Crfsuite].into_iter().find(|format| format.name() == name);
+        found.ok_or_else(|| Error::input("--format must be conll or crfsuite"))
+    }
+}
+
+/// How to read a file of sequences.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SequenceOptions {
+    /// By default it is guessed.
+    pub format: Option<SequenceFormat>,
+    /// As in [`ReadOptions`](crate::ReadOptions).
+    pub encoding: Option<String>,
+    /// The CoNLL columns before the label. By default all but the last.
+    pub columns: Option<usize>,
+    /// Lets the file lack labels. A CRFsuite line then starts with an attribute, unless it starts with one of these.
+    pub optional_labels: Option<Vec<String>>,
+}
+
+/// One line of a sequence.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Token {
+    /// The cells of a CoNLL line before its label, the word first.
+    pub columns: Vec<String>,
+    /// The names and values on a CRFsuite line.
+    pub attributes: Vec<(String, f64)>,
+    /// Always there, unless labels are optional.
+    pub label: Option<String>,
+}
+
+/// Reads CoNLL columns or CRFsuite attributes, a sequence at a time.
+pub struct SequenceReader {
+    path: PathBuf,
+    sample: VecDeque<(usize, String)>,
+    rest: TextLines,
+    format: SequenceFormat,
+    options: SequenceOptions,
+    /// The cells on the first CoNLL line, which every other line must match.
+    width: Option<usize>,
+}
+
+impl SequenceReader {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: impl AsRef<Path>, options: &SequenceOptions) -> Result<Self> {
+        let path = path.as_ref();
+        let mut rest = TextLines::open(path, options.encoding.as_deref())?;
+        let sample: VecDeque<_> = rest.by_ref().take(SAMPLE_LINES).collect::<Result<_>>()?;
+        let lines = sample.iter().map(|(_, line)| line.as_str()).filter(|line| !is_break(line));
+        let format = options.format.map_or_else(|| guess::format(lines), Ok).map_err(|error| error.in_file(path))?;
+        Ok(Self { path: path.into(), sample, rest, format, options: options.clone(), width: None })
+    }
+
+    /// The format, as given or guessed.
+    pub fn format(&self) -> SequenceFormat {
+        self.format
+    }
+
+    /// The next sequence, which is never empty.
+    pub fn next_sequence(&mut self) -> Result<Option<Vec<Token>>> {
+        let mut tokens = Vec::new();
+        while let Some((number, line)) = self.sample.pop_front().map(Ok).or_else(|| self.rest.next()).transpose()? {
+            if !is_break(&line) {
+                let token = match self.format {
+                    SequenceFormat::Conll => conll::token(&line, &mut self.width, &self.options),
+                    SequenceFormat::Crfsuite => crfsuite::token(&line, self.options.optional_labels.as_deref()),
+                };
+                tokens.push(token.map_err(|error| error.on_line(number).in_file(&self.path))?);
+            } else if !tokens.is_empty() {
+                break;
+            }
+        }
+        Ok((!tokens.is_empty()).then_some(tokens))
+    }
+}
+
+fn is_break(line: &str) -> bool {
+    line.split_ascii_whitespace().next().is_none_or(|first| first == "-DOCSTART-")
+}
