@@ -45,9 +45,8 @@ def neuron(_: Path) -> None:
     started = time.perf_counter()
     peer = least_squares(lambda w: np.maximum(X @ w, 0) - y, np.zeros(100), lambda w: X * (X @ w >= 0)[:, None])
     theirs = time.perf_counter() - started
-    print(
-        f"  least_squares: {theirs:.2f} s, squared error {2 * peer.cost / len(y):.8f}: {theirs / ours:.1f} times ours"
-    )
+    error = 2 * peer.cost / len(y)
+    print(f"  least_squares: {theirs:.2f} s, squared error {error:.8f}: {theirs / ours:.1f} times ours")
 
 
 def scaling(data: Path) -> None:

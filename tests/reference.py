@@ -66,6 +66,12 @@ class Case:
         coef = np.atleast_2d(model.coef_).astype(Long).T
         return self._at(self.X.astype(Long) @ coef + np.asarray(model.intercept_, Long), coef)[0]
 
+    def rounding(self, model):
+        """Of `value`, whose scores are sums of terms that may dwarf them."""
+        used = self.X if self.weight is None else self.X[self.weight > 0]
+        size = 1 + (np.abs(used) @ np.abs(np.atleast_2d(model.coef_)).T + np.abs(model.intercept_)).max()
+        return np.finfo(Long).eps * size + 1e-15 * abs(self.value(model))
+
     def optimum(self):
         """Damped Newton, on centred columns that are made orthonormal together with the penalty."""
         (n, d), k = self.X.shape, int(self.y.max()) + 1 if self.loss == "softmax" else 1

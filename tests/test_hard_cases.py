@@ -82,7 +82,7 @@ def test_solved_at_default_settings(rng, kind, loss):
         model = case.fit(convert)
         assert model.report_.status == "converged"
         assert case.value(model) - optimum <= 1e-8 * (null - optimum)
-        assert not model.report_.certified or model.report_.gap >= case.value(model) - optimum - 1e-15 * abs(optimum)
+        assert not model.report_.certified or model.report_.gap >= case.value(model) - optimum - case.rounding(model)
 
 
 def test_nine_in_ten_are_certified(rng):
@@ -112,8 +112,7 @@ def test_certified_gap_is_never_below_the_truth(rng):
             model = case.fit(max_iter=rng.integers(1, 7))
         optimum, report = case.optimum(), model.report_
         truth = float(case.value(model) - optimum)
-        # The reference has rounding of its own.
-        assert not report.certified or report.gap >= truth - 1e-15 * abs(optimum)
+        assert not report.certified or report.gap >= truth - case.rounding(model)
         if 1e-8 < truth / max(case.null() - optimum, 1e-9) < 1e-3:
             looseness.append(report.gap / truth if report.certified else np.nan)
     assert len(looseness) > 100
