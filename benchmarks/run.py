@@ -72,9 +72,8 @@ def race_linear(name: str, data: Path) -> None:
 
 def race_kernel(name: str, data: Path) -> None:
     problem = KERNEL[name](data)
-    model = osculate.KernelClassifier(
-        gamma=problem.gamma, alpha=problem.alpha, centers=problem.centers, standardize=False, memory_limit="2GB"
-    )
+    model = osculate.KernelClassifier(gamma=problem.gamma, alpha=problem.alpha, centers=problem.centers)
+    model.set_params(standardize=False, memory_limit="2GB" if name == "flights-kernel" else None)
     seconds = extras.seconds(lambda: model.fit(problem.X, problem.y))
     loss = problem.test_loss(model.decision_function(problem.X_test))
     print(f"{name}: {seconds:.2f} s, {model.report_.passes:.0f} passes, test log loss {loss:.4f}")

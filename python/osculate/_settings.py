@@ -50,9 +50,9 @@ def alpha(value: Any) -> Any:
 def threads(n_jobs: Any) -> int | None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
-    return (
-        None if n_jobs is None else int(n_jobs) if int(n_jobs) > 0 else max(1, _native.all_threads() + 1 + int(n_jobs))
-    )
+    if n_jobs is None:
+        return None
+    return int(n_jobs) if int(n_jobs) > 0 else max(1, _native.all_threads() + 1 + int(n_jobs))
 
 
 def memory_limit(value: Any) -> int | None:

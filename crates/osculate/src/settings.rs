@@ -194,7 +194,7 @@ pub struct Options {
     /// Whether there is an intercept, which is never penalised.
     pub fit_intercept: bool,
     /// The gap allowed, as a share of what the fit explains or leaves unexplained, whichever is less.
-    /// By default 1e-8, or 1e-3 for a kernel model.
+    /// By default 1e-8, or 5e-3 for a kernel model.
     pub tol: Option<f64>,
     /// The most Newton steps or epochs. By default 200 steps, or 1,000 epochs.
     pub max_iter: Option<usize>,

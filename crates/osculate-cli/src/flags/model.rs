@@ -133,7 +133,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "P", default_value = "auto", help_heading = SOLVER)]
     #[arg(value_parser = choice::<Preconditioner>(Preconditioner::NAMES))]
     preconditioner: Preconditioner,
-    /// The relative gap at which to stop [default: 1e-8; 1e-3 with a kernel; 1e-5 for a CRF]
+    /// The relative gap at which to stop [default: 1e-8; 5e-3 with a kernel; 1e-5 for a CRF]
     #[arg(long, value_name = "T", help_heading = SOLVER)]
     pub tol: Option<f64>,
     /// The most Newton steps, or epochs

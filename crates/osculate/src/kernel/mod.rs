@@ -23,7 +23,7 @@ use crate::work::Work;
 use crate::{Alpha, Data, Dataset, Error, Loss, Model, ModelKind, Options, Report, Result, Run, Solver, Table};
 
 /// Statistical accuracy: what is left is well below the noise in the test loss.
-const DEFAULT_TOL: f64 = 1e-3;
+const DEFAULT_TOL: f64 = 5e-3;
 /// Below this tolerance, or up to this many kernel values, tiles are in double precision.
 const TIGHT_TOL: f64 = 1e-4;
 const FEW_VALUES: f64 = 1e7;

@@ -36,6 +36,10 @@ impl Loss for Logistic {
         (mean / (1.0 - mean)).ln().clamp(-700.0, 36.0)
     }
 
+    fn least_damped_curvature(&self) -> f64 {
+        0.005
+    }
+
     fn recession(&self, target: f64) -> f64 {
         2.0 * target - 1.0
     }

@@ -88,12 +88,17 @@ pub(crate) trait Loss {
         None
     }
 
+    /// What full damping gives even a row that is fitted well.
+    fn least_damped_curvature(&self) -> f64 {
+        0.0
+    }
+
     /// Raises the curvature of rows on a flat stretch. At `damping` 1, a row's quadratic model never predicts
     /// less than its least possible loss.
     fn damp(&self, _targets: &[f64], damping: f64, terms: &mut Terms) {
         for ((curvature, slope), value) in terms.curvature.iter_mut().zip(&terms.slope).zip(&terms.value) {
             let floor = if *value > 0.0 { damping * slope * (slope / (2.0 * value)) } else { 0.0 };
-            *curvature = curvature.max(floor);
+            *curvature = curvature.max(floor).max(damping * self.least_damped_curvature());
         }
     }
 }

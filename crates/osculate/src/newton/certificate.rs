@@ -15,6 +15,7 @@ use crate::work::Work;
 const KEPT_CURVATURE: f64 = 0.367;
 /// Total leverages that rows which may move further are allowed.
 const DROPPED: [f64; 3] = [0.02, 0.5, 0.95];
+const SAMPLE_SHARE: f64 = 0.15;
 /// Work that is always affordable, in cycles.
 const NEGLIGIBLE: f64 = 3e7;
 
@@ -55,9 +56,14 @@ impl Certifier<'_, '_> {
         if share == 0.0 || (share < 1.0 && !urgent) {
             return Ok(least([Some(forecast)]));
         }
+        // A sample is tried first. Its failure sends the solver much further, and then all that is affordable is used.
+        let near = allowed.min(1e-5 * self.point.value);
+        let share = if cheap < 1.0 && estimate > 1e-3 * near { share.min(SAMPLE_SHARE) } else { share };
         // Rows left out make the bound looser by about their share.
-        if estimate > allowed * share {
-            return Ok(Some(2.0 * estimate / share));
+        // Their step is longer too, and from further off it would leave the dual's domain.
+        let needed = if share < 1.0 { share * near } else { allowed };
+        if estimate > needed {
+            return Ok(Some(1.01 * estimate * allowed / needed));
         }
         let bound = least([self.by_hessian(&rounding, share, allowed)?]);
         if bound.is_none_or(|bound| bound > allowed) && forecast <= allowed {
@@ -90,7 +96,7 @@ impl Certifier<'_, '_> {
         match share {
             _ if !self.can_factor || self.objective.by_rows().is_none() => 0.0,
             1.0.. => 1.0,
-            _ if share * shape.rows as f64 >= 4.0 * layout.len() as f64 => share.min(0.15),
+            _ if share * shape.rows as f64 >= 4.0 * layout.len() as f64 => share.min(SAMPLE_SHARE),
             _ => 0.0,
         }
     }

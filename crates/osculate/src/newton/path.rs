@@ -64,7 +64,9 @@ impl Newton<'_, '_> {
         let (layout, shape) = (self.objective.layout(), self.objective.shape());
         let rows = SAMPLE_SHARE * shape.rows as f64;
         let one_step = shape.concordance == Some(0.0) && shape.kind != Kind::Kernel;
-        if rows < (8.0 * layout.columns() as f64).max(4000.0) || one_step || self.penalty.layout.features == 0 {
+        // A kernel's preconditioner costs as much on a small sample as on all the rows.
+        let least = if shape.kind == Kind::Kernel { 30.0 } else { 8.0 };
+        if rows < (least * layout.columns() as f64).max(4000.0) || one_step || self.penalty.layout.features == 0 {
             return Ok(false);
         }
         let seed = mix(self.control.seed, 3);

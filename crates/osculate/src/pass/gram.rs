@@ -212,7 +212,8 @@ impl Gram<'_> {
     }
 
     fn batch_rows(&self) -> usize {
-        if self.hadamard.is_some() { 1024 } else { 256 }
+        // A matrix that is out of cache needs more rows to repay its traffic.
+        if self.hadamard.is_some() || (self.size() > 1500 && self.count() == 1) { 1024 } else { 256 }
     }
 
     fn accumulate<T: Real>(&self, blocks: &mut Blocks<'_>, whitening: Option<&Lower<T>>) -> Result<Vec<Lower>> {

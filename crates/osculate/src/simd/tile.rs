@@ -63,16 +63,20 @@ impl<T: Real> Panels<T> {
     ///
     /// `points` holds groups of `ROWS` points, coordinate-major, each group led by its starting amounts.
     pub fn tile(&self, pairing: Pairing, profile: Profile, points: &[T], out: &mut [T]) {
+        // The commonest kernel is finished while its sums are in registers.
+        if (pairing, profile) == (Pairing::Product, Profile::Exponential) {
+            return vectorised!(simd => self.pair::<_, 0, true>(simd, points, out));
+        }
         match pairing {
-            Pairing::Product => vectorised!(simd => self.pair::<_, 0>(simd, points, out)),
-            Pairing::SquaredDifference => vectorised!(simd => self.pair::<_, 1>(simd, points, out)),
-            Pairing::AbsoluteDifference => vectorised!(simd => self.pair::<_, 2>(simd, points, out)),
+            Pairing::Product => vectorised!(simd => self.pair::<_, 0, false>(simd, points, out)),
+            Pairing::SquaredDifference => vectorised!(simd => self.pair::<_, 1, false>(simd, points, out)),
+            Pairing::AbsoluteDifference => vectorised!(simd => self.pair::<_, 2, false>(simd, points, out)),
         }
         apply(profile, out);
     }
 
     #[inline(always)]
-    fn pair<S: Simd, const PAIRING: u8>(&self, simd: S, points: &[T], out: &mut [T]) {
+    fn pair<S: Simd, const PAIRING: u8, const EXPONENTIAL: bool>(&self, simd: S, points: &[T], out: &mut [T]) {
         let (lanes, size, depth) = (T::Native::<S>::LEN, panel_size::<S, T>(simd), self.width + 1);
         let zero = T::Native::<S>::splat(simd, T::of(0.0));
         let mut edge = [T::of(0.0); ROWS * 64];
@@ -108,7 +112,8 @@ impl<T: Real> Panels<T> {
                 for row in 0..ROWS {
                     let target = &mut target[row * stride..][..size];
                     for slot in 0..vectors(simd) {
-                        sums[row][slot].store_slice(&mut target[slot * lanes..][..lanes]);
+                        let value = if EXPONENTIAL { T::exp2::<S>(-sums[row][slot]) } else { sums[row][slot] };
+                        value.store_slice(&mut target[slot * lanes..][..lanes]);
                     }
                 }
                 if !whole {
