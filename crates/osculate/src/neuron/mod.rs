@@ -178,7 +178,7 @@ impl NeuronSettings {
         objective.sums.saturated = 0.0;
         let before = objective.loss(work, coefficients)?;
         let control = Control {
-            tol: 1e-6,
+            tol: 1e-9,
             max_steps: 40,
             null: f64::INFINITY,
             saturated: 0.0,

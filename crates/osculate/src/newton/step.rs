@@ -80,7 +80,13 @@ impl Newton<'_, '_> {
         let slope = parallel_dot(work, &self.progress.direction, &self.point.gradient);
         if self.planner.is_close() {
             // Half the squared decrement is the gap of a quadratic, and a sampled Hessian may be off by that half.
-            self.progress.estimate = slope.abs() * if self.planner.is_exact() { 0.5 } else { 1.0 };
+            // A kernel's is damped as well, which hides more.
+            self.progress.estimate = slope.abs()
+                * match self.objective.shape().kind {
+                    _ if self.planner.is_exact() => 0.5,
+                    Kind::Kernel => 2.0,
+                    _ => 1.0,
+                };
         } else {
             self.estimate_by_progress(slope);
             self.progress.estimate = self.progress.estimate.min(self.certifier().forecast());
