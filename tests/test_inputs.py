@@ -219,6 +219,8 @@ def test_threads_and_forked_children_get_the_same_bits():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_stops_a_fit(rng):
+    # A shell starts its background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     case = plain(rng, "logistic", n=100_000, d=20)
     endless = KernelClassifier(alpha=1e-12, tol=0, n_centers=3000, max_iter=10**6)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
