@@ -81,7 +81,8 @@ def cluster(data: Path) -> None:
         model = osculate.LogisticRegression(tol=1e-6)
         ours = min(seconds(model.fit, X, y) for _ in range(2))
         print(f"two Dask workers: {ours:.2f} s, excess {excess(model.coef_, model.intercept_):.1e}")
-        for name, settings in {"newton": {"tol": 1e-3}, "lbfgs": {"regularizer": "l2", "max_iter": 300}}.items():
+        solvers: dict[str, dict[str, Any]] = {"newton": {"tol": 1e-3}, "lbfgs": {"regularizer": "l2", "max_iter": 300}}
+        for name, settings in solvers.items():
             started = time.perf_counter()
             found = np.asarray(getattr(algorithms, name)(with_ones, y, **settings))
             theirs = time.perf_counter() - started

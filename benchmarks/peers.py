@@ -54,7 +54,8 @@ def liblinear(problem: Linear, tol: float) -> Fit:
     started = time.perf_counter()
     model = liblinearutil.train(data, liblinearutil.parameter(flags))
     seconds = time.perf_counter() - started
-    return *model.get_decfun(model.get_labels().index(1)), seconds
+    coef, intercept = model.get_decfun(model.get_labels().index(1))
+    return coef, intercept, seconds
 
 
 def cyanure(problem: Linear, tol: float) -> Fit:
