@@ -1,5 +1,7 @@
 //! From the user's columns to rows of numbers: a survey of the data decides an encoding, which a model keeps.
 
+mod choose_inputs;
+mod choose_response;
 mod features;
 mod inputs;
 mod survey;
@@ -13,7 +15,9 @@ pub(crate) use survey::{Plan, Survey};
 pub(crate) use target::{Response, Sides};
 
 use crate::design::Rows;
-use crate::{Dataset, Result};
+use crate::{Dataset, Error, Result};
+use choose_inputs::choose_inputs;
+use choose_response::choose_response;
 
 /// The most classes of a softmax.
 pub const MAX_CLASSES: usize = 100_000;
@@ -26,6 +30,30 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
+    /// Decides the encoding. With `references`, each categorical column gives up a level, as it must with no penalty.
+    ///
+    /// Also returns the number of rows of each class.
+    pub fn choose(
+        survey: &Survey,
+        plan: &Plan,
+        references: bool,
+        notes: &mut Vec<String>,
+    ) -> Result<(Self, Vec<usize>)> {
+        if survey.rows == 0 {
+            return Err(Error::data("there are no rows to fit"));
+        }
+        if !(survey.weight > 0.0 && survey.weight.is_finite()) {
+            let problem = if survey.weight == 0.0 {
+                "every sample weight is zero"
+            } else {
+                "the weights are too large to add up"
+            };
+            return Err(Error::data(problem));
+        }
+        let (response, class_rows) = choose_response(survey, plan)?;
+        Ok((Self { encoding: choose_inputs(survey, &plan.options, references, notes)?, response }, class_rows))
+    }
+
     /// `checked` asks for a matrix to be searched for NaN and infinity, as columns always are.
     pub fn rows<'a>(&self, data: &'a Dataset<'_>, first: u64, checked: bool) -> Result<Rows<'a>> {
         let features = self.encoding.features(&data.table, checked, &mut Unseen::default())?;

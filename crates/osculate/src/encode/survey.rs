@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::features::{categories, split_columns};
-use super::inputs::{MISSING_LEVEL, display_level};
-use super::target::{class_key, softmax_offset};
-use super::{Encoder, Encoding, Input, MAX_CLASSES, Response, Sides, Treatment};
-use crate::data::{Cells, Dictionary, canonical_level, compare_levels, find_column, listing, suggestion};
+use super::target::class_key;
+use super::{MAX_CLASSES, Sides};
+use crate::data::{Cells, Dictionary, canonical_level};
 use crate::loss::Family;
 use crate::simd::vector::sum;
-use crate::{ClassWeight, Column, Dataset, Error, Label, Missing, Options, Result, Values};
+use crate::{Column, Dataset, Error, Label, Missing, Options, Result, Values};
 
 /// What a survey is for. A softmax of no classes stands for either loss of classes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,34 +22,34 @@ pub(crate) struct Plan {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub rows: usize,
-    weight: f64,
-    matrix_width: Option<usize>,
+    pub(super) weight: f64,
+    pub(super) matrix_width: Option<usize>,
     pub sparse: bool,
-    columns: Vec<Seen>,
-    classes: Tally,
-    labels: Vec<Label>,
+    pub(super) columns: Vec<Seen>,
+    pub(super) classes: Tally,
+    pub(super) labels: Vec<Label>,
     /// Whether any row with weight has a target other than 0.
-    any_target: bool,
-    has_offsets: bool,
+    pub(super) any_target: bool,
+    pub(super) has_offsets: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Seen {
-    columns: Vec<String>,
-    date: bool,
+pub(super) struct Seen {
+    pub columns: Vec<String>,
+    pub date: bool,
     /// Missing numbers in rows with weight, and the weight and weighted sum of the others.
-    missing: usize,
-    present: f64,
-    sum: f64,
-    levels: Option<Tally>,
-    declared: bool,
+    pub missing: usize,
+    pub present: f64,
+    pub sum: f64,
+    pub levels: Option<Tally>,
+    pub declared: bool,
 }
 
 /// The weight and number of rows of each level.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Tally {
-    dictionary: Dictionary,
-    totals: Vec<(f64, usize)>,
+pub(super) struct Tally {
+    pub dictionary: Dictionary,
+    pub totals: Vec<(f64, usize)>,
 }
 
 impl Tally {
@@ -72,13 +71,13 @@ impl Tally {
         code == known
     }
 
-    fn entries(&self) -> impl Iterator<Item = (&String, (f64, usize))> {
+    pub fn entries(&self) -> impl Iterator<Item = (&String, (f64, usize))> {
         self.dictionary.levels.iter().zip(self.totals.iter().copied())
     }
 }
 
 impl Plan {
-    fn sides(&self) -> Sides {
+    pub(super) fn sides(&self) -> Sides {
         let options = self.options.clone();
         Sides { weight: options.weight_column, offset: options.offset_column, exposure: options.exposure_column }
     }
@@ -205,192 +204,9 @@ impl Survey {
             (self.matrix_width.max(other.matrix_width), self.any_target || other.any_target);
         check_class_count(self.labels.len())
     }
-
-    /// Decides the encoding. With `references`, each categorical column gives up a level, as it must with no penalty.
-    ///
-    /// Also returns the number of rows of each class.
-    pub fn encoder(&self, plan: &Plan, references: bool, notes: &mut Vec<String>) -> Result<(Encoder, Vec<usize>)> {
-        if self.rows == 0 {
-            return Err(Error::data("there are no rows to fit"));
-        }
-        if !(self.weight > 0.0 && self.weight.is_finite()) {
-            let problem =
-                if self.weight == 0.0 { "every sample weight is zero" } else { "the weights are too large to add up" };
-            return Err(Error::data(problem));
-        }
-        let (response, class_rows) = self.response(plan)?;
-        Ok((Encoder { encoding: self.encoding(&plan.options, references, notes)?, response }, class_rows))
-    }
-
-    fn encoding(&self, options: &Options, references: bool, notes: &mut Vec<String>) -> Result<Encoding> {
-        let names: Vec<String> = self.columns.iter().map(|seen| seen.columns.join(":")).collect();
-        let mut chosen = HashMap::new();
-        for (column, level) in &options.references {
-            let position = find_column(&names, column)?;
-            if self.columns[position].levels.is_none() || options.hash_bits.is_some() {
-                return Err(Error::data("it has no levels, so none can be the reference").in_column(column));
-            }
-            chosen.insert(position, level);
-        }
-        let (mut inputs, mut absorbs_intercept) = (Vec::new(), !options.fit_intercept);
-        for (position, seen) in self.columns.iter().enumerate() {
-            let (name, mut missing) = (&names[position], seen.missing);
-            let treatment = if let Some(tally) = &seen.levels {
-                let mut levels: Vec<String> =
-                    tally.entries().filter(|entry| entry.1.0 > 0.0).map(|entry| entry.0.clone()).collect();
-                let order = |a: &String, b: &String| {
-                    if seen.declared { std::cmp::Ordering::Equal } else { compare_levels(a, b) }
-                };
-                levels.sort_by(|a, b| (a == MISSING_LEVEL).cmp(&(b == MISSING_LEVEL)).then_with(|| order(a, b)));
-                missing = tally.dictionary.find(MISSING_LEVEL).map_or(0, |code| tally.totals[code as usize].1);
-                let reference = match chosen.get(&position) {
-                    Some(wanted) => Some(
-                        levels.iter().position(|level| display_level(level) == canonical_level(wanted)).ok_or_else(
-                            || {
-                                Error::data(format!(
-                                    "there is no level '{wanted}'{}",
-                                    suggestion(levels.iter().map(String::as_str), wanted)
-                                ))
-                                .in_column(name)
-                            },
-                        )?,
-                    ),
-                    None => (references && !levels.is_empty() && !std::mem::take(&mut absorbs_intercept)).then_some(0),
-                };
-                Treatment::Category { levels, reference }
-            } else {
-                let fill = if seen.present > 0.0 { seen.sum / seen.present } else { 0.0 };
-                Treatment::Number { date: seen.date, fill, indicator: missing > 0 }
-            };
-            if missing > 0 {
-                let fate =
-                    if seen.levels.is_some() { "make a level of their own" } else { "get the mean, and an indicator" };
-                notes.push(format!("column '{name}': {missing} missing cells {fate}"));
-            }
-            inputs.push(Input { columns: seen.columns.clone(), treatment, codes: Default::default() });
-        }
-        if options.hash_bits.is_some() && self.columns.iter().all(|seen| seen.levels.is_none()) {
-            return Err(Error::setting("hash_bits", "has no effect: there are no categorical columns"));
-        }
-        if inputs.is_empty() && self.matrix_width.unwrap_or(0) == 0 {
-            return Err(Error::data("there are no feature columns"));
-        }
-        Ok(Encoding { matrix_width: self.matrix_width, inputs, missing: options.missing, hash_bits: options.hash_bits })
-    }
-
-    fn response(&self, plan: &Plan) -> Result<(Response, Vec<usize>)> {
-        let (options, sides) = (&plan.options, plan.sides());
-        let mut response = Response {
-            family: plan.family,
-            name: options.target_column.clone(),
-            classes: Vec::new(),
-            against_rest: false,
-            class_weights: Vec::new(),
-            sides,
-            needs_offsets: self.has_offsets,
-        };
-        if !plan.family.classifies() {
-            if options.positive.is_some() || options.class_weight != ClassWeight::Uniform {
-                let name = if options.positive.is_some() { "positive" } else { "class_weight" };
-                return Err(Error::setting(name, format!("has no effect with the {} loss", plan.family.name())));
-            }
-            if plan.family.has_log_link() && !self.any_target {
-                return Err(Error::data(format!(
-                    "every target is zero, so the {} loss has no minimum",
-                    plan.family.name()
-                )));
-            }
-            return Ok((response, Vec::new()));
-        }
-        check_class_count(self.labels.len())?;
-        let mut classes: Vec<(Label, (f64, usize))> = self
-            .labels
-            .iter()
-            .cloned()
-            .zip(self.classes.totals.iter().copied())
-            .filter(|class| class.1.1 > 0)
-            .collect();
-        let all_text = classes.iter().all(|class| matches!(class.0, Label::Text(_)));
-        classes.sort_by(
-            |a, b| {
-                if all_text { a.0.key().cmp(&b.0.key()) } else { compare_levels(&a.0.key(), &b.0.key()) }
-            },
-        );
-        if let [(only, _)] = &classes[..] {
-            return Err(Error::data(format!(
-                "the target has only one class, '{only}', and a classifier needs at least two"
-            )));
-        }
-        let position = |classes: &[(Label, _)], wanted: &Label| {
-            classes
-                .iter()
-                .position(|class| class_key(&class.0) == class_key(wanted) || class.0.to_string() == wanted.to_string())
-        };
-        let unknown = |classes: &[(Label, _)], setting: &str, wanted: &Label| {
-            let names: Vec<String> = classes.iter().map(|class| class.0.to_string()).collect();
-            Error::setting(
-                setting,
-                format!(
-                    "names the class '{wanted}', which the target lacks{}",
-                    suggestion(names.iter().map(String::as_str), &wanted.to_string())
-                ),
-            )
-        };
-        if let Some(positive) = &options.positive {
-            let positive =
-                classes.remove(position(&classes, positive).ok_or_else(|| unknown(&classes, "positive", positive))?);
-            if classes.len() > 1 {
-                let total = classes.iter().fold((0.0, 0), |sum, class| (sum.0 + class.1.0, sum.1 + class.1.1));
-                (classes, response.against_rest) = (vec![(Label::Text(format!("not {}", positive.0)), total)], true);
-            }
-            classes.push(positive);
-        }
-        response.family = match (plan.family, classes.len()) {
-            (Family::Logistic | Family::Softmax { classes: 0 }, 2) => Family::Logistic,
-            (Family::Logistic, count) => {
-                let names = listing(classes.iter().map(|class| class.0.to_string()));
-                return Err(Error::data(format!(
-                    "the logistic loss is for two classes, but there are {count} ({names}): use softmax, or name the positive class"
-                )));
-            }
-            _ if self.has_offsets || response.sides.offset.is_some() => return Err(softmax_offset()),
-            (_, classes) => Family::Softmax { classes },
-        };
-        response.class_weights = match &options.class_weight {
-            ClassWeight::Uniform => Vec::new(),
-            ClassWeight::Balanced => {
-                classes.iter().map(|class| self.weight / (classes.len() as f64 * class.1.0)).collect()
-            }
-            ClassWeight::Given(given) => {
-                let (mut weights, mut stranger) = (vec![None; classes.len()], None);
-                for (label, weight) in given {
-                    crate::settings::not_negative("class_weight", *weight)?;
-                    match position(&classes, label) {
-                        Some(class) => weights[class] = Some(*weight),
-                        None => stranger = Some(label),
-                    }
-                }
-                // A fold may lack a class. A stranger beside a class that was left out is a misspelling.
-                if let Some(label) = stranger.filter(|_| weights.contains(&None)) {
-                    return Err(unknown(&classes, "class_weight", label));
-                }
-                weights.into_iter().map(|weight| weight.unwrap_or(1.0)).collect()
-            }
-        };
-        if let Some((_, class)) = classes
-            .iter()
-            .enumerate()
-            .find(|(at, class)| class.1.0 == 0.0 || response.class_weights.get(*at) == Some(&0.0))
-        {
-            return Err(Error::data(format!("class '{}' has no weight: drop its rows, or give them some", class.0)));
-        }
-        let class_rows = classes.iter().map(|class| class.1.1).collect();
-        response.classes = classes.into_iter().map(|class| class.0).collect();
-        Ok((response, class_rows))
-    }
 }
 
-fn check_class_count(count: usize) -> Result<()> {
+pub(super) fn check_class_count(count: usize) -> Result<()> {
     if count <= MAX_CLASSES {
         return Ok(());
     }

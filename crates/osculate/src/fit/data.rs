@@ -1,18 +1,10 @@
-//! Gets data, wherever it lives, surveyed, encoded and described.
+//! Data in memory, on disk or on a cluster, surveyed and encoded wherever it lives.
 
-use std::rc::Rc;
-
-use super::FEW_ROWS;
 use crate::cluster::{self, SURVEY};
-use crate::design::{Cluster, Layout, Rows, Source, Store, Stored, View};
+use crate::design::{Cluster, Rows, Source, Store, Stored};
 use crate::encode::{Encoder, Plan, Survey};
-use crate::objective::{Profile, RowObjective};
-use crate::pass::{Describe, Gather, Moments};
 use crate::work::Work;
-use crate::{Dataset, Error, Result};
-
-/// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
-const EXTREME: f64 = 1e140;
+use crate::{Dataset, Result};
 
 /// Rows to fit. A `&Dataset` or a `&Spool` converts with `into()`.
 #[derive(Clone, Copy)]
@@ -82,7 +74,7 @@ impl<'a> Spool<'a> {
 }
 
 impl<'a> Data<'a> {
-    fn survey(self, work: &Work<'_>, plan: &Plan) -> Result<Survey> {
+    pub(super) fn survey(self, work: &Work<'_>, plan: &Plan) -> Result<Survey> {
         match self {
             Self::Dataset(dataset) => plan.survey(dataset),
             Self::Cluster(cluster) => cluster::ask(work, cluster, SURVEY, plan),
@@ -117,115 +109,5 @@ impl<'a> Data<'a> {
                 Ok(if spool.is_spilled() { Source::Disk(stored) } else { Source::Memory(joined) })
             }
         }
-    }
-}
-
-/// Encoded rows, and what is known about them.
-pub(crate) struct Prepared<'a> {
-    pub encoder: Encoder,
-    pub source: Rc<Source<'a>>,
-    pub moments: Moments,
-    pub dense_width: usize,
-    pub rows: usize,
-    pub class_rows: Vec<usize>,
-    pub notes: Vec<String>,
-}
-
-/// `unpenalised` asks for reference levels. With `automatic`, a few rows are reduced to the distinct ones.
-pub(crate) fn prepare<'a>(
-    work: &Work<'_>,
-    data: Data<'a>,
-    plan: &Plan,
-    unpenalised: bool,
-    automatic: bool,
-) -> Result<Prepared<'a>> {
-    let (survey, mut notes) = (data.survey(work, plan)?, Vec::new());
-    let (encoder, class_rows) = survey.encoder(plan, unpenalised, &mut notes)?;
-    let mut source = data.encode(work, &encoder)?;
-    if automatic && survey.rows <= FEW_ROWS {
-        let rows = source.sweep(work, &View::default(), &Gather)?.0;
-        encoder.encoding.check_finite(&rows.features)?;
-        source = Source::Memory(rows.distinct());
-    }
-    let mut prepared = Prepared::new(work, encoder, source, survey.sparse)?;
-    (prepared.rows, prepared.class_rows, prepared.notes) = (survey.rows, class_rows, notes);
-    if let Some(rows) =
-        prepared.source.in_memory().filter(|rows| rows.len() <= FEW_ROWS && !prepared.class_rows.is_empty())
-    {
-        prepared.class_rows.fill(0);
-        rows.targets.iter().for_each(|&class| prepared.class_rows[class as usize] += 1);
-    }
-    Ok(prepared)
-}
-
-impl<'a> Prepared<'a> {
-    pub fn new(work: &Work<'_>, encoder: Encoder, source: Source<'a>, sparse: bool) -> Result<Self> {
-        let (encoding, outputs) = (&encoder.encoding, encoder.response.family.outputs());
-        let width = encoding.width();
-        work.reserve(100.0 * width as f64 + 16.0 * (width * outputs) as f64, || {
-            format!("{} coefficients", width * outputs)
-        })?;
-        let (moments, rows) = source.sweep(work, &View::default(), &Describe { width })?;
-        work.add_passes(1.0);
-        let is_wild = |column: &usize| {
-            !(moments.mean[*column].is_finite()
-                && moments.squares[*column].is_finite()
-                && moments.high[*column].max(-moments.low[*column]) < EXTREME)
-        };
-        if let Some(column) = (0..width).find(is_wild) {
-            source.in_memory().map(|rows| encoding.check_finite(&rows.features)).transpose()?;
-            let problem = "its values are too large to square in double precision: rescale it";
-            return Err(Error::data(problem).in_column(encoding.names_of(&[column]).concat()));
-        }
-        let dense_width = if sparse { 0 } else { encoding.widths().0 };
-        Ok(Self {
-            encoder,
-            source: Rc::new(source),
-            moments,
-            dense_width,
-            rows,
-            class_rows: Vec::new(),
-            notes: Vec::new(),
-        })
-    }
-
-    /// Refuses a column too faint to be measured in its own units.
-    pub fn check_faint_columns(&self) -> Result<()> {
-        let moments = &self.moments;
-        match (0..moments.mean.len())
-            .find(|&column| !moments.is_constant(column) && moments.spread(column) < EXTREME.recip())
-        {
-            None => Ok(()),
-            Some(column) => Err(Error::data("its values are too small to square in double precision: rescale it")
-                .in_column(self.encoder.encoding.names_of(&[column]).concat())),
-        }
-    }
-
-    /// What standardising divides each column by, or nothing if it is not asked for.
-    pub fn scales(&self, standardize: bool) -> Result<Vec<f64>> {
-        if !standardize {
-            return Ok(Vec::new());
-        }
-        self.check_faint_columns()?;
-        let numeric = if self.encoder.encoding.inputs.is_empty() { usize::MAX } else { self.dense_width };
-        let scales: Vec<f64> = (0..self.moments.mean.len())
-            .map(|column| if column < numeric { self.moments.scale(column) } else { 1.0 })
-            .collect();
-        Ok(if scales.iter().all(|&scale| scale == 1.0) { Vec::new() } else { scales })
-    }
-
-    /// The loss on the columns themselves.
-    pub fn objective(&self, work: &Work<'_>, intercept: bool) -> Result<RowObjective<'a>> {
-        let family = self.encoder.response.family;
-        let layout = Layout { features: self.moments.mean.len(), outputs: family.outputs(), intercept };
-        // Where the copy costs nothing, centring keeps every digit.
-        let far = (self.rows <= 4 * FEW_ROWS).then_some(1.0);
-        RowObjective::new(
-            work,
-            self.source.clone(),
-            family,
-            layout,
-            Profile::new(&self.moments, self.dense_width, intercept, far),
-        )
     }
 }

@@ -1,16 +1,16 @@
-//! An objective, a penalty and a stopping rule: solved, and reported on.
+//! An objective, a penalty and a stopping rule: what every solver is given.
 
 use super::choose_alpha::choose_alpha;
-use super::{Dependence, FEW_ROWS, Prepared};
+use super::{Dependence, FEW_ROWS, Prepared, null_model};
 use crate::data::listing;
 use crate::newton::{Control, Ending, Newton};
-use crate::objective::{Objective, Point, RowObjective, overflow};
+use crate::objective::{Point, RowObjective};
 use crate::penalty::Penalty;
 use crate::simd::vector::sum;
 use crate::work::Work;
-use crate::{Alpha, Options, Preconditioner, Report, Result, Solver, Status, Step};
+use crate::{Alpha, Options, Preconditioner, Report, Result, Step};
 
-pub(crate) const DEFAULT_TOL: f64 = 1e-8;
+const DEFAULT_TOL: f64 = 1e-8;
 const DEFAULT_STEPS: usize = 200;
 
 pub(crate) struct Problem<'a> {
@@ -29,31 +29,6 @@ pub(crate) struct Solution {
     pub report: Report,
     /// Features, and the intercept after them, that separate the data.
     pub separating: Vec<usize>,
-}
-
-/// The best intercepts when there are no features.
-pub(crate) fn null_model(work: &Work<'_>, objective: &RowObjective<'_>) -> Result<Point> {
-    let (bare, sums) = (objective.intercept_only(), &objective.sums);
-    let link = |&total: &f64| {
-        bare.family
-            .with(|loss| loss.link((total / sums.weight).max(if bare.layout.outputs > 1 { 1e-300 } else { f64::MIN })))
-    };
-    let mut start: Vec<f64> = sums.targets.iter().map(link).filter(|_| bare.layout.intercept).collect();
-    let shift = if start.len() > 1 { sum(&start) / start.len() as f64 } else { sums.offsets / sums.weight };
-    start.iter_mut().for_each(|intercept| *intercept -= shift);
-    let is_exact =
-        !bare.shape().flat_start && (bare.family.concordance().is_some() && bare.family.with(|loss| loss.is_excess()));
-    let point = if is_exact || start.is_empty() {
-        bare.evaluate(work, start)?
-    } else {
-        let control =
-            Control { null: f64::INFINITY, tol: 1e-13, certify: false, observed: false, ..Control::default() };
-        let penalty = Penalty::new(bare.layout, 0.0, 0.0);
-        let mut solver = Newton::new(work, &bare, &penalty, control, start, true)?;
-        solver.solve(&penalty)?;
-        solver.point
-    };
-    if point.loss.is_finite() { Ok(point) } else { Err(overflow()) }
 }
 
 impl Default for Control {
@@ -159,39 +134,6 @@ impl<'a> Problem<'a> {
         Ok(dependence)
     }
 
-    pub fn solve(
-        &mut self,
-        work: &Work<'_>,
-        prepared: &Prepared<'_>,
-        alpha: Alpha,
-        solver: Solver,
-        warm: Option<Vec<f64>>,
-    ) -> Result<Solution> {
-        let (mut report, chosen) = self.settle_alpha(work, alpha, prepared)?;
-        if solver != Solver::Newton {
-            return crate::first_order::solve(work, self, solver, chosen.or(warm), report);
-        }
-        let dependence = self.pin_dependent_columns(work, prepared, &mut report)?;
-        let mut newton = self.newton(work, chosen.or(warm))?;
-        let ending = newton.solve(&self.penalty)?;
-        report.newton_steps = newton.history.len();
-        let mut solution = self.conclude(work, report, ending, newton.point, newton.history);
-        dependence.minimise_norm(&self.penalty, &mut solution.coefficients);
-        if solution.report.status == Status::Separable {
-            let names = if self.objective.basis.is_some() {
-                Vec::new()
-            } else {
-                prepared.encoder.encoding.names_of(&solution.separating)
-            };
-            let culprits = if names.is_empty() { String::new() } else { format!(" by {}", listing(names.iter())) };
-            solution.report.message = Some(format!(
-                "the data is separable{culprits}: the loss falls for ever as coefficients grow, so there is no optimum. \
-                 The model predicts, but those coefficients mean nothing: use a penalty (alpha > 0)"
-            ));
-        }
-        Ok(solution)
-    }
-
     /// Fills in the report from how a solver ended.
     pub fn conclude(
         &self,
@@ -203,40 +145,5 @@ impl<'a> Problem<'a> {
     ) -> Solution {
         report.conclude(work, &self.control, &ending, &point, history);
         Solution { coefficients: point.coefficients, report, separating: ending.separating }
-    }
-}
-
-impl Report {
-    /// Records how a solver ended. The point's value is less F(saturated), and has the penalty.
-    pub(crate) fn conclude(
-        &mut self,
-        work: &Work<'_>,
-        control: &Control,
-        ending: &Ending,
-        point: &Point,
-        history: Vec<Step>,
-    ) {
-        (self.status, self.gap, self.certified) = (ending.status, ending.gap, ending.certified);
-        (self.objective, self.passes, self.seconds) = (point.value + control.saturated, work.passes(), work.seconds());
-        self.history = history;
-        if let Some(last) = self.history.last_mut().filter(|last| last.alpha == self.alpha) {
-            (last.objective, last.gap, last.passes, last.seconds) =
-                (self.objective, self.gap, self.passes, self.seconds);
-        }
-        let (gap, allowed) = (self.gap, crate::newton::allowed_gap(control.tol, control.null, point));
-        let distance = format!(
-            "with a gap of {} {gap:.1e}, where tol allows {allowed:.1e}",
-            if self.certified { "at most" } else { "about" }
-        );
-        self.message = match self.status {
-            Status::MaxIter => Some(format!(
-                "the fit did not converge: it reached max_iter ({}) {distance}. Raise max_iter",
-                self.history.len()
-            )),
-            Status::Stalled => Some(format!(
-                "the fit stalled before it converged, {distance}. Rounding may be the limit: raise tol or alpha"
-            )),
-            _ => None,
-        };
     }
 }

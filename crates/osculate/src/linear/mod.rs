@@ -1,5 +1,8 @@
 //! Generalised linear models.
 
+mod covariance;
+mod inference;
+mod solve;
 mod summary;
 
 use serde::{Deserialize, Serialize};
@@ -9,10 +12,12 @@ pub(crate) use summary::Z_95;
 
 use crate::encode::Plan;
 use crate::fit::{Prepared, Problem, prepare};
-use crate::penalty::Penalty;
 use crate::settings::between;
 use crate::work::Work;
 use crate::{Alpha, Data, Dataset, Loss, Model, Options, Preconditioner, Report, Result, Run, Solver};
+
+/// The most coefficients of a model that keeps its summary.
+const MOST_SUMMARIZED: usize = 2000;
 
 /// Settings of a generalised linear model.
 ///
@@ -90,9 +95,9 @@ impl LinearSettings {
         let (prepared, mut problem) = self.pose(&work, data)?;
         let warm = run.warm_start.and_then(|model| model.start_for(&prepared.encoder, &problem.objective));
         let mut solution = problem.solve(&work, &prepared, self.alpha, self.solver, warm)?;
-        let summary = (self.summarize && problem.objective.layout.len() <= summary::MOST_STORED)
+        let summary = (self.summarize && problem.objective.layout.len() <= MOST_SUMMARIZED)
             .then(|| {
-                summary::summarize(
+                inference::summarize(
                     &work,
                     &prepared.encoder,
                     &problem.objective,
@@ -120,10 +125,7 @@ impl LinearSettings {
         let (l1_ratio, alpha) = (between("l1_ratio", self.l1_ratio, 0.0, 1.0)?, self.alpha.resolve(1.0)?);
         let prepared = prepare(work, data, &plan, alpha == Some(0.0), alpha.is_none())?;
         let objective = prepared.objective(work, self.options.fit_intercept)?;
-        let penalty = Penalty {
-            scales: prepared.scales(self.standardize)?.into(),
-            ..Penalty::new(objective.layout, 0.0, l1_ratio)
-        };
+        let penalty = prepared.penalty(objective.layout, 0.0, l1_ratio, self.standardize)?;
         let mut problem = Problem::new(work, objective, penalty, &self.options, crate::newton::Control::default().tol)?;
         problem.control.preconditioner = self.preconditioner;
         Ok((prepared, problem))

@@ -5,6 +5,7 @@ mod ball;
 mod clip;
 mod diagnostics;
 mod sgd;
+mod stream;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,6 @@ use crate::fit::{Prepared, Problem, prepare};
 use crate::loss::{Family, NeuronError, Surrogate};
 use crate::newton::{Control, Newton};
 use crate::objective::RowObjective;
-use crate::penalty::Penalty;
 use crate::settings::{between, positive};
 use crate::work::Work;
 use crate::{Activation, Alpha, Data, Dataset, Error, Model, Options, Report, Result, Run, Solver};
@@ -105,10 +105,7 @@ impl NeuronSettings {
         let work = self.options.work(run.observer)?;
         let mut prepared = self.prepare(&work, data, self.alpha.resolve(1.0)? == Some(0.0))?;
         let mut objective = prepared.objective(&work, self.options.fit_intercept)?;
-        let penalty = Penalty {
-            scales: prepared.scales(self.standardize)?.into(),
-            ..Penalty::new(objective.layout, 0.0, self.l1_ratio)
-        };
+        let penalty = prepared.penalty(objective.layout, 0.0, self.l1_ratio, self.standardize)?;
         let clip = match self.clip {
             Clip::Auto => clip::choose(&work, &objective, self.activation, self.options.seed)?,
             Clip::Off => UNCLIPPED,

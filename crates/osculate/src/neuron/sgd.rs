@@ -2,28 +2,26 @@
 
 use rand::seq::SliceRandom;
 
+use super::NeuronSettings;
 use super::ball::project;
-use super::{Clip, NeuronSettings, UNCLIPPED};
 use crate::design::{Layout, Rows};
 use crate::fit::{Problem, Solution};
-use crate::loss::{Family, Surrogate, Terms};
+use crate::loss::{Family, Terms};
 use crate::newton::{Ending, Newton, allowed_gap};
 use crate::penalty::Penalty;
 use crate::random::{generator, sign};
 use crate::simd::vector::{add_scaled, dot, scale, sum};
 use crate::work::{Event, Work};
-use crate::{Data, Dataset, Error, Model, ModelKind, Report, Result, Solver, Status, Step};
+use crate::{Error, Report, Result, Status, Step};
 
 /// A constant step ends in a noise floor, about this far above the optimum at the automatic batch size.
 pub(super) const DEFAULT_TOL: f64 = 0.1;
 const DEFAULT_EPOCHS: usize = 20;
 /// Rows in an automatic batch, for each dimension that matters.
 const BATCH_ROWS: f64 = 32.0;
-/// Where a stream's state is kept: the batches seen, and the mean of their safe steps' reciprocals.
-const STREAM: &str = "stream";
 
 /// The largest eigenvalue and the trace of E[x x'], with the intercept as a column of ones.
-fn second_moments(rows: &Rows<'_>, layout: Layout) -> (f64, f64) {
+pub(super) fn second_moments(rows: &Rows<'_>, layout: Layout) -> (f64, f64) {
     let sample: Vec<usize> = (0..rows.len()).step_by(1 + rows.len() / 5000).collect();
     let (features, weights) =
         (rows.features.take(&sample), sample.iter().map(|&row| rows.weight(row)).collect::<Vec<_>>());
@@ -48,16 +46,16 @@ fn second_moments(rows: &Rows<'_>, layout: Layout) -> (f64, f64) {
     (dot(&vector, &vector).sqrt().max(1e-300), trace)
 }
 
-struct Stepper<'a> {
-    family: Family,
-    penalty: &'a Penalty,
-    radius: Option<f64>,
-    rate: f64,
+pub(super) struct Stepper<'a> {
+    pub family: Family,
+    pub penalty: &'a Penalty,
+    pub radius: Option<f64>,
+    pub rate: f64,
 }
 
 impl Stepper<'_> {
     /// w <- the projection of w - rate * (the mean of (sigma(w.x) - y) x over the batch).
-    fn step(&self, work: &Work<'_>, mut batch: Rows<'_>, coefficients: &mut [f64]) -> Result<()> {
+    pub fn step(&self, work: &Work<'_>, mut batch: Rows<'_>, coefficients: &mut [f64]) -> Result<()> {
         let count = batch.len();
         batch.weights.to_mut().resize(count, 1.0);
         let (mut scores, mut terms, mut gradient) = (Vec::new(), Terms::default(), vec![0.0; coefficients.len()]);
@@ -135,51 +133,4 @@ pub(super) fn solve(
     let ending =
         Ending { status: if converged { Status::Converged } else { Status::MaxIter }, gap, ..Ending::default() };
     Ok(problem.conclude(work, report, ending, point, history))
-}
-
-impl NeuronSettings {
-    /// Learns from a stream: one SGD step on `batch`, or one for each `batch_size` rows of it, from `previous` or
-    /// from zero. The first batch fixes the columns and the clipping level. Nothing is refined.
-    pub fn partial_fit(&self, previous: Option<&Model>, batch: &Dataset<'_>) -> Result<Model> {
-        let work = self.options.work(None)?;
-        let streaming = Self { solver: Solver::Sgd, ..self.clone() };
-        streaming.check()?;
-        let Some(alpha) = self.alpha.resolve(batch.table.rows() as f64)? else {
-            return Err(Error::setting("alpha", "must be a number for partial_fit"));
-        };
-        let mut encoder = match previous.filter(|model| model.kind() == ModelKind::Neuron) {
-            Some(model) => model.encoder().clone(),
-            None => streaming.prepare(&work, Data::Dataset(batch), false)?.encoder,
-        };
-        let rows = encoder.rows(batch, 0, true)?;
-        let clip = match (self.clip, encoder.response.family) {
-            (Clip::Value(level), _) => level,
-            (Clip::Off, _) => UNCLIPPED,
-            (_, Family::Surrogate(Surrogate { clip, .. })) if clip < UNCLIPPED => clip,
-            _ => Some(10.0 * super::clip::typical_large(&rows, |row| rows.targets[row]))
-                .filter(|&level| level > 0.0 && rows.len() >= 30)
-                .unwrap_or(UNCLIPPED),
-        };
-        encoder.response.family = Family::Surrogate(Surrogate { activation: self.activation, clip });
-        let layout = Layout { features: rows.features.width(), outputs: 1, intercept: self.options.fit_intercept };
-        let batch_size = self.batch_size.unwrap_or(usize::MAX).min(rows.len()).max(1);
-        let (seen, mean): (f64, f64) =
-            previous.and_then(|model| serde_json::from_str(model.attribute(STREAM)?).ok()).unwrap_or_default();
-        let (largest, trace) = if self.learning_rate.is_some() { (0.0, 0.0) } else { second_moments(&rows, layout) };
-        let now = largest + alpha + 2.0 * trace / batch_size as f64;
-        let mean = mean + (now - mean) / (seen + 1.0);
-        let (penalty, rate) =
-            (Penalty::new(layout, alpha, 0.0), self.learning_rate.unwrap_or(mean.max(0.6 * now).recip()));
-        let stepper = Stepper { family: encoder.response.family, penalty: &penalty, radius: self.radius, rate };
-        let start = previous
-            .filter(|model| model.kind() == ModelKind::Neuron)
-            .map(|model| model.raw_coefficients()[..layout.len()].to_vec());
-        let mut coefficients = start.unwrap_or_else(|| vec![0.0; layout.len()]);
-        for first in (0..rows.len()).step_by(batch_size) {
-            stepper.step(&work, rows.slice(first..rows.len().min(first + batch_size)), &mut coefficients)?;
-        }
-        let mut model = Model::new(ModelKind::Neuron, encoder, None, coefficients, &streaming, Vec::new())?;
-        model.set_attribute(STREAM, format!("[{},{mean:e}]", seen + 1.0));
-        Ok(model)
-    }
 }

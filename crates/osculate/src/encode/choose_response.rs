@@ -1,0 +1,134 @@
+//! Decides, from a survey, what the model predicts: the loss, and the classes with their order and weights.
+
+use super::survey::check_class_count;
+use super::target::{class_key, softmax_offset};
+use super::{Plan, Response, Survey};
+use crate::data::{compare_levels, listing, suggestion};
+use crate::loss::Family;
+use crate::settings::not_negative;
+use crate::{ClassWeight, Error, Label, Result};
+
+struct Class {
+    label: Label,
+    weight: f64,
+    rows: usize,
+}
+
+/// Also returns the number of rows of each class.
+pub(super) fn choose_response(survey: &Survey, plan: &Plan) -> Result<(Response, Vec<usize>)> {
+    let options = &plan.options;
+    let mut response = Response {
+        family: plan.family,
+        name: options.target_column.clone(),
+        classes: Vec::new(),
+        against_rest: false,
+        class_weights: Vec::new(),
+        sides: plan.sides(),
+        needs_offsets: survey.has_offsets,
+    };
+    if !plan.family.classifies() {
+        check_regression(survey, plan)?;
+        return Ok((response, Vec::new()));
+    }
+    let mut classes = sorted_classes(survey)?;
+    if let Some(wanted) = &options.positive {
+        let positive = classes.remove(position(&classes, wanted).ok_or_else(|| unknown(&classes, "positive", wanted))?);
+        if classes.len() > 1 {
+            let rest = Class {
+                label: Label::Text(format!("not {}", positive.label)),
+                weight: classes.iter().map(|class| class.weight).sum(),
+                rows: classes.iter().map(|class| class.rows).sum(),
+            };
+            (classes, response.against_rest) = (vec![rest], true);
+        }
+        classes.push(positive);
+    }
+    response.family = match (plan.family, classes.len()) {
+        (Family::Logistic | Family::Softmax { classes: 0 }, 2) => Family::Logistic,
+        (Family::Logistic, count) => {
+            let names = listing(classes.iter().map(|class| class.label.to_string()));
+            return Err(Error::data(format!(
+                "the logistic loss is for two classes, but there are {count} ({names}): use softmax, or name the \
+                 positive class"
+            )));
+        }
+        _ if survey.has_offsets || response.sides.offset.is_some() => return Err(softmax_offset()),
+        (_, classes) => Family::Softmax { classes },
+    };
+    response.class_weights = class_weights(&classes, &options.class_weight, survey.weight)?;
+    for (at, Class { label, weight, .. }) in classes.iter().enumerate() {
+        if *weight == 0.0 || response.class_weights.get(at) == Some(&0.0) {
+            return Err(Error::data(format!("class '{label}' has no weight: drop its rows, or give them some")));
+        }
+    }
+    let class_rows = classes.iter().map(|class| class.rows).collect();
+    response.classes = classes.into_iter().map(|class| class.label).collect();
+    Ok((response, class_rows))
+}
+
+fn check_regression(survey: &Survey, plan: &Plan) -> Result<()> {
+    let (options, loss) = (&plan.options, plan.family.name());
+    if options.positive.is_some() || options.class_weight != ClassWeight::Uniform {
+        let name = if options.positive.is_some() { "positive" } else { "class_weight" };
+        return Err(Error::setting(name, format!("has no effect with the {loss} loss")));
+    }
+    if plan.family.has_log_link() && !survey.any_target {
+        return Err(Error::data(format!("every target is zero, so the {loss} loss has no minimum")));
+    }
+    Ok(())
+}
+
+fn sorted_classes(survey: &Survey) -> Result<Vec<Class>> {
+    check_class_count(survey.labels.len())?;
+    let seen = survey.labels.iter().cloned().zip(&survey.classes.totals);
+    let mut classes: Vec<Class> =
+        seen.map(|(label, &(weight, rows))| Class { label, weight, rows }).filter(|class| class.rows > 0).collect();
+    let all_text = classes.iter().all(|class| matches!(class.label, Label::Text(_)));
+    classes.sort_by(|a, b| {
+        let (a, b) = (a.label.key(), b.label.key());
+        if all_text { a.cmp(&b) } else { compare_levels(&a, &b) }
+    });
+    if let [Class { label, .. }] = &classes[..] {
+        return Err(Error::data(format!(
+            "the target has only one class, '{label}', and a classifier needs at least two"
+        )));
+    }
+    Ok(classes)
+}
+
+/// Empty if all are 1.
+fn class_weights(classes: &[Class], setting: &ClassWeight, total_weight: f64) -> Result<Vec<f64>> {
+    Ok(match setting {
+        ClassWeight::Uniform => Vec::new(),
+        ClassWeight::Balanced => {
+            classes.iter().map(|class| total_weight / (classes.len() as f64 * class.weight)).collect()
+        }
+        ClassWeight::Given(given) => {
+            let (mut weights, mut stranger) = (vec![None; classes.len()], None);
+            for (label, weight) in given {
+                not_negative("class_weight", *weight)?;
+                match position(classes, label) {
+                    Some(class) => weights[class] = Some(*weight),
+                    None => stranger = Some(label),
+                }
+            }
+            // A fold may lack a class. A stranger beside a class that was left out is a misspelling.
+            if let Some(label) = stranger.filter(|_| weights.contains(&None)) {
+                return Err(unknown(classes, "class_weight", label));
+            }
+            weights.into_iter().map(|weight| weight.unwrap_or(1.0)).collect()
+        }
+    })
+}
+
+fn position(classes: &[Class], wanted: &Label) -> Option<usize> {
+    classes.iter().position(|Class { label, .. }| {
+        class_key(label) == class_key(wanted) || label.to_string() == wanted.to_string()
+    })
+}
+
+fn unknown(classes: &[Class], setting: &str, wanted: &Label) -> Error {
+    let names: Vec<String> = classes.iter().map(|class| class.label.to_string()).collect();
+    let hint = suggestion(names.iter().map(String::as_str), &wanted.to_string());
+    Error::setting(setting, format!("names the class '{wanted}', which the target lacks{hint}"))
+}

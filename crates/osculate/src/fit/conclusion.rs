@@ -1,0 +1,41 @@
+//! From how a solver ended to what the report says.
+
+use crate::newton::{Control, Ending, allowed_gap};
+use crate::objective::Point;
+use crate::work::Work;
+use crate::{Report, Status, Step};
+
+impl Report {
+    /// Records how a solver ended. The point's value is less F(saturated), and has the penalty.
+    pub(crate) fn conclude(
+        &mut self,
+        work: &Work<'_>,
+        control: &Control,
+        ending: &Ending,
+        point: &Point,
+        history: Vec<Step>,
+    ) {
+        (self.status, self.gap, self.certified) = (ending.status, ending.gap, ending.certified);
+        (self.objective, self.passes, self.seconds) = (point.value + control.saturated, work.passes(), work.seconds());
+        self.history = history;
+        if let Some(last) = self.history.last_mut().filter(|last| last.alpha == self.alpha) {
+            (last.objective, last.gap, last.passes, last.seconds) =
+                (self.objective, self.gap, self.passes, self.seconds);
+        }
+        let (gap, allowed) = (self.gap, allowed_gap(control.tol, control.null, point));
+        let distance = format!(
+            "with a gap of {} {gap:.1e}, where tol allows {allowed:.1e}",
+            if self.certified { "at most" } else { "about" }
+        );
+        self.message = match self.status {
+            Status::MaxIter => Some(format!(
+                "the fit did not converge: it reached max_iter ({}) {distance}. Raise max_iter",
+                self.history.len()
+            )),
+            Status::Stalled => Some(format!(
+                "the fit stalled before it converged, {distance}. Rounding may be the limit: raise tol or alpha"
+            )),
+            _ => None,
+        };
+    }
+}

@@ -1,0 +1,130 @@
+//! Encoded rows with the moments of their columns, from which an objective is made.
+
+use std::rc::Rc;
+
+use super::{Data, FEW_ROWS};
+use crate::design::{Layout, Source, View};
+use crate::encode::{Encoder, Plan};
+use crate::objective::{Profile, RowObjective};
+use crate::pass::{Describe, Gather, Moments};
+use crate::penalty::Penalty;
+use crate::work::Work;
+use crate::{Error, Result};
+
+/// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
+const EXTREME: f64 = 1e140;
+
+/// Encoded rows, and what is known about them.
+pub(crate) struct Prepared<'a> {
+    pub encoder: Encoder,
+    pub source: Rc<Source<'a>>,
+    pub moments: Moments,
+    pub dense_width: usize,
+    pub rows: usize,
+    pub class_rows: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+/// `unpenalised` asks for reference levels. With `automatic`, a few rows are reduced to the distinct ones.
+pub(crate) fn prepare<'a>(
+    work: &Work<'_>,
+    data: Data<'a>,
+    plan: &Plan,
+    unpenalised: bool,
+    automatic: bool,
+) -> Result<Prepared<'a>> {
+    let (survey, mut notes) = (data.survey(work, plan)?, Vec::new());
+    let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut notes)?;
+    let mut source = data.encode(work, &encoder)?;
+    if automatic && survey.rows <= FEW_ROWS {
+        let rows = source.sweep(work, &View::default(), &Gather)?.0;
+        encoder.encoding.check_finite(&rows.features)?;
+        source = Source::Memory(rows.distinct());
+    }
+    let mut prepared = Prepared::new(work, encoder, source, survey.sparse)?;
+    (prepared.rows, prepared.class_rows, prepared.notes) = (survey.rows, class_rows, notes);
+    if let Some(rows) =
+        prepared.source.in_memory().filter(|rows| rows.len() <= FEW_ROWS && !prepared.class_rows.is_empty())
+    {
+        prepared.class_rows.fill(0);
+        rows.targets.iter().for_each(|&class| prepared.class_rows[class as usize] += 1);
+    }
+    Ok(prepared)
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(work: &Work<'_>, encoder: Encoder, source: Source<'a>, sparse: bool) -> Result<Self> {
+        let (encoding, outputs) = (&encoder.encoding, encoder.response.family.outputs());
+        let width = encoding.width();
+        work.reserve(100.0 * width as f64 + 16.0 * (width * outputs) as f64, || {
+            format!("{} coefficients", width * outputs)
+        })?;
+        let (moments, rows) = source.sweep(work, &View::default(), &Describe { width })?;
+        work.add_passes(1.0);
+        let is_wild = |column: &usize| {
+            !(moments.mean[*column].is_finite()
+                && moments.squares[*column].is_finite()
+                && moments.high[*column].max(-moments.low[*column]) < EXTREME)
+        };
+        if let Some(column) = (0..width).find(is_wild) {
+            source.in_memory().map(|rows| encoding.check_finite(&rows.features)).transpose()?;
+            let problem = "its values are too large to square in double precision: rescale it";
+            return Err(Error::data(problem).in_column(encoding.names_of(&[column]).concat()));
+        }
+        let dense_width = if sparse { 0 } else { encoding.widths().0 };
+        Ok(Self {
+            encoder,
+            source: Rc::new(source),
+            moments,
+            dense_width,
+            rows,
+            class_rows: Vec::new(),
+            notes: Vec::new(),
+        })
+    }
+
+    /// Refuses a column too faint to be measured in its own units.
+    pub fn check_faint_columns(&self) -> Result<()> {
+        let moments = &self.moments;
+        match (0..moments.mean.len())
+            .find(|&column| !moments.is_constant(column) && moments.spread(column) < EXTREME.recip())
+        {
+            None => Ok(()),
+            Some(column) => Err(Error::data("its values are too small to square in double precision: rescale it")
+                .in_column(self.encoder.encoding.names_of(&[column]).concat())),
+        }
+    }
+
+    /// What standardising divides each column by, or nothing if it is not asked for.
+    pub fn scales(&self, standardize: bool) -> Result<Vec<f64>> {
+        if !standardize {
+            return Ok(Vec::new());
+        }
+        self.check_faint_columns()?;
+        let numeric = if self.encoder.encoding.inputs.is_empty() { usize::MAX } else { self.dense_width };
+        let scales: Vec<f64> = (0..self.moments.mean.len())
+            .map(|column| if column < numeric { self.moments.scale(column) } else { 1.0 })
+            .collect();
+        Ok(if scales.iter().all(|&scale| scale == 1.0) { Vec::new() } else { scales })
+    }
+
+    /// The penalty on the columns themselves.
+    pub fn penalty(&self, layout: Layout, alpha: f64, l1_ratio: f64, standardize: bool) -> Result<Penalty> {
+        Ok(Penalty { scales: self.scales(standardize)?.into(), ..Penalty::new(layout, alpha, l1_ratio) })
+    }
+
+    /// The loss on the columns themselves.
+    pub fn objective(&self, work: &Work<'_>, intercept: bool) -> Result<RowObjective<'a>> {
+        let family = self.encoder.response.family;
+        let layout = Layout { features: self.moments.mean.len(), outputs: family.outputs(), intercept };
+        // Where the copy costs nothing, centring keeps every digit.
+        let far = (self.rows <= 4 * FEW_ROWS).then_some(1.0);
+        RowObjective::new(
+            work,
+            self.source.clone(),
+            family,
+            layout,
+            Profile::new(&self.moments, self.dense_width, intercept, far),
+        )
+    }
+}
