@@ -6,7 +6,8 @@ use osculate::{CrfModel, EntityCounts, ModelKind, Report, TaggingMetrics};
 use serde_json::{Map, Value, json};
 
 use super::tables::{Facts, Grid, ending_facts};
-use super::text::{counted, facts, figure, grid, grouped, listed};
+use super::text::{facts, grid};
+use super::wording::{counted, figure, grouped, listed};
 
 /// The rest are left to `--csv` and `--json`.
 const SHOWN_WEIGHTS: usize = 20;

@@ -9,7 +9,7 @@ use super::curves::{Outcome, calibration, roc};
 use super::page::{self, Page, caption};
 use super::sample::{self, Outcomes, SAMPLE_ROWS};
 use super::tables;
-use super::text::{counted, figure, grouped};
+use super::wording::{counted, figure, grouped};
 use crate::Result;
 use crate::data::Rows;
 

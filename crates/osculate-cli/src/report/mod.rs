@@ -10,3 +10,4 @@ pub mod race;
 mod sample;
 pub mod tables;
 pub mod text;
+mod wording;
