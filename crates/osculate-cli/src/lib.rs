@@ -1,4 +1,6 @@
 //! The `osculate` command, as a library so that the Python package can offer it too.
+//!
+//! [`run`] is its whole interface.
 
 mod commands;
 mod console;

@@ -19,6 +19,7 @@ mod cells;
 mod error;
 mod formats;
 mod level_count;
+#[doc(hidden)]
 pub mod limits;
 mod model_file;
 mod notes;
@@ -31,10 +32,17 @@ mod sequences;
 mod text;
 
 pub use batch::Batch;
-pub use error::{Error, Place, Result, with_flag_names};
-pub use model_file::load_model_bytes;
+pub use error::{Error, Place, Result};
 pub use options::{DateOrder, ReadOptions};
-pub use output::{AtomicFile, CsvWriter, Spill, check_output, save_bytes};
+pub use output::save_bytes;
 pub use reader::Reader;
-pub use sequences::{SequenceFormat, SequenceOptions, SequenceReader, Token};
-pub use text::TextLines;
+
+// Shared with the other Osculate crates. Not part of the interface: they may change in any release.
+#[doc(hidden)]
+pub use {
+    error::with_flag_names,
+    model_file::load_model_bytes,
+    output::{AtomicFile, CsvWriter, Spill, check_output},
+    sequences::{SequenceFormat, SequenceOptions, SequenceReader, Token},
+    text::TextLines,
+};

@@ -27,8 +27,9 @@ pub struct ReadOptions {
     /// `--keep`: columns whose text goes to [`Batch::kept`](crate::Batch::kept), whether or not they are in the table.
     pub keep: Vec<String>,
     /// `--ignore`: columns to leave out of the table.
+    #[doc(hidden)]
     pub skip: Vec<String>,
-    /// The only columns to put in the table. With it, a name that the file lacks is an error only in `keep` and `skip`.
+    /// The only columns to put in the table. With it, a name that the file lacks is an error only in `keep`.
     pub only: Option<Vec<String>>,
     /// `--date-order`: how to read 03/04/2020.
     pub date_order: Option<DateOrder>,
@@ -42,8 +43,10 @@ pub struct ReadOptions {
     pub threads: Option<usize>,
     /// The most categories in a column. By default batches have no limit, and a whole file has
     /// [`limits::CATEGORIES`](crate::limits::CATEGORIES).
+    #[doc(hidden)]
     pub category_limit: Option<usize>,
     /// Roughly the bytes of input in a batch. The default is 1 MiB.
+    #[doc(hidden)]
     pub batch_bytes: Option<usize>,
 }
 

@@ -20,6 +20,12 @@
 //! assert!((passing - 0.5).abs() < 1e-9);
 //! # Ok::<(), osculate::Error>(())
 //! ```
+//!
+//! # What stays the same
+//!
+//! Later releases keep every item that is documented here, and read every model file. They may add variants and fields,
+//! so start settings from `default()`, and what an automatic setting chooses may improve. The serde forms of these
+//! types only carry them between the Osculate crates: keep a model with [`Model::to_bytes`].
 
 #![warn(missing_docs)]
 // A negated comparison is how this crate lets NaN fail a test.
@@ -54,18 +60,21 @@ mod work;
 
 pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
 pub use data::{Column, Dataset, Floats, Label, Table, Target, Values};
-pub use design::Store;
 pub use error::{Error, Result};
-pub use fit::{Data, Run, Spool};
+pub use fit::{Data, Run};
 pub use kernel::{Centers, Gamma, Kernel, KernelSettings};
 pub use linear::{LinearSettings, Summary};
 pub use loss::Activation;
-pub use model::{Cell, ColumnRole, Evaluation, Metric, Metrics, Model, ModelKind, Predictions, Term};
+pub use model::{Cell, ColumnRole, Metric, Metrics, Model, ModelKind, Predictions, Term};
 pub use neuron::{Clip, Diagnostics, NeuronSettings};
 pub use precondition::Preconditioner;
 pub use report::{AlphaPath, Report, Status, Step};
 pub use settings::{Alpha, ClassWeight, Loss, Missing, Options, Solver};
 pub use work::{Event, Observer};
+
+// For the command line, which fits and evaluates a batch at a time. Not part of the interface, like `internal`.
+#[doc(hidden)]
+pub use {design::Store, fit::Spool, model::Evaluation};
 
 /// This release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
