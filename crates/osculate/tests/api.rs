@@ -63,6 +63,26 @@ fn one_row_scores_as_it_does_in_a_table() {
 }
 
 #[test]
+fn true_and_false_are_one_and_zero_in_a_numeric_column() {
+    let table = Table::from_columns(vec![Column::numbers("member", vec![0.0, 1.0])]).unwrap();
+    let (model, _) =
+        LinearSettings::default().fit(&Dataset::new(table, Target::numbers(vec![3.0, 5.0])).unwrap()).unwrap();
+    for (cell, expected) in [(true.into(), 5.0), (false.into(), 3.0), ("TRUE".into(), 5.0)] {
+        assert!((model.predict_row(&[("member", cell)]).unwrap().mean(0) - expected).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn a_model_of_a_newer_format_is_refused_by_name() {
+    let (mut bytes, version) = (logistic().fit(&people(0..50)).unwrap().0.to_bytes().unwrap(), br#"{\"format\":1"#);
+    let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
+    bytes[at + version.len() - 1] = b'9';
+    for error in [Model::from_bytes(&bytes).err(), CrfModel::from_bytes(&bytes).err(), ModelKind::of(&bytes).err()] {
+        assert!(matches!(&error, Some(Error::Model(text)) if text.contains("format version 9")), "{error:?}");
+    }
+}
+
+#[test]
 fn a_damaged_model_file_is_refused_or_usable() {
     let (mut random, data, mut refused) = (Xoshiro256PlusPlus::seed_from_u64(0), people(0..20), 0);
     for model in models() {

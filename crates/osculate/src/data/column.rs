@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::label::{canonical_level, is_missing_word, number_level};
+use super::label::{canonical_level, level_as_number, number_level};
 use crate::{Error, Result};
 
 /// The code of a missing category.
@@ -88,10 +88,7 @@ impl<'a> Column<'a> {
         match &self.values {
             Values::Numbers(values) | Values::Dates(values) => Ok(values[..].into()),
             Values::Categories { codes, levels, .. } => {
-                let numbers: Vec<Option<f64>> = levels
-                    .iter()
-                    .map(|level| if is_missing_word(level) { Some(f64::NAN) } else { level.trim().parse().ok() })
-                    .collect();
+                let numbers: Vec<Option<f64>> = levels.iter().map(|level| level_as_number(level)).collect();
                 let number = |(row, &code): (usize, &u32)| match numbers.get(code as usize) {
                     None => Ok(f64::NAN),
                     Some(number) => number.ok_or_else(|| {

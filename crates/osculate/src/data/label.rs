@@ -93,6 +93,12 @@ pub(crate) fn is_missing_word(text: &str) -> bool {
     ["", "na", "nan", "null", "?"].iter().any(|word| text.trim().eq_ignore_ascii_case(word))
 }
 
+/// The number that a level spells: NaN for a missing cell, and 1 and 0 for true and false.
+pub(crate) fn level_as_number(level: &str) -> Option<f64> {
+    let truth = || level.trim().to_lowercase().parse::<bool>().ok().map(f64::from);
+    if is_missing_word(level) { Some(f64::NAN) } else { level.trim().parse().ok().or_else(truth) }
+}
+
 /// The level that a number stands for.
 pub(crate) fn number_level(value: f64) -> String {
     // Adding zero turns -0 into 0.

@@ -10,13 +10,13 @@ use crate::pass::Scores;
 use crate::work::Work;
 use crate::{Column, Error, Label, Observer, Result, Table};
 
-/// One value of a row. A number or text converts with `into()`, and so does an `Option` of either.
+/// One value of a row. A number, a `bool` or text converts with `into()`, and so does an `Option` of one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Cell<'a> {
     /// A number, or a date as days since 1970.
     Number(f64),
-    /// A level, or a number as text.
+    /// A level, or a number as text, where true and false are 1 and 0.
     Text(&'a str),
     /// No value.
     Missing,
@@ -25,6 +25,13 @@ pub enum Cell<'a> {
 impl From<f64> for Cell<'_> {
     fn from(value: f64) -> Self {
         Self::Number(value)
+    }
+}
+
+impl From<bool> for Cell<'_> {
+    fn from(value: bool) -> Self {
+        // Text serves a numeric column as well as a categorical one.
+        Self::Text(if value { "true" } else { "false" })
     }
 }
 
@@ -40,7 +47,7 @@ impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
     }
 }
 
-/// What a model makes of some rows.
+/// What a model makes of some rows. Like an index into a slice, a `row` must be below [`Predictions::rows`].
 #[derive(Clone, Debug)]
 pub struct Predictions<'m> {
     model: &'m Model,
