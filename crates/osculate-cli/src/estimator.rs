@@ -1,6 +1,6 @@
 //! The settings of any model of tables.
 
-use osculate::{Data, KernelSettings, LinearSettings, Model, NeuronSettings, Observer, Options, Report, Run};
+use osculate::{Data, KernelSettings, LinearSettings, Model, NeuronSettings, Options, Report, Run};
 
 #[derive(Clone)]
 pub enum Estimator {
@@ -18,9 +18,7 @@ impl Estimator {
         }
     }
 
-    pub fn fit(&self, data: Data<'_>, observer: Observer<'_>) -> osculate::Result<(Model, Report)> {
-        let mut run = Run::default();
-        run.observer = Some(observer);
+    pub fn fit(&self, data: Data<'_>, run: Run<'_>) -> osculate::Result<(Model, Report)> {
         match self {
             Self::Linear(settings) => settings.fit_with(data, run),
             Self::Kernel(settings) => settings.fit_with(data, run),

@@ -3,13 +3,15 @@
 use std::path::{self, Path, PathBuf};
 
 use clap::Args;
-use osculate::{Metrics, Model, Report, Run, Status};
+use osculate::{Alpha, Loss, Metrics, Model, ModelKind, Report, Run, Status};
 use osculate_io::{check_output, with_flag_names};
 
 use crate::data::{Rows, TempStore, Testing, Training, TrainingSequences};
+use crate::estimator::Estimator;
 use crate::flags::{self, CenterChoice, CrfFlags, Given, ModelFlags, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::report::fit_page::FitPage;
 use crate::report::{crf, json, text};
+use crate::saved::Saved;
 use crate::scoring::Scorer;
 use crate::{Console, Error, Result, saved};
 
@@ -47,6 +49,9 @@ pub struct Fit {
     /// Prints one JSON object in place of the summary
     #[arg(long)]
     json: bool,
+    /// Starts from an earlier linear model, if it has the same features and classes
+    #[arg(long, value_name = "MODEL")]
+    warm_start: Option<PathBuf>,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -98,14 +103,17 @@ impl Fit {
     }
 
     fn fit_table(&self, console: &Console) -> Result<u8> {
+        let earlier = self.warm_start.as_deref().map(|path| self.earlier_model(path)).transpose()?;
         let store = TempStore::new(self.resources.temp_dir.clone())?;
         let flags = (&self.model, &self.reading, &self.resources);
         let Training { rows, test, estimator, expected } =
             Training::load(&self.data, self.testing(), flags, &store, console)?;
 
         console.progress(format!("fitting {}", text::counted(rows.count(), "row")));
-        let (mut model, report) =
-            estimator.fit(rows.data(), &mut console.observer()).map_err(|error| rows.locate(error))?;
+        let (mut observer, mut run) = (console.observer(), Run::default());
+        run.observer = Some(&mut observer);
+        run.warm_start = earlier.as_ref();
+        let (mut model, report) = estimator.fit(rows.data(), run).map_err(|error| rows.locate(error))?;
         expected.record_in(&mut model);
         model.set_threads(Some(self.resources.threads()));
         announce(&report, console);
@@ -125,6 +133,19 @@ impl Fit {
             text::fit(&model, &report, metrics.as_ref(), &self.output)
         })?;
         Ok(exit_status(&report))
+    }
+
+    fn earlier_model(&self, path: &Path) -> Result<Model> {
+        // The loss has no bearing on which estimator it is.
+        if !matches!(self.model.estimator(Loss::Squared), Estimator::Linear(linear) if linear.alpha != Alpha::Auto) {
+            return Err(Error::input(
+                "--warm-start has no effect except on a linear model with a given --alpha or --C",
+            ));
+        }
+        match Saved::load(path)? {
+            Saved::Table(model) if model.kind() == ModelKind::Linear => Ok(model),
+            _ => Err(Error::input("--warm-start needs a linear model").in_file(path)),
+        }
     }
 
     fn title(&self) -> String {

@@ -20,7 +20,7 @@ Examples:
 
 Exit status: 0 done, 1 a system fault, 2 bad usage or input, 3 model written but not converged, 130 interrupted.";
 
-/// Fits generalised linear models, kernel machines and single neurons by Newton's method
+/// Fits generalised linear models, kernel machines, single neurons and chain CRFs by Newton's method
 #[derive(Parser)]
 #[command(name = "osculate", bin_name = "osculate", version, after_help = EXAMPLES)]
 pub struct Cli {

@@ -1,6 +1,6 @@
 //! Guesses the loss from the target, and refuses where a guess could mislead.
 
-use osculate::{Loss, Target};
+use osculate::{Label, Loss, Target};
 
 use crate::report::text::listed;
 use crate::{Error, Result};
@@ -32,6 +32,10 @@ impl TargetProfile {
                     self.has_small_counts |= 0.0 < value && value <= FEW_VALUES as f64;
                     remember(&mut self.numbers, value);
                 }
+            }
+            // True and false can be counted as well as told apart.
+            Target::Classes { codes, labels } if matches!(labels.first(), Some(Label::Bool(_))) => {
+                self.add(&Target::Numbers(codes.iter().map(|&code| f64::from(code)).collect()));
             }
             Target::Classes { labels, .. } => {
                 self.is_text = true;

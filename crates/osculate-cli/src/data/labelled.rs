@@ -6,6 +6,7 @@ use osculate::internal::find_column;
 use osculate::{Dataset, Target};
 use osculate_io::Reader;
 
+use super::truths::Spelling;
 use crate::report::text::{counted, listed};
 use crate::{Console, Error, Result};
 
@@ -13,6 +14,7 @@ pub struct LabelledFile {
     pub reader: Reader,
     /// As the file spells it. A LIBSVM file has labels instead.
     pub target: Option<String>,
+    pub spelling: Spelling,
     path: PathBuf,
     rows_read: usize,
     rows_dropped: usize,
@@ -41,7 +43,7 @@ impl LabelledFile {
                 return Err(Error::input(format!("--target must name the column to predict: {names}")).in_file(path));
             }
         };
-        Ok(Self { reader, target, path: path.into(), rows_read: 0, rows_dropped: 0 })
+        Ok(Self { reader, target, spelling: Spelling::AsRead, path: path.into(), rows_read: 0, rows_dropped: 0 })
     }
 
     /// The next rows, of which there is at least one. The end of a file with none is an error.
@@ -50,7 +52,9 @@ impl LabelledFile {
             self.rows_read += batch.rows;
             console.progress(format!("reading {}: {}", self.path.display(), counted(self.rows_read, "row")));
             let target = match &self.target {
-                Some(name) => batch.table.remove(name)?.into(),
+                Some(name) => {
+                    self.spelling.restore(batch.table.remove(name)?.into(), &batch.kept, (&self.path, name))?
+                }
                 None => Target::numbers(batch.labels.unwrap_or_default()),
             };
             let present: Vec<usize> = (0..batch.rows).filter(|&row| has_value(&target, row)).collect();
@@ -92,7 +96,7 @@ impl LabelledFile {
     }
 }
 
-fn has_value(target: &Target<'_>, row: usize) -> bool {
+pub fn has_value(target: &Target<'_>, row: usize) -> bool {
     match target {
         Target::Numbers(values) => !values[row].is_nan(),
         Target::Classes { codes, labels } => (codes[row] as usize) < labels.len(),

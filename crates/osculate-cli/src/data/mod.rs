@@ -7,6 +7,7 @@ mod labelled;
 mod rows;
 mod sequences;
 mod training;
+mod truths;
 mod unseen;
 
 pub use expected::{Expected, fit_width};

@@ -4,13 +4,14 @@ use std::path::Path;
 use std::rc::Rc;
 
 use osculate::internal::find_column;
-use osculate::{Label, Loss};
+use osculate::{ClassWeight, Label, Loss};
 use osculate_io::{ReadOptions, Reader};
 
 use super::expected::Conventions;
 use super::guess::TargetProfile;
 use super::holdout::Holdout;
 use super::rows::Pile;
+use super::truths::Spelling;
 use super::{Expected, LabelledFile, Rows, TempStore};
 use crate::estimator::Estimator;
 use crate::flags::{CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
@@ -98,6 +99,9 @@ impl<'a> Training<'a> {
         shared.memory_limit = Some(memory.solver(rows.bytes(), test.as_ref().map_or(0, Rows::bytes)));
         if !profile.is_text {
             shared.positive = flags.positive.as_deref().map(numeric_label);
+            if let ClassWeight::Given(weights) = &mut shared.class_weight {
+                weights.iter_mut().for_each(|(label, _)| *label = numeric_label(&label.to_string()));
+            }
         }
         Ok(Self { rows, test, estimator, expected })
     }
@@ -106,7 +110,9 @@ impl<'a> Training<'a> {
 fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions, memory: Memory) -> Result<LabelledFile> {
     options.category_limit = flags.hash_bits.is_none().then(|| memory.categories());
     options.categorical.clone_from(&flags.categorical);
-    let file = LabelledFile::new(Reader::open(path, &options)?, path, flags.target.as_deref())?;
+    let spelling = Spelling::watch(path, flags.target.as_ref(), &mut options);
+    let mut file = LabelledFile::new(Reader::open(path, &options)?, path, flags.target.as_deref())?;
+    file.spelling = spelling;
     if file.target.is_none() && flags.target.is_some() {
         return Err(
             Error::input("--target has no effect: each line of a LIBSVM file starts with its label").in_file(path)

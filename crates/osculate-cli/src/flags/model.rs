@@ -73,6 +73,8 @@ pub struct ModelFlags {
     /// Fits no intercept
     #[arg(long, visible_alias = "no-intercept", help_heading = MODEL)]
     no_fit_intercept: bool,
+    #[arg(long, overrides_with = "no_fit_intercept", hide = true)]
+    fit_intercept: bool,
     /// balanced, or a list such as yes=5,no=1
     #[arg(long, value_name = "WEIGHTS", value_parser = values::class_weight, help_heading = MODEL)]
     #[arg(allow_hyphen_values = true)]
@@ -118,6 +120,8 @@ pub struct ModelFlags {
     /// Stops at the convex surrogate's minimum
     #[arg(long, help_heading = NEURON)]
     no_refine: bool,
+    #[arg(long, overrides_with = "no_refine", hide = true)]
+    refine: bool,
     /// The step of --solver sgd [default: from the data]
     #[arg(long, value_name = "STEP", help_heading = NEURON)]
     learning_rate: Option<f64>,

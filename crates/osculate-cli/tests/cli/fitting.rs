@@ -148,11 +148,75 @@ fn flags_reach_the_settings() {
 #[test]
 fn weights_of_rows_and_classes_multiply() {
     let folder = Folder::with("d.csv", "x,w,y\n1,3,true\n1,1,false\n1,1,false\n");
-    folder.ok("fit d.csv --target y --weight w --class-weight 0=3,1=1 --positive false --alpha 1 -o m");
-    assert_near(folder.ok("predict m d.csv").numbers("probability_0")[0], 6.0 / 9.0, 1e-9);
+    folder.ok("fit d.csv --target y --weight w --class-weight False=3,1=1 --positive false --alpha 1 -o m");
+    assert_near(folder.ok("predict m d.csv").numbers("probability_false")[0], 6.0 / 9.0, 1e-9);
     assert_near(folder.json("evaluate m d.csv")["accuracy"].clone(), 2.0 / 5.0, 1e-12);
     folder.write("unweighted.csv", "x,y\n1,true\n1,false\n1,false\n");
     assert_near(folder.json("evaluate m unweighted.csv")["accuracy"].clone(), 2.0 / 3.0, 1e-12);
+}
+
+#[test]
+fn a_target_of_true_and_false_keeps_those_labels() {
+    let folder = Folder::with("d.csv", "x,y,z\n0,NA,\n-2,FALSE,0\n-1,false,0\n1,True,1\n2,true,1\n3,true,1\n");
+    let fit = folder.json("fit d.csv --target Y --ignore z --alpha 0.01 --test d.csv -o m");
+    assert_eq!((&fit["classes"], &fit["test"]["accuracy"]), (&json!([false, true]), &json!(1.0)));
+    let predicted = folder.ok("predict m d.csv");
+    assert!(predicted.out.starts_with("prediction,probability_false,probability_true\n"));
+    assert_eq!(predicted.column("prediction")[1..], ["false", "false", "true", "true", "true"]);
+    assert_eq!(folder.json("evaluate m d.csv --target z")["accuracy"], 1.0);
+
+    assert_eq!(folder.json("fit d.csv --target z --ignore y --alpha 1 -o m")["classes"], json!([0, 1]));
+    // As a number, it is the share of true.
+    folder.ok("fit d.csv --target y --ignore z --loss squared --alpha 1e12 -o m");
+    assert_near(folder.json("inspect m")["intercept"].clone(), 0.6, 1e-9);
+
+    let input = std::fs::File::open(folder.path("d.csv")).unwrap();
+    assert!(folder.command("fit - --target y --alpha 1 -o m").stdin(input).output().unwrap().status.success());
+    assert_eq!(folder.json("inspect m")["classes"], json!([false, true]));
+}
+
+#[test]
+fn a_warm_start_from_the_optimum_has_nothing_left_to_do() {
+    let (folder, fit) = (Folder::new(), "fit cancer.csv --target diagnosis --alpha 1e-4 -o m");
+    let cold = folder.json(fit);
+    let warm = folder.json(&format!("{fit} --warm-start m"));
+    assert!(cold["newton_steps"].as_u64() > Some(2) && warm["newton_steps"].as_u64() <= Some(1), "{cold} {warm}");
+    assert_near(warm["objective"].clone(), cold["objective"].as_f64().unwrap(), 1e-12);
+    folder.assert_refused(&format!("{fit} --warm-start m --kernel rbf"), &["--warm-start has no effect"]);
+    folder.assert_refused("fit cancer.csv --target diagnosis -o m --warm-start m", &["--warm-start", "--alpha"]);
+    folder.assert_refused(&format!("{fit} --warm-start cancer.csv"), &["cancer.csv", "not an Osculate model"]);
+}
+
+/// The mean of y - offset is 2.
+#[test]
+fn an_offset_is_not_a_feature_and_is_read_again_to_predict() {
+    let folder = Folder::with("d.csv", "x,base,y\n1,10,11\n1,20,23\n");
+    folder.ok("fit d.csv --target y --offset base --loss squared --alpha 1 -o m");
+    assert_eq!(folder.ok("inspect m --csv").column("column"), ["x"]);
+    folder.write("new.csv", "base,x\n100,1\n");
+    assert_near(folder.ok("predict m new.csv").numbers("prediction")[0], 102.0, 1e-9);
+}
+
+#[test]
+fn flags_say_how_to_read_a_file() {
+    // y = 2x, and the points mark thousands.
+    let folder = Folder::new();
+    folder.write("d.txt", b"gr\xf6\xdfe!y\n1.000!2.000\n2.000!4.000\n4.000!8.000\n");
+    let flags = "--delimiter ! --decimal , --encoding windows-1252";
+    folder.ok(&format!("fit d.txt --target y --loss squared --alpha 0 -o m {flags}"));
+    assert_eq!(folder.ok("inspect m --csv").column("column"), ["größe"]);
+    assert_near(folder.ok(&format!("predict m d.txt {flags}")).numbers("prediction")[2], 8000.0, 1e-6);
+
+    folder.write("bare.csv", "a,yes\nb,no\na,yes\n");
+    assert_eq!(folder.json("fit bare.csv --no-header --target 2 --alpha 1 -o m")["rows"], 3);
+}
+
+#[test]
+fn threads_follow_omp_num_threads() {
+    let folder = Folder::new();
+    let mut fit = folder.command("fit cancer.csv --target diagnosis --alpha 1 -o m");
+    assert!(fit.env("OMP_NUM_THREADS", "3").output().unwrap().status.success());
+    assert_eq!(folder.json("inspect m")["settings"]["options"]["threads"], 3);
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_closed_pipe_ends_a_command_quietly() {
 #[test]
 fn help_has_examples_and_completions_have_the_flags() {
     let folder = Folder::new();
-    for command in ["", "fit", "predict", "evaluate", "inspect", "completions"] {
+    for command in ["", "fit", "predict", "evaluate", "inspect", "compare", "completions"] {
         assert_mentions(&folder.ok(&format!("{command} --help")).out, &["Usage: osculate", "Examples:"]);
     }
     assert_mentions(&folder.ok("completions bash").out, &["--holdout", "tweedie"]);

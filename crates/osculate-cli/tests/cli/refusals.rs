@@ -78,6 +78,19 @@ fn a_truncated_or_foreign_model_is_refused_by_name() {
 }
 
 #[test]
+fn a_model_of_a_newer_format_is_refused_by_name() {
+    let folder = Folder::new();
+    folder.ok("fit cancer.csv --target diagnosis --alpha 1 -o m");
+    let (mut bytes, version) = (folder.read("m"), br#"{\"format\":1"#);
+    let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
+    bytes[at + version.len() - 1] = b'9';
+    folder.write("newer.osc", bytes);
+    for line in ["inspect newer.osc", "predict newer.osc cancer.csv", "evaluate newer.osc cancer.csv"] {
+        folder.assert_refused(line, &["newer.osc", "format version 9", "upgrade"]);
+    }
+}
+
+#[test]
 fn a_damaged_parquet_file_never_shows_a_panic() {
     let (folder, whole) = (Folder::new(), include_bytes!("../../../osculate-io/tests/data/types.parquet"));
     for at in (4..whole.len()).step_by(whole.len() / 60) {

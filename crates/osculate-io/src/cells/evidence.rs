@@ -159,7 +159,7 @@ impl Evidence {
             Reading::Dates(_) if self.order().is_none() && self.dates.first_ambiguous.is_none() => return None,
             Reading::Dates(Some(DateOrder::DayFirst)) => "dates start with the day (--date-order)".into(),
             Reading::Dates(_) => "dates start with the month (--date-order)".into(),
-            Reading::Numbers(_) if self.booleans > 0 => "true and false were read as 1 and 0".into(),
+            Reading::Numbers(_) if self.booleans > 0 => "true and false count as 1 and 0".into(),
             Reading::Numbers(_) if self.with_symbol.is_some() => {
                 "currency signs were dropped, 5% was read as 0.05 and (5) as -5".into()
             }
