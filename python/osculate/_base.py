@@ -13,7 +13,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from . import _frames, _inputs, _native, _settings
-from ._report import Report, print_step
+from ._report import announce, print_step
 
 Fitted = TypeVar("Fitted", bound="TableEstimator")
 
@@ -84,7 +84,7 @@ class TableEstimator(BaseEstimator):
         on_step = print_step if self.verbose else None
         model, text = _native.fit(self._kind, settings, data, self._given_centers(), warm, on_step)
         report = json.loads(text)
-        ending = {"report_": Report.announce(report), "n_iter_": len(report["history"])}
+        ending = {"report_": announce(report), "n_iter_": len(report["history"])}
         if report["path"]:
             tried = {name: np.array(report["path"][name]) for name in ("alphas", "scores", "coefficients")}
             ending["path_"] = Bunch(**tried, method=report["path"]["method"])

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native, _settings
-from ._report import Report, print_step
+from ._report import announce, print_step
 
 
 def _pairs(X: Iterable[Any], y: Iterable[Iterable[str]]) -> Iterator[tuple[Any, list[str]]]:
@@ -64,7 +64,7 @@ class ChainCRF(BaseEstimator):
             "memory_limit": _settings.memory_limit(self.memory_limit),
         }
         model, text = _native.Crf.fit(json.dumps(settings), _pairs(X, y), print_step if self.verbose else None)
-        self.report_ = Report.announce(json.loads(text))
+        self.report_ = announce(json.loads(text))
         self._model, self.classes_, self.n_iter_ = model, model.labels(), self.report_.newton_steps
         return self
 
@@ -121,5 +121,5 @@ class ChainCRF(BaseEstimator):
         return {(earlier, later): weight for earlier, later, weight in self._fitted().transition_features()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a model file, which `osculate.load` and the Rust library read."""
+        """Writes a model file, which `osculate.load`, the command line and the Rust library all read."""
         _native.save_bytes(path, self._fitted().to_bytes())

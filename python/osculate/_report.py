@@ -53,18 +53,6 @@ class Report:
     message: str | None
     notes: list[str]
 
-    @classmethod
-    def announce(cls, report: dict[str, Any]) -> "Report":
-        """Reads the engine's report, and raises its warnings."""
-        for warning in report["warnings"]:
-            warnings.warn(warning, UserWarning, stacklevel=4)
-        if report["message"]:
-            warnings.warn(report["message"], ConvergenceWarning, stacklevel=4)
-        given = {each.name: report[each.name] for each in fields(cls)}
-        history, notes = [_step(step) for step in report["history"]], report["warnings"] + report["notes"]
-        given.update(history=history, notes=notes)
-        return cls(**given)
-
     def _repr_html_(self) -> str:
         names = ("status", "objective", "gap", "certified", "newton_steps", "passes", "seconds")
         steps = _html_table(_STEP, (list(step.values()) for step in self.history))
@@ -73,6 +61,17 @@ class Report:
             + _html_notes(filter(None, [self.message, *self.notes]))
             + f"<details><summary>history</summary>{steps}</details>"
         )
+
+
+def announce(report: dict[str, Any]) -> Report:
+    """Reads the engine's report, and raises its warnings."""
+    for warning in report["warnings"]:
+        warnings.warn(warning, UserWarning, stacklevel=3)
+    if report["message"]:
+        warnings.warn(report["message"], ConvergenceWarning, stacklevel=3)
+    given = {each.name: report[each.name] for each in fields(Report)}
+    given.update(history=[_step(step) for step in report["history"]], notes=report["warnings"] + report["notes"])
+    return Report(**given)
 
 
 class Summary:
