@@ -7,5 +7,8 @@ mod large;
 mod process;
 mod refusals;
 mod report;
+#[path = "../../../../tests/surface/rust.rs"]
+mod rust_surface;
 mod support;
+mod surface;
 mod tagging;
