@@ -28,7 +28,7 @@ pub(crate) fn ask<T: DeserializeOwned>(
 /// Calls `$body` with `$type` as the pass that `$name` names.
 macro_rules! with_pass {
     ($name:expr, $type:ident => $body:expr) => {
-        with_pass!($name, $type => $body; Gradient, HessianProduct, Diagonal, Targets, Describe, Gather, Gram, DualStep, Reach, Recession, LeaveOneOut, Likelihood, RowCurvatures)
+        with_pass!($name, $type => $body; Gradient, HessianProduct, Diagonal, Targets, Describe, Gather, Gram, DualStep, Reach, Recession, LeaveOneOut, Likelihood, Nesting, RowCurvatures)
     };
     ($name:expr, $type:ident => $body:expr; $($pass:ident),+) => {
         match $name {

@@ -179,27 +179,57 @@ impl<'a> Work<'a> {
         self.each(0..parts.max(1), |part, _| job(part))
     }
 
-    /// Adds up `job` over stretches of a long vector's indices.
-    pub fn sum(&self, length: usize, job: impl Fn(Range<usize>) -> f64 + Sync) -> f64 {
-        if length < PARALLEL_LENGTH {
-            return job(0..length);
+    /// Adds up `job` over stretches of `count` items, each `unit` numbers of a long vector.
+    pub fn sum(&self, count: usize, unit: usize, job: impl Fn(Range<usize>) -> f64 + Sync) -> f64 {
+        if count * unit < PARALLEL_LENGTH {
+            return job(0..count);
         }
-        self.split(self.threads, |part| Ok(job(part.share(length)))).iter().flatten().sum()
+        self.split(self.threads, |part| Ok(job(part.share(count)))).iter().flatten().sum()
     }
 
-    /// Lets `job` rewrite stretches of a long vector, each a multiple of `unit` long, and adds up what it returns.
-    pub fn update<T: Send>(
+    /// How long the stretches are, a multiple of `unit`, in which threads share a vector.
+    pub fn stretch(&self, length: usize, unit: usize) -> usize {
+        length.div_ceil(if length < PARALLEL_LENGTH { 1 } else { self.threads }).max(1).next_multiple_of(unit)
+    }
+
+    /// Lets `job` rewrite stretches of a long vector, each a multiple of `unit` long, and collects what it returns.
+    pub fn map_stretches<R: Send>(
         &self,
-        vector: &mut [T],
+        vector: &mut [f64],
         unit: usize,
-        job: impl Fn(Range<usize>, &mut [T]) -> f64 + Sync,
-    ) -> f64 {
+        job: impl Fn(Range<usize>, &mut [f64]) -> R + Sync,
+    ) -> Vec<R> {
+        let size = self.stretch(vector.len(), unit);
+        let run =
+            |part: &Part<'_>, chunk: &mut [f64]| Ok(job(part.index * size..part.index * size + chunk.len(), chunk));
+        self.each(vector.chunks_mut(size), run).unwrap_or_default()
+    }
+
+    /// As `map_stretches`, adding up what `job` returns.
+    pub fn update(&self, vector: &mut [f64], unit: usize, job: impl Fn(Range<usize>, &mut [f64]) -> f64 + Sync) -> f64 {
         if vector.len() < PARALLEL_LENGTH {
             return job(0..vector.len(), vector);
         }
-        let size = vector.len().div_ceil(self.threads).next_multiple_of(unit);
-        let run = |part: &Part<'_>, chunk: &mut [T]| Ok(job(part.index * size..part.index * size + chunk.len(), chunk));
-        self.each(vector.chunks_mut(size), run).iter().flatten().sum()
+        self.map_stretches(vector, unit, job).iter().sum()
+    }
+
+    /// A long vector of `value`. Fresh memory is slow to touch for the first time, so the threads share that.
+    pub fn filled<T: Copy + Send + Sync>(&self, value: T, length: usize) -> Vec<T> {
+        let mut vector = Vec::with_capacity(length);
+        let stretches = vector.spare_capacity_mut().chunks_mut(self.stretch(length, 1));
+        drop(self.each(stretches, |_, slots| {
+            slots
+                .iter_mut()
+                .step_by(4096 / size_of::<T>())
+                .for_each(|slot| _ = std::hint::black_box(slot.write(value)));
+            Ok(())
+        }));
+        vector.resize(length, value);
+        vector
+    }
+
+    pub fn dot(&self, left: &[f64], right: &[f64]) -> f64 {
+        self.sum(left.len(), 1, |stretch| crate::simd::vector::dot(&left[stretch.clone()], &right[stretch]))
     }
 
     fn pool(&self) -> Option<&rayon::ThreadPool> {

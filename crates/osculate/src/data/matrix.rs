@@ -104,7 +104,11 @@ impl Floats<'_> {
 
 fn gather<T: Copy>(values: &[T], ranges: impl Iterator<Item = Range<usize>> + Clone) -> Vec<T> {
     let mut gathered = Vec::with_capacity(ranges.clone().map(|range| range.len()).sum());
-    ranges.for_each(|range| gathered.extend_from_slice(&values[range]));
+    let mut ahead = ranges.clone().skip(8);
+    for range in ranges {
+        ahead.next().into_iter().for_each(|soon| crate::simd::prefetch_start(values, soon));
+        gathered.extend_from_slice(&values[range]);
+    }
     gathered
 }
 
@@ -209,6 +213,21 @@ impl<'a> Csr<'a> {
             values: self.values.as_ref().map(|values| values.gather(ranges)),
             width: self.width,
         }
+    }
+
+    pub fn transposed(&self) -> Csr<'static> {
+        let (entries, mut starts) = (self.entries(0..self.rows()), vec![0; self.width + 2]);
+        self.columns[entries.clone()].iter().for_each(|&column| starts[column as usize + 2] += 1);
+        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
+        let (mut rows, mut values) = (vec![0; entries.len()], vec![0.0; entries.len()]);
+        for row in 0..self.rows() {
+            for (column, value) in self.row(row) {
+                (rows[starts[column + 1]], values[starts[column + 1]]) = (row as u32, value);
+                starts[column + 1] += 1;
+            }
+        }
+        starts.pop();
+        Csr { starts: starts.into(), columns: rows.into(), values: Some(values.into()), width: self.rows() }
     }
 
     pub fn append(&mut self, other: &Csr<'_>) {

@@ -6,8 +6,10 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
 use crate::data::{Csr, Floats, with_floats};
-use crate::simd::{dense, sparse, vector};
+use crate::simd::{Real, dense, prefetch_start, sparse, vector};
+use crate::work::Work;
 
 /// The shape of a coefficient vector: `outputs` numbers for each feature in turn, then for the intercept.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +77,29 @@ impl<'a> Features<'a> {
         Features::new(rows.len(), dense, width, self.sparse.as_ref().map(|matrix| matrix.take(rows)))
     }
 
+    /// As `take`, for many rows.
+    pub fn take_in_parallel(&self, work: &Work<'_>, rows: &[usize]) -> Result<Features<'static>> {
+        fn copy<T: Real>(work: &Work<'_>, values: &[T], width: usize, rows: &[usize]) -> Result<Vec<T>> {
+            let (mut copied, size) =
+                (work.filled(T::of(0.0), rows.len() * width), work.stretch(rows.len() * width, width));
+            work.each(copied.chunks_mut(size).zip(rows.chunks(size / width)), |_, (copied, rows)| {
+                for (index, (out, row)) in copied.chunks_exact_mut(width).zip(rows).enumerate() {
+                    rows.get(index + 8)
+                        .iter()
+                        .for_each(|&&soon| prefetch_start(values, soon * width..(soon + 1) * width));
+                    out.copy_from_slice(&values[row * width..][..width]);
+                }
+                Ok(())
+            })?;
+            Ok(copied)
+        }
+        let dense = match self.dense_width {
+            0 => Floats::default(),
+            width => with_floats!(&self.dense, values => copy(work, values, width, rows)?.into()),
+        };
+        Ok(Features::new(rows.len(), dense, self.dense_width, self.sparse.as_ref().map(|matrix| matrix.take(rows))))
+    }
+
     pub fn append(&mut self, other: &Features<'_>) {
         self.dense.append(&other.dense);
         self.dense_width = other.dense_width;
@@ -107,7 +132,7 @@ impl<'a> Features<'a> {
             scores.resize((output + 1) * self.rows, intercepts.get(output).copied().unwrap_or(0.0));
         }
         if self.dense_width > 0 && outputs == 1 {
-            with_floats!(&self.dense, block => dense::multiply(block, dense_weights, scores));
+            with_floats!(&self.dense, block => dense::multiply(block, dense_weights, scores, self.streams));
         } else if self.dense_width > 0 {
             let weights = MatRef::from_row_major_slice(dense_weights, self.dense_width, outputs);
             let scores = MatMut::from_column_major_slice_mut(scores, self.rows, outputs);

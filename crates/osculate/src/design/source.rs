@@ -4,8 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::view::Scratch;
-use super::{Rows, View};
-use crate::pass::{Merge, Pass};
+use super::{Features, Rows, View};
+use crate::pass::Pass;
+use crate::simd::sparse::goes_by_columns;
 use crate::work::{Part, Work};
 use crate::{Error, Result};
 
@@ -79,6 +80,21 @@ impl Source<'_> {
         if let Self::Memory(rows) = self { Some(rows) } else { None }
     }
 
+    /// A copy of the rows that `view` shows, as the source has them, and how many there are.
+    pub fn gather(&self, work: &Work<'_>, view: &View) -> Result<(Rows<'static>, usize)> {
+        let view = View { shift: None, kernel: None, ..view.clone() };
+        let Self::Memory(rows) = self else { return self.sweep(work, &view, &crate::pass::Gather) };
+        // Knowing the rows first, each is copied once, to where it stays.
+        let parts = work.split(work.parts_for(10.0 * rows.len() as f64), |part| {
+            let weighted = part.share(rows.len()).map(|row| (row, view.weight(rows, row)));
+            Ok(weighted.filter(|row| row.1 > 0.0).collect::<Vec<_>>())
+        })?;
+        let (chosen, weights): (Vec<usize>, Vec<f64>) = parts.into_iter().flatten().unzip();
+        let features = rows.features.take_in_parallel(work, &chosen)?;
+        let sides = Rows { features: Features::default(), ..rows.slice(0..rows.len()) }.take(&chosen);
+        Ok((Rows { features, weights: weights.into(), first: 0, ..sides }, chosen.len()))
+    }
+
     /// Runs `pass` over the rows, and returns its total and how many rows it visited.
     pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<(P::Total, usize)> {
         let (rows, parts, buffer) = match self {
@@ -97,8 +113,8 @@ impl Source<'_> {
             Ok((pass.run(&mut blocks)?, blocks.visited))
         })?;
         let merged = totals.into_iter().reduce(|mut total, more| {
-            total.merge(more);
-            total
+            P::join(work, &mut total.0, more.0);
+            (total.0, total.1 + more.1)
         });
         merged.ok_or_else(|| Error::System("a pass ran on no thread".into()))
     }
@@ -124,6 +140,12 @@ impl Blocks<'_> {
             // Matrix products need a few dozen rows to repay loading the coefficients.
             None => (rows.features.entries() / rows.len().max(1), if outputs > 1 { 48 } else { 8 }),
         };
+        // Read by columns, a taller block shares more of them, until its scores outgrow the cache.
+        let (tall, features) = (8 * BLOCK_ENTRIES / outputs, &rows.features);
+        let is_sparse = self.view.kernel.is_none() && features.dense_width == 0;
+        if is_sparse && goes_by_columns(features.width(), tall * entries, outputs) {
+            return tall.max(least);
+        }
         let budget = if outputs > 1 { 4 * BLOCK_ENTRIES } else { BLOCK_ENTRIES };
         (budget / (entries + 4 * outputs + 4)).max(1).next_multiple_of(least)
     }

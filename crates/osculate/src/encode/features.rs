@@ -58,7 +58,7 @@ pub(super) fn split_columns(values: &Floats<'_>, width: usize) -> Vec<Column<'st
 pub(super) fn categories<'a>(columns: &[&'a Column<'_>], missing: Missing) -> Result<Coded<'a, String>> {
     let single = |column: &'a Column<'_>| {
         let (mut codes, mut levels) = column.as_categories();
-        if codes.iter().copied().max() == Some(MISSING) {
+        if codes.contains(&MISSING) {
             if missing == Missing::Error {
                 return Err(missing_cell(codes.iter().position(|&code| code == MISSING).unwrap_or(0), &column.name));
             }
@@ -156,8 +156,9 @@ impl Encoding {
             first += input.widths().1 as u32;
             indicators.push((codes, features));
         }
-        let sparse =
-            (!indicators.is_empty()).then(|| indicator_matrix(&indicators, rows, self.widths().1)).transpose()?;
+        let sparse = (!indicators.is_empty())
+            .then(|| indicator_matrix(&indicators, rows, self.widths().1, self.hash_bits.is_some()))
+            .transpose()?;
         Ok(Features::new(rows, interleave(&numbers, rows), numbers.len(), sparse))
     }
 
@@ -234,7 +235,12 @@ fn interleave(columns: &[Cow<'_, [f64]>], rows: usize) -> Floats<'static> {
     }
 }
 
-fn indicator_matrix(inputs: &[(Cow<'_, [u32]>, Vec<u32>)], rows: usize, width: usize) -> Result<Csr<'static>> {
+fn indicator_matrix(
+    inputs: &[(Cow<'_, [u32]>, Vec<u32>)],
+    rows: usize,
+    width: usize,
+    hashed: bool,
+) -> Result<Csr<'static>> {
     let (mut starts, mut columns, mut used) = (vec![0; rows + 1], vec![0; rows * inputs.len()], 0);
     let inputs: Vec<(&[u32], &[u32])> = inputs.iter().map(|(codes, features)| (&codes[..], &features[..])).collect();
     for (row, end) in starts[1..].iter_mut().enumerate() {
@@ -245,5 +251,10 @@ fn indicator_matrix(inputs: &[(Cow<'_, [u32]>, Vec<u32>)], rows: usize, width: u
         *end = used;
     }
     columns.truncate(used);
-    Csr::new(starts.into(), columns.into(), None, width)
+    // Only hashing leaves a row's columns out of order, or repeats one.
+    if hashed {
+        Csr::new(starts.into(), columns.into(), None, width)
+    } else {
+        Ok(Csr { starts: starts.into(), columns: columns.into(), values: None, width })
+    }
 }

@@ -9,8 +9,8 @@ use super::Kernel;
 use crate::Result;
 use crate::design::Features;
 use crate::settings::{between, not_negative, positive};
-use crate::simd::Real;
-use crate::simd::tile::{Pairing, Panels, Profile, ROWS, apply};
+use crate::simd::tile::{Pairing, Panels, Points, Profile, ROWS, apply};
+use crate::simd::{Real, aligned};
 
 /// A kernel with its parameters.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -87,6 +87,8 @@ struct Packed {
     factors: Vec<f64>,
     /// Whether squared differences are found from products in that way.
     expanded: bool,
+    /// The coordinates that a group of rows uses, on average.
+    depth: f64,
     centers: Storage,
 }
 
@@ -103,9 +105,16 @@ enum Storage {
 
 #[derive(Default)]
 pub(crate) struct TileScratch {
-    single: [Vec<f32>; 2],
-    double: [Vec<f64>; 2],
+    single: Buffers<f32>,
+    double: Buffers<f64>,
+}
+
+#[derive(Default)]
+struct Buffers<T> {
     point: Vec<f64>,
+    group: Vec<T>,
+    points: Points<T>,
+    tile: Vec<T>,
 }
 
 fn against_zero(pairing: Pairing, value: f64) -> f64 {
@@ -114,13 +123,6 @@ fn against_zero(pairing: Pairing, value: f64) -> f64 {
         Pairing::SquaredDifference => value * value,
         Pairing::AbsoluteDifference => value.abs(),
     }
-}
-
-/// A buffer of `length` that starts on a cache line.
-fn aligned<T: Real>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
-    buffer.resize(buffer.len().max(length + 16), T::of(0.0));
-    let offset = buffer.as_ptr().align_offset(64).min(16);
-    &mut buffer[offset..offset + length]
 }
 
 impl Packed {
@@ -144,25 +146,29 @@ impl Packed {
         panels: &Panels<T>,
         function: &Function,
         features: &Features<'_>,
-        [points, tile]: &'a mut [Vec<T>; 2],
-        point: &mut Vec<f64>,
+        Buffers { point, group, points, tile }: &'a mut Buffers<T>,
     ) -> &'a [T] {
-        let ((_, pairing, profile), depth) = (function.recipe(), panels.width + 1);
+        let (_, pairing, profile) = function.recipe();
+        let pairing = if self.expanded { Pairing::Product } else { pairing };
         // Beyond this every stationary kernel is zero, and squares still fit single precision.
         let limit = if size_of::<T>() == 4 { 1e15 } else { 1e150 };
-        points.resize(features.rows.next_multiple_of(ROWS) * depth, T::of(0.0));
+        group.resize(ROWS * (panels.width + 1), T::of(0.0));
         point.resize(panels.width, 0.0);
+        points.clear();
         for row in 0..features.rows {
             self.dense_point(features, row, point);
-            let (out, mut squares) = (&mut points[row / ROWS * ROWS * depth + row % ROWS..], 0.0);
+            let (out, mut squares) = (&mut group[row % ROWS..], 0.0);
             for (out, value) in out[ROWS..].iter_mut().step_by(ROWS).zip(&*point) {
                 *out = T::of(value.clamp(-limit, limit));
                 squares += (*out).into().powi(2);
             }
             out[0] = T::of(if self.expanded { squares } else { 0.0 });
+            if (row + 1) % ROWS == 0 || row + 1 == features.rows {
+                points.push(group, pairing);
+            }
         }
         let tile = aligned(tile, features.rows * panels.count);
-        panels.tile(if self.expanded { Pairing::Product } else { pairing }, profile, points, tile);
+        panels.tile(pairing, profile, points, tile);
         tile
     }
 }
@@ -185,13 +191,24 @@ impl KernelMap {
         self.centers.width() > 256 && 10 * self.centers.entries() < self.len() * self.centers.width()
     }
 
+    /// The share of the centres in which each column is not zero.
+    fn filled(&self) -> Vec<f64> {
+        let (mut shares, each) = (vec![0.0; self.centers.width()], (self.len() as f64).recip());
+        let entries = (0..self.len()).flat_map(|row| self.centers.row(row));
+        entries.filter(|entry| entry.1 != 0.0).for_each(|(column, _)| shares[column] += each);
+        shares
+    }
+
     /// Roughly the cycles of one kernel value.
     pub fn cycles(&self) -> f64 {
         let (width, entries) = (self.centers.width() as f64, self.centers.entries() as f64 / self.len() as f64);
+        if self.is_wide_and_sparse() {
+            return 3.0 + 10.0 * entries * entries / width;
+        }
+        let packed = self.packed.get_or_init(|| self.pack());
         match self.precision {
-            _ if self.is_wide_and_sparse() => 3.0 + 10.0 * entries * entries / width,
-            Precision::Single => (width + 12.0) / 25.0,
-            Precision::Double => (width + 24.0) / 10.0,
+            Precision::Single => (packed.depth + 12.0) / 25.0,
+            Precision::Double => (packed.depth + 24.0) / 10.0,
         }
     }
 
@@ -204,9 +221,11 @@ impl KernelMap {
             (0..count)
                 .flat_map(|row| centers.row(row))
                 .for_each(|(column, value)| origin[column] += value / count as f64);
+            // A column of mostly zeros has its mean within its spread, and tiles skip the zeros.
+            origin.iter_mut().zip(self.filled()).filter(|column| column.1 < 0.5).for_each(|column| *column.0 = 0.0);
         }
         let storage = Storage::Inverted { starts: Vec::new(), entries: Vec::new(), alone: Vec::new() };
-        let mut packed = Packed { origin, factors, expanded: false, centers: storage };
+        let mut packed = Packed { origin, factors, expanded: false, depth: width as f64, centers: storage };
         if inverted {
             let entries = (0..count).flat_map(|row| centers.row(row).map(move |(column, value)| (column, row, value)));
             let mut entries: Vec<_> =
@@ -234,6 +253,9 @@ impl KernelMap {
             && typical < 20.0
             && saves
             && width > 3;
+        if packed.expanded || pairing == Pairing::Product {
+            packed.depth = self.filled().iter().map(|filled| 1.0 - (1.0 - filled).powi(ROWS as i32)).sum();
+        }
         if packed.expanded {
             crate::simd::vector::scale(&mut points, -2.0);
         } else {
@@ -250,15 +272,11 @@ impl KernelMap {
     pub fn tile<'a>(&self, features: &Features<'_>, scratch: &'a mut TileScratch) -> Features<'a> {
         let (packed, function) = (self.packed.get_or_init(|| self.pack()), &self.function);
         let values = match &packed.centers {
-            Storage::Single(panels) => {
-                f32::floats(packed.dense_tile(panels, function, features, &mut scratch.single, &mut scratch.point))
-            }
-            Storage::Double(panels) => {
-                f64::floats(packed.dense_tile(panels, function, features, &mut scratch.double, &mut scratch.point))
-            }
+            Storage::Single(panels) => f32::floats(packed.dense_tile(panels, function, features, &mut scratch.single)),
+            Storage::Double(panels) => f64::floats(packed.dense_tile(panels, function, features, &mut scratch.double)),
             Storage::Inverted { starts, entries, alone } => {
                 let (_, pairing, profile) = function.recipe();
-                let tile = aligned(&mut scratch.double[1], features.rows * self.len());
+                let tile = aligned(&mut scratch.double.tile, features.rows * self.len());
                 for (row, sums) in tile.chunks_exact_mut(self.len()).enumerate() {
                     sums.copy_from_slice(alone);
                     let mut own = 0.0;
@@ -295,7 +313,7 @@ impl KernelMap {
 
     /// Every row's kernel values, row-major.
     pub fn matrix<T: Real>(&self, work: &crate::work::Work<'_>, features: &Features<'_>) -> Result<Vec<T>> {
-        let (mut values, count) = (vec![T::of(0.0); features.rows * self.len()], self.len());
+        let (mut values, count) = (work.filled(T::of(0.0), features.rows * self.len()), self.len());
         let share = features.rows.div_ceil(work.parts_for(values.len() as f64 * self.cycles())).max(1);
         work.each(values.chunks_mut(share * count), |part, values| {
             let mut scratch = TileScratch::default();

@@ -15,7 +15,7 @@ pub(crate) use qr::{absorb_rows, null_space};
 
 use crate::Result;
 use crate::simd::vector::{add_scaled, add_scaled_with, dot_with};
-use crate::simd::{Real, Simd, vectorised};
+use crate::simd::{Real, Simd, product, vectorised};
 use crate::work::Work;
 
 /// A square column-major matrix of which only the lower triangle counts: symmetric, or a triangular factor.
@@ -48,10 +48,6 @@ impl<T: Real> Lower<T> {
         MatRef::from_column_major_slice(&self.values, self.size, self.size)
     }
 
-    pub fn view_mut(&mut self) -> MatMut<'_, T> {
-        MatMut::from_column_major_slice_mut(&mut self.values, self.size, self.size)
-    }
-
     /// Column `index`, from the diagonal down.
     pub fn below(&self, index: usize) -> &[T] {
         &self.values[index * self.size + index..(index + 1) * self.size]
@@ -72,20 +68,14 @@ impl<T: Real> Lower<T> {
 
     /// Adds the outer product of each row of `rows`.
     pub fn add_outer_products(&mut self, rows: &[T]) {
-        let columns = MatRef::from_column_major_slice(rows, self.size, rows.len() / self.size);
-        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        let one = T::of(1.0);
-        triangular::matmul(self.view_mut(), lower, Accum::Add, columns, full, columns.transpose(), full, one, Par::Seq);
+        product::add_outer_products(rows, self.size, &mut self.values);
     }
 
     /// Multiplies each row of `rows`, as a vector, by this triangle.
     pub fn times_rows(&self, rows: &[T], out: &mut Vec<T>) {
-        let count = rows.len() / self.size;
+        out.clear();
         out.resize(rows.len(), T::of(0.0));
-        let columns = MatRef::from_column_major_slice(rows, self.size, count);
-        let out = MatMut::from_column_major_slice_mut(out, self.size, count);
-        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        triangular::matmul(out, full, Accum::Replace, self.view(), lower, columns, full, T::of(1.0), Par::Seq);
+        product::add_triangle_products(&self.values, rows, self.size, out);
     }
 
     pub fn converted<U: Real>(&self) -> Lower<U> {
@@ -126,7 +116,7 @@ impl Lower {
     pub fn inverse(&self, work: &Work<'_>) -> Result<Self> {
         const PANEL: usize = 128;
         let size = self.size;
-        let mut inverse = Self::zeros(size);
+        let mut inverse = Self { size, values: work.filled(0.0, size * size) };
         let panels = inverse.values.chunks_mut((PANEL * size).max(1)).enumerate();
         work.each(deal(panels, work.parts_for((size as f64).powi(3) / 30.0)), |part, panels| {
             for (index, panel) in panels {
@@ -139,6 +129,30 @@ impl Lower {
             Ok(())
         })?;
         Ok(inverse)
+    }
+
+    /// L' L for this triangle, rounded to single precision.
+    pub fn column_products(&self, work: &Work<'_>) -> Result<Lower<f32>> {
+        const PANEL: usize = 128;
+        let (size, mut triangle, mut products) = (self.size, Lower::<f32>::zeros(self.size), Lower::zeros(self.size));
+        for index in 0..size {
+            // Products of tiny entries would be subnormal, and slow.
+            let rounded = self.below(index).iter().map(|&value| if value.abs() < 1e-15 { 0.0 } else { value as f32 });
+            triangle.below_mut(index).iter_mut().zip(rounded).for_each(|(out, value)| *out = value);
+        }
+        let panels = products.values.chunks_mut((PANEL * size).max(1)).enumerate();
+        work.each(deal(panels, work.parts_for((size as f64).powi(3) / 60.0)), |part, panels| {
+            for (index, panel) in panels {
+                part.check()?;
+                let (first, width) = (index * PANEL, panel.len() / size);
+                let (rest, full) = (triangle.view().get(first.., first..), BlockStructure::Rectangular);
+                let panel = MatMut::from_column_major_slice_mut(panel, size, width).get_mut(first.., ..);
+                let (upper, columns) = (BlockStructure::TriangularUpper, rest.get(.., ..width));
+                triangular::matmul(panel, full, Accum::Replace, rest.transpose(), upper, columns, full, 1.0, Par::Seq);
+            }
+            Ok(())
+        })?;
+        Ok(products)
     }
 
     /// Adds `weight` times the outer product of a sparse vector, whose entries are in order.

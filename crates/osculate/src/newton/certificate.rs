@@ -1,6 +1,5 @@
 //! Proven bounds on F - F*. docs/certificate.md has the derivations.
 
-use super::line_search::parallel_dot;
 use crate::Result;
 use crate::design::Layout;
 use crate::linalg::Lower;
@@ -105,7 +104,7 @@ impl Certifier<'_, '_> {
     pub fn forecast(&self) -> f64 {
         let (strengths, gradient) = (self.penalty.strengths(), &self.point.gradient);
         let outputs = self.penalty.layout.outputs;
-        let weights = self.work.sum(self.penalty.layout.features, |features| {
+        let weights = self.work.sum(self.penalty.layout.features, outputs, |features| {
             let stretch = features.start * outputs..features.end * outputs;
             let gradient = &gradient[stretch.clone()];
             let squares = |slopes: &[f64]| if let [slope] = slopes { slope * slope } else { dot(slopes, slopes) };
@@ -118,14 +117,25 @@ impl Certifier<'_, '_> {
 
     /// The Hessian of the intercepts over the rows of `request`.
     fn intercept_hessian(&self, request: &Request) -> Result<Factored> {
-        let layout = Layout { features: 0, ..self.objective.layout() };
-        let curvature = if layout.outputs == 1 && request.share == 1.0 {
-            let matrices = vec![Lower { size: 1, values: self.point.curvature.clone() }];
-            Curvature::Matrices { form: GramForm::Full, matrices, center: Vec::new(), single_precision: false }
+        let curvature = if self.objective.layout().outputs == 1 && request.share == 1.0 {
+            Curvature::full(Lower { size: 1, values: self.point.curvature.clone() })
         } else {
             let request = Request { form: Some(GramForm::Full), columns: Some(Vec::new()), ..request.clone() };
             self.objective.curvature(self.work, self.point, &request)?
         };
+        self.factor_intercepts(&curvature)
+    }
+
+    /// Factors the intercepts' corner of a Hessian, which centring the features leaves as it is.
+    fn factor_intercepts(&self, hessian: &Curvature) -> Result<Factored> {
+        let layout = Layout { features: 0, ..self.objective.layout() };
+        let mut corner = Lower::zeros(layout.len());
+        if let Curvature::Matrices { matrices, .. } = hessian {
+            let first = matrices[0].size - corner.size;
+            (0..corner.size)
+                .for_each(|index| corner.below_mut(index).copy_from_slice(matrices[0].below(first + index)));
+        }
+        let curvature = Curvature::full(corner);
         let mut factored = Factored::new(self.work, &curvature, &Penalty::new(layout, 0.0, 0.0))?;
         factored.blurred |= curvature.diagonal().iter().any(|&entry| entry < 1e-290);
         Ok(factored)
@@ -231,15 +241,22 @@ impl Certifier<'_, '_> {
     fn by_hessian(&self, rounding: &Rounding, share: f64, enough: f64) -> Result<Option<f64>> {
         let Some(rows) = self.objective.by_rows() else { return Ok(None) };
         let request = Request { share, seed: self.work.passes().to_bits(), ..Request::exact(Some(GramForm::Full)) };
-        let hessian = Factored::accurate(self.work, self.objective, self.point, self.penalty, &request)?;
+        let curvature = self.objective.curvature(self.work, self.point, &request)?;
+        let intercepts = self.objective.layout().intercept.then(|| self.factor_intercepts(&curvature)).transpose()?;
+        let hessian =
+            Factored::accurate_from(self.work, self.objective, self.point, self.penalty, &request, &curvature)?;
+        drop(curvature);
         let mut step: Vec<f64> = self.point.gradient.iter().map(|slope| -slope).collect();
         hessian.solve(self.work, &mut step);
-        let decrement = (-parallel_dot(self.work, &step, &self.point.gradient)).max(0.0).sqrt();
-        let dual = if self.penalty.alpha > 0.0 { self.by_step(rounding, &step, &request, None)? } else { None };
-        if dual.is_some_and(|bound| bound <= enough.max(decrement * decrement))
+        let decrement = (-self.work.dot(&step, &self.point.gradient)).max(0.0).sqrt();
+        let dual = if self.penalty.alpha > 0.0 { self.by_step(rounding, &step, &request, intercepts)? } else { None };
+        // For a softmax, the other proof costs many more steps than the dual point needs to come right.
+        let can_wait = enough > 0.0 && share < 1.0 && self.penalty.alpha > 0.0 && self.penalty.layout.outputs > 1;
+        if can_wait
+            || dual.is_some_and(|bound| bound <= enough.max(decrement * decrement))
             || (decrement.powi(2) > 2.0 * enough && enough > 0.0)
         {
-            return Ok(dual.or(Some(decrement * decrement).filter(|_| enough > 0.0)));
+            return Ok(dual.or(Some(decrement * decrement).filter(|&estimate| enough > 0.0 && estimate > enough)));
         }
         Ok(least([dual, self.by_concordance(rows, rounding, &hessian, decrement, &request)?]))
     }

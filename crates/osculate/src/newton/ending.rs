@@ -141,8 +141,8 @@ impl<'w> Newton<'_, 'w> {
         }
         // Near a minimum, Newton steps vanish. On the way to infinity, they keep their length.
         let mut direction = self.progress.direction.clone();
-        let (moves, mut largest) = (effects(&direction), 0.0);
-        moves.iter().for_each(|&size| largest = size.max(largest));
+        let moves = effects(&direction);
+        let largest = largest_magnitude(&moves);
         if !settled || largest < 0.02 {
             return Ok(None);
         }

@@ -4,19 +4,13 @@
 use super::Newton;
 use crate::Result;
 use crate::objective::Point;
-use crate::simd::vector::dot;
-use crate::work::Work;
 
 const SUFFICIENT: f64 = 1e-4;
 const TRIALS: usize = 40;
 
-pub(super) fn parallel_dot(work: &Work<'_>, left: &[f64], right: &[f64]) -> f64 {
-    work.sum(left.len(), |stretch| dot(&left[stretch.clone()], &right[stretch]))
-}
-
 impl Newton<'_, '_> {
     fn moved(&self, direction: &[f64], length: f64) -> Vec<f64> {
-        let (mut moved, from) = (vec![0.0; direction.len()], &self.point.coefficients);
+        let (mut moved, from) = (self.memory.spare(direction.len()), &self.point.coefficients);
         self.work.update(&mut moved, 1, |stretch, moved| {
             for ((moved, from), direction) in moved.iter_mut().zip(&from[stretch.clone()]).zip(&direction[stretch]) {
                 *moved = from + length * direction;
@@ -36,7 +30,7 @@ impl Newton<'_, '_> {
         let (mut length, mut spare) = (1.0, 8);
         for trial in 0..TRIALS {
             let point = self.evaluate(self.moved(direction, length))?;
-            let there = parallel_dot(self.work, &point.gradient, direction);
+            let there = self.work.dot(&point.gradient, direction);
             let rise = point.value - from.value;
             // Where values differ by less than their rounding, slopes still tell (Hager and Zhang's condition).
             let lost_in_noise = rise <= from.noise && there <= -0.8 * slope;

@@ -144,11 +144,8 @@ impl<'a, 'w> Newton<'a, 'w> {
     /// The Hessian where the solver stands, factored. Its next step starts from the same curvature.
     pub fn hessian(&mut self, penalty: &Penalty, request: &Request) -> Result<Factored> {
         let curvature = self.objective.curvature(self.work, &self.point, request)?;
-        let factored = Factored::new(self.work, &curvature, penalty)?;
-        if factored.blurred {
-            return Factored::accurate(self.work, self.objective, &self.point, penalty, request);
-        }
-        self.curvature = Some(curvature).filter(|_| self.planner.is_close());
+        let factored = Factored::accurate_from(self.work, self.objective, &self.point, penalty, request, &curvature)?;
+        self.curvature = Some(curvature).filter(|_| self.planner.is_close() && !factored.from_root);
         self.factored = None;
         Ok(factored)
     }

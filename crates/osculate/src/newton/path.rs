@@ -63,10 +63,9 @@ impl Newton<'_, '_> {
     pub(super) fn warm_up_on_sample(&mut self) -> Result<bool> {
         let (layout, shape) = (self.objective.layout(), self.objective.shape());
         let rows = SAMPLE_SHARE * shape.rows as f64;
-        let one_step = shape.concordance == Some(0.0) && shape.kind != Kind::Kernel;
         // A kernel's preconditioner costs as much on a small sample as on all the rows.
-        let least = if shape.kind == Kind::Kernel { 30.0 } else { 8.0 };
-        if rows < (least * layout.columns() as f64).max(4000.0) || one_step || self.penalty.layout.features == 0 {
+        let pays = shape.concordance != Some(0.0) && shape.kind != Kind::Kernel && layout.features > 0;
+        if !pays || rows < (8.0 * layout.columns() as f64).max(4000.0) {
             return Ok(false);
         }
         let seed = mix(self.control.seed, 3);
@@ -83,8 +82,11 @@ impl Newton<'_, '_> {
         let point = self.evaluate(solver.point.coefficients)?;
         // Rows that the sample lacked can make its optimum a poor start.
         if point.value < self.control.null {
-            (self.point, self.planner.diagonal) = (point, solver.planner.diagonal);
-            (self.cold, self.damping, self.factored) = (false, solver.damping, solver.factored);
+            (self.point, self.cold, self.damping) = (point, false, solver.damping);
+            (self.planner.diagonal, self.factored) = (solver.planner.diagonal, solver.factored);
+            if self.planner.can_draw_from(rows) {
+                self.curvature = Some(self.measure_on(&*sample)?);
+            }
         }
         Ok(!self.cold)
     }

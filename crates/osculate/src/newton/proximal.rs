@@ -127,8 +127,12 @@ impl Newton<'_, '_> {
                 factored.solve(work, vector);
                 release(vector);
             };
-            self.memory.rescale(work, solve);
-            let direction = self.memory.direction(work, &slopes, solve);
+            self.memory.rescale(|change| {
+                let mut free = change.to_vec();
+                release(&mut free);
+                factored.energy(work, &free)
+            });
+            let (direction, slope) = self.memory.direction(work, &slopes, solve);
             // A coefficient stops at zero, and leaves it only the way that its slope points.
             let at = |length: f64| {
                 let moved = |index: usize| {
@@ -142,7 +146,6 @@ impl Newton<'_, '_> {
                 let promised = to.iter().zip(from).zip(&slopes).map(|((to, from), slope)| (from - to) * slope).sum();
                 (to, promised)
             };
-            let slope = dot(&direction, &slopes);
             let found = if slope < 0.0 { self.backtrack(at)? } else { None };
             let Some((point, _)) = found else {
                 self.progress.estimate = self.progress.estimate.min(slope.abs());

@@ -1,9 +1,8 @@
 //! One Newton step: the work between two builds of the preconditioner.
 
-use super::line_search::parallel_dot;
 use super::{Newton, Stride};
 use crate::Result;
-use crate::objective::{Curvature, Kind, Point};
+use crate::objective::{Curvature, Kind, Objective, Point};
 use crate::precondition::Factored;
 use crate::simd::vector::add_scaled;
 
@@ -31,12 +30,12 @@ impl Newton<'_, '_> {
     }
 
     pub(super) fn measure(&mut self) -> Result<Curvature> {
+        self.measure_on(self.objective)
+    }
+
+    pub(super) fn measure_on(&mut self, objective: &dyn Objective) -> Result<Curvature> {
         let last = self.factored.take();
-        // A sample misses rows that are flat now and that one step would bend, which kernel features have many of.
-        let is_risky = self.objective.shape().kind == Kind::Kernel && !self.planner.is_exact();
-        let damping =
-            self.damping.max(if is_risky { (1e3 * self.progress.estimate / self.point.value).min(1.0) } else { 0.0 });
-        self.planner.measure(self.work, self.objective, &self.point, &self.penalty, damping, last.as_ref())
+        self.planner.measure(self.work, objective, &self.point, &self.penalty, self.damping, last.as_ref())
     }
 
     fn precondition(&mut self) -> Result<Factored> {
@@ -48,7 +47,7 @@ impl Newton<'_, '_> {
                 Some(curvature) => curvature,
                 None => self.measure()?,
             };
-            let factored = Factored::new(self.work, &curvature, &self.penalty)?;
+            let factored = self.planner.factor(self.work, &curvature, &self.penalty)?;
             if !(factored.blurred && self.planner.sharpen()) {
                 if !factored.is_diagonal() {
                     self.memory.clear();
@@ -63,7 +62,7 @@ impl Newton<'_, '_> {
     pub fn estimate_gap(&mut self) -> Result<f64> {
         let factored = self.precondition()?;
         let direction = self.newton_direction(&factored)?;
-        Ok((-0.5 * parallel_dot(self.work, &direction, &self.point.gradient)).min(self.point.value).max(0.0))
+        Ok((-0.5 * self.work.dot(&direction, &self.point.gradient)).min(self.point.value).max(0.0))
     }
 
     /// The curvature no longer describes the point, unless it never changes.
@@ -75,12 +74,12 @@ impl Newton<'_, '_> {
     /// Sets the direction from the preconditioner and the memory, and returns the slope along it.
     fn aim(&mut self, factored: &Factored) -> f64 {
         let work = self.work;
-        self.progress.direction =
+        let slope;
+        (self.progress.direction, slope) =
             self.memory.direction(work, &self.point.gradient, |vector| factored.solve(work, vector));
-        let slope = parallel_dot(work, &self.progress.direction, &self.point.gradient);
         if self.planner.is_close() {
             // Half the squared decrement is the gap of a quadratic, and a sampled Hessian may be off by that half.
-            // A kernel's is damped as well, which hides more.
+            // A kernel's is smoothed as well, which hides more.
             self.progress.estimate = slope.abs()
                 * match self.objective.shape().kind {
                     _ if self.planner.is_exact() => 0.5,
@@ -138,7 +137,7 @@ impl Newton<'_, '_> {
             20
         };
         if !self.planner.is_close() {
-            self.memory.rescale(work, |vector| factored.solve(work, vector));
+            self.memory.rescale(|vector| factored.energy(work, vector));
         }
         let mut slope = self.aim(factored);
         // The objective cannot fall by more than it is, which bounds a first step of unknown scale.
@@ -157,7 +156,7 @@ impl Newton<'_, '_> {
             let old = self.advance(point);
             self.memory.push(work, old, &self.point, capacity, true);
             if !self.planner.is_close() {
-                self.memory.rescale(work, |vector| factored.solve(work, vector));
+                self.memory.rescale(|vector| factored.energy(work, vector));
             }
             slope = self.aim(factored);
             stride.iterations += 1;
@@ -191,7 +190,7 @@ impl Newton<'_, '_> {
     /// The step that carries the guarantee, for when quasi-Newton updates stall.
     fn conjugate_gradient_step(&mut self, factored: &Factored) -> Result<Stride> {
         let direction = self.newton_direction(factored)?;
-        let slope = parallel_dot(self.work, &direction, &self.point.gradient);
+        let slope = self.work.dot(&direction, &self.point.gradient);
         let mut stride = Stride { decrement: (-slope).max(0.0).sqrt(), ..Stride::default() };
         self.progress.estimate = (-slope).max(0.0);
         self.memory.clear();
@@ -213,12 +212,12 @@ impl Newton<'_, '_> {
         while gains.len() < 200 {
             let mut solved = residual.clone();
             factored.solve(work, &mut solved);
-            let energy = parallel_dot(work, &residual, &solved);
+            let energy = work.dot(&residual, &solved);
             add_scaled(&mut solved, energy / previous, &search);
             (search, previous) = (solved, energy);
             let mut product = self.objective.hessian_product(work, &self.point, self.damping, &search)?;
             self.penalty.add_gradient(work, 1.0, &search, &mut product);
-            let length = energy / parallel_dot(work, &search, &product);
+            let length = energy / work.dot(&search, &product);
             if !(length > 0.0 && length.is_finite()) {
                 break;
             }

@@ -8,6 +8,7 @@ pub(crate) use profile::Profile;
 pub(crate) use rows::RowObjective;
 pub(crate) use whitening::Basis;
 
+use crate::data::Csr;
 use crate::design::{Features, Layout, Rows};
 use crate::linalg::Lower;
 use crate::pass::{DualSums, GramForm, Importance};
@@ -78,6 +79,8 @@ pub(crate) struct Request {
     pub hadamard: Option<f64>,
     /// Divides the diagonal entry of a sparse column by this power of its count of entries.
     pub tempering: f64,
+    /// For kernel features: counts each centre as a row that has this share of all the curvature.
+    pub smoothing: f64,
     /// Only these features, in order, and the intercept.
     pub columns: Option<Vec<u32>>,
 }
@@ -94,6 +97,7 @@ impl Request {
             importance: None,
             hadamard: None,
             tempering: 0.0,
+            smoothing: 0.0,
             columns: None,
         }
     }
@@ -111,6 +115,11 @@ pub(crate) enum Curvature {
 }
 
 impl Curvature {
+    /// A whole Hessian in double precision, of features that are not centred.
+    pub fn full(matrix: Lower) -> Self {
+        Self::Matrices { form: GramForm::Full, matrices: vec![matrix], center: Vec::new(), single_precision: false }
+    }
+
     /// Empty where it is not known.
     pub fn diagonal(&self) -> Vec<f64> {
         match self {
@@ -177,6 +186,9 @@ pub(crate) trait ByRows {
 
     /// See `pass::Recession`.
     fn recession(&self, work: &Work<'_>, direction: &[f64]) -> Result<(f64, f64)>;
+
+    /// See `pass::Nesting`.
+    fn flat_directions(&self, work: &Work<'_>) -> Result<Option<Csr<'static>>>;
 
     /// A copy of the features of the rows that have weight.
     fn features(&self, work: &Work<'_>) -> Result<Features<'static>>;

@@ -5,15 +5,18 @@ use std::rc::Rc;
 
 use super::{Basis, ByRows, Curvature, Kind, Objective, Point, Profile, Request, Rounding, Shape};
 use crate::Result;
+use crate::data::Csr;
 use crate::design::{Features, Fold, Layout, Rows, Source, Thinning, View};
 use crate::loss::Family;
-use crate::pass::{self, DualSums, GramForm, Pass, Sampling, Scored, TargetSums, Weighting};
+use crate::pass::{self, DualSums, GramForm, Importance, Pass, Sampling, Scored, TargetSums, Weighting};
 use crate::random::mix;
 use crate::simd::vector::{largest_magnitude, scale};
 use crate::work::Work;
 
 /// Rounding errors are taken to be at most this times the size of what is summed.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// Longer rows are not searched for nested columns, as each row costs the square of its length at first.
+const MOST_FIELDS: usize = 100;
 
 #[derive(Clone)]
 pub(crate) struct RowObjective<'a> {
@@ -117,7 +120,9 @@ impl<'a> RowObjective<'a> {
 
     /// A copy of about `share` of the rows as the source has them, weighted to stand for all.
     pub fn gather(&self, work: &Work<'_>, share: f64, seed: u64) -> Result<Rows<'static>> {
-        self.sweep(work, &View { shift: None, kernel: None, ..self.thinned(share, seed, true) }, &pass::Gather)
+        let (rows, visited) = self.source.gather(work, &self.thinned(share, seed, true))?;
+        work.add_passes(visited as f64 / self.all_rows as f64);
+        Ok(rows)
     }
 
     /// The same objective on other rows of the same source.
@@ -157,7 +162,12 @@ impl<'a> RowObjective<'a> {
             single_precision,
             sampling: request.importance.clone().map(|importance| Sampling {
                 seed: mix(request.seed, 1),
-                importance: importance.scaled(self.sums.weight.recip()),
+                importance: match importance.scaled(self.sums.weight.recip()) {
+                    Importance::Probes { vectors, count } => {
+                        Importance::Probes { vectors: self.raw(&vectors).into(), count }
+                    }
+                    other => other,
+                },
             }),
             hadamard: request.hadamard.map(|share| (mix(request.seed, 2), share)),
             whitening: basis.map(|basis| basis.inverse(work)).transpose()?.map(|inverse| Cow::Borrowed(&inverse.0)),
@@ -258,7 +268,13 @@ impl Objective for RowObjective<'_> {
 
     fn curvature(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Curvature> {
         match request.form {
-            Some(form) => self.gram(work, &at.coefficients, request, form, Weighting::Observed),
+            Some(form) => {
+                let mut curvature = self.gram(work, &at.coefficients, request, form, Weighting::Observed)?;
+                if let (Some(basis), Curvature::Matrices { matrices, .. }) = (&self.basis, &mut curvature) {
+                    basis.add_centers(work, matrices, request.smoothing, &at.curvature)?;
+                }
+                Ok(curvature)
+            }
             None => self.diagonal(work, at, request),
         }
     }
@@ -315,6 +331,16 @@ impl ByRows for RowObjective<'_> {
         let (against, along) =
             self.sweep(work, &self.view, &pass::Recession { family: self.family, direction: self.raw(direction) })?;
         Ok((against.0, along.0))
+    }
+
+    fn flat_directions(&self, work: &Work<'_>) -> Result<Option<Csr<'static>>> {
+        let (dense, longest) = (self.profile.center.len(), self.sums.longest_row.0 as usize);
+        let pass = pass::Nesting { width: self.layout.features - dense, fields: longest.saturating_sub(dense) };
+        let equally_long = (1..=MOST_FIELDS).contains(&pass.fields) && self.sums.entries.is_multiple_of(longest);
+        if !equally_long || self.basis.is_some() || 16 * pass.bytes() as u64 > work.memory_limit {
+            return Ok(None);
+        }
+        Ok(self.sweep(work, &self.view, &pass)?.flat_directions(self.layout))
     }
 
     fn features(&self, work: &Work<'_>) -> Result<Features<'static>> {

@@ -16,11 +16,13 @@ pub(crate) struct Basis {
     pub single_precision: bool,
     /// L^-1 beside a 1 for the intercept, and the length of each of its rows.
     inverse: OnceCell<(Whitening, Vec<f64>)>,
+    /// L' L: the Gram matrix of the centres' own whitened features.
+    center_gram: OnceCell<Lower<f32>>,
 }
 
 impl Basis {
     pub fn new(factor: Lower, intercept: bool, single_precision: bool) -> Self {
-        Self { factor, intercept, single_precision, inverse: OnceCell::new() }
+        Self { factor, intercept, single_precision, inverse: OnceCell::new(), center_gram: OnceCell::new() }
     }
 
     /// Turns whitened coefficients into those of the kernel values.
@@ -41,6 +43,36 @@ impl Basis {
         }
         let sums = MatMut::from_row_major_slice_mut(sums, self.factor.size, outputs);
         solve_lower_triangular_in_place(self.factor.view(), sums, Par::Seq);
+    }
+
+    /// Adds the centres to sampled Gram matrices, as rows with `share` of each output's mean `curvature`.
+    ///
+    /// A sample misses the few rows near an outlying centre, and steps along that feature would overshoot.
+    pub fn add_centers(&self, work: &Work<'_>, matrices: &mut [Lower], share: f64, curvature: &[f64]) -> Result<()> {
+        if share == 0.0 {
+            return Ok(());
+        }
+        let gram = match self.center_gram.get() {
+            Some(known) => known,
+            None => {
+                let gram = self.factor.column_products(work)?;
+                self.center_gram.get_or_init(|| gram)
+            }
+        };
+        let (count, size) = (matrices.len(), gram.size);
+        for (index, matrix) in matrices.iter_mut().enumerate() {
+            let spanned = matrix.size / (size + usize::from(self.intercept));
+            for (output, mean) in curvature.iter().enumerate().filter(|entry| entry.0 % count == index) {
+                // A matrix that outputs share is the mean of theirs.
+                let (weight, place) =
+                    (share * mean * (count * spanned) as f64 / curvature.len() as f64, output % spanned);
+                for column in 0..size {
+                    let entries = matrix.below_mut(column * spanned + place).iter_mut().step_by(spanned);
+                    entries.zip(gram.below(column)).for_each(|(entry, &value)| *entry += weight * f64::from(value));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn inverse(&self, work: &Work<'_>) -> Result<&(Whitening, Vec<f64>)> {

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Largest, Pass, merge_fields};
+use super::{Largest, Merge, Pass, merge_fields};
 use crate::Result;
 use crate::design::{Blocks, Rows};
 use crate::loss::{Family, Terms};
-use crate::simd::vector::{dot, sum};
+use crate::simd::vector::{add_scaled, dot, sum};
+use crate::work::Work;
 
 /// A loss at some coefficients.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +36,11 @@ impl Scored<'_> {
             visit(block, &mut scores, &mut terms)
         })
     }
+}
+
+/// A wide model's totals take as long to add as a sparse pass takes to make them.
+fn add_long(work: &Work<'_>, total: &mut [f64], more: &[f64]) {
+    work.map_stretches(total, 1, |stretch, total| add_scaled(total, 1.0, &more[stretch]));
 }
 
 /// The weighted loss, with its gradient unless `value_only`.
@@ -78,6 +84,11 @@ impl Pass for Gradient<'_> {
             Ok(())
         })?;
         Ok(sums)
+    }
+
+    fn join(work: &Work<'_>, total: &mut GradientSums, mut more: GradientSums) {
+        add_long(work, &mut total.gradient, &std::mem::take(&mut more.gradient));
+        total.merge(more);
     }
 
     fn effort(&self) -> f64 {
@@ -179,6 +190,11 @@ impl Pass for Diagonal<'_> {
             squares.copy_from_slice(&sums);
         }
         Ok((sums, squares))
+    }
+
+    fn join(work: &Work<'_>, total: &mut Self::Total, more: Self::Total) {
+        add_long(work, &mut total.0, &more.0);
+        add_long(work, &mut total.1, &more.1);
     }
 
     fn effort(&self) -> f64 {

@@ -7,6 +7,7 @@ mod gram;
 mod leave_one_out;
 mod likelihood;
 mod moments;
+mod nesting;
 mod sampling;
 
 use serde::Serialize;
@@ -19,10 +20,12 @@ pub(crate) use gram::{Gram, GramForm, Weighting, Whitening};
 pub(crate) use leave_one_out::LeaveOneOut;
 pub(crate) use likelihood::Likelihood;
 pub(crate) use moments::{Describe, Moments};
+pub(crate) use nesting::Nesting;
 pub(crate) use sampling::{Importance, Sampling};
 
 use crate::Result;
 use crate::design::Blocks;
+use crate::work::Work;
 
 pub(crate) trait Pass: Sync + Serialize {
     /// Tells a worker which pass a request holds.
@@ -31,6 +34,11 @@ pub(crate) trait Pass: Sync + Serialize {
 
     /// The total over one thread's blocks.
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total>;
+
+    /// Joins the totals of two threads.
+    fn join(_work: &Work<'_>, total: &mut Self::Total, more: Self::Total) {
+        total.merge(more);
+    }
 
     /// Roughly the cycles spent on each entry of X.
     fn effort(&self) -> f64 {

@@ -35,13 +35,14 @@ impl Moments {
     /// Chan, Golub and LeVeque's update, which loses nothing to a large mean.
     fn absorb(&mut self, other: &Self) {
         let share = other.weight / (self.weight + other.weight).max(f64::MIN_POSITIVE);
-        for column in 0..self.mean.len() {
-            let gap = other.mean[column] - self.mean[column];
-            self.mean[column] += gap * share;
-            self.squares[column] += other.squares[column] + gap * (self.weight * share) * gap;
-            self.low[column] = self.low[column].min(other.low[column]);
-            self.high[column] = self.high[column].max(other.high[column]);
+        let sums = self.mean.iter_mut().zip(&mut self.squares).zip(other.mean.iter().zip(&other.squares));
+        for ((mean, squares), (other_mean, other_squares)) in sums {
+            let gap = other_mean - *mean;
+            *mean += gap * share;
+            *squares += other_squares + gap * (self.weight * share) * gap;
         }
+        self.low.iter_mut().zip(&other.low).for_each(|(low, other)| *low = low.min(*other));
+        self.high.iter_mut().zip(&other.high).for_each(|(high, other)| *high = high.max(*other));
         self.weight += other.weight;
     }
 

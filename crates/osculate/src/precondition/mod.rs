@@ -1,5 +1,6 @@
 //! Adds the penalty to measured curvature and factors the sum, so that a new alpha costs no pass.
 
+mod diagonal;
 mod plan;
 mod wide;
 
@@ -26,7 +27,7 @@ pub(crate) struct Factored {
     pub layout: Layout,
     /// One factor, or one for each output. None for a diagonal.
     factors: Vec<Lower>,
-    inverse_diagonal: Vec<f64>,
+    diagonal: Option<diagonal::Diagonal>,
     /// In place of either, the n x n form for each output.
     wide: Vec<wide::Woodbury>,
     /// As in `Curvature`.
@@ -41,16 +42,14 @@ pub(crate) struct Factored {
 
 impl Factored {
     pub fn new(work: &Work<'_>, curvature: &Curvature, penalty: &Penalty) -> Result<Self> {
-        let (layout, strengths) = (penalty.layout, penalty.strengths());
-        let balanced = layout.outputs > 1 && !penalty.has_l1();
-        let (factors, inverse_diagonal, center) = (Vec::new(), Vec::new(), Vec::new());
+        let layout = penalty.layout;
         let mut factored = Self {
             layout,
-            factors,
-            inverse_diagonal,
+            factors: Vec::new(),
+            diagonal: None,
             wide: Vec::new(),
-            center,
-            balanced,
+            center: Vec::new(),
+            balanced: layout.outputs > 1 && !penalty.has_l1(),
             blurred: false,
             from_root: false,
         };
@@ -62,12 +61,7 @@ impl Factored {
                 }
             }
             Curvature::Diagonal { diagonal, center } => {
-                factored.center = center.clone();
-                factored.inverse_diagonal = diagonal.clone();
-                for (feature, entries) in factored.inverse_diagonal.chunks_exact_mut(layout.outputs).enumerate() {
-                    let ridge = strengths.of(feature).0;
-                    entries.iter_mut().for_each(|entry| *entry = usable(*entry + ridge).recip());
-                }
+                factored.diagonal = Some(diagonal::Diagonal::new(work, diagonal, center, penalty));
             }
             Curvature::Matrices { form: GramForm::Root, matrices, center, .. } => {
                 (factored.center, factored.from_root) = (center.clone(), true);
@@ -94,7 +88,19 @@ impl Factored {
         penalty: &Penalty,
         request: &Request,
     ) -> Result<Self> {
-        let factored = Self::new(work, &objective.curvature(work, at, request)?, penalty)?;
+        Self::accurate_from(work, objective, at, penalty, request, &objective.curvature(work, at, request)?)
+    }
+
+    /// The same, given the `curvature` that `request` asks for.
+    pub fn accurate_from(
+        work: &Work<'_>,
+        objective: &dyn Objective,
+        at: &Point,
+        penalty: &Penalty,
+        request: &Request,
+        curvature: &Curvature,
+    ) -> Result<Self> {
+        let factored = Self::new(work, curvature, penalty)?;
         if !factored.blurred {
             return Ok(factored);
         }
@@ -110,13 +116,13 @@ impl Factored {
     }
 
     pub fn is_diagonal(&self) -> bool {
-        !self.inverse_diagonal.is_empty()
+        self.diagonal.is_some()
     }
 
     /// Replaces `vector` by P^-1 times it.
     pub fn solve(&self, work: &Work<'_>, vector: &mut [f64]) {
-        if self.is_diagonal() {
-            return self.solve_diagonal(work, vector);
+        if let Some(diagonal) = &self.diagonal {
+            return diagonal.solve(work, vector, self.balanced);
         }
         self.balance(vector);
         self.enter(vector);
@@ -129,41 +135,14 @@ impl Factored {
         self.balance(vector);
     }
 
-    fn solve_diagonal(&self, work: &Work<'_>, vector: &mut [f64]) {
-        let outputs = self.layout.outputs;
-        let (weights, intercepts) = vector.split_at_mut(self.layout.weights());
-        let moved = std::sync::Mutex::new(Vec::new());
-        let (inverse, center, pulls, balanced) = (&self.inverse_diagonal, &self.center, &*intercepts, self.balanced);
-        work.update(weights, outputs, |stretch, weights| {
-            let (inverse, center) = (&inverse[stretch.clone()], center.get(stretch.clone()).unwrap_or(&[]));
-            let mut moves = vec![0.0; outputs];
-            if center.is_empty() {
-                weights.iter_mut().zip(inverse).for_each(|(weight, inverse)| *weight *= inverse);
-            } else if outputs == 1 {
-                for ((weight, inverse), center) in weights.iter_mut().zip(inverse).zip(center) {
-                    *weight = (*weight - center * pulls[0]) * inverse;
-                }
-                moves[0] = dot(weights, center);
-            }
-            for (start, row) in (0..).step_by(outputs).zip(weights.chunks_exact_mut(outputs)).filter(|_| outputs > 1) {
-                let center = center.get(start..start + outputs).unwrap_or(&[]);
-                for (((weight, inverse), center), pull) in row.iter_mut().zip(&inverse[start..]).zip(center).zip(pulls)
-                {
-                    *weight = (*weight - center * pull) * inverse;
-                }
-                moves.iter_mut().zip(center).zip(&*row).for_each(|((moved, center), weight)| *moved += center * weight);
-                balance_row(row, balanced);
-            }
-            moved.lock().iter_mut().for_each(|all| all.push((stretch.start, std::mem::take(&mut moves))));
-            0.0
-        });
-        let mut moved = moved.into_inner().unwrap_or_default();
-        moved.sort_by_key(|part| part.0);
-        for (output, intercept) in intercepts.iter_mut().enumerate() {
-            *intercept =
-                *intercept * inverse[weights.len() + output] - moved.iter().map(|part| part.1[output]).sum::<f64>();
+    /// The product of `vector` with P^-1 times it.
+    pub fn energy(&self, work: &Work<'_>, vector: &[f64]) -> f64 {
+        if let Some(diagonal) = &self.diagonal {
+            return diagonal.energy(work, vector);
         }
-        balance_row(intercepts, balanced);
+        let mut solved = vector.to_vec();
+        self.solve(work, &mut solved);
+        work.dot(vector, &solved)
     }
 
     fn balance(&self, vector: &mut [f64]) {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{Factored, RowProducts};
 use crate::Result;
+use crate::data::Csr;
 use crate::design::Layout;
 use crate::objective::{Curvature, Kind, Objective, Point, Request, Shape};
 use crate::pass::{GramForm, Importance};
@@ -63,6 +64,9 @@ pub(crate) struct Planner {
     /// Whether the n x n form stands in for the diagonal, and what it needs once it has been built.
     wide: bool,
     products: Option<Rc<RowProducts>>,
+    /// Directions that no score sees, once they have been looked for.
+    flat: Option<Option<Rc<Csr<'static>>>>,
+    builds: usize,
     /// Rows in each sampled matrix.
     sample: f64,
     single_precision: bool,
@@ -83,6 +87,8 @@ impl Planner {
             form,
             wide: false,
             products: None,
+            flat: None,
+            builds: 0,
             sample: f64::INFINITY,
             single_precision: false,
             seed,
@@ -147,7 +153,8 @@ impl Planner {
         let size = (self.layout.columns() * outputs) as f64;
         let cycles = |rows| gram_cycles(&self.shape, self.layout, outputs, rows, true);
         let affordable = self.shape.pass_cycles / (count.max(1) as f64 * (cycles(1.0) - cycles(0.0)));
-        affordable.clamp(10.0 * size, 400.0 * size)
+        // The centres steady a kernel's sample, so it can be smaller.
+        affordable.clamp(if self.shape.kind == Kind::Kernel { 4.0 } else { 10.0 } * size, 400.0 * size)
     }
 
     fn cycles(&self, form: Option<GramForm>, sample: f64) -> f64 {
@@ -267,12 +274,16 @@ impl Planner {
             };
             return Ok(Curvature::Rows { products, curvature: rows.row_curvatures(work, at, damping)? });
         }
-        self.seed = mix(self.seed, 0);
+        let ridge_only = penalty.alpha > 0.0 && !penalty.has_l1();
+        if let Some(rows) = objective.by_rows().filter(|_| self.form.is_none() && self.flat.is_none() && ridge_only) {
+            self.flat = Some(rows.flat_directions(work)?.map(Rc::new));
+        }
+        (self.seed, self.builds) = (mix(self.seed, 0), self.builds + 1);
         let (single_precision, seed, rows) = (self.single_precision, self.seed, self.shape.rows as f64);
         let mut request = Request { single_precision, damping, seed, unbiased: true, ..Request::exact(self.form) };
         // Indicators that overlap have far less curvature together than their diagonal entries suggest.
         request.tempering = match self.layout {
-            Layout { outputs: 2.., .. } => 0.0,
+            Layout { outputs, .. } if outputs > 1 || matches!(self.flat, Some(Some(_))) => 0.0,
             Layout { features, .. } if features > self.shape.rows => 0.5,
             _ => 0.25,
         };
@@ -286,14 +297,17 @@ impl Planner {
         };
         match (self.choice, last) {
             _ if self.form.is_none() || (self.sample >= rows && self.is_close()) || self.sample.is_infinite() => {}
-            (Preconditioner::Leverage, Some(last)) if last.has_matrices() && self.form != Some(GramForm::Shared) => {
-                let size = (self.layout.len() / self.extent(self.form).0) as f64;
-                let probes = Importance::Probes { vectors: last.probes(PROBES, !seed), count: PROBES };
-                request.importance = Some(probes.scaled(self.sample / size / PROBES as f64));
+            (choice, Some(last)) if choice == Preconditioner::Leverage && self.can_probe(last) => {
+                request.importance = Some(self.by_probes(last));
             }
+            (_, Some(last)) if self.shape.kind == Kind::Kernel && self.builds > 2 && self.can_probe(last) => {
+                (request.importance, request.smoothing) = (Some(self.by_probes(last)), 1.0 / rows);
+            }
+            // Early steps are not worth a kernel value for every row, and the first curvature is soon out of date.
             _ if self.shape.kind == Kind::Kernel => {
-                request.share = 4.0 * self.sample * self.extent(self.form).0 as f64 / rows;
-                request.importance = by_curvature(self.sample);
+                let sample = self.sample - if self.builds == 1 { 2.0 * self.layout.columns() as f64 } else { 0.0 };
+                request.share = 4.0 * sample * self.extent(self.form).0 as f64 / rows;
+                (request.importance, request.smoothing) = (by_curvature(sample), 0.5 / sample);
             }
             (Preconditioner::Hadamard, _) => request.hadamard = Some(self.sample / rows),
             (choice, _) if choice == Preconditioner::Sample || self.form == Some(GramForm::Shared) => {
@@ -312,6 +326,34 @@ impl Planner {
             self.diagonal = curvature.diagonal();
         }
         Ok(curvature)
+    }
+
+    /// Adds the penalty to curvature that `measure` gave, and factors the sum.
+    pub fn factor(&self, work: &Work<'_>, curvature: &Curvature, penalty: &Penalty) -> Result<Factored> {
+        let mut factored = Factored::new(work, curvature, penalty)?;
+        if let (Some(diagonal), Some(Some(flat))) = (&mut factored.diagonal, &self.flat) {
+            diagonal.set_flat(flat.clone(), penalty);
+        }
+        Ok(factored)
+    }
+
+    /// Whether a uniform sample of so many rows leaves enough to choose from, which saves a pass over the rest.
+    pub fn can_draw_from(&self, rows: f64) -> bool {
+        self.is_close()
+            && self.layout.outputs == 1
+            && rows >= 2.0 * self.sample.min(100.0 * self.layout.len() as f64)
+            && !self.is_exact()
+    }
+
+    fn can_probe(&self, last: &Factored) -> bool {
+        last.has_matrices() && self.form != Some(GramForm::Shared)
+    }
+
+    /// Favours rows by their leverage under the last preconditioner.
+    fn by_probes(&self, last: &Factored) -> Importance {
+        let size = (self.layout.len() / self.extent(self.form).0) as f64;
+        let probes = Importance::Probes { vectors: last.probes(PROBES, !self.seed), count: PROBES };
+        probes.scaled(self.sample / size / PROBES as f64)
     }
 
     /// Favours rows that carry much of some coefficient's curvature: rare categories and outliers.

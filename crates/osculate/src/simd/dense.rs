@@ -3,14 +3,14 @@
 use super::vector::{add_scaled_with, dot_with};
 use super::*;
 
-/// scores += X weights
-pub(crate) fn multiply<T: Real>(block: &[T], weights: &[f64], scores: &mut [f64]) {
-    vectorised!(simd => multiply_with(simd, block, weights, scores));
+/// scores += X weights. With `stream`, the first half of the next block is fetched meanwhile.
+pub(crate) fn multiply<T: Real>(block: &[T], weights: &[f64], scores: &mut [f64], stream: bool) {
+    vectorised!(simd => multiply_with(simd, block, weights, scores, if stream { block.len() } else { 0 }));
 }
 
-/// sums += X' factors. With `stream`, the memory after the block is fetched meanwhile, as the bus is idle.
+/// sums += X' factors. With `stream`, the second half of the next block is fetched, so the bus is never idle.
 pub(crate) fn add_transposed<T: Real>(block: &[T], factors: &[f64], sums: &mut [f64], stream: bool) {
-    vectorised!(simd => add_transposed_with(simd, block, factors, sums, if stream { block.len() } else { 0 }));
+    vectorised!(simd => add_transposed_with(simd, block, factors, sums, if stream { 3 * block.len() / 2 } else { 0 }));
 }
 
 #[inline(always)]
@@ -19,15 +19,16 @@ fn four_rows<T>(rows: &[T], width: usize) -> [&[T]; 4] {
 }
 
 #[inline(always)]
-fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores: &mut [f64]) {
+fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores: &mut [f64], ahead: usize) {
     let (width, lanes) = (weights.len(), S::f64s::LEN);
     let grouped = if width < lanes { 0 } else { scores.len() / 4 * 4 };
     if grouped > 0 {
         // The last vector overlaps the one before it, and its repeated lanes have no weight.
         let (whole, last) = ((width - 1) / lanes * lanes, width - lanes);
         let tail = S::f64s::from_fn(simd, |lane| if last + lane < whole { 0.0 } else { weights[last + lane] });
-        for (rows, scores) in block.chunks_exact(4 * width).zip(scores.chunks_exact_mut(4)) {
+        for (index, (rows, scores)) in block.chunks_exact(4 * width).zip(scores.chunks_exact_mut(4)).enumerate() {
             let rows = four_rows(rows, width);
+            let mut next = prefetch_quarters(block, ahead + width * index, lanes);
             let mut sums = [tail; 4];
             for row in 0..4 {
                 sums[row] *= load(simd, &rows[row][last..]);
@@ -38,6 +39,9 @@ fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores
                 let weight = load(simd, weight);
                 for (sum, values) in sums.iter_mut().zip([a, b, c, d]) {
                     *sum = load(simd, values).mul_add(weight, *sum);
+                }
+                if ahead > 0 {
+                    next = prefetch_quarters(block, next, lanes);
                 }
             }
             for (score, sum) in scores.iter_mut().zip(sums) {
@@ -57,7 +61,7 @@ fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], 
     if grouped > 0 {
         let (whole, last) = ((width - 1) / lanes * lanes, width - lanes);
         let mut tail = S::f64s::splat(simd, 0.0);
-        for (group, factors) in block.chunks_exact(4 * width).zip(factors.chunks_exact(4)) {
+        for (index, (group, factors)) in block.chunks_exact(4 * width).zip(factors.chunks_exact(4)).enumerate() {
             let rows = four_rows(group, width);
             let mut splats = [tail; 4];
             let mut edge = S::f64s::splat(simd, 0.0);
@@ -66,7 +70,7 @@ fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], 
                 edge = load(simd, &rows[row][last..]).mul_add(splats[row], edge);
             }
             tail += edge;
-            let mut next = ahead;
+            let mut next = prefetch_quarters(block, ahead + width * index, lanes);
             let vectors = sums[..whole].chunks_exact_mut(lanes).zip(rows[0].chunks_exact(lanes));
             let vectors = vectors.zip(rows[1].chunks_exact(lanes)).zip(rows[2].chunks_exact(lanes));
             for ((((sum, a), b), c), d) in vectors.zip(rows[3].chunks_exact(lanes)) {
@@ -75,9 +79,10 @@ fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], 
                     total = load(simd, values).mul_add(splat, total);
                 }
                 total.store_slice(sum);
-                next = prefetch_lines(group, next, 4 * lanes);
+                if ahead > 0 {
+                    next = prefetch_quarters(block, next, lanes);
+                }
             }
-            prefetch_lines(group, next, 4 * lanes);
         }
         for column in whole..width {
             sums[column] += tail[column - last];
@@ -86,6 +91,13 @@ fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], 
     for (row, &factor) in block.chunks_exact(width).zip(factors).skip(grouped) {
         add_scaled_with(simd, sums, factor, row);
     }
+}
+
+/// Two streams, a quarter of a block apart, get more out of the memory than one does.
+#[inline(always)]
+fn prefetch_quarters<T>(block: &[T], from: usize, count: usize) -> usize {
+    prefetch_lines(block, from + block.len() / 4, count);
+    prefetch_lines(block, from, count)
 }
 
 #[inline(always)]
@@ -140,24 +152,35 @@ fn describe_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], total:
         }
     }
     let (block, stride) = if width < lanes { (&padded[..], lanes) } else { (block, width) };
-    let mut next = block.len();
-    for start in (0..stride).step_by(lanes).map(|start| start.min(stride - lanes)) {
-        let zero = S::f64s::splat(simd, 0.0);
-        let (mut low, mut high, mut sum, mut squares) = (zero + f64::INFINITY, zero - f64::INFINITY, zero, zero);
-        for (row, &weight) in block.chunks_exact(stride).zip(weights) {
-            let value = load(simd, &row[start..]);
-            sum = value.mul_add(weight, sum);
-            if weight > 0.0 {
-                (low, high) = (low.min(value), high.max(value));
+    // Sums are taken about the heaviest row, which cannot lie far enough from the mean to cost many digits.
+    let heaviest = weights
+        .iter()
+        .enumerate()
+        .fold((0, 0.0), |best, (row, &weight)| if weight > best.1 { (row, weight) } else { best });
+    let (origin, zero) = (&block[heaviest.0 * stride..][..stride], S::f64s::splat(simd, 0.0));
+    let starts = || (0..stride).step_by(lanes).map(|start| start.min(stride - lanes));
+    let mut sums = vec![[zero + f64::INFINITY, zero - f64::INFINITY, zero, zero]; stride.div_ceil(lanes)];
+    for (rows, weights) in block.chunks(8 * stride).zip(weights.chunks(8)) {
+        for (start, sums) in starts().zip(&mut sums) {
+            let (origin, [mut low, mut high, mut sum, mut squares]) = (load(simd, &origin[start..]), *sums);
+            for (row, &weight) in weights.iter().enumerate() {
+                prefetch(rows, (row + 16) * stride + start);
+                let value = load(simd, &rows[row * stride + start..]);
+                let weighted = (value - origin) * weight;
+                (sum, squares) = (sum + weighted, weighted.mul_add(value - origin, squares));
+                if weight > 0.0 {
+                    (low, high) = (low.min(value), high.max(value));
+                }
             }
+            *sums = [low, high, sum, squares];
         }
-        let mean = sum / total.max(f64::MIN_POSITIVE);
-        for (row, &weight) in block.chunks_exact(stride).zip(weights) {
-            let gap = load(simd, &row[start..]) - mean;
-            squares = (gap * weight).mul_add(gap, squares);
-            next = prefetch_lines(block, next, lanes);
-        }
-        for (out, value) in out.iter_mut().zip([low, high, mean, squares]) {
+    }
+    for (start, [low, high, sum, squares]) in starts().zip(sums) {
+        let offset = sum / total.max(f64::MIN_POSITIVE);
+        let mean = if total > 0.0 { load(simd, &origin[start..]) + offset } else { offset };
+        // Unlike a maximum, this passes NaN on.
+        let squares = squares - sum * offset;
+        for (out, value) in out.iter_mut().zip([low, high, mean, (squares + squares.abs()) * 0.5]) {
             store::<S>(value, &mut out[start..]);
         }
     }

@@ -73,18 +73,42 @@ pub(crate) fn ln_1p<S: Simd>(x: S::f64s, reciprocal: S::f64s) -> S::f64s {
     (x - (sum - 1.0)).mul_add(reciprocal, ln::<S>(sum))
 }
 
-/// 2^x in single precision. The floor at 2^-60 keeps products clear of slow subnormal numbers.
+/// 2^-x in single precision. The floor at 2^-60 keeps products clear of slow subnormal numbers.
 #[inline(always)]
-pub(crate) fn exp2_single<S: Simd>(x: S::f32s) -> S::f32s {
+pub(crate) fn halvings_single<S: Simd>(x: S::f32s) -> S::f32s {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = x.token().level().as_avx512().filter(|_| S::f32s::LEN == 16) {
+        let result = halvings_avx512(avx512, fearless_simd::f32x16::from_slice(avx512, x.as_slice()).into());
+        return S::f32s::from_slice(x.token(), fearless_simd::f32x16::simd_from(avx512, result).as_slice());
+    }
     const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    let x = x.max(-60.0);
+    let x = x.min(60.0);
     let shifted = x + ROUNDER;
     let rest = x - (shifted - ROUNDER);
     // A near-minimax fit on [-1/2, 1/2], with a relative error of 1e-7.
-    let mut mantissa = S::f32s::splat(x.token(), 0.0013264727);
+    let mut mantissa = S::f32s::splat(x.token(), -0.0013264727);
     #[allow(clippy::approx_constant)]
-    for coefficient in [0.009671513, 0.055507336, 0.24022242, 0.693147, 1.0] {
+    for coefficient in [0.009671513, -0.055507336, 0.24022242, -0.693147, 1.0] {
         mantissa = mantissa.mul_add(rest, coefficient);
     }
-    S::f32s::from_bits(mantissa.to_bits() + (shifted.to_bits() << 23))
+    S::f32s::from_bits(mantissa.to_bits() - (shifted.to_bits() << 23))
 }
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    /// The same in 8 instructions for 11: AVX-512 can split off a fraction, and scale by a power of two.
+    #[inline(always)]
+    fn halvings_avx512(avx512: Avx512, x: std::arch::x86_64::__m512) -> std::arch::x86_64::__m512 {
+        use std::arch::x86_64::*;
+        const NEGATED_MINIMUM: i32 = 0b1100;
+        const QUIET_FLOOR: i32 = 0b1001;
+        let power = _mm512_range_ps::<NEGATED_MINIMUM>(x, _mm512_set1_ps(60.0));
+        let fraction = _mm512_reduce_ps::<QUIET_FLOOR>(power);
+        // A minimax fit on [0, 1], with a relative error of 1e-7.
+        let mut mantissa = _mm512_set1_ps(0.0018671305);
+        for coefficient in [0.009017029, 0.055799913, 0.24016444, 0.6931513, 1.0] {
+            mantissa = _mm512_fmadd_ps(mantissa, fraction, _mm512_set1_ps(coefficient));
+        }
+        _mm512_scalef_ps(mantissa, power)
+    }
+);

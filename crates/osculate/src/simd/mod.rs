@@ -3,6 +3,7 @@
 pub(crate) mod chain;
 pub(crate) mod dense;
 pub(crate) mod math;
+pub(crate) mod product;
 pub(crate) mod sparse;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -44,8 +45,8 @@ pub(crate) fn level() -> Level {
 pub(crate) trait Real: SimdFloatElement + faer::traits::RealField + Into<f64> + Send + Sync + 'static {
     fn of(value: f64) -> Self;
     fn floats(values: &[Self]) -> Floats<'_>;
-    /// 2^x, for x that is not large and positive.
-    fn exp2<S: Simd>(x: Self::Native<S>) -> Self::Native<S>;
+    /// 2^-x, for x that is not large and negative.
+    fn halvings<S: Simd>(x: Self::Native<S>) -> Self::Native<S>;
 }
 
 impl Real for f32 {
@@ -59,8 +60,8 @@ impl Real for f32 {
     }
 
     #[inline(always)]
-    fn exp2<S: Simd>(x: S::f32s) -> S::f32s {
-        math::exp2_single::<S>(x)
+    fn halvings<S: Simd>(x: S::f32s) -> S::f32s {
+        math::halvings_single::<S>(x)
     }
 }
 
@@ -75,9 +76,9 @@ impl Real for f64 {
     }
 
     #[inline(always)]
-    fn exp2<S: Simd>(x: S::f64s) -> S::f64s {
+    fn halvings<S: Simd>(x: S::f64s) -> S::f64s {
         // The floor keeps products of kernel values clear of slow subnormal numbers.
-        math::exp::<S>(x.max(-400.0) * std::f64::consts::LN_2)
+        math::exp::<S>(x.min(400.0) * -std::f64::consts::LN_2)
     }
 }
 
@@ -117,12 +118,37 @@ pub(crate) fn store<S: Simd>(vector: S::f64s, out: &mut [f64]) {
 
 /// Starts loading the element `index` places after the start of `values`, which may lie beyond its end.
 #[inline(always)]
-#[allow(unsafe_code, unused_unsafe, unused_variables)]
 pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    hint::<T, false>(values, index);
+}
+
+/// The same, all the way into the first-level cache.
+#[inline(always)]
+pub(crate) fn prefetch_near<T>(values: &[T], index: usize) {
+    hint::<T, true>(values, index);
+}
+
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe, unused_variables)]
+fn hint<T, const NEAR: bool>(values: &[T], index: usize) {
     // SAFETY: a prefetch is a hint that never faults, whatever the address, and every x86-64 has SSE.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_add(index).cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        let address = values.as_ptr().wrapping_add(index).cast();
+        if NEAR { _mm_prefetch::<_MM_HINT_T0>(address) } else { _mm_prefetch::<_MM_HINT_T1>(address) }
     }
+}
+
+/// Starts loading a stretch at a place that the hardware cannot guess. After a few lines, it follows by itself.
+#[inline(always)]
+pub(crate) fn prefetch_start<T>(values: &[T], stretch: std::ops::Range<usize>) {
+    stretch.step_by(64 / size_of::<T>()).take(16).for_each(|index| prefetch(values, index));
+}
+
+/// A buffer of `length` that starts on a cache line.
+pub(crate) fn aligned<T: Real>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+    buffer.resize(buffer.len().max(length + 16), T::of(0.0));
+    let offset = buffer.as_ptr().align_offset(64).min(16);
+    &mut buffer[offset..offset + length]
 }

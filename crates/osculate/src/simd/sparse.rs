@@ -32,7 +32,7 @@ fn widen<T: Real>(value: T) -> f64 {
 /// scores += X weights
 pub(crate) fn multiply(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut [f64]) {
     if outputs > 1 {
-        return vectorised!(simd => multiply_many(simd, matrix, weights, outputs, scores));
+        return multiply_many(matrix, weights, outputs, scores);
     }
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => {
@@ -50,7 +50,7 @@ pub(crate) fn multiply(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores
 /// sums += X' factors
 pub(crate) fn add_transposed(matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: &mut [f64]) {
     if outputs > 1 {
-        return vectorised!(simd => add_transposed_many(simd, matrix, factors, outputs, sums));
+        return add_transposed_many(matrix, factors, outputs, sums);
     }
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => {
@@ -63,39 +63,91 @@ pub(crate) fn add_transposed(matrix: &Csr<'_>, factors: &[f64], outputs: usize, 
 }
 
 #[inline(always)]
-fn prefetch_row(table: &[f64], outputs: usize, column: Option<&u32>) {
-    if let Some(&column) = column {
+fn prefetch_row(table: &[f64], outputs: usize, row: Option<usize>) {
+    if let Some(row) = row {
         for offset in (0..outputs).step_by(8) {
-            prefetch(table, column as usize * outputs + offset);
+            prefetch(table, row * outputs + offset);
         }
     }
 }
 
+/// Whether X'u is better found by columns. Each row of a large table is then written once, and not once an entry.
+pub(crate) fn goes_by_columns(width: usize, entries: usize, outputs: usize) -> bool {
+    outputs >= 16 && width * outputs > 1 << 19 && entries * outputs > 32 * width
+}
+
+fn multiply_many(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut [f64]) {
+    let mut sums = vec![0.0; scores.len()];
+    vectorised!(simd => gather_rows::<_, true>(simd, matrix, weights, outputs, &mut sums));
+    for (output, scores) in scores.chunks_exact_mut(matrix.rows().max(1)).enumerate() {
+        scores.iter_mut().zip(sums[output..].iter().step_by(outputs)).for_each(|(score, sum)| *score += sum);
+    }
+}
+
+fn add_transposed_many(matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: &mut [f64]) {
+    let (rows, mut of_rows) = (matrix.rows(), Vec::with_capacity(factors.len()));
+    (0..rows).for_each(|row| of_rows.extend(factors[row..].iter().step_by(rows)));
+    if goes_by_columns(matrix.width, matrix.entries(0..rows).len(), outputs) {
+        let columns = matrix.transposed();
+        vectorised!(simd => gather_rows::<_, false>(simd, &columns, &of_rows, outputs, sums));
+    } else {
+        vectorised!(simd => scatter_rows(simd, matrix, &of_rows, outputs, sums));
+    }
+}
+
+/// sums += X table, both row-major. `FAR` says that `table` is the one out of cache, and not `sums`.
 #[inline(always)]
-fn multiply_many<S: Simd>(simd: S, matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut [f64]) {
-    let (rows, mut sums) = (matrix.rows(), vec![0.0; outputs]);
-    for row in 0..rows {
-        sums.fill(0.0);
-        for (entry, (column, value)) in (matrix.starts[row]..).zip(matrix.row(row)) {
-            prefetch_row(weights, outputs, matrix.columns.get(entry + LOOKAHEAD));
-            add_scaled_with(simd, &mut sums, value, &weights[column * outputs..]);
+fn gather_rows<S: Simd, const FAR: bool>(simd: S, matrix: &Csr<'_>, table: &[f64], outputs: usize, sums: &mut [f64]) {
+    let (lanes, mut soon) = (S::f64s::LEN, 0);
+    let (whole, value) =
+        (outputs / lanes * lanes, |entry| matrix.values.as_ref().map_or(1.0, |values| values.get(entry)));
+    let source = |entry: usize| &table[matrix.columns[entry] as usize * outputs..][..outputs];
+    for row in 0..matrix.rows() {
+        let mut entries = matrix.entries(row..row + 1);
+        if !FAR && !entries.is_empty() {
+            soon = (soon + 1).max(row + 2 * LOOKAHEAD);
+            soon += matrix
+                .starts
+                .get(soon..)
+                .and_then(|rest| rest.windows(2).position(|ends| ends[0] < ends[1]))
+                .unwrap_or(matrix.rows());
+            prefetch_row(sums, outputs, Some(soon));
         }
-        for (output, sum) in sums.iter().enumerate() {
-            scores[output * rows + row] += sum;
+        let sums = &mut sums[row * outputs..][..outputs];
+        while !entries.is_empty() {
+            let (first, count) = (entries.start, if entries.len() >= 4 { 4 } else { 1 });
+            entries.start += count;
+            for entry in (first..first + count).filter(|_| FAR) {
+                prefetch_row(table, outputs, matrix.columns.get(entry + LOOKAHEAD).map(|&column| column as usize));
+            }
+            if count == 1 {
+                add_scaled_with(simd, sums, value(first), source(first));
+                continue;
+            }
+            // Four rows at once share the loads and stores of the sums.
+            let values = [value(first), value(first + 1), value(first + 2), value(first + 3)];
+            let rows = [source(first), source(first + 1), source(first + 2), source(first + 3)];
+            for start in (0..whole).step_by(lanes) {
+                let mut total = load(simd, &sums[start..]);
+                for (row, value) in rows.into_iter().zip(values) {
+                    total = load(simd, &row[start..]).mul_add(value, total);
+                }
+                total.store_slice(&mut sums[start..start + lanes]);
+            }
+            for output in whole..outputs {
+                sums[output] += rows.into_iter().zip(values).map(|(row, value)| value * row[output]).sum::<f64>();
+            }
         }
     }
 }
 
+/// sums += X' table, both row-major.
 #[inline(always)]
-fn add_transposed_many<S: Simd>(simd: S, matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: &mut [f64]) {
-    let (rows, mut of_row) = (matrix.rows(), vec![0.0; outputs]);
-    for row in 0..rows {
-        for (output, factor) in of_row.iter_mut().enumerate() {
-            *factor = factors[output * rows + row];
-        }
+fn scatter_rows<S: Simd>(simd: S, matrix: &Csr<'_>, table: &[f64], outputs: usize, sums: &mut [f64]) {
+    for (row, factors) in table.chunks_exact(outputs).enumerate() {
         for (entry, (column, value)) in (matrix.starts[row]..).zip(matrix.row(row)) {
-            prefetch_row(sums, outputs, matrix.columns.get(entry + LOOKAHEAD));
-            add_scaled_with(simd, &mut sums[column * outputs..][..outputs], value, &of_row);
+            prefetch_row(sums, outputs, matrix.columns.get(entry + LOOKAHEAD).map(|&column| column as usize));
+            add_scaled_with(simd, &mut sums[column * outputs..][..outputs], value, factors);
         }
     }
 }

@@ -96,9 +96,14 @@ fn layouts(values: &[f64], width: usize) -> Vec<Features<'static>> {
 #[test]
 fn products_match_plain_loops() {
     at_every_level(|| {
-        for (rows, width, outputs, ones) in
-            [(1, 1, 1, false), (7, 3, 2, true), (13, 8, 1, true), (22, 21, 1, false), (9, 70, 11, false)]
-        {
+        for (rows, width, outputs, ones) in [
+            (1, 1, 1, false),
+            (7, 3, 2, true),
+            (13, 8, 1, true),
+            (22, 21, 1, false),
+            (9, 70, 11, false),
+            (6, 4200, 131, false),
+        ] {
             let values: Vec<f64> =
                 noise(2, rows * width).iter().map(|&x| if ones { f64::from(x > 0.0) } else { x.max(0.0) }).collect();
             let (coefficients, factors) = (noise(3, (width + 1) * outputs), noise(4, rows * outputs));
@@ -117,6 +122,28 @@ fn products_match_plain_loops() {
                 assert_close(&found, &scores, 1e-14);
                 assert_close(&added, &sums, 1e-14);
             }
+        }
+    });
+}
+
+#[test]
+fn triangular_products_match_plain_loops() {
+    at_every_level(|| {
+        for (count, size) in [(1, 1), (7, 5), (131, 70), (13, 150)] {
+            let (rows, triangle) = (noise(8, count * size), noise(9, size * size));
+            let (mut gram, mut products) = (vec![0.0; size * size], vec![0.0; rows.len()]);
+            product::add_outer_products(&rows, size, &mut gram);
+            product::add_triangle_products(&triangle, &rows, size, &mut products);
+            let narrow = |values: &[f64]| values.iter().map(|&value| value as f32).collect::<Vec<_>>();
+            let mut rough = vec![0.0; rows.len()];
+            product::add_triangle_products(&narrow(&triangle), &narrow(&rows), size, &mut rough);
+            for (i, j) in (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                assert_close(&[gram[j * size + i]], &[rows.chunks(size).map(|row| row[i] * row[j]).sum()], 1e-13);
+            }
+            let entry = |row: &[f64], i: usize| (0..=i).map(|j| triangle[j * size + i] * row[j]).sum();
+            let expected: Vec<f64> = rows.chunks(size).flat_map(|row| (0..size).map(|i| entry(row, i))).collect();
+            assert_close(&products, &expected, 1e-13);
+            assert_close(&rough.into_iter().map(f64::from).collect::<Vec<_>>(), &expected, 1e-5);
         }
     });
 }
@@ -159,7 +186,7 @@ fn naive_kernel(kernel: &str, gamma: f64, left: &[f64], right: &[f64]) -> f64 {
 #[test]
 fn tiles_match_the_kernels_formulas() {
     at_every_level(|| {
-        for (width, floor) in [(1, -1.0), (40, -1.0), (300, 0.9)] {
+        for (width, floor) in [(1, -1.0), (40, -1.0), (60, 0.8), (300, 0.9)] {
             let values: Vec<f64> = noise(7, 75 * width).into_iter().map(|x| if x > floor { x } else { 0.0 }).collect();
             for &name in crate::Kernel::NAMES {
                 let function = Function { kernel: name.parse().unwrap(), gamma: 0.1, degree: 3, coef0: 1.0 };

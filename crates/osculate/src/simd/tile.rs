@@ -35,13 +35,45 @@ pub(crate) struct Panels<T> {
     pub width: usize,
 }
 
+/// Rows in groups of `ROWS`, coordinate-major, each group led by the amounts its sums start from.
+#[derive(Default)]
+pub(crate) struct Points<T> {
+    values: Vec<T>,
+    /// Which row of a panel each `ROWS` values go with.
+    coordinates: Vec<u32>,
+    /// Where each group ends in `coordinates`.
+    ends: Vec<usize>,
+}
+
+impl<T: Real> Points<T> {
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.coordinates.clear();
+        self.ends.clear();
+    }
+
+    /// Adds a group. A product skips the coordinates that are zero throughout it, as most indicators are.
+    pub fn push(&mut self, group: &[T], pairing: Pairing) {
+        for (coordinate, values) in (0..).zip(group.chunks_exact(ROWS)) {
+            if coordinate == 0
+                || pairing != Pairing::Product
+                || values.iter().fold(false, |any, &value| any | (value != T::of(0.0)))
+            {
+                self.values.extend_from_slice(values);
+                self.coordinates.push(coordinate);
+            }
+        }
+        self.ends.push(self.coordinates.len());
+    }
+}
+
 #[inline(always)]
-fn vectors<S: Simd>(_: S) -> usize {
+pub(super) fn vectors<S: Simd>(_: S) -> usize {
     if S::f64s::LEN == 8 { 4 } else { 2 }
 }
 
 #[inline(always)]
-fn panel_size<S: Simd, T: Real>(simd: S) -> usize {
+pub(super) fn panel_size<S: Simd, T: Real>(simd: S) -> usize {
     vectors(simd) * T::Native::<S>::LEN
 }
 
@@ -60,9 +92,7 @@ impl<T: Real> Panels<T> {
     }
 
     /// Fills `out` with a row of `count` kernel values for each point.
-    ///
-    /// `points` holds groups of `ROWS` points, coordinate-major, each group led by its starting amounts.
-    pub fn tile(&self, pairing: Pairing, profile: Profile, points: &[T], out: &mut [T]) {
+    pub fn tile(&self, pairing: Pairing, profile: Profile, points: &Points<T>, out: &mut [T]) {
         // The commonest kernel is finished while its sums are in registers.
         if (pairing, profile) == (Pairing::Product, Profile::Exponential) {
             return vectorised!(simd => self.pair::<_, 0, true>(simd, points, out));
@@ -76,13 +106,17 @@ impl<T: Real> Panels<T> {
     }
 
     #[inline(always)]
-    fn pair<S: Simd, const PAIRING: u8, const EXPONENTIAL: bool>(&self, simd: S, points: &[T], out: &mut [T]) {
+    fn pair<S: Simd, const PAIRING: u8, const EXPONENTIAL: bool>(&self, simd: S, points: &Points<T>, out: &mut [T]) {
         let (lanes, size, depth) = (T::Native::<S>::LEN, panel_size::<S, T>(simd), self.width + 1);
         let zero = T::Native::<S>::splat(simd, T::of(0.0));
         let mut edge = [T::of(0.0); ROWS * 64];
         let panels = self.storage[self.offset..].chunks_exact(size * depth);
         for (first, panel) in (0..self.count).step_by(size).zip(panels) {
-            for (group, out) in points.chunks_exact(ROWS * depth).zip(out.chunks_mut(ROWS * self.count)) {
+            let mut start = 0;
+            for (turn, (&end, out)) in points.ends.iter().zip(out.chunks_mut(ROWS * self.count)).enumerate() {
+                let (group, coordinates) =
+                    (&points.values[ROWS * start..ROWS * end], &points.coordinates[start + 1..end]);
+                start = end;
                 let mut sums = [[zero; 4]; ROWS];
                 for slot in 0..vectors(simd) {
                     let start = T::Native::<S>::from_slice(simd, &panel[slot * lanes..][..lanes]);
@@ -90,7 +124,10 @@ impl<T: Real> Panels<T> {
                         sums[row][slot] = start + group[row];
                     }
                 }
-                for (centres, point) in panel[size..].chunks_exact(size).zip(group[ROWS..].chunks_exact(ROWS)) {
+                for (&coordinate, point) in coordinates.iter().zip(group[ROWS..].chunks_exact(ROWS)) {
+                    let centres = &panel[coordinate as usize * size..][..size];
+                    // Between them, the groups bring in the next panel.
+                    prefetch_near(centres, size * depth + turn % vectors(simd) * lanes);
                     let mut loaded = [zero; 4];
                     for slot in 0..vectors(simd) {
                         loaded[slot] = T::Native::<S>::from_slice(simd, &centres[slot * lanes..][..lanes]);
@@ -112,7 +149,7 @@ impl<T: Real> Panels<T> {
                 for row in 0..ROWS {
                     let target = &mut target[row * stride..][..size];
                     for slot in 0..vectors(simd) {
-                        let value = if EXPONENTIAL { T::exp2::<S>(-sums[row][slot]) } else { sums[row][slot] };
+                        let value = if EXPONENTIAL { T::halvings::<S>(sums[row][slot]) } else { sums[row][slot] };
                         value.store_slice(&mut target[slot * lanes..][..lanes]);
                     }
                 }
@@ -143,14 +180,14 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, sums: &mut [T]) {
         match profile {
             Profile::Exponential => {
                 for values in vectors {
-                    T::exp2::<S>(-T::Native::<S>::from_slice(simd, values)).store_slice(values);
+                    T::halvings::<S>(T::Native::<S>::from_slice(simd, values)).store_slice(values);
                 }
             }
             Profile::Matern { linear, quadratic } => {
                 for values in vectors {
                     let distance = T::Native::<S>::from_slice(simd, values).max(T::of(0.0)).sqrt().min(T::of(300.0));
                     let factor = distance.mul_add(T::of(quadratic), T::of(linear)).mul_add(distance, T::of(1.0));
-                    (factor * T::exp2::<S>(distance * T::of(-LOG2_E))).store_slice(values);
+                    (factor * T::halvings::<S>(distance * T::of(LOG2_E))).store_slice(values);
                 }
             }
             Profile::Power { constant, degree } => {

@@ -1,0 +1,113 @@
+//! The diagonal of the Hessian once the intercept is eliminated, with exact curvature where the loss is flat.
+
+use std::rc::Rc;
+
+use super::{balance_row, usable};
+use crate::data::Csr;
+use crate::design::Layout;
+use crate::penalty::Penalty;
+use crate::simd::sparse;
+use crate::simd::vector::{dot, sum};
+use crate::work::Work;
+
+pub(super) struct Diagonal {
+    layout: Layout,
+    inverse: Vec<f64>,
+    /// A number for each weight, or none.
+    center: Vec<f64>,
+    /// Directions that only the ridge curves, and the reciprocal of that curvature. The diagonal overstates it by
+    /// about the number of rows involved.
+    flat: Option<(Rc<Csr<'static>>, Vec<f64>)>,
+}
+
+impl Diagonal {
+    pub fn new(work: &Work<'_>, diagonal: &[f64], center: &[f64], penalty: &Penalty) -> Self {
+        let (layout, strengths, mut inverse) = (penalty.layout, penalty.strengths(), diagonal.to_vec());
+        work.update(&mut inverse, layout.outputs, |stretch, inverse| {
+            for (feature, entries) in (stretch.start / layout.outputs..).zip(inverse.chunks_exact_mut(layout.outputs)) {
+                let ridge = strengths.of(feature).0;
+                entries.iter_mut().for_each(|entry| *entry = usable(*entry + ridge).recip());
+            }
+            0.0
+        });
+        Self { layout, inverse, center: center.to_vec(), flat: None }
+    }
+
+    pub fn set_flat(&mut self, directions: Rc<Csr<'static>>, penalty: &Penalty) {
+        let strengths = penalty.strengths();
+        let curvature = |direction| directions.row(direction).map(|entry| strengths.of(entry.0).0).sum::<f64>();
+        let inverse = (0..directions.rows()).map(|direction| usable(curvature(direction)).recip()).collect();
+        self.flat = Some((directions, inverse));
+    }
+
+    /// The parts of `vector` along the flat directions, output-major, and the same over their curvatures.
+    fn along_flat(&self, vector: &[f64]) -> [Vec<f64>; 2] {
+        let Some((directions, inverse)) = &self.flat else { return Default::default() };
+        let mut parts = vec![0.0; inverse.len() * self.layout.outputs];
+        sparse::multiply(directions, vector, self.layout.outputs, &mut parts);
+        let steps = parts.iter().zip(inverse.iter().cycle()).map(|(part, inverse)| part * inverse).collect();
+        [parts, steps]
+    }
+
+    /// Replaces `vector` by P^-1 times it.
+    pub fn solve(&self, work: &Work<'_>, vector: &mut [f64], balanced: bool) {
+        let (outputs, [_, flat_steps]) = (self.layout.outputs, self.along_flat(vector));
+        let (weights, intercepts) = vector.split_at_mut(self.layout.weights());
+        let (inverse, center, pulls) = (&self.inverse, &self.center, &*intercepts);
+        let moved = work.map_stretches(weights, outputs, |stretch, weights| {
+            let (inverse, center) = (&inverse[stretch.clone()], center.get(stretch).unwrap_or(&[]));
+            let mut moves = vec![0.0; outputs];
+            if center.is_empty() {
+                weights.iter_mut().zip(inverse).for_each(|(weight, inverse)| *weight *= inverse);
+            } else if outputs == 1 {
+                for ((weight, inverse), center) in weights.iter_mut().zip(inverse).zip(center) {
+                    *weight = (*weight - center * pulls[0]) * inverse;
+                }
+                moves[0] = dot(weights, center);
+            }
+            for (start, row) in
+                (0..).step_by(outputs).zip(weights.chunks_exact_mut(outputs)).take_while(|_| outputs > 1)
+            {
+                let center = center.get(start..start + outputs).unwrap_or(&[]);
+                for (((weight, inverse), center), pull) in row.iter_mut().zip(&inverse[start..]).zip(center).zip(pulls)
+                {
+                    *weight = (*weight - center * pull) * inverse;
+                }
+                moves.iter_mut().zip(center).zip(&*row).for_each(|((moved, center), weight)| *moved += center * weight);
+                balance_row(row, balanced);
+            }
+            moves
+        });
+        for (output, intercept) in intercepts.iter_mut().enumerate() {
+            *intercept =
+                *intercept * inverse[weights.len() + output] - moved.iter().map(|moves| moves[output]).sum::<f64>();
+        }
+        balance_row(intercepts, balanced);
+        if let Some((directions, _)) = &self.flat {
+            sparse::add_transposed(directions, &flat_steps, outputs, vector);
+        }
+    }
+
+    /// The product of `vector` with P^-1 times it, in one sweep that writes nothing.
+    pub fn energy(&self, work: &Work<'_>, vector: &[f64]) -> f64 {
+        let (outputs, [parts, flat_steps]) = (self.layout.outputs, self.along_flat(vector));
+        let (weights, pulls) = vector.split_at(self.layout.weights());
+        let unit = 256usize.next_multiple_of(outputs);
+        let repeated: Vec<f64> = pulls.iter().copied().cycle().take(unit).collect();
+        let (inverse, center) = (&self.inverse, &self.center);
+        let of_weights = work.sum(self.layout.features, outputs, |features| {
+            let mut terms = Vec::with_capacity(unit);
+            let each = |start: usize| {
+                terms.clear();
+                terms.extend_from_slice(&weights[start..(start + unit).min(features.end * outputs)]);
+                let pulled = center.get(start..).unwrap_or(&[]).iter().zip(&repeated);
+                terms.iter_mut().zip(pulled).for_each(|(term, (center, pull))| *term -= center * pull);
+                terms.iter_mut().zip(&inverse[start..]).for_each(|(term, inverse)| *term *= *term * inverse);
+                sum(&terms)
+            };
+            (features.start * outputs..features.end * outputs).step_by(unit).map(each).sum()
+        });
+        let of_intercepts = pulls.iter().zip(&inverse[weights.len()..]).map(|(pull, inverse)| pull * pull * inverse);
+        of_weights + of_intercepts.sum::<f64>() + dot(&parts, &flat_steps)
+    }
+}
