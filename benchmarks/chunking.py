@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import osculate
-from extras import seconds
+from measure import seconds
 
 # Each template is a column, its first position relative to the token, and its length.
 TEMPLATES = [(0, first, 1) for first in range(-2, 3)] + [(0, -1, 2), (0, 0, 2)]

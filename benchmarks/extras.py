@@ -1,24 +1,22 @@
-"""Benchmarks beside the races to an optimum: automatic choices, the neuron, scaling and a cluster."""
+"""Benchmarks beside the races to an optimum: automatic choices, preconditioners, the neuron and a cluster."""
 
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import osculate
 import workloads
-
-
-def seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
+from measure import seconds
 
 
 def automatic_alpha(data: Path) -> None:
@@ -49,17 +47,31 @@ def neuron(_: Path) -> None:
     print(f"  least_squares: {theirs:.2f} s, squared error {error:.8f}: {theirs / ours:.1f} times ours")
 
 
-def scaling(data: Path) -> None:
-    def best(model: Any, X: Any, y: Any, repeats: int = 3) -> float:
-        return min(seconds(model.fit, X, y) for _ in range(repeats))
+def kernel_defaults(data: Path) -> None:
+    sets = {
+        name: [workloads.table(data / f"{name}/{part}.parquet", "label") for part in ("train", "test")]
+        for name in ("susy", "higgs")
+    }
+    sparse = [workloads.libsvm(data / f"ijcnn1/{part}.svm.gz", 22) for part in ("train", "test")]
+    for name, ((X, y), test) in (sets | {"ijcnn1": [(X.toarray(), y) for X, y in sparse]}).items():
+        model = osculate.KernelClassifier()
+        print(f"kernel defaults, {name}: {seconds(model.fit, X, y):.1f} s, test error {1 - model.score(*test):.4f}")
+        grid = {"svc__C": [1, 10, 100], "svc__gamma": [share / X.shape[1] for share in (0.1, 0.3, 1)]}
+        peer = make_pipeline(StandardScaler(), SVC(cache_size=2000))
+        chosen = GridSearchCV(peer, grid, cv=3, refit=False, n_jobs=-1).fit(X[:5000], y[:5000]).best_params_
+        print(f"  SVC, {chosen}: test error {1 - peer.set_params(**chosen).fit(X, y).score(*test):.4f}")
+    model = osculate.KernelClassifier(n_centers=5000)
+    ours, accuracy = seconds(model.fit, *workloads.fashion(data)), model.score(*workloads.fashion(data, "t10k"))
+    print(f"kernel defaults, Fashion-MNIST on 5,000 centres: {ours:.0f} s, test accuracy {accuracy:.4f}")
 
-    problem, linear = workloads.LINEAR["covtype-binary"](data), partial(osculate.LogisticRegression, tol=1e-6)
-    X, y = problem.X, problem.y
-    print(f"ten times the rows: {best(linear(), X, y) / best(linear(), X[::10].copy(), y[::10]):.1f} times the time")
-    print(f"two threads: {best(linear(n_jobs=1), X, y) / best(linear(n_jobs=2), X, y):.2f} times as fast as one")
-    small = np.random.default_rng(0).normal(size=(200, 10))
-    ours, theirs = (best(kind(), small, small[:, 0] + small[::-1, 0] > 0, 50) for kind in (linear, LogisticRegression))
-    print(f"200 x 10: {1e3 * ours:.2f} ms; scikit-learn {1e3 * theirs:.2f} ms")
+
+def preconditioners(data: Path) -> None:
+    for name in ("covtype-binary", "fashion-binary", "insurance-poisson"):
+        problem = workloads.LINEAR[name](data)
+        for choice in ("auto", "exact", "sample", "leverage", "hadamard", "diagonal"):
+            model = problem.estimator(tol=1e-6, preconditioner=choice)
+            taken = min(seconds(model.fit, problem.table, problem.y, problem.weight) for _ in range(2))
+            print(f"{name}, {choice}: {taken:.2f} s, {model.report_.passes:.0f} passes, {model.report_.status}")
 
 
 def cluster(data: Path) -> None:
@@ -92,6 +104,7 @@ def cluster(data: Path) -> None:
 RACES: dict[str, Callable[[Path], None]] = {
     "automatic-alpha": automatic_alpha,
     "neuron": neuron,
-    "scaling": scaling,
+    "kernel-defaults": kernel_defaults,
+    "preconditioners": preconditioners,
     "cluster": cluster,
 }

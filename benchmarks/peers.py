@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 
+from measure import seconds
 from workloads import Kernel, Linear
 
 Fit = tuple[Any, Any, float]
@@ -18,9 +19,8 @@ Solver = Callable[[Linear, float], Fit]
 
 
 def timed(model: Any, *data: Any, **more: Any) -> Fit:
-    started = time.perf_counter()
-    model.fit(*data, **more)
-    return model.coef_, model.intercept_, time.perf_counter() - started
+    taken = seconds(partial(model.fit, **more), *data)
+    return model.coef_, model.intercept_, taken
 
 
 def scikit_learn(solver: str, problem: Linear, tol: float) -> Fit:
@@ -33,7 +33,7 @@ def glum(problem: Linear, tol: float) -> Fit:
 
     family = "binomial" if problem.loss == "logistic" else problem.loss
     model = GeneralizedLinearRegressor(family=family, alpha=problem.alpha, l1_ratio=problem.l1_ratio, gradient_tol=tol)
-    return timed(model, problem.X if problem.frame is None else problem.frame, problem.y, sample_weight=problem.weight)
+    return timed(model, problem.table, problem.y, sample_weight=problem.weight)
 
 
 def skglm(problem: Linear, tol: float) -> Fit:
@@ -53,9 +53,9 @@ def liblinear(problem: Linear, tol: float) -> Fit:
     flags = f"-s {6 if problem.l1_ratio else 0} -c {1 / (problem.alpha * len(problem.y))} -e {tol} -B 1 -R -q"
     started = time.perf_counter()
     model = liblinearutil.train(data, liblinearutil.parameter(flags))
-    seconds = time.perf_counter() - started
+    taken = time.perf_counter() - started
     coef, intercept = model.get_decfun(model.get_labels().index(1))
-    return coef, intercept, seconds
+    return coef, intercept, taken
 
 
 def cyanure(problem: Linear, tol: float) -> Fit:
@@ -65,8 +65,8 @@ def cyanure(problem: Linear, tol: float) -> Fit:
 
     loss = "logistic" if problem.loss == "logistic" else "multiclass-logistic"
     model = Classifier(loss=loss, penalty="l2", lambda_1=problem.alpha, tol=tol, max_iter=10**5, verbose=False)
-    coef, intercept, seconds = timed(model, problem.X, problem.y)
-    return np.transpose(coef), intercept, seconds
+    coef, intercept, taken = timed(model, problem.X, problem.y)
+    return np.transpose(coef), intercept, taken
 
 
 SOLVERS: dict[str, Solver] = {"glum": glum, "skglm": skglm, "LIBLINEAR": liblinear, "Cyanure": cyanure}

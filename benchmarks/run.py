@@ -8,12 +8,12 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import chunking
 import extras
-import osculate
+import measure
 import peers
+import scaling
 from workloads import KERNEL, LINEAR, Linear
 
 EXCESS = 1e-6
@@ -36,19 +36,12 @@ RIVALS = {
 FALKON_PASSES = {"covtype-kernel": 149, "flights-kernel": 67}
 
 
-def ours(problem: Linear, tol: float) -> Any:
-    settings: dict[str, Any] = {"alpha": problem.alpha, "l1_ratio": problem.l1_ratio, "tol": tol}
-    if problem.loss == "poisson":
-        return osculate.GLMRegressor(loss="poisson", **settings)
-    return osculate.LogisticRegression(**settings)
-
-
 def race_linear(name: str, data: Path) -> None:
     problem, passes = LINEAR[name](data), {}
 
     def solve(problem: Linear, tol: float) -> peers.Fit:
-        model = ours(problem, tol)
-        fit = peers.timed(model, problem.X if problem.frame is None else problem.frame, problem.y, problem.weight)
+        model = problem.estimator(tol=tol)
+        fit = peers.timed(model, problem.table, problem.y, problem.weight)
         passes[tol] = model.report_.passes
         return fit
 
@@ -72,9 +65,8 @@ def race_linear(name: str, data: Path) -> None:
 
 def race_kernel(name: str, data: Path) -> None:
     problem = KERNEL[name](data)
-    model = osculate.KernelClassifier(gamma=problem.gamma, alpha=problem.alpha, centers=problem.centers)
-    model.set_params(standardize=False, memory_limit="2GB" if name == "flights-kernel" else None)
-    seconds = extras.seconds(lambda: model.fit(problem.X, problem.y))
+    model = problem.estimator(memory_limit="2GB" if name == "flights-kernel" else None)
+    seconds = measure.seconds(model.fit, problem.X, problem.y)
     loss = problem.test_loss(model.decision_function(problem.X_test))
     print(f"{name}: {seconds:.2f} s, {model.report_.passes:.0f} passes, test log loss {loss:.4f}")
     if name in FALKON_PASSES:
@@ -86,7 +78,8 @@ def race_kernel(name: str, data: Path) -> None:
 
 
 RACES: dict[str, Callable[[Path], None]] = {name: partial(race_linear, name) for name in LINEAR}
-RACES |= {name: partial(race_kernel, name) for name in KERNEL} | {"conll-crf": chunking.race} | extras.RACES
+RACES |= {name: partial(race_kernel, name) for name in KERNEL} | {"conll-crf": chunking.race}
+RACES |= scaling.RACES | extras.RACES
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

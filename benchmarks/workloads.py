@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
 from sklearn.preprocessing import OneHotEncoder
 
+import osculate
+
 Array = NDArray[Any]
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -31,6 +33,17 @@ class Linear:
     @property
     def total_weight(self) -> float:
         return float(len(self.y) if self.weight is None else self.weight.sum())
+
+    @property
+    def table(self) -> Any:
+        """For solvers that take categories."""
+        return self.X if self.frame is None else self.frame
+
+    def estimator(self, **settings: Any) -> Any:
+        settings |= {"alpha": self.alpha, "l1_ratio": self.l1_ratio}
+        if self.loss == "poisson":
+            return osculate.GLMRegressor(loss="poisson", **settings)
+        return osculate.LogisticRegression(**settings)
 
     def value(self, coef: Any, intercept: Any) -> float:
         weights = np.atleast_2d(np.asarray(coef, np.float64))
@@ -67,6 +80,10 @@ class Kernel:
     @property
     def centers(self) -> Array:
         return self.X[: self.n_centers]
+
+    def estimator(self, **settings: Any) -> Any:
+        settings |= {"gamma": self.gamma, "alpha": self.alpha, "centers": self.centers}
+        return osculate.KernelClassifier(standardize=False, **settings)
 
     def test_loss(self, scores: Array) -> float:
         return float(np.logaddexp(0, (1 - 2 * self.y_test) * scores).mean())

@@ -31,14 +31,21 @@ def problem(rng, loss, n, d):
     return X, targets(rng, loss, np.sin(2 * X[:, :1] + X[:, 1:2] * [1, -1, 0]))
 
 
-def excess(model, loss, X, y, weight=None):
-    """Against a dense solve on the centres that were kept."""
+def whitened(model, loss, X, y, weight=None):
+    """The model's objective, and features on which its penalty is a ridge."""
     inner, outer = (gram(model.kernel, model.gamma, A, model.centers_) for A in (model.centers_, X))
     factor, dual = np.linalg.cholesky(inner), np.atleast_2d(model.dual_coef_).T
-    case = Case(loss, scipy.linalg.solve_triangular(factor, outer.T, lower=True).T, y, model.alpha, weight)
     value = np.average(terms(loss, y, outer @ dual + model.intercept_)[0], weights=weight)
+    features = scipy.linalg.solve_triangular(factor, outer.T, lower=True).T
+    return value + model.alpha * np.square(factor.T @ dual).sum() / 2, features
+
+
+def excess(model, loss, X, y, weight=None):
+    """Against a dense solve on the centres that were kept."""
+    value, features = whitened(model, loss, X, y, weight)
+    case = Case(loss, features, y, model.alpha, weight)
     optimum = case.optimum()
-    return (value + model.alpha * np.square(factor.T @ dual).sum() / 2 - optimum) / (case.null() - optimum)
+    return (value - optimum) / (case.null() - optimum)
 
 
 @pytest.mark.parametrize("d", [2, 28])
@@ -52,6 +59,39 @@ def test_reaches_the_optimum_over_its_centres(rng, kernel, loss, d):
     model.gamma = 1 / d
     assert abs(excess(model, loss, X, y, weight)) < 1e-6
     assert model.report_.certified
+
+
+def newton_on_whitened_features(loss, features, y, alpha):
+    """In double precision, for problems too large for `Case`. One score a row."""
+    Z, ridge = np.c_[features, np.ones(len(y))], np.r_[np.full(features.shape[1], alpha), 0]
+
+    def at(w):
+        with np.errstate(over="ignore", invalid="ignore"):
+            value, slope, curvature = terms(loss, y, Z @ w[:, None])
+        return value.mean() + ridge @ w**2 / 2, slope.ravel(), curvature.ravel()
+
+    w = np.zeros(Z.shape[1])
+    for _ in range(200):
+        value, slope, curvature = at(w)
+        gradient = slope @ Z / len(y) + ridge * w
+        step = np.linalg.solve(Z.T * curvature @ Z / len(y) + np.diag(ridge), gradient)
+        if step @ gradient < 1e-13:
+            return value
+        w -= next(step * length for length in 0.5 ** np.arange(60) if at(w - step * length)[0] < value)
+    raise AssertionError("the reference solver did not converge")
+
+
+@pytest.mark.parametrize("d", [2, 28])
+@pytest.mark.parametrize(
+    ("kernel", "loss"), [("rbf", "logistic"), ("rbf", "squared"), ("matern12", "poisson"), ("matern52", "logcosh")]
+)
+def test_sampled_preconditioners_reach_the_optimum_over_many_centres(rng, kernel, loss, d):
+    X, y = problem(rng, loss, 8000, d)
+    model = estimator(loss, kernel=kernel, gamma=1 / d, alpha=1e-10, n_centers=300, tol=1e-8).fit(X, y)
+    value, features = whitened(model, loss, X, y)
+    optimum, null = (newton_on_whitened_features(loss, some, y, 1e-10) for some in (features, features[:, :0]))
+    assert abs(value - optimum) < 1e-6 * (null - optimum)
+    assert model.report_.status == "converged"
 
 
 def test_single_precision_tiles_reach_the_default_tolerance(rng):

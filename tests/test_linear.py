@@ -9,10 +9,10 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import d2_tweedie_score, log_loss
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from osculate import GLMRegressor, LogisticRegression
-from reference import LOSSES, plain, terms
+from reference import LOSSES, Case, plain, targets, terms
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -46,6 +46,18 @@ def test_preconditioners_reach_the_same_optimum(rng, loss, preconditioner, conve
     case.X = case.X * (rng.random(case.X.shape) < 0.15) * np.logspace(-1, 2, 40)
     model, exact = case.fit(convert, preconditioner=preconditioner), case.fit(preconditioner="exact", tol=1e-12)
     assert model.report_.certified
+    assert -1e-13 <= case.value(model) - case.value(exact) <= model.report_.gap
+
+
+@pytest.mark.parametrize("loss", ["logistic", "softmax", "squared"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_nested_categories_need_few_passes_under_the_diagonal(rng, loss, intercept):
+    start, end, hour = rng.integers(0, [12, 9, 4], size=(30_000, 3)).T
+    X = OneHotEncoder().fit_transform(np.column_stack([start, end, hour, 9 * start + end, 4 * start + hour]))
+    case = Case(loss, X.toarray(), targets(rng, loss, X @ rng.normal(size=(X.shape[1], 3)) / 3), 1e-7)
+    case.intercept = intercept
+    model, exact = case.fit(sp.csr_matrix, preconditioner="diagonal"), case.fit(preconditioner="exact", tol=1e-12)
+    assert model.report_.certified and model.report_.passes < 100
     assert -1e-13 <= case.value(model) - case.value(exact) <= model.report_.gap
 
 

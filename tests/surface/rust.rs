@@ -290,12 +290,12 @@ fn _tagging(model: &mut CrfModel, data: &mut Sequences, metrics: &mut TaggingMet
     methods!(CrfModel {
         from_bytes(&[u8]) -> Result<CrfModel>;
         to_bytes(&CrfModel) -> Result<Vec<u8>>;
-        labels(&CrfModel) -> &[String];
+        classes(&CrfModel) -> &[String];
         settings(&CrfModel) -> &CrfSettings;
         release(&CrfModel) -> &str;
         template(&CrfModel) -> Option<Template>;
-        tag(&CrfModel, &Sequences) -> Result<Vec<Vec<usize>>>;
-        marginals(&CrfModel, &Sequences) -> Result<Vec<Vec<f64>>>;
+        predict(&CrfModel, &Sequences) -> Result<Vec<Vec<usize>>>;
+        predict_marginals(&CrfModel, &Sequences) -> Result<Vec<Vec<f64>>>;
         evaluate(&CrfModel, &Sequences) -> Result<TaggingMetrics>;
     });
     model.set_attribute("name", "value");

@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use osculate::Event;
 
-use crate::report::text::figure;
+use crate::wording::figure;
 use crate::{Error, Result};
 
 #[derive(Clone)]

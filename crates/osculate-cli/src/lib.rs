@@ -12,6 +12,7 @@ mod memory;
 mod report;
 mod saved;
 mod scoring;
+mod wording;
 
 use std::ffi::OsString;
 use std::panic::{self, AssertUnwindSafe};

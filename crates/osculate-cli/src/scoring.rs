@@ -3,7 +3,7 @@
 use osculate::{Dataset, Evaluation, Metrics, Model};
 
 use crate::data::{Unseen, fit_width};
-use crate::report::text::counted;
+use crate::wording::counted;
 use crate::{Console, Result};
 
 pub struct Scorer<'m> {

@@ -129,7 +129,7 @@ impl Crf {
     }
 
     fn labels(&self) -> Vec<String> {
-        self.0.labels().to_vec()
+        self.0.classes().to_vec()
     }
 
     fn state_features(&self) -> Vec<(&str, &str, f64)> {
@@ -142,11 +142,11 @@ impl Crf {
 
     fn tag(&self, sequences: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<usize>>> {
         let data = untagged(sequences, self.0.template())?;
-        sequences.py().detach(|| self.0.tag(&data)).map_err(to_python)
+        sequences.py().detach(|| self.0.predict(&data)).map_err(to_python)
     }
 
     fn marginals(&self, sequences: &Bound<'_, PyAny>) -> PyResult<Vec<Vec<f64>>> {
         let data = untagged(sequences, self.0.template())?;
-        sequences.py().detach(|| self.0.marginals(&data)).map_err(to_python)
+        sequences.py().detach(|| self.0.predict_marginals(&data)).map_err(to_python)
     }
 }

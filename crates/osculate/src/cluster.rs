@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::design::{Cluster, Rows, Source, View};
+use crate::design::{Rows, Source, View};
 use crate::encode::{Encoder, Plan, Survey};
 use crate::pass::{self, Merge, Pass};
 use crate::wire::{pack, unpack};
@@ -14,16 +14,6 @@ pub(crate) const SURVEY: &str = "survey";
 
 /// Rows of different shards are numbered this far apart.
 const SHARD_ROWS: u64 = 1 << 40;
-
-pub(crate) fn ask<T: DeserializeOwned>(
-    work: &Work<'_>,
-    cluster: &dyn Cluster,
-    name: &str,
-    request: &impl Serialize,
-) -> Result<T> {
-    work.notify(crate::Event::Tick)?;
-    unpack::<Result<T>>(&cluster.ask(&pack(&(name, request))?)?)?
-}
 
 /// Calls `$body` with `$type` as the pass that `$name` names.
 macro_rules! with_pass {

@@ -40,6 +40,7 @@ mod error;
 mod first_order;
 mod fit;
 mod kernel;
+mod limits;
 mod linalg;
 mod linear;
 mod loss;
@@ -60,15 +61,16 @@ mod work;
 
 pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
 pub use data::{Column, Dataset, Floats, Label, Table, Target, Values};
+pub use design::Kernel;
 pub use error::{Error, Result};
-pub use fit::{Data, Run};
-pub use kernel::{Centers, Gamma, Kernel, KernelSettings};
-pub use linear::{LinearSettings, Summary};
+pub use fit::Data;
+pub use kernel::{Centers, Gamma, KernelSettings};
+pub use linear::LinearSettings;
 pub use loss::Activation;
-pub use model::{Cell, ColumnRole, Metric, Metrics, Model, ModelKind, Predictions, Term};
-pub use neuron::{Clip, Diagnostics, NeuronSettings};
+pub use model::{Cell, ColumnRole, Metric, Metrics, Model, ModelKind, Predictions, Run, Summary, Term};
+pub use neuron::{Clip, NeuronSettings};
 pub use precondition::Preconditioner;
-pub use report::{AlphaPath, Report, Status, Step};
+pub use report::{AlphaPath, Diagnostics, Report, Status, Step};
 pub use settings::{Alpha, ClassWeight, Loss, Missing, Options, Solver};
 pub use work::{Event, Observer};
 
@@ -87,6 +89,6 @@ pub mod internal {
     pub use crate::design::Cluster;
     pub use crate::encode::MAX_CLASSES;
     pub use crate::first_order::takes_l1;
+    pub use crate::limits::{all_threads, default_memory_limit, default_threads, parse_size};
     pub use crate::race::{Course, Lap, Race, Runner, Standings, Test};
-    pub use crate::work::{all_threads, default_memory_limit, default_threads, parse_size};
 }

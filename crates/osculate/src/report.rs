@@ -64,7 +64,7 @@ pub struct Report {
     /// What was tried, if the penalty was chosen.
     pub path: Option<AlphaPath>,
     /// For a neuron: what the fit says about the data.
-    pub diagnostics: Option<crate::Diagnostics>,
+    pub diagnostics: Option<Diagnostics>,
     /// Unless the fit converged: the cause, and what to do.
     pub message: Option<String>,
     /// Other things that the user should act on.
@@ -85,4 +85,23 @@ pub struct AlphaPath {
     pub method: String,
     /// For a small linear model, the coefficients at each, laid out as by `Model::coefficients`.
     pub coefficients: Vec<Vec<f64>>,
+}
+
+/// What a neuron's fit says about its data. Large data is judged on a sample.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Diagnostics {
+    /// The level at which labels were clipped, if they were.
+    pub clip: Option<f64>,
+    /// How many labels were beyond it.
+    pub n_clipped: usize,
+    /// The share of the weight on rows with a positive score.
+    pub active_fraction: f64,
+    /// The paper's lambda, free of units: the least share, over directions, of E[(u.x)^2] that comes from rows whose
+    /// score exceeds a tenth of its spread. About 0.4 for Gaussian inputs. `None` above 1,000 columns.
+    pub margin: Option<f64>,
+    /// The kurtosis of the score, which the paper needs to be bounded. 3 for Gaussian inputs.
+    pub tail: f64,
+    /// Whether refining lowered the true squared error, and was kept.
+    pub refined: bool,
 }

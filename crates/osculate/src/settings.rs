@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::loss::Family;
-use crate::work::{Observer, Work};
 use crate::{Error, Label, Result};
 
 /// Defines a public enum whose variants have the names that Python, the command line and model files use.
@@ -90,20 +88,6 @@ impl Loss {
     /// Whether the target is a class.
     pub fn classifies(self) -> bool {
         matches!(self, Self::Logistic | Self::Softmax | Self::CrossEntropy)
-    }
-
-    /// The family, as far as it is known before the classes are.
-    pub(crate) fn family(self, power: f64, scale: f64) -> Result<Family> {
-        Ok(match self {
-            Self::Squared => Family::Squared,
-            Self::LogCosh => Family::LogCosh { scale: positive("scale", scale)? },
-            Self::Poisson => Family::Poisson,
-            Self::Gamma => Family::Gamma,
-            Self::Tweedie => Family::Tweedie { power: between("power", power, 1.0, 2.0)? },
-            Self::Logistic => Family::Logistic,
-            Self::Softmax => Family::Softmax { classes: 2 },
-            Self::CrossEntropy => Family::Softmax { classes: 0 },
-        })
     }
 }
 
@@ -246,22 +230,6 @@ impl Default for Options {
             crosses: Vec::new(),
             hash_bits: None,
         }
-    }
-}
-
-impl Options {
-    /// With the stopping rule that was used.
-    pub(crate) fn resolved(&self, control: &crate::newton::Control) -> Self {
-        Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() }
-    }
-
-    /// Checks the settings, and sets up the threads and limits that they ask for.
-    pub(crate) fn work<'a>(&self, observer: Option<Observer<'a>>) -> Result<Work<'a>> {
-        self.tol.map(|tol| not_negative("tol", tol)).transpose()?;
-        self.hash_bits.map(|bits| between("hash_bits", bits.into(), 1.0, 30.0)).transpose()?;
-        self.threads.map(|threads| positive("threads", threads as f64)).transpose()?;
-        self.memory_limit.map(|bytes| positive("memory_limit", bytes as f64)).transpose()?;
-        Ok(Work::new(self.threads, self.memory_limit, observer))
     }
 }
 

@@ -1,5 +1,6 @@
 //! `osculate compare`
 
+use crate::wording::counted;
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,6 @@ use crate::data::{Rows, TempStore, Testing, Training};
 use crate::estimator::Estimator;
 use crate::flags::{self, CenterChoice, ModelFlags, NEURON, ReadFlags, ResourceFlags, choice};
 use crate::report::race::Results;
-use crate::report::text;
 use crate::scoring::Scorer;
 use crate::{Console, Error, Result, saved};
 
@@ -145,7 +145,7 @@ impl Compare {
                 })
             }
         });
-        console.progress(format!("racing on {}", text::counted(training.rows.count(), "row")));
+        console.progress(format!("racing on {}", counted(training.rows.count(), "row")));
         let test = test.as_ref().map(|test| test as Test<'_>);
         race.run(course, training.rows.data(), test, Some(&mut console.observer()))
             .map_err(|error| fault.take().unwrap_or_else(|| training.rows.locate(error)))

@@ -53,9 +53,9 @@ impl Evaluate {
         self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
         let mut metrics = TaggingMetrics::default();
         for_each_sequence(&self.data, &self.sequences.options_for(model, &self.reading)?, |tokens| {
-            let path = model.tag(&unlabelled(tokens)?)?.concat();
+            let path = model.predict(&unlabelled(tokens)?)?.concat();
             let actual = tokens.iter().filter_map(|token| token.label.as_deref());
-            metrics.add(actual.zip(path.iter().map(|&label| model.labels()[label].as_str())));
+            metrics.add(actual.zip(path.iter().map(|&label| model.classes()[label].as_str())));
             Ok(())
         })?;
         console.print(&if self.json { crf::metrics_json(&metrics).to_string() } else { crf::metrics_text(&metrics) })

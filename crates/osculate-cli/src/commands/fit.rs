@@ -1,5 +1,6 @@
 //! `osculate fit`
 
+use crate::wording::counted;
 use std::path::{self, Path, PathBuf};
 
 use clap::Args;
@@ -83,7 +84,7 @@ impl Fit {
         let TrainingSequences { train, test, solver_bytes } =
             TrainingSequences::load(&self.data, self.testing(), self.model.seed, options, memory, console)?;
 
-        console.progress(format!("fitting {}", text::counted(train.len(), "sequence")));
+        console.progress(format!("fitting {}", counted(train.len(), "sequence")));
         let mut settings = self.crf.settings(&self.model);
         (settings.threads, settings.memory_limit) = (Some(self.resources.threads()), Some(solver_bytes));
         let (mut observer, mut run) = (console.observer(), Run::default());
@@ -109,7 +110,7 @@ impl Fit {
         let Training { rows, test, estimator, expected } =
             Training::load(&self.data, self.testing(), flags, &store, console)?;
 
-        console.progress(format!("fitting {}", text::counted(rows.count(), "row")));
+        console.progress(format!("fitting {}", counted(rows.count(), "row")));
         let (mut observer, mut run) = (console.observer(), Run::default());
         run.observer = Some(&mut observer);
         run.warm_start = earlier.as_ref();
@@ -191,7 +192,7 @@ fn announce(report: &Report, console: &Console) {
 }
 
 fn measure(model: &Model, test: &Rows<'_>, console: &Console) -> Result<Metrics> {
-    console.progress(format!("testing on {}", text::counted(test.count(), "row")));
+    console.progress(format!("testing on {}", counted(test.count(), "row")));
     let mut scorer = Scorer::new(model);
     test.for_each(|batch| scorer.add(batch))?;
     scorer.finish(console)

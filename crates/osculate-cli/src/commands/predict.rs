@@ -10,8 +10,8 @@ use osculate_io::{AtomicFile, CsvWriter, check_output};
 
 use crate::data::{Expected, Unseen, fit_width, for_each_sequence, unlabelled};
 use crate::flags::{Given, ReadFlags, ResourceFlags, SequenceFlags};
-use crate::report::text::counted;
 use crate::saved::Saved;
+use crate::wording::counted;
 use crate::{Console, Error, Result, interrupt};
 
 const EXAMPLES: &str = "\
@@ -54,7 +54,7 @@ impl Predict {
 
     fn predict_crf(&self, model: &CrfModel) -> Result<()> {
         self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
-        let (labels, mut options) = (model.labels(), self.sequences.options_for(model, &self.reading)?);
+        let (labels, mut options) = (model.classes(), self.sequences.options_for(model, &self.reading)?);
         options.optional_labels = Some(labels.to_vec());
         let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
         let (mut sequence, mut has_labels) = (0usize, false);
@@ -67,7 +67,7 @@ impl Predict {
             }
             sequence += 1;
             let data = unlabelled(tokens)?;
-            let (path, marginals) = (model.tag(&data)?.concat(), model.marginals(&data)?.concat());
+            let (path, marginals) = (model.predict(&data)?.concat(), model.predict_marginals(&data)?.concat());
             for (place, (token, marginals)) in tokens.iter().zip(marginals.chunks(labels.len())).enumerate() {
                 [sequence, place + 1].iter().try_for_each(|number| writer.text(&number.to_string()))?;
                 let label = has_labels.then(|| token.label.as_deref().unwrap_or_default());

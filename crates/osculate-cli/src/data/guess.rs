@@ -2,7 +2,7 @@
 
 use osculate::{Label, Loss, Target};
 
-use crate::report::text::listed;
+use crate::wording::listed;
 use crate::{Error, Result};
 
 /// Up to this many whole numbers could be classes, counts or a rating.

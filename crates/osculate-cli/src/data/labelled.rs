@@ -7,7 +7,7 @@ use osculate::{Dataset, Target};
 use osculate_io::Reader;
 
 use super::truths::Spelling;
-use crate::report::text::{counted, listed};
+use crate::wording::{counted, listed};
 use crate::{Console, Error, Result};
 
 pub struct LabelledFile {

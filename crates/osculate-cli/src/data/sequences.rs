@@ -10,7 +10,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Testing;
 use crate::memory::Memory;
-use crate::report::text::counted;
+use crate::wording::counted;
 use crate::{Console, Error, Result};
 
 /// A holdout is drawn from this many sequences at a time, so that their text need not be kept.

@@ -3,7 +3,7 @@
 use osculate::Predictions;
 
 use crate::Console;
-use crate::report::text::{counted, listed};
+use crate::wording::{counted, listed};
 
 /// A column, one of its unseen levels, and the rows that had any.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Charts as inline SVG. Colours come from the page's style sheet, so they follow dark mode.
 
 use super::page::{Html, escape};
-use super::wording::figure;
+use crate::wording::figure;
 
 /// About a phone's width, so that the text of a chart is never shrunk by much.
 const WIDTH: f64 = 360.0;

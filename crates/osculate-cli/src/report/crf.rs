@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::tables::{Facts, Grid, ending_facts};
 use super::text::{facts, grid};
-use super::wording::{counted, figure, grouped, listed};
+use crate::wording::{counted, figure, grouped, listed};
 
 /// The rest are left to `--csv` and `--json`.
 const SHOWN_WEIGHTS: usize = 20;
@@ -59,7 +59,7 @@ fn model_facts(model: &CrfModel) -> Facts {
     vec![
         ("model", ModelKind::Crf.to_string()),
         ("format", input),
-        ("labels", listed(model.labels().iter().cloned())),
+        ("labels", listed(model.classes().iter().cloned())),
         ("weights", format!("{} of attributes, {} of transitions", grouped(states), grouped(transitions))),
         ("penalty", format!("c1 {}, c2 {}", figure(model.settings().c1), figure(model.settings().c2))),
     ]
@@ -69,7 +69,7 @@ pub fn fit_json(model: &CrfModel, report: &Report, test: Option<&TaggingMetrics>
     let mut object = json!(report);
     object["kind"] = json!(ModelKind::Crf);
     object["loss"] = json!("crf");
-    object["classes"] = json!(model.labels());
+    object["classes"] = json!(model.classes());
     if let Some(test) = test {
         object["test"] = metrics_json(test);
     }
@@ -100,7 +100,7 @@ pub fn model_json(model: &CrfModel) -> String {
     let object = json!({
         "kind": ModelKind::Crf,
         "loss": "crf",
-        "classes": model.labels(),
+        "classes": model.classes(),
         "columns": model.template().map(|template| template.columns()),
         "settings": model.settings(),
         "release": model.release(),

@@ -9,9 +9,9 @@ use super::curves::{Outcome, calibration, roc};
 use super::page::{self, Page, caption};
 use super::sample::{self, Outcomes, SAMPLE_ROWS};
 use super::tables;
-use super::wording::{counted, figure, grouped};
 use crate::Result;
 use crate::data::Rows;
+use crate::wording::{counted, figure, grouped};
 
 const PLOTTED_TERMS: usize = 25;
 const TABULATED_TERMS: usize = 2000;

@@ -10,4 +10,3 @@ pub mod race;
 mod sample;
 pub mod tables;
 pub mod text;
-mod wording;

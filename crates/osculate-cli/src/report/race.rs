@@ -8,7 +8,7 @@ use super::chart::{Axis, Chart, Mark};
 use super::page::{self, Html, Page};
 use super::tables::{Facts, Grid};
 use super::text;
-use super::wording::{figure, grouped};
+use crate::wording::{figure, grouped};
 
 const MILESTONES: [f64; 3] = [1e-2, 1e-4, 1e-6];
 /// Plots stop here, which is about how well the optimum is known.

@@ -3,7 +3,7 @@
 use osculate::{ColumnRole, Metrics, Model, ModelKind, Report, Term};
 
 use super::json::settings;
-use super::wording::{counted, figure, grouped, listed};
+use crate::wording::{counted, figure, grouped, listed};
 
 /// A larger confusion matrix is left to `--json`.
 const SHOWN_CLASSES: usize = 20;

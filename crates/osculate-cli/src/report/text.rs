@@ -5,7 +5,6 @@ use std::path::Path;
 use osculate::{Metrics, Model, Report};
 
 use super::tables::{self, Facts, Grid};
-pub use super::wording::{counted, figure, listed};
 
 pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>, saved: &Path) -> String {
     let mut all = tables::fit_facts(model, report);

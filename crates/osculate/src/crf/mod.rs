@@ -48,7 +48,7 @@ const DEFAULT_TOL: f64 = 1e-5;
 /// let served = CrfModel::from_bytes(&model.to_bytes()?)?;
 /// let mut unseen = Sequences::new();
 /// unseen.push(&[["word=at", "lower"], ["word=San", "title"], ["word=Remo", "title"]], &[])?;
-/// let tags: Vec<&str> = served.tag(&unseen)?[0].iter().map(|&label| served.labels()[label].as_str()).collect();
+/// let tags: Vec<&str> = served.predict(&unseen)?[0].iter().map(|&label| served.classes()[label].as_str()).collect();
 /// assert_eq!(tags, ["O", "B-LOC", "I-LOC"]);
 /// # Ok::<(), osculate::Error>(())
 /// ```

@@ -63,7 +63,7 @@ impl CrfModel {
     }
 
     /// The labels, sorted.
-    pub fn labels(&self) -> &[String] {
+    pub fn classes(&self) -> &[String] {
         &self.labels
     }
 
@@ -106,15 +106,15 @@ impl CrfModel {
         pairs.zip(&self.transition_weights).map(|((from, to), &weight)| (from, to, weight)).filter(|pair| pair.2 != 0.0)
     }
 
-    /// The most probable labelling of each sequence, as places in [`labels`](Self::labels). An attribute that
+    /// The most probable labelling of each sequence, as places in [`classes`](Self::classes). An attribute that
     /// training did not see adds nothing.
-    pub fn tag(&self, data: &Sequences) -> Result<Vec<Vec<usize>>> {
+    pub fn predict(&self, data: &Sequences) -> Result<Vec<Vec<usize>>> {
         self.each_sequence(data, |lattice| lattice.best_path(&self.transitions))
     }
 
     /// For each sequence, the probability of every label at every token: a row for each token, in the order of
-    /// [`labels`](Self::labels).
-    pub fn marginals(&self, data: &Sequences) -> Result<Vec<Vec<f64>>> {
+    /// [`classes`](Self::classes).
+    pub fn predict_marginals(&self, data: &Sequences) -> Result<Vec<Vec<f64>>> {
         self.each_sequence(data, |lattice| {
             if self.transitions.are_moderate() {
                 lattice.forward(&self.transitions);
@@ -131,7 +131,7 @@ impl CrfModel {
     pub fn evaluate(&self, data: &Sequences) -> Result<TaggingMetrics> {
         data.check_labelled()?;
         let mut metrics = TaggingMetrics::default();
-        for (sequence, path) in self.tag(data)?.into_iter().enumerate() {
+        for (sequence, path) in self.predict(data)?.into_iter().enumerate() {
             metrics.add(data.labels(sequence).zip(path.into_iter().map(|label| self.labels[label].as_str())));
         }
         Ok(metrics)

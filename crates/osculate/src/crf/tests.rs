@@ -58,13 +58,13 @@ impl Enumeration {
         let bytes = CrfModel::new(data, features, weights, CrfSettings::default()).to_bytes().unwrap();
         let (model, chances, labels) =
             (CrfModel::from_bytes(&bytes).unwrap(), self.chances(weights), features.labels());
-        let marginals = &model.marginals(data).unwrap()[0];
+        let marginals = &model.predict_marginals(data).unwrap()[0];
         assert_eq!(marginals.len(), self.paths[0].len() * labels);
         for (place, &marginal) in marginals.iter().enumerate() {
             let expected = mean(&chances, |path| f64::from(self.paths[path][place / labels] == place % labels));
             assert_close(marginal, expected, 1e-11);
         }
-        let tags = model.tag(data).unwrap().remove(0);
+        let tags = model.predict(data).unwrap().remove(0);
         let tagged = self.paths.iter().position(|path| *path == tags).unwrap();
         assert_close(chances[tagged], chances.iter().copied().fold(0.0, f64::max), 1e-11);
         model
@@ -164,11 +164,11 @@ fn a_path_that_underflows_at_first_can_still_win() {
     // A change of label is all but forbidden. Staying at 0 scores 1000, and staying at 1 scores 1001.
     let weights = [1000.0, 0.0, 0.0, 1001.0, 0.0, -5000.0, -5000.0, 0.0];
     let model = CrfModel::new(&data, &features_of(&data, true), &weights, CrfSettings::default());
-    let (marginals, first) = (model.marginals(&data).unwrap().remove(0), 1.0 / (1.0 + std::f64::consts::E));
+    let (marginals, first) = (model.predict_marginals(&data).unwrap().remove(0), 1.0 / (1.0 + std::f64::consts::E));
     for (found, expected) in marginals.into_iter().zip([first, 1.0 - first, first, 1.0 - first]) {
         assert_close(found, expected, 1e-12);
     }
-    assert_eq!(model.tag(&data).unwrap()[0], [1, 1]);
+    assert_eq!(model.predict(&data).unwrap()[0], [1, 1]);
 }
 
 /// Short sequences with an attribute that hints at the label, its exact twin, a number and some noise.

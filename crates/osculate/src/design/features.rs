@@ -196,18 +196,7 @@ impl<'a> Features<'a> {
 
     /// A row for each feature.
     pub fn transposed(&self) -> Csr<'static> {
-        let mut starts = vec![0; self.width() + 2];
-        (0..self.rows).for_each(|row| self.row(row).for_each(|(column, _)| starts[column + 2] += 1));
-        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
-        let (mut rows, mut values) = (vec![0; self.entries()], vec![0.0; self.entries()]);
-        for row in 0..self.rows {
-            self.row(row).for_each(|(column, value)| {
-                (rows[starts[column + 1]], values[starts[column + 1]]) = (row as u32, value);
-                starts[column + 1] += 1;
-            });
-        }
-        starts.pop();
-        Csr { starts: starts.into(), columns: rows.into(), values: Some(values.into()), width: self.rows }
+        Csr::from_rows(self.rows, self.width(), |row, entries| entries.extend(self.row(row))).transposed()
     }
 
     /// Only the given features, which are sorted. `places` gives each feature's position among them, or `u32::MAX`.

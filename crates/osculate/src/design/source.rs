@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::view::Scratch;
-use super::{Features, Rows, View};
-use crate::pass::Pass;
+use super::{Features, Gather, Pass, Rows, View};
 use crate::simd::sparse::goes_by_columns;
+use crate::wire::{pack, unpack};
 use crate::work::{Part, Work};
 use crate::{Error, Result};
 
@@ -29,6 +29,17 @@ pub trait Cluster {
     fn encode(&self, encoder: &[u8]) -> Result<()>;
 }
 
+/// Sends the workers a request by its name, and returns their joined answer.
+pub(crate) fn ask<T: DeserializeOwned>(
+    work: &Work<'_>,
+    cluster: &dyn Cluster,
+    name: &str,
+    request: &impl Serialize,
+) -> Result<T> {
+    work.notify(crate::Event::Tick)?;
+    unpack::<Result<T>>(&cluster.ask(&pack(&(name, request))?)?)?
+}
+
 /// Batches in a store.
 pub(crate) struct Stored<'a> {
     pub store: &'a dyn Store,
@@ -43,7 +54,7 @@ impl<'a> Stored<'a> {
     }
 
     pub fn push(&mut self, batch: &impl Serialize) -> Result<()> {
-        let bytes = crate::wire::pack(batch)?;
+        let bytes = pack(batch)?;
         self.batch_bytes = self.batch_bytes.max(3 * bytes.len());
         self.batches.push(self.store.append(&bytes)?);
         Ok(())
@@ -51,7 +62,7 @@ impl<'a> Stored<'a> {
 
     pub fn get<T: DeserializeOwned>(&self, index: usize, buffer: &mut Vec<u8>) -> Result<T> {
         self.store.read(self.batches[index], buffer)?;
-        crate::wire::unpack(buffer)
+        unpack(buffer)
     }
 }
 
@@ -83,7 +94,7 @@ impl Source<'_> {
     /// A copy of the rows that `view` shows, as the source has them, and how many there are.
     pub fn gather(&self, work: &Work<'_>, view: &View) -> Result<(Rows<'static>, usize)> {
         let view = View { shift: None, kernel: None, ..view.clone() };
-        let Self::Memory(rows) = self else { return self.sweep(work, &view, &crate::pass::Gather) };
+        let Self::Memory(rows) = self else { return self.sweep(work, &view, &Gather) };
         // Knowing the rows first, each is copied once, to where it stays.
         let parts = work.split(work.parts_for(10.0 * rows.len() as f64), |part| {
             let weighted = part.share(rows.len()).map(|row| (row, view.weight(rows, row)));
@@ -98,7 +109,7 @@ impl Source<'_> {
     /// Runs `pass` over the rows, and returns its total and how many rows it visited.
     pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<(P::Total, usize)> {
         let (rows, parts, buffer) = match self {
-            Self::Cluster(cluster) => return crate::cluster::ask(work, *cluster, P::NAME, &(view, pass)),
+            Self::Cluster(cluster) => return ask(work, *cluster, P::NAME, &(view, pass)),
             Self::Disk(stored) => (Local::Disk(stored), work.threads.min(stored.batches.len()), stored.batch_bytes),
             Self::Memory(rows) => {
                 let entries =

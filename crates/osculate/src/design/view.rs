@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Features, Rows};
 use crate::data::Csr;
-use crate::kernel::{KernelMap, TileScratch};
+use crate::design::{KernelMap, TileScratch};
 use crate::random::uniform;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,18 +1,19 @@
 //! Data in memory, on disk or on a cluster, surveyed and encoded wherever it lives.
 
-use crate::cluster::{self, SURVEY};
+use crate::cluster::SURVEY;
 use crate::design::{Cluster, Rows, Source, Store, Stored};
 use crate::encode::{Encoder, Plan, Survey};
 use crate::work::Work;
 use crate::{Dataset, Result};
 
-/// Rows to fit. A `&Dataset` or a `&Spool` converts with `into()`.
+/// Rows to fit. A `&Dataset` converts with `into()`.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub enum Data<'a> {
     /// In memory.
     Dataset(&'a Dataset<'a>),
     /// In batches, perhaps on disk.
+    #[doc(hidden)]
     Spool(&'a Spool<'a>),
     /// On other machines.
     #[doc(hidden)]
@@ -25,6 +26,7 @@ impl<'a> From<&'a Dataset<'a>> for Data<'a> {
     }
 }
 
+#[doc(hidden)]
 impl<'a> From<&'a Spool<'a>> for Data<'a> {
     fn from(spool: &'a Spool<'a>) -> Self {
         Self::Spool(spool)
@@ -77,7 +79,7 @@ impl<'a> Data<'a> {
     pub(super) fn survey(self, work: &Work<'_>, plan: &Plan) -> Result<Survey> {
         match self {
             Self::Dataset(dataset) => plan.survey(dataset),
-            Self::Cluster(cluster) => cluster::ask(work, cluster, SURVEY, plan),
+            Self::Cluster(cluster) => crate::design::ask(work, cluster, SURVEY, plan),
             Self::Spool(spool) => {
                 let mut survey = Survey::default();
                 spool.for_each(|batch, _| work.check().and_then(|()| survey.absorb(plan.survey(batch)?)))?;

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{Data, FEW_ROWS};
+use super::Data;
 use crate::design::{Layout, Source, View};
 use crate::encode::{Encoder, Plan};
-use crate::objective::{Profile, RowObjective};
+use crate::objective::{FEW_ROWS, Profile, RowObjective};
 use crate::pass::{Describe, Gather, Moments};
 use crate::penalty::Penalty;
 use crate::work::Work;

@@ -1,17 +1,15 @@
 //! An objective, a penalty and a stopping rule: what every solver is given.
 
 use super::choose_alpha::choose_alpha;
-use super::{Dependence, FEW_ROWS, Prepared, null_model};
+use super::{Dependence, Prepared, null_model};
 use crate::data::listing;
 use crate::newton::{Control, Ending, Newton};
-use crate::objective::{Point, RowObjective};
+use crate::objective::{FEW_ROWS, Point, RowObjective};
 use crate::penalty::Penalty;
+use crate::settings::{between, not_negative, positive};
 use crate::simd::vector::sum;
-use crate::work::Work;
-use crate::{Alpha, Options, Preconditioner, Report, Result, Step};
-
-const DEFAULT_TOL: f64 = 1e-8;
-const DEFAULT_STEPS: usize = 200;
+use crate::work::{Observer, Work};
+use crate::{Alpha, Options, Report, Result, Step};
 
 pub(crate) struct Problem<'a> {
     pub objective: RowObjective<'a>,
@@ -31,22 +29,6 @@ pub(crate) struct Solution {
     pub separating: Vec<usize>,
 }
 
-impl Default for Control {
-    fn default() -> Self {
-        Self {
-            tol: DEFAULT_TOL,
-            max_steps: DEFAULT_STEPS,
-            null: f64::INFINITY,
-            saturated: 0.0,
-            preconditioner: Preconditioner::Auto,
-            seed: 0,
-            full_precision: false,
-            certify: true,
-            observed: true,
-        }
-    }
-}
-
 impl<'a> Problem<'a> {
     pub fn new(
         work: &Work<'_>,
@@ -59,7 +41,7 @@ impl<'a> Problem<'a> {
         null.coefficients.splice(..0, std::iter::repeat_n(0.0, objective.layout.weights()));
         let control = Control {
             tol: options.tol.unwrap_or(default_tol),
-            max_steps: options.max_iter.unwrap_or(DEFAULT_STEPS),
+            max_steps: options.max_iter.unwrap_or(Control::default().max_steps),
             null: null.loss,
             saturated: objective.saturated(),
             seed: options.seed,
@@ -145,5 +127,21 @@ impl<'a> Problem<'a> {
     ) -> Solution {
         report.conclude(work, &self.control, &ending, &point, history);
         Solution { coefficients: point.coefficients, report, separating: ending.separating }
+    }
+}
+
+impl Options {
+    /// With the stopping rule that was used.
+    pub(crate) fn resolved(&self, control: &Control) -> Self {
+        Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() }
+    }
+
+    /// Checks the settings, and sets up the threads and limits that they ask for.
+    pub(crate) fn work<'a>(&self, observer: Option<Observer<'a>>) -> Result<Work<'a>> {
+        self.tol.map(|tol| not_negative("tol", tol)).transpose()?;
+        self.hash_bits.map(|bits| between("hash_bits", bits.into(), 1.0, 30.0)).transpose()?;
+        self.threads.map(|threads| positive("threads", threads as f64)).transpose()?;
+        self.memory_limit.map(|bytes| positive("memory_limit", bytes as f64)).transpose()?;
+        Ok(Work::new(self.threads, self.memory_limit, observer))
     }
 }

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use rand::seq::SliceRandom;
 
-use super::{Function, Kernel, KernelMap, Precision};
 use crate::Result;
-use crate::design::Features;
+use crate::design::{Features, Function, Kernel, KernelMap, Precision};
 use crate::linalg::Lower;
 use crate::objective::RowObjective;
 use crate::penalty::Penalty;

@@ -1,6 +1,6 @@
 //! Works out the summary of a fit: its dispersion, likelihood and standard errors.
 
-use super::Summary;
+use super::LinearSettings;
 use super::covariance::Covariance;
 use crate::data::listing;
 use crate::encode::Encoder;
@@ -11,12 +11,13 @@ use crate::pass::Likelihood;
 use crate::penalty::Penalty;
 use crate::simd::vector::{dot, sum};
 use crate::work::Work;
-use crate::{Data, Dataset, Error, Model, Result};
+use crate::{Data, Dataset, Error, Model, ModelKind, Result, Summary};
 
 impl Model {
     /// Standard errors for a linear model, given the data that it was fitted to. Weights divide the variance.
     pub fn summarize(&self, data: &Dataset<'_>, robust: bool) -> Result<Summary> {
-        let Some(settings) = self.linear_settings() else {
+        let settings = serde_json::from_str::<LinearSettings>(&self.settings_json()).ok();
+        let Some(settings) = settings.filter(|_| self.kind() == ModelKind::Linear) else {
             return Err(Error::Model("only a generalised linear model has a summary".into()));
         };
         let work = Work::new(self.threads(), None, None);

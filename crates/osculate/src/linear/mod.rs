@@ -3,12 +3,8 @@
 mod covariance;
 mod inference;
 mod solve;
-mod summary;
 
 use serde::{Deserialize, Serialize};
-
-pub use summary::Summary;
-pub(crate) use summary::Z_95;
 
 use crate::encode::Plan;
 use crate::fit::{Prepared, Problem, prepare};

@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use neuron::Activation;
 pub(crate) use neuron::{NeuronError, Surrogate};
 
+use crate::Result;
+use crate::settings::{between, positive};
 use crate::simd::{Simd, SimdBase, load_padded, store};
 
 /// A loss, with its parameters.
@@ -100,6 +102,22 @@ pub(crate) trait Loss {
             let floor = if *value > 0.0 { damping * slope * (slope / (2.0 * value)) } else { 0.0 };
             *curvature = curvature.max(floor).max(damping * self.least_damped_curvature());
         }
+    }
+}
+
+impl crate::Loss {
+    /// The family, as far as it is known before the classes are.
+    pub(crate) fn family(self, power: f64, scale: f64) -> Result<Family> {
+        Ok(match self {
+            Self::Squared => Family::Squared,
+            Self::LogCosh => Family::LogCosh { scale: positive("scale", scale)? },
+            Self::Poisson => Family::Poisson,
+            Self::Gamma => Family::Gamma,
+            Self::Tweedie => Family::Tweedie { power: between("power", power, 1.0, 2.0)? },
+            Self::Logistic => Family::Logistic,
+            Self::Softmax => Family::Softmax { classes: 2 },
+            Self::CrossEntropy => Family::Softmax { classes: 0 },
+        })
     }
 }
 

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Model;
+use super::summary::Z_95;
 use crate::encode::Treatment;
-use crate::linear::Z_95;
 use crate::settings::named_choices;
 use crate::{Label, Loss};
 

@@ -6,8 +6,8 @@ use super::file::{Reader, Writer, damaged};
 use super::{Fixed, Model, ModelKind};
 use crate::data::Csr;
 use crate::design::Features;
+use crate::design::{KernelMap, Precision};
 use crate::encode::{Encoder, Encoding, Response, Treatment};
-use crate::kernel::{KernelMap, Precision};
 use crate::loss::Family;
 use crate::{Error, Result, Summary};
 
@@ -162,7 +162,7 @@ fn read_kernel(file: &Reader<'_>, count: usize, width: usize) -> Result<KernelMa
     if !sound || centers.width() != width || ![0, width].contains(&scales.len()) || width > u32::MAX as usize {
         return Err(damaged("its centres do not match its columns"));
     }
-    let function: crate::kernel::Function = file.json("kernel")?;
+    let function: crate::design::Function = file.json("kernel")?;
     function.check().map_err(damaged)?;
     Ok(KernelMap::new(function, scales, centers, Precision::Double))
 }

@@ -5,6 +5,7 @@ pub(crate) mod file;
 mod format;
 mod metrics;
 mod predict;
+mod summary;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,12 +16,23 @@ pub use describe::{ColumnRole, Term};
 pub use file::ModelKind;
 pub use metrics::{Evaluation, Metric, Metrics};
 pub use predict::{Cell, Predictions};
+pub use summary::Summary;
 
+use crate::design::KernelMap;
 use crate::encode::Encoder;
 use crate::fit::{Problem, Solution};
-use crate::kernel::KernelMap;
 use crate::objective::RowObjective;
-use crate::{Error, Label, LinearSettings, Result, Summary};
+use crate::{Error, Label, Observer, Result};
+
+/// What a fit may be given beside its data.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Run<'a> {
+    /// Sees progress, and can cancel.
+    pub observer: Option<Observer<'a>>,
+    /// A linear model to start from. It is ignored if its features or classes are not those of the data.
+    pub warm_start: Option<&'a Model>,
+}
 
 /// A fitted linear model, kernel machine or neuron. It is `Send + Sync`, and holds all that prediction needs.
 #[derive(Clone, Debug)]
@@ -180,10 +192,6 @@ impl Model {
 
     pub(crate) fn set_summary(&mut self, summary: Option<Summary>) {
         self.summary = summary.map(Arc::new);
-    }
-
-    pub(crate) fn linear_settings(&self) -> Option<LinearSettings> {
-        serde_json::from_value(self.fixed.settings.clone()).ok().filter(|_| self.kind() == ModelKind::Linear)
     }
 
     /// Feature-major, with the intercepts.

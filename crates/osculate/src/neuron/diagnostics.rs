@@ -1,9 +1,6 @@
 //! How near the data is to the paper's assumptions, at the fit.
 
-use serde::{Deserialize, Serialize};
-
 use super::UNCLIPPED;
-use crate::Result;
 use crate::design::{Layout, Rows};
 use crate::linalg::{Lower, cholesky};
 use crate::loss::Family;
@@ -12,30 +9,12 @@ use crate::pass::{GramForm, Scores, Weighting};
 use crate::random::sign;
 use crate::simd::vector::{dot, scale};
 use crate::work::Work;
+use crate::{Diagnostics, Result};
 
 const SAMPLE: f64 = 2e4;
 /// The paper's gamma, in standard deviations of the score.
 const MARGIN_WIDTH: f64 = 0.1;
 const MOST_COLUMNS: usize = 1000;
-
-/// What a neuron's fit says about its data. Large data is judged on a sample.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Diagnostics {
-    /// The level at which labels were clipped, if they were.
-    pub clip: Option<f64>,
-    /// How many labels were beyond it.
-    pub n_clipped: usize,
-    /// The share of the weight on rows with a positive score.
-    pub active_fraction: f64,
-    /// The paper's lambda, free of units: the least share, over directions, of E[(u.x)^2] that comes from rows whose
-    /// score exceeds a tenth of its spread. About 0.4 for Gaussian inputs. `None` above 1,000 columns.
-    pub margin: Option<f64>,
-    /// The kurtosis of the score, which the paper needs to be bounded. 3 for Gaussian inputs.
-    pub tail: f64,
-    /// Whether refining lowered the true squared error, and was kept.
-    pub refined: bool,
-}
 
 impl Diagnostics {
     pub(super) fn warning(&self) -> Option<String> {

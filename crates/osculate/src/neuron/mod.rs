@@ -9,8 +9,6 @@ mod stream;
 
 use serde::{Deserialize, Serialize};
 
-pub use diagnostics::Diagnostics;
-
 use crate::encode::Plan;
 use crate::fit::{Prepared, Problem, prepare};
 use crate::loss::{Family, NeuronError, Surrogate};

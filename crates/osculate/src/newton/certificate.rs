@@ -89,7 +89,7 @@ impl Certifier<'_, '_> {
     fn affordable_share(&self, passes: f64) -> f64 {
         let (shape, layout) = (self.objective.shape(), self.objective.layout());
         let cycles = |rows: f64| gram_cycles(&shape, layout, layout.outputs, rows, false);
-        let small = shape.rows <= 4 * crate::fit::FEW_ROWS && layout.len() <= 1200;
+        let small = shape.rows <= 4 * crate::objective::FEW_ROWS && layout.len() <= 1200;
         let budget = if small { f64::INFINITY } else { NEGLIGIBLE + passes * shape.pass_cycles };
         let share = (budget - cycles(0.0)) / (cycles(shape.rows as f64) - cycles(0.0) + 3.0 * shape.pass_cycles);
         match share {
@@ -243,8 +243,7 @@ impl Certifier<'_, '_> {
         let request = Request { share, seed: self.work.passes().to_bits(), ..Request::exact(Some(GramForm::Full)) };
         let curvature = self.objective.curvature(self.work, self.point, &request)?;
         let intercepts = self.objective.layout().intercept.then(|| self.factor_intercepts(&curvature)).transpose()?;
-        let hessian =
-            Factored::accurate_from(self.work, self.objective, self.point, self.penalty, &request, &curvature)?;
+        let hessian = Factored::accurate(self.work, self.objective, self.point, self.penalty, &request, &curvature)?;
         drop(curvature);
         let mut step: Vec<f64> = self.point.gradient.iter().map(|slope| -slope).collect();
         hessian.solve(self.work, &mut step);

@@ -40,6 +40,22 @@ pub(crate) struct Control {
     pub observed: bool,
 }
 
+impl Default for Control {
+    fn default() -> Self {
+        Self {
+            tol: 1e-8,
+            max_steps: 200,
+            null: f64::INFINITY,
+            saturated: 0.0,
+            preconditioner: Preconditioner::Auto,
+            seed: 0,
+            full_precision: false,
+            certify: true,
+            observed: true,
+        }
+    }
+}
+
 /// A solver and its state, which carries over from one penalty to the next.
 pub(crate) struct Newton<'a, 'w> {
     work: &'a Work<'w>,
@@ -144,7 +160,7 @@ impl<'a, 'w> Newton<'a, 'w> {
     /// The Hessian where the solver stands, factored. Its next step starts from the same curvature.
     pub fn hessian(&mut self, penalty: &Penalty, request: &Request) -> Result<Factored> {
         let curvature = self.objective.curvature(self.work, &self.point, request)?;
-        let factored = Factored::accurate_from(self.work, self.objective, &self.point, penalty, request, &curvature)?;
+        let factored = Factored::accurate(self.work, self.objective, &self.point, penalty, request, &curvature)?;
         self.curvature = Some(curvature).filter(|_| self.planner.is_close() && !factored.from_root);
         self.factored = None;
         Ok(factored)

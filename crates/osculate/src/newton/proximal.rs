@@ -9,7 +9,6 @@ use crate::objective::{Curvature, Kind, Request};
 use crate::pass::GramForm;
 use crate::penalty::least_slope;
 use crate::precondition::{Factored, gram_cycles, penalised};
-use crate::simd::vector::dot;
 
 /// The most coefficients in a working set that is solved through its Gram matrix.
 const GRAM_LIMIT: usize = 2500;

@@ -1,9 +1,11 @@
 //! All that Newton sees of a problem: the loss without its penalty.
 
+mod products;
 mod profile;
 mod rows;
 mod whitening;
 
+pub(crate) use products::RowProducts;
 pub(crate) use profile::Profile;
 pub(crate) use rows::RowObjective;
 pub(crate) use whitening::Basis;
@@ -14,6 +16,9 @@ use crate::linalg::Lower;
 use crate::pass::{DualSums, GramForm, Importance};
 use crate::work::Work;
 use crate::{Error, Result};
+
+/// Up to this many rows, Newton runs to full precision, and automatic choices see only the distinct rows.
+pub(crate) const FEW_ROWS: usize = 1000;
 
 /// Coefficients, and what one pass says about them.
 #[derive(Clone, Debug, Default)]
@@ -111,7 +116,7 @@ pub(crate) enum Curvature {
     /// `center` has a number for each coefficient, or none.
     Diagonal { diagonal: Vec<f64>, center: Vec<f64> },
     /// Each row's share of the curvature of each output, row-major.
-    Rows { products: std::rc::Rc<crate::precondition::RowProducts>, curvature: Vec<f64> },
+    Rows { products: std::rc::Rc<RowProducts>, curvature: Vec<f64> },
 }
 
 impl Curvature {

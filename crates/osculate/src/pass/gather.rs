@@ -6,32 +6,6 @@ use super::{Merge, Pass, Scored};
 use crate::Result;
 use crate::design::{Blocks, Rows};
 
-/// Copies every row of the view.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Gather;
-
-impl Merge for Rows<'static> {
-    fn merge(&mut self, other: Self) {
-        if other.len() > 0 {
-            self.append(&other);
-        }
-    }
-}
-
-impl Pass for Gather {
-    const NAME: &'static str = "gather";
-    type Total = Rows<'static>;
-
-    fn run(&self, blocks: &mut Blocks<'_>) -> Result<Rows<'static>> {
-        let mut rows = Rows::default();
-        blocks.for_each(2, |block| {
-            rows.append(block);
-            Ok(())
-        })?;
-        Ok(rows)
-    }
-}
-
 /// Copies some features of every row, with its weighted curvature in place of its weight.
 #[derive(Serialize)]
 pub(crate) struct GatherColumns<'a> {

@@ -9,12 +9,12 @@ mod likelihood;
 mod moments;
 mod nesting;
 mod sampling;
+mod sink;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 pub(crate) use bound::{DualStep, DualSums, Reach, Recession};
-pub(crate) use gather::{Gather, GatherColumns, RowCurvatures, Scores};
+pub(crate) use gather::{GatherColumns, RowCurvatures, Scores};
 pub(crate) use gradient::{Diagonal, Gradient, HessianProduct, Scored, TargetSums, Targets};
 pub(crate) use gram::{Gram, GramForm, Weighting, Whitening};
 pub(crate) use leave_one_out::LeaveOneOut;
@@ -23,63 +23,7 @@ pub(crate) use moments::{Describe, Moments};
 pub(crate) use nesting::Nesting;
 pub(crate) use sampling::{Importance, Sampling};
 
-use crate::Result;
-use crate::design::Blocks;
-use crate::work::Work;
-
-pub(crate) trait Pass: Sync + Serialize {
-    /// Tells a worker which pass a request holds.
-    const NAME: &'static str;
-    type Total: Merge + Send + Serialize + DeserializeOwned;
-
-    /// The total over one thread's blocks.
-    fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total>;
-
-    /// Joins the totals of two threads.
-    fn join(_work: &Work<'_>, total: &mut Self::Total, more: Self::Total) {
-        total.merge(more);
-    }
-
-    /// Roughly the cycles spent on each entry of X.
-    fn effort(&self) -> f64 {
-        1.0
-    }
-
-    /// Memory that each thread needs.
-    fn bytes(&self) -> usize {
-        0
-    }
-}
-
-/// Totals that combine.
-pub(crate) trait Merge {
-    fn merge(&mut self, other: Self);
-}
-
-impl Merge for f64 {
-    fn merge(&mut self, other: Self) {
-        *self += other;
-    }
-}
-
-impl Merge for usize {
-    fn merge(&mut self, other: Self) {
-        *self += other;
-    }
-}
-
-impl<T: Merge> Merge for Vec<T> {
-    fn merge(&mut self, other: Self) {
-        self.iter_mut().zip(other).for_each(|(mine, theirs)| mine.merge(theirs));
-    }
-}
-
-impl<A: Merge, B: Merge> Merge for (A, B) {
-    fn merge(&mut self, other: Self) {
-        self.0.merge(other.0);
-        self.1.merge(other.1);
-    }
-}
+pub(crate) use crate::design::{Gather, Merge, Pass};
 
 /// A total that keeps the largest value, or NaN if there is one.
 #[derive(Clone, Copy, Debug, Default, Serialize, serde::Deserialize)]

@@ -6,7 +6,6 @@ mod wide;
 
 pub use plan::Preconditioner;
 pub(crate) use plan::{Planner, gram_cycles};
-pub(crate) use wide::RowProducts;
 
 use crate::Result;
 use crate::design::Layout;
@@ -80,19 +79,8 @@ impl Factored {
         Ok(factored)
     }
 
-    /// The Hessian of some rows in double precision, by QR if a Gram matrix cannot resolve it.
+    /// The Hessian that `request` gave as `curvature`, measured again by QR if a Gram matrix cannot resolve it.
     pub fn accurate(
-        work: &Work<'_>,
-        objective: &dyn Objective,
-        at: &Point,
-        penalty: &Penalty,
-        request: &Request,
-    ) -> Result<Self> {
-        Self::accurate_from(work, objective, at, penalty, request, &objective.curvature(work, at, request)?)
-    }
-
-    /// The same, given the `curvature` that `request` asks for.
-    pub fn accurate_from(
         work: &Work<'_>,
         objective: &dyn Objective,
         at: &Point,

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::{Factored, RowProducts};
+use super::Factored;
 use crate::Result;
 use crate::data::Csr;
 use crate::design::Layout;
-use crate::objective::{Curvature, Kind, Objective, Point, Request, Shape};
+use crate::objective::{Curvature, Kind, Objective, Point, Request, RowProducts, Shape};
 use crate::pass::{GramForm, Importance};
 use crate::penalty::Penalty;
 use crate::random::mix;
@@ -95,7 +95,7 @@ impl Planner {
             diagonal,
         };
         let exact = gram_cycles(&shape, layout, layout.outputs, shape.rows as f64, false);
-        let few_rows = shape.rows <= crate::fit::FEW_ROWS && layout.len() <= 1200;
+        let few_rows = shape.rows <= crate::objective::FEW_ROWS && layout.len() <= 1200;
         let is_cheap = (exact <= 1.5 * shape.pass_cycles + NEGLIGIBLE || few_rows) && planner.fits(form);
         match choice {
             _ if shape.kind == Kind::Implicit => planner.form = None,

@@ -3,56 +3,15 @@
 use std::rc::Rc;
 
 use crate::Result;
-use crate::design::{Features, Layout};
+use crate::design::Layout;
 use crate::linalg::Lower;
+use crate::objective::RowProducts;
 use crate::penalty::Penalty;
 use crate::simd::vector::{add_scaled, dot, scale, sum};
 use crate::work::Work;
 
 /// Where there is no ridge, or next to none, this share of the mean diagonal stands in for it.
 const LEAST_RIDGE: f64 = 1e-12;
-
-/// The rows, and their products with each other in the metric of the penalty. Neither changes during a fit.
-#[derive(Debug)]
-pub(crate) struct RowProducts {
-    features: Features<'static>,
-    /// 1 / scale^2 for each feature.
-    metric: Vec<f64>,
-    products: Lower,
-}
-
-impl RowProducts {
-    pub fn new(work: &Work<'_>, features: Features<'static>, penalty: &Penalty) -> Result<Self> {
-        const BATCH: usize = 256;
-        let (rows, width) = (features.rows, features.width());
-        let metric: Vec<f64> = (0..width).map(|feature| penalty.scale(feature).powi(-2)).collect();
-        let columns = features.transposed();
-        let parts = work.split(work.parts_for((rows * features.entries()) as f64 / 20.0), |part| {
-            let (mut products, mut batch, mut entries) = (Lower::zeros(rows), Vec::new(), Vec::new());
-            for feature in (part.index..width).step_by(part.count) {
-                entries.clear();
-                entries.extend(columns.row(feature).map(|(row, value)| (row, value * metric[feature].sqrt())));
-                if 8 * entries.len() < rows {
-                    products.scatter(&entries, 1.0);
-                    continue;
-                }
-                let start = batch.len();
-                batch.resize(start + rows, 0.0);
-                entries.iter().for_each(|&(row, value)| batch[start + row] = value);
-                if batch.len() == BATCH * rows {
-                    part.check()?;
-                    products.add_outer_products(&batch);
-                    batch.clear();
-                }
-            }
-            products.add_outer_products(&batch);
-            Ok(products)
-        })?;
-        let mut products = Lower::zeros(rows);
-        parts.iter().for_each(|part| products.add(part));
-        Ok(Self { features, metric, products })
-    }
-}
 
 /// The factored form for one output, with the intercept eliminated.
 pub(super) struct Woodbury {

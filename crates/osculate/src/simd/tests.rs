@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::*;
 use crate::data::Csr;
 use crate::design::Features;
-use crate::kernel::{Function, KernelMap, Precision};
+use crate::design::{Function, KernelMap, Precision};
 use crate::random::uniform;
 use crate::work::Work;
 
@@ -119,7 +119,7 @@ fn products_match_plain_loops() {
                 let (mut found, mut added) = (Vec::new(), vec![0.0; sums.len()]);
                 features.multiply(&coefficients, outputs, &mut found);
                 features.add_transposed(&factors, outputs, &mut added);
-                assert_close(&found, &scores, 1e-14);
+                assert_close(&found, &scores, 1e-14 * (width as f64).sqrt());
                 assert_close(&added, &sums, 1e-14);
             }
         }

@@ -1,0 +1,202 @@
+//! From data to a problem on whitened kernel features.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Centers, Gamma, KernelSettings, centers};
+use crate::data::{Cells, Csr};
+use crate::design::{Features, Function, KernelMap, Layout, Precision, Rows, Source, View};
+use crate::encode::{Plan, Unseen};
+use crate::fit::{Prepared, Problem, prepare};
+use crate::linalg::{Lower, pivoted_cholesky};
+use crate::objective::{Basis, Profile, RowObjective};
+use crate::penalty::Penalty;
+use crate::random::mix;
+use crate::settings::positive;
+use crate::work::Work;
+use crate::{Alpha, Data, Error, Result, Solver, Table};
+
+/// Statistical accuracy: what is left is well below the noise in the test loss.
+const DEFAULT_TOL: f64 = 5e-3;
+/// Below this tolerance, or up to this many kernel values, tiles are in double precision.
+const TIGHT_TOL: f64 = 1e-4;
+const FEW_VALUES: f64 = 1e7;
+/// Bytes for each pair of centres: their factor, its inverse and square, a Gram matrix on its way, and its factor.
+const PAIR_BYTES: f64 = 64.0;
+
+/// A kernel problem, ready to solve.
+pub(crate) struct Posed<'a> {
+    pub prepared: Prepared<'a>,
+    pub problem: Problem<'a>,
+    /// On the centres kept, in the order of the problem's features.
+    pub map: Arc<KernelMap>,
+    /// Where each stood among the centres drawn or given.
+    pub(super) kept: Vec<usize>,
+}
+
+impl KernelSettings {
+    pub(crate) fn pose<'a>(&self, work: &Work<'_>, data: Data<'a>) -> Result<Posed<'a>> {
+        let plan = Plan { family: self.loss.family(self.power, self.scale)?, options: self.options.clone() };
+        let gamma = if let Gamma::Value(gamma) = self.gamma { gamma } else { 1.0 };
+        let function = Function { kernel: self.kernel, gamma, degree: self.degree, coef0: self.coef0 };
+        function.check()?;
+        self.alpha.resolve(1.0)?;
+        self.n_centers.map(|count| positive("n_centers", count as f64)).transpose()?;
+        let mut prepared = prepare(work, data, &plan, false, true)?;
+        let (family, intercept) = (prepared.encoder.response.family, self.options.fit_intercept);
+        let layout = Layout { features: 0, outputs: family.outputs(), intercept };
+        let plain = RowObjective::new(work, prepared.source.clone(), family, layout, Profile::default())?;
+        let drawn = self.draw_centers(work, &prepared, &plain, function)?;
+
+        let values = plain.sums.rows as f64 * drawn.len() as f64;
+        let single =
+            self.options.tol.unwrap_or(DEFAULT_TOL) >= TIGHT_TOL && values > FEW_VALUES && function.is_stationary();
+        let mut factor = Lower { size: drawn.len(), values: drawn.matrix(work, &drawn.centers)? };
+        let size = factor.diagonal().into_iter().fold(0.0, f64::max);
+        // A centre that the others reproduce to within the rounding of the tiles adds nothing but noise.
+        let kept = pivoted_cholesky(work, &mut factor, if single { 1e-6 } else { 1e-12 })?;
+        if kept.is_empty() || size > 1e140 {
+            return Err(Error::data(
+                "the kernel's values at the centres are all zero, or overflow: standardise the columns",
+            ));
+        }
+        if kept.len() < drawn.len() {
+            prepared.notes.push(format!(
+                "{} of {} centres were dropped, as the others reproduce them",
+                drawn.len() - kept.len(),
+                drawn.len()
+            ));
+        }
+        let map =
+            Arc::new(drawn.on(drawn.centers.take(&kept), if single { Precision::Single } else { Precision::Double }));
+        let sizes = vec![size; kept.len()];
+        let precision = if single { f32::EPSILON.into() } else { f64::EPSILON };
+        let profile = Profile {
+            center: vec![0.0; kept.len()],
+            largest: sizes.clone(),
+            root_mean_square: sizes,
+            precision,
+            ..Profile::default()
+        };
+        let mut objective = RowObjective {
+            view: View { kernel: Some(map.clone()), ..View::default() },
+            layout: Layout { features: kept.len(), ..layout },
+            profile: Rc::new(profile),
+            basis: Some(Rc::new(Basis::new(factor, intercept, single))),
+            ..plain
+        };
+        self.cache_tiles(work, &mut objective, &map)?;
+        let penalty = Penalty::new(objective.layout, 0.0, 0.0);
+        let problem = Problem::new(work, objective, penalty, &self.options, DEFAULT_TOL)?;
+        Ok(Posed { prepared, problem, map, kept })
+    }
+
+    fn draw_centers(
+        &self,
+        work: &Work<'_>,
+        prepared: &Prepared<'_>,
+        rows: &RowObjective<'_>,
+        mut function: Function,
+    ) -> Result<KernelMap> {
+        let (seed, scales) = (mix(self.options.seed, 5), prepared.scales(self.standardize)?);
+        let row_bytes = 32.0 * rows.sums.entries as f64 / rows.all_rows as f64 + 200.0 * rows.layout.outputs as f64;
+        let bytes = |count: usize| count as f64 * (PAIR_BYTES * count as f64 + row_bytes);
+        let root = (row_bytes * row_bytes + 4.0 * PAIR_BYTES * work.memory_limit as f64).sqrt();
+        let most = ((root - row_bytes) / (2.0 * PAIR_BYTES)) as usize;
+        let automatic = ((20.0 * (rows.sums.rows as f64).sqrt()) as usize).max(2000).min(most.max(1));
+        let count =
+            self.given_centers.as_ref().map_or(self.n_centers.unwrap_or(automatic).min(rows.sums.rows), Table::rows);
+        work.reserve(bytes(count), || format!("{count} centres; the largest n_centers that fits is {most}"))?;
+        let oversampling = if self.centers == Centers::Leverage { 8 } else { 1 };
+        let centers = match &self.given_centers {
+            Some(table) => given_centers(prepared, table)?,
+            None => centers::uniform_centers(work, rows, oversampling * count, seed)?,
+        };
+        let width = centers.width() as f64;
+        function.gamma = match self.gamma {
+            Gamma::Value(gamma) => gamma,
+            Gamma::Auto => width.recip(),
+            Gamma::Scale => Some((width * variance_of_cells(prepared, &scales)).recip())
+                .filter(|gamma| gamma.is_finite())
+                .unwrap_or(1.0),
+            Gamma::Median => {
+                centers::gamma_from_data(&function, &scales, &centers::uniform_centers(work, rows, 1000, seed)?, seed)
+            }
+        };
+        let map = KernelMap::new(function, scales, centers, Precision::Double);
+        Ok(if map.len() > count {
+            map.on(centers::leverage_centers(work, &map, count, seed)?, Precision::Double)
+        } else {
+            map
+        })
+    }
+
+    /// Keeps the tiles if they fit, and reading them back would save more than writing them costs.
+    fn cache_tiles(&self, work: &Work<'_>, objective: &mut RowObjective<'_>, map: &KernelMap) -> Result<()> {
+        let Some(rows) = objective.source.in_memory() else { return Ok(()) };
+        let (count, width) = (map.len() as f64, if map.precision == Precision::Single { 4.0 } else { 8.0 });
+        let passes = if self.alpha == Alpha::Auto || self.solver != Solver::Newton || objective.layout.outputs > 1 {
+            100.0
+        } else {
+            12.0
+        };
+        let pays = passes * (map.cycles() - 0.2 * width) > map.cycles() + 1.5 * width;
+        let matrices = PAIR_BYTES * count * count * (objective.layout.outputs as f64).min(3.0);
+        // A row-by-row solver needs room for the whitened features too.
+        let copies = if crate::first_order::goes_by_rows(self.solver) { 2.2 } else { 1.2 };
+        if !pays || copies * width * count * rows.len() as f64 + matrices > 0.8 * work.memory_limit as f64 {
+            return Ok(());
+        }
+        let values = match map.precision {
+            Precision::Single => map.matrix::<f32>(work, &rows.features)?.into(),
+            Precision::Double => map.matrix::<f64>(work, &rows.features)?.into(),
+        };
+        work.add_passes(1.0);
+        let [targets, weights, offsets] =
+            [&rows.targets, &rows.weights, &rows.offsets].map(|values| values.to_vec().into());
+        let features = Features::new(rows.len(), values, map.len(), None);
+        objective.sums.entries = features.entries();
+        objective.source = Rc::new(Source::Memory(Rows { features, targets, weights, offsets, first: rows.first }));
+        objective.view.kernel = None;
+        Ok(())
+    }
+}
+
+fn given_centers(prepared: &Prepared<'_>, table: &Table<'_>) -> Result<Features<'static>> {
+    let encoding = &prepared.encoder.encoding;
+    let in_centers = |error: Error| Error::setting("centers", format!("cannot be used: {error}"));
+    if table.rows() == 0 {
+        return Err(Error::setting("centers", "has no rows"));
+    }
+    let all: Vec<usize> = (0..table.rows()).collect();
+    if matches!(table.cells, Cells::Columns(_)) || table.width() != encoding.width() || encoding.inputs.is_empty() {
+        return Ok(encoding.features(table, true, &mut Unseen::default()).map_err(in_centers)?.take(&all));
+    }
+    // A matrix of features, in the order that users see.
+    let plain = crate::encode::Encoding {
+        matrix_width: Some(table.width()),
+        inputs: Vec::new(),
+        hash_bits: None,
+        missing: encoding.missing,
+    };
+    let (given, order) = (plain.features(table, true, &mut Unseen::default()).map_err(in_centers)?, encoding.order());
+    let matrix = Csr::from_rows(table.rows(), table.width(), |row, entries| {
+        entries.extend(given.row(row).filter(|entry| entry.1 != 0.0).map(|(place, value)| (order[place], value)));
+        entries.sort_by_key(|entry| entry.0);
+    });
+    Ok(Features::new(table.rows(), Default::default(), 0, Some(matrix)))
+}
+
+/// The variance of all the cells that the kernel sees. Standardised columns count as centred.
+fn variance_of_cells(prepared: &Prepared<'_>, scales: &[f64]) -> f64 {
+    let (moments, width) = (&prepared.moments, prepared.moments.mean.len());
+    let scale = |column: usize| scales.get(column).copied().unwrap_or(1.0);
+    let mean = |column: usize| {
+        if scale(column) == moments.spread(column) && !scales.is_empty() { 0.0 } else { moments.mean[column] }
+    };
+    let overall = (0..width).map(mean).sum::<f64>() / width as f64;
+    (0..width)
+        .map(|column| (moments.spread(column) / scale(column)).powi(2) + (mean(column) - overall).powi(2))
+        .sum::<f64>()
+        / width as f64
+}
