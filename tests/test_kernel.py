@@ -91,7 +91,7 @@ def test_sampled_preconditioners_reach_the_optimum_over_many_centres(rng, kernel
     value, features = whitened(model, loss, X, y)
     optimum, null = (newton_on_whitened_features(loss, some, y, 1e-10) for some in (features, features[:, :0]))
     assert abs(value - optimum) < 1e-6 * (null - optimum)
-    assert model.report_.status == "converged"
+    assert model.report_.certified
 
 
 def test_single_precision_tiles_reach_the_default_tolerance(rng):

@@ -14,7 +14,7 @@ pub(crate) use cholesky::{cholesky, pivoted_cholesky};
 pub(crate) use qr::{absorb_rows, null_space};
 
 use crate::Result;
-use crate::simd::vector::{add_scaled, add_scaled_with, dot_with};
+use crate::simd::vector::{add_scaled, add_scaled_with, dot_with, sum};
 use crate::simd::{Real, Simd, product, vectorised};
 use crate::work::Work;
 
@@ -131,27 +131,32 @@ impl Lower {
         Ok(inverse)
     }
 
-    /// L' L for this triangle, rounded to single precision.
-    pub fn column_products(&self, work: &Work<'_>) -> Result<Lower<f32>> {
+    /// The sum of the outer products of this triangle's rows, each followed by a 1 if asked, in single precision.
+    pub fn row_products(&self, work: &Work<'_>, with_one: bool) -> Result<Lower<f32>> {
         const PANEL: usize = 128;
-        let (size, mut triangle, mut products) = (self.size, Lower::<f32>::zeros(self.size), Lower::zeros(self.size));
+        let (size, stride) = (self.size, self.size + usize::from(with_one));
+        let (mut triangle, mut products) = (Lower::<f32>::zeros(size), Lower::zeros(stride));
         for index in 0..size {
             // Products of tiny entries would be subnormal, and slow.
             let rounded = self.below(index).iter().map(|&value| if value.abs() < 1e-15 { 0.0 } else { value as f32 });
             triangle.below_mut(index).iter_mut().zip(rounded).for_each(|(out, value)| *out = value);
         }
-        let panels = products.values.chunks_mut((PANEL * size).max(1)).enumerate();
+        let panels = products.values[..size * stride].chunks_mut(PANEL * stride).enumerate();
         work.each(deal(panels, work.parts_for((size as f64).powi(3) / 60.0)), |part, panels| {
             for (index, panel) in panels {
                 part.check()?;
-                let (first, width) = (index * PANEL, panel.len() / size);
+                let (first, width) = (index * PANEL, panel.len() / stride);
                 let (rest, full) = (triangle.view().get(first.., first..), BlockStructure::Rectangular);
-                let panel = MatMut::from_column_major_slice_mut(panel, size, width).get_mut(first.., ..);
+                let panel = MatMut::from_column_major_slice_mut(panel, stride, width).get_mut(first..size, ..);
                 let (upper, columns) = (BlockStructure::TriangularUpper, rest.get(.., ..width));
                 triangular::matmul(panel, full, Accum::Replace, rest.transpose(), upper, columns, full, 1.0, Par::Seq);
             }
             Ok(())
         })?;
+        if with_one {
+            (0..size).for_each(|column| products[(size, column)] = sum(self.below(column)) as f32);
+            products[(size, size)] = size as f32;
+        }
         Ok(products)
     }
 

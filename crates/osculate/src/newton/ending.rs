@@ -66,7 +66,8 @@ impl<'w> Newton<'_, 'w> {
             return Ok(Some(ending));
         }
         if stalled {
-            return Ok(Some(self.ending(Status::Stalled, self.best_bound()?)));
+            let bound = self.best_bound()?;
+            return Ok((!self.doubts_sample(bound)).then(|| self.ending(Status::Stalled, bound)));
         }
         if !self.reached_goal() || self.damping > 1e-3 {
             return Ok(None);
@@ -89,8 +90,21 @@ impl<'w> Newton<'_, 'w> {
             }
             // An estimate made with the curvature of the step before is checked with fresh curvature.
             _ if self.planner.is_exact() && stride.iterations > 0 => Ok(None),
+            // Rounding is the limit, and a proof down to that will do.
+            Some(bound) if bound <= self.point.noise => Ok(Some(self.ending(Status::Stalled, self.best_bound()?))),
+            _ if self.doubts_sample(bound) => Ok(None),
             _ => Ok(Some(self.ending(Status::Stalled, None))),
         }
+    }
+
+    /// A sampled Hessian's estimate is not taken over a bound that disagrees, if the whole Hessian can be had.
+    fn doubts_sample(&mut self, bound: Option<f64>) -> bool {
+        let disagrees = bound.is_some_and(|bound| bound > self.allowed().max(self.point.noise));
+        let doubts = disagrees && self.planner.make_exact(self.work.passes());
+        if doubts {
+            (self.curvature, self.progress.stalls) = (None, 0);
+        }
+        doubts
     }
 
     fn best_bound(&self) -> Result<Option<f64>> {

@@ -161,6 +161,10 @@ impl Newton<'_, '_> {
             slope = self.aim(factored);
             stride.iterations += 1;
             stride.cut |= length < CUT / 10.0 && self.planner.is_close();
+            if length < CUT / 2.0 && self.planner.seek_outliers() {
+                self.curvature = None;
+                break;
+            }
             if self.rebuild_is_due(stride.iterations, -slope / first) {
                 let struggling = -slope > 0.5f64.powi(stride.iterations as i32) * first && self.progress.steps > 0;
                 self.planner.reconsider(self.progress.values.len(), struggling && self.planner.is_close());

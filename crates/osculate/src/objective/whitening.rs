@@ -16,7 +16,7 @@ pub(crate) struct Basis {
     pub single_precision: bool,
     /// L^-1 beside a 1 for the intercept, and the length of each of its rows.
     inverse: OnceCell<(Whitening, Vec<f64>)>,
-    /// L' L: the Gram matrix of the centres' own whitened features.
+    /// The Gram matrix of the centres' own whitened features, which are the rows of L, and of the intercept.
     center_gram: OnceCell<Lower<f32>>,
 }
 
@@ -55,13 +55,13 @@ impl Basis {
         let gram = match self.center_gram.get() {
             Some(known) => known,
             None => {
-                let gram = self.factor.column_products(work)?;
+                let gram = self.factor.row_products(work, self.intercept)?;
                 self.center_gram.get_or_init(|| gram)
             }
         };
         let (count, size) = (matrices.len(), gram.size);
         for (index, matrix) in matrices.iter_mut().enumerate() {
-            let spanned = matrix.size / (size + usize::from(self.intercept));
+            let spanned = matrix.size / size;
             for (output, mean) in curvature.iter().enumerate().filter(|entry| entry.0 % count == index) {
                 // A matrix that outputs share is the mean of theirs.
                 let (weight, place) =

@@ -41,6 +41,8 @@ const BUILDS: f64 = 4.0;
 /// Work below this many cycles is not worth approximating.
 const NEGLIGIBLE: f64 = 1e7;
 const PROBES: usize = 8;
+/// Builds of a kernel's preconditioner that look at a share of the rows.
+const EARLY_BUILDS: usize = 2;
 
 /// Roughly the cycles to add `rows` rows to a Gram matrix that spans `outputs` outputs, and to factor it.
 pub(crate) fn gram_cycles(shape: &Shape, layout: Layout, outputs: usize, rows: f64, single_precision: bool) -> f64 {
@@ -242,6 +244,25 @@ impl Planner {
         }
     }
 
+    /// Called after a step that overshot badly. Returns whether the next build will look harder for rows that a sample
+    /// misses, such as those beyond the outermost centres.
+    pub fn seek_outliers(&mut self) -> bool {
+        let early = self.shape.kind == Kind::Kernel && self.builds <= EARLY_BUILDS;
+        self.builds = self.builds.max(if early { EARLY_BUILDS } else { 0 });
+        early
+    }
+
+    /// Moves from a sample to all the rows, if that costs no more than the `passes` so far. Returns whether it did.
+    pub fn make_exact(&mut self, passes: f64) -> bool {
+        let affordable = self.cycles(self.form, f64::INFINITY) <= 100.0 * NEGLIGIBLE + passes * self.shape.pass_cycles;
+        let moves =
+            self.choice == Preconditioner::Auto && self.is_close() && !self.wide && !self.is_exact() && affordable;
+        if moves {
+            (self.sample, self.single_precision) = (f64::INFINITY, false);
+        }
+        moves
+    }
+
     /// Moves to more digits after a factorisation that lacked them. Returns false if there are no more to be had.
     pub fn sharpen(&mut self) -> bool {
         if self.shape.kind == Kind::Kernel {
@@ -300,7 +321,9 @@ impl Planner {
             (choice, Some(last)) if choice == Preconditioner::Leverage && self.can_probe(last) => {
                 request.importance = Some(self.by_probes(last));
             }
-            (_, Some(last)) if self.shape.kind == Kind::Kernel && self.builds > 2 && self.can_probe(last) => {
+            (_, Some(last))
+                if self.shape.kind == Kind::Kernel && self.builds > EARLY_BUILDS && self.can_probe(last) =>
+            {
                 (request.importance, request.smoothing) = (Some(self.by_probes(last)), 1.0 / rows);
             }
             // Early steps are not worth a kernel value for every row, and the first curvature is soon out of date.
