@@ -69,7 +69,7 @@ class KernelClassifier(Classifier, _Kernel):
     kernel : "rbf", "laplacian", "polynomial", "linear", "matern12", "matern32" or "matern52".
     gamma : a number, None for the median distance, or "scale" or "auto" as in `SVC`.
     degree, coef0 : for the polynomial kernel.
-    n_centers : "auto" is every distinct row up to 2,000, then 20 sqrt(n), within the memory limit.
+    n_centers : "auto" is 2,000 + 3 sqrt(n), or every distinct row if they are fewer, within the memory limit.
     centers : "uniform", "leverage", or rows of your own.
     alpha : the weight of the squared RKHS norm, or "auto" to choose it (see `alpha_` and `path_`).
     standardize : whether the kernel sees numeric columns at unit variance.

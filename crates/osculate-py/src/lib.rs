@@ -1,5 +1,6 @@
 //! `osculate._native`: arrays in, errors out, no maths.
 
+mod allocator;
 mod arrays;
 mod cluster;
 mod crf;
@@ -12,10 +13,6 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 
 use errors::{file_error, to_python};
-
-/// The system allocator hands large vectors back at once, and wide models then spend half their time in page faults.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Writes a file under a temporary name, and then renames it.
 #[pyfunction]
@@ -46,6 +43,7 @@ fn all_threads() -> usize {
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    allocator::return_memory_sooner();
     module.add("__version__", osculate::VERSION)?;
     module.add_class::<model::Model>()?;
     module.add_class::<cluster::Shard>()?;

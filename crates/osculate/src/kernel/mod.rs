@@ -72,7 +72,7 @@ pub struct KernelSettings {
     pub degree: u32,
     /// For the polynomial kernel.
     pub coef0: f64,
-    /// By default every distinct row up to 2,000, then 20 sqrt(rows), within the memory limit.
+    /// By default 2,000 + 3 sqrt(rows), or every distinct row if they are fewer, within the memory limit.
     pub n_centers: Option<usize>,
     /// How centres are drawn.
     pub centers: Centers,

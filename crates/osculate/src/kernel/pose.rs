@@ -103,7 +103,7 @@ impl KernelSettings {
         let bytes = |count: usize| count as f64 * (PAIR_BYTES * count as f64 + row_bytes);
         let root = (row_bytes * row_bytes + 4.0 * PAIR_BYTES * work.memory_limit as f64).sqrt();
         let most = ((root - row_bytes) / (2.0 * PAIR_BYTES)) as usize;
-        let automatic = ((20.0 * (rows.sums.rows as f64).sqrt()) as usize).max(2000).min(most.max(1));
+        let automatic = (2000 + 3 * rows.sums.rows.isqrt()).min(most.max(1));
         let count =
             self.given_centers.as_ref().map_or(self.n_centers.unwrap_or(automatic).min(rows.sums.rows), Table::rows);
         work.reserve(bytes(count), || format!("{count} centres; the largest n_centers that fits is {most}"))?;

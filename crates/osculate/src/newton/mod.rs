@@ -111,7 +111,7 @@ impl<'a, 'w> Newton<'a, 'w> {
         cold: bool,
     ) -> Result<Self> {
         let size = objective.layout().len();
-        work.reserve(130.0 * size as f64, || format!("the solver's vectors of {size} coefficients"))?;
+        work.reserve(160.0 * size as f64, || format!("the solver's vectors of {size} coefficients"))?;
         Ok(Self {
             work,
             objective,

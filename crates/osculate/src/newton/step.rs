@@ -35,7 +35,7 @@ impl Newton<'_, '_> {
 
     pub(super) fn measure_on(&mut self, objective: &dyn Objective) -> Result<Curvature> {
         let last = self.factored.take();
-        self.planner.measure(self.work, objective, &self.point, &self.penalty, self.damping, last.as_ref())
+        self.planner.measure(self.work, objective, &self.point, &self.penalty, self.damping, last)
     }
 
     fn precondition(&mut self) -> Result<Factored> {

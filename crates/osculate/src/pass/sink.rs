@@ -18,13 +18,14 @@ pub(super) struct Sink<'a, T> {
     /// The sum of a few batches, at their precision.
     recent: Lower<T>,
     batches: u64,
+    /// Empty until it is needed, which for a few batches is at the end.
     total: Lower,
 }
 
 impl<'a, T: Real> Sink<'a, T> {
     pub fn new(pass: &'a Gram<'a>, whitening: Option<&'a Lower<T>>) -> Self {
         let (rows, factors, scratch, recent) = (Vec::new(), Vec::new(), Vec::new(), Lower::zeros(0));
-        Self { pass, whitening, rows, factors, scratch, recent, batches: 0, total: Lower::zeros(pass.size()) }
+        Self { pass, whitening, rows, factors, scratch, recent, batches: 0, total: Lower::zeros(0) }
     }
 
     /// Adds the outer product of `scale` (x - center, 1), times `factors` if there are several outputs.
@@ -56,17 +57,25 @@ impl<'a, T: Real> Sink<'a, T> {
             }
             spread
         };
-        self.total.scatter(entries, weight);
+        self.total().scatter(entries, weight);
     }
 
     pub fn finish(mut self) -> Lower {
         self.flush();
+        (self.rows, self.scratch) = Default::default();
         self.settle();
         self.total
     }
 
+    fn total(&mut self) -> &mut Lower {
+        if self.total.size == 0 {
+            self.total = Lower::zeros(self.pass.size());
+        }
+        &mut self.total
+    }
+
     fn flush(&mut self) {
-        let (columns, size) = (self.pass.layout.columns(), self.total.size);
+        let (columns, size) = (self.pass.layout.columns(), self.pass.size());
         if self.rows.is_empty() {
             return;
         }
@@ -85,7 +94,8 @@ impl<'a, T: Real> Sink<'a, T> {
             std::mem::swap(&mut self.rows, &mut self.scratch);
         }
         if self.pass.form == GramForm::Root {
-            absorb_rows(&mut self.total, &self.rows.iter().map(|&value| value.into()).collect::<Vec<f64>>());
+            let rows: Vec<f64> = self.rows.iter().map(|&value| value.into()).collect();
+            absorb_rows(self.total(), &rows);
         } else {
             if self.recent.size == 0 {
                 self.recent = Lower::zeros(size);
@@ -101,6 +111,7 @@ impl<'a, T: Real> Sink<'a, T> {
     }
 
     fn settle(&mut self) {
+        self.total();
         for column in 0..self.recent.size {
             crate::simd::vector::add_scaled(self.total.below_mut(column), 1.0, self.recent.below(column));
             self.recent.below_mut(column).fill(T::of(0.0));

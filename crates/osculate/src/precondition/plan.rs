@@ -286,7 +286,7 @@ impl Planner {
         at: &Point,
         penalty: &Penalty,
         damping: f64,
-        last: Option<&Factored>,
+        last: Option<Factored>,
     ) -> Result<Curvature> {
         if let Some(rows) = objective.by_rows().filter(|_| self.wide) {
             let products = match &self.products {
@@ -316,7 +316,7 @@ impl Planner {
                 (0..self.layout.outputs).map(|output| sample / total(output).max(1e-300)).collect(),
             ))
         };
-        match (self.choice, last) {
+        match (self.choice, &last) {
             _ if self.form.is_none() || (self.sample >= rows && self.is_close()) || self.sample.is_infinite() => {}
             (choice, Some(last)) if choice == Preconditioner::Leverage && self.can_probe(last) => {
                 request.importance = Some(self.by_probes(last));
@@ -344,6 +344,7 @@ impl Planner {
                 request.importance = Some(self.by_diagonal(penalty));
             }
         }
+        drop(last);
         let curvature = objective.curvature(work, at, &request)?;
         if self.form.is_some() {
             self.diagonal = curvature.diagonal();
