@@ -104,11 +104,7 @@ impl Floats<'_> {
 
 fn gather<T: Copy>(values: &[T], ranges: impl Iterator<Item = Range<usize>> + Clone) -> Vec<T> {
     let mut gathered = Vec::with_capacity(ranges.clone().map(|range| range.len()).sum());
-    let mut ahead = ranges.clone().skip(8);
-    for range in ranges {
-        ahead.next().into_iter().for_each(|soon| crate::simd::prefetch_start(values, soon));
-        gathered.extend_from_slice(&values[range]);
-    }
+    ranges.for_each(|range| gathered.extend_from_slice(&values[range]));
     gathered
 }
 

@@ -77,6 +77,12 @@ impl<'a> Features<'a> {
         Features::new(rows.len(), dense, width, self.sparse.as_ref().map(|matrix| matrix.take(rows)))
     }
 
+    /// Starts loading a row that will soon be taken.
+    #[inline]
+    pub fn prefetch_row(&self, row: usize) {
+        with_floats!(&self.dense, values => prefetch_start(values, row * self.dense_width..(row + 1) * self.dense_width));
+    }
+
     /// As `take`, for many rows.
     pub fn take_in_parallel(&self, work: &Work<'_>, rows: &[usize]) -> Result<Features<'static>> {
         fn copy<T: Real>(work: &Work<'_>, values: &[T], width: usize, rows: &[usize]) -> Result<Vec<T>> {

@@ -177,6 +177,7 @@ impl Blocks<'_> {
                 while next < rows.len() && chosen.len() < size {
                     let weight = view.weight(rows, next);
                     if weight > 0.0 {
+                        rows.features.prefetch_row(next);
                         chosen.push(next);
                         weights.push(weight);
                     }
