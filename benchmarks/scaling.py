@@ -35,7 +35,8 @@ def scaling(data: Path) -> None:
 
 def memory_of(name: str, data: Path) -> str:
     problem = KERNEL[name](data) if name in KERNEL else LINEAR[name](data)
-    X, model = problem.X, problem.estimator(memory_limit="2GB")
+    X: Any = problem.X
+    model = problem.estimator(memory_limit="2GB")
     size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sp.issparse(X) else X.nbytes
     return f"{name}: {extra_bytes(model.fit, X, problem.y) / 1e6:.0f} MB beside an X of {size / 1e6:.0f} MB"
 

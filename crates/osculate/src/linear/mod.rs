@@ -56,7 +56,7 @@ pub struct LinearSettings {
     pub solver: Solver,
     /// How Newton approximates the Hessian.
     pub preconditioner: Preconditioner,
-    /// Whether to keep a [`Summary`] in the model, if it has at most 2,000 coefficients.
+    /// Whether to keep a [`Summary`](crate::Summary) in the model, if it has at most 2,000 coefficients.
     pub summarize: bool,
     /// Settings that all estimators of tables share.
     pub options: Options,

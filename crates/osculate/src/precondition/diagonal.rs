@@ -102,7 +102,7 @@ impl Diagonal {
                 terms.extend_from_slice(&weights[start..(start + unit).min(features.end * outputs)]);
                 let pulled = center.get(start..).unwrap_or(&[]).iter().zip(&repeated);
                 terms.iter_mut().zip(pulled).for_each(|(term, (center, pull))| *term -= center * pull);
-                terms.iter_mut().zip(&inverse[start..]).for_each(|(term, inverse)| *term *= *term * inverse);
+                terms.iter_mut().zip(&inverse[start..]).for_each(|(term, inverse)| *term = term.powi(2) * inverse);
                 sum(&terms)
             };
             (features.start * outputs..features.end * outputs).step_by(unit).map(each).sum()
