@@ -56,13 +56,20 @@ def kernel_defaults(data: Path) -> None:
     for name, ((X, y), test) in (sets | {"ijcnn1": [(X.toarray(), y) for X, y in sparse]}).items():
         model = osculate.KernelClassifier()
         print(f"kernel defaults, {name}: {seconds(model.fit, X, y):.1f} s, test error {1 - model.score(*test):.4f}")
-        grid = {"svc__C": [1, 10, 100], "svc__gamma": [share / X.shape[1] for share in (0.1, 0.3, 1)]}
+        some = np.random.default_rng(0).permutation(len(y))[:5000]
+        grid = [
+            {"standardscaler": [scaler], "svc__C": [1, 10, 100], "svc__gamma": np.array([0.1, 0.3, 1]) / variance}
+            for scaler, variance in [(StandardScaler(), X.shape[1]), ("passthrough", X.var(axis=0).sum())]
+        ]
         peer = make_pipeline(StandardScaler(), SVC(cache_size=2000))
-        chosen = GridSearchCV(peer, grid, cv=3, refit=False, n_jobs=-1).fit(X[:5000], y[:5000]).best_params_
+        chosen = GridSearchCV(peer, grid, cv=3, refit=False, n_jobs=-1).fit(X[some], y[some]).best_params_
         print(f"  SVC, {chosen}: test error {1 - peer.set_params(**chosen).fit(X, y).score(*test):.4f}")
+
+
+def fashion_kernel(data: Path) -> None:
     model = osculate.KernelClassifier(n_centers=5000)
     ours, accuracy = seconds(model.fit, *workloads.fashion(data)), model.score(*workloads.fashion(data, "t10k"))
-    print(f"kernel defaults, Fashion-MNIST on 5,000 centres: {ours:.0f} s, test accuracy {accuracy:.4f}")
+    print(f"Fashion-MNIST on 5,000 centres: {ours:.0f} s, test accuracy {accuracy:.4f}")
 
 
 def preconditioners(data: Path) -> None:
@@ -105,6 +112,7 @@ RACES: dict[str, Callable[[Path], None]] = {
     "automatic-alpha": automatic_alpha,
     "neuron": neuron,
     "kernel-defaults": kernel_defaults,
+    "fashion-kernel": fashion_kernel,
     "preconditioners": preconditioners,
     "cluster": cluster,
 }
