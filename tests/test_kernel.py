@@ -154,3 +154,15 @@ def test_refusals(rng):
         KernelRegressor(n_centers=3000, memory_limit="5MB").fit(X, y)
     largest = int(str(refusal.value).split()[-1])
     assert KernelRegressor(n_centers=largest, memory_limit="5MB", alpha=1e-3).fit(X, y).report_.status == "converged"
+
+
+def test_huge_polynomial_values_reach_the_optimum_of_small_ones(rng):
+    X, y = problem(rng, "logistic", 20_000, 8)
+    small, huge = (
+        estimator(
+            "logistic", kernel="polynomial", gamma=size, coef0=size, alpha=1e-6 * size**3, n_centers=150, tol=1e-8
+        )
+        for size in (1.0, 1e16)
+    )
+    assert huge.fit(X, y).report_.objective == pytest.approx(small.fit(X, y).report_.objective, abs=1e-8)
+    assert huge.report_.passes < 2 * small.report_.passes

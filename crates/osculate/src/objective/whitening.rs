@@ -59,6 +59,10 @@ impl Basis {
                 self.center_gram.get_or_init(|| gram)
             }
         };
+        // A polynomial kernel's values may be beyond single precision. The sample then stands alone.
+        if gram.diagonal().iter().any(|entry| !entry.is_finite()) {
+            return Ok(());
+        }
         let (count, size) = (matrices.len(), gram.size);
         for (index, matrix) in matrices.iter_mut().enumerate() {
             let spanned = matrix.size / size;
