@@ -10,18 +10,16 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 import osculate
+import workloads
 
 EXCESS = 1e-6
 MOST_EPOCHS = 4096
@@ -44,15 +42,12 @@ class Problem:
     """Logistic regression with C = 1."""
 
     def __init__(self, X: Any, y: np.ndarray) -> None:
-        self.X, self.y = X, y
-        self.optimum = self.objective(LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y))
-        share = y.mean()
-        self.null = -share * np.log(share) - (1 - share) * np.log1p(-share)
+        self.workload = workloads.binary(X, y)
+        self.X, self.y, self.null = X, self.workload.y, self.workload.null_value()
+        self.optimum = self.objective(LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, self.y))
 
     def objective(self, model: Any) -> float:
-        coef = model.coef_.ravel()
-        scores = self.X @ coef + model.intercept_[0]
-        return float(np.mean(np.logaddexp(0, scores) - self.y * scores) + coef @ coef / (2 * len(self.y)))
+        return self.workload.value(model.coef_, model.intercept_)
 
     def time(self, make: Callable[..., Any], epochs: int) -> Timing:
         started = time.perf_counter()
@@ -75,34 +70,23 @@ class Problem:
         return best
 
 
-def a9a(data: Path) -> Problem:
-    X, y = load_svmlight_file(str(data / "a9a/train.svm.gz"))
-    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    return Problem(X, (y > 0).astype(int))
-
-
-def standardised_covtype(data: Path) -> Problem:
-    table = pd.read_parquet(data / "covtype/covtype.parquet")
-    y = (table.pop("Cover_Type") == 2).to_numpy(int)
-    return Problem(np.ascontiguousarray(StandardScaler().fit_transform(table.to_numpy(float))), y)
-
-
-def run(data: Path) -> dict[str, dict[str, Any]]:
-    """For each problem and solver: both timings, and our time over theirs.
+def run(data: Path) -> None:
+    """For each problem and solver, prints both timings, and our time over theirs.
 
     Where scikit-learn was given up on, the ratio is an upper bound. Where we fall short, it is infinite.
     """
-    results = {}
-    for name, load in {"a9a": a9a, "covtype-standardised": standardised_covtype}.items():
-        problem = load(data)
+    loaders = {
+        "a9a": partial(workloads.libsvm, data / "a9a/train.svm.gz"),
+        "covtype-standardised": partial(workloads.covtype, data, standardised=54),
+    }
+    for name, load in loaders.items():
+        problem = Problem(*load())
         for solver in ("sag", "saga"):
             ours = problem.time_to_excess(partial(osculate.LogisticRegression, solver=solver, n_jobs=1), np.inf)
             theirs = problem.time_to_excess(partial(LogisticRegression, solver=solver), PATIENCE * ours.seconds)
             ratio = ours.seconds / theirs.seconds if ours.reached else np.inf
-            results[f"{name} {solver}"] = {"osculate": asdict(ours), "scikit-learn": asdict(theirs), "ratio": ratio}
             print(f"{name} {solver}: ours {describe(ours)}; scikit-learn {describe(theirs)}; ", end="")
             print(f"ratio {'' if theirs.reached else 'below '}{ratio:.2f}", flush=True)
-    return results
 
 
 def describe(timing: Timing) -> str:

@@ -211,19 +211,24 @@ impl<'a> Csr<'a> {
         }
     }
 
-    pub fn transposed(&self) -> Csr<'static> {
-        let (entries, mut starts) = (self.entries(0..self.rows()), vec![0; self.width + 2]);
-        self.columns[entries.clone()].iter().for_each(|&column| starts[column as usize + 2] += 1);
-        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
-        let (mut rows, mut values) = (vec![0; entries.len()], vec![0.0; entries.len()]);
-        for row in 0..self.rows() {
-            for (column, value) in self.row(row) {
-                (rows[starts[column + 1]], values[starts[column + 1]]) = (row as u32, value);
-                starts[column + 1] += 1;
-            }
+    /// Builds a matrix of `rows` rows from the entries that `column` gives for each of its `width` columns.
+    pub fn from_columns<I: Iterator<Item = (usize, f64)>>(
+        rows: usize,
+        width: usize,
+        column: impl Fn(usize) -> I,
+    ) -> Csr<'static> {
+        let mut starts = vec![0; rows + 2];
+        (0..width).for_each(|index| column(index).for_each(|(row, _)| starts[row + 2] += 1));
+        (2..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
+        let (mut columns, mut values) = (vec![0; starts[rows + 1]], vec![0.0; starts[rows + 1]]);
+        for index in 0..width {
+            column(index).for_each(|(row, value)| {
+                (columns[starts[row + 1]], values[starts[row + 1]]) = (index as u32, value);
+                starts[row + 1] += 1;
+            });
         }
         starts.pop();
-        Csr { starts: starts.into(), columns: rows.into(), values: Some(values.into()), width: self.rows() }
+        Csr { starts: starts.into(), columns: columns.into(), values: Some(values.into()), width }
     }
 
     pub fn append(&mut self, other: &Csr<'_>) {

@@ -85,25 +85,26 @@ impl<'a> Features<'a> {
 
     /// As `take`, for many rows.
     pub fn take_in_parallel(&self, work: &Work<'_>, rows: &[usize]) -> Result<Features<'static>> {
-        fn copy<T: Real>(work: &Work<'_>, values: &[T], width: usize, rows: &[usize]) -> Result<Vec<T>> {
-            let (mut copied, size) =
-                (work.filled(T::of(0.0), rows.len() * width), work.stretch(rows.len() * width, width));
-            work.each(copied.chunks_mut(size).zip(rows.chunks(size / width)), |_, (copied, rows)| {
-                for (index, (out, row)) in copied.chunks_exact_mut(width).zip(rows).enumerate() {
-                    rows.get(index + 8)
-                        .iter()
-                        .for_each(|&&soon| prefetch_start(values, soon * width..(soon + 1) * width));
-                    out.copy_from_slice(&values[row * width..][..width]);
-                }
-                Ok(())
-            })?;
-            Ok(copied)
-        }
         let dense = match self.dense_width {
             0 => Floats::default(),
-            width => with_floats!(&self.dense, values => copy(work, values, width, rows)?.into()),
+            _ => with_floats!(&self.dense, values => self.copy_dense(work, values, rows)?.into()),
         };
         Ok(Features::new(rows.len(), dense, self.dense_width, self.sparse.as_ref().map(|matrix| matrix.take(rows))))
+    }
+
+    fn copy_dense<T: Real>(&self, work: &Work<'_>, values: &[T], rows: &[usize]) -> Result<Vec<T>> {
+        let (width, length) = (self.dense_width, rows.len() * self.dense_width);
+        let (mut copied, size) = (work.filled(T::of(0.0), length), work.stretch(length, width));
+        work.each(copied.chunks_mut(size).zip(rows.chunks(size / width)), |_, (copied, rows)| {
+            for (index, (out, row)) in copied.chunks_exact_mut(width).zip(rows).enumerate() {
+                if let Some(&soon) = rows.get(index + 8) {
+                    self.prefetch_row(soon);
+                }
+                out.copy_from_slice(&values[row * width..][..width]);
+            }
+            Ok(())
+        })?;
+        Ok(copied)
     }
 
     pub fn append(&mut self, other: &Features<'_>) {
@@ -202,7 +203,7 @@ impl<'a> Features<'a> {
 
     /// A row for each feature.
     pub fn transposed(&self) -> Csr<'static> {
-        Csr::from_rows(self.rows, self.width(), |row, entries| entries.extend(self.row(row))).transposed()
+        Csr::from_columns(self.width(), self.rows, |row| self.row(row))
     }
 
     /// Only the given features, which are sorted. `places` gives each feature's position among them, or `u32::MAX`.

@@ -88,7 +88,7 @@ fn add_transposed_many(matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: 
     let (rows, mut of_rows) = (matrix.rows(), Vec::with_capacity(factors.len()));
     (0..rows).for_each(|row| of_rows.extend(factors[row..].iter().step_by(rows)));
     if goes_by_columns(matrix.width, matrix.entries(0..rows).len(), outputs) {
-        let columns = matrix.transposed();
+        let columns = Csr::from_columns(matrix.width, rows, |row| matrix.row(row));
         vectorised!(simd => gather_rows::<_, false>(simd, &columns, &of_rows, outputs, sums));
     } else {
         vectorised!(simd => scatter_rows(simd, matrix, &of_rows, outputs, sums));

@@ -174,13 +174,13 @@ impl KernelMap {
         let (centers, (factor, pairing, _)) = (&self.centers, self.function.recipe());
         let (count, width, inverted) = (centers.rows, centers.width(), self.is_wide_and_sparse());
         let factors = (0..width).map(|column| factor / self.scales.get(column).unwrap_or(&1.0)).collect();
-        let mut origin = vec![0.0; width];
+        let (mut origin, filled) = (vec![0.0; width], self.filled());
         if self.function.is_stationary() && !inverted {
             (0..count)
                 .flat_map(|row| centers.row(row))
                 .for_each(|(column, value)| origin[column] += value / count as f64);
             // A column of mostly zeros has its mean within its spread, and tiles skip the zeros.
-            origin.iter_mut().zip(self.filled()).filter(|column| column.1 < 0.5).for_each(|column| *column.0 = 0.0);
+            origin.iter_mut().zip(&filled).filter(|column| *column.1 < 0.5).for_each(|column| *column.0 = 0.0);
         }
         let storage = Storage::Inverted { starts: Vec::new(), entries: Vec::new(), alone: Vec::new() };
         let mut packed = Packed { origin, factors, expanded: false, depth: width as f64, centers: storage };
@@ -212,7 +212,7 @@ impl KernelMap {
             && saves
             && width > 3;
         if packed.expanded || pairing == Pairing::Product {
-            packed.depth = self.filled().iter().map(|filled| 1.0 - (1.0 - filled).powi(ROWS as i32)).sum();
+            packed.depth = filled.iter().map(|filled| 1.0 - (1.0 - filled).powi(ROWS as i32)).sum();
         }
         if packed.expanded {
             crate::simd::vector::scale(&mut points, -2.0);
