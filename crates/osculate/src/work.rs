@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use crate::budget::Budget;
@@ -134,38 +134,46 @@ impl<'a> Work<'a> {
         items: impl IntoIterator<Item = I>,
         job: impl Fn(&Part<'_>, I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let items: Vec<I> = items.into_iter().collect();
-        let count = items.len();
-        let here = |(index, item)| job(&Part { index, count, check: &|| self.check() }, item);
-        let mut items = items.into_iter().enumerate();
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        self.run_parts(slots.len(), &|part| {
+            let mut slot = slots[part.index].lock().unwrap_or_else(PoisonError::into_inner);
+            slot.1 = slot.0.take().map(|item| job(part, item));
+            matches!(slot.1, Some(Ok(_)))
+        });
+        let mut results = Vec::with_capacity(slots.len());
+        for slot in slots {
+            results.extend(slot.into_inner().unwrap_or_else(PoisonError::into_inner).1.transpose()?);
+        }
+        Ok(results)
+    }
+
+    /// Not generic, so that it is compiled once. `job` says whether it succeeded.
+    fn run_parts(&self, count: usize, job: &(dyn Fn(&Part<'_>) -> bool + Sync)) {
+        let here = |index| job(&Part { index, count, check: &|| self.check() });
         let Some(pool) = (count > 1 && self.threads > 1).then(|| self.pool()).flatten() else {
-            return items.map(here).collect();
+            (0..count).all(here);
+            return;
         };
-        let (job, cancelled, first) = (&job, &self.cancelled, items.next());
-        let mut results: Vec<(usize, Result<T>)> = pool.in_place_scope(|scope| {
-            let (sender, receiver) = mpsc::channel();
-            for (index, item) in items {
+        let cancelled = &self.cancelled;
+        pool.in_place_scope(|scope| {
+            // Nothing is sent: the channel closes once every part has let go of it.
+            let (sender, receiver) = mpsc::channel::<()>();
+            for index in 1..count {
                 let sender = sender.clone();
                 scope.spawn(move |_| {
-                    let _ = sender.send((index, job(&Part { index, count, check: &|| stop_if(cancelled) }, item)));
+                    job(&Part { index, count, check: &|| stop_if(cancelled) });
+                    drop(sender);
                 });
             }
             drop(sender);
-            let mut results: Vec<_> = first.map(|first| (0, here(first))).into_iter().collect();
+            here(0);
             let waiting = Instant::now();
-            while results.len() < count {
-                // Sleeping costs more than a short job does, so spin first.
-                let patience = if waiting.elapsed().as_micros() < 300 { Duration::ZERO } else { POLL_INTERVAL };
-                match receiver.recv_timeout(patience) {
-                    Ok(result) => results.push(result),
-                    Err(mpsc::RecvTimeoutError::Timeout) => drop(self.check()),
-                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
-                }
+            // Sleeping costs more than a short job does, so spin first.
+            let patience = || if waiting.elapsed().as_micros() < 300 { Duration::ZERO } else { POLL_INTERVAL };
+            while receiver.recv_timeout(patience()) == Err(mpsc::RecvTimeoutError::Timeout) {
+                drop(self.check());
             }
-            results
         });
-        results.sort_by_key(|result| result.0);
-        results.into_iter().map(|result| result.1).collect()
     }
 
     /// Runs `job` as `parts` parts. The split is fixed, so the same thread count gives the same bits.

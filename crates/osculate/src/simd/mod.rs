@@ -18,9 +18,27 @@ use fearless_simd::{Level, SimdFloatElement};
 use crate::data::Floats;
 
 /// Runs an expression with `simd` bound to the best instruction set. What it calls must be `#[inline(always)]`.
+#[cfg(any(test, not(target_arch = "x86_64")))]
 macro_rules! vectorised {
     ($simd:pat => $body:expr) => {
         fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
+    };
+}
+
+/// The same without a copy for SSE4.2, which few processors would use and every build would pay for.
+#[cfg(all(not(test), target_arch = "x86_64"))]
+macro_rules! vectorised {
+    (@with $token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        fearless_simd::Simd::vectorize(token, #[inline(always)] || $body)
+    }};
+    ($simd:pat => $body:expr) => {
+        match $crate::simd::level() {
+            fearless_simd::Level::Avx512(token) => $crate::simd::vectorised!(@with token, $simd => $body),
+            fearless_simd::Level::Avx2(token) => $crate::simd::vectorised!(@with token, $simd => $body),
+            level => $crate::simd::vectorised!(@with level.as_sse2().expect("every x86-64 has SSE2"), $simd => $body),
+        }
     };
 }
 pub(crate) use vectorised;
