@@ -2,6 +2,8 @@
 //!
 //! [`run`] is its whole interface.
 
+#[doc(hidden)]
+pub mod allocator;
 mod commands;
 mod console;
 mod data;

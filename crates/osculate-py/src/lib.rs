@@ -1,6 +1,5 @@
 //! `osculate._native`: arrays in, errors out, no maths.
 
-mod allocator;
 mod arrays;
 mod cluster;
 mod crf;
@@ -14,6 +13,10 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 
 use errors::{file_error, to_python};
+use osculate_cli::allocator;
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// Writes a file under a temporary name, and then renames it.
 #[pyfunction]

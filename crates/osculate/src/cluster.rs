@@ -43,7 +43,11 @@ impl Shard {
     pub fn new(data: &Dataset<'_>, encoder: &[u8], index: u64) -> Result<Self> {
         let mut rows = Rows { first: index * SHARD_ROWS, ..Rows::default() };
         if data.table.rows() > 0 {
-            rows.append(&unpack::<Encoder>(encoder)?.rows(data, 0, true).map_err(|error| in_part(error, index))?);
+            rows.append(
+                &unpack::<Encoder>(encoder)?
+                    .rows(&Work::serial(), data, 0, true)
+                    .map_err(|error| in_part(error, index))?,
+            );
         }
         Ok(Self(rows))
     }
@@ -51,7 +55,7 @@ impl Shard {
     /// Answers a request that comes before encoding.
     pub fn survey(data: &Dataset<'_>, request: &[u8], index: u64) -> Result<Vec<u8>> {
         let (_, plan): (String, Plan) = unpack(request)?;
-        pack(&plan.survey(data).map_err(|error| in_part(error, index)))
+        pack(&plan.survey(&Work::serial(), data).map_err(|error| in_part(error, index)))
     }
 
     /// Answers a request that comes after.

@@ -7,6 +7,7 @@ use super::terms::{Basis, Number};
 use super::{Encoding, Term};
 use crate::data::{Cells, Csr, Floats, all_are, find_column, not_finite, with_floats};
 use crate::design::Features;
+use crate::work::Work;
 use crate::{Column, Error, Missing, Result, Table, Values};
 
 /// Marks a level that sets no feature.
@@ -90,6 +91,17 @@ impl Encoding {
 
     /// A plain matrix is borrowed, and searched for NaN and infinity only if `checked`.
     pub fn features<'a>(&self, table: &'a Table<'_>, checked: bool, unseen: &mut Unseen) -> Result<Features<'a>> {
+        self.features_on(&Work::serial(), table, checked, unseen)
+    }
+
+    /// The same on several threads.
+    pub fn features_on<'a>(
+        &self,
+        work: &Work<'_>,
+        table: &'a Table<'_>,
+        checked: bool,
+        unseen: &mut Unseen,
+    ) -> Result<Features<'a>> {
         let (rows, width) = (table.rows(), table.width());
         let by_position = self.matrix_width.is_some() || !matches!(table.cells, Cells::Columns(_));
         let listed = || self.inputs.iter().filter(|term| term.columns.len() == 1).count();
@@ -106,10 +118,10 @@ impl Encoding {
                     term.columns.iter().map(|name| picked.find(name)).collect::<Result<_>>()?;
                 term.basis().encode(&term.columns, &sources, &mut batch)?;
             }
-            return self.assemble(batch, rows, unseen);
+            return self.assemble(work, batch, rows, unseen);
         }
         let matrix = match &table.cells {
-            Cells::Columns(columns) => return self.encode_columns(columns, rows, by_position, unseen),
+            Cells::Columns(columns) => return self.encode_columns(work, columns, rows, by_position, unseen),
             Cells::Dense { values, .. } => Features::new(rows, values.view(), width, None),
             Cells::Sparse(matrix) => Features::new(rows, Floats::default(), 0, Some(matrix.slice(0..rows))),
         };
@@ -118,7 +130,7 @@ impl Encoding {
         let finite = if checked || fills { self.check_finite(&matrix) } else { Ok(()) };
         match &table.cells {
             Cells::Dense { values, .. } if !as_it_is || (fills && finite.is_err()) => {
-                self.encode_columns(&split_columns(values, width), rows, true, unseen)
+                self.encode_columns(work, &split_columns(values, width), rows, true, unseen)
             }
             _ if as_it_is => finite.map(|()| matrix),
             _ => Err(Error::data(
@@ -129,6 +141,7 @@ impl Encoding {
 
     fn encode_columns(
         &self,
+        work: &Work<'_>,
         columns: &[Column<'_>],
         rows: usize,
         by_position: bool,
@@ -150,24 +163,41 @@ impl Encoding {
             batch.missing = Missing::Error;
             columns.iter().try_for_each(|column| Number::default().encode(&[], &[column], &mut batch))?;
         }
-        for (position, term) in self.inputs.iter().enumerate() {
-            let sources: Vec<&Column<'_>> = match term.columns.len() {
-                1 if by_position => vec![&columns[position]],
-                _ => term.columns.iter().map(find).collect::<Result<_>>()?,
-            };
-            term.basis().encode(&term.columns, &sources, &mut batch)?;
+        let starts: Vec<usize> = self.starts().map(|(_, sparse)| sparse).collect();
+        let parts = work.split(work.parts_for((rows * self.inputs.len()) as f64), |part| {
+            let (terms, mut batch) = (part.share(self.inputs.len()), self.batch());
+            batch.sparse_width = starts.get(terms.start).copied().unwrap_or(0);
+            for (position, term) in terms.clone().zip(&self.inputs[terms]) {
+                let sources: Vec<&Column<'_>> = match term.columns.len() {
+                    1 if by_position => vec![&columns[position]],
+                    _ => term.columns.iter().map(find).collect::<Result<_>>()?,
+                };
+                term.basis().encode(&term.columns, &sources, &mut batch)?;
+            }
+            Ok(batch)
+        })?;
+        for part in parts {
+            batch.numbers.extend(part.numbers);
+            batch.indicators.extend(part.indicators);
+            batch.unseen.extend(part.unseen);
         }
-        self.assemble(batch, rows, unseen)
+        self.assemble(work, batch, rows, unseen)
     }
 
     fn batch<'a>(&self) -> Batch<'a> {
         Batch { missing: self.missing, hash_bits: self.hash_bits, ..Batch::default() }
     }
 
-    fn assemble(&self, mut batch: Batch<'_>, rows: usize, unseen: &mut Unseen) -> Result<Features<'static>> {
+    fn assemble(
+        &self,
+        work: &Work<'_>,
+        mut batch: Batch<'_>,
+        rows: usize,
+        unseen: &mut Unseen,
+    ) -> Result<Features<'static>> {
         unseen.append(&mut batch.unseen);
-        let sparse = (!batch.indicators.is_empty()).then(|| indicator_matrix(&batch, rows, self.widths().1));
-        Ok(Features::new(rows, interleave(&batch.numbers, rows), batch.numbers.len(), sparse.transpose()?))
+        let sparse = (!batch.indicators.is_empty()).then(|| indicator_matrix(work, &batch, rows, self.widths().1));
+        Ok(Features::new(rows, interleave(work, &batch.numbers, rows)?, batch.numbers.len(), sparse.transpose()?))
     }
 }
 
@@ -176,31 +206,56 @@ fn fits_single_precision(values: &[f64]) -> bool {
 }
 
 /// Lays columns out by rows, in single precision if that loses nothing.
-fn interleave(columns: &[Cow<'_, [f64]>], rows: usize) -> Floats<'static> {
-    fn fill<T: crate::simd::Real>(columns: &[Cow<'_, [f64]>], rows: usize) -> Vec<T> {
+fn interleave(work: &Work<'_>, columns: &[Cow<'_, [f64]>], rows: usize) -> Result<Floats<'static>> {
+    fn fill<T: crate::simd::Real>(work: &Work<'_>, columns: &[Cow<'_, [f64]>], rows: usize) -> Result<Vec<T>> {
         const STRETCH: usize = 256;
-        let mut out = vec![T::of(0.0); rows * columns.len()];
-        for (first, out) in (0..).step_by(STRETCH).zip(out.chunks_mut((STRETCH * columns.len()).max(1))) {
-            for (index, column) in columns.iter().enumerate() {
-                let cells = out.chunks_exact_mut(columns.len()).zip(&column[first..]);
-                cells.for_each(|(row, &value)| row[index] = T::of(value));
+        let (mut out, width) = (vec![T::of(0.0); rows * columns.len()], columns.len().max(1));
+        let size = work.stretch(out.len(), width);
+        work.each(out.chunks_mut(size), |part, out| {
+            for (first, out) in (part.index * size / width..).step_by(STRETCH).zip(out.chunks_mut(STRETCH * width)) {
+                for (index, column) in columns.iter().enumerate() {
+                    let cells = out.chunks_exact_mut(width).zip(&column[first..]);
+                    cells.for_each(|(row, &value)| row[index] = T::of(value));
+                }
             }
-        }
-        out
+            Ok(())
+        })?;
+        Ok(out)
     }
-    let narrow = columns.iter().all(|column| fits_single_precision(column));
-    if narrow { fill::<f32>(columns, rows).into() } else { fill::<f64>(columns, rows).into() }
+    let is_narrow = work.split(work.parts_for((rows * columns.len()) as f64), |part| {
+        Ok(columns.iter().all(|column| fits_single_precision(&column[part.share(rows)])))
+    })?;
+    Ok(if is_narrow.contains(&false) {
+        fill::<f64>(work, columns, rows)?.into()
+    } else {
+        fill::<f32>(work, columns, rows)?.into()
+    })
 }
 
-fn indicator_matrix(batch: &Batch<'_>, rows: usize, width: usize) -> Result<Csr<'static>> {
+fn indicator_matrix(work: &Work<'_>, batch: &Batch<'_>, rows: usize, width: usize) -> Result<Csr<'static>> {
     let inputs: Vec<_> = batch.indicators.iter().map(|each| (&each.codes[..], &each.features[..])).collect();
-    let (mut starts, mut columns, mut used) = (vec![0; rows + 1], vec![0; rows * inputs.len()], 0);
-    for (row, end) in starts[1..].iter_mut().enumerate() {
-        for (codes, features) in &inputs {
-            columns[used] = features[codes[row] as usize];
-            used += usize::from(columns[used] != NO_FEATURE);
+    let (mut starts, mut columns) = (vec![0; rows + 1], vec![0; rows * inputs.len()]);
+    let size = work.stretch(columns.len(), inputs.len());
+    let share = size / inputs.len();
+    let counts = work.each(starts[1..].chunks_mut(share).zip(columns.chunks_mut(size)), |part, (ends, columns)| {
+        let mut used = 0;
+        for (row, end) in (part.index * share..).zip(ends) {
+            for (codes, features) in &inputs {
+                columns[used] = features[codes[row] as usize];
+                used += usize::from(columns[used] != NO_FEATURE);
+            }
+            *end = part.index * size + used;
         }
-        *end = used;
+        Ok(used)
+    })?;
+    // Levels that set no feature have left a gap after each thread's entries.
+    let mut used = 0;
+    for ((first, count), ends) in (0..).step_by(size).zip(counts).zip(starts[1..].chunks_mut(share)) {
+        if first > used {
+            columns.copy_within(first..first + count, used);
+            ends.iter_mut().for_each(|end| *end -= first - used);
+        }
+        used += count;
     }
     columns.truncate(used);
     let values = batch.indicators.iter().any(|each| each.values.is_some()).then(|| {

@@ -26,6 +26,7 @@ pub use terms::{Condition, ConditionKind};
 
 use crate::design::{Embedding, Rows};
 use crate::settings::named_choices;
+use crate::work::Work;
 use crate::{Dataset, Error, Result};
 use choose_response::choose_response;
 use terms::{choose_from_formula, choose_terms};
@@ -106,8 +107,8 @@ impl Encoder {
     }
 
     /// `checked` asks for a matrix to be searched for NaN and infinity, as columns always are.
-    pub fn rows<'a>(&self, data: &'a Dataset<'_>, first: u64, checked: bool) -> Result<Rows<'a>> {
-        let features = self.encoding.features(&data.table, checked, &mut Unseen::default())?;
+    pub fn rows<'a>(&self, work: &Work<'_>, data: &'a Dataset<'_>, first: u64, checked: bool) -> Result<Rows<'a>> {
+        let features = self.encoding.features_on(work, &data.table, checked, &mut Unseen::default())?;
         let (targets, weights, offsets) = self.response.encode(data)?;
         Ok(self.embedded(Rows { features, targets, weights, offsets, first }))
     }

@@ -12,6 +12,7 @@ use super::{ColumnRole, MAX_CLASSES, Sides};
 use crate::data::{Cells, Dictionary, canonical_level};
 use crate::loss::{Family, Loss};
 use crate::simd::vector::sum;
+use crate::work::Work;
 use crate::{Column, Dataset, Error, Label, Missing, Options, Result, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.
@@ -156,7 +157,7 @@ impl Plan {
         data.table.columns().iter().map(of_column).sum()
     }
 
-    pub fn survey(&self, data: &Dataset<'_>) -> Result<Survey> {
+    pub fn survey(&self, work: &Work<'_>, data: &Dataset<'_>) -> Result<Survey> {
         let (mut sides, table) = (self.sides(), &data.table);
         let mut survey = Survey { rows: table.rows(), has_offsets: data.offsets.is_some(), ..Survey::default() };
         if table.rows() == 0 {
@@ -216,7 +217,13 @@ impl Plan {
             columns.push(vec![table.column(left)?, table.column(right)?]);
         }
         survey.sparse = table.is_sparse();
-        survey.columns = columns.iter().map(|columns| self.see(columns, &weights)).collect::<Result<_>>()?;
+        let parts = work.split(work.parts_for((table.rows() * columns.len()) as f64), |part| {
+            columns[part.share(columns.len())]
+                .iter()
+                .map(|columns| self.see(columns, &weights))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        survey.columns = parts.into_iter().flatten().collect();
         Ok(survey)
     }
 }

@@ -15,6 +15,12 @@ pub(super) const RATIO: f64 = 3.162_277_660_168_379_5;
 const MOST_TRIALS: usize = 80;
 /// A score this share of the best loss above it is clearly worse.
 const CLEARLY: f64 = 0.01;
+/// One trial that is worse by this share ends a walk, as no noise explains that.
+const FAR_WORSE: f64 = 0.05;
+/// The best alpha is refined so many times, while that promises this share of its loss: for most models, and for
+/// kernel machines, whose trials are dear and rough.
+const REFINEMENTS: usize = 3;
+const WORTH_REFINING: [f64; 2] = [2e-4, 2e-3];
 /// A loss below this share of the null model's is as good as free of noise.
 const NOISELESS: f64 = 1e-4;
 /// Paths keep the coefficients of linear models up to this size, in no more than this share of the free memory. Each
@@ -83,6 +89,16 @@ pub(super) fn choose_alpha(
     prepared: &Prepared<'_>,
     report: &mut Report,
 ) -> Result<Vec<f64>> {
+    let Some((compacted, used)) = problem.compacted(work)? else { return choose(work, problem, prepared, report) };
+    let start = choose(work, &compacted, prepared, report)?;
+    if let Some(path) = &mut report.path {
+        let is_kept = problem.objective.layout.len() <= MOST_KEPT;
+        path.coefficients = path.coefficients.iter().filter(|_| is_kept).map(|found| used.expand(found)).collect();
+    }
+    Ok(used.expand(&start))
+}
+
+fn choose(work: &Work<'_>, problem: &Problem<'_>, prepared: &Prepared<'_>, report: &mut Report) -> Result<Vec<f64>> {
     let (objective, repeats) = (&problem.objective, problem.repeats(work, prepared)?);
     if matches!(repeats, Repeats::Copies | Repeats::Multiple(_)) {
         report
@@ -114,6 +130,7 @@ pub(super) fn choose_alpha(
     }
     if trials.is_empty() {
         trials = walk(&mut validation, &range, problem.control.saturated, keeps)?;
+        refine(&mut validation, problem.control.saturated, keeps, &mut trials)?;
     }
 
     let (chosen, count) = (best(&trials), trials.len());
@@ -149,8 +166,36 @@ fn best(trials: &[Trial]) -> usize {
 fn try_alpha(validation: &mut Validation<'_, '_>, alpha: f64, keeps_all: bool, trials: &mut Vec<Trial>) -> Result<()> {
     trials.push(Trial { alpha, score: validation.score(alpha)?, coefficients: validation.coefficients().to_vec() });
     let keep = best(trials);
+    if keep + 1 == trials.len() {
+        validation.mark();
+    }
     let others = trials.iter_mut().enumerate().filter(|trial| trial.0 != keep && !keeps_all);
     others.for_each(|trial| trial.1.coefficients = Vec::new());
+    Ok(())
+}
+
+/// Tries the lowest point of the parabola, in the logarithm of alpha, through the best trial and its neighbours.
+fn refine(validation: &mut Validation<'_, '_>, saturated: f64, keeps_all: bool, trials: &mut Vec<Trial>) -> Result<()> {
+    for _ in 0..REFINEMENTS {
+        let at = best(trials);
+        let Some([above, middle, below]) = at.checked_sub(1).and_then(|first| trials.get(first..at + 2)) else { break };
+        let chord = |other: &Trial| {
+            let distance = (other.alpha / middle.alpha).ln();
+            (distance, (other.score - middle.score) / distance)
+        };
+        let ((up, rise), (down, fall)) = (chord(above), chord(below));
+        let bend = (rise - fall) / (up - down);
+        let shift = 0.5 * (up - rise / bend);
+        let worth = WORTH_REFINING[usize::from(validation.is_of_kernel())] * (middle.score - saturated).abs();
+        if !(bend * shift * shift > worth && bend.is_finite()) {
+            break;
+        }
+        let alpha = middle.alpha * shift.exp();
+        validation.return_to_mark()?;
+        try_alpha(validation, alpha, keeps_all, trials)?;
+        trials[at..].rotate_right(1);
+        trials.swap(at, at + usize::from(shift < 0.0));
+    }
     Ok(())
 }
 
@@ -165,6 +210,7 @@ fn walk(validation: &mut Validation<'_, '_>, range: &Range, saturated: f64, keep
                 let settled = upwards || last.alpha < range.all_in_play || clearly_worse && since >= 4;
                 let at_end = if upwards { last.alpha * RATIO > range.highest } else { last.alpha < range.lowest };
                 let patience = match () {
+                    () if last.score - least > FAR_WORSE * (least - saturated).abs() => 1,
                     () if validation.starts_near_best() || (clearly_worse && validation.is_dear()) => 1,
                     () if clearly_worse || upwards => 2,
                     () => 3,

@@ -226,14 +226,14 @@ impl<'a> Data<'a> {
                     work.memory
                         .reserve(plan.vocabulary_bytes(dataset) as f64, || "the categories of all columns".into())?,
                 );
-                plan.survey(dataset)
+                plan.survey(work, dataset)
             }
             Self::Cluster(cluster) => crate::design::ask(work, cluster, SURVEY, plan),
             Self::Spool(spool) => {
                 // A formula must find the same columns in every batch.
                 let (mut survey, width) = (Survey::default(), plan.has_formula().then_some(spool.widest));
                 spool.for_each(|batch, _| {
-                    work.check().and_then(|()| survey.absorb(plan.survey(&widened(batch, width))?))
+                    work.check().and_then(|()| survey.absorb(plan.survey(work, &widened(batch, width))?))
                 })?;
                 Ok(survey)
             }
@@ -242,13 +242,13 @@ impl<'a> Data<'a> {
 
     pub(crate) fn encode(self, work: &Work<'_>, encoder: &Encoder) -> Result<Source<'a>> {
         match self {
-            Self::Dataset(dataset) => Ok(Source::Memory(encoder.rows(dataset, 0, false)?)),
+            Self::Dataset(dataset) => Ok(Source::Memory(encoder.rows(work, dataset, 0, false)?)),
             Self::Cluster(cluster) => cluster.encode(&crate::wire::pack(encoder)?).map(|()| Source::Cluster(cluster)),
             Self::Spool(spool) => {
                 let (mut joined, mut stored) = (Rows::default(), Stored::new(spool.stored.store));
                 spool.for_each(|batch, earlier| {
                     work.check()?;
-                    match encoder.rows(&widened(batch, encoder.encoding.matrix_width), earlier as u64, true)? {
+                    match encoder.rows(work, &widened(batch, encoder.encoding.matrix_width), earlier as u64, true)? {
                         rows if rows.len() == 0 => {}
                         rows if spool.is_spilled() => stored.push(&rows)?,
                         rows => joined.append(&rows),

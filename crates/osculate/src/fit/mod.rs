@@ -4,6 +4,7 @@ mod amendment;
 mod bordered;
 mod choose_alpha;
 mod choose_with_loss;
+mod compact;
 mod conclusion;
 mod data;
 mod dependence;

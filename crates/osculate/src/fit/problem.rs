@@ -101,6 +101,18 @@ impl<'a> Problem<'a> {
         if !self.objective.family.is_fixed() {
             return self.solve_jointly(work, start, warnings);
         }
+        if !self.penalty.is_zero()
+            && let Some((problem, used)) = self.compacted(work)?
+        {
+            let mut found = problem.minimise_plainly(work, start.map(|start| used.compact(&start)))?;
+            (found.point.coefficients, found.point.gradient) =
+                (used.expand(&found.point.coefficients), used.expand(&found.point.gradient));
+            return Ok(found);
+        }
+        self.minimise_plainly(work, start)
+    }
+
+    fn minimise_plainly(&self, work: &Work<'_>, start: Option<Vec<f64>>) -> Result<Found> {
         let mut newton = self.newton(work, start)?;
         let ending = newton.solve(&self.penalty)?;
         Ok(Found { point: newton.point, ending, history: newton.history })

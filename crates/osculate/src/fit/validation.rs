@@ -2,6 +2,7 @@
 
 use super::repeats::Repeats;
 use super::{Prepared, Problem};
+use crate::budget::Reserved;
 use crate::data::Positions;
 use crate::design::Fold;
 use crate::newton::{Control, Newton};
@@ -121,6 +122,9 @@ pub(super) struct Validation<'a, 'w> {
     solvers: Vec<Newton<'a, 'w>>,
     /// See `LeaveOneOut`.
     unit: f64,
+    /// Where each solver stood at the best penalty so far, if there is room, and whether they stand there still.
+    marks: Option<(Vec<Vec<f64>>, Reserved)>,
+    is_at_mark: bool,
     /// Those of the first solver, at every penalty so far.
     pub steps: Vec<Step>,
 }
@@ -147,7 +151,8 @@ impl<'a, 'w> Validation<'a, 'w> {
         let tallies =
             all.source.in_memory().filter(|_| repeats == Repeats::Tallied).map_or(&[][..], |rows| &rows.weights);
         let unit = tallies.iter().copied().filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min);
-        Ok(Self { work, problem, folds, solvers, unit, steps: Vec::new() })
+        let marks = work.memory.try_reserve((8 * start.len() * solvers.len()) as f64).map(|room| (Vec::new(), room));
+        Ok(Self { work, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
     }
 
     pub fn method(&self) -> &'static str {
@@ -158,9 +163,29 @@ impl<'a, 'w> Validation<'a, 'w> {
         self.problem.likely_alpha.is_some()
     }
 
+    pub fn is_of_kernel(&self) -> bool {
+        self.problem.objective.basis.is_some()
+    }
+
+    /// Remembers where the solvers stand.
+    pub fn mark(&mut self) {
+        if let Some((marks, _)) = &mut self.marks {
+            *marks = self.solvers.iter().map(|solver| solver.point.coefficients.clone()).collect();
+        }
+        self.is_at_mark = true;
+    }
+
+    pub fn return_to_mark(&mut self) -> Result<()> {
+        let marks = self.marks.iter().flat_map(|marks| &marks.0).filter(|_| !self.is_at_mark);
+        self.solvers
+            .iter_mut()
+            .zip(marks)
+            .try_for_each(|(solver, mark)| solver.move_to(mark.clone(), &solver.penalty.clone()))
+    }
+
     /// Whether each trial costs many products with a kernel's tiles.
     pub fn is_dear(&self) -> bool {
-        self.problem.objective.basis.is_some() && self.problem.objective.layout.outputs > 1 && !self.folds.is_empty()
+        self.is_of_kernel() && self.problem.objective.layout.outputs > 1 && !self.folds.is_empty()
     }
 
     /// Of the first solver, at the last penalty scored.
@@ -171,6 +196,7 @@ impl<'a, 'w> Validation<'a, 'w> {
     pub fn score(&mut self, alpha: f64) -> Result<f64> {
         let (work, all, penalty) = (self.work, &self.problem.objective, self.problem.penalty.with_alpha(alpha));
         let (mut loss, mut weight) = (0.0, 0.0);
+        self.is_at_mark = false;
         for (index, solver) in self.solvers.iter_mut().enumerate() {
             solver.history.clear();
             solver.solve(&penalty)?;

@@ -26,7 +26,7 @@ impl NeuronSettings {
             Some(model) => model.encoder().clone(),
             None => streaming.prepare(&work, Data::Dataset(batch), false)?.encoder,
         };
-        let rows = encoder.rows(batch, 0, true)?;
+        let rows = encoder.rows(&work, batch, 0, true)?;
         let clip = match (self.clip, encoder.response.family) {
             (Clip::Value(level), _) => level,
             (Clip::Off, _) => UNCLIPPED,

@@ -13,7 +13,7 @@ use crate::random::sign;
 
 /// The least share of a preconditioner's curvature that any direction is taken to have. Conjugate gradients go on
 /// until the residual could not hide the gap allowed even there.
-const WEAKEST_CURVATURE: f64 = 1e-14;
+pub(super) const WEAKEST_CURVATURE: f64 = 1e-14;
 /// When nothing else can tell, a better Hessian may cost this many cycles: some minutes.
 const LAST_RESORT_CYCLES: f64 = 1e12;
 /// On the tail of its loss, a row's score moves by 1 over the concordance, however little that gains.

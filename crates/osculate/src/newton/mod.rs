@@ -15,6 +15,7 @@ mod path;
 mod proximal;
 mod separation;
 mod softening;
+mod span;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ use crate::work::{Event, Work};
 use crate::{Error, Result, Step};
 use memory::Memory;
 use path::Path;
+use span::Span;
 
 /// The vectors of coefficients that are alive at once beside the quasi-Newton pairs: two points, a direction, a diagonal
 /// preconditioner, and what a line search or a proof needs.
@@ -99,6 +101,8 @@ pub(crate) struct Newton<'a, 'w> {
     /// The intercepts of the model with no features, where a path begins.
     pub origin: Option<Vec<f64>>,
     path: Option<Path>,
+    /// Kept from one penalty to the next.
+    span: Option<Span<'a>>,
     /// Where the fast way had got to when the path took over.
     abandoned: Option<Vec<f64>>,
     progress: Progress,
@@ -176,6 +180,7 @@ impl<'a, 'w> Newton<'a, 'w> {
             damping: if cold && objective.shape().flat_start { 1.0 } else { 0.0 },
             cold,
             path: None,
+            span: None,
             abandoned: None,
             progress: Progress::default(),
         })
@@ -183,7 +188,15 @@ impl<'a, 'w> Newton<'a, 'w> {
 
     /// Minimises the objective plus `target`, from wherever the solver stands.
     pub fn solve(&mut self, target: &Penalty) -> Result<Ending> {
-        self.start(target)?;
+        self.progress = Progress { estimate: f64::INFINITY, goal_share: 1.0, ..Progress::default() };
+        (self.path, self.abandoned) = (None, None);
+        let is_near = self.approach_in_span(target)? || {
+            self.start(target)?;
+            self.solve_sparse_quadratic()?
+        };
+        if is_near && let Some(ending) = self.judge(Stride::default())? {
+            return Ok(ending);
+        }
         while self.history.len() < self.control.max_steps {
             let alpha = self.progress.next_alpha;
             self.progress.at_target = alpha <= NEAR_TARGET * target.alpha();
@@ -242,8 +255,6 @@ impl<'a, 'w> Newton<'a, 'w> {
 
     /// Evaluates the start, first improving a cold one on samples of the rows, and sets the first alpha.
     fn start(&mut self, target: &Penalty) -> Result<()> {
-        self.progress = Progress { estimate: f64::INFINITY, goal_share: 1.0, ..Progress::default() };
-        (self.path, self.abandoned) = (None, None);
         if !self.point.gradient.is_empty() {
             self.set_penalty(target.clone());
             return Ok(());
@@ -309,14 +320,17 @@ impl<'a, 'w> Newton<'a, 'w> {
         if stride.iterations == 0 {
             return Ok(());
         }
-        let step = Step {
+        self.report(Step {
             alpha: self.penalty.alpha(),
             objective: self.point.value + self.control.saturated,
             gap: self.progress.estimate.min(self.point.value).max(0.0),
             decrement: stride.decrement,
             passes: self.work.passes(),
             seconds: self.work.seconds(),
-        };
+        })
+    }
+
+    fn report(&mut self, step: Step) -> Result<()> {
         self.work.notify(if self.control.observed { Event::Step(&step) } else { Event::Tick })?;
         self.history.push(step);
         Ok(())

@@ -1,10 +1,11 @@
 //! One Newton step: the work between two builds of the preconditioner.
 
+use super::evidence::WEAKEST_CURVATURE;
 use super::line_search::{LOOSE, TIGHT};
 use super::{Newton, Stride};
 use crate::Result;
 use crate::objective::{Curvature, Kind, Point};
-use crate::precondition::{Factored, Site};
+use crate::precondition::{Factored, Preconditioner, Site, SparseHessian};
 use crate::simd::vector::add_scaled;
 
 /// The relative error in the Hessian norm at which a step still converges at a rate free of the condition number.
@@ -33,6 +34,11 @@ const LEAST_LIFE: f64 = 2.0;
 const LONGEST_LIFE: f64 = 100.0;
 /// It is kept this many times longer if the goal is nearer than a rebuild would pay for.
 const EXTENSION: f64 = 3.0;
+
+/// A stored Hessian is solved this much further than the rows ask, as it weighs residuals in another way.
+const SPARSE_MARGIN: f64 = 0.01;
+/// Before a solve, the lesser of its gain and of what it leaves is taken to be this share of F.
+const QUADRATIC_SHARE: f64 = 0.01;
 
 /// How far conjugate gradients go.
 pub(super) enum Accuracy {
@@ -220,6 +226,31 @@ impl Newton<'_, '_> {
         done >= life && (!(remaining <= 2.0 * cost) || done >= EXTENSION * life)
     }
 
+    fn sparse_hessian(&self) -> Result<Option<SparseHessian>> {
+        let is_free = self.control.preconditioner == Preconditioner::Auto;
+        if is_free { SparseHessian::measure(&self.site(), self.damping) } else { Ok(None) }
+    }
+
+    /// With no ridge to prove a gap by, a quadratic must in the end be solved to its last digits, and so is at once.
+    /// Returns whether it was.
+    pub(super) fn solve_sparse_quadratic(&mut self) -> Result<bool> {
+        let is_quadratic = self.objective.shape().concordance == Some(0.0) && self.penalty.is_zero();
+        if !is_quadratic || !self.planner.is_diagonal() || self.history.len() >= self.control.max_steps {
+            return Ok(false);
+        }
+        let Some(hessian) = self.sparse_hessian()? else { return Ok(false) };
+        let floor = SPARSE_MARGIN * WEAKEST_CURVATURE * self.control.tol * QUADRATIC_SHARE * self.point.value;
+        let step = hessian.solve(self.work, &self.point.gradient, floor)?;
+        let point = self.evaluate(self.moved(&step, -1.0))?;
+        let gain = self.point.value - point.value;
+        if gain > 0.0 {
+            self.advance(point);
+            (self.progress.estimate, self.progress.at_target) = (0.0, true);
+            self.record(Stride { decrement: (2.0 * gain).sqrt(), iterations: 1, ..Stride::default() })?;
+        }
+        Ok(gain > 0.0)
+    }
+
     /// Solves the Newton system by preconditioned conjugate gradients, and says whether they reached their accuracy.
     pub(super) fn newton_direction(&self, factored: &Factored, accuracy: Accuracy) -> Result<(Vec<f64>, bool)> {
         let (work, size) = (self.work, self.point.gradient.len());
@@ -230,6 +261,16 @@ impl Newton<'_, '_> {
             Accuracy::Step => (0.0, MOST_ITERATIONS),
             Accuracy::Residual(floor) => (floor, CHECK_EFFORT * (MOST_ITERATIONS + work.passes())),
         };
+        // Only a start: the stored Hessian has fewer digits than the rows, which have the last word.
+        if let (Accuracy::Residual(floor), Factored::Diagonal(_)) = (&accuracy, factored)
+            && factored.energy(work, &residual) > *floor
+            && let Some(hessian) = self.sparse_hessian()?
+        {
+            solution = hessian.solve(work, &residual, SPARSE_MARGIN * floor)?;
+            let mut product = self.objective.hessian_product(work, &self.point, self.damping, &solution)?;
+            self.penalty.add_gradient(work, 1.0, &solution, &mut product);
+            add_scaled(&mut residual, -1.0, &product);
+        }
         while (gains.len() as f64) < most {
             let mut solved = residual.clone();
             factored.solve(work, &mut solved);

@@ -13,6 +13,7 @@ pub(crate) use whitening::Basis;
 use crate::data::Csr;
 use crate::design::{Features, Layout, Rows};
 use crate::linalg::{Lower, Products};
+use crate::loss::Family;
 use crate::pass::{DualSums, GramForm, Importance, Weighting};
 use crate::work::Work;
 use crate::{Error, Result};
@@ -229,6 +230,12 @@ pub(crate) trait ByRows {
 
     /// The features that many of the rows have.
     fn frequent_columns(&self) -> Vec<u32>;
+
+    /// For each feature, how much of its mean square it has in other rows than any one.
+    fn overlaps(&self) -> Vec<f64>;
+
+    /// The rows that have weight, with weights that add up to 1, and their loss, if they are in memory.
+    fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>>;
 
     /// See `pass::DualStep`.
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums>;

@@ -352,6 +352,25 @@ impl ByRows for RowObjective<'_> {
         (0..).zip(&self.profile.filled).filter(|column| *column.1 >= FREQUENT).map(|column| column.0).collect()
     }
 
+    fn overlaps(&self) -> Vec<f64> {
+        let columns = self.profile.root_mean_square.iter().zip(&self.profile.filled);
+        columns.map(|(size, filled)| size * size * (1.0 - (filled * self.sums.rows as f64).max(1.0).recip())).collect()
+    }
+
+    fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>> {
+        let Some(all) = self.source.in_memory() else { return Ok(None) };
+        let mut rows = match self.view.shift {
+            None if self.sums.rows == all.len() => all.slice(0..all.len()),
+            None => self.source.gather(work, &self.view)?.0,
+            Some(_) => {
+                let rows = self.sweep(work, &self.view, &pass::Gather)?;
+                rows.take(&(0..rows.len()).filter(|&row| rows.weights[row] > 0.0).collect::<Vec<_>>())
+            }
+        };
+        rows.weights = (0..rows.len()).map(|row| rows.weight(row) / self.sums.weight).collect();
+        Ok(Some((rows, self.family)))
+    }
+
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums> {
         let product = pass::HessianProduct { at: self.scored(&at.coefficients, 0.0), direction: self.raw(step) };
         let concordance =

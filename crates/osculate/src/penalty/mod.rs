@@ -122,6 +122,12 @@ impl Penalty {
         self.matrix.is_empty().then_some((self.least_ridge(), self.alpha * self.l1_ratio))
     }
 
+    /// The ridge in those units, if there is one and nothing else.
+    pub fn plain_ridge(&self) -> Option<f64> {
+        let is_plain = self.anchors.is_empty() && self.matrix.is_empty() && !self.has_l1();
+        Some(self.least_ridge()).filter(|&ridge| is_plain && ridge > 0.0)
+    }
+
     /// The ridge and L1 weights that a feature pays alone, which give its proximal map. The intercept has none.
     #[inline]
     pub fn weights_of(&self, feature: usize) -> (f64, f64) {

@@ -6,6 +6,7 @@ mod diagonal;
 mod hessian;
 mod plan;
 mod sketch;
+mod sparse;
 mod wide;
 
 pub(crate) use cholesky::{Cholesky, Resolution, jittered_factor};
@@ -13,6 +14,7 @@ pub(crate) use cost::{BRIEF, Cost, NEGLIGIBLE};
 pub(crate) use hessian::Site;
 pub(crate) use plan::Planner;
 pub use plan::Preconditioner;
+pub(crate) use sparse::SparseHessian;
 
 use crate::Result;
 use crate::linalg::Lower;

@@ -140,6 +140,10 @@ impl Planner {
         self.form == FULL && self.sketch.rows.is_infinite()
     }
 
+    pub fn is_diagonal(&self) -> bool {
+        self.form == Form::Diagonal
+    }
+
     /// Whether the curvature is within a small factor of the Hessian, so that it tells how far there is to go.
     pub fn is_close(&self) -> bool {
         self.form == FULL || (self.form == Form::Wide && self.cost.layout.outputs == 1)

@@ -1,11 +1,15 @@
 //! Passes over sparse rows. Coefficients are feature-major, and scores output-major.
 
+use fearless_simd::f64x8;
+
 use super::vector::add_scaled_with;
 use super::*;
 use crate::data::{Csr, with_floats};
 
 /// How many entries ahead a row of coefficients is fetched.
 const LOOKAHEAD: usize = 6;
+/// Outputs whose coefficients fill a cache line. Exactly so many have routines of their own.
+pub(crate) const CHUNK: usize = 8;
 
 /// Runs `$body` with `$values(range)` giving the stored values, or ones.
 macro_rules! with_entries {
@@ -78,7 +82,10 @@ pub(crate) fn goes_by_columns(width: usize, entries: usize, outputs: usize) -> b
 
 fn multiply_many(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut [f64]) {
     let mut sums = vec![0.0; scores.len()];
-    vectorised!(simd => gather_rows::<_, true>(simd, matrix, weights, outputs, &mut sums));
+    match outputs {
+        CHUNK => vectorised!(simd => gather_lines(simd, matrix, weights.as_chunks().0, sums.as_chunks_mut().0)),
+        _ => vectorised!(simd => gather_rows::<_, true>(simd, matrix, weights, outputs, &mut sums)),
+    }
     for (output, scores) in scores.chunks_exact_mut(matrix.rows().max(1)).enumerate() {
         scores.iter_mut().zip(sums[output..].iter().step_by(outputs)).for_each(|(score, sum)| *score += sum);
     }
@@ -87,12 +94,48 @@ fn multiply_many(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut
 fn add_transposed_many(matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: &mut [f64]) {
     let (rows, mut of_rows) = (matrix.rows(), Vec::with_capacity(factors.len()));
     (0..rows).for_each(|row| of_rows.extend(factors[row..].iter().step_by(rows)));
-    if goes_by_columns(matrix.width, matrix.entries(0..rows).len(), outputs) {
+    if outputs == CHUNK {
+        vectorised!(simd => scatter_lines(simd, matrix, of_rows.as_chunks().0, sums.as_chunks_mut().0));
+    } else if goes_by_columns(matrix.width, matrix.entries(0..rows).len(), outputs) {
         let columns = Csr::from_columns(matrix.width, rows, |row| matrix.row(row));
         vectorised!(simd => gather_rows::<_, false>(simd, &columns, &of_rows, outputs, sums));
     } else {
         vectorised!(simd => scatter_rows(simd, matrix, &of_rows, outputs, sums));
     }
+}
+
+/// Starts loading the line that will be needed some entries after `entry`.
+#[inline(always)]
+fn prefetch_line(columns: &[u32], entry: usize, table: &[[f64; CHUNK]]) {
+    prefetch_near(table, columns.get(entry + 4 * LOOKAHEAD).map_or(0, |&column| column as usize));
+}
+
+/// sums = X table
+#[inline(always)]
+fn gather_lines<S: Simd>(simd: S, matrix: &Csr<'_>, table: &[[f64; CHUNK]], sums: &mut [[f64; CHUNK]]) {
+    let columns = &matrix.columns[..];
+    with_entries!(matrix, values => for (ends, out) in matrix.starts.windows(2).zip(sums) {
+        let (mut sum, mut other) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for (entry, value) in (ends[0]..ends[1]).zip(values(ends[0]..ends[1])) {
+            prefetch_line(columns, entry, table);
+            (sum, other) = (other, f64x8::from_slice(simd, &table[columns[entry] as usize]).mul_add(value, sum));
+        }
+        (sum + other).store_slice(out);
+    });
+}
+
+/// sums += X' table
+#[inline(always)]
+fn scatter_lines<S: Simd>(simd: S, matrix: &Csr<'_>, table: &[[f64; CHUNK]], sums: &mut [[f64; CHUNK]]) {
+    let columns = &matrix.columns[..];
+    with_entries!(matrix, values => for (ends, factors) in matrix.starts.windows(2).zip(table) {
+        let factors = f64x8::from_slice(simd, factors);
+        for (entry, value) in (ends[0]..ends[1]).zip(values(ends[0]..ends[1])) {
+            prefetch_line(columns, entry, sums);
+            let sum = &mut sums[columns[entry] as usize];
+            factors.mul_add(value, f64x8::from_slice(simd, sum)).store_slice(sum);
+        }
+    });
 }
 
 /// sums += X table, both row-major. `FAR` says that `table` is the one out of cache, and not `sums`.
