@@ -52,3 +52,20 @@ def race(data: Path) -> None:
         tag = seconds(lambda: tags.extend(map(tagger.tag, X_test)))
     reached = f"objective {trainer.logparser.last_iteration['loss']:.2f}, accuracy {accuracy():.4f}"
     print(f"  CRFsuite: {theirs:.1f} s, {reached}, tagging {tag:.3f} s: {theirs / fit:.1f} times ours")
+
+
+def race_lasso(data: Path) -> None:
+    """With c1 = c2 = 0.1, to the objective that CRFsuite has after 100 iterations."""
+    import pycrfsuite
+
+    X, y = read(data / "conll2000/train.txt.gz")
+    trainer = pycrfsuite.Trainer(verbose=False, params={"c1": 0.1, "c2": 0.1, "max_iterations": 100})
+    with tempfile.TemporaryDirectory() as folder:
+        theirs = seconds(lambda: list(map(trainer.append, X, y))) + seconds(lambda: trainer.train(f"{folder}/model"))
+    goal, model = trainer.logparser.last_iteration["loss"], osculate.ChainCRF(c1=0.1, c2=0.1)
+    by_default, optimum = seconds(model.fit, X, y), model.report_.objective
+    steps = next(count for count, step in enumerate(model.report_.history, 1) if step.objective <= goal)
+    ours = seconds(model.set_params(max_iter=steps).fit, X, y)
+    print(f"conll-lasso: {ours:.1f} s, {model.report_.passes:.0f} passes, objective {model.report_.objective:.1f}")
+    print(f"  at the default tol: {by_default:.1f} s, objective {optimum:.1f}")
+    print(f"  CRFsuite: {theirs:.1f} s, objective {goal:.1f}: {theirs / ours:.1f} times ours")

@@ -15,6 +15,14 @@ def seconds(work: Callable[..., Any], *arguments: Any, rest: float = 0.3) -> flo
     return time.perf_counter() - started
 
 
+def best_seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    """The least of three runs, or of as many as start within five seconds."""
+    times = [seconds(work, *arguments)]
+    while len(times) < 3 and sum(times) < 5:
+        times.append(seconds(work, *arguments))
+    return min(times)
+
+
 def extra_bytes(work: Callable[..., Any], *arguments: Any) -> int:
     """How far the resident memory rises, on Linux. Use a fresh process, as an allocator reuses what it holds."""
 

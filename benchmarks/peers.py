@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 
-from measure import seconds
+from measure import best_seconds
 from workloads import Kernel, Linear
 
 Fit = tuple[Any, Any, float]
@@ -19,7 +19,7 @@ Solver = Callable[[Linear, float], Fit]
 
 
 def timed(model: Any, *data: Any, **more: Any) -> Fit:
-    taken = seconds(partial(model.fit, **more), *data)
+    taken = best_seconds(partial(model.fit, **more), *data)
     return model.coef_, model.intercept_, taken
 
 
@@ -51,10 +51,9 @@ def liblinear(problem: Linear, tol: float) -> Fit:
 
     data = liblinearutil.problem(problem.y.astype(float), sp.csr_matrix(problem.X), bias=1)
     flags = f"-s {6 if problem.l1_ratio else 0} -c {1 / (problem.alpha * len(problem.y))} -e {tol} -B 1 -R -q"
-    started = time.perf_counter()
-    model = liblinearutil.train(data, liblinearutil.parameter(flags))
-    taken = time.perf_counter() - started
-    coef, intercept = model.get_decfun(model.get_labels().index(1))
+    models: list[Any] = []
+    taken = best_seconds(lambda: models.append(liblinearutil.train(data, liblinearutil.parameter(flags))))
+    coef, intercept = models[-1].get_decfun(models[-1].get_labels().index(1))
     return coef, intercept, taken
 
 

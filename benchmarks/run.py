@@ -11,6 +11,7 @@ from pathlib import Path
 
 import chunking
 import extras
+import jobs
 import measure
 import peers
 import scaling
@@ -25,6 +26,7 @@ RIVALS = {
     "fashion-softmax": {"Cyanure": 1e-3},
     "insurance-poisson": {"glum": 1e-3},
     "flights-clicks": {"newton-cg": 3e-6},
+    "hashed-clicks": {"LIBLINEAR": 1e-3},
     "reviews-text": {"LIBLINEAR": 1e-5},
     "sector-softmax": {"newton-cg": 3e-5},
     "covtype-lasso-100": {"glum": 1e-2, "skglm": 1e-4},
@@ -45,8 +47,9 @@ def race_linear(name: str, data: Path) -> None:
         passes[tol] = model.report_.passes
         return fit
 
-    # A certified fit, a hundred times closer than is asked, stands for the optimum.
-    optimum = problem.value(*solve(problem, EXCESS / 100)[:2])
+    # A certified fit at the default tolerance, a hundred times closer than is asked, stands for the optimum.
+    *best, by_default = solve(problem, EXCESS / 100)
+    optimum = problem.value(*best)
 
     def loosest(solver: peers.Solver, tols: list[float]) -> tuple[float, float, float]:
         for tol in tols:
@@ -58,6 +61,7 @@ def race_linear(name: str, data: Path) -> None:
 
     seconds, tol, excess = loosest(solve, [1e-3, 1e-4, 1e-5, 1e-6])
     print(f"{name}: {seconds:.3f} s, tol {tol:g}, {passes[tol]:.0f} passes, excess {excess:.1e}")
+    print(f"  at the default tol: {by_default:.3f} s")
     for peer, first in RIVALS[name].items():
         theirs, tol, excess = loosest(peers.SOLVERS[peer], [first / 3**tighter for tighter in range(6)])
         print(f"  {peer}: {theirs:.3f} s, tol {tol:.0e}, excess {excess:.1e}: {theirs / seconds:.1f} times ours")
@@ -79,7 +83,7 @@ def race_kernel(name: str, data: Path) -> None:
 
 RACES: dict[str, Callable[[Path], None]] = {name: partial(race_linear, name) for name in LINEAR}
 RACES |= {name: partial(race_kernel, name) for name in KERNEL} | {"conll-crf": chunking.race}
-RACES |= scaling.RACES | extras.RACES
+RACES |= {"conll-lasso": chunking.race_lasso} | jobs.RACES | scaling.RACES | extras.RACES
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

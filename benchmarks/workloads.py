@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
 from sklearn.preprocessing import OneHotEncoder
@@ -144,6 +145,18 @@ def clicks(data: Path) -> Linear:
     return binary(OneHotEncoder().fit_transform(np.column_stack(codes)), flights["delay"].to_numpy() > 15)
 
 
+def hashed_clicks(data: Path) -> Linear:
+    """A million of those rows as a log has them: a fifth of the entries are absent, and the rest are hashed."""
+    whole, rng, width = clicks(data), np.random.default_rng(0), 2**20
+    rows = rng.permutation(len(whole.y))[:1_000_000]
+    X = whole.X[rows]
+    X.data[rng.random(X.nnz) <= 0.2] = 0
+    X.eliminate_zeros()
+    hashed = sp.csr_matrix((X.data, rng.integers(width, size=X.shape[1])[X.indices], X.indptr), (len(rows), width))
+    hashed.sum_duplicates()
+    return binary(hashed, whole.y[rows])
+
+
 def _split(X: Array, y: Array, rows: int, gamma: float, n_centers: int) -> Kernel:
     train, test = np.split(np.random.default_rng(0).permutation(len(y))[: rows + 100_000], [rows])
     return Kernel(X[train], y[train].astype(int), X[test], y[test].astype(int), gamma, n_centers)
@@ -178,6 +191,7 @@ LINEAR: dict[str, Callable[[Path], Linear]] = {
     "fashion-softmax": lambda data: multiclass(*fashion(data)),
     "insurance-poisson": insurance,
     "flights-clicks": clicks,
+    "hashed-clicks": hashed_clicks,
     "reviews-text": reviews,
     "sector-softmax": lambda data: multiclass(*libsvm(data / "sector/train.svm.gz"), C=100),
     "covtype-lasso-100": lambda data: lasso(binary(*covtype(data, standardised=54)), 1e-2),

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use crate::Result;
+use crate::random::uniform;
 use crate::simd::chain::{
     Grid, add_adjacent_products, add_best_sum, add_row, exponentiate, multiply_into, multiply_row, scale_row,
     subtract_largest, times_matrix,
@@ -161,10 +162,16 @@ impl Lattice {
     /// Both of those, in a way that can be cancelled. It adds the expected count of each transition, divided by its
     /// factor, to `counts`, and returns the log partition function.
     pub fn forward_backward(&mut self, pace: &Pace<'_>, transitions: &Transitions, counts: &mut Grid) -> Result<f64> {
-        let mut log_partition = 0.0;
-        pace.forwards(self.states.rows(), |tokens| log_partition += self.forward_over(tokens, transitions))?;
+        let log_partition = self.forward_at(pace, transitions)?;
         pace.backwards(self.states.rows(), |tokens| self.backward_over(tokens, transitions))?;
         pace.add_adjacent_products(&self.alphas, &self.arrivals, counts)?;
+        Ok(log_partition)
+    }
+
+    /// As `forward`, in a way that can be cancelled.
+    pub fn forward_at(&mut self, pace: &Pace<'_>, transitions: &Transitions) -> Result<f64> {
+        let mut log_partition = 0.0;
+        pace.forwards(self.states.rows(), |tokens| log_partition += self.forward_over(tokens, transitions))?;
         Ok(log_partition)
     }
 
@@ -206,6 +213,29 @@ impl Lattice {
             multiply_into(simd, &mut arrivals[token], beta, &states[token]);
             multiply_row(simd, beta, 1.0, &alphas[token]);
         })
+    }
+
+    /// Draws a labelling by its probability, after `forward`. It is quickest where it agrees with `likely`.
+    pub fn draw(&self, transitions: &Transitions, seed: u64, likely: &[u32], path: &mut Vec<u32>) {
+        let (labels, tokens) = (transitions.labels, self.alphas.rows());
+        path.resize(tokens, 0);
+        for token in (0..tokens).rev() {
+            let (alphas, next) = (&self.alphas[token][..labels], path.get(token + 1));
+            let factors = next.map(|&next| &transitions.reversed[next as usize][..labels]);
+            let chance = |label: usize| alphas[label] * factors.map_or(1.0, |factors| factors[label]);
+            // The total is what the forward recursion found on its way to the next label.
+            let total =
+                next.map_or(1.0, |&next| self.alphas[token + 1][next as usize] / self.states[token + 1][next as usize]);
+            let mut left = total * uniform(seed, token as u64);
+            let is_drawn = |&label: &usize| {
+                left -= chance(label);
+                left < 0.0
+            };
+            let likeliest = || (0..labels).max_by(|&a, &b| chance(a).total_cmp(&chance(b)));
+            let first = likely[token] as usize;
+            let mut order = std::iter::once(first).chain((0..labels).filter(|&label| label != first));
+            path[token] = order.find(is_drawn).or_else(likeliest).unwrap_or(0) as u32;
+        }
     }
 
     /// The marginals by recursions on logarithms: slow, but right for any transitions.

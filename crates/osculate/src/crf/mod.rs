@@ -96,7 +96,7 @@ impl CrfSettings {
         if features.len() == 0 && self.min_freq.is_some() {
             return Err(Error::setting("min_freq", "leaves no features"));
         }
-        let objective = ChainObjective::new(&work, data, &features, ridge)?;
+        let objective = ChainObjective::new(&work, data, &features, (ridge, lasso > 0.0))?;
         let alpha = lasso + ridge;
         let penalty = Penalty::new(objective.layout(), alpha, if lasso > 0.0 { lasso / alpha } else { 0.0 });
         let mut control =

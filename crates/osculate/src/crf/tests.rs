@@ -114,7 +114,7 @@ fn a_small_chain_matches_enumeration() {
     let ((loss, gradient), chances) =
         (enumerated_loss(std::slice::from_ref(&chain), &weights), chain.chances(&weights));
 
-    let objective = ChainObjective::new(&work, &data, &features, 2.0).unwrap();
+    let objective = ChainObjective::new(&work, &data, &features, (2.0, false)).unwrap();
     let point = objective.evaluate(&work, weights.clone()).unwrap();
     assert_close(point.loss, loss, 1e-11);
     let product = objective.hessian_product(&work, &point, 0.0, &direction).unwrap();

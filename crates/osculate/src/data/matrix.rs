@@ -191,6 +191,26 @@ impl<'a> Csr<'a> {
         }
     }
 
+    /// Only the columns whose `places` are in `kept`, which must keep their order.
+    pub fn select(&self, places: &[u32], kept: Range<u32>) -> Csr<'static> {
+        let (stored, mut starts, mut count) = (self.entries(0..self.rows()).len(), vec![0], 0);
+        let (mut columns, mut entries) = (vec![0; stored + 1], vec![0; stored + 1]);
+        for ends in self.starts.windows(2) {
+            // Writing every entry, and keeping some, costs less than a branch that cannot be foreseen.
+            for (entry, &column) in (ends[0]..).zip(&self.columns[ends[0]..ends[1]]) {
+                let place = places[column as usize].wrapping_sub(kept.start);
+                (columns[count], entries[count]) = (place, entry);
+                count += usize::from((place as usize) < kept.len());
+            }
+            starts.push(count);
+        }
+        columns.truncate(count);
+        let values = self.values.as_ref().map(|values| {
+            with_floats!(values, values => entries[..count].iter().map(|&entry| values[entry]).collect::<Vec<_>>().into())
+        });
+        Csr { starts: starts.into(), columns: columns.into(), values, width: kept.len() }
+    }
+
     /// Builds a matrix of `rows` rows from the entries that `column` gives for each of its `width` columns.
     pub fn from_columns<I: Iterator<Item = (usize, f64)>>(
         rows: usize,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::data::{Csr, Floats, with_floats};
-use crate::simd::{Real, dense, prefetch_start, sparse, vector};
+use crate::simd::{Real, dense, few, prefetch_start, sparse, vector};
 use crate::work::Work;
 
 /// The shape of a coefficient vector: `outputs` numbers for each feature in turn, then for the intercept.
@@ -152,6 +152,8 @@ impl<'a> Features<'a> {
         }
         if self.dense_width > 0 && outputs == 1 {
             with_floats!(&self.dense, block => dense::multiply(block, dense_weights, scores, self.streams));
+        } else if few::suits(self.dense_width, outputs) {
+            self.with_doubles(|block| few::multiply(block, dense_weights, outputs, scores));
         } else if self.dense_width > 0 {
             let weights = MatRef::from_row_major_slice(dense_weights, self.dense_width, outputs);
             let scores = MatMut::from_column_major_slice_mut(scores, self.rows, outputs);
@@ -171,6 +173,8 @@ impl<'a> Features<'a> {
         }
         if self.dense_width > 0 && outputs == 1 {
             with_floats!(&self.dense, block => dense::add_transposed(block, factors, dense_sums, self.streams));
+        } else if few::suits(self.dense_width, outputs) {
+            self.with_doubles(|block| few::add_transposed(block, factors, outputs, dense_sums));
         } else if self.dense_width > 0 {
             let factors = MatRef::from_column_major_slice(factors, self.rows, outputs);
             let sums = MatMut::from_row_major_slice_mut(dense_sums, self.dense_width, outputs);
@@ -182,15 +186,14 @@ impl<'a> Features<'a> {
     }
 
     fn with_matrix(&self, body: impl FnOnce(MatRef<'_, f64>)) {
-        let widened: Vec<f64>;
-        let values = match &self.dense {
-            Floats::F64(values) => &values[..],
-            Floats::F32(values) => {
-                widened = dense::widened(values);
-                &widened
-            }
-        };
-        body(MatRef::from_row_major_slice(values, self.rows, self.dense_width));
+        self.with_doubles(|values| body(MatRef::from_row_major_slice(values, self.rows, self.dense_width)));
+    }
+
+    fn with_doubles(&self, body: impl FnOnce(&[f64])) {
+        match &self.dense {
+            Floats::F64(values) => body(values),
+            Floats::F32(values) => body(&dense::widened(values)),
+        }
     }
 
     /// The dense columns less `center`, beside the sparse ones, and all squared if asked.
@@ -225,13 +228,11 @@ impl<'a> Features<'a> {
         with_floats!(&self.dense, block => for row in block.chunks_exact(self.dense_width.max(1)) {
             dense.extend(columns[..dense_width].iter().map(|&column| Into::<f64>::into(row[column as usize])));
         });
-        let sparse = self.sparse.as_ref().filter(|_| columns.len() > dense_width).map(|matrix| {
-            let places = &places[self.dense_width..];
-            Csr::from_rows(self.rows, columns.len() - dense_width, |row, entries| {
-                let kept = matrix.row(row).filter(|entry| places[entry.0] != u32::MAX);
-                entries.extend(kept.map(|(column, value)| (places[column] as usize - dense_width, value)));
-            })
-        });
+        let sparse = self
+            .sparse
+            .as_ref()
+            .filter(|_| columns.len() > dense_width)
+            .map(|matrix| matrix.select(&places[self.dense_width..], dense_width as u32..columns.len() as u32));
         Features::new(self.rows, dense.into(), dense_width, sparse)
     }
 }

@@ -1,13 +1,11 @@
 //! Leaves out the columns that no row has, as most of a hashed table's are. A penalty holds those at zero, and they
 //! would cost every sweep over the coefficients.
 
-use std::rc::Rc;
-
 use super::Problem;
 use crate::Result;
 use crate::data::{Csr, Floats};
-use crate::design::{Layout, Rows, Source};
-use crate::objective::{Point, Profile, RowObjective};
+use crate::design::{Rows, Selection};
+use crate::objective::Point;
 use crate::pass::places;
 use crate::work::Work;
 
@@ -15,34 +13,9 @@ use crate::work::Work;
 const LEAST_COLUMNS: usize = 10_000;
 const MOST_USED: f64 = 0.5;
 
-/// Which features a compacted problem has.
-pub(super) struct Used {
-    columns: Vec<u32>,
-    full: Layout,
-}
-
-impl Used {
-    fn places(&self) -> impl Iterator<Item = usize> {
-        let intercept = self.full.intercept.then_some(self.full.features);
-        let (columns, outputs) =
-            (self.columns.iter().map(|&column| column as usize).chain(intercept), self.full.outputs);
-        columns.flat_map(move |column| column * outputs..(column + 1) * outputs)
-    }
-
-    pub fn compact(&self, coefficients: &[f64]) -> Vec<f64> {
-        self.places().map(|place| coefficients[place]).collect()
-    }
-
-    pub fn expand(&self, coefficients: &[f64]) -> Vec<f64> {
-        let mut all = vec![0.0; self.full.len()];
-        self.places().zip(coefficients).for_each(|(place, &value)| all[place] = value);
-        all
-    }
-}
-
 impl Problem<'_> {
     /// The same problem on the columns in use, if that is worth making.
-    pub(super) fn compacted(&self, work: &Work<'_>) -> Result<Option<(Problem<'_>, Used)>> {
+    pub(super) fn compacted(&self, work: &Work<'_>) -> Result<Option<(Problem<'_>, Selection)>> {
         let (objective, full) = (&self.objective, self.objective.layout);
         let profile = &objective.profile;
         let is_plain = objective.basis.is_none() && profile.shift.as_ref().is_none_or(|shift| shift.sparse.is_empty());
@@ -76,24 +49,14 @@ impl Problem<'_> {
             Some(Csr { starts: matrix.starts[..].into(), columns: renumbered.into(), values, width: used.len() });
 
         let columns: Vec<u32> = (0..dense as u32).chain(used.iter().map(|column| dense as u32 + column)).collect();
-        let pick = |values: &[f64]| columns.iter().map(|&column| values[column as usize]).collect();
-        let objective = RowObjective {
-            source: Rc::new(Source::Memory(rows)),
-            layout: Layout { features: columns.len(), ..full },
-            profile: Rc::new(Profile {
-                shift: profile.shift.clone(),
-                center: profile.center.clone(),
-                largest: pick(&profile.largest),
-                root_mean_square: pick(&profile.root_mean_square),
-                filled: pick(&profile.filled),
-                precision: profile.precision,
-            }),
-            memory: vec![memory.into()],
-            ..objective.clone()
-        };
-        let (penalty, used, null) = (self.penalty.restricted(&columns), Used { columns, full }, &self.null);
+        let (used, null) = (Selection { columns, full }, &self.null);
+        let (mut objective, penalty) =
+            (objective.on_columns(rows, &used, memory), self.penalty.restricted(&used.columns));
+        // These rows are still those of the source, with all its dense columns.
+        objective.view = self.objective.view.clone();
+        std::rc::Rc::make_mut(&mut objective.profile).shift = profile.shift.clone();
         let (gradient, curvature) = (null.gradient.clone(), null.curvature.clone());
-        let null = Point { coefficients: used.compact(&null.coefficients), gradient, curvature, ..*null };
+        let null = Point { coefficients: used.pick(&null.coefficients), gradient, curvature, ..*null };
         Ok(Some((Problem { objective, penalty, null, candidates: self.candidates.clone(), ..*self }, used)))
     }
 }

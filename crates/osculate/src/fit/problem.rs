@@ -104,7 +104,7 @@ impl<'a> Problem<'a> {
         if !self.penalty.is_zero()
             && let Some((problem, used)) = self.compacted(work)?
         {
-            let mut found = problem.minimise_plainly(work, start.map(|start| used.compact(&start)))?;
+            let mut found = problem.minimise_plainly(work, start.map(|start| used.pick(&start)))?;
             (found.point.coefficients, found.point.gradient) =
                 (used.expand(&found.point.coefficients), used.expand(&found.point.gradient));
             return Ok(found);

@@ -13,6 +13,7 @@ mod memory;
 mod orthant;
 mod path;
 mod proximal;
+mod screening;
 mod separation;
 mod softening;
 mod span;

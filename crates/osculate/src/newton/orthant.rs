@@ -18,15 +18,26 @@ impl Newton<'_, '_> {
         let diagonal = Curvature::Diagonal(self.objective.diagonal(work, &self.point, self.damping, 0.0)?);
         let factored = Factored::new(&self.site(), &diagonal)?;
         drop(diagonal);
-        let mut stride = Stride::default();
+        let (mut stride, mut slopes) = (Stride::default(), vec![0.0; layout.len()]);
         self.progress.direction.clear();
         while stride.iterations < (FIRST_ITERATIONS << self.progress.steps.min(DOUBLINGS)) {
             let (from, gradient) = (&self.point.coefficients, &self.point.gradient);
-            let slopes: Vec<f64> =
-                (0..from.len()).map(|index| least_slope(from[index], gradient[index], lassos[index])).collect();
-            let held: Vec<bool> = (0..from.len()).map(|index| from[index] == 0.0 && slopes[index] == 0.0).collect();
+            work.map_stretches(&mut slopes, 1, |stretch, slopes| {
+                let each = from[stretch.clone()].iter().zip(&gradient[stretch.clone()]).zip(&lassos[stretch]);
+                slopes
+                    .iter_mut()
+                    .zip(each)
+                    .for_each(|(out, ((&from, &slope), &lasso))| *out = least_slope(from, slope, lasso));
+            });
+            // A coefficient at zero with no slope is held there.
             let release = |vector: &mut [f64]| {
-                vector.iter_mut().zip(&held).for_each(|(value, &held)| *value = if held { 0.0 } else { *value })
+                work.map_stretches(vector, 1, |stretch, vector| {
+                    for (value, (&from, &slope)) in
+                        vector.iter_mut().zip(from[stretch.clone()].iter().zip(&slopes[stretch]))
+                    {
+                        *value = if (from == 0.0) & (slope == 0.0) { 0.0 } else { *value };
+                    }
+                });
             };
             let solve = |vector: &mut [f64]| {
                 release(vector);
@@ -41,15 +52,21 @@ impl Newton<'_, '_> {
             let (direction, slope) = self.memory.direction(work, &slopes, solve);
             // A coefficient stops at zero, and leaves it only the way that its slope points.
             let at = |length: f64| {
-                let moved = |index: usize| {
-                    let (to, side) = (
-                        from[index] + length * direction[index],
-                        if from[index] == 0.0 { -slopes[index] } else { from[index] },
-                    );
-                    if lassos[index] > 0.0 && to * side <= 0.0 { 0.0 } else { to }
-                };
-                let to: Vec<f64> = (0..from.len()).map(moved).collect();
-                let promised = to.iter().zip(from).zip(&slopes).map(|((to, from), slope)| (from - to) * slope).sum();
+                let mut to = self.memory.spare(from.len());
+                let promised = work.update(&mut to, 1, |stretch, to| {
+                    let [from, by, slopes, lassos] =
+                        [from, &direction, &slopes, &lassos].map(|all| &all[stretch.clone()]);
+                    let mut promised = 0.0;
+                    for (index, to) in to.iter_mut().enumerate() {
+                        let (free, side) = (
+                            from[index] + length * by[index],
+                            if from[index] == 0.0 { -slopes[index] } else { from[index] },
+                        );
+                        *to = if (lassos[index] > 0.0) & (free * side <= 0.0) { 0.0 } else { free };
+                        promised += (from[index] - *to) * slopes[index];
+                    }
+                    promised
+                });
                 (to, promised)
             };
             let found = if slope < 0.0 { self.backtrack(at)? } else { None };
@@ -60,13 +77,14 @@ impl Newton<'_, '_> {
             };
             let mut old = self.advance(point);
             // Curvature is only wanted among the coefficients that move.
-            for (index, slope) in old.gradient.iter_mut().enumerate() {
-                *slope = if old.coefficients[index] == self.point.coefficients[index] {
-                    self.point.gradient[index]
-                } else {
-                    *slope
-                };
-            }
+            let (before, new) = (&old.coefficients, &self.point);
+            work.map_stretches(&mut old.gradient, 1, |stretch, slopes| {
+                let each =
+                    before[stretch.clone()].iter().zip(&new.coefficients[stretch.clone()]).zip(&new.gradient[stretch]);
+                for (slope, ((before, after), &now)) in slopes.iter_mut().zip(each) {
+                    *slope = if before == after { now } else { *slope };
+                }
+            });
             self.memory.push(work, old, &self.point, false);
             self.estimate_by_progress(slope);
             stride.decrement = if stride.iterations == 0 { (-slope).sqrt() } else { stride.decrement };

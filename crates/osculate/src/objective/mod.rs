@@ -11,7 +11,7 @@ pub(crate) use rows::RowObjective;
 pub(crate) use whitening::Basis;
 
 use crate::data::Csr;
-use crate::design::{Features, Layout, Rows};
+use crate::design::{Features, Layout, Rows, Selection};
 use crate::linalg::{Lower, Products};
 use crate::loss::Family;
 use crate::pass::{DualSums, GramForm, Importance, Weighting};
@@ -151,6 +151,8 @@ pub(crate) struct Diagonal {
     pub entries: Vec<f64>,
     /// The mean of each weight's feature under the curvature, or none.
     pub center: Vec<f64>,
+    /// An estimate of the Hessian of some coefficients, to stand in for their entries.
+    pub block: Option<Matrices>,
 }
 
 /// The Hessian of the loss, or something like it.
@@ -236,6 +238,9 @@ pub(crate) trait ByRows {
 
     /// The rows that have weight, with weights that add up to 1, and their loss, if they are in memory.
     fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>>;
+
+    /// The same objective on a copy of some columns, if the rows are in memory and there is room.
+    fn restricted(&self, work: &Work<'_>, selection: &Selection) -> Result<Option<Box<dyn Objective + '_>>>;
 
     /// See `pass::DualStep`.
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums>;

@@ -10,7 +10,7 @@ use super::{
 use crate::Result;
 use crate::budget::Reserved;
 use crate::data::Csr;
-use crate::design::{Features, Fold, Layout, Rows, Source, Thinning, View};
+use crate::design::{Features, Fold, Layout, Rows, Selection, Source, Thinning, View};
 use crate::linalg::{Lower, Products};
 use crate::loss::Family;
 use crate::pass::{self, DualSums, Importance, Pass, Sampling, Scored, TargetSums};
@@ -148,6 +148,20 @@ impl<'a> RowObjective<'a> {
         Self { source: Rc::new(Source::Memory(rows)), view, ..self.clone() }.recounted(work)
     }
 
+    /// The same objective on `rows` that have only some of its columns.
+    pub fn on_columns<'b>(&self, rows: Rows<'b>, selection: &Selection, memory: Reserved) -> RowObjective<'b> {
+        RowObjective {
+            sums: TargetSums { entries: rows.features.entries(), ..self.sums.clone() },
+            source: Rc::new(Source::Memory(rows)),
+            view: View::default(),
+            layout: selection.layout(),
+            profile: Rc::new(self.profile.restricted(&selection.columns)),
+            basis: None,
+            memory: vec![memory.into()],
+            ..*self
+        }
+    }
+
     /// How large the terms that make up a score are: at most, and typically.
     fn score_size(&self, raw: &[f64], sizes: &[f64]) -> f64 {
         let (weights, intercepts) = raw.split_at(self.layout.weights());
@@ -259,7 +273,7 @@ impl Objective for RowObjective<'_> {
             }
             scale(squares, factor);
         }
-        Ok(Diagonal { entries: diagonal, center: if self.layout.intercept { center } else { Vec::new() } })
+        Ok(Diagonal { entries: diagonal, center: if self.layout.intercept { center } else { Vec::new() }, block: None })
     }
 
     fn rounding(&self, work: &Work<'_>, at: &Point) -> Result<Rounding> {
@@ -371,6 +385,16 @@ impl ByRows for RowObjective<'_> {
         Ok(Some((rows, self.family)))
     }
 
+    fn restricted(&self, work: &Work<'_>, selection: &Selection) -> Result<Option<Box<dyn Objective + '_>>> {
+        let Some(all) = self.source.in_memory() else { return Ok(None) };
+        let entries: f64 = selection.columns.iter().map(|&column| self.profile.filled[column as usize]).sum();
+        let Some(memory) = work.memory.try_reserve(2.0 * all.len() as f64 * (12.0 * entries + 32.0)) else {
+            return Ok(None);
+        };
+        let rows = self.sweep(work, &self.view, &pass::GatherColumns { at: None, selection })?;
+        Ok(Some(Box::new(self.on_columns(rows, selection, memory))))
+    }
+
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums> {
         let product = pass::HessianProduct { at: self.scored(&at.coefficients, 0.0), direction: self.raw(step) };
         let concordance =
@@ -421,7 +445,9 @@ impl ByRows for RowObjective<'_> {
         let (Some(columns), Some(_), 1) = (&request.columns, self.source.in_memory(), self.layout.outputs) else {
             return Ok(None);
         };
-        let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };
+        let selection = Selection { columns: columns.clone(), full: self.layout };
+        let pass =
+            pass::GatherColumns { at: Some(self.scored(&at.coefficients, request.damping)), selection: &selection };
         let mut rows = self.sweep(work, &self.view, &pass)?;
         scale(rows.weights.to_mut(), self.sums.weight.recip());
         Ok(Some(rows))

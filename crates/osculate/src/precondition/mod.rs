@@ -41,7 +41,13 @@ impl Factored {
         let Site { work, penalty, .. } = *site;
         Ok(match curvature {
             Curvature::Matrices(gram) => Self::Cholesky(site.factor(gram)?),
-            Curvature::Diagonal(diagonal) => Self::Diagonal(Diagonal::new(work, diagonal, penalty).into()),
+            Curvature::Diagonal(measured) => {
+                let mut diagonal = Diagonal::new(work, measured, penalty);
+                if let Some(block) = &measured.block {
+                    diagonal.set_frequent(block.request.columns.as_deref().unwrap_or(&[]), site.factor(block)?);
+                }
+                Self::Diagonal(diagonal.into())
+            }
             Curvature::Rows { products, curvature } => {
                 let outputs = penalty.layout().outputs;
                 let of_output = |output: usize| {

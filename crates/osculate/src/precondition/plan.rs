@@ -41,7 +41,7 @@ const FREQUENT_PASSES: f64 = 10.0;
 const MARGIN: f64 = 2.0;
 /// Indicators that overlap have far less curvature together than their diagonal entries suggest, so an entry is
 /// divided by this power of its column's count. They overlap most where columns outnumber rows.
-const TEMPERING: f64 = 0.25;
+const TEMPERING: f64 = 0.15;
 const WIDE_TEMPERING: f64 = 0.5;
 
 pub(crate) struct Planner {

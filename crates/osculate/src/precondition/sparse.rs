@@ -5,7 +5,7 @@
 use super::Site;
 use crate::Result;
 use crate::budget::Reserved;
-use crate::data::{Csr, with_floats};
+use crate::data::{Csr, Floats};
 use crate::design::Features;
 use crate::linalg::usable;
 use crate::objective::{Kind, Objective};
@@ -23,7 +23,7 @@ const MOST_ITERATIONS: usize = 2000;
 const RESOLVED: f64 = 1e-26;
 const FLAT: f64 = 1e-12;
 /// How many of a column's rows ahead memory is asked for.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 16;
 
 /// I + L + L', once scaled. The intercept comes first, then the features in order.
 pub(crate) struct SparseHessian {
@@ -34,52 +34,55 @@ pub(crate) struct SparseHessian {
     _memory: Reserved,
 }
 
-/// For each sparse column, the rows that have it.
-fn rows_of_columns(matrix: &Csr<'_>) -> (Vec<usize>, Vec<u32>) {
+/// For each sparse column, the rows in which it follows another, each with its first entry.
+fn later_uses(matrix: &Csr<'_>) -> (Vec<usize>, Vec<(u32, u32)>) {
     let (mut starts, columns) = (vec![0; matrix.width + 2], &matrix.columns[..]);
-    columns[matrix.entries(0..matrix.rows())].iter().for_each(|&column| starts[column as usize + 2] += 1);
+    let later = |ends: &[usize]| columns[ends[0]..ends[1]].iter().skip(1).map(|&column| column as usize);
+    matrix.starts.windows(2).for_each(|ends| later(ends).for_each(|column| starts[column + 2] += 1));
     (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
-    let mut rows = vec![0; starts[matrix.width + 1]];
+    let mut uses = vec![(0, 0); starts[matrix.width + 1]];
     for (row, ends) in (0..).zip(matrix.starts.windows(2)) {
-        for &column in &columns[ends[0]..ends[1]] {
-            rows[starts[column as usize + 1]] = row;
-            starts[column as usize + 1] += 1;
+        for column in later(ends) {
+            uses[starts[column + 1]] = (row, ends[0] as u32);
+            starts[column + 1] += 1;
         }
     }
-    (starts, rows)
+    (starts, uses)
 }
 
-/// Sums one row of the Hessian, of which few places are touched.
-struct Line {
-    sums: Vec<f64>,
-    touched: Vec<usize>,
-    first: usize,
-}
-
-impl Line {
-    /// Adds a row's entries up to a sparse `column`, times the last of them and its curvature.
-    #[inline]
-    fn add(&mut self, (features, matrix): (&Features<'_>, &Csr<'_>), row: usize, column: u32, curvature: f64) {
-        let (entries, dense) = (matrix.entries(row..row + 1), features.dense_width);
-        let value = |entry: usize| matrix.values.as_ref().map_or(1.0, |values| values.get(entry));
-        let own = entries.start + matrix.columns[entries.clone()].iter().take_while(|&&other| other < column).count();
-        let factor = curvature * value(own);
-        self.sums[..self.first].iter_mut().for_each(|sum| *sum += factor);
-        (0..dense).for_each(|at| self.sums[self.first + at] += factor * features.dense.get(row * dense + at));
-        for entry in entries.start..=own {
-            let place = self.first + dense + matrix.columns[entry] as usize;
-            if self.sums[place] == 0.0 {
-                self.touched.push(place);
+/// A line for each coefficient: its entries against the `corner` of the intercept and the dense columns, and last its
+/// diagonal entry.
+fn border(work: &Work<'_>, features: &Features<'_>, curvatures: &[f64], corner: usize) -> Result<Vec<f64>> {
+    let (dense, first) = (features.dense_width, corner - features.dense_width);
+    let mut parts = work.split(work.threads, |part| {
+        let (mut sums, mut own) = (vec![0.0; (first + features.width()) * (corner + 1)], vec![1.0; corner + 1]);
+        for row in part.share(features.rows) {
+            (0..dense).for_each(|at| own[first + at] = features.dense.get(row * dense + at));
+            let mut add = |line: usize, value: Option<f64>| {
+                own[corner] = value.unwrap_or_else(|| own[line]);
+                let factor = curvatures[row] * own[corner];
+                sums[line * (corner + 1)..].iter_mut().zip(&own).for_each(|(sum, other)| *sum += factor * other);
+            };
+            (0..corner).for_each(|line| add(line, None));
+            if let Some(matrix) = &features.sparse {
+                matrix.row(row).for_each(|(column, value)| add(corner + column, Some(value)));
             }
-            self.sums[place] += factor * value(entry);
         }
-    }
+        Ok(sums)
+    })?;
+    let mut total = parts.remove(0);
+    parts.iter().for_each(|part| add_scaled(&mut total, 1.0, part));
+    Ok(total)
+}
+
+fn scale_line(entries: &mut [(usize, f64)], scales: &[f64], line: usize) {
+    entries.iter_mut().for_each(|(column, value)| *value *= scales[line] * scales[*column]);
 }
 
 impl SparseHessian {
     pub fn suits(objective: &dyn Objective) -> bool {
         let shape = objective.shape();
-        let is_short = shape.kind == Kind::Sparse && shape.entries <= MOST_ENTRIES && shape.rows < u32::MAX as usize;
+        let is_short = shape.kind == Kind::Sparse && shape.entries <= MOST_ENTRIES;
         is_short && objective.layout().outputs == 1
     }
 
@@ -94,68 +97,62 @@ impl SparseHessian {
         };
         let Some((rows, _)) = source.rows_in_memory(work)? else { return Ok(None) };
         let (features, first) = (&rows.features, usize::from(layout.intercept));
-        let Some(matrix) = &features.sparse else { return Ok(None) };
+        let is_numbered = |matrix: &&Csr<'_>| matrix.columns.len().max(matrix.rows()) < u32::MAX as usize;
+        let Some(matrix) = features.sparse.as_ref().filter(is_numbered) else { return Ok(None) };
         let pairs: usize = matrix.starts.windows(2).map(|ends| (ends[1] - ends[0]).pow(2) / 2).sum();
         let bytes = ENTRY_BYTES * (pairs + (first + features.dense_width) * layout.len()) as f64 + vectors;
         let Some(_memory) = work.memory.try_reserve(bytes) else { return Ok(None) };
-        let (curvatures, (starts, members)) = (source.row_curvatures(work, point, damping)?, rows_of_columns(matrix));
-
-        let corner = first + features.dense_width;
-        let parts = work.split(work.threads, |part| {
-            let mut line = Line { sums: vec![0.0; layout.len()], touched: Vec::new(), first };
-            let share = part.share(members.len());
-            let end = if part.index + 1 == part.count { usize::MAX } else { share.end };
-            let columns: Vec<usize> = (0..matrix.width).filter(|&at| (share.start..end).contains(&starts[at])).collect();
-            let lines = Csr::from_rows(columns.len(), layout.len(), |index, entries| {
-                let column = columns[index];
-                for at in starts[column]..starts[column + 1] {
-                    if let Some(&[soon, .., later]) = members.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
-                        prefetch(&matrix.starts, later as usize);
-                        prefetch(&curvatures, later as usize);
-                        prefetch(&matrix.columns, matrix.starts[soon as usize]);
-                        with_floats!(&features.dense, values => prefetch(values, later as usize * features.dense_width));
-                    }
-                    line.add((features, matrix), members[at] as usize, column as u32, curvatures[members[at] as usize]);
-                }
-                let places = (0..corner).chain(line.touched.drain(..));
-                entries.extend(places.map(|place| (place, std::mem::take(&mut line.sums[place]))));
-            });
-            let mut sums = vec![0.0; corner * corner];
-            for row in part.share(rows.len()) {
-                let value = |at: usize| at.checked_sub(first).map_or(1.0, |at| features.dense.get(row * features.dense_width + at));
-                for high in 0..corner {
-                    (0..=high).for_each(|low| sums[high * corner + low] += curvatures[row] * value(high) * value(low));
-                }
-            }
-            part.check().map(|()| (sums, lines))
-        })?;
-        work.add_passes(shape.entries);
-        let mut lower = Csr::from_rows(corner, layout.len(), |high, entries| {
-            entries.extend((0..=high).map(|low| (low, parts.iter().map(|part| part.0[high * corner + low]).sum())));
-        });
-        parts.into_iter().for_each(|part| lower.append(&part.1));
+        let (curvatures, corner) = (source.row_curvatures(work, point, damping)?, first + features.dense_width);
+        let (border, (starts, uses)) = (border(work, features, &curvatures, corner)?, later_uses(matrix));
         let mut scales = vec![0.0; layout.len()];
         penalty.add_diagonal(work, &mut scales);
         scales.rotate_right(first);
-        Ok(Some(Self::scaled(lower, scales, layout.intercept, _memory)))
-    }
+        let lines = scales.iter_mut().zip(border.chunks_exact(corner + 1));
+        lines.for_each(|(scale, line)| *scale = usable(*scale + line[corner]).sqrt().recip());
 
-    /// From a lower triangle with its diagonal, and more to add to that.
-    fn scaled(lower: Csr<'static>, mut scales: Vec<f64>, intercept: bool, _memory: Reserved) -> Self {
-        for (row, scale) in scales.iter_mut().enumerate() {
-            let diagonal: f64 = lower.row(row).filter(|entry| entry.0 == row).map(|entry| entry.1).sum();
-            *scale = usable(*scale + diagonal).sqrt().recip();
-        }
-        let lower = Csr::from_rows(scales.len(), scales.len(), |row, entries| {
-            let below = lower.row(row).filter(|entry| entry.0 != row);
-            entries.extend(below.map(|(column, value)| (column, value * scales[row] * scales[column])));
-        });
-        Self { lower, scales, intercept, _memory }
+        let (columns, value) =
+            (&matrix.columns[..], |entry| matrix.values.as_ref().map_or(1.0, |values| values.get(entry)));
+        let first_line = |share: usize| {
+            if share == 0 { 0 } else { corner + starts[..matrix.width].partition_point(|&start| start < share) }
+        };
+        let mut parts = work.split(work.threads, |part| {
+            let (mut sums, mut touched, share) = (vec![0.0; matrix.width], Vec::new(), part.share(uses.len()));
+            let lines = first_line(share.start)..if part.index + 1 == part.count {
+                layout.len()
+            } else {
+                first_line(share.end)
+            };
+            let found = Csr::from_rows(lines.len(), layout.len(), |index, entries| {
+                let line = lines.start + index;
+                entries.extend(border[line * (corner + 1)..][..corner.min(line)].iter().copied().enumerate());
+                let Some(column) = line.checked_sub(corner) else { return scale_line(entries, &scales, line) };
+                for at in starts[column]..starts[column + 1] {
+                    if let Some(&(row, entry)) = uses.get(at + LOOKAHEAD) {
+                        prefetch(&curvatures, row as usize);
+                        prefetch(columns, entry as usize);
+                    }
+                    let (row, start) = (uses[at].0 as usize, uses[at].1 as usize);
+                    let own = start + columns[start..].iter().take_while(|&&other| (other as usize) < column).count();
+                    for entry in start..own {
+                        let other = columns[entry] as usize;
+                        touched.extend((sums[other] == 0.0).then_some(other));
+                        sums[other] += curvatures[row] * value(own) * value(entry);
+                    }
+                }
+                entries.extend(touched.drain(..).map(|other| (corner + other, std::mem::take(&mut sums[other]))));
+                scale_line(entries, &scales, line);
+            });
+            part.check().map(|()| found)
+        })?;
+        work.add_passes(shape.entries);
+        let mut lower = parts.remove(0);
+        parts.iter().for_each(|part| lower.append(part));
+        Ok(Some(Self { lower, scales, intercept: layout.intercept, _memory }))
     }
 
     /// Solves by I + L, or by its transpose.
     fn sweep(&self, vector: &mut [f64], transposed: bool) {
-        let Some(crate::data::Floats::F64(values)) = &self.lower.values else { return };
+        let Some(Floats::F64(values)) = &self.lower.values else { return };
         let (starts, columns) = (&self.lower.starts[..], &self.lower.columns[..]);
         let line = |row: usize| columns[starts[row]..starts[row + 1]].iter().zip(&values[starts[row]..starts[row + 1]]);
         for row in (0..vector.len()).rev().filter(|_| transposed) {

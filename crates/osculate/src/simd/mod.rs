@@ -2,6 +2,7 @@
 
 pub(crate) mod chain;
 pub(crate) mod dense;
+pub(crate) mod few;
 pub(crate) mod math;
 pub(crate) mod product;
 pub(crate) mod sparse;

@@ -8,6 +8,8 @@ use crate::data::{Csr, with_floats};
 
 /// How many entries ahead a row of coefficients is fetched.
 const LOOKAHEAD: usize = 6;
+/// Entries that a loop takes at once.
+const UNROLLED: usize = 4;
 /// Outputs whose coefficients fill a cache line. Exactly so many have routines of their own.
 pub(crate) const CHUNK: usize = 8;
 
@@ -41,12 +43,16 @@ pub(crate) fn multiply(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => {
         for (ends, score) in matrix.starts.windows(2).zip(scores) {
-            // Two sums halve the chain of additions on long rows.
-            let (mut sum, mut other) = (0.0, *score);
-            for (&column, value) in columns[ends[0]..ends[1]].iter().zip(values(ends[0]..ends[1])) {
-                (sum, other) = (other, sum + value * weights[column as usize]);
+            let ((groups, rest), mut sums) = (columns[ends[0]..ends[1]].as_chunks::<UNROLLED>(), [0.0; UNROLLED]);
+            for (group, first) in groups.iter().zip((ends[0]..).step_by(UNROLLED)) {
+                for ((sum, &column), value) in sums.iter_mut().zip(group).zip(values(first..first + UNROLLED)) {
+                    *sum += value * weights[column as usize];
+                }
             }
-            *score = sum + other;
+            for (&column, value) in rest.iter().zip(values(ends[1] - rest.len()..ends[1])) {
+                *score += value * weights[column as usize];
+            }
+            *score += (sums[0] + sums[2]) + (sums[1] + sums[3]);
         }
     });
 }
@@ -59,7 +65,13 @@ pub(crate) fn add_transposed(matrix: &Csr<'_>, factors: &[f64], outputs: usize, 
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => {
         for (ends, &factor) in matrix.starts.windows(2).zip(factors) {
-            for (&column, value) in columns[ends[0]..ends[1]].iter().zip(values(ends[0]..ends[1])) {
+            let (groups, rest) = columns[ends[0]..ends[1]].as_chunks::<UNROLLED>();
+            for (group, first) in groups.iter().zip((ends[0]..).step_by(UNROLLED)) {
+                for (&column, value) in group.iter().zip(values(first..first + UNROLLED)) {
+                    sums[column as usize] += value * factor;
+                }
+            }
+            for (&column, value) in rest.iter().zip(values(ends[1] - rest.len()..ends[1])) {
                 sums[column as usize] += value * factor;
             }
         }

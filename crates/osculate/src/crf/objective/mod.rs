@@ -1,5 +1,8 @@
 //! The summed negative log-likelihood of labelled sequences, as Newton sees it.
 
+mod block;
+mod curvature;
+
 use std::ops::Range;
 
 use super::Sequences;
@@ -18,10 +21,6 @@ use crate::{Error, Result};
 const LARGEST_VALUE: f64 = 1e100;
 /// Counts in units of a smaller weight could overflow, and such a sequence changes nothing.
 const LEAST_WEIGHT: f64 = 1e-50;
-/// Attributes that fire together have far less curvature jointly than their diagonal entries suggest.
-const TEMPERING: f64 = 0.25;
-/// A rough ratio of the variance of a transition's count to its mean.
-const TRANSITION_VARIANCE: f64 = 0.1;
 
 pub(super) struct ChainObjective<'a> {
     data: &'a Sequences,
@@ -34,6 +33,7 @@ pub(super) struct ChainObjective<'a> {
     weighted_tokens: f64,
     /// The ridge of the penalty, against which the preconditioner judges curvature.
     ridge: f64,
+    has_l1: bool,
     memory: Reserved,
 }
 
@@ -47,6 +47,8 @@ struct Sums {
     loss: f64,
     /// Of all the terms that went into the loss.
     size: f64,
+    /// The expected number of tokens at which two labellings differ.
+    doubt: f64,
     /// The weight of the sequence under way. The counts are kept in units of it, as lattices add to them unweighted.
     weight: f64,
 }
@@ -67,10 +69,16 @@ struct Totals {
     count_changes: Vec<f64>,
     loss: f64,
     size: f64,
+    doubt: f64,
 }
 
 impl<'a> ChainObjective<'a> {
-    pub fn new(work: &Work<'_>, data: &'a Sequences, features: &'a Features, ridge: f64) -> Result<Self> {
+    pub fn new(
+        work: &Work<'_>,
+        data: &'a Sequences,
+        features: &'a Features,
+        (ridge, has_l1): (f64, bool),
+    ) -> Result<Self> {
         let labels = features.labels();
         let (mut moments, mut counts) = (vec![[0.0; 2]; data.attribute_names.len()], vec![0.0; labels * labels]);
         let check = || work.check();
@@ -95,7 +103,7 @@ impl<'a> ChainObjective<'a> {
         }
         let observed = features.transitions.iter().map(|&pair| counts[pair]).collect();
         let (states, memory) = (States::new(&pace, data, features)?, Reserved::default());
-        let mut objective = Self { data, features, states, observed, moments, weighted_tokens, ridge, memory };
+        let mut objective = Self { data, features, states, observed, moments, weighted_tokens, ridge, has_l1, memory };
         objective.memory = work.memory.reserve(objective.bytes(work), || {
             format!("a CRF of {} features and {labels} labels on {} threads", features.len(), objective.parts(work))
         })?;
@@ -138,8 +146,15 @@ impl<'a> ChainObjective<'a> {
         let (labels, weights) = (self.features.labels(), self.states.spread(weights));
         let parts = work.split(self.parts(work), |part| {
             let (counts, count_changes) = (Grid::zeros(labels, labels), Grid::zeros(labels, labels));
-            let mut sums =
-                Sums { states: self.states.zeros(), counts, count_changes, loss: 0.0, size: 0.0, weight: 1.0 };
+            let mut sums = Sums {
+                states: self.states.zeros(),
+                counts,
+                count_changes,
+                loss: 0.0,
+                size: 0.0,
+                doubt: 0.0,
+                weight: 1.0,
+            };
             let (mut lattice, mut visit, check) = (Lattice::new(labels), visitor(), || part.check());
             let pace = Pace::new(labels, &check);
             for sequence in self.data.share(part.index, part.count) {
@@ -168,6 +183,7 @@ impl<'a> ChainObjective<'a> {
                 count_changes,
                 loss: sums.loss,
                 size: sums.size,
+                doubt: sums.doubt,
             })
         })?;
         work.add_passes(1.0);
@@ -181,17 +197,9 @@ impl<'a> ChainObjective<'a> {
             add_scaled(&mut totals.counts, 1.0, &other.counts);
             add_scaled(&mut totals.count_changes, 1.0, &other.count_changes);
             (totals.loss, totals.size) = (totals.loss + other.loss, totals.size + other.size);
+            totals.doubt += other.doubt;
         }
         Ok(totals)
-    }
-
-    /// Attributes overlap: a pair of words implies each word. Moving weight between them meets only the penalty,
-    /// and the plain diagonal, which is huge for a frequent attribute, would all but freeze such moves. So
-    /// curvature above the ridge's counts by a power below 1. `unit` is the attribute's typical squared value, which
-    /// counts in full.
-    fn tempered(&self, curvature: f64, unit: f64) -> f64 {
-        let knee = self.ridge.max(unit * self.ridge.max(1e-2));
-        knee * ((1.0 + curvature.max(0.0) / knee).powf(TEMPERING) - 1.0) + 1e-9 * unit
     }
 }
 
@@ -257,22 +265,8 @@ impl Objective for ChainObjective<'_> {
         Ok(totals.weights)
     }
 
-    /// The variance of each feature as if tokens were independent, tempered.
     fn diagonal(&self, work: &Work<'_>, at: &Point, _damping: f64, _tempering: f64) -> Result<Diagonal> {
-        let add_variances = |pace: &Pace<'_>, tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {
-            lattice.marginals.all_mut().iter_mut().for_each(|marginal| *marginal *= 1.0 - *marginal);
-            self.states.add_slopes(pace, tokens, &lattice.marginals, (sums.weight, true), &mut sums.states)
-        };
-        let totals = self.pass(work, &at.coefficients, &self.transitions(&at.coefficients), || add_variances)?;
-        let mut diagonal = totals.weights;
-        for (attribute, [sizes, squares]) in self.moments.iter().enumerate() {
-            let unit = if *squares > 0.0 { (squares / sizes).powi(2) } else { 1.0 };
-            diagonal[self.features.of(attribute)].iter_mut().for_each(|entry| *entry = self.tempered(*entry, unit));
-        }
-        for (entry, count) in diagonal[self.features.state_labels.len()..].iter_mut().zip(totals.counts) {
-            *entry = self.tempered(TRANSITION_VARIANCE * count, 1.0);
-        }
-        Ok(Diagonal { entries: diagonal, center: Vec::new() })
+        self.curvature(work, at)
     }
 
     fn rounding(&self, _work: &Work<'_>, at: &Point) -> Result<Rounding> {
