@@ -83,18 +83,17 @@ def lasso_wide(data: Path) -> None:
     entries = X.tocoo()
     theirs, *chances = in_r(
         f"""library(glmnet); set.seed(0); test <- 1:{tested}
-        X <- Matrix::sparseMatrix(data$row, data$column, x = data$value, index1 = FALSE); y <- data$y[!duplicated(data$row)]
-        train <- X[-test, ]
+        X <- Matrix::sparseMatrix(data$row, data$column, x = data$value, index1 = FALSE)
+        y <- data$y[!duplicated(data$row)]; train <- X[-test, ]
         taken <- system.time(m <- cv.glmnet(train, y[-test], family = "binomial", nfolds = 5, standardize = FALSE))
         c(taken[[3]], predict(m, X[test, ], s = "lambda.min", type = "response"))""",
         pd.DataFrame({"row": entries.row, "column": entries.col, "value": entries.data, "y": y[entries.row]}),
     ).iloc[:, 0]
     model: Any = osculate.LogisticRegression(alpha="auto", l1_ratio=1, random_state=0)
     ours = best_seconds(model.fit, X[tested:], y[tested:])
-    print(f"lasso-wide: {ours:.2f} s, test log loss {log_loss(y[:tested], model.predict_proba(X[:tested])):.4f}")
-    print(
-        f"  cv.glmnet: {theirs:.2f} s, test log loss {log_loss(y[:tested], chances):.4f}: {theirs / ours:.1f} times ours"
-    )
+    losses = [log_loss(y[:tested], found) for found in (model.predict_proba(X[:tested]), chances)]
+    print(f"lasso-wide: {ours:.2f} s, test log loss {losses[0]:.4f}")
+    print(f"  cv.glmnet: {theirs:.2f} s, test log loss {losses[1]:.4f}: {theirs / ours:.1f} times ours")
 
 
 DEFAULTS: dict[str, Callable[[Path], Linear]] = {

@@ -11,10 +11,12 @@ use super::lattice::Pace;
 use super::vocabulary::span;
 use crate::Result;
 use crate::simd::chain::{Grid, LANES, add_row, combine};
-use crate::simd::{prefetch, vectorised};
+use crate::simd::{prefetch, prefetch_near, vectorised};
 
 /// How many uses ahead memory is asked for.
 const LOOKAHEAD: usize = 24;
+/// An attribute with this many uses repays a row even if few of its labels have weights.
+const MANY_USES: usize = 200;
 
 /// Uses of attributes, token by token.
 struct Uses<T> {
@@ -72,7 +74,7 @@ impl<'a> States<'a> {
         // A row has to be filled and read back in every pass, which only repeated use repays.
         let is_busy = |&attribute: &usize| {
             let (weights, uses) = (features.of(attribute).len(), counts[attribute]);
-            weights >= vectors.max(2) && uses >= 16
+            weights >= vectors.max(2) * if uses >= MANY_USES { 1 } else { 2 } && uses >= 16
         };
         let mut row_attributes: Vec<usize> = (0..counts.len()).filter(is_busy).collect();
         row_attributes.sort_by_key(|&attribute| std::cmp::Reverse(counts[attribute]));
@@ -137,10 +139,20 @@ impl<'a> States<'a> {
         pace.forwards(tokens.len(), |places| self.score_places(tokens.start, places, weights, scores))
     }
 
+    #[inline(always)]
+    fn prefetch_rows(&self, token: usize, grid: &Grid) {
+        for &row in self.rows.ahead(token) {
+            for line in 0..(grid.width / LANES).min(4) {
+                prefetch_near(grid.all(), row as usize * grid.width + line * LANES);
+            }
+        }
+    }
+
     /// `places` count from the token `first`.
     fn score_places(&self, first: usize, places: Range<usize>, weights: &Spread<&[f64]>, scores: &mut Grid) {
         let labels = &self.features.state_labels[..];
         vectorised!(simd => for (place, token) in places.clone().map(|place| (place, first + place)) {
+            self.prefetch_rows(token, &weights.rows);
             let terms = self.rows.of(token).map(|(row, value)| (row as usize, value));
             combine(simd, &weights.rows, terms, &mut scores[place], false);
         });
@@ -175,6 +187,7 @@ impl<'a> States<'a> {
             vectorised!(simd => for place in stretch.clone() {
                 let (slopes, token) = (&slopes[place], tokens.start + place);
                 self.packed.ahead(token).iter().for_each(|&(start, _)| prefetch(&sums.packed, start as usize));
+                self.prefetch_rows(token, &sums.rows);
                 for (row, value) in self.rows.of(token) {
                     add_row(simd, &mut sums.rows[row as usize], factor(value), slopes);
                 }

@@ -8,31 +8,49 @@ use crate::data::{Csr, with_floats};
 
 /// How many entries ahead a row of coefficients is fetched.
 const LOOKAHEAD: usize = 6;
-/// Entries that a loop takes at once.
-const UNROLLED: usize = 4;
 /// Outputs whose coefficients fill a cache line. Exactly so many have routines of their own.
 pub(crate) const CHUNK: usize = 8;
 
-/// Runs `$body` with `$values(range)` giving the stored values, or ones.
+/// Runs `$body` with `$values` as the stored values, or as ones.
 macro_rules! with_entries {
     ($matrix:expr, $values:ident => $body:expr) => {
         match &$matrix.values {
             None => {
-                let $values = |entries: std::ops::Range<usize>| entries.map(|_| 1.0f64);
+                let $values = Ones;
                 $body
             }
             Some(stored) => with_floats!(stored, stored => {
-                let stored = &stored[..];
-                let $values = |entries: std::ops::Range<usize>| stored[entries].iter().map(|&value| widen(value));
+                let $values = &stored[..];
                 $body
             }),
         }
     };
 }
 
-#[inline(always)]
-fn widen<T: Real>(value: T) -> f64 {
-    value.into()
+trait Entries: Copy {
+    /// The values of `N` entries, from `first` on.
+    fn at<const N: usize>(self, first: usize) -> [f64; N];
+}
+
+#[derive(Clone, Copy)]
+struct Ones;
+
+impl Entries for Ones {
+    #[inline(always)]
+    fn at<const N: usize>(self, _: usize) -> [f64; N] {
+        [1.0; N]
+    }
+}
+
+impl<T: Real> Entries for &[T] {
+    #[inline(always)]
+    fn at<const N: usize>(self, first: usize) -> [f64; N] {
+        let (values, mut widened) = (&self[first..first + N], [0.0; N]);
+        for place in 0..N {
+            widened[place] = values[place].into();
+        }
+        widened
+    }
 }
 
 /// scores += X weights
@@ -41,19 +59,21 @@ pub(crate) fn multiply(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores
         return multiply_many(matrix, weights, outputs, scores);
     }
     let columns = &matrix.columns[..];
-    with_entries!(matrix, values => {
-        for (ends, score) in matrix.starts.windows(2).zip(scores) {
-            let ((groups, rest), mut sums) = (columns[ends[0]..ends[1]].as_chunks::<UNROLLED>(), [0.0; UNROLLED]);
-            for (group, first) in groups.iter().zip((ends[0]..).step_by(UNROLLED)) {
-                for ((sum, &column), value) in sums.iter_mut().zip(group).zip(values(first..first + UNROLLED)) {
-                    *sum += value * weights[column as usize];
-                }
-            }
-            for (&column, value) in rest.iter().zip(values(ends[1] - rest.len()..ends[1])) {
-                *score += value * weights[column as usize];
-            }
-            *score += (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    with_entries!(matrix, values => for (ends, score) in matrix.starts.windows(2).zip(scores) {
+        let ((groups, rest), mut entry) = (columns[ends[0]..ends[1]].as_chunks(), ends[0]);
+        // Two sums halve the chain of additions on long rows.
+        let (mut sum, mut other) = (*score, 0.0);
+        for &[a, b, c, d] in groups {
+            let value = values.at::<4>(entry);
+            sum += value[0] * weights[a as usize] + value[1] * weights[b as usize];
+            other += value[2] * weights[c as usize] + value[3] * weights[d as usize];
+            entry += 4;
         }
+        for &column in rest {
+            sum += values.at::<1>(entry)[0] * weights[column as usize];
+            entry += 1;
+        }
+        *score = sum + other;
     });
 }
 
@@ -63,17 +83,19 @@ pub(crate) fn add_transposed(matrix: &Csr<'_>, factors: &[f64], outputs: usize, 
         return add_transposed_many(matrix, factors, outputs, sums);
     }
     let columns = &matrix.columns[..];
-    with_entries!(matrix, values => {
-        for (ends, &factor) in matrix.starts.windows(2).zip(factors) {
-            let (groups, rest) = columns[ends[0]..ends[1]].as_chunks::<UNROLLED>();
-            for (group, first) in groups.iter().zip((ends[0]..).step_by(UNROLLED)) {
-                for (&column, value) in group.iter().zip(values(first..first + UNROLLED)) {
-                    sums[column as usize] += value * factor;
-                }
-            }
-            for (&column, value) in rest.iter().zip(values(ends[1] - rest.len()..ends[1])) {
-                sums[column as usize] += value * factor;
-            }
+    with_entries!(matrix, values => for (ends, &factor) in matrix.starts.windows(2).zip(factors) {
+        let ((groups, rest), mut entry) = (columns[ends[0]..ends[1]].as_chunks(), ends[0]);
+        for &[a, b, c, d] in groups {
+            let value = values.at::<4>(entry);
+            sums[a as usize] += value[0] * factor;
+            sums[b as usize] += value[1] * factor;
+            sums[c as usize] += value[2] * factor;
+            sums[d as usize] += value[3] * factor;
+            entry += 4;
+        }
+        for &column in rest {
+            sums[column as usize] += values.at::<1>(entry)[0] * factor;
+            entry += 1;
         }
     });
 }
@@ -128,7 +150,8 @@ fn gather_lines<S: Simd>(simd: S, matrix: &Csr<'_>, table: &[[f64; CHUNK]], sums
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => for (ends, out) in matrix.starts.windows(2).zip(sums) {
         let (mut sum, mut other) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
-        for (entry, value) in (ends[0]..ends[1]).zip(values(ends[0]..ends[1])) {
+        for entry in ends[0]..ends[1] {
+            let [value] = values.at(entry);
             prefetch_line(columns, entry, table);
             (sum, other) = (other, f64x8::from_slice(simd, &table[columns[entry] as usize]).mul_add(value, sum));
         }
@@ -142,7 +165,8 @@ fn scatter_lines<S: Simd>(simd: S, matrix: &Csr<'_>, table: &[[f64; CHUNK]], sum
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => for (ends, factors) in matrix.starts.windows(2).zip(table) {
         let factors = f64x8::from_slice(simd, factors);
-        for (entry, value) in (ends[0]..ends[1]).zip(values(ends[0]..ends[1])) {
+        for entry in ends[0]..ends[1] {
+            let [value] = values.at(entry);
             prefetch_line(columns, entry, sums);
             let sum = &mut sums[columns[entry] as usize];
             factors.mul_add(value, f64x8::from_slice(simd, sum)).store_slice(sum);
