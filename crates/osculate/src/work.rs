@@ -87,13 +87,6 @@ impl<'a> Work<'a> {
         Self { spectator: RefCell::new(Some(spectator)), ..self }
     }
 
-    /// For a solve whose iterates are not those of the fit.
-    pub fn without_spectator<T>(&self, job: impl FnOnce() -> T) -> T {
-        let (spectator, result) = (self.spectator.take(), job());
-        self.spectator.replace(spectator);
-        result
-    }
-
     /// Shows an iterate to the spectator, if there is one.
     pub fn show(&self, coefficients: &[f64]) {
         let mut spectator = self.spectator.borrow_mut();

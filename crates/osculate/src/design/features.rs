@@ -218,7 +218,10 @@ impl<'a> Features<'a> {
 
     /// A row for each feature.
     pub fn transposed(&self) -> Csr<'static> {
-        Csr::from_columns(self.width(), self.rows, |row| self.row(row))
+        match &self.sparse {
+            Some(matrix) if self.dense_width == 0 => Csr::from_columns(matrix.width, self.rows, |row| matrix.row(row)),
+            _ => Csr::from_columns(self.width(), self.rows, |row| self.row(row)),
+        }
     }
 
     /// Only the given features, which are sorted. `places` gives each feature's position among them, or `u32::MAX`.

@@ -6,7 +6,6 @@ mod grid;
 mod kernel;
 mod pass;
 mod rows;
-mod selection;
 mod source;
 mod view;
 
@@ -17,7 +16,6 @@ pub use kernel::Kernel;
 pub(crate) use kernel::{Function, KernelMap, Precision, TileScratch};
 pub(crate) use pass::{Gather, Merge, Pass};
 pub(crate) use rows::Rows;
-pub(crate) use selection::Selection;
 pub(crate) use source::{Blocks, Source, Stored, ask};
 pub use source::{Cluster, Store};
 pub(crate) use view::{Fold, Shift, Thinning, View};

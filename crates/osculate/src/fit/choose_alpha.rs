@@ -17,8 +17,8 @@ const MOST_TRIALS: usize = 80;
 const CLEARLY: f64 = 0.01;
 /// One trial that is worse by this share ends a walk, as no noise explains that.
 const FAR_WORSE: f64 = 0.05;
-/// The best alpha is refined so many times, while that promises this share of its loss: for most models, and for
-/// kernel machines, whose trials are dear and rough.
+/// The best alpha is refined so many times, while that promises this share of its loss: by leave-one-out, and
+/// on held-out rows, whose trials are dearer and noisier.
 const REFINEMENTS: usize = 3;
 const WORTH_REFINING: [f64; 2] = [2e-4, 2e-3];
 /// A loss below this share of the null model's is as good as free of noise.
@@ -174,23 +174,27 @@ fn try_alpha(validation: &mut Validation<'_, '_>, alpha: f64, keeps_all: bool, t
     Ok(())
 }
 
-/// Tries the lowest point of the parabola, in the logarithm of alpha, through the best trial and its neighbours.
+/// How far the lowest point of the parabola through three (alpha, score) is from the middle one, in the logarithm of
+/// alpha. `None` if it promises too little of the `loss` there.
+pub(super) fn vertex([above, middle, below]: [(f64, f64); 3], loss: f64, is_held_out: bool) -> Option<f64> {
+    let chord = |(alpha, score): (f64, f64)| {
+        let distance = (alpha / middle.0).ln();
+        (distance, (score - middle.1) / distance)
+    };
+    let ((up, rise), (down, fall)) = (chord(above), chord(below));
+    let bend = (rise - fall) / (up - down);
+    let shift = 0.5 * (up - rise / bend);
+    (bend * shift * shift > WORTH_REFINING[usize::from(is_held_out)] * loss.abs() && bend.is_finite()).then_some(shift)
+}
+
+/// Tries the lowest point of the parabola through the best trial and its neighbours.
 fn refine(validation: &mut Validation<'_, '_>, saturated: f64, keeps_all: bool, trials: &mut Vec<Trial>) -> Result<()> {
     for _ in 0..REFINEMENTS {
         let at = best(trials);
-        let Some([above, middle, below]) = at.checked_sub(1).and_then(|first| trials.get(first..at + 2)) else { break };
-        let chord = |other: &Trial| {
-            let distance = (other.alpha / middle.alpha).ln();
-            (distance, (other.score - middle.score) / distance)
-        };
-        let ((up, rise), (down, fall)) = (chord(above), chord(below));
-        let bend = (rise - fall) / (up - down);
-        let shift = 0.5 * (up - rise / bend);
-        let worth = WORTH_REFINING[usize::from(validation.is_of_kernel())] * (middle.score - saturated).abs();
-        if !(bend * shift * shift > worth && bend.is_finite()) {
-            break;
-        }
-        let alpha = middle.alpha * shift.exp();
+        let Some(three) = at.checked_sub(1).and_then(|first| trials[first..].first_chunk::<3>()) else { break };
+        let points = three.each_ref().map(|trial| (trial.alpha, trial.score));
+        let Some(shift) = vertex(points, points[1].1 - saturated, validation.holds_out()) else { break };
+        let alpha = points[1].0 * shift.exp();
         validation.return_to_mark()?;
         try_alpha(validation, alpha, keeps_all, trials)?;
         trials[at..].rotate_right(1);

@@ -1,17 +1,46 @@
 //! Leaves out the columns that no row has, as most of a hashed table's are. A penalty holds those at zero, and they
 //! would cost every sweep over the coefficients.
 
+use std::rc::Rc;
+
 use super::Problem;
 use crate::Result;
 use crate::data::{Csr, Floats};
-use crate::design::{Rows, Selection};
-use crate::objective::Point;
+use crate::design::{Layout, Rows, Source};
+use crate::objective::{Point, RowObjective};
 use crate::pass::places;
 use crate::work::Work;
 
 /// A copy of the rows' columns pays if there are at least so many columns, and no more than this share are used.
 const LEAST_COLUMNS: usize = 10_000;
 const MOST_USED: f64 = 0.5;
+
+/// The features that a compacted problem has.
+pub(super) struct Selection {
+    /// In order.
+    columns: Vec<u32>,
+    full: Layout,
+}
+
+impl Selection {
+    fn places(&self) -> impl Iterator<Item = usize> {
+        let intercept = self.full.intercept.then_some(self.full.features);
+        let (columns, outputs) =
+            (self.columns.iter().map(|&column| column as usize).chain(intercept), self.full.outputs);
+        columns.flat_map(move |column| column * outputs..(column + 1) * outputs)
+    }
+
+    pub fn pick(&self, coefficients: &[f64]) -> Vec<f64> {
+        self.places().map(|place| coefficients[place]).collect()
+    }
+
+    /// The other features get zeros.
+    pub fn expand(&self, coefficients: &[f64]) -> Vec<f64> {
+        let mut all = vec![0.0; self.full.len()];
+        self.places().zip(coefficients).for_each(|(place, &value)| all[place] = value);
+        all
+    }
+}
 
 impl Problem<'_> {
     /// The same problem on the columns in use, if that is worth making.
@@ -49,12 +78,14 @@ impl Problem<'_> {
             Some(Csr { starts: matrix.starts[..].into(), columns: renumbered.into(), values, width: used.len() });
 
         let columns: Vec<u32> = (0..dense as u32).chain(used.iter().map(|column| dense as u32 + column)).collect();
-        let (used, null) = (Selection { columns, full }, &self.null);
-        let (mut objective, penalty) =
-            (objective.on_columns(rows, &used, memory), self.penalty.restricted(&used.columns));
-        // These rows are still those of the source, with all its dense columns.
-        objective.view = self.objective.view.clone();
-        std::rc::Rc::make_mut(&mut objective.profile).shift = profile.shift.clone();
+        let objective = RowObjective {
+            source: Rc::new(Source::Memory(rows)),
+            layout: Layout { features: columns.len(), ..full },
+            profile: Rc::new(profile.restricted(&columns)),
+            memory: vec![memory.into()],
+            ..objective.clone()
+        };
+        let (penalty, used, null) = (self.penalty.restricted(&columns), Selection { columns, full }, &self.null);
         let (gradient, curvature) = (null.gradient.clone(), null.curvature.clone());
         let null = Point { coefficients: used.pick(&null.coefficients), gradient, curvature, ..*null };
         Ok(Some((Problem { objective, penalty, null, candidates: self.candidates.clone(), ..*self }, used)))

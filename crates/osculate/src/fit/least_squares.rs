@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 
 use super::Problem;
-use super::choose_alpha::{RATIO, range};
+use super::choose_alpha::{RATIO, range, vertex};
 use crate::Result;
 use crate::newton::allowed_gap;
 use crate::objective::{ByRows, Matrices, Objective, Point, ROUNDING, Request};
@@ -23,6 +23,8 @@ const BRIEF_PRODUCTS: f64 = 1e8;
 const PATIENCE: usize = 3;
 const LONG_PATIENCE: usize = 4;
 const CLEARLY: f64 = 0.01;
+/// A refined alpha is a whole number of these parts of a step from the best one tried, so that targets share factors.
+const PARTS: f64 = 6.0;
 const MOST_TRIALS: usize = 80;
 /// A factor with a larger relative error than this proves nothing.
 const LARGEST_ERROR: f64 = 0.01;
@@ -183,6 +185,7 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
         let walks =
             if candidates.is_empty() { vec![down.take(MOST_TRIALS).collect(), up] } else { vec![candidates.clone()] };
         let (mut best, mut rises) = (vec![(f64::INFINITY, walks[0][0]); count], vec![0; count]);
+        let mut tried = vec![Vec::new(); count];
         for (index, walk) in walks.iter().enumerate() {
             // The way up is for targets whose best was at the top of the way down, or next to it.
             let mut open: Vec<usize> =
@@ -195,6 +198,7 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
                 let mut scores = self.scores(alpha, &open)?.into_iter();
                 open.retain(|&target| {
                     let (score, least) = (scores.next().unwrap_or(f64::NAN), best[target].0);
+                    tried[target].push((alpha, score));
                     (best[target], rises[target]) =
                         if score < least { ((score, alpha), 0) } else { (best[target], rises[target] + 1) };
                     let is_clear = score > (1.0 + CLEARLY) * least && rises[target] >= LONG_PATIENCE;
@@ -203,7 +207,13 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
                 });
             }
         }
-        Ok(best.into_iter().map(|best| best.1).collect())
+        let refined = |((score, alpha), tried): ((f64, f64), Vec<(f64, f64)>)| {
+            let near = |wanted: f64| tried.iter().copied().find(|trial| (trial.0 / wanted - 1.0).abs() < 0.01);
+            let sides = near(alpha * RATIO).zip(near(alpha / RATIO)).filter(|_| candidates.is_empty());
+            let shift = sides.and_then(|(above, below)| vertex([above, (alpha, score), below], score, false));
+            shift.map_or(alpha, |shift| alpha * RATIO.powf((PARTS * shift / RATIO.ln()).round() / PARTS))
+        };
+        Ok(best.into_iter().zip(tried).map(refined).collect())
     }
 
     /// Solves each target at its alpha. Where rounding alone does not bound the gap, passes measure and correct it.

@@ -163,8 +163,8 @@ impl<'a, 'w> Validation<'a, 'w> {
         self.problem.likely_alpha.is_some()
     }
 
-    pub fn is_of_kernel(&self) -> bool {
-        self.problem.objective.basis.is_some()
+    pub fn holds_out(&self) -> bool {
+        !self.folds.is_empty()
     }
 
     /// Remembers where the solvers stand.
@@ -185,7 +185,7 @@ impl<'a, 'w> Validation<'a, 'w> {
 
     /// Whether each trial costs many products with a kernel's tiles.
     pub fn is_dear(&self) -> bool {
-        self.is_of_kernel() && self.problem.objective.layout.outputs > 1 && !self.folds.is_empty()
+        self.problem.objective.basis.is_some() && self.problem.objective.layout.outputs > 1 && !self.folds.is_empty()
     }
 
     /// Of the first solver, at the last penalty scored.

@@ -11,7 +11,7 @@ use crate::random::mix;
 const RATIO: f64 = 1e3;
 const SHORT_RATIO: f64 = 10.0;
 /// An L1 penalty lets features in as it falls, and a working set should grow gently.
-const L1_RATIO: f64 = 4.0;
+pub(super) const L1_RATIO: f64 = 4.0;
 /// The most stages of each kind.
 const STAGES: i32 = 3;
 const L1_STAGES: i32 = 6;

@@ -1,6 +1,7 @@
 //! Coordinate descent on a quadratic plus an L1 term, over a working set.
 
 use crate::Result;
+use crate::data::Csr;
 use crate::design::Rows;
 use crate::linalg::{Lower, cholesky};
 use crate::penalty::shrink;
@@ -78,12 +79,19 @@ pub(super) struct Columns {
 
 impl Columns {
     pub fn new(rows: &Rows<'_>, intercept: bool) -> Self {
-        let features = &rows.features;
-        let (columns, roots) =
-            (features.transposed(), rows.weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
-        let entries = (0..columns.rows()).flat_map(|column| columns.row(column));
-        let entries = entries.map(|(row, value)| (row as u32, (roots[row] * value) as f32)).collect();
-        Self { starts: columns.starts.to_vec(), entries, roots: if intercept { roots } else { vec![0.0; rows.len()] } }
+        let columns = rows.features.transposed();
+        Self::some_of(&columns, 0..columns.rows(), &rows.weights, intercept)
+    }
+
+    /// From a matrix that has a row for each feature.
+    pub fn some_of(all: &Csr<'_>, chosen: impl Iterator<Item = usize>, curvatures: &[f64], intercept: bool) -> Self {
+        let roots: Vec<f64> = curvatures.iter().map(|curvature| curvature.sqrt()).collect();
+        let (mut starts, mut entries) = (vec![0], Vec::new());
+        for column in chosen {
+            entries.extend(all.row(column).map(|(row, value)| (row as u32, (roots[row] * value) as f32)));
+            starts.push(entries.len());
+        }
+        Self { starts, entries, roots: if intercept { roots } else { vec![0.0; curvatures.len()] } }
     }
 
     fn column(&self, index: usize) -> &[(u32, f32)] {

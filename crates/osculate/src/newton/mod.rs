@@ -4,6 +4,7 @@
 mod active_set;
 mod certificate;
 mod cold_start;
+mod columnwise;
 mod coordinate;
 mod duality;
 mod ending;
@@ -13,7 +14,6 @@ mod memory;
 mod orthant;
 mod path;
 mod proximal;
-mod screening;
 mod separation;
 mod softening;
 mod span;
@@ -30,6 +30,7 @@ use crate::penalty::Penalty;
 use crate::precondition::{Cholesky, Factored, Planner, Preconditioner, Site, balance_row};
 use crate::work::{Event, Work};
 use crate::{Error, Result, Step};
+use columnwise::Columnwise;
 use memory::Memory;
 use path::Path;
 use span::Span;
@@ -104,6 +105,7 @@ pub(crate) struct Newton<'a, 'w> {
     path: Option<Path>,
     /// Kept from one penalty to the next.
     span: Option<Span<'a>>,
+    columnwise: Option<Columnwise>,
     /// Where the fast way had got to when the path took over.
     abandoned: Option<Vec<f64>>,
     progress: Progress,
@@ -182,6 +184,7 @@ impl<'a, 'w> Newton<'a, 'w> {
             cold,
             path: None,
             span: None,
+            columnwise: None,
             abandoned: None,
             progress: Progress::default(),
         })
@@ -193,7 +196,7 @@ impl<'a, 'w> Newton<'a, 'w> {
         (self.path, self.abandoned) = (None, None);
         let is_near = self.approach_in_span(target)? || {
             self.start(target)?;
-            self.solve_sparse_quadratic()?
+            self.solve_sparse_quadratic()? || self.approach_by_columns(target)?
         };
         if is_near && let Some(ending) = self.judge(Stride::default())? {
             return Ok(ending);

@@ -22,7 +22,7 @@ const NEARLY_IN: f64 = 0.9;
 /// Raising the diagonal by this share makes a singular working set definite, and slows no direction that has digits.
 const JITTER: f64 = 1e-13;
 /// A step is solved to this share of the goal.
-const ACCURACY: f64 = 0.1;
+pub(super) const ACCURACY: f64 = 0.1;
 
 impl Newton<'_, '_> {
     pub(super) fn proximal_step(&mut self) -> Result<Stride> {
@@ -40,22 +40,21 @@ impl Newton<'_, '_> {
         Ok(stride)
     }
 
-    /// The features in use, and the `room` for their number of those that most want to be. Those must have slopes of
-    /// more than `least_urge` times their L1 weights.
-    pub(super) fn most_wanted(&self, room: impl Fn(usize) -> usize, least_urge: f64) -> Vec<u32> {
+    /// The features in use, and as many again of those that most want to be.
+    pub(super) fn working_set(&self) -> Vec<u32> {
         let layout = self.penalty.layout();
         let rows =
             self.point.coefficients.chunks_exact(layout.outputs).zip(self.point.gradient.chunks_exact(layout.outputs));
         let (mut chosen, mut waiting) = (Vec::new(), Vec::new());
         for (feature, (coefficients, slopes)) in rows.take(layout.features).enumerate() {
-            let urge = crate::simd::vector::largest_magnitude(slopes) / self.penalty.weights_of(feature).1;
+            let (slope, lasso) = (crate::simd::vector::largest_magnitude(slopes), self.penalty.weights_of(feature).1);
             if coefficients.iter().any(|&coefficient| coefficient != 0.0) {
                 chosen.push(feature as u32);
-            } else if urge > least_urge || layout.features <= LEAST_ROOM {
-                waiting.push((urge, feature as u32));
+            } else if slope > NEARLY_IN * lasso || layout.features <= LEAST_ROOM {
+                waiting.push((slope / lasso, feature as u32));
             }
         }
-        let room = room(chosen.len());
+        let room = chosen.len().max(LEAST_ROOM);
         if waiting.len() > room {
             waiting.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0));
         }
@@ -68,7 +67,7 @@ impl Newton<'_, '_> {
     pub(super) fn proximal_direction(&mut self) -> Result<Option<(Vec<f64>, f64)>> {
         let (full, shape) = (self.penalty.layout(), self.objective.shape());
         let Some(rows) = self.objective.by_rows() else { return Ok(None) };
-        let columns = self.most_wanted(|used| used.max(LEAST_ROOM), NEARLY_IN);
+        let columns = self.working_set();
         let layout = Layout { features: columns.len(), ..full };
         let features = columns.iter().map(|&column| column as usize).chain(full.intercept.then_some(full.features));
         let indices: Vec<usize> =

@@ -51,7 +51,7 @@ pub(super) enum Accuracy {
 impl Newton<'_, '_> {
     pub(super) fn step(&mut self) -> Result<Stride> {
         if self.penalty.has_l1() {
-            return self.step_on_candidates()?.map_or_else(|| self.proximal_step(), Ok);
+            return self.proximal_step();
         }
         let factored = self.precondition()?;
         let is_exact = self.planner.is_exact() && factored.resolves_columns();

@@ -11,7 +11,7 @@ pub(crate) use rows::RowObjective;
 pub(crate) use whitening::Basis;
 
 use crate::data::Csr;
-use crate::design::{Features, Layout, Rows, Selection};
+use crate::design::{Features, Layout, Rows};
 use crate::linalg::{Lower, Products};
 use crate::loss::Family;
 use crate::pass::{DualSums, GramForm, Importance, Weighting};
@@ -233,14 +233,11 @@ pub(crate) trait ByRows {
     /// The features that many of the rows have.
     fn frequent_columns(&self) -> Vec<u32>;
 
-    /// For each feature, how much of its mean square it has in other rows than any one.
-    fn overlaps(&self) -> Vec<f64>;
+    /// For each feature, its mean square and about how many rows have it.
+    fn column_sizes(&self) -> Vec<(f64, f64)>;
 
     /// The rows that have weight, with weights that add up to 1, and their loss, if they are in memory.
     fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>>;
-
-    /// The same objective on a copy of some columns, if the rows are in memory and there is room.
-    fn restricted(&self, work: &Work<'_>, selection: &Selection) -> Result<Option<Box<dyn Objective + '_>>>;
 
     /// See `pass::DualStep`.
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums>;

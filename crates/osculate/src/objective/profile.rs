@@ -48,12 +48,12 @@ impl Profile {
         profile
     }
 
-    /// Of some columns, which are in order and already shifted.
+    /// Of some columns, which are in order and include all that are shifted.
     pub fn restricted(&self, columns: &[u32]) -> Self {
         let pick = |values: &[f64]| columns.iter().filter_map(|&column| values.get(column as usize).copied()).collect();
         let [center, largest, root_mean_square, filled] =
             [&self.center, &self.largest, &self.root_mean_square, &self.filled].map(|values| pick(values));
-        Self { shift: None, center, largest, root_mean_square, filled, precision: self.precision }
+        Self { shift: self.shift.clone(), center, largest, root_mean_square, filled, precision: self.precision }
     }
 
     /// About its centre, or about zero if it has none.

@@ -10,7 +10,7 @@ use super::{
 use crate::Result;
 use crate::budget::Reserved;
 use crate::data::Csr;
-use crate::design::{Features, Fold, Layout, Rows, Selection, Source, Thinning, View};
+use crate::design::{Features, Fold, Layout, Rows, Source, Thinning, View};
 use crate::linalg::{Lower, Products};
 use crate::loss::Family;
 use crate::pass::{self, DualSums, Importance, Pass, Sampling, Scored, TargetSums};
@@ -146,20 +146,6 @@ impl<'a> RowObjective<'a> {
     pub fn on_rows(&self, work: &Work<'_>, rows: Rows<'a>) -> Result<Self> {
         let view = View { fold: None, ..self.view.clone() };
         Self { source: Rc::new(Source::Memory(rows)), view, ..self.clone() }.recounted(work)
-    }
-
-    /// The same objective on `rows` that have only some of its columns.
-    pub fn on_columns<'b>(&self, rows: Rows<'b>, selection: &Selection, memory: Reserved) -> RowObjective<'b> {
-        RowObjective {
-            sums: TargetSums { entries: rows.features.entries(), ..self.sums.clone() },
-            source: Rc::new(Source::Memory(rows)),
-            view: View::default(),
-            layout: selection.layout(),
-            profile: Rc::new(self.profile.restricted(&selection.columns)),
-            basis: None,
-            memory: vec![memory.into()],
-            ..*self
-        }
     }
 
     /// How large the terms that make up a score are: at most, and typically.
@@ -366,9 +352,9 @@ impl ByRows for RowObjective<'_> {
         (0..).zip(&self.profile.filled).filter(|column| *column.1 >= FREQUENT).map(|column| column.0).collect()
     }
 
-    fn overlaps(&self) -> Vec<f64> {
+    fn column_sizes(&self) -> Vec<(f64, f64)> {
         let columns = self.profile.root_mean_square.iter().zip(&self.profile.filled);
-        columns.map(|(size, filled)| size * size * (1.0 - (filled * self.sums.rows as f64).max(1.0).recip())).collect()
+        columns.map(|(size, filled)| (size * size, filled * self.sums.rows as f64)).collect()
     }
 
     fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>> {
@@ -383,16 +369,6 @@ impl ByRows for RowObjective<'_> {
         };
         rows.weights = (0..rows.len()).map(|row| rows.weight(row) / self.sums.weight).collect();
         Ok(Some((rows, self.family)))
-    }
-
-    fn restricted(&self, work: &Work<'_>, selection: &Selection) -> Result<Option<Box<dyn Objective + '_>>> {
-        let Some(all) = self.source.in_memory() else { return Ok(None) };
-        let entries: f64 = selection.columns.iter().map(|&column| self.profile.filled[column as usize]).sum();
-        let Some(memory) = work.memory.try_reserve(2.0 * all.len() as f64 * (12.0 * entries + 32.0)) else {
-            return Ok(None);
-        };
-        let rows = self.sweep(work, &self.view, &pass::GatherColumns { at: None, selection })?;
-        Ok(Some(Box::new(self.on_columns(rows, selection, memory))))
     }
 
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums> {
@@ -445,9 +421,7 @@ impl ByRows for RowObjective<'_> {
         let (Some(columns), Some(_), 1) = (&request.columns, self.source.in_memory(), self.layout.outputs) else {
             return Ok(None);
         };
-        let selection = Selection { columns: columns.clone(), full: self.layout };
-        let pass =
-            pass::GatherColumns { at: Some(self.scored(&at.coefficients, request.damping)), selection: &selection };
+        let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };
         let mut rows = self.sweep(work, &self.view, &pass)?;
         scale(rows.weights.to_mut(), self.sums.weight.recip());
         Ok(Some(rows))

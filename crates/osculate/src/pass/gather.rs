@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Merge, Pass, Scored};
 use crate::Result;
-use crate::design::{Blocks, Rows, Selection};
+use crate::design::{Blocks, Rows};
 
-/// Copies some features of every row. `at` some coefficients, it has its weighted curvature in place of its weight.
+/// Copies some features of every row, with its weighted curvature in place of its weight.
 #[derive(Serialize)]
 pub(crate) struct GatherColumns<'a> {
-    pub at: Option<Scored<'a>>,
-    pub selection: &'a Selection,
+    pub at: Scored<'a>,
+    pub columns: Vec<u32>,
 }
 
 impl Pass for GatherColumns<'_> {
@@ -18,20 +18,13 @@ impl Pass for GatherColumns<'_> {
     type Total = Rows<'static>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Rows<'static>> {
-        let Selection { columns, full } = self.selection;
-        let (mut rows, places) = (Rows::default(), places(columns, full.features));
-        let mut add = |block: &Rows<'_>, weights: &[f64]| {
-            let features = block.features.select(columns, &places);
-            rows.append(&Rows { features, weights: weights.into(), ..block.slice(0..block.len()) });
+        let (mut rows, places) = (Rows::default(), places(&self.columns, self.at.coefficients.len()));
+        self.at.for_each(blocks, |block, _, terms| {
+            block.weigh(&mut terms.curvature);
+            let features = block.features.select(&self.columns, &places);
+            rows.append(&Rows { features, weights: terms.curvature[..].into(), ..Rows::default() });
             Ok(())
-        };
-        match &self.at {
-            None => blocks.for_each(1, |block| add(block, &block.weights))?,
-            Some(at) => at.for_each(blocks, |block, _, terms| {
-                block.weigh(&mut terms.curvature);
-                add(block, &terms.curvature)
-            })?,
-        }
+        })?;
         Ok(rows)
     }
 

@@ -133,8 +133,7 @@ impl SparseHessian {
                     }
                     let (row, start) = (uses[at].0 as usize, uses[at].1 as usize);
                     let own = start + columns[start..].iter().take_while(|&&other| (other as usize) < column).count();
-                    for entry in start..own {
-                        let other = columns[entry] as usize;
+                    for (entry, other) in (start..).zip(columns[start..own].iter().map(|&other| other as usize)) {
                         touched.extend((sums[other] == 0.0).then_some(other));
                         sums[other] += curvatures[row] * value(own) * value(entry);
                     }

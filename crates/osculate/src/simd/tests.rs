@@ -102,6 +102,9 @@ fn products_match_plain_loops() {
             (13, 8, 1, true),
             (22, 21, 1, false),
             (9, 70, 11, false),
+            (13, 20, 7, false),
+            (5, 6, 2, true),
+            (14, 61, 8, false),
             (6, 4200, 131, false),
         ] {
             let values: Vec<f64> =

@@ -136,17 +136,24 @@ impl<T: Real> Panels<T> {
                         sums[row][slot] = start + group[row];
                     }
                 }
-                let terms = group[ROWS..].as_chunks::<ROWS>().0;
-                if coordinates.len() == self.width && turn >= vectors(simd) {
-                    for (centres, point) in panel[size..].chunks_exact(size).zip(terms) {
-                        add_coordinate::<S, T, PAIRING>(simd, centres, point, &mut sums);
+                for (&coordinate, point) in coordinates.iter().zip(group[ROWS..].chunks_exact(ROWS)) {
+                    let centres = &panel[coordinate as usize * size..][..size];
+                    // Between them, the groups bring in the next panel.
+                    prefetch_near(centres, size * depth + turn % vectors(simd) * lanes);
+                    let mut loaded = [zero; 4];
+                    for slot in 0..vectors(simd) {
+                        loaded[slot] = T::Native::<S>::from_slice(simd, &centres[slot * lanes..][..lanes]);
                     }
-                } else {
-                    for (&coordinate, point) in coordinates.iter().zip(terms) {
-                        let centres = &panel[coordinate as usize * size..][..size];
-                        // Between them, the groups bring in the next panel.
-                        prefetch_near(centres, size * depth + turn % vectors(simd) * lanes);
-                        add_coordinate::<S, T, PAIRING>(simd, centres, point, &mut sums);
+                    for row in 0..ROWS {
+                        let value = T::Native::<S>::splat(simd, point[row]);
+                        for slot in 0..vectors(simd) {
+                            let (sum, gap) = (sums[row][slot], loaded[slot] - value);
+                            sums[row][slot] = match PAIRING {
+                                0 => loaded[slot].mul_add(value, sum),
+                                1 => gap.mul_add(gap, sum),
+                                _ => sum + gap.abs(),
+                            };
+                        }
                     }
                 }
                 let whole = first + size <= self.count && out.len() == ROWS * self.count;
@@ -165,31 +172,6 @@ impl<T: Real> Panels<T> {
                     }
                 }
             }
-        }
-    }
-}
-
-/// Adds one coordinate of a group of points and of a panel's centres to their sums.
-#[inline(always)]
-fn add_coordinate<S: Simd, T: Real, const PAIRING: u8>(
-    simd: S,
-    centres: &[T],
-    point: &[T; ROWS],
-    sums: &mut [[T::Native<S>; 4]; ROWS],
-) {
-    let (lanes, mut loaded) = (T::Native::<S>::LEN, sums[0]);
-    for slot in 0..vectors(simd) {
-        loaded[slot] = T::Native::<S>::from_slice(simd, &centres[slot * lanes..][..lanes]);
-    }
-    for row in 0..ROWS {
-        let value = T::Native::<S>::splat(simd, point[row]);
-        for slot in 0..vectors(simd) {
-            let (sum, gap) = (sums[row][slot], loaded[slot] - value);
-            sums[row][slot] = match PAIRING {
-                0 => loaded[slot].mul_add(value, sum),
-                1 => gap.mul_add(gap, sum),
-                _ => sum + gap.abs(),
-            };
         }
     }
 }

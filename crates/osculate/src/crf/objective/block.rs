@@ -126,3 +126,41 @@ impl Sampler<'_> {
         sum.scatter(difference, weight);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::CrfSettings;
+    use crate::crf::objective::ChainObjective;
+    use crate::objective::Objective;
+    use crate::work::Work;
+
+    /// Hessian products are themselves checked against every labelling.
+    #[test]
+    fn draws_add_up_to_the_hessian() {
+        let (mut data, work) = (Sequences::new(), Work::serial());
+        data.push(&[&["a", "b"][..], &["b"], &["a", "c"]], &["x", "y", "z"]).unwrap();
+        let settings = CrfSettings { all_possible_states: true, all_possible_transitions: true, ..Default::default() };
+        let features = Features::find(&work, &data, &settings).unwrap();
+        let weights: Vec<f64> = (0..features.len() as u64).map(|index| 2.0 * uniform(1, index) - 1.0).collect();
+        let objective = ChainObjective::new(&work, &data, &features, (1.0, false)).unwrap();
+        let (transitions, check) = (objective.transitions(&weights), || Ok(()));
+        let (pace, mut lattice) = (Pace::new(3, &check), Lattice::new(3));
+        lattice.reshape(3);
+        objective.states.score(&pace, 0..3, &objective.states.spread(&weights), &mut lattice.states).unwrap();
+        lattice.level_states(3);
+        lattice.forward(&transitions);
+
+        let block = Block::new(&data, &features, (0..features.len() as u32).filter(|at| at % 5 != 1).collect());
+        let mut sampler = block.sampler();
+        sampler.add(&pace, (&lattice, &transitions), 0..3, 1.0, 1e5).unwrap();
+        let point = objective.evaluate(&work, weights).unwrap();
+        for (column, &feature) in block.columns.iter().enumerate() {
+            let unit: Vec<f64> = (0..features.len()).map(|at| f64::from(at == feature as usize)).collect();
+            let exact = objective.hessian_product(&work, &point, 0.0, &unit).unwrap();
+            for (row, &other) in block.columns.iter().enumerate() {
+                assert!((sampler.sum.mirrored(row, column) - exact[other as usize]).abs() < 0.01, "{row}, {column}");
+            }
+        }
+    }
+}

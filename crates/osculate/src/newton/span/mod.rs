@@ -27,6 +27,8 @@ const SQUARED_FREQUENT: [f64; 2] = [20.0, 2.0];
 const DIRECTIONS: [usize; 2] = [12, 4];
 /// Rows shorter than this share too much with each other for K to be near its diagonal.
 const LEAST_ENTRIES: f64 = 20.0;
+/// Nor is it near if one rare column gives K an eigenvalue of more than this many times its mean diagonal.
+const MOST_COUPLING: f64 = 40.0;
 /// The share of the steps allowed that may be taken here. The usual ones can finish from any point.
 const STEP_SHARE: f64 = 0.5;
 /// The bound on the gap is first looked at when a step gains this share of the gap allowed, and must come below it with
@@ -71,15 +73,21 @@ impl<'a> Span<'a> {
         let Some(_memory) = work.memory.try_reserve(bytes as f64 + 24.0 * shape.rows as f64 * shape.entries) else {
             return Ok(None);
         };
-        let Some((rows, family)) = source.rows_in_memory(work)? else { return Ok(None) };
 
         let mut rare_metric: Vec<f64> = (0..full.features).map(|feature| penalty.unit(feature).powi(2)).collect();
-        let mut ranked: Vec<(f64, u32)> =
-            source.overlaps().iter().zip(&rare_metric).map(|(overlap, metric)| overlap * metric).zip(0..).collect();
+        // A column is ranked by how much of it lies off the diagonal of K.
+        let columns = source.column_sizes();
+        let overlap = |(&(square, rows), metric): (&(f64, f64), &f64)| metric * square * (1.0 - rows.max(1.0).recip());
+        let mut ranked: Vec<(f64, u32)> = columns.iter().zip(&rare_metric).map(overlap).zip(0..).collect();
         ranked.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
         let mut frequent: Vec<u32> = ranked[..count].iter().map(|column| column.1).collect();
         frequent.sort_unstable();
         let frequent_metric = frequent.iter().map(|&at| std::mem::take(&mut rare_metric[at as usize])).collect();
+        let diagonal: f64 = columns.iter().zip(&rare_metric).map(|(column, metric)| column.0 * metric).sum();
+        if !(shape.rows as f64 * ranked[count].0 <= MOST_COUPLING * diagonal) {
+            return Ok(None);
+        }
+        let Some((rows, family)) = source.rows_in_memory(work)? else { return Ok(None) };
         let layout = Layout { features: count, ..full };
         let coefficients = [&vec![0.0; layout.weights()][..], intercepts].concat();
         let (blocks, moves) = (Vec::new(), Vec::new());
