@@ -207,13 +207,22 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
                 });
             }
         }
-        let refined = |((score, alpha), tried): ((f64, f64), Vec<(f64, f64)>)| {
+        let refined = |(&(score, alpha), tried): (&(f64, f64), &Vec<(f64, f64)>)| {
             let near = |wanted: f64| tried.iter().copied().find(|trial| (trial.0 / wanted - 1.0).abs() < 0.01);
-            let sides = near(alpha * RATIO).zip(near(alpha / RATIO)).filter(|_| candidates.is_empty());
-            let shift = sides.and_then(|(above, below)| vertex([above, (alpha, score), below], score, false));
-            shift.map_or(alpha, |shift| alpha * RATIO.powf((PARTS * shift / RATIO.ln()).round() / PARTS))
+            let (above, below) = near(alpha * RATIO).zip(near(alpha / RATIO)).filter(|_| candidates.is_empty())?;
+            let parts = (PARTS * vertex([above, (alpha, score), below], score, false)? / RATIO.ln()).round();
+            (parts != 0.0).then(|| alpha * RATIO.powf(parts / PARTS))
         };
-        Ok(best.into_iter().zip(tried).map(refined).collect())
+        let mut wanted = std::collections::BTreeMap::<u64, Vec<usize>>::new();
+        for (target, alpha) in best.iter().zip(&tried).map(refined).enumerate() {
+            alpha.into_iter().for_each(|alpha| wanted.entry(alpha.to_bits()).or_default().push(target));
+        }
+        for (alpha, targets) in wanted.iter().map(|(&bits, targets)| (f64::from_bits(bits), targets)) {
+            for (&target, score) in targets.iter().zip(self.scores(alpha, targets)?) {
+                best[target] = if score < best[target].0 { (score, alpha) } else { best[target] };
+            }
+        }
+        Ok(best.into_iter().map(|best| best.1).collect())
     }
 
     /// Solves each target at its alpha. Where rounding alone does not bound the gap, passes measure and correct it.
