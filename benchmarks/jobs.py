@@ -1,4 +1,4 @@
-"""Whole jobs, with each library at its own defaults. `lasso-wide` needs Rscript, with glmnet."""
+"""Whole jobs, with each library at its own defaults. `lasso-wide` needs Rscript, with glmnet and MASS."""
 
 from collections.abc import Callable
 from functools import partial
