@@ -3,15 +3,32 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 import osculate
 
 LOSSES = ["logistic", "softmax", "squared", "logcosh", "poisson", "gamma", "tweedie"]
+# With a theta, a quantile and three ordered classes.
+NEWER_LOSSES = ["binomial", "negative_binomial", "quantile", "ordinal"]
+THETA, QUANTILE = 2.0, 0.7
 Long = np.longdouble
 
 
-def terms(loss, y, t):
-    """Each row's loss, gradient and Hessian, for scores t of shape (n, k)."""
+def sigmoid(t):
+    return np.exp(-np.logaddexp(0, -t))
+
+
+def trials(successes, failures, t):
+    p, q = sigmoid(t), sigmoid(-t)
+    value = successes * np.logaddexp(0, -t) + failures * np.logaddexp(0, t)
+    return np.array([value, failures * p - successes * q, (successes + failures) * p * q])
+
+
+def terms(loss, y, t, width=0.0):
+    """Each row's loss, gradient and Hessian, for scores t of shape (n, k).
+
+    `width` is that of a quantile's smoothing, or of an ordinal model's middle class.
+    """
     if loss == "softmax":
         grown = np.exp(t - t.max(axis=1, keepdims=True))
         p, truth = grown / grown.sum(axis=1, keepdims=True), np.eye(t.shape[1])[y.astype(int)]
@@ -21,6 +38,18 @@ def terms(loss, y, t):
     if loss == "logistic":
         p, q = np.exp(-np.logaddexp(0, -t)), np.exp(-np.logaddexp(0, t))
         found = np.logaddexp(0, (1 - 2 * y) * t), np.where(y, -q, p), p * q
+    elif loss == "binomial":
+        found = trials(y, 1 - y, t)
+    elif loss == "negative_binomial":
+        found = trials(y, THETA, t - np.log(Long(THETA)))
+    elif loss == "quantile" and width == 0:
+        found = (t - y) * ((t > y) - QUANTILE), 0 * t, 0 * t
+    elif loss == "quantile":
+        found = trials(QUANTILE, 1 - QUANTILE, (t - y) / width) * np.array([[width], [1], [1 / width]])
+    elif loss == "ordinal":
+        # A row of the middle class lies above one threshold and below the other.
+        found = trials(1.0 * (y == 1), 1.0 * (y == 0), t) + trials(1.0 * (y == 2), 1.0 * (y == 1), t - width)
+        found = found[0] - (y == 1) * np.log(-np.expm1(-Long(width))), found[1], found[2]
     elif loss == "squared":
         found = (t - y) ** 2 / 2, t - y, np.ones_like(t)
     elif loss == "logcosh":
@@ -44,12 +73,16 @@ class Case:
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
     intercept: bool = True
+    width: float = 0.0
 
     def estimator(self, **settings):
         settings = {"alpha": self.alpha, "fit_intercept": self.intercept} | settings
         if self.loss in ("logistic", "softmax"):
             return osculate.LogisticRegression(**settings)
-        return osculate.GLMRegressor(loss=self.loss, **settings)
+        if self.loss == "ordinal":
+            return osculate.LogisticRegression(ordinal=True, **settings)
+        given = {"negative_binomial": {"theta": THETA}, "quantile": {"quantile": QUANTILE}}.get(self.loss, {})
+        return osculate.GLMRegressor(loss=self.loss, **given, **settings)
 
     def fit(self, convert=np.asarray, **settings):
         return self.estimator(**settings).fit(convert(self.X), self.y, self.weight, self.offset)
@@ -59,11 +92,14 @@ class Case:
         keep, share = weight > 0, weight[weight > 0] / weight.sum()
         scores = scores if self.offset is None else scores + self.offset[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
-            value, slope, curvature = terms(self.loss, self.y[keep].astype(Long), scores[keep])
+            value, slope, curvature = terms(self.loss, self.y[keep].astype(Long), scores[keep], self.width)
             return share @ value + self.alpha * (coef**2).sum() / 2, keep, share, slope, curvature
 
     def value(self, model):
         coef = np.atleast_2d(model.coef_).astype(Long).T
+        if self.loss == "ordinal":
+            low, high = model.thresholds_.astype(Long)
+            return replace(self, width=high - low)._at(self.X.astype(Long) @ coef - low, coef)[0]
         return self._at(self.X.astype(Long) @ coef + np.asarray(model.intercept_, Long), coef)[0]
 
     def rounding(self, model):
@@ -73,10 +109,25 @@ class Case:
         return np.finfo(Long).eps * size + 1e-15 * abs(self.value(model))
 
     def optimum(self, settled=True):
-        """Damped Newton, on centred columns that are made orthonormal together with the penalty.
+        """Unless it must have `settled`, the lowest value that it reaches will do: that is still an upper bound."""
+        if self.loss == "ordinal":
+            start = None
 
-        Unless it must have `settled`, the lowest value that it reaches will do: that is still an upper bound.
-        """
+            def profile(logarithm):
+                nonlocal start
+                value, start, _ = replace(self, width=np.exp(logarithm))._newton(False, start)
+                return value
+
+            return profile(minimize_scalar(profile, bounds=(-6, 7), options={"xatol": 1e-7}).x)
+        if self.loss == "quantile":
+            start, widest = None, np.abs(self.y - np.median(self.y) - (0 if self.offset is None else self.offset)).max()
+            for width in widest * 0.1 ** np.arange(13):
+                _, start, point = replace(self, width=width)._newton(False, start)
+            return self._at(*point)[0]
+        return self._newton(settled)[0]
+
+    def _newton(self, settled, start=None):
+        """Damped steps, on centred columns that are made orthonormal together with the penalty."""
         (n, d), k = self.X.shape, int(self.y.max()) + 1 if self.loss == "softmax" else 1
         used = np.ones(n, bool) if self.weight is None else self.weight > 0
         Z = self.X.astype(Long) - (self.X[used].mean(axis=0) if self.intercept else 0)
@@ -85,7 +136,7 @@ class Case:
             stacked = np.vstack([Z[used].astype(float) / np.sqrt(n), np.sqrt(self.alpha) * pick])
             basis = np.linalg.inv(np.linalg.qr(stacked, mode="r")).astype(Long)
             Z, pick = Z @ basis, pick @ basis
-        theta, damping, size = np.zeros((Z.shape[1], k), Long), 1.0, Z.shape[1] * k
+        theta, damping, size = np.zeros((Z.shape[1], k), Long) if start is None else start, 1.0, Z.shape[1] * k
         value, keep, share, slope, curvature = self._at(Z @ theta, pick @ theta)
         for _ in range(3000 if settled else 200):
             gradient = Z[keep].T @ (share[:, None] * slope) + self.alpha * pick.T @ (pick @ theta)
@@ -97,11 +148,11 @@ class Case:
             if trial[0] < value:
                 theta, damping, (value, keep, share, slope, curvature) = moved, damping / 10, trial
             elif abs(gradient.ravel() @ step) <= 1e-18 * abs(value) + 1e-40:
-                return value
+                return value, theta, (Z @ theta, pick @ theta)
             else:
                 damping = max(damping, 1e-14) * 30
         assert not settled, "the reference solver did not converge"
-        return value
+        return value, theta, (Z @ theta, pick @ theta)
 
     def null(self):
         return replace(self, X=self.X[:, :0]).optimum()
@@ -122,7 +173,15 @@ def targets(rng, loss, signal):
         y = (t + rng.logistic(size=len(t)) > 0).astype(int)
         y[:2] = [0, 1]
         return y
-    if loss in ("squared", "logcosh"):
+    if loss == "ordinal":
+        y = np.digitize(t + rng.logistic(size=len(t)), [-0.7, 0.7])
+        y[:3] = [0, 1, 2]
+        return y
+    if loss == "binomial":
+        return rng.binomial(5, sigmoid(t)) / 5
+    if loss == "negative_binomial":
+        return rng.poisson(rng.gamma(THETA, np.exp(t) / THETA)).astype(float)
+    if loss in ("squared", "logcosh", "quantile"):
         return t + rng.standard_t(4, len(t))
     amounts = rng.gamma(2, np.exp(t) / 2)
     return {"poisson": rng.poisson(np.exp(t)).astype(float), "gamma": amounts}.get(loss, amounts * (amounts > 0.3))

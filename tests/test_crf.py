@@ -63,6 +63,11 @@ def test_ctrl_c_is_heard_inside_one_long_sequence() -> None:
     # These iterators run no Python code, which would notice the signal by itself.
     ctrl_c = filter(None, map(_thread.interrupt_main, [signal.SIGINT]))
     later = iter([["a"]] * 1000)
-    with pytest.raises(KeyboardInterrupt):
-        ChainCRF().fit([itertools.chain(ctrl_c, later)], [["x"] * 1000])
+    # A process that was started in the background ignores the signal.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ChainCRF().fit([itertools.chain(ctrl_c, later)], [["x"] * 1000])
+    finally:
+        signal.signal(signal.SIGINT, earlier)
     assert len(list(later)) > 990

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from reference import LOSSES, Case, plain, targets
+from reference import LOSSES, NEWER_LOSSES, Case, plain, targets
 
 
 def timestamps(rng, case):
@@ -56,7 +56,11 @@ def far_offsets(rng, case):
 def large_targets(rng, case):
     if case.loss in ("logistic", "softmax"):
         return replace(case, y=case.X[:, : 2 + (case.loss == "softmax")].argmax(axis=1), alpha=1e-12)
-    return replace(case, y=case.y * 3e3 + 1e6 if case.loss in ("squared", "logcosh") else case.y * 1e9)
+    if case.loss == "ordinal":
+        return replace(case, y=np.digitize(case.X[:, 0], [-0.5, 0.5]), alpha=1e-8)
+    if case.loss == "binomial":
+        return replace(case, y=np.where(case.X[:, 0] > 0, 1 - 1e-9, 1e-9))
+    return replace(case, y=case.y * 3e3 + 1e6 if case.loss in ("squared", "logcosh", "quantile") else case.y * 1e9)
 
 
 KINDS = [
@@ -73,7 +77,7 @@ KINDS = [
 ]
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", LOSSES + NEWER_LOSSES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_solved_at_default_settings(rng, kind, loss):
     case = kind(rng, plain(rng, loss))
@@ -118,6 +122,24 @@ def test_certified_gap_is_never_below_the_truth(rng):
     assert len(looseness) > 100
     assert np.isfinite(looseness).mean() >= 0.5
     assert np.nanmedian(looseness) < 100
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", NEWER_LOSSES)
+def test_certified_gap_of_a_newer_loss_is_never_below_the_truth(rng, loss, large):
+    proved = []
+    for trial in range(300 if large else 25):
+        d = rng.integers(1, 6)
+        case = plain(rng, loss, n=rng.integers(30, 80), d=d, alpha=10 ** rng.uniform(-9, 0))
+        X = (case.X + rng.choice([0, 3, 1e4], d)) * 10 ** rng.uniform(-4, 4, d)
+        case = replace(case, X=X, weight=rng.exponential(size=len(X)) if trial % 3 == 0 else None)
+        optimum = case.optimum()
+        for max_iter in (1, 2, 3, 4, 6, 9):
+            model = case.fit(max_iter=max_iter)
+            truth, report = float(case.value(model) - optimum), model.report_
+            assert not report.certified or report.gap >= truth - case.rounding(model)
+            proved.append(report.certified)
+    assert np.mean(proved) > 0.3
 
 
 def test_steps_grow_with_the_logarithm_of_alpha(rng):

@@ -357,7 +357,7 @@ def test_a_softmax_of_more_than_thirty_thousand_coefficients(rng, classes, width
     assert_optimal(model, "softmax", X, y, 1e-3, l1_ratio)
 
 
-@pytest.mark.skipif("not config.getoption('--large')", reason="needs 9 GB: pass --large")
+@pytest.mark.large
 def test_more_than_two_billion_entries(rng):
     block = rng.normal(size=(4096, 64)).astype(np.float32)
     y = block @ np.arange(64.0) + 1

@@ -1,7 +1,6 @@
 //! The system allocator hands large vectors back at once, and wide models then spend their time in page faults.
 
 use libmimalloc_sys::{mi_option_set_default, mi_option_t};
-
 pub use mimalloc::MiMalloc as Allocator;
 
 /// `mi_option_purge_delay`, which the bindings do not name.

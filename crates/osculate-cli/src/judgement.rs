@@ -7,7 +7,8 @@ use osculate::{Column, Comparison, Dataset, Group, Metrics, Model, Target};
 
 use crate::data::{Expected, LabelledFile, for_model};
 use crate::flags::{ReadFlags, ResourceFlags};
-use crate::report::{json, sample::Sample};
+use crate::report::json;
+use crate::report::sample::Sample;
 use crate::scoring::Scorer;
 use crate::{Console, Error, Result};
 

@@ -22,10 +22,9 @@ use std::ffi::OsString;
 use std::panic::{self, AssertUnwindSafe};
 
 use clap::Parser;
-use osculate_io::{Error, Result};
-
 use commands::Cli;
 use console::Console;
+use osculate_io::{Error, Result};
 // Shared with the Python package.
 #[doc(hidden)]
 pub use {estimator::Estimator, judgement::Judgement};

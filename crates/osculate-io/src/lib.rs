@@ -40,7 +40,6 @@ pub use error::{Error, Place, Result};
 pub use options::{DateOrder, ReadOptions};
 pub use output::save_bytes;
 pub use reader::Reader;
-
 // Shared with the other Osculate crates. Not part of the interface: they may change in any release.
 #[doc(hidden)]
 pub use {

@@ -10,10 +10,9 @@ mod model;
 
 use std::path::PathBuf;
 
-use pyo3::prelude::*;
-
 use errors::{file_error, to_python};
 use osculate_cli::allocator;
+use pyo3::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;

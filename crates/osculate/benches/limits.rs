@@ -5,9 +5,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 use osculate::{Dataset, KernelSettings, LinearSettings, Loss, Report, Result, Solver, Table, Target};
+use osculate_numerics::simd::*;
 use rand::{RngExt, SeedableRng};
 
 const EPOCHS: usize = 12;

@@ -1,13 +1,13 @@
 //! The worker's side of a cluster, and the requests that reach it. The transport is the caller's.
 
+use osculate_engine::design::{Rows, Source, View};
+use osculate_engine::pass::{self, Merge, Pass};
+use osculate_engine::wire::{pack, unpack};
+use osculate_numerics::work::Work;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::design::{Rows, Source, View};
 use crate::encode::{Encoder, Plan, Survey};
-use crate::pass::{self, Merge, Pass};
-use crate::wire::{pack, unpack};
-use crate::work::Work;
 use crate::{Dataset, Error, Result};
 
 pub(crate) const SURVEY: &str = "survey";
@@ -18,7 +18,7 @@ const SHARD_ROWS: u64 = 1 << 40;
 /// Calls `$body` with `$type` as the pass that `$name` names.
 macro_rules! with_pass {
     ($name:expr, $type:ident => $body:expr) => {
-        with_pass!($name, $type => $body; Gradient, HessianProduct, Segments, Diagonal, Targets, Describe, Gather, Census, Gram, GramProducts, SquaredRadius, DualStep, Reach, Recession, LeaveOneOut, Likelihood, Nesting, Influence, Links, NearKink, Outcomes, ShapeDerivatives, RowCurvatures, GridGradient, GridProduct, GridMasses, GridShape, GridOutcomes, PairResiduals, TermMoments)
+        with_pass!($name, $type => $body; Gradient, HessianProduct, Segments, Diagonal, Targets, Describe, Gather, Census, Gram, GramProducts, SquaredRadius, DualStep, Reach, Recession, LeaveOneOut, Likelihood, Nesting, Influence, Links, NearKink, Outcomes, ShapeDerivatives, RowCurvatures, GridGradient,  GridMasses,  PairResiduals, TermMoments)
     };
     ($name:expr, $type:ident => $body:expr; $($pass:ident),+) => {
         match $name {

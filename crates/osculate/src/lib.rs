@@ -32,66 +32,51 @@
 #![allow(clippy::neg_cmp_op_on_partial_ord)]
 
 mod additive;
-mod budget;
 mod clip;
 mod cluster;
 mod crf;
 mod data;
-mod design;
 mod distributions;
 mod encode;
-mod error;
 mod export;
-mod first_order;
 mod fit;
 mod formula;
 mod graph;
 mod inference;
 mod kernel;
-mod limits;
-mod linalg;
 mod linear;
-mod loss;
 mod model;
 mod neuron;
-mod newton;
-mod objective;
-mod pass;
-mod penalty;
-mod precondition;
 mod race;
-mod random;
 mod report;
 mod settings;
-mod simd;
-mod wire;
-mod work;
 
 pub use additive::{AdditiveSettings, Monotone};
 pub use clip::Clip;
 pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
-pub use data::{Column, Dataset, Floats, Label, Table, Target, Values};
-pub use design::Kernel;
+pub use data::{Column, Dataset, Label, Table, Target, Values};
 pub use encode::{Condition, ConditionKind};
-pub use error::{Error, Result};
 pub use export::{Dialect, ExportSettings, Rating};
 pub use fit::Data;
 pub use kernel::{Centers, Gamma, KernelSettings};
 pub use linear::LinearSettings;
-pub use loss::{Activation, Loss};
-pub use model::RowScorer;
-pub use model::{AdditiveTerm, Comparison, Cut, Group, Shape, ShapeAxis};
-pub use model::{Cell, ColumnRole, Metric, Metrics, Model, ModelKind, Predictions, Run, Summary, Term};
-pub use model::{IntervalKind, StandardErrors, TermTest};
+pub use model::{
+    AdditiveTerm, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Metric, Metrics, Model, ModelKind,
+    Predictions, RowScorer, Run, Shape, ShapeAxis, StandardErrors, Summary, Term, TermTest,
+};
 pub use neuron::NeuronSettings;
-pub use precondition::Preconditioner;
-pub use report::{AlphaPath, Diagnostics, Report, Status, Step};
-pub use settings::{Alpha, ClassWeight, Missing, Options, Solver};
-pub use work::{Event, Observer};
-
+pub use osculate_engine::design::Kernel;
+pub use osculate_engine::loss::{Activation, Loss};
+pub use osculate_engine::precondition::Preconditioner;
+pub use osculate_engine::{Solver, Status};
+pub use osculate_numerics::matrix::Floats;
+pub use osculate_numerics::work::{Event, Observer};
+pub use osculate_numerics::{Error, Result, Step};
+pub use report::{AlphaPath, Diagnostics, Report};
+pub use settings::{Alpha, ClassWeight, Missing, Options};
 // For the command line, which fits and evaluates a batch at a time. Not part of the interface, like `internal`.
 #[doc(hidden)]
-pub use {design::Store, fit::Spool, model::Evaluation};
+pub use {fit::Spool, model::Evaluation, osculate_engine::design::Store};
 
 /// This release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -99,15 +84,15 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Shared with the other Osculate crates. Not part of the interface: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use osculate_engine::design::Cluster;
+    pub use osculate_engine::first_order::takes_l1;
+    pub use osculate_numerics::limits::{all_threads, default_memory_limit, default_threads, parse_size};
+
     pub use crate::clip::{list_of_rows, row_list};
     pub use crate::cluster::Shard;
     pub use crate::data::{canonical_level, composed, date_level, find_column, marks_missing};
-    pub use crate::design::Cluster;
     pub use crate::encode::MAX_CLASSES;
-    pub use crate::first_order::takes_l1;
     pub use crate::formula::formula_target;
-    pub use crate::limits::{all_threads, default_memory_limit, default_threads, parse_size};
-    pub use crate::model::Reason;
-    pub use crate::model::{Breakdown, Contest, Edited, Outcome, Ranking};
+    pub use crate::model::{Breakdown, Contest, Edited, Outcome, Ranking, Reason};
     pub use crate::race::{Course, Lap, Race, Runner, Standings, Test};
 }

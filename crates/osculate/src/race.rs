@@ -4,12 +4,14 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use crate::first_order;
-use crate::fit::{Problem, Solution};
-use crate::newton::Control;
-use crate::objective::Objective;
-use crate::settings::positive;
-use crate::work::Work;
+use osculate_engine::first_order;
+use osculate_engine::newton::{Control, State};
+use osculate_engine::objective::Objective;
+use osculate_engine::settings::positive;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
+use crate::fit::{AlphaSearch, Solution};
 use crate::{Data, Error, Event, KernelSettings, LinearSettings, Model, Observer, Report, Result, Solver, Status};
 
 /// The excess at which a solver has finished, unless `tol` is given.
@@ -108,7 +110,8 @@ impl Race {
                 let work = settings.options.work(observer)?;
                 let (prepared, mut problem) = settings.pose(&work, data)?;
                 self.check(&problem)?;
-                let settled = problem.settle_alpha(&work, settings.alpha, &prepared)?;
+                let settled =
+                    AlphaSearch::new(settings.alpha, &settings.options).settle(&work, &mut problem, &prepared)?;
                 let build = |problem: &Problem<'_>, coefficients: &[f64]| {
                     let (coefficients, report) = (coefficients.to_vec(), Report::default());
                     let mut solution = Solution { coefficients, report, separating: Vec::new() };
@@ -124,7 +127,7 @@ impl Race {
                 let work = settings.options.work(observer)?;
                 let mut posed = settings.pose(&work, data)?;
                 self.check(&posed.problem)?;
-                let settled = posed.problem.settle_alpha(&work, settings.alpha, &posed.prepared)?;
+                let settled = posed.method.search.settle(&work, &mut posed.problem, &posed.prepared)?;
                 let build = |_: &Problem<'_>, coefficients: &[f64]| settings.model(&posed, coefficients);
                 self.run_on(&work, &posed.problem, settled, settings.options.tol, test.map(|test| (test, &build as _)))
             }
@@ -152,13 +155,13 @@ impl Race {
     ) -> Result<Standings> {
         let finish = tol.unwrap_or(FINISH);
         let exact = entered(problem, 1e-2 * finish.min(FINISH), 500);
-        let mut newton = exact.newton(work, start)?;
+        let mut newton = exact.newton(work, start.map(State::at))?;
         let ending = newton.solve(&exact.penalty)?;
         if ending.status == Status::Separable {
             return Err(Error::data("the data is separable, so there is no optimum to race to: use alpha > 0"));
         }
         let (optimum, noise) = (newton.point.value, newton.point.noise);
-        let reference = exact.conclude(work, report, ending, newton.point, newton.history);
+        let reference = Solution::new(work, &exact, report, newton.into_found(ending));
         if !(problem.null.loss - optimum > 1e3 * noise) {
             return Err(Error::data("the model with no features is already optimal, so there is nothing to race for"));
         }
@@ -208,7 +211,7 @@ impl Race {
 
 /// The same problem with another stopping rule.
 fn entered<'a>(problem: &Problem<'a>, tol: f64, max_steps: usize) -> Problem<'a> {
-    Problem { control: Control { tol, max_steps, ..problem.control }, max_iter: Some(max_steps), ..problem.clone() }
+    Problem { control: Control { tol, max_steps, ..problem.control }, ..problem.clone() }
 }
 
 fn run_solver(work: &Work<'_>, mut problem: Problem<'_>, solver: Solver) -> Result<Status> {
@@ -216,7 +219,7 @@ fn run_solver(work: &Work<'_>, mut problem: Problem<'_>, solver: Solver) -> Resu
         problem.control.follows_path = solver == Solver::NewtonPath;
         return Ok(problem.newton(work, None)?.solve(&problem.penalty)?.status);
     }
-    Ok(first_order::solve(work, &mut problem, solver, None, Report::default())?.report.status)
+    Ok(first_order::solve(work, &problem, solver, None)?.ending.status)
 }
 
 /// Measures iterates, with passes of its own.

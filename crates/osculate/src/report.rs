@@ -2,40 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::named_choices;
-
-named_choices! {
-    /// Why a fit stopped.
-    Status, "status" {
-        /// The gap is within the tolerance.
-        #[default]
-        Converged = "converged",
-        /// The steps or epochs ran out first.
-        MaxIter = "max_iter",
-        /// There is no optimum: with no penalty, some coefficients would grow for ever.
-        Separable = "separable",
-        /// No step made progress, short of the tolerance.
-        Stalled = "stalled",
-    }
-}
-
-/// The state after a Newton step or an epoch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Step {
-    /// The penalty of this step. Early steps use a larger one, and on large data a sample of the rows.
-    pub alpha: f64,
-    /// The objective at that penalty, on those rows.
-    pub objective: f64,
-    /// An estimate of how far it is from its minimum.
-    pub gap: f64,
-    /// The Newton decrement before the step.
-    pub decrement: f64,
-    /// Passes over the data so far.
-    pub passes: f64,
-    /// Seconds so far.
-    pub seconds: f64,
-}
+use crate::{Status, Step};
 
 /// How a fit ended, and how close it got.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

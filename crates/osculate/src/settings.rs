@@ -1,97 +1,12 @@
 //! Settings that several estimators share.
 
+use osculate_engine::named_choices;
+use osculate_engine::newton::Control;
+use osculate_engine::settings::{between, not_negative, positive};
+use osculate_numerics::work::{Observer, Work};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Label, Result};
-
-/// Defines a public enum whose variants have the names that Python, the command line and model files use.
-macro_rules! named_choices {
-    ($(#[$about:meta])* $name:ident, $setting:literal { $($(#[$each:meta])* $variant:ident = $text:literal,)+ }) => {
-        $(#[$about])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-        #[serde(into = "&str", try_from = "String")]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$each])* $variant,)+
-        }
-
-        impl $name {
-            /// The name of every choice.
-            pub const NAMES: &'static [&'static str] = &[$($text),+];
-
-            /// The name of this choice, which `parse` reads.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text,)+
-                }
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = $crate::Error;
-
-            fn from_str(text: &str) -> $crate::Result<Self> {
-                match text {
-                    $($text => Ok(Self::$variant),)+
-                    _ => Err($crate::Error::setting($setting, format!("must be one of {}, not '{text}'", Self::NAMES.join(", ")))),
-                }
-            }
-        }
-
-        impl TryFrom<String> for $name {
-            type Error = $crate::Error;
-
-            fn try_from(text: String) -> $crate::Result<Self> {
-                text.parse()
-            }
-        }
-
-        impl From<$name> for &'static str {
-            fn from(choice: $name) -> Self {
-                choice.name()
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.pad(self.name())
-            }
-        }
-    };
-}
-pub(crate) use named_choices;
-
-named_choices! {
-    /// The optimiser.
-    Solver, "solver" {
-        /// The globally convergent Newton method.
-        #[default]
-        Newton = "newton",
-        /// Gradient descent.
-        Gd = "gd",
-        /// Nesterov's accelerated gradient, with restarts.
-        Nesterov = "nesterov",
-        /// Stochastic gradient descent.
-        Sgd = "sgd",
-        /// Stochastic average gradient.
-        Sag = "sag",
-        /// SAGA.
-        Saga = "saga",
-        /// Stochastic variance-reduced gradient.
-        Svrg = "svrg",
-        /// Katyusha: accelerated variance reduction.
-        Katyusha = "katyusha",
-        /// Newton steps along a falling alpha, as the convergence theorem has them.
-        NewtonPath = "newton-path",
-    }
-}
-
-impl Solver {
-    /// Whether it takes Newton steps, and so has a preconditioner.
-    pub fn is_newton(self) -> bool {
-        matches!(self, Self::Newton | Self::NewtonPath)
-    }
-}
 
 named_choices! {
     /// What to do with a missing cell.
@@ -203,22 +118,25 @@ pub struct Options {
     pub intervals: bool,
 }
 
-fn require(name: &str, value: f64, holds: bool, wanted: &str) -> Result<f64> {
-    if holds && value.is_finite() {
-        Ok(value)
-    } else {
-        Err(Error::setting(name, format!("must be {wanted}, not {value}")))
+impl Options {
+    /// The stopping rule and the seed.
+    pub(crate) fn control(&self, default_tol: f64) -> Control {
+        let max_steps = self.max_iter.unwrap_or(Control::default().max_steps);
+        Control { tol: self.tol.unwrap_or(default_tol), max_steps, seed: self.seed, ..Control::default() }
     }
-}
 
-pub(crate) fn positive(name: &str, value: f64) -> Result<f64> {
-    require(name, value, value > 0.0, "a number above 0")
-}
+    /// With the stopping rule that was used.
+    pub(crate) fn resolved(&self, control: &Control) -> Self {
+        Self { tol: Some(control.tol), max_iter: Some(control.max_steps), alphas: Vec::new(), ..self.clone() }
+    }
 
-pub(crate) fn not_negative(name: &str, value: f64) -> Result<f64> {
-    require(name, value, value >= 0.0, "a number that is not negative")
-}
-
-pub(crate) fn between(name: &str, value: f64, low: f64, high: f64) -> Result<f64> {
-    require(name, value, (low..=high).contains(&value), &format!("between {low} and {high}"))
+    /// Checks the settings, and sets up the threads and limits that they ask for.
+    pub(crate) fn work<'a>(&self, observer: Option<Observer<'a>>) -> Result<Work<'a>> {
+        self.tol.map(|tol| not_negative("tol", tol)).transpose()?;
+        self.alphas.iter().try_for_each(|&alpha| not_negative("alpha", alpha).map(drop))?;
+        self.hash_bits.map(|bits| between("hash_bits", bits.into(), 1.0, 30.0)).transpose()?;
+        self.threads.map(|threads| positive("threads", threads as f64)).transpose()?;
+        self.memory_limit.map(|bytes| positive("memory_limit", bytes as f64)).transpose()?;
+        Ok(Work::new(self.threads, self.memory_limit, observer))
+    }
 }

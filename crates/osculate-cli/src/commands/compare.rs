@@ -1,6 +1,5 @@
 //! `osculate compare`
 
-use crate::wording::{counted, source_name};
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +13,7 @@ use crate::estimator::Estimator;
 use crate::flags::{self, ModelFlags, NEURON, ReadFlags, ResourceFlags, choice};
 use crate::report::race::Results;
 use crate::scoring::Scorer;
+use crate::wording::{counted, source_name};
 use crate::{Console, Error, Result, saved};
 
 const DEFAULT_PASSES: f64 = 100.0;

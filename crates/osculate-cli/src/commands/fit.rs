@@ -1,6 +1,5 @@
 //! `osculate fit`
 
-use crate::wording::{counted, source_name};
 use std::path::{self, Path, PathBuf};
 
 use clap::Args;
@@ -15,6 +14,7 @@ use crate::report::model_page::ModelPage;
 use crate::report::{crf, json, targets, text};
 use crate::saved::Saved;
 use crate::scoring::Scorer;
+use crate::wording::{counted, source_name};
 use crate::{Console, Error, Result, saved};
 
 const NOT_CONVERGED: u8 = 3;

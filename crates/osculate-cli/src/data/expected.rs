@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use osculate::internal::find_column;
-use osculate::internal::marks_missing;
+use osculate::internal::{find_column, marks_missing};
 use osculate::{ColumnRole, Dataset, Label, Model, Table, Values};
 use osculate_io::{Description, ReadOptions, Reader};
 

@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use osculate_engine::design::{Axis, Grid, Tile, View};
+use osculate_engine::pass::GridMasses;
+use osculate_numerics::work::Work;
+
 use super::Monotone;
 use super::piece::{Piece, Role};
 use super::side::{Curves, Side};
 use crate::data::find_column;
-use crate::design::{Axis, Grid, Tile, View};
 use crate::encode::{Encoding, Outline, Position};
 use crate::fit::Prepared;
 use crate::formula::Spline;
-use crate::pass::GridMasses;
-use crate::work::Work;
 use crate::{Error, Result};
 
 /// Along a side of a surface, a category keeps this many levels apart, and pools the rarest.
@@ -145,10 +146,12 @@ impl<'a> Catalogue<'a> {
                         (&[first, second], _) => self.written_surface(name, [first, second], *holds_margins),
                         (_, by) => self.curve(name, margins[0], *by),
                     };
-                    if piece.nodes() > MOST_NODES && (piece.inner.functions.is_some() || piece.axes.0.is_some()) {
+                    if piece.basis.nodes() > MOST_NODES
+                        && (piece.basis.inner.functions.is_some() || piece.basis.outer_axis.is_some())
+                    {
                         let problem = format!(
                             "has the term {name}, whose {} nodes are more than {MOST_NODES}: pool some levels, or lower k",
-                            piece.nodes()
+                            piece.basis.nodes()
                         );
                         return Err(Error::setting("formula", problem));
                     }
@@ -234,7 +237,9 @@ impl<'a> Catalogue<'a> {
         let (first, second) = (completed(first, inputs[1]), completed(second, inputs[0]));
         let (outer, inner) = if self.axes[second.0].interpolates() { (first, second) } else { (second, first) };
         let repeats_margin = inputs.iter().any(|&input| self.is_monotone(input));
-        Piece { repeats_margin, ..Piece::new(name, role, Some(outer), inner) }
+        let mut piece = Piece::new(name, role, Some(outer), inner);
+        piece.repeats_margin = repeats_margin;
+        piece
     }
 
     fn spline(&mut self, input: usize, spline: Spline, most_points: usize) -> (usize, Side) {

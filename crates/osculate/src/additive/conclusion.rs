@@ -1,25 +1,27 @@
-//! From a finished solver to a model, its summary and the report.
+//! From a finished fit to a model, its summary and the report.
 
 use std::sync::Arc;
 
+use osculate_engine::design::{Axis, Grid};
+use osculate_engine::newton::{Ending, Found};
+use osculate_engine::pass::{Scored, TermMoments};
+use osculate_engine::solve::null_model;
+use osculate_numerics::simd::vector::add_scaled;
+
 use super::AdditiveSettings;
 use super::catalogue::Catalogue;
+use super::fit::Fit;
 use super::posterior::Test;
-use super::solver::Solver;
 use super::summary::Findings;
 use super::tuning::Tuning;
 use crate::data::listing;
-use crate::design::{Axis, Grid};
 use crate::encode::Response;
 use crate::fit::Prepared;
+use crate::inference::MOST_RESIDUALS;
 use crate::model::{Additive, AdditiveTerm, Intervals, Uncertainty, balance_intercepts};
-use crate::newton::Ending;
-use crate::objective::Point;
-use crate::pass::TermMoments;
-use crate::simd::vector::{add_scaled, dot};
-use crate::{Model, Report, Result, Status, Summary};
+use crate::{Model, Report, Result, Status, Step, Summary};
 
-/// What the curvature says at the chosen strengths. Walls would distort it, so it is read before any go up.
+/// What the curvature says at the chosen strengths. It is read before any constraint's barrier adds to it.
 pub(super) struct Judged {
     uncertainty: Option<Uncertainty>,
     strengths: Vec<f64>,
@@ -32,14 +34,14 @@ pub(super) struct Judged {
 }
 
 impl Judged {
-    pub fn new(solver: &Solver<'_, '_>, tuning: &Tuning, catalogue: &Catalogue<'_>) -> Result<Self> {
+    pub fn new(fit: &mut Fit<'_, '_>, tuning: &Tuning, catalogue: &Catalogue<'_>) -> Result<Self> {
         Ok(Self {
-            uncertainty: (solver.design.outputs == 1).then(|| solver.uncertainty(catalogue)).transpose()?,
-            strengths: solver.strengths(),
+            uncertainty: (fit.outputs() == 1).then(|| fit.uncertainty(catalogue)).transpose()?,
+            strengths: fit.strengths()?,
             freedoms: tuning.freedoms.clone(),
-            tests: solver.tests(&solver.design.terms())?,
+            tests: fit.tests(&fit.terms())?,
             dependent: tuning.dependent.clone(),
-            doubts: solver.doubts_of_thresholds()?,
+            doubts: fit.threshold_covariance_root()?,
             inflation: tuning.inflation,
             warnings: Vec::new(),
         })
@@ -47,36 +49,43 @@ impl Judged {
 
     pub fn conclude(
         mut self,
-        mut solver: Solver<'_, '_>,
+        mut fit: Fit<'_, '_>,
         prepared: &Prepared<'_>,
-        ending: &Ending,
+        found: Found,
         settings: &AdditiveSettings,
     ) -> Result<(Model, Report)> {
-        let (report, outputs, tiles) =
-            (self.report(&mut solver, prepared, ending)?, solver.design.outputs, solver.design.terms());
-        let mut values = solver.walls.enforced(&solver.point.values);
-        let moments = solver.sweep(&TermMoments { at: solver.at(&values), terms: tiles.clone() })?;
-        let mut centres: Vec<f64> = moments.iter().map(|sums| sums.0 / solver.weight).collect();
+        let Found { point, ending, history } = found;
+        fit.state.point = point;
+        // Deviances of numbers are compared at the same parameters. A model of classes keeps its null model.
+        if !fit.family().parameters().is_empty() && !fit.family().classifies() {
+            fit.problem.control.null = null_model(fit.work, &fit.problem.objective)?.loss;
+        }
+        let report = self.report(&fit, prepared, &ending, history);
+        let (outputs, tiles) = (fit.outputs(), fit.terms());
+        let mut values = fit.problem.constraints.enforced(&fit.values());
+        let at = Scored { family: fit.family(), coefficients: values[..].into(), damping: 0.0 };
+        let moments = fit.sweep(&TermMoments { at, terms: tiles.clone() })?;
+        let mut centres: Vec<f64> = moments.iter().map(|sums| sums.0 / fit.weight()).collect();
         let term = |(pieces, moments): (&Vec<usize>, &[(f64, f64)])| {
             let variances =
-                moments.iter().map(|sums| (sums.1 / solver.weight - (sums.0 / solver.weight).powi(2)).max(0.0));
+                moments.iter().map(|sums| (sums.1 / fit.weight() - (sums.0 / fit.weight()).powi(2)).max(0.0));
             AdditiveTerm {
-                name: solver.design.pieces[pieces[0]].name.clone(),
+                name: fit.pieces[pieces[0]].name.clone(),
                 edf: pieces.iter().map(|&piece| self.freedoms[piece]).sum(),
                 strength: self.strengths[pieces[0]],
                 importance: (variances.sum::<f64>() / outputs as f64).sqrt(),
             }
         };
         let terms: Vec<AdditiveTerm> = tiles.iter().zip(moments.chunks_exact(outputs)).map(term).collect();
-        let mut grid = solver.design.grid.clone();
+        let mut grid = Grid::clone(&fit.basis.grid);
         for (pieces, centres) in tiles.iter().zip(centres.chunks_exact_mut(outputs)) {
             pieces.iter().for_each(|&piece| self.unshift(&mut grid, piece, &mut values, centres));
         }
-        balance_intercepts(&mut values[..outputs]);
+        balance_intercepts(&mut values[grid.tiles[0].start * outputs..]);
         let mut encoder = prepared.encoder.clone();
-        encoder.response.family = solver.family;
+        encoder.response.family = fit.family();
         let findings = Findings {
-            solver: &solver,
+            fit: &fit,
             encoder: &encoder,
             grid: &grid,
             values: &values,
@@ -88,16 +97,9 @@ impl Judged {
             inflation: self.inflation,
         };
         let summary = findings.summary();
-        let intervals = Self::intervals(&solver, &encoder.response, &summary)?;
-        // A model has its intercepts last.
-        let nodes = grid.nodes();
-        values.rotate_left(outputs);
-        grid.tiles.iter_mut().for_each(|tile| tile.start = (tile.start + nodes - 1) % nodes);
-        self.uncertainty
-            .iter_mut()
-            .flat_map(|found| [&mut found.loose, &mut found.errors])
-            .for_each(|each| each.rotate_left(1));
-        let additive = Additive { terms, tiles, uncertainty: self.uncertainty, dispersion: solver.dispersion };
+        let intervals = Self::intervals(&fit, &encoder.response, &summary)?;
+
+        let additive = Additive { terms, tiles, uncertainty: self.uncertainty, dispersion: fit.dispersion };
         let mut model = Model::additive(encoder, Arc::new(grid), values, settings, additive, centres)?;
         model.set_summary(Some(summary));
         model.set_intervals(intervals);
@@ -109,9 +111,10 @@ impl Judged {
         let (tile, outputs) = (grid.tiles[piece], centres.len());
         let Axis::Slope { shift, .. } = &mut grid.axes[tile.inner] else { return };
         let (shift, slopes) = (std::mem::take(shift), values[tile.start * outputs..][..outputs].to_vec());
-        add_scaled(&mut values[..outputs], -shift, &slopes);
+        let intercept = grid.tiles[0].start;
+        add_scaled(&mut values[intercept * outputs..], -shift, &slopes);
         add_scaled(centres, shift, &slopes);
-        self.doubts.iter_mut().for_each(|doubt| doubt[0] -= shift * doubt[tile.start]);
+        self.doubts.iter_mut().for_each(|doubt| doubt[intercept] -= shift * doubt[tile.start]);
         let first = self.uncertainty.as_mut().and_then(|found| found.roots.first_mut());
         if let Some(root) = first.filter(|root| root.tiles.starts_with(&[0]) && root.tiles.contains(&piece)) {
             let earlier = root
@@ -124,17 +127,13 @@ impl Judged {
         }
     }
 
-    fn report(&self, solver: &mut Solver<'_, '_>, prepared: &Prepared<'_>, ending: &Ending) -> Result<Report> {
-        let (alpha, notes) = (solver.dispersion / solver.weight, prepared.notes.clone());
+    fn report(&self, fit: &Fit<'_, '_>, prepared: &Prepared<'_>, ending: &Ending, history: Vec<Step>) -> Report {
+        let notes = prepared.notes.clone();
         let mut report =
-            Report { rows: prepared.rows, alpha, notes, newton_steps: solver.history.len(), ..Report::default() };
-        let penalised =
-            solver.point.coefficients.chunks_exact(solver.design.outputs).zip(solver.design.priors(solver.dispersion));
-        let penalty: f64 = penalised.filter(|each| each.1 > 0.0).map(|(own, prior)| 0.5 * dot(own, own) / prior).sum();
-        let point = Point { value: (solver.point.sums.loss + penalty) / solver.weight, ..Point::default() };
-        report.conclude(solver.work, &solver.control, ending, &point, std::mem::take(&mut solver.history));
+            Report { rows: prepared.rows, alpha: fit.alpha(), notes, newton_steps: history.len(), ..Report::default() };
+        report.conclude(fit.work, &fit.problem.control, ending, &fit.state.point, history);
         let names = |pieces: &[usize]| {
-            let mut names: Vec<&str> = pieces.iter().map(|&piece| solver.design.pieces[piece].name.as_str()).collect();
+            let mut names: Vec<&str> = pieces.iter().map(|&piece| fit.pieces[piece].name.as_str()).collect();
             names.dedup();
             listing(names.into_iter())
         };
@@ -151,21 +150,24 @@ impl Judged {
                 .push(format!("earlier terms reproduce part of {}, which is held at zero", names(&self.dependent)));
         }
         if ending.status == Status::Separable {
+            let pieces = ending.separating.iter().map(|&feature| fit.basis.tile_of(feature));
+            let separating: Vec<usize> = pieces.filter(|&piece| piece > 0).collect();
             report.message = Some(format!(
                 "the data is separable by {}: the loss falls for ever as coefficients grow, so there is no optimum. The \
                  model predicts, but those coefficients mean nothing: put the term inside s(), which shrinks it",
-                names(&ending.separating)
+                names(&separating)
             ));
         }
-        Ok(report)
+        report
     }
 
     /// What `predict_interval` needs beside the uncertainty, if the loss has intervals.
-    fn intervals(solver: &Solver<'_, '_>, response: &Response, summary: &Summary) -> Result<Option<Intervals>> {
-        if Intervals::check(solver.family, true).is_err() {
+    fn intervals(fit: &Fit<'_, '_>, response: &Response, summary: &Summary) -> Result<Option<Intervals>> {
+        if Intervals::check(fit.family(), true).is_err() {
             return Ok(None);
         }
-        let rows = if Intervals::need_residuals(solver.family) { solver.outcomes()? } else { Vec::new() };
+        let outcomes = || fit.problem.objective.outcomes(fit.work, fit.coefficients(), MOST_RESIDUALS);
+        let rows = if Intervals::need_residuals(fit.family()) { outcomes()? } else { Vec::new() };
         Ok(Some(Intervals::new(None, Some(summary), response, &rows)))
     }
 }

@@ -1,16 +1,13 @@
 //! Restricted likelihood takes the rows as independent. Where they have groups or times, rows that are held out say
 //! by how much it overrates them, and the dispersion is inflated by that factor, as by mgcv's `gamma`.
 
+use osculate_engine::objective::RowObjective;
+
 use super::catalogue::Catalogue;
-use super::solver::Solver;
+use super::fit::Fit;
 use super::tuning::Tuning;
 use super::{FIRST_TUNING, pairs};
 use crate::Result;
-use crate::design::{Source, View};
-use crate::newton::Control;
-use crate::objective::RowObjective;
-use crate::pass::{GridGradient, GridPoint, Targets};
-use crate::simd::vector::sum;
 
 const INFLATIONS: [f64; 6] = [1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
 /// Further parts are held out in turn until they have this many rows.
@@ -18,10 +15,9 @@ const ENOUGH_ROWS: usize = 5000;
 /// A training part is sampled down to this many.
 const MOST_ROWS: f64 = 100_000.0;
 
-/// How a fit begins: a solver that is at no point yet, its first coefficients, and the pairs to look for.
+/// How a fit begins: at the null model, with the pairs to look for.
 pub(super) struct Outset<'o, 'a, 'w> {
-    pub solver: &'o Solver<'a, 'w>,
-    pub start: &'o [f64],
+    pub fit: &'o Fit<'a, 'w>,
     pub interactions: Option<usize>,
 }
 
@@ -56,30 +52,27 @@ impl Outset<'_, '_, '_> {
         catalogue: &mut Catalogue<'_>,
         losses: &mut [f64],
     ) -> Result<()> {
-        let Solver { work, family, control, ref design, .. } = *self.solver;
+        let (work, seed) = (self.fit.work, self.fit.problem.control.seed);
         let share = (MOST_ROWS / training.sums.rows as f64).min(1.0);
         let bytes = 12.0 * share * (training.sums.entries + 3 * training.all_rows) as f64;
         let _rows = work.memory.reserve(bytes, || "a copy of the rows that are not held out".into())?;
-        let rows = training.gather(work, share, control.seed)?;
-        let (totals, source) = ((rows.len(), sum(&rows.weights)), Source::Memory(rows));
-        let control = Control { max_steps: usize::MAX, ..control };
+        let rows = training.on_rows(work, training.gather(work, share, seed)?)?;
         // Each fit starts afresh, as the last one will: terms that have learnt the groups do not easily let go.
         for (inflation, loss) in INFLATIONS.into_iter().zip(losses) {
-            let (mut solver, axes) =
-                (Solver::new(work, &source, totals, family, control, design.clone()), catalogue.axes.len());
+            let axes = catalogue.axes.len();
+            let mut fit = self.fit.on_rows(rows.clone());
+            fit.problem.control.max_steps = usize::MAX;
             let mut tuning = Tuning::new(training.family);
-            (solver.share, tuning.inflation) = (totals.0 as f64 / training.all_rows as f64, inflation);
-            solver.restart(self.start.to_vec())?;
-            tuning.pin_dependent(&mut solver)?;
-            tuning.run(&mut solver, FIRST_TUNING.0, FIRST_TUNING.1)?;
+            tuning.inflation = inflation;
+            fit.restart()?;
+            tuning.pin_dependent(&mut fit)?;
+            tuning.run(&mut fit, FIRST_TUNING.0, FIRST_TUNING.1)?;
             if self.interactions != Some(0) {
-                pairs::search(&mut solver, &mut tuning, catalogue, self.interactions)?;
+                pairs::search(&mut fit, &mut tuning, catalogue, self.interactions)?;
             }
             catalogue.axes.truncate(axes);
-            let (view, family) = (View { shift: None, ..held.view.clone() }, tuning.family);
-            let at = GridPoint { family, damping: 0.0, ..solver.at(&solver.point.values) };
-            *loss += held.sweep(work, &view, &GridGradient { at, clusters: Vec::new() })?.loss;
-            *loss += held.sweep(work, &view, &Targets { family })?.saturated;
+            let held = RowObjective { family: tuning.family, ..fit.on_grid(held) }.recounted(work)?;
+            *loss += held.loss(work, fit.coefficients())? * held.sums.weight + held.sums.saturated;
         }
         Ok(())
     }

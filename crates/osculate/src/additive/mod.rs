@@ -1,12 +1,10 @@
 //! Additive models: a sum of smooth terms, each with a strength that restricted likelihood chooses.
 
+mod blocks;
 mod catalogue;
 mod conclusion;
-mod curvature;
-mod design;
-mod finish;
+mod fit;
 mod held_out;
-mod loss_parameters;
 mod monotone;
 mod pairs;
 mod piece;
@@ -14,31 +12,25 @@ mod pilot;
 mod pinball;
 mod posterior;
 mod side;
-mod solver;
 mod strengths;
 mod summary;
 mod tuning;
-mod walls;
 
-use serde::{Deserialize, Serialize};
-
+use catalogue::Catalogue;
+use fit::Fit;
+pub use monotone::Monotone;
+use osculate_engine::newton::Control;
+use osculate_engine::penalty::Penalty;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
 pub(crate) use pilot::Pilot;
-pub use walls::Monotone;
+use serde::{Deserialize, Serialize};
+use tuning::Tuning;
 
 use crate::clip::{self, Clip, Regression};
-use crate::design::{Source, Thinning, View};
 use crate::encode::Plan;
-use crate::fit::{Prepared, Problem, held_out_pairs, prepare};
-use crate::newton::Control;
-use crate::penalty::Penalty;
-use crate::simd::vector::sum;
-use crate::work::Work;
+use crate::fit::{Prepared, held_out_pairs, prepare};
 use crate::{Data, Dataset, Error, Loss, Missing, Model, Options, Report, Result, Run};
-use catalogue::Catalogue;
-use design::Design;
-use solver::Solver;
-use tuning::Tuning;
-use walls::Walls;
 
 /// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
 const SAMPLE_ROWS: f64 = 100_000.0;
@@ -100,13 +92,13 @@ impl AdditiveSettings {
         clip::fit(self, data, run)
     }
 
-    /// A solver on all the rows, with its pairs found and its strengths near their best.
+    /// A fit to all the rows, with its pairs found and its strengths near their best.
     fn roughly_tuned<'a, 'w>(
         &self,
         work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         catalogue: &mut Catalogue<'_>,
-    ) -> Result<(Solver<'a, 'w>, Tuning)> {
+    ) -> Result<(Fit<'a, 'w>, Tuning)> {
         let (options, family) = (&self.options, prepared.encoder.response.family);
         if !self.monotone.is_empty() && family.outputs() > 1 {
             return Err(Error::setting("monotone", "needs one score, and a softmax has one for each class"));
@@ -114,43 +106,37 @@ impl AdditiveSettings {
         catalogue.constrain(&self.monotone)?;
         let objective = prepared.objective(work, options.fit_intercept)?;
         let penalty = Penalty::none(objective.layout);
-        let problem = Problem::new(work, objective, penalty, options, Control::default().tol)?;
-        let Problem { ref objective, control, ref null, .. } = problem;
+        let mut problem = Problem::new(work, objective, penalty, options.control(Control::default().tol))?;
+        problem.control.full_precision = false;
+        let all = problem.objective.clone();
+        let parts = if prepared.positions.is_some() { held_out_pairs(work, &problem, prepared)? } else { Vec::new() };
         let pieces = catalogue.pieces(options.fit_intercept)?;
-        let design = Design::new(catalogue.axes.clone(), pieces, family.outputs());
-        let mut start = null.coefficients[objective.layout.weights()..].to_vec();
-        start.resize(design.len(), 0.0);
-        let (rows, weight, mut tuning) = (objective.sums.rows, objective.sums.weight, Tuning::new(family));
+        let mut fit = Fit::new(work, problem, &prepared.moments, &catalogue.axes, pieces);
+        fit.smooth();
+        let mut tuning = Tuning::new(family);
         let interactions = self.interactions.or(self.formula.as_ref().map(|_| 0));
+        if !parts.is_empty() {
+            tuning.inflation = held_out::Outset { fit: &fit, interactions }.inflation(&parts, catalogue)?;
+        }
 
-        let is_sampled = rows as f64 > 2.0 * SAMPLE_ROWS;
-        let memory =
-            work.memory.try_reserve(SAMPLE_ROWS * (12.0 * prepared.encoder.encoding.inputs.len() as f64 + 40.0));
-        let thinning = Some(Thinning { seed: options.seed, rate: SAMPLE_ROWS / weight, unbiased: true });
-        let sample = (is_sampled && memory.is_some())
-            .then(|| prepared.source.gather(work, &View { thinning, ..View::default() }));
-        let sample = sample.transpose()?.map(|(rows, count)| (sum(&rows.weights), count, Source::Memory(rows)));
-        let mut solver = Solver::new(work, &prepared.source, (rows, weight), family, control, design);
-        solver.smooth();
-        if prepared.positions.is_some() {
-            let outset = held_out::Outset { solver: &solver, start: &start, interactions };
-            tuning.inflation = outset.inflation(&held_out_pairs(work, &problem, prepared)?, catalogue)?;
+        let rows = all.sums.rows as f64;
+        let bytes = SAMPLE_ROWS * (12.0 * prepared.encoder.encoding.inputs.len() as f64 + 40.0);
+        let sample_memory = work.memory.try_reserve(bytes).filter(|_| rows > 2.0 * SAMPLE_ROWS);
+        if sample_memory.is_some() {
+            fit = fit.on_rows(all.on_rows(work, all.gather(work, SAMPLE_ROWS / rows, options.seed)?)?);
         }
-        if let Some((weight, count, source)) = &sample {
-            solver = Solver { source, share: *count as f64 / rows as f64, rows: *count, weight: *weight, ..solver };
-        }
-        solver.restart(start)?;
-        tuning.pin_dependent(&mut solver)?;
-        tuning.run(&mut solver, FIRST_TUNING.0, FIRST_TUNING.1)?;
+        fit.restart()?;
+        tuning.pin_dependent(&mut fit)?;
+        tuning.run(&mut fit, FIRST_TUNING.0, FIRST_TUNING.1)?;
         if interactions != Some(0) {
-            pairs::search(&mut solver, &mut tuning, catalogue, interactions)?;
+            pairs::search(&mut fit, &mut tuning, catalogue, interactions)?;
         }
-        let mut solver = solver.on(work, &prepared.source, (rows, weight));
-        if sample.is_some() {
-            solver.restart(solver.point.coefficients.clone())?;
-            tuning.pin_dependent(&mut solver)?;
+        if sample_memory.is_some() {
+            fit = fit.on_rows(all);
+            fit.restart()?;
+            tuning.pin_dependent(&mut fit)?;
         }
-        Ok((solver, tuning))
+        Ok((fit, tuning))
     }
 }
 
@@ -169,7 +155,8 @@ impl Regression for AdditiveSettings {
         if !options.crosses.is_empty() || options.hash_bits.is_some() {
             return Err(Error::setting("additive", "models take no crosses or hashing: they find their own pairs"));
         }
-        let (work, family) = (options.work(run.observer)?, self.loss.family(self.power, self.scale, &options)?);
+        let (work, family) =
+            (options.work(run.observer)?, self.loss.family(self.power, self.scale, options.theta, options.quantile)?);
         let plan = Plan { formula: self.formula.clone(), is_additive: true, ..Plan::new(family, &options) };
         let prepared = prepare(&work, data, &plan, true)?;
         if prepared.clusters.is_some() || !options.alphas.is_empty() {
@@ -177,22 +164,17 @@ impl Regression for AdditiveSettings {
         }
         let settings = Self { options, ..self.clone() };
         let mut catalogue = Catalogue::new(&work, &prepared, settings.options.fit_intercept)?;
-        let (mut solver, mut tuning) = settings.roughly_tuned(&work, &prepared, &mut catalogue)?;
-        tuning.run(&mut solver, LAST_TUNING.0, LAST_TUNING.1)?;
-        tuning.update(&mut solver, true)?;
-        solver.calibrate_pinball();
-        let mut judged = conclusion::Judged::new(&solver, &tuning, &catalogue)?;
-        solver.sharpen(&mut tuning)?;
-        solver.walls = Walls::new(&solver.design, &catalogue.directions);
-        solver.walls.start(&solver.design, &solver.point.values, solver.point.sums.information, solver.dispersion);
-        let ending = match solver.family.quantile() {
-            Some(_) => solver.finish_pinball()?,
-            None if solver.has_loss_parameters() => {
-                solver.finish_jointly(&prepared, settings.options.fit_intercept, &mut judged.warnings)?
-            }
-            None => solver.finish()?,
-        };
-        let options = settings.options.resolved(&solver.control);
-        judged.conclude(solver, &prepared, &ending, &Self { loss: tuning.family.loss(), options, ..settings })
+        let (mut fit, mut tuning) = settings.roughly_tuned(&work, &prepared, &mut catalogue)?;
+        tuning.run(&mut fit, LAST_TUNING.0, LAST_TUNING.1)?;
+        tuning.update(&mut fit, true)?;
+        fit.calibrate_pinball();
+        let mut judged = conclusion::Judged::new(&mut fit, &tuning, &catalogue)?;
+        tuning.sharpen(&mut fit)?;
+        fit.penalise();
+        fit.problem.constraints = monotone::constraints(&fit, &catalogue.directions);
+        fit.problem.objective = fit.problem.objective.smoothed(0.0);
+        let found = fit.problem.minimise(&work, Some(std::mem::take(&mut fit.state)), &mut judged.warnings)?;
+        let options = settings.options.resolved(&fit.problem.control);
+        judged.conclude(fit, &prepared, found, &Self { loss: tuning.family.loss(), options, ..settings })
     }
 }

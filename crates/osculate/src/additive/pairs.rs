@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
+use osculate_engine::design::Axis;
+use osculate_engine::pass::PairResiduals;
+
 use super::catalogue::Catalogue;
-use super::design::Design;
+use super::fit::Fit;
 use super::piece::{Piece, Role};
-use super::solver::Solver;
 use super::tuning::Tuning;
 use crate::Result;
-use crate::design::Axis;
 use crate::encode::Outline;
-use crate::pass::PairResiduals;
 
 const CELLS: usize = PairResiduals::CELLS;
 /// The most columns that are tried with each other, for one output. They are those that explain most alone.
@@ -41,22 +41,23 @@ struct Found {
 
 /// Adds pairs to a tuned model: as many as pay, or up to `wanted`.
 pub(super) fn search(
-    solver: &mut Solver<'_, '_>,
+    fit: &mut Fit<'_, '_>,
     tuning: &mut Tuning,
     catalogue: &mut Catalogue<'_>,
     wanted: Option<usize>,
 ) -> Result<()> {
-    let (outputs, written) = (solver.design.outputs, solver.design.pieces.len());
-    let (candidates, mut tried) = candidates(solver, tuning, catalogue);
+    let (outputs, written) = (fit.outputs(), fit.pieces.len());
+    let (candidates, mut tried) = candidates(fit, tuning, catalogue);
     let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(MOST_PAIRS / outputs.isqrt()));
     let mut found: Vec<Found> = Vec::new();
     for round in 0..=ROUNDS {
-        let design = &solver.design;
-        let mut pieces = design.pieces[..written].to_vec();
-        let mut coefficients = solver.point.coefficients[..design.widened(design.span(written - 1)).end].to_vec();
+        let of_piece =
+            |at: usize| &fit.coefficients()[fit.basis.span(at).start * outputs..fit.basis.span(at).end * outputs];
+        let mut pieces = fit.pieces[..written].to_vec();
+        let mut coefficients: Vec<f64> = (1..written).flat_map(of_piece).copied().collect();
         let mut has_changed = false;
         for (at, mut pair) in (written..).zip(std::mem::take(&mut found)) {
-            let (piece, freedom) = (&design.pieces[at], tuning.freedoms[at]);
+            let (piece, freedom) = (&fit.pieces[at], tuning.freedoms[at]);
             let is_crowded = freedom > CROWDED * (GRIDS[pair.grid].pow(2) * (outputs - 1).max(1)) as f64;
             let finer = GRIDS
                 .get(pair.grid + 1)
@@ -67,27 +68,27 @@ pub(super) fn search(
                 add(finer, outputs, &mut pieces, &mut coefficients);
             } else if freedom >= LEAST_FREEDOM {
                 pieces.push(piece.clone());
-                coefficients.extend(&solver.point.coefficients[design.widened(design.span(at))]);
+                coefficients.extend(of_piece(at));
             } else {
                 continue;
             }
             found.push(pair);
         }
         let room = if round < ROUNDS { (most - found.len()).div_ceil(ROUNDS - round) } else { 0 };
-        for inputs in promising(solver, catalogue, &candidates, &tried, (found.len(), room))? {
+        for inputs in promising(fit, catalogue, &candidates, &tried, (found.len(), room))? {
             add(catalogue.found_surface(inputs, GRIDS[0]), outputs, &mut pieces, &mut coefficients);
             tried.insert(inputs);
             found.push(Found { inputs, grid: 0 });
             has_changed = true;
         }
-        if has_changed || pieces.len() < design.pieces.len() {
-            solver.design = Design::new(catalogue.axes.clone(), pieces, outputs);
-            solver.restart(coefficients)?;
+        if has_changed || pieces.len() < fit.pieces.len() {
+            coefficients.extend(of_piece(0));
+            fit.set_pieces(&catalogue.axes, pieces, coefficients)?;
         }
         if !has_changed {
             break;
         }
-        tuning.run(solver, ROUGH.0, ROUGH.1)?;
+        tuning.run(fit, ROUGH.0, ROUGH.1)?;
     }
     Ok(())
 }
@@ -98,11 +99,7 @@ fn add(piece: Piece, outputs: usize, pieces: &mut Vec<Piece>, coefficients: &mut
 }
 
 /// The inputs that have a smooth of their own, in order, and the pairs that the formula has already.
-fn candidates(
-    solver: &Solver<'_, '_>,
-    tuning: &Tuning,
-    catalogue: &Catalogue<'_>,
-) -> (Vec<usize>, HashSet<[usize; 2]>) {
+fn candidates(fit: &Fit<'_, '_>, tuning: &Tuning, catalogue: &Catalogue<'_>) -> (Vec<usize>, HashSet<[usize; 2]>) {
     let (mut inputs, mut written) = (Vec::new(), HashSet::new());
     for outline in catalogue.encoding.outlines() {
         let Outline::Smooth { margins, by: None, .. } = outline else { continue };
@@ -112,11 +109,15 @@ fn candidates(
         }
     }
     let freedom = |input: usize| {
-        let is_own = |piece: &Piece| piece.role == Role::Smooth && piece.axes == (None, catalogue.axis(input));
-        solver.design.pieces.iter().position(is_own).map_or(0.0, |at| tuning.freedoms[at])
+        let is_own = |piece: &Piece| {
+            piece.role == Role::Smooth
+                && piece.basis.outer_axis.is_none()
+                && piece.basis.inner_axis == catalogue.axis(input)
+        };
+        fit.pieces.iter().position(is_own).map_or(0.0, |at| tuning.freedoms[at])
     };
     inputs.sort_by(|&a, &b| freedom(b).total_cmp(&freedom(a)));
-    inputs.truncate(MOST_CANDIDATES / solver.design.outputs.isqrt().isqrt());
+    inputs.truncate(MOST_CANDIDATES / fit.outputs().isqrt().isqrt());
     inputs.sort_unstable();
     inputs.dedup();
     (inputs, written)
@@ -124,7 +125,7 @@ fn candidates(
 
 /// The best `count` of the pairs not yet tried, if they promise enough. The model has `kept` already.
 fn promising(
-    solver: &Solver<'_, '_>,
+    fit: &Fit<'_, '_>,
     catalogue: &Catalogue<'_>,
     inputs: &[usize],
     tried: &HashSet<[usize; 2]>,
@@ -136,12 +137,11 @@ fn promising(
         return Ok(Vec::new());
     }
     let sides = inputs.iter().map(|&input| (catalogue.axis(input), cells(catalogue, catalogue.axis(input)))).collect();
-    let pass = PairResiduals { at: solver.at(&solver.point.values), sides, pairs };
+    let pass = PairResiduals { at: fit.problem.objective.scored(fit.coefficients(), fit.state.damping), sides, pairs };
     let _memory =
-        solver.work.memory.reserve(crate::pass::Pass::bytes(&pass) as f64, || "the search for pairs".into())?;
-    let sums = solver.sweep(&pass)?;
-    let gains =
-        sums.chunks_exact(solver.design.outputs * CELLS * CELLS).map(|squares| gain(squares, solver.dispersion));
+        fit.work.memory.reserve(osculate_engine::pass::Pass::bytes(&pass) as f64, || "the search for pairs".into())?;
+    let sums = fit.sweep(&pass)?;
+    let gains = sums.chunks_exact(fit.outputs() * CELLS * CELLS).map(|squares| gain(squares, fit.dispersion));
     let (mut ranked, all): (Vec<_>, _) =
         (gains.zip(&pass.pairs).collect(), (inputs.len() * (inputs.len() - 1) / 2) as f64);
     let clear_gain = CLEAR_GAIN.max(all.ln());

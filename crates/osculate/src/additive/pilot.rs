@@ -1,13 +1,13 @@
 //! A quick additive model with no pairs, for another model to build on.
 
+use osculate_engine::design::{Grid, Rows, Source};
+use osculate_engine::loss::Family;
+use osculate_numerics::work::Work;
+
 use super::AdditiveSettings;
 use super::catalogue::Catalogue;
-use crate::design::{Grid, Rows, Source};
 use crate::encode::Encoder;
 use crate::fit::Prepared;
-use crate::loss::Family;
-use crate::simd::vector::sum;
-use crate::work::Work;
 use crate::{Options, Result};
 
 /// A fit to half of the rows starts from the fit to all, and has forgotten the others once a step gains less
@@ -35,27 +35,23 @@ impl Pilot {
         let options = Options { seed, ..Options::default() };
         let settings = AdditiveSettings { interactions: Some(0), options, ..AdditiveSettings::default() };
         let mut catalogue = Catalogue::new(work, &prepared, true)?;
-        let (mut solver, mut tuning) = settings.roughly_tuned(work, &prepared, &mut catalogue)?;
-        tuning.update(&mut solver, true)?;
-        solver.settle(FORGOTTEN * solver.dispersion, MOST_STEPS)?;
+        let (mut fit, mut tuning) = settings.roughly_tuned(work, &prepared, &mut catalogue)?;
+        tuning.update(&mut fit, true)?;
+        fit.settle(FORGOTTEN, MOST_STEPS)?;
 
-        let halves =
-            [0, 1].map(|fit| rows.take(&(0..rows.len()).filter(|&row| Self::has_seen(fit, row)).collect::<Vec<_>>()));
-        let sources = halves.each_ref().map(|half| Source::Memory(half.slice(0..half.len())));
-        let (start, mut fits) = (solver.point.coefficients.clone(), [(); 3].map(|()| solver.point.values.clone()));
-        let mut solver = solver.on(work, &sources[0], (rows.len(), 1.0));
-        for ((source, other), fit) in sources.iter().zip(&halves).zip(&mut fits) {
-            if other.len() > 0 {
-                (solver.source, solver.rows, solver.weight) = (source, other.len(), sum(&other.weights));
-                solver.history.clear();
-                solver.restart(start.clone())?;
-                solver.settle(FORGOTTEN * solver.dispersion, MOST_STEPS)?;
-                fit.clone_from(&solver.point.values);
+        let mut fits = [(); 3].map(|()| fit.values());
+        for (half, values) in fits[..2].iter_mut().enumerate() {
+            let seen = rows.take(&(0..rows.len()).filter(|&row| Self::has_seen(half, row)).collect::<Vec<_>>());
+            if seen.len() > 0 {
+                let mut part = fit.on_rows(fit.columns.on_rows(work, seen)?);
+                part.state.history.clear();
+                part.restart()?;
+                part.settle(FORGOTTEN, MOST_STEPS)?;
+                *values = part.values();
             }
         }
-        let (grid, family, dispersion) = (solver.design.grid.clone(), solver.family, solver.dispersion);
-        drop(solver);
-        drop(sources);
+        let (grid, family, dispersion) = (Grid::clone(&fit.basis.grid), fit.family(), fit.dispersion);
+        drop(fit);
         let masses = grid.tiles.iter().map(|tile| catalogue.weights(tile.inner).unwrap_or_default()).collect();
         drop(catalogue);
         drop(prepared);

@@ -1,12 +1,14 @@
 //! What the curvature at the fit says of its terms: their bands, their strengths, and a test of each.
 
+use osculate_engine::precondition::BlockFactor;
+use osculate_numerics::simd::vector::{add_scaled, dot, sum};
+
 use super::catalogue::Catalogue;
+use super::fit::Fit;
 use super::piece::Role;
-use super::solver::Solver;
 use super::strengths::{FIRST_REACH, Local};
 use crate::Result;
-use crate::model::{Root, Uncertainty};
-use crate::simd::vector::{add_scaled, dot, sum};
+use crate::model::{NodeCovariance, Uncertainty};
 
 /// The most coefficients of a block whose correlations a model keeps.
 const MOST_CORRELATED: usize = 600;
@@ -20,42 +22,43 @@ pub(super) struct Test {
     pub spread: f64,
 }
 
-impl Solver<'_, '_> {
+impl Fit<'_, '_> {
     /// The Bayesian covariance of Wahba and of Wood, "Generalized Additive Models", for a model of one score.
     pub fn uncertainty(&self, catalogue: &Catalogue<'_>) -> Result<Uncertainty> {
-        let (design, nodes) = (&self.design, self.design.grid.nodes());
+        let nodes = self.basis.grid.nodes();
         let mut found = Uncertainty { roots: Vec::new(), loose: vec![0.0; nodes], errors: vec![0.0; nodes] };
-        for block in &self.blocks {
-            let local = Local::new(block, &self.point.coefficients, &self.point.gradient, self.dispersion);
-            let factor = block.factor(self.work, 0, &local.priors(&design.pieces), MOST_CORRELATED)?;
+        for block in &self.hessian()?.blocks {
+            let local = Local::new(block, self);
+            let factor = BlockFactor::new(self.work, block, 0, &local.priors(&self.pieces), MOST_CORRELATED)?;
             let (inverse, rank) = (factor.root.inverse(self.work)?, factor.coupled.len());
             let mut loose: Vec<f64> = factor
                 .scales
                 .iter()
                 .zip(&factor.pivots)
-                .map(|(scale, pivot)| self.dispersion * scale * scale / pivot)
+                .map(|(scale, pivot)| self.alpha() * scale * scale / pivot)
                 .collect();
             let mut root = vec![0.0; rank * loose.len()];
             for (index, &at) in factor.coupled.iter().enumerate() {
                 add_scaled(
                     &mut root[at * rank + index..(at + 1) * rank],
-                    self.dispersion.sqrt() * factor.scales[at],
+                    self.alpha().sqrt() * factor.scales[at],
                     inverse.below(index),
                 );
                 loose[at] = 0.0;
             }
-            let mut kept = Root { tiles: block.pieces.clone(), rank, values: Vec::new() };
-            for (at, span) in local.spans(&design.pieces) {
-                let (piece, nodes) = (&design.pieces[at], design.node_span(at));
+            let mut kept = NodeCovariance { tiles: block.tiles.clone(), rank, values: Vec::new() };
+            for (at, span) in local.spans(&self.pieces) {
+                let (piece, nodes) = (&self.pieces[at], self.basis.node_span(at));
                 let mut own = vec![0.0; rank * nodes.len()];
-                piece.lift(&root[span.start * rank..span.end * rank], rank, &mut own);
-                piece.lift_variances(&loose[span], &mut found.loose[nodes.clone()]);
+                piece.basis.lift(&root[span.start * rank..span.end * rank], rank, &mut own);
+                piece.basis.lift_variances(&loose[span], &mut found.loose[nodes.clone()]);
                 // A band is about the term's mean, which for shrunk levels is not yet zero.
                 let mut mean = vec![0.0; rank];
-                let weights =
-                    catalogue.weights(piece.axes.1).filter(|_| piece.role != Role::Plain && piece.axes.0.is_none());
+                let weights = catalogue
+                    .weights(piece.basis.inner_axis)
+                    .filter(|_| piece.role != Role::Plain && piece.basis.outer_axis.is_none());
                 for (column, weight) in own.chunks_exact(rank.max(1)).zip(weights.iter().flatten()) {
-                    add_scaled(&mut mean, weight / self.weight, column);
+                    add_scaled(&mut mean, weight / self.weight(), column);
                 }
                 for (index, node) in nodes.enumerate() {
                     let squares: f64 =
@@ -71,32 +74,48 @@ impl Solver<'_, '_> {
     }
 
     /// For each piece, the curvature of all the rows over the prior variance that it has on them. 0 if it is plain.
-    pub fn strengths(&self) -> Vec<f64> {
-        let (priors, mut strengths) = (self.design.priors(self.dispersion), vec![0.0; self.design.pieces.len()]);
-        for block in &self.blocks {
+    pub fn strengths(&self) -> Result<Vec<f64>> {
+        let mut strengths = vec![0.0; self.pieces.len()];
+        for block in &self.hessian()?.blocks {
             let mut first = 0;
-            for &at in &block.pieces {
-                let own = &priors[self.design.span(at)];
+            for &at in &block.tiles {
+                let own = &self.pieces[at].priors(self.alpha());
                 let reach = sum(&block
                     .diagonals
                     .iter()
                     .map(|diagonal| dot(own, &diagonal[first..][..own.len()]))
                     .collect::<Vec<_>>());
-                if self.design.pieces[at].role != Role::Plain {
-                    strengths[at] = (self.point.sums.information / reach).min(f64::MAX);
+                if self.pieces[at].role != Role::Plain {
+                    strengths[at] = (self.information() / reach).min(f64::MAX);
                 }
                 first += own.len();
             }
         }
-        strengths
+        Ok(strengths)
+    }
+
+    /// What not knowing an ordinal model's thresholds adds to the covariance: independent vectors, each with a value
+    /// for every node and then for every threshold.
+    pub fn threshold_covariance_root(&mut self) -> Result<Vec<Vec<f64>>> {
+        if self.family().thresholds().is_none() || self.family().is_fixed() || self.family().parameters().is_empty() {
+            return Ok(Vec::new());
+        }
+        self.penalise();
+        let steps = self.problem.border(self.work, &self.state)? * self.alpha().sqrt();
+        let vector = |column: usize| {
+            let (coefficients, moves) = steps.col_as_slice(column).split_at(self.basis.len());
+            // The first threshold is held still.
+            [&self.basis.lift(coefficients)[..], &[0.0], moves].concat()
+        };
+        Ok((0..steps.ncols()).map(vector).collect())
     }
 
     /// A test for each term. It is Wald's for a plain one. For any other, it is the variance component's score test
     /// under a prior that is at least the one that tuning starts from, so that a vanished term is still tested.
     pub fn tests(&self, terms: &[Vec<usize>]) -> Result<Vec<Test>> {
-        let (mut pieces, mut tests) = (self.design.pieces.clone(), vec![Test::default(); terms.len()]);
-        for block in &self.blocks {
-            let local = Local::new(block, &self.point.coefficients, &self.point.gradient, self.dispersion);
+        let (mut pieces, mut tests) = (self.pieces.clone(), vec![Test::default(); terms.len()]);
+        for block in &self.hessian()?.blocks {
+            let local = Local::new(block, self);
             let spans = local.spans(&pieces);
             for (at, span) in &spans {
                 let units = local.units(&pieces[*at], span);
@@ -107,8 +126,8 @@ impl Solver<'_, '_> {
                     .for_each(|(variance, unit)| *variance = variance.max(FIRST_REACH * unit));
             }
             let priors = local.priors(&pieces);
-            for output in 0..self.design.outputs {
-                let factor = block.factor(self.work, output, &priors, MOST_CORRELATED)?;
+            for output in 0..self.outputs() {
+                let factor = BlockFactor::new(self.work, block, output, &priors, MOST_CORRELATED)?;
                 let (inverse, estimate) = (factor.root.inverse(self.work)?, local.estimate(&factor, output));
                 for (term, test) in terms.iter().zip(&mut tests) {
                     let own: Vec<usize> =
@@ -117,7 +136,7 @@ impl Solver<'_, '_> {
                         .iter()
                         .filter(|&&at| factor.scales[at] > 0.0)
                         .partition(|at| factor.coupled.binary_search(at).is_ok());
-                    let whitened = |at: usize| estimate[at] / (factor.scales[at] * self.dispersion.sqrt());
+                    let whitened = |at: usize| estimate[at] / (factor.scales[at] * self.alpha().sqrt());
                     let is_penalised = |at: usize| f64::from(priors[at].is_finite());
                     for at in apart {
                         let freedom = 1.0 - is_penalised(at) / factor.pivots[at];
@@ -125,7 +144,7 @@ impl Solver<'_, '_> {
                     }
                     let places: Vec<usize> =
                         coupled.iter().filter_map(|at| factor.coupled.binary_search(at).ok()).collect();
-                    let mut covariance = crate::linalg::Lower::zeros(places.len());
+                    let mut covariance = osculate_numerics::linalg::Lower::zeros(places.len());
                     for (column, &right) in places.iter().enumerate() {
                         for (row, &left) in places.iter().enumerate().skip(column) {
                             let entry = dot(inverse.below(left), &inverse.below(right)[left - right..]);
@@ -139,7 +158,11 @@ impl Solver<'_, '_> {
                         }
                     }
                     let mut whitened: Vec<f64> = coupled.into_iter().map(whitened).collect();
-                    crate::linalg::cholesky_skipping(self.work, &mut covariance, &vec![0.0; whitened.len()])?;
+                    osculate_numerics::linalg::cholesky_skipping(
+                        self.work,
+                        &mut covariance,
+                        &vec![0.0; whitened.len()],
+                    )?;
                     covariance.solve(&mut whitened);
                     test.add(dot(&whitened, &whitened), 0.0, 0.0);
                 }

@@ -4,7 +4,8 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::simd::vector::{add_scaled, dot, scale, sum};
+use osculate_engine::design::Margin;
+use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
 
 /// Rounds of subspace iteration. The eigenvalues fall with the fourth power, and cosines are a good start.
 const SHARPENINGS: usize = 6;
@@ -38,6 +39,10 @@ pub(super) struct Curves {
 impl Side {
     pub fn len(&self) -> usize {
         self.roughness.len()
+    }
+
+    pub fn margin(&self) -> Margin {
+        Margin { nodes: self.nodes, functions: self.functions.as_deref().map(Into::into) }
     }
 
     /// A coefficient for each node, with this prior variance.

@@ -4,12 +4,14 @@
 //! in the form that MacKay gave it for variances: each is multiplied by the signal that its coefficients show, over
 //! the degrees of freedom that they use.
 
-use super::curvature::{Block, Factor};
-use super::design::Design;
+use osculate_engine::objective::BlockCurvature;
+use osculate_engine::precondition::BlockFactor;
+use osculate_numerics::simd::vector::dot;
+use osculate_numerics::work::Work;
+
+use super::fit::Fit;
 use super::piece::{Piece, Role};
 use crate::Result;
-use crate::simd::vector::dot;
-use crate::work::Work;
 
 /// Variances are measured by the degrees of freedom that they would give if the data were faint. They start at the
 /// first of these, and never fall below the second, from where they can still come back.
@@ -42,10 +44,11 @@ pub(super) const SETTLED: f64 = 0.005;
 
 /// The loss near the coefficients, as one block sees it.
 pub(super) struct Local<'a> {
-    pub block: &'a Block,
+    pub block: &'a BlockCurvature,
     /// For each output, the curvature times the coefficients, less the gradient.
     pub pulls: Vec<Vec<f64>>,
-    pub dispersion: f64,
+    /// See `Fit::alpha`.
+    pub alpha: f64,
 }
 
 /// How far an update departs from the likelihood's own.
@@ -67,23 +70,24 @@ pub(super) struct Evidence {
     /// The square of its estimate, over its prior variance.
     pub signal: Vec<f64>,
     pub freedom: Vec<f64>,
-    /// The square of its estimate times its curvature, over the dispersion.
+    /// The square of its estimate times its curvature, in units of log-likelihood.
     pub effect: Vec<f64>,
 }
 
 impl<'a> Local<'a> {
-    pub fn new(block: &'a Block, coefficients: &[f64], gradient: &[f64], dispersion: f64) -> Self {
+    pub fn new(block: &'a BlockCurvature, fit: &Fit<'_, '_>) -> Self {
+        let (coefficients, gradient) = (fit.coefficients(), &fit.state.point.gradient);
         let outputs = block.diagonals.len();
         let pull = |output: usize| {
-            let mut pull = block.times(output, &block.take(coefficients, output, outputs));
-            pull.iter_mut().zip(block.take(gradient, output, outputs)).for_each(|(pull, slope)| *pull -= slope);
+            let mut pull = block.times(output, &block.take(coefficients, output));
+            pull.iter_mut().zip(block.take(gradient, output)).for_each(|(pull, slope)| *pull -= slope);
             pull
         };
-        Self { block, pulls: (0..outputs).map(pull).collect(), dispersion }
+        Self { block, pulls: (0..outputs).map(pull).collect(), alpha: fit.alpha() }
     }
 
     pub fn priors(&self, pieces: &[Piece]) -> Vec<f64> {
-        self.block.pieces.iter().flat_map(|&piece| pieces[piece].priors(self.dispersion)).collect()
+        self.block.tiles.iter().flat_map(|&piece| pieces[piece].priors(self.alpha)).collect()
     }
 
     /// Each piece, with its stretch of the block's coefficients.
@@ -93,7 +97,7 @@ impl<'a> Local<'a> {
             end += pieces[piece].len();
             (piece, end - pieces[piece].len()..end)
         };
-        self.block.pieces.iter().map(span).collect()
+        self.block.tiles.iter().map(span).collect()
     }
 
     /// For each pattern of a piece, the variance at which its reach is 1.
@@ -103,7 +107,7 @@ impl<'a> Local<'a> {
             |pattern: &Vec<f64>| diagonals.iter().map(|diagonal| dot(pattern, &diagonal[span.clone()])).sum::<f64>();
         let unit = |reach: f64| {
             if reach > 0.0 {
-                (self.dispersion * diagonals.len() as f64 / reach).min(f64::MAX / MOST_REACH.powi(2))
+                (self.alpha * diagonals.len() as f64 / reach).min(f64::MAX / MOST_REACH.powi(2))
             } else {
                 0.0
             }
@@ -112,7 +116,7 @@ impl<'a> Local<'a> {
     }
 
     /// The coefficients of one output that are best under a prior.
-    pub fn estimate(&self, factor: &Factor, output: usize) -> Vec<f64> {
+    pub fn estimate(&self, factor: &BlockFactor, output: usize) -> Vec<f64> {
         let (pull, solved) = (&self.pulls[output], factor.solve(&self.pulls[output]));
         let mut coupled = vec![0.0; pull.len()];
         factor.coupled.iter().for_each(|&at| coupled[at] = solved[at]);
@@ -130,11 +134,11 @@ impl<'a> Local<'a> {
         // The scores of a softmax have one degree of freedom fewer than its classes.
         let share = (outputs - 1).max(1) as f64 / outputs as f64;
         for output in 0..outputs {
-            let factor = self.block.factor(work, output, priors, MOST_COUPLED / outputs.isqrt())?;
+            let factor = BlockFactor::new(work, self.block, output, priors, MOST_COUPLED / outputs.isqrt())?;
             let (estimate, left) = (self.estimate(&factor, output), factor.left_shares(&factor.root.inverse(work)?));
             for at in (0..priors.len()).filter(|&at| priors[at] > 0.0) {
-                signal[at] += estimate[at].powi(2) / (priors[at] * self.dispersion);
-                effect[at] += estimate[at].powi(2) * self.block.diagonals[output][at] / self.dispersion;
+                signal[at] += estimate[at].powi(2) / (priors[at] * self.alpha);
+                effect[at] += estimate[at].powi(2) * self.block.diagonals[output][at] / self.alpha;
                 freedom[at] += share * if priors[at].is_finite() { (1.0 - left[at]).max(0.0) } else { 1.0 };
             }
         }
@@ -146,12 +150,12 @@ impl<'a> Local<'a> {
     pub fn tune(
         &self,
         work: &Work<'_>,
-        design: &mut Design,
+        pieces: &mut [Piece],
         freedoms: &mut [f64],
         leniency: Leniency,
         last: bool,
     ) -> Result<f64> {
-        let (spans, pieces) = (self.spans(&design.pieces), &mut design.pieces);
+        let spans = self.spans(pieces);
         let units: Vec<Vec<f64>> = spans.iter().map(|(piece, span)| self.units(&pieces[*piece], span)).collect();
         for ((piece, _), units) in spans.iter().zip(&units) {
             if pieces[*piece].variances.is_empty() {
@@ -173,7 +177,7 @@ impl<'a> Local<'a> {
                     let part = |of: &[f64]| {
                         let cells = pattern.iter().zip(span.clone()).filter(|&(_, at)| priors[at] > 0.0);
                         cells
-                            .map(|(pattern, at)| of[at] * (*variance * pattern / (priors[at] * self.dispersion)))
+                            .map(|(pattern, at)| of[at] * (*variance * pattern / (priors[at] * self.alpha)))
                             .sum::<f64>()
                     };
                     let (signal, freedom) = (part(&evidence.signal), part(&evidence.freedom));

@@ -1,29 +1,30 @@
 //! The summary of an additive model: its plain coefficients with their errors, and a test of every term.
 
+use osculate_engine::design::{Axis, Grid};
+use osculate_engine::loss::Dispersion;
+use osculate_numerics::simd::vector::dot;
+
+use super::fit::Fit;
 use super::piece::Role;
 use super::posterior::Test;
-use super::solver::Solver;
-use crate::design::{Axis, Grid};
 use crate::distributions::wald_tail;
 use crate::encode::Encoder;
-use crate::loss::Dispersion;
 use crate::model::{AdditiveTerm, Uncertainty};
-use crate::simd::vector::dot;
 use crate::{Summary, TermTest};
 
 /// With more plain coefficients than this, their covariance is left out.
 const MOST_COVARIED: usize = 1000;
 
-/// What is known of a finished fit. The intercept is the first node.
+/// What is known of a finished fit.
 pub(super) struct Findings<'f, 'a, 'w> {
-    pub solver: &'f Solver<'a, 'w>,
+    pub fit: &'f Fit<'a, 'w>,
     pub encoder: &'f Encoder,
     pub grid: &'f Grid,
     pub values: &'f [f64],
     pub terms: &'f [AdditiveTerm],
     pub tests: &'f [Test],
     pub uncertainty: Option<&'f Uncertainty>,
-    /// See `Solver::doubts_of_thresholds`.
+    /// See `Fit::threshold_covariance_root`.
     pub doubts: &'f [Vec<f64>],
     /// The degrees of freedom of the whole model.
     pub freedom: f64,
@@ -40,13 +41,13 @@ struct Line {
 
 impl Findings<'_, '_, '_> {
     pub fn summary(&self) -> Summary {
-        let (solver, family) = (self.solver, self.solver.family);
+        let (fit, family) = (self.fit, self.fit.family());
         let mut summary = Summary {
-            dispersion: Some(solver.dispersion / self.inflation),
-            deviance: 2.0 * solver.point.sums.loss,
-            null_deviance: 2.0 * solver.control.null * solver.weight,
-            rows: solver.rows,
-            df_residual: (solver.rows as f64 - self.freedom - family.parameters().len() as f64).max(0.0),
+            dispersion: Some(fit.dispersion / self.inflation),
+            deviance: 2.0 * fit.state.point.loss * fit.weight(),
+            null_deviance: 2.0 * fit.problem.control.null * fit.weight(),
+            rows: fit.rows(),
+            df_residual: (fit.rows() as f64 - self.freedom - family.parameters().len() as f64).max(0.0),
             is_studentised: family.with(|loss| loss.dispersion()) != Dispersion::Known,
             notes: vec!["errors and tests take the strengths, and any pairs that were found, as given".into()],
             ..Summary::default()
@@ -59,31 +60,32 @@ impl Findings<'_, '_, '_> {
         }
         let tested = self.terms.iter().zip(self.tests);
         summary.tests = tested
-            .filter_map(|(term, test)| test.of_free_scores(solver.design.outputs).of(&term.name, summary.df_of_tests()))
+            .filter_map(|(term, test)| test.of_free_scores(fit.outputs()).of(&term.name, summary.df_of_tests()))
             .collect();
         self.uncertainty.iter().for_each(|uncertainty| self.tabulate(uncertainty, &mut summary));
         summary
     }
 
     fn lines(&self) -> Vec<Line> {
-        let (design, encoding, mut lines) = (&self.solver.design, &self.encoder.encoding, Vec::new());
+        let (basis, encoding) = (&self.fit.basis, &self.encoder.encoding);
+        let mut lines = Vec::new();
         let (names, dense_width) = (encoding.feature_names(), encoding.widths().0);
-        for (at, piece) in design.pieces.iter().enumerate().filter(|(_, piece)| piece.role == Role::Plain) {
-            for (index, node) in design.node_span(at).enumerate() {
-                let name = match &design.grid.axes[piece.axes.1] {
+        for (at, piece) in self.fit.pieces.iter().enumerate().filter(|(_, piece)| piece.role == Role::Plain) {
+            for (index, node) in basis.node_span(at).enumerate() {
+                let name = match &basis.grid.axes[piece.basis.inner_axis] {
                     Axis::Slope { feature, .. } => &names[*feature],
                     Axis::Levels { features } => &names[dense_width + features[index] as usize],
-                    _ if piece.patterns[0][0] == 0.0 || self.solver.family.thresholds().is_some() => continue,
+                    _ if piece.patterns[0][0] == 0.0 || self.fit.family().thresholds().is_some() => continue,
                     _ => &piece.name,
                 };
                 lines.push(Line { name: name.clone(), piece: at, node, threshold: None });
             }
         }
-        let pairs = self.encoder.response.classes.windows(2).filter(|_| self.solver.family.thresholds().is_some());
+        let pairs = self.encoder.response.classes.windows(2).filter(|_| self.fit.family().thresholds().is_some());
         let threshold = |(index, pair): (usize, &[crate::Label])| Line {
             name: format!("{}|{}", pair[0], pair[1]),
             piece: 0,
-            node: 0,
+            node: self.grid.tiles[0].start,
             threshold: Some(index),
         };
         lines.into_iter().chain(pairs.enumerate().map(threshold)).collect()
@@ -106,7 +108,8 @@ impl Findings<'_, '_, '_> {
 
     fn tabulate(&self, uncertainty: &Uncertainty, summary: &mut Summary) {
         let (lines, mut vectors) = (self.lines(), Vec::new());
-        let thresholds = self.solver.family.thresholds().map_or(&[][..], |thresholds| thresholds.as_slice());
+        let family = self.fit.family();
+        let thresholds = family.thresholds().map_or(&[][..], |thresholds| thresholds.as_slice());
         for line in &lines {
             let (value, vector) = (self.values[line.node], self.vector(line, uncertainty));
             let error = (dot(&vector, &vector) + uncertainty.loose[line.node].powi(2)).sqrt();

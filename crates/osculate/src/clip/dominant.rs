@@ -1,9 +1,10 @@
 //! With no clipping, notices when a handful of labels carry most of the loss. Ordinary labels cost it one look.
 
+use osculate_engine::loss::{Dispersion, Terms};
+
 use super::labels::{Labels, Picked};
 use super::{counted, row_list};
 use crate::encode::Response;
-use crate::loss::{Dispersion, Terms};
 use crate::{Model, Report, Result};
 
 /// The rows that say where the labels lie, and what the loss of an ordinary row is.

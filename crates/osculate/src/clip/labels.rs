@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use osculate_numerics::random::mix;
+
 use crate::encode::Sides;
-use crate::random::mix;
 use crate::{Data, Dataset, Model, Options, Result, Table, Target};
 
 /// Where few sizes are above zero, a tenth of those may well be wild. So sizes beyond these multiples of the median and
@@ -101,7 +102,7 @@ impl<'a> Labels<'a> {
 
     /// The most rows to copy at once.
     pub fn room(&self) -> usize {
-        let limit = self.options.memory_limit.unwrap_or_else(crate::limits::default_memory_limit);
+        let limit = self.options.memory_limit.unwrap_or_else(osculate_numerics::limits::default_memory_limit);
         ((COPY_MEMORY * limit as f64 / self.data.bytes() as f64 * self.data.rows() as f64) as usize).max(1)
     }
 

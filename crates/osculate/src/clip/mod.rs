@@ -6,15 +6,14 @@ mod screen;
 
 use std::time::Instant;
 
+use labels::Labels;
+pub(crate) use labels::{level, typical_size};
+use osculate_engine::loss::Link;
+use osculate_engine::settings::positive;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use labels::{level, typical_size};
-
 use crate::fit::Amendment;
-use crate::loss::Link;
-use crate::settings::positive;
 use crate::{Data, Error, Event, Loss, Model, Options, Report, Result, Run};
-use labels::Labels;
 
 /// The most rows that a note names.
 const NAMED_ROWS: usize = 10;

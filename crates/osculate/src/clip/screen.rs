@@ -1,10 +1,11 @@
 //! `Clip::Auto`. A label far from the others is a suspect, and its row is left out unless a model that never saw that
 //! label predicts something like it.
 
+use osculate_numerics::random::mix;
+
 use super::labels::{Bulk, Labels, Picked, level, typical_size};
 use super::{Fits, Regression, counted, row_list};
 use crate::fit::Amendment;
-use crate::random::mix;
 use crate::{Dataset, Error, Model, Options, Report, Result, Target};
 
 /// The rows that say where the labels lie, and those that pilots are fitted on and residuals measured by.

@@ -1,8 +1,9 @@
 //! Which pairs of an attribute and a label, and of two labels, have a weight.
 
+use osculate_numerics::work::Work;
+
 use super::vocabulary::span;
 use super::{CrfSettings, Sequences};
-use crate::work::Work;
 use crate::{Error, Result};
 
 /// A square of transitions for more labels than this is a column mistaken for the labels.

@@ -3,13 +3,14 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::Result;
-use crate::random::uniform;
-use crate::simd::chain::{
+use osculate_numerics::random::uniform;
+use osculate_numerics::simd::chain::{
     Grid, add_adjacent_products, add_best_sum, add_row, exponentiate, multiply_into, multiply_row, scale_row,
     subtract_largest, times_matrix,
 };
-use crate::simd::vectorised;
+use osculate_numerics::simd::vectorised;
+
+use crate::Result;
 
 /// While transition scores span less than this, whatever underflows in the scaled recursions is negligible: a
 /// path that is e^-700 behind can regain only e^(2 x 250).

@@ -13,21 +13,20 @@ mod template;
 mod tests;
 mod vocabulary;
 
-use serde::{Deserialize, Serialize};
-
+use features::Features;
 pub use metrics::{EntityCounts, TaggingMetrics};
 pub use model::CrfModel;
+use objective::ChainObjective;
+use osculate_engine::newton::{Control, Newton};
+use osculate_engine::objective::Objective;
+use osculate_engine::penalty::Penalty;
+use osculate_engine::settings::not_negative;
+use osculate_numerics::work::Work;
 pub use sequences::Sequences;
+use serde::{Deserialize, Serialize};
 pub use template::Template;
 
-use crate::newton::{Control, Newton};
-use crate::objective::Objective;
-use crate::penalty::Penalty;
-use crate::settings::not_negative;
-use crate::work::Work;
 use crate::{Error, Options, Report, Result, Run, Status};
-use features::Features;
-use objective::ChainObjective;
 
 /// Its proof is for a gap many times the true one, so this already ends below where CRFsuite stops.
 const DEFAULT_TOL: f64 = 1e-5;

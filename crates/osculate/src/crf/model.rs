@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use osculate_numerics::work::Work;
+
 use super::features::Features;
 use super::lattice::{Lattice, Transitions};
 use super::vocabulary::{Vocabulary, span};
 use super::{CrfSettings, Sequences, TaggingMetrics, Template};
 use crate::Result;
-use crate::work::Work;
 
 /// With weights below `format::LARGEST_WEIGHT`, values cut to this size cannot overflow a score.
 const LARGEST_VALUE: f64 = 1e150;

@@ -5,13 +5,14 @@
 
 use std::ops::Range;
 
+use osculate_numerics::simd::chain::{Grid, LANES, add_row, combine};
+use osculate_numerics::simd::{prefetch, prefetch_near, vectorised};
+
 use super::Sequences;
 use super::features::Features;
 use super::lattice::Pace;
 use super::vocabulary::span;
 use crate::Result;
-use crate::simd::chain::{Grid, LANES, add_row, combine};
-use crate::simd::{prefetch, prefetch_near, vectorised};
 
 /// How many uses ahead memory is asked for.
 const LOOKAHEAD: usize = 24;

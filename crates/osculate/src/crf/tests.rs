@@ -1,7 +1,8 @@
 //! The recursions and the fit, against an enumeration of every labelling.
 
+use osculate_numerics::random::uniform;
+
 use super::*;
-use crate::random::uniform;
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(a, b)| a * b).sum()

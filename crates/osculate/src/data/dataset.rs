@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Coded, Column, Keys, Label, MISSING, Table, Targets, Values, canonical_level, code_cells, column::pick};
+use super::column::pick;
+use super::{Coded, Column, Keys, Label, MISSING, Table, Targets, Values, canonical_level, code_cells};
 use crate::{Error, Result};
 
 /// What is to be predicted.

@@ -1,13 +1,13 @@
 //! What ties rows together: groups and times for validation, and clusters for standard errors.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
+use osculate_engine::design::Positions;
+use osculate_numerics::random::mix;
 use serde::{Deserialize, Serialize};
 
 use super::column::pick;
 use super::{Column, Dataset, MISSING, check_length, level_key, not_finite};
-use crate::random::mix;
 use crate::{Error, Result};
 
 /// Each list is empty, or has an entry for each row. Values are kept as hashes, which agree from batch to batch.
@@ -16,14 +16,6 @@ pub(crate) struct Keys {
     pub groups: Vec<u64>,
     pub times: Vec<f64>,
     pub clusters: Vec<u64>,
-}
-
-/// Where each row stands in the order in which rows are held out. See `Keys::positions`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Positions {
-    pub values: Arc<[f32]>,
-    /// Whether that order is by time, so that only its start may be held out.
-    pub is_timed: bool,
 }
 
 /// The group of each row, counted from 0.

@@ -46,7 +46,7 @@ impl fmt::Display for Label {
     }
 }
 
-super::variants_from!(Label: bool => Bool, i64 => Integer, i32 => Integer, &str => Text, String => Text);
+osculate_numerics::variants_from!(Label: bool => Bool, i64 => Integer, i32 => Integer, &str => Text, String => Text);
 
 /// The spelling under which a level is matched: "7.0" is "7", while "007" stays as it is.
 pub fn canonical_level(text: &str) -> &str {

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use osculate_numerics::matrix::{Csr, Floats};
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Csr, Floats, Values, find_column};
+use super::{Column, Values, find_column};
 use crate::{Error, Result};
 
 /// Rows of features. Borrowed numbers are never copied whole, nor changed.

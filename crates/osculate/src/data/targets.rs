@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Table, Target, all_are, not_finite};
+use super::{Dataset, Table, Target, not_finite};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,11 +1,12 @@
 //! Decides, from a survey, what the model predicts: the loss, and the classes with their order and weights.
 
+use osculate_engine::loss::Family;
+use osculate_engine::settings::not_negative;
+
 use super::survey::check_class_count;
 use super::target::{class_key, softmax_offset};
 use super::{Plan, Response, Survey, order};
 use crate::data::{compare_levels, listing, suggestion};
-use crate::loss::Family;
-use crate::settings::not_negative;
 use crate::{ClassWeight, Error, Label, Result};
 
 pub(super) struct Class {

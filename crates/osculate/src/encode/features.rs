@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use osculate_engine::design::Features;
+use osculate_numerics::matrix::{Csr, Floats, all_are};
+use osculate_numerics::with_floats;
+use osculate_numerics::work::Work;
+
 use super::terms::{Basis, Number};
 use super::{Encoding, Term};
-use crate::data::{Cells, Csr, Floats, all_are, find_column, not_finite, with_floats};
-use crate::design::Features;
-use crate::work::Work;
+use crate::data::{Cells, find_column, not_finite};
 use crate::{Column, Error, Missing, Result, Table, Values};
 
 /// Marks a level that sets no feature.
@@ -207,7 +210,11 @@ fn fits_single_precision(values: &[f64]) -> bool {
 
 /// Lays columns out by rows, in single precision if that loses nothing.
 fn interleave(work: &Work<'_>, columns: &[Cow<'_, [f64]>], rows: usize) -> Result<Floats<'static>> {
-    fn fill<T: crate::simd::Real>(work: &Work<'_>, columns: &[Cow<'_, [f64]>], rows: usize) -> Result<Vec<T>> {
+    fn fill<T: osculate_numerics::simd::Real>(
+        work: &Work<'_>,
+        columns: &[Cow<'_, [f64]>],
+        rows: usize,
+    ) -> Result<Vec<T>> {
         const STRETCH: usize = 256;
         let (mut out, width) = (vec![T::of(0.0); rows * columns.len()], columns.len().max(1));
         let size = work.stretch(out.len(), width);

@@ -14,22 +14,21 @@ mod trials;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use choose_response::choose_response;
 pub(crate) use encoding::Encoding;
 pub(crate) use features::Unseen;
+use osculate_engine::design::{Embedding, Rows};
+use osculate_engine::named_choices;
+use osculate_numerics::work::Work;
 pub(crate) use recipe::Outline;
+use serde::{Deserialize, Serialize};
 pub(crate) use survey::{Plan, Survey};
 pub(crate) use target::{NamedTarget, Response, Sides};
 pub(crate) use terms::{Case, Entry, Lowered, Position, Term, round_within};
 pub use terms::{Condition, ConditionKind};
-
-use crate::design::{Embedding, Rows};
-use crate::settings::named_choices;
-use crate::work::Work;
-use crate::{Dataset, Error, Result};
-use choose_response::choose_response;
 use terms::{choose_from_formula, choose_terms};
+
+use crate::{Dataset, Error, Result};
 
 /// The most classes of a softmax.
 pub const MAX_CLASSES: usize = 100_000;

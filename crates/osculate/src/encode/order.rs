@@ -1,8 +1,9 @@
 //! The order of the classes of an ordinal model.
 
+use osculate_engine::loss::{Family, MOST_ORDERED_CLASSES, Thresholds};
+
 use super::choose_response::{Class, position};
 use crate::data::{compare_levels, listing};
-use crate::loss::{Family, MOST_ORDERED_CLASSES, Thresholds};
 use crate::{Error, Options, Result};
 
 /// Puts the classes in the order that was given. With none given, numbers go by value even if they are spelt as text.

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use osculate_engine::loss::{Family, Loss};
+use osculate_numerics::simd::vector::sum;
+use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
 use super::features::split_columns;
@@ -10,9 +13,6 @@ use super::terms::{Recurrence, categories, training_key};
 use super::trials::Successes;
 use super::{ColumnRole, MAX_CLASSES, Sides};
 use crate::data::{Cells, Dictionary, canonical_level};
-use crate::loss::{Family, Loss};
-use crate::simd::vector::sum;
-use crate::work::Work;
 use crate::{Column, Dataset, Error, Label, Missing, Options, Result, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.

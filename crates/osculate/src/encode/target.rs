@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use osculate_engine::loss::Family;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Picked;
 use crate::data::{check_length, level_key, not_finite};
 use crate::formula::Variable;
-use crate::loss::Family;
 use crate::{Dataset, Error, Label, Result, Table};
 
 /// The columns that are not features.

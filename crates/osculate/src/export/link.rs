@@ -1,9 +1,10 @@
 //! From the scores of a graph to what `predict` gives.
 
+use osculate_engine::loss::{LEAK, Link};
+
 use super::ExportSettings;
 use crate::graph::Relation::Below;
 use crate::graph::{Binary, Curve, Graph, Id, Node, Unary};
-use crate::loss::{LEAK, Link};
 use crate::model::Scoring;
 use crate::{Activation, Model, Result};
 
@@ -100,11 +101,7 @@ fn activate(graph: &mut Graph, activation: Activation, points: &[(f64, f64)], sc
             let power = graph.apply(Unary::Exp, negative);
             graph.line(-1.0, 1.0, power)
         }
-        Activation::Learned => {
-            let (knots, values): (Vec<f64>, Vec<f64>) = points.iter().copied().unzip();
-            let slope = |at: usize| (values[at + 1] - values[at]) / (knots[at + 1] - knots[at]);
-            return graph.add(Node::Curve(score, Curve::through(&knots, &values, [0, knots.len() - 2].map(slope))));
-        }
+
         Activation::Softplus => return graph.softplus(score),
         Activation::Gelu => {
             let share = graph.normal_cdf(score);
@@ -113,6 +110,11 @@ fn activate(graph: &mut Graph, activation: Activation, points: &[(f64, f64)], sc
         Activation::Swish => {
             let [_, share] = graph.sigmoids(score);
             return graph.times(score, share);
+        }
+        _ => {
+            let (knots, values): (Vec<f64>, Vec<f64>) = points.iter().copied().unzip();
+            let slope = |at: usize| (values[at + 1] - values[at]) / (knots[at + 1] - knots[at]);
+            return graph.add(Node::Curve(score, Curve::through(&knots, &values, [0, knots.len() - 2].map(slope))));
         }
     };
     graph.choose((score, Below, zero), below_zero, score)

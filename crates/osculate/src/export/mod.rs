@@ -5,13 +5,11 @@ mod onnx;
 mod sql;
 mod table;
 
+use link::Answer;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
-
 pub use sql::Dialect;
 pub use table::Rating;
-
-use link::Answer;
 
 /// Whole numbers up to this size are exact both as doubles and as integers.
 const EXACT_INTEGERS: f64 = 9e15;

@@ -2,11 +2,12 @@
 //! that a quantile's smoothing must suit. The first choice is made at the null model's, and is made again if a rough
 //! fit moves them far.
 
-use super::choose_alpha::choose_alpha;
-use super::{Prepared, Problem};
-use crate::newton::Control;
-use crate::objective::{Objective, Point};
-use crate::work::Work;
+use osculate_engine::newton::{Control, State};
+use osculate_engine::objective::{Objective, Point};
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
+use super::{AlphaSearch, Prepared};
 use crate::{Report, Result};
 
 const MOST_ROUNDS: usize = 3;
@@ -17,41 +18,47 @@ const SMOOTHING: f64 = 0.3;
 /// The choice stands unless a parameter, or the logarithm of the smoothing, moves further than this.
 const FAR: f64 = 0.7;
 
-impl Problem<'_> {
+impl AlphaSearch {
     /// Puts the best alpha and the path in the report, and returns coefficients near its optimum.
-    pub(super) fn choose_alpha_and_loss(
-        &mut self,
+    pub(super) fn choose_with_loss(
+        &self,
         work: &Work<'_>,
+        problem: &mut Problem<'_>,
         prepared: &Prepared<'_>,
         report: &mut Report,
     ) -> Result<Vec<f64>> {
-        if self.objective.family.is_fixed() {
-            return choose_alpha(work, self, prepared, report);
+        if problem.objective.family.is_fixed() {
+            return self.choose(work, problem, prepared, report);
         }
-        let (blank, mut start) = (report.clone(), self.null.coefficients.clone());
-        let is_quantile = self.objective.family.quantile().is_some();
-        let smoothing_at = |problem: &Self, at: &[f64]| match is_quantile {
-            true => problem.objective.residual_spread(work, at).map(|spread| SMOOTHING * crate::linalg::usable(spread)),
+        let (blank, mut start) = (report.clone(), problem.null.coefficients.clone());
+        let is_quantile = problem.objective.family.quantile().is_some();
+        let smoothing_at = |problem: &Problem<'_>, at: &[f64]| match is_quantile {
+            true => problem
+                .objective
+                .residual_spread(work, at)
+                .map(|spread| SMOOTHING * osculate_numerics::linalg::usable(spread)),
             false => Ok(1.0),
         };
-        let mut smoothing = smoothing_at(self, &start)?;
+        let mut smoothing = smoothing_at(problem, &start)?;
         for round in 1..=MOST_ROUNDS {
-            let mut fixed = Self { objective: self.objective.smoothed(smoothing), ..self.clone() };
-            let intercepts = self.null.coefficients[self.objective.layout.weights()..].to_vec();
+            let mut fixed = Problem { objective: problem.objective.smoothed(smoothing), ..problem.clone() };
+            let intercepts = problem.null.coefficients[problem.objective.layout.weights()..].to_vec();
             let null = fixed.objective.intercept_only().evaluate(work, intercepts)?;
-            fixed.null = Point { coefficients: self.null.coefficients.clone(), ..null };
+            fixed.null = Point { coefficients: problem.null.coefficients.clone(), ..null };
             (fixed.control.null, *report) = (fixed.null.loss, blank.clone());
-            start = choose_alpha(work, &fixed, prepared, report)?;
-            let (before, earlier) = (self.objective.family.parameters(), smoothing);
+            start = self.choose(work, &fixed, prepared, report)?;
+            let (before, earlier) = (problem.objective.family.parameters(), smoothing);
             if round < MOST_ROUNDS && !is_quantile {
-                let control = self.control;
-                self.penalty = self.penalty.with_alpha(report.alpha);
-                self.control = Control { tol: ROUGH_TOL, max_steps: Control::default().max_steps, ..control.rough() };
-                start = self.solve_jointly(work, Some(start), &mut Vec::new())?.point.coefficients;
-                self.control = Control { null: self.control.null, saturated: self.control.saturated, ..control };
+                let control = problem.control;
+                problem.penalty = problem.penalty.with_alpha(report.alpha);
+                problem.control =
+                    Control { tol: ROUGH_TOL, max_steps: Control::default().max_steps, ..control.rough() };
+                start = problem.minimise(work, Some(State::at(start)), &mut Vec::new())?.point.coefficients;
+                problem.control =
+                    Control { null: problem.control.null, saturated: problem.control.saturated, ..control };
             }
-            smoothing = smoothing_at(self, &start)?;
-            let moves = self.objective.family.parameters().into_iter().zip(before).map(|(now, then)| now - then);
+            smoothing = smoothing_at(problem, &start)?;
+            let moves = problem.objective.family.parameters().into_iter().zip(before).map(|(now, then)| now - then);
             if moves.chain([(smoothing / earlier).ln()]).all(|moved| moved.abs() < FAR) {
                 break;
             }

@@ -1,8 +1,9 @@
 //! From how a solver ended to what the report says.
 
-use crate::newton::{Control, Ending, allowed_gap};
-use crate::objective::Point;
-use crate::work::Work;
+use osculate_engine::newton::{Control, Ending, allowed_gap};
+use osculate_engine::objective::Point;
+use osculate_numerics::work::Work;
+
 use crate::{Report, Status, Step};
 
 impl Report {

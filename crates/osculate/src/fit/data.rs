@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use osculate_engine::design::{Cluster, Rows, Source, Store, Stored};
+use osculate_numerics::work::Work;
+
 use super::Amendment;
 use crate::cluster::SURVEY;
 use crate::data::{Keys, Targets};
-use crate::design::{Cluster, Rows, Source, Store, Stored};
 use crate::encode::{Encoder, Plan, Survey};
-use crate::work::Work;
 use crate::{Dataset, Error, Result, Target, Values};
 
 /// A column of a batch with its name, which in a wide table outweigh its few cells.
@@ -228,7 +229,7 @@ impl<'a> Data<'a> {
                 );
                 plan.survey(work, dataset)
             }
-            Self::Cluster(cluster) => crate::design::ask(work, cluster, SURVEY, plan),
+            Self::Cluster(cluster) => osculate_engine::design::ask(work, cluster, SURVEY, plan),
             Self::Spool(spool) => {
                 // A formula must find the same columns in every batch.
                 let (mut survey, width) = (Survey::default(), plan.has_formula().then_some(spool.widest));
@@ -243,7 +244,9 @@ impl<'a> Data<'a> {
     pub(crate) fn encode(self, work: &Work<'_>, encoder: &Encoder) -> Result<Source<'a>> {
         match self {
             Self::Dataset(dataset) => Ok(Source::Memory(encoder.rows(work, dataset, 0, false)?)),
-            Self::Cluster(cluster) => cluster.encode(&crate::wire::pack(encoder)?).map(|()| Source::Cluster(cluster)),
+            Self::Cluster(cluster) => {
+                cluster.encode(&osculate_engine::wire::pack(encoder)?).map(|()| Source::Cluster(cluster))
+            }
             Self::Spool(spool) => {
                 let (mut joined, mut stored) = (Rows::default(), Stored::new(spool.stored.store));
                 spool.for_each(|batch, earlier| {

@@ -1,30 +1,26 @@
 //! What every estimator of tables does on the way from data to a model.
 
+mod alpha_range;
+mod alpha_walk;
 mod amendment;
-mod bordered;
 mod choose_alpha;
 mod choose_with_loss;
-mod compact;
+mod collinearity;
 mod conclusion;
 mod data;
-mod dependence;
-mod joint;
-mod least_squares;
-mod null;
-mod pinball;
 mod prepared;
-mod problem;
 mod repeats;
-mod residuals;
+mod solution;
+mod solve;
 mod validation;
 
+pub(crate) use alpha_range::LikelyAlpha;
 pub(crate) use amendment::Amendment;
-pub(crate) use bordered::Bordered;
+pub(crate) use choose_alpha::AlphaSearch;
+pub(crate) use collinearity::Collinearity;
 pub use data::{Data, Spool};
-pub(crate) use dependence::Dependence;
-pub(crate) use least_squares::{Fitted, LeastSquares};
-pub(crate) use null::null_model;
 pub(crate) use prepared::{Prepared, prepare};
-pub(crate) use problem::{Found, Problem, Solution};
-pub(crate) use residuals::weighted_quantile;
+pub(crate) use repeats::Repeats;
+pub(crate) use solution::Solution;
+pub(crate) use solve::Method;
 pub(crate) use validation::held_out_pairs;

@@ -2,16 +2,17 @@
 
 use std::rc::Rc;
 
+use osculate_engine::design::{Layout, Positions, Source, View};
+use osculate_engine::objective::{FEW_ROWS, Profile, RowObjective};
+use osculate_engine::pass::{Describe, Moments, Pass};
+use osculate_engine::penalty::Penalty;
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::random::mix;
+use osculate_numerics::work::Work;
+
 use super::Data;
-use crate::budget::Reserved;
-use crate::data::{Groups, Positions};
-use crate::design::{Layout, Source, View};
+use crate::data::Groups;
 use crate::encode::{Encoder, Plan};
-use crate::objective::{FEW_ROWS, Profile, RowObjective};
-use crate::pass::{Describe, Moments, Pass};
-use crate::penalty::Penalty;
-use crate::random::mix;
-use crate::work::Work;
 use crate::{Error, Result};
 
 /// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.

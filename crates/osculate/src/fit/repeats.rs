@@ -5,10 +5,13 @@
 
 use std::collections::HashMap;
 
+use osculate_engine::design::{Features, Rows, Source, Thinning, View};
+use osculate_engine::pass::Census;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
+use super::Prepared;
 use crate::Result;
-use crate::design::{Features, Rows, Source, Thinning, View};
-use crate::pass::Census;
-use crate::work::Work;
 
 /// Rows that are counted, and entries of the rows whose columns are looked at.
 const COUNTED_ROWS: f64 = 2e4;
@@ -25,7 +28,7 @@ const MANY_VALUES: usize = 50;
 const MANY_COUNTS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Repeats {
+pub(crate) enum Repeats {
     /// Each row is an observation of its own.
     Separate,
     /// Rows that alone share their features, and agree in their outcome, are one observation.
@@ -37,8 +40,18 @@ pub(super) enum Repeats {
 }
 
 impl Repeats {
+    /// Where the user says which rows belong together, nothing is guessed.
+    pub fn of(work: &Work<'_>, problem: &Problem<'_>, prepared: &Prepared<'_>) -> Result<Self> {
+        if prepared.positions.is_some() {
+            return Ok(Self::Separate);
+        }
+        let sums = &problem.objective.sums;
+        let entries = prepared.source.in_memory().map_or(sums.entries, |rows| rows.features.entries());
+        Self::find(work, &prepared.source, sums.rows, entries, sums.weight)
+    }
+
     /// `rows` have weight, and `entries` are stored.
-    pub fn find(work: &Work<'_>, source: &Source<'_>, rows: usize, entries: usize, weight: f64) -> Result<Self> {
+    fn find(work: &Work<'_>, source: &Source<'_>, rows: usize, entries: usize, weight: f64) -> Result<Self> {
         let counts = source.sweep(work, &View::default(), &Census { share: COUNTED_ROWS / rows as f64 })?.0.0;
         work.add_passes(1.0);
         let counts: Vec<((u64, u64), usize)> = counts.into_iter().collect();

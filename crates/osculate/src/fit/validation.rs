@@ -1,16 +1,17 @@
 //! Estimates the loss on new rows at each penalty: by leave-one-out where that is affordable, else on held-out rows.
 
+use osculate_engine::design::{Fold, Positions};
+use osculate_engine::newton::{Control, Newton};
+use osculate_engine::objective::{Kind, Objective, RowObjective};
+use osculate_engine::pass::LeaveOneOut;
+use osculate_engine::precondition::{BRIEF, Cholesky, Cost};
+use osculate_engine::solve::Problem;
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::random::mix;
+use osculate_numerics::work::Work;
+
+use super::Prepared;
 use super::repeats::Repeats;
-use super::{Prepared, Problem};
-use crate::budget::Reserved;
-use crate::data::Positions;
-use crate::design::Fold;
-use crate::newton::{Control, Newton};
-use crate::objective::{Kind, Objective, RowObjective};
-use crate::pass::LeaveOneOut;
-use crate::precondition::{BRIEF, Cholesky, Cost};
-use crate::random::mix;
-use crate::work::Work;
 use crate::{Error, Result, Step};
 
 /// A class with fewer rows than this is never held out.
@@ -66,30 +67,13 @@ impl Splitting<'_> {
     }
 }
 
-impl Problem<'_> {
-    /// Where the user says which rows belong together, nothing is guessed.
-    pub(super) fn repeats(&self, work: &Work<'_>, prepared: &Prepared<'_>) -> Result<Repeats> {
-        if prepared.positions.is_some() {
-            return Ok(Repeats::Separate);
-        }
-        let sums = &self.objective.sums;
-        let entries = prepared.source.in_memory().map_or(sums.entries, |rows| rows.features.entries());
-        Repeats::find(work, &prepared.source, sums.rows, entries, sums.weight)
-    }
-
-    /// Whether leaving one row out at a time is honest.
-    pub fn rows_are_independent(&self, work: &Work<'_>, prepared: &Prepared<'_>) -> Result<bool> {
-        Ok(prepared.positions.is_none() && self.repeats(work, prepared)? == Repeats::Separate)
-    }
-}
-
 /// Every part that can be held out.
 pub(crate) fn held_out_pairs<'a>(
     work: &Work<'_>,
     problem: &Problem<'a>,
     prepared: &Prepared<'_>,
 ) -> Result<Vec<Pair<'a>>> {
-    let by_features = matches!(problem.repeats(work, prepared)?, Repeats::Copies | Repeats::Multiple(_));
+    let by_features = matches!(Repeats::of(work, problem, prepared)?, Repeats::Copies | Repeats::Multiple(_));
     Splitting { class_rows: &prepared.class_rows, by_features, positions: prepared.positions.as_ref() }
         .pairs(work, problem, FOLDS)
 }
@@ -137,7 +121,7 @@ impl<'a, 'w> Validation<'a, 'w> {
         repeats: Repeats,
     ) -> Result<Self> {
         let (all, start) = (&problem.objective, &problem.null.coefficients);
-        let tol = if all.basis.is_some() && !folds.is_empty() { KERNEL_TOL } else { TOL };
+        let tol = if all.basis.is_kernel() && !folds.is_empty() { KERNEL_TOL } else { TOL };
         let mut solvers = Vec::new();
         let trained: Vec<_> = folds.iter().map(|fold| &fold[0]).chain(folds.is_empty().then_some(all)).collect();
         for (index, &objective) in trained.iter().enumerate() {
@@ -159,14 +143,6 @@ impl<'a, 'w> Validation<'a, 'w> {
         ["leave-one-out", "held-out", "cross-validation"][self.folds.len().min(2)]
     }
 
-    pub fn starts_near_best(&self) -> bool {
-        self.problem.likely_alpha.is_some()
-    }
-
-    pub fn holds_out(&self) -> bool {
-        !self.folds.is_empty()
-    }
-
     /// Remembers where the solvers stand.
     pub fn mark(&mut self) {
         if let Some((marks, _)) = &mut self.marks {
@@ -181,11 +157,6 @@ impl<'a, 'w> Validation<'a, 'w> {
             .iter_mut()
             .zip(marks)
             .try_for_each(|(solver, mark)| solver.move_to(mark.clone(), &solver.penalty.clone()))
-    }
-
-    /// Whether each trial costs many products with a kernel's tiles.
-    pub fn is_dear(&self) -> bool {
-        self.problem.objective.basis.is_some() && self.problem.objective.layout.outputs > 1 && !self.folds.is_empty()
     }
 
     /// Of the first solver, at the last penalty scored.

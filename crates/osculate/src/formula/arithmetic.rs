@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{all_are, level_key, not_finite};
+use crate::data::{level_key, not_finite};
 use crate::{Column, Error, Result};
 
 /// Finds a column by the name that training gave it.
@@ -108,7 +109,9 @@ impl Arithmetic {
 
     /// Whether it is one column, through functions that never fall.
     pub fn only_rises(&self) -> bool {
-        use {Function::*, Operation::*, Operator::*};
+        use Function::*;
+        use Operation::*;
+        use Operator::*;
         let mut rest = self.0.get(1..).unwrap_or_default();
         loop {
             rest = match rest {

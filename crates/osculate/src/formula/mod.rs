@@ -9,10 +9,10 @@ mod syntax;
 mod variable;
 
 pub(crate) use arithmetic::{Arithmetic, Function, Lookup, Operation, Operator};
+use syntax::{Form, parse};
 pub(crate) use variable::{Bands, Reading, Variable};
 
 use crate::{Error, Options, Result};
-use syntax::{Form, parse};
 
 /// The terms of a formula, with those of fewer variables first.
 #[derive(Clone, Debug, Default)]

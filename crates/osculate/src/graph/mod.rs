@@ -68,7 +68,7 @@ pub(crate) struct Spellings {
 /// Scores that weigh a kernel's values at some centres.
 #[derive(Clone, Debug)]
 pub(crate) struct Machine {
-    pub function: crate::design::Function,
+    pub function: osculate_engine::design::Function,
     pub coordinates: Vec<Id>,
     /// A row of coordinates for each centre.
     pub centers: Vec<f64>,

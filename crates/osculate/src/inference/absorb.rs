@@ -4,14 +4,15 @@
 use std::ops::Range;
 
 use faer::Mat;
+use osculate_engine::objective::{ByRows, Matrices, Request, RowObjective};
+use osculate_engine::pass::{Links, Weighting};
+use osculate_engine::precondition::Site;
+use osculate_numerics::linalg::{ConjugateGradients, Lower, pivoted_cholesky, usable};
+use osculate_numerics::simd::vector::{dot, scale};
+use osculate_numerics::work::Work;
 
-use super::root::Root;
+use super::posterior::Posterior;
 use super::table::Group;
-use crate::linalg::{Lower, pivoted_cholesky, usable};
-use crate::objective::{ByRows, Matrices, Request, RowObjective};
-use crate::pass::{Links, Weighting};
-use crate::precondition::Site;
-use crate::simd::vector::{add_scaled, dot, scale};
 use crate::{Error, Result};
 
 /// Up to this many coefficients, every level gets its error.
@@ -38,7 +39,7 @@ pub(super) fn large_categories(groups: &[Group], objective: &RowObjective<'_>) -
     if pays && objective.family.thresholds().is_none() { ranges } else { Vec::new() }
 }
 
-impl Root {
+impl Posterior {
     /// Of all the coefficients but those of the `categories`.
     pub fn absorbing(
         site: &Site<'_, '_>,
@@ -67,10 +68,10 @@ impl Root {
         {
             category.clone().for_each(|level| inverses[level] = usable(image[level]).recip());
         }
-        let mut steps: Vec<Vec<f64>> = kept.iter().map(|&column| indicator(&(column..column + 1))).collect();
+        let steps: Vec<Vec<f64>> = kept.iter().map(|&column| indicator(&(column..column + 1))).collect();
         let images = if kept.is_empty() { Vec::new() } else { multiply(&steps)? };
         let energies: Vec<f64> = kept.iter().zip(&images).map(|(&column, image)| image[column]).collect();
-        regress_out(&mut steps, images, &inverses, &energies, &multiply)?;
+        let steps = regress_out(work, steps, images, &inverses, &energies, &multiply)?;
 
         let images = if kept.is_empty() { Vec::new() } else { multiply(&steps)? };
         let mut hessian = Lower::zeros(kept.len());
@@ -85,8 +86,7 @@ impl Root {
         let mut collinear = Vec::new();
         for dropped in (0..kept.len()).filter(|at| !order.contains(at)) {
             let mut parts: Vec<f64> = order.iter().map(|&at| hessian.mirrored(at, dropped)).collect();
-            factor.solve(&mut parts);
-            factor.solve_transposed(&mut parts);
+            factor.solve_factored(&mut parts);
             let matters = |(at, part): &(&usize, f64)| {
                 part.abs() * hessian[(**at, **at)].sqrt() > STRAY * hessian[(dropped, dropped)].sqrt()
             };
@@ -111,42 +111,39 @@ impl Root {
             rank -= islands.saturating_sub(1);
         }
         let columns = (0..layout.features as u32).collect();
-        let mut root = Self { columns, steps: centred, rank, collinear, own_leverages: inverses };
-        root.steps = root.measured_from(layout, objective.profile.center.iter().map(|center| -center).enumerate());
-        Ok(root)
+        let mut posterior = Self { columns, steps: centred, rank, collinear, own_leverages: inverses };
+        posterior.steps =
+            posterior.measured_from(layout, objective.profile.center.iter().map(|center| -center).enumerate());
+        Ok(posterior)
     }
 }
 
 /// Adds to each step the move of the levels that leaves its image nothing there. `inverses` is zero elsewhere.
 fn regress_out(
-    steps: &mut [Vec<f64>],
-    mut residuals: Vec<Vec<f64>>,
+    work: &Work<'_>,
+    steps: Vec<Vec<f64>>,
+    images: Vec<Vec<f64>>,
     inverses: &[f64],
     energies: &[f64],
     multiply: &impl Fn(&[Vec<f64>]) -> Result<Vec<Vec<f64>>>,
-) -> Result<()> {
-    let (mut directions, mut lengths) =
-        (vec![vec![0.0; inverses.len()]; steps.len()], vec![f64::INFINITY; steps.len()]);
-    let mut open: Vec<usize> = (0..steps.len()).collect();
+) -> Result<Vec<Vec<f64>>> {
+    let begin = |(step, mut image): (Vec<f64>, Vec<f64>)| {
+        scale(&mut image, -1.0);
+        ConjugateGradients::resumed(step, image)
+    };
+    let precondition =
+        |vector: &mut [f64]| vector.iter_mut().zip(inverses).for_each(|(entry, inverse)| *entry *= inverse);
+    let mut solvers: Vec<_> = steps.into_iter().zip(images).map(begin).collect();
+    let mut open: Vec<usize> = (0..solvers.len()).collect();
     for _ in 0..MOST_ITERATIONS {
-        open.retain(|&at| {
-            let scaled: Vec<f64> =
-                residuals[at].iter().zip(inverses).map(|(residual, inverse)| residual * inverse).collect();
-            let length = dot(&scaled, &residuals[at]);
-            scale(&mut directions[at], length / lengths[at]);
-            add_scaled(&mut directions[at], -1.0, &scaled);
-            lengths[at] = length;
-            length > SOLVED * energies[at]
-        });
+        open.iter().for_each(|&at| solvers[at].aim(work, &precondition));
+        open.retain(|&at| solvers[at].energy() > SOLVED * energies[at]);
         if open.is_empty() {
-            return Ok(());
+            return Ok(solvers.into_iter().map(|solver| solver.solution).collect());
         }
-        let images = multiply(&open.iter().map(|&at| directions[at].clone()).collect::<Vec<_>>())?;
-        for (&at, image) in open.iter().zip(&images) {
-            let stride = lengths[at] / usable(dot(&directions[at], image));
-            add_scaled(&mut steps[at], stride, &directions[at]);
-            add_scaled(&mut residuals[at], stride, image);
-        }
+        let searches: Vec<_> = open.iter().map(|&at| solvers[at].search().to_vec()).collect();
+        let mut images = multiply(&searches)?.into_iter();
+        open.retain(|&at| images.next().is_some_and(|image| solvers[at].advance(work, &image)));
     }
     Err(Error::data(
         "the levels of the large categories share too few rows for standard errors to be found: use a penalty",

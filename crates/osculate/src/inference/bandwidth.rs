@@ -1,11 +1,12 @@
 //! A quantile's errors need the density of the targets at the fit. The smoothed loss has a kernel estimate of it as its
 //! curvature (Powell, "Estimation of Monotonic Regression Models under Quantile Restrictions").
 
+use osculate_engine::objective::RowObjective;
+use osculate_engine::solve::weighted_quantile;
+use osculate_numerics::work::Work;
+
 use crate::Result;
 use crate::distributions::{critical_value, normal_quantile};
-use crate::fit::weighted_quantile;
-use crate::objective::RowObjective;
-use crate::work::Work;
 
 /// Rows beyond these would tell the window no better.
 const MOST_ROWS: f64 = 2e5;

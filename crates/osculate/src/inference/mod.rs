@@ -3,26 +3,27 @@
 mod absorb;
 mod bandwidth;
 mod notes;
-mod root;
+mod posterior;
 mod sandwich;
 mod table;
 
 use faer::Mat;
+use osculate_engine::loss::{Dispersion, Family, Thresholds};
+use osculate_engine::newton::Control;
+use osculate_engine::objective::{Objective, RowObjective};
+use osculate_engine::pass::{Likelihood, Weighting};
+use osculate_engine::penalty::Penalty;
+use osculate_engine::precondition::Site;
+use osculate_engine::solve::{Problem, null_model};
+use osculate_numerics::linalg::Lower;
+use osculate_numerics::work::Work;
+use posterior::Posterior;
+use sandwich::Sandwich;
 
 use crate::data::Groups;
 use crate::encode::Encoder;
-use crate::fit::{Problem, null_model};
-use crate::linalg::Lower;
-use crate::loss::{Dispersion, Family, Thresholds};
 use crate::model::{Covariance, Intervals};
-use crate::objective::{Objective, RowObjective};
-use crate::pass::{Likelihood, Weighting};
-use crate::penalty::Penalty;
-use crate::precondition::Site;
-use crate::work::Work;
-use crate::{Error, Options, Result, StandardErrors, Summary};
-use root::Root;
-use sandwich::Sandwich;
+use crate::{Error, Result, StandardErrors, Summary};
 
 /// Residuals beyond these would tell an interval no better.
 pub(crate) const MOST_RESIDUALS: f64 = 5000.0;
@@ -59,45 +60,45 @@ impl Inference<'_> {
         };
         let (robust, groups) = (errors != StandardErrors::Classical, table::groups(&self.encoder.encoding));
         let point = objective.evaluate(work, coefficients.to_vec())?;
-        let is_few = root::in_use(layout, penalty, &point).len() <= absorb::MOST_DENSE && penalty.has_l1();
+        let is_few = posterior::in_use(layout, penalty, &point).len() <= absorb::MOST_DENSE && penalty.has_l1();
         let absorbed = if is_few || intervals { Vec::new() } else { absorb::large_categories(&groups, objective) };
         sandwich::check(errors, objective, self.clusters.is_some(), absorbed.len())?;
 
         let mut summary = Summary { robust, errors, rows: objective.sums.rows, ..Summary::default() };
         let smoothing =
             family.quantile().map(|share| bandwidth::smoothing(work, objective, coefficients, share)).transpose()?;
-        let curved = objective.smoothed(crate::linalg::usable(smoothing.unwrap_or(0.0)));
+        let curved = objective.smoothed(osculate_numerics::linalg::usable(smoothing.unwrap_or(0.0)));
         let smoothed = smoothing.map(|_| curved.evaluate(work, coefficients.to_vec())).transpose()?;
         let site = Site { work, objective: &curved, point: smoothed.as_ref().unwrap_or(&point), penalty };
         let weighting = if robust { Weighting::Observed } else { Weighting::Expected };
-        let mut root = match absorbed.is_empty() {
-            true => Root::new(&site, &curved, weighting)?,
-            false => Root::absorbing(&site, &curved, weighting, &absorbed)?,
+        let mut posterior = match absorbed.is_empty() {
+            true => Posterior::new(&site, &curved, weighting)?,
+            false => Posterior::absorbing(&site, &curved, weighting, &absorbed)?,
         };
         if family.thresholds().is_some() && !family.is_fixed() {
-            root.border(work, objective, &point)?;
+            posterior.border(work, objective, &point)?;
         }
 
         // Under a ridge, a category has a coefficient for every level, and the intercept reproduces their sum.
         let spare = groups.iter().filter(|group| group.is_full).skip(usize::from(!layout.intercept)).count();
-        root.rank -= if penalty.is_zero() || penalty.has_l1() { 0 } else { spare * (layout.outputs - 1).max(1) };
-        summary.df_residual = summary.rows as f64 - root.rank as f64;
+        posterior.rank -= if penalty.is_zero() || penalty.has_l1() { 0 } else { spare * (layout.outputs - 1).max(1) };
+        summary.df_residual = summary.rows as f64 - posterior.rank as f64;
         summary.deviance = 2.0 * weight * point.loss;
         summary.null_deviance = 2.0 * weight * self.null_loss(work)?;
-        let pearson = self.likelihood(work, root.rank, point.curvature[0], &mut summary)?;
-        summary.notes = notes::caveats(self, &summary, &root, (&groups, &absorbed), pearson);
+        let pearson = self.likelihood(work, posterior.rank, point.curvature[0], &mut summary)?;
+        summary.notes = notes::caveats(self, &summary, &posterior, (&groups, &absorbed), pearson);
         summary.notes.extend(notes::theta(work, objective, coefficients)?);
         summary.is_studentised = kind != Dispersion::Known || self.clusters.is_some();
-        let count = root.steps.ncols();
+        let count = posterior.steps.ncols();
         let mut middle = Mat::<f64>::identity(count, count) * (summary.dispersion.unwrap_or(f64::NAN) / weight);
         if robust {
             Sandwich { middle, clusters: summary.clusters } =
-                Sandwich::new(work, objective, (&point, &root), errors, self.clusters)?;
+                Sandwich::new(work, objective, (&point, &posterior), errors, self.clusters)?;
             summary.df_residual = summary.clusters.map_or(summary.df_residual, |clusters| clusters as f64 - 1.0);
             summary.notes.extend(notes::few_clusters(summary.clusters));
         }
         if let Some((smoothing, point)) = smoothing.zip(smoothed.as_ref()) {
-            middle *= bandwidth::earned_share(smoothing, point.curvature[0], root.rank, summary.rows).powi(-2);
+            middle *= bandwidth::earned_share(smoothing, point.curvature[0], posterior.rank, summary.rows).powi(-2);
         }
         if smoothing == Some(0.0) {
             summary.notes.push("most residuals near the quantile are tied, so its errors cannot be estimated".into());
@@ -106,15 +107,16 @@ impl Inference<'_> {
             middle *= f64::NAN;
         }
 
-        let uncertainty = intervals.then(|| self.uncertainty(work, &root, &middle, &summary)).transpose()?;
+        let uncertainty = intervals.then(|| self.uncertainty(work, &posterior, &middle, &summary)).transpose()?;
         let shifts = objective.profile.shift.iter().flat_map(|shift| shift.entries());
-        let steps = root.measured_from(layout, shifts.map(|(column, amount)| (column, -amount)));
+        let steps = posterior.measured_from(layout, shifts.map(|(column, amount)| (column, -amount)));
         let mut values = coefficients.to_vec();
         objective.profile.move_intercepts(&mut values, layout.outputs, -1.0);
         values.extend(family.thresholds().iter().flat_map(|thresholds| &thresholds.as_slice()[1..]));
-        let unknown = [&root.collinear, self.separating].concat();
+        let unknown = [&posterior.collinear, self.separating].concat();
         let (weighed, lacks_intercept) = (&steps * middle, !layout.intercept);
-        let estimates = table::Estimates { layout, root: &root, values, steps, weighed, unknown, lacks_intercept };
+        let estimates =
+            table::Estimates { layout, posterior: &posterior, values, steps, weighed, unknown, lacks_intercept };
         estimates.tabulate(work, self.encoder, &groups, &mut summary)?;
         Ok((summary, uncertainty))
     }
@@ -150,12 +152,18 @@ impl Inference<'_> {
         let Some(thresholds) = bare.family.thresholds() else { return Ok(null_model(work, &bare)?.loss) };
         let even = Thresholds::of_weights(&vec![1.0; thresholds.as_slice().len() + 1]).unwrap_or(*thresholds);
         bare.family = Family::Ordinal { thresholds: even };
-        let mut problem = Problem::new(work, bare.clone(), Penalty::none(bare.layout), &Options::default(), 1e-13)?;
-        (problem.control.observed, problem.control.certify) = (false, false);
+        let control = Control { tol: 1e-13, observed: false, certify: false, ..Control::default() };
+        let mut problem = Problem::new(work, bare.clone(), Penalty::none(bare.layout), control)?;
         Ok(problem.minimise(work, None, &mut Vec::new())?.point.loss)
     }
 
-    fn uncertainty(&self, work: &Work<'_>, root: &Root, middle: &Mat<f64>, summary: &Summary) -> Result<Intervals> {
+    fn uncertainty(
+        &self,
+        work: &Work<'_>,
+        posterior: &Posterior,
+        middle: &Mat<f64>,
+        summary: &Summary,
+    ) -> Result<Intervals> {
         let (objective, layout, profile) = (self.objective, self.objective.layout, &self.objective.profile);
         let mut center = profile.center.clone();
         let mut amounts: Vec<(usize, f64)> = center.iter().copied().enumerate().collect();
@@ -165,8 +173,8 @@ impl Inference<'_> {
                 None => amounts.push((column, -amount)),
             }
         }
-        let steps = root.measured_from(layout, amounts.into_iter());
-        let (product, size) = (&steps * middle * steps.transpose(), root.columns.len() + 1);
+        let steps = posterior.measured_from(layout, amounts.into_iter());
+        let (product, size) = (&steps * middle * steps.transpose(), posterior.columns.len() + 1);
         let entry = |at: usize| {
             if at % size < steps.nrows() && at / size < steps.nrows() { product[(at % size, at / size)] } else { 0.0 }
         };
@@ -175,7 +183,7 @@ impl Inference<'_> {
             let reason = summary.notes.last().map_or("the errors cannot be estimated", String::as_str);
             return Err(Error::setting("intervals", format!("cannot be given: {reason}")));
         }
-        let covariance = Some(Covariance { columns: root.columns.clone(), center, matrix });
+        let covariance = Some(Covariance { columns: posterior.columns.clone(), center, matrix });
         let needs_residuals = Intervals::need_residuals(objective.family);
         let rows = needs_residuals.then(|| objective.outcomes(work, self.coefficients, MOST_RESIDUALS)).transpose()?;
         Ok(Intervals::new(covariance, Some(summary), &self.encoder.response, &rows.unwrap_or_default()))

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use osculate_engine::objective::RowObjective;
+use osculate_numerics::work::Work;
+
 use super::Inference;
-use super::root::Root;
+use super::posterior::Posterior;
 use super::table::Group;
 use crate::data::listing;
 use crate::distributions::wald_tail;
-use crate::objective::RowObjective;
-use crate::work::Work;
 use crate::{Result, Summary};
 
 /// Targets are overdispersed if Pearson's statistic is this many times its degrees of freedom, which makes errors a
@@ -22,12 +23,13 @@ const FEW_CLUSTERS: usize = 30;
 pub(super) fn caveats(
     fit: &Inference<'_>,
     summary: &Summary,
-    root: &Root,
+    posterior: &Posterior,
     (groups, absorbed): (&[Group], &[Range<usize>]),
     pearson: f64,
 ) -> Vec<String> {
     let (penalty, encoding, mut notes) = (fit.penalty, &fit.encoder.encoding, Vec::new());
-    for (columns, reason) in [(&root.collinear[..], "are collinear or constant"), (fit.separating, "separate the data")]
+    for (columns, reason) in
+        [(&posterior.collinear[..], "are collinear or constant"), (fit.separating, "separate the data")]
     {
         if !columns.is_empty() {
             notes.push(format!(

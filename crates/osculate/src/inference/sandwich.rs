@@ -1,16 +1,16 @@
 //! Errors that do not trust the model's variance, or that its rows are independent.
 
 use faer::Mat;
+use osculate_engine::objective::{ByRows, Point, Request, RowObjective};
+use osculate_engine::pass::{Influence, Pass, Weighting};
+use osculate_numerics::work::Work;
 
-use super::root::{Root, mirrored};
+use super::posterior::{Posterior, mirrored};
 use crate::data::Groups;
-use crate::objective::{ByRows, Point, Request, RowObjective};
-use crate::pass::{Influence, Pass, Weighting};
-use crate::work::Work;
 use crate::{Error, Result, StandardErrors};
 
 pub(super) struct Sandwich {
-    /// The covariance is the root's steps, times this, times their transpose.
+    /// The covariance is the posterior's steps, times this, times their transpose.
     pub middle: Mat<f64>,
     /// Those that have weight, if the rows are clustered.
     pub clusters: Option<usize>,
@@ -40,42 +40,43 @@ impl Sandwich {
     pub fn new(
         work: &Work<'_>,
         objective: &RowObjective<'_>,
-        (point, root): (&Point, &Root),
+        (point, posterior): (&Point, &Posterior),
         errors: StandardErrors,
         clusters: Option<&Groups>,
     ) -> Result<Self> {
-        let (layout, weight, count) = (objective.layout, objective.sums.weight, root.steps.ncols());
+        let (layout, weight, count) = (objective.layout, objective.sums.weight, posterior.steps.ncols());
         let (rows, outputs) = (objective.sums.rows as f64, layout.outputs);
-        let columns = (root.columns.len() < layout.features).then(|| root.columns.clone());
-        let size = (root.columns.len() + usize::from(layout.intercept)) * outputs;
+        let columns = (posterior.columns.len() < layout.features).then(|| posterior.columns.clone());
+        let size = (posterior.columns.len() + usize::from(layout.intercept)) * outputs;
         let correction = match errors {
             StandardErrors::Hc2 => 0.5,
             StandardErrors::Hc3 => 1.0,
             _ => 0.0,
         };
-        let (mut found, df) = (None, rows - root.rank as f64);
+        let (mut found, df) = (None, rows - posterior.rank as f64);
         let mut factor = if errors == StandardErrors::Hc1 { rows / df } else { 1.0 };
         let products = if count == 0 {
             Mat::zeros(0, 0)
-        } else if correction == 0.0 && clusters.is_none() && count == size && root.own_leverages.is_empty() {
+        } else if correction == 0.0 && clusters.is_none() && count == size && posterior.own_leverages.is_empty() {
             // A Gram matrix costs far less than a pull for each row, if they are sparse.
             let request = Request { weighting: Weighting::Gradients, columns, ..Request::exact() };
             let gram = objective.gram(work, point, request)?;
-            let steps = root.measured_from(layout, objective.profile.center.iter().copied().enumerate());
+            let steps = posterior.measured_from(layout, objective.profile.center.iter().copied().enumerate());
             steps.transpose() * mirrored(gram.matrices[0].view()) * &steps * weight
         } else {
-            let entry = |at: usize| root.steps[(at / (outputs * count) * outputs + at % outputs, at / outputs % count)];
+            let entry =
+                |at: usize| posterior.steps[(at / (outputs * count) * outputs + at % outputs, at / outputs % count)];
             let pass = Influence {
                 at: objective.scored(&point.coefficients, 0.0),
                 columns: columns.map(Into::into),
                 steps: (0..size * count).map(entry).collect(),
-                shape_steps: (size..root.steps.nrows())
-                    .map(|row| root.steps.row(row).iter().copied().collect())
+                shape_steps: (size..posterior.steps.nrows())
+                    .map(|row| posterior.steps.row(row).iter().copied().collect())
                     .collect(),
                 count,
                 total_weight: weight,
                 correction,
-                own_leverages: root.own_leverages[..].into(),
+                own_leverages: posterior.own_leverages[..].into(),
                 clusters: clusters.map(|clusters| (clusters.codes[..].into(), clusters.count)),
             };
             let _sums =

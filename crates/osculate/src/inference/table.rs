@@ -1,14 +1,14 @@
 //! The rows of a summary: which combinations of the coefficients are shown, and a test for each whole term.
 
 use faer::Mat;
+use osculate_engine::design::Layout;
+use osculate_numerics::linalg::{Lower, cholesky};
+use osculate_numerics::simd::vector::dot;
+use osculate_numerics::work::Work;
 
-use super::root::Root;
-use crate::design::Layout;
+use super::posterior::Posterior;
 use crate::distributions::wald_tail;
 use crate::encode::{Encoder, Encoding};
-use crate::linalg::{Lower, cholesky};
-use crate::simd::vector::dot;
-use crate::work::Work;
 use crate::{Result, Summary, TermTest};
 
 /// A term has no test if its estimates reproduce each other to within this share, as they do with too few clusters.
@@ -55,10 +55,10 @@ type Combination = Vec<(usize, f64)>;
 /// The coefficients in the user's units, with their covariance.
 pub(super) struct Estimates<'a> {
     pub layout: Layout,
-    pub root: &'a Root,
+    pub posterior: &'a Posterior,
     /// Laid out like the coefficients, with any free thresholds after them.
     pub values: Vec<f64>,
-    /// The covariance is `steps` times the transpose of `weighed`. Both have the rows of the root.
+    /// The covariance is `steps` times the transpose of `weighed`. Both have the rows of the posterior.
     pub steps: Mat<f64>,
     pub weighed: Mat<f64>,
     /// Columns whose errors mean nothing.
@@ -87,7 +87,7 @@ impl Estimates<'_> {
         let base: Combination =
             (0..groups.len()).filter(|&at| is_contrast(at)).map(|at| (groups[at].members[0].1, 1.0)).collect();
         for (at, group) in groups.iter().enumerate() {
-            let is_absorbed = |feature: usize| self.root.own_leverages.get(feature).is_some_and(|&own| own != 0.0);
+            let is_absorbed = |feature: usize| self.posterior.own_leverages.get(feature).is_some_and(|&own| own != 0.0);
             for (name, feature) in
                 group.members.iter().skip(usize::from(is_contrast(at))).filter(|member| !is_absorbed(member.1))
             {
@@ -141,8 +141,8 @@ impl Estimates<'_> {
             let mut parts = Vec::new();
             for (index, &(column, factor)) in line.combination.iter().enumerate() {
                 // A level that an L1 term holds at zero adds no error to a contrast with it.
-                let is_held = index > 0 && self.root.own_leverages.is_empty();
-                match self.root.place(column, self.layout) {
+                let is_held = index > 0 && self.posterior.own_leverages.is_empty();
+                match self.posterior.place(column, self.layout) {
                     Some(place) if !self.unknown.contains(&column) => {
                         let shares = mixture.iter().enumerate().filter(|share| *share.1 != 0.0);
                         parts.extend(shares.map(|(output, share)| (place * mixture.len() + output, factor * share)));

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use osculate_engine::design::{Features, Function, Kernel, KernelMap, Precision};
+use osculate_engine::objective::RowObjective;
+use osculate_engine::precondition::jittered_factor;
+use osculate_numerics::linalg::Lower;
+use osculate_numerics::random::{generator, mix, uniform};
+use osculate_numerics::simd::vector::dot;
+use osculate_numerics::work::Work;
 use rand::seq::SliceRandom;
 
 use crate::Result;
-use crate::design::{Features, Function, Kernel, KernelMap, Precision};
-use crate::linalg::Lower;
-use crate::objective::RowObjective;
-use crate::precondition::jittered_factor;
-use crate::random::{generator, mix, uniform};
-use crate::simd::vector::dot;
-use crate::work::Work;
 
 /// Up to `count` distinct rows, from a sample drawn in proportion to weight. Neither the order of the rows nor copies of
 /// them have a say among those.

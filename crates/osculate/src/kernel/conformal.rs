@@ -1,13 +1,14 @@
 //! Residuals of rows that a fit never saw, which say how far new observations will fall from a kernel model (Lei and
 //! others, "Distribution-Free Predictive Inference for Regression").
 
-use crate::Result;
-use crate::fit::{Prepared, Problem, held_out_pairs};
+use osculate_engine::newton::Control;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
+use crate::fit::{Prepared, held_out_pairs};
 use crate::inference::MOST_RESIDUALS;
 use crate::model::Intervals;
-use crate::newton::Control;
-use crate::work::Work;
-use crate::{Error, Options};
+use crate::{Error, Options, Result};
 
 /// Further parts are held out in turn until there are this many residuals, which fix a 95% interval's coverage to
 /// within half a point.
@@ -22,7 +23,7 @@ pub(super) fn held_out_intervals(
 ) -> Result<Intervals> {
     let mut rows = Vec::new();
     for [training, held] in held_out_pairs(work, solved, prepared)? {
-        let mut part = Problem::new(work, training, solved.penalty.clone(), options, solved.control.tol)?;
+        let mut part = Problem::new(work, training, solved.penalty.clone(), options.control(solved.control.tol))?;
         part.control = Control { observed: false, ..part.control.rough() };
         let found = part.minimise(work, None, &mut Vec::new())?;
         rows.extend(held.outcomes(work, &found.point.coefficients, MOST_RESIDUALS)?);

@@ -5,15 +5,15 @@ mod centers;
 mod conformal;
 mod pose;
 
+use osculate_engine::design::Precision;
+use osculate_engine::named_choices;
+pub(crate) use pose::Posed;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use pose::Posed;
-
 use crate::clip::{self, Clip, Regression};
-use crate::design::Precision;
+use crate::fit::Method;
 use crate::linear::Many;
 use crate::model::Intervals;
-use crate::settings::named_choices;
 use crate::{Alpha, Data, Dataset, Error, Kernel, Loss, Model, ModelKind, Options, Report, Result, Run, Solver, Table};
 
 named_choices! {
@@ -148,7 +148,7 @@ impl Regression for KernelSettings {
 
     fn fit_plainly(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
         let work = self.options.work(run.observer)?;
-        let many = Many::of(data, self.loss, &self.options, self.alpha, self.solver)?;
+        let many = Many::of(data, self.loss, &self.options, &Method::new(self.alpha, self.solver, &self.options))?;
         if many.is_some() && self.kernel == Kernel::Auto {
             return Err(Error::setting("kernel", "'auto' learns its metric for one target: fit each target alone"));
         }
@@ -160,7 +160,7 @@ impl Regression for KernelSettings {
             posed.problem.penalty = posed.problem.penalty.with_alpha(solution.report.alpha);
             return Ok((self.model(&posed, &solution.coefficients)?.of_targets(targets)?, solution.report));
         }
-        let solution = posed.problem.solve(&work, &posed.prepared, self.alpha, self.solver, None)?;
+        let solution = posed.method.solve(&work, &mut posed.problem, &posed.prepared, None)?;
         let mut model = self.model(&posed, &solution.coefficients)?;
         let calibrate = || conformal::held_out_intervals(&work, &posed.problem, &posed.prepared, &self.options);
         model.set_intervals(self.options.intervals.then(calibrate).transpose()?);

@@ -3,21 +3,24 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use osculate_engine::design::{Design, Features, Function, KernelMap, Layout, Precision, Rows, Source, View};
+use osculate_engine::newton::Newton;
+use osculate_engine::objective::{Basis, KernelBasis, Profile, RowObjective};
+use osculate_engine::pass::SquaredRadius;
+use osculate_engine::penalty::Penalty;
+use osculate_engine::settings::positive;
+use osculate_engine::solve::Problem;
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::linalg::{Lower, pivoted_cholesky};
+use osculate_numerics::matrix::Csr;
+use osculate_numerics::random::mix;
+use osculate_numerics::work::Work;
+
 use super::auto::Learned;
 use super::{Centers, Gamma, KernelSettings, centers};
-use crate::budget::Reserved;
-use crate::data::{Cells, Csr};
-use crate::design::{Features, Function, KernelMap, Layout, Precision, Rows, Source, View};
+use crate::data::Cells;
 use crate::encode::{Plan, Unseen};
-use crate::fit::{Prepared, Problem, prepare};
-use crate::linalg::{Lower, pivoted_cholesky};
-use crate::newton::Newton;
-use crate::objective::{Basis, Profile, RowObjective};
-use crate::pass::SquaredRadius;
-use crate::penalty::Penalty;
-use crate::random::mix;
-use crate::settings::positive;
-use crate::work::Work;
+use crate::fit::{LikelyAlpha, Method, Prepared, prepare};
 use crate::{Alpha, Data, Error, Kernel, Result, Solver, Table};
 
 /// Statistical accuracy: what is left is well below the noise in the test loss.
@@ -42,6 +45,7 @@ const LEARNED_VALUES: f64 = 1.5e9;
 pub(crate) struct Posed<'a> {
     pub prepared: Prepared<'a>,
     pub problem: Problem<'a>,
+    pub method: Method,
     /// On the centres kept, in the order of the problem's features.
     pub map: Arc<KernelMap>,
     /// Where each stood among the centres drawn or given.
@@ -51,7 +55,10 @@ pub(crate) struct Posed<'a> {
 
 impl KernelSettings {
     pub(crate) fn pose<'a>(&self, work: &Work<'_>, data: Data<'a>) -> Result<Posed<'a>> {
-        let plan = Plan::new(self.loss.family(self.power, self.scale, &self.options)?, &self.options);
+        let plan = Plan::new(
+            self.loss.family(self.power, self.scale, self.options.theta, self.options.quantile)?,
+            &self.options,
+        );
         let gamma = if let Gamma::Value(gamma) = self.gamma { gamma } else { 1.0 };
         let mut function =
             Function { kernel: self.kernel, gamma, degree: self.degree, coef0: self.coef0, smoothness: [0.0; 2] };
@@ -102,20 +109,21 @@ impl KernelSettings {
         };
         drop(drawn);
         let mut objective = RowObjective {
-            view: View { kernel: Some(map.clone()), ..View::default() },
+            view: View::of(Design::Kernel(map.clone())),
             layout: Layout { features: kept.len(), ..layout },
             profile: Rc::new(profile),
-            basis: Some(Rc::new(Basis::new(factor, intercept, single))),
+            basis: Basis::Kernel(Rc::new(KernelBasis::new(factor, intercept, single))),
             memory: vec![memory.into()],
             ..plain
         };
         self.cache_tiles(work, &mut objective, &map)?;
         let penalty = Penalty::none(objective.layout);
-        let mut problem = Problem::new(work, objective, penalty, &self.options, DEFAULT_TOL)?;
-        problem.likely_alpha = learned
-            .as_ref()
-            .and_then(|learned| Some((learned.penalty? / problem.objective.sums.weight, learned.doubt)));
-        Ok(Posed { prepared, problem, map, kept, learned })
+        let problem = Problem::new(work, objective, penalty, self.options.control(DEFAULT_TOL))?;
+        let mut method = Method::new(self.alpha, self.solver, &self.options);
+        method.search.likely = learned.as_ref().and_then(|learned| {
+            Some(LikelyAlpha { alpha: learned.penalty? / problem.objective.sums.weight, search_factor: learned.doubt })
+        });
+        Ok(Posed { prepared, problem, method, map, kept, learned })
     }
 
     fn draw_centers(
@@ -211,7 +219,7 @@ impl KernelSettings {
         let pays = passes * (map.cycles() - 0.2 * width) > map.cycles() + 1.5 * width;
         let matrices = PAIR_BYTES * count * count * (objective.layout.outputs as f64).min(3.0);
         // A row-by-row solver needs room for the whitened features too.
-        let copies = if crate::first_order::goes_by_rows(self.solver) { 2.2 } else { 1.1 };
+        let copies = if osculate_engine::first_order::goes_by_rows(self.solver) { 2.2 } else { 1.1 };
         let bytes = (width * count + 24.0) * rows.len() as f64;
         if !pays || copies * bytes + matrices > work.memory.free() {
             return Ok(());
@@ -227,7 +235,7 @@ impl KernelSettings {
         let features = Features::new(rows.len(), values, map.len(), None);
         objective.sums.entries = features.entries();
         objective.source = Rc::new(Source::Memory(Rows { features, targets, weights, offsets, first: rows.first }));
-        objective.view.kernel = None;
+        objective.view.design = Design::Columns;
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
 //! What a linear model keeps beside its coefficients: a summary, and what its intervals need.
 
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
 use super::LinearSettings;
-use crate::fit::{Prepared, Problem, Solution};
+use crate::fit::{Prepared, Solution};
 use crate::inference::Inference;
 use crate::model::Intervals;
-use crate::work::Work;
 use crate::{Error, Result, StandardErrors, Summary};
 
 impl LinearSettings {

@@ -1,9 +1,10 @@
 //! The summary of a linear model, from the data that it was fitted to.
 
+use osculate_numerics::work::Work;
+
 use super::LinearSettings;
 use crate::fit::Prepared;
 use crate::inference::Inference;
-use crate::work::Work;
 use crate::{Data, Dataset, Error, Model, ModelKind, Result, StandardErrors, Summary};
 
 impl Model {

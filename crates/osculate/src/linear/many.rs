@@ -1,12 +1,15 @@
 //! Fits several targets to the same features, which are encoded once. A kernel model comes here too.
 
+use osculate_engine::design::Rows;
+use osculate_engine::loss::Family;
+use osculate_engine::newton::Control;
+use osculate_engine::solve::{Fitted, LeastSquares, Problem};
+use osculate_numerics::work::Work;
+
 use crate::data::Targets;
-use crate::design::Rows;
 use crate::encode::NamedTarget;
-use crate::fit::{Fitted, LeastSquares, Prepared, Problem, Solution};
-use crate::loss::Family;
-use crate::work::Work;
-use crate::{Alpha, Data, Error, Loss, Options, Report, Result, Solver, Status};
+use crate::fit::{AlphaSearch, Collinearity, Method, Prepared, Repeats, Solution};
+use crate::{Data, Error, Loss, Options, Report, Result, Solver, Status};
 
 /// The coefficients of one target, as the objective has them, and its description.
 type Solved = (Vec<f64>, NamedTarget);
@@ -16,13 +19,12 @@ pub(crate) struct Many<'m> {
     data: Data<'m>,
     targets: Targets<'m>,
     options: &'m Options,
-    alpha: Alpha,
-    solver: Solver,
+    method: Method,
 }
 
 impl<'m> Many<'m> {
     /// `None` if the data has one target.
-    pub fn of(data: Data<'m>, loss: Loss, options: &'m Options, alpha: Alpha, solver: Solver) -> Result<Option<Self>> {
+    pub fn of(data: Data<'m>, loss: Loss, options: &'m Options, method: &Method) -> Result<Option<Self>> {
         let Some(targets) = data.targets()? else { return Ok(None) };
         if loss.classifies() {
             return Err(Error::data(format!(
@@ -32,7 +34,7 @@ impl<'m> Many<'m> {
         if options.intervals {
             return Err(Error::setting("intervals", "needs one target, not several"));
         }
-        Ok(Some(Self { data, targets, options, alpha, solver }))
+        Ok(Some(Self { data, targets, options, method: method.clone() }))
     }
 
     /// Solves each target. Beside them is the null model, with a report whose objective and gap are their sums.
@@ -83,24 +85,32 @@ impl<'m> Many<'m> {
         prepared: &Prepared<'_>,
         report: &mut Report,
     ) -> Result<Vec<Fitted>> {
-        let (count, given) = (self.targets.names.len(), problem.given_alpha(self.alpha)?);
+        let (count, given) = (self.targets.names.len(), self.method.search.given(problem)?);
         let fits = LeastSquares::bytes(problem, count).is_some_and(|bytes| bytes < work.memory.free());
-        if !fits || self.solver != Solver::Newton || problem.control.max_steps == 0 {
+        if !fits || self.method.solver != Solver::Newton || problem.control.max_steps == 0 {
             return Ok(Vec::new());
         }
-        if given.is_none() && !problem.rows_are_independent(work, prepared)? {
+        // Leaving one row out at a time is honest only if the rows are independent.
+        if given.is_none()
+            && (prepared.positions.is_some() || Repeats::of(work, problem, prepared)? != Repeats::Separate)
+        {
             return Ok(Vec::new());
         }
         let mut problem = Problem { penalty: problem.penalty.with_alpha(given.unwrap_or(1.0)), ..problem.clone() };
-        let dependence = problem.pin_dependent_columns(work, prepared)?;
+        let collinearity = Collinearity::pin(work, &mut problem, prepared)?;
         let squares = LeastSquares::new(work, &problem, &self.targets.values, count)?;
-        let alphas = given.map_or_else(|| squares.choose_alphas(), |alpha| Ok(vec![alpha; count]))?;
+        let alphas = match given {
+            Some(alpha) => vec![alpha; count],
+            None => self.method.search.choose_for_each(work, &problem, &squares, count)?,
+        };
         let mut all = squares.solve(&alphas)?;
-        for fitted in all.iter_mut().filter(|_| !dependence.anchors.is_empty()) {
-            dependence.minimise_norm(&problem.penalty, &mut fitted.coefficients);
-            fitted.certified = false;
+        if let Some(collinearity) = collinearity {
+            for fitted in &mut all {
+                collinearity.dependence.minimise_norm(&problem.penalty, &mut fitted.coefficients);
+                fitted.certified = false;
+            }
+            report.notes.push(collinearity.note(true));
         }
-        report.notes.extend((!dependence.anchors.is_empty()).then(|| dependence.note("of minimum norm")));
         Ok(all)
     }
 
@@ -138,11 +148,14 @@ impl<'m> Many<'m> {
             )));
         }
         let own = objective.on_rows(work, Rows { targets: targets.into(), ..rows.slice(0..rows.len()) })?;
-        let mut alone = Problem::new(work, own, problem.penalty.clone(), self.options, problem.control.tol)?;
-        alone.control.preconditioner = problem.control.preconditioner;
-        alone.candidates.retain(|_| start.is_none());
-        let (alpha, warm) = start.map_or((self.alpha, None), |start| (start.alpha.into(), Some(start.coefficients)));
-        Ok((alone.solve(work, prepared, alpha, self.solver, warm)?, alone.objective.family))
+        let control =
+            Control { preconditioner: problem.control.preconditioner, ..self.options.control(problem.control.tol) };
+        let mut alone = Problem::new(work, own, problem.penalty.clone(), control)?;
+        let mut method = self.method.clone();
+        if let Some(start) = &start {
+            method.search = AlphaSearch::fixed(start.alpha);
+        }
+        Ok((method.solve(work, &mut alone, prepared, start.map(|start| start.coefficients))?, alone.objective.family))
     }
 }
 

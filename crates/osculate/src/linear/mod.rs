@@ -3,19 +3,19 @@
 mod conclude;
 mod inference;
 mod many;
-mod solve;
 
+pub(crate) use many::Many;
+use osculate_engine::newton::Control;
+use osculate_engine::settings::between;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
 use crate::clip::{self, Clip, Regression};
 use crate::encode::Plan;
-use crate::fit::{Prepared, Problem, prepare};
+use crate::fit::{Method, Prepared, prepare};
 use crate::model::Intervals;
-use crate::settings::between;
-use crate::work::Work;
 use crate::{Alpha, Data, Dataset, Loss, Model, Options, Preconditioner, Report, Result, Run, Solver, StandardErrors};
-
-pub(crate) use many::Many;
 
 /// Settings of a generalised linear model.
 ///
@@ -89,15 +89,14 @@ impl LinearSettings {
         let options = self.options.under(self.formula.as_deref())?;
         let plan = Plan {
             formula: self.formula.clone(),
-            ..Plan::new(self.loss.family(self.power, self.scale, &options)?, &options)
+            ..Plan::new(self.loss.family(self.power, self.scale, options.theta, options.quantile)?, &options)
         };
         let (l1_ratio, alpha) = (between("l1_ratio", self.l1_ratio, 0.0, 1.0)?, self.alpha.resolve(1.0)?);
         let prepared = prepare(work, data, &plan, alpha == Some(0.0))?;
         let objective = prepared.objective(work, options.fit_intercept)?;
         let penalty = prepared.penalty(objective.layout, 0.0, l1_ratio, self.standardize)?;
-        let mut problem = Problem::new(work, objective, penalty, &self.options, crate::newton::Control::default().tol)?;
-        problem.control.preconditioner = self.preconditioner;
-        Ok((prepared, problem))
+        let control = Control { preconditioner: self.preconditioner, ..self.options.control(Control::default().tol) };
+        Ok((prepared, Problem::new(work, objective, penalty, control)?))
     }
 }
 
@@ -112,7 +111,8 @@ impl Regression for LinearSettings {
 
     fn fit_plainly(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
         let work = self.options.work(run.observer)?;
-        let many = Many::of(data, self.loss, &self.options, self.alpha, self.solver)?;
+        let method = Method::new(self.alpha, self.solver, &self.options);
+        let many = Many::of(data, self.loss, &self.options, &method)?;
         let (prepared, mut problem) = self.pose(&work, data)?;
         let (mut solution, mut targets, (summary, intervals)) = match many {
             Some(_) if self.errors != StandardErrors::Classical || prepared.clusters.is_some() => {
@@ -124,7 +124,7 @@ impl Regression for LinearSettings {
             None => {
                 self.options.intervals.then(|| Intervals::check(problem.objective.family, true)).transpose()?;
                 let warm = run.warm_start.and_then(|model| model.start_for(&prepared.encoder, &problem.objective));
-                let solution = problem.solve(&work, &prepared, self.alpha, self.solver, warm)?;
+                let solution = method.solve(&work, &mut problem, &prepared, warm)?;
                 let inferred = self.infer(&work, (&prepared, &problem), &solution)?;
                 (solution, Vec::new(), inferred)
             }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use osculate_engine::design::{Features, Grid, Place, Places};
+use osculate_numerics::simd::vector::{add_scaled, dot};
 use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer, damaged};
 use super::{Model, ModelKind};
 use crate::Result;
-use crate::design::{Features, Grid, Place, Places};
 use crate::encode::Encoder;
-use crate::simd::vector::{add_scaled, dot};
 
 /// Rows whose errors are found at once.
 const BLOCK_ROWS: usize = 64;
@@ -42,7 +42,7 @@ pub(crate) struct Additive {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Uncertainty {
     /// Independent of each other.
-    pub roots: Vec<Root>,
+    pub roots: Vec<NodeCovariance>,
     /// The standard deviation at each node that the roots leave out, which is independent between tiles.
     #[serde(skip)]
     pub loose: Vec<f64>,
@@ -53,7 +53,7 @@ pub(crate) struct Uncertainty {
 
 /// A vector of length `rank` for each node of some tiles. The dot product of two is their covariance.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Root {
+pub(crate) struct NodeCovariance {
     pub tiles: Vec<usize>,
     pub rank: usize,
     #[serde(skip)]
@@ -95,7 +95,7 @@ impl Uncertainty {
                 grid.add_scores(tile, &places, &self.loose, 1, &mut sums);
                 variances.iter_mut().zip(&sums).for_each(|(variance, error)| *variance += error * error);
             }
-            for Root { tiles, rank, values } in &self.roots {
+            for NodeCovariance { tiles, rank, values } in &self.roots {
                 strands.clear();
                 tiles.iter().map(|&tile| &grid.tiles[tile]).fold(0, |nodes, tile| {
                     grid.strands(tile, &places, nodes, &mut strands);

@@ -1,7 +1,8 @@
 //! A score taken apart: what each term adds to it, for a linear or an additive model.
 
+use osculate_engine::design::{Features, Places};
+
 use super::Model;
-use crate::design::{Features, Places};
 use crate::encode::Unseen;
 use crate::{Error, Result, Table};
 

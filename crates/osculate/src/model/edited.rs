@@ -1,8 +1,9 @@
 //! Prediction with coefficients that the caller holds, and may have changed since the last call.
 
+use osculate_engine::design::Features;
+use osculate_numerics::work::Work;
+
 use super::{Model, by_feature};
-use crate::design::Features;
-use crate::work::Work;
 use crate::{Error, Observer, Predictions, Result, Table};
 
 /// Looking a coefficient up costs about as much as copying this many.

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use osculate_engine::named_choices;
+use osculate_numerics::matrix::all_are;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::data::all_are;
-use crate::settings::named_choices;
 use crate::{Error, Result};
 
 const KEY: &str = "osculate";

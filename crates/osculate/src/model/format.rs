@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use osculate_engine::design::{Embedding, Features, Grid, KernelMap, Precision};
+use osculate_numerics::matrix::Csr;
+
 use super::file::{Reader, Writer, damaged};
 use super::{Additive, Intervals, Model, ModelKind, PredictionPlan};
-use crate::data::Csr;
-use crate::design::{Embedding, Features, Grid, KernelMap, Precision};
 use crate::encode::{Encoder, Encoding, Response, Term};
 use crate::{Error, Result, Summary};
 
@@ -164,7 +165,7 @@ fn read_kernel(file: &Reader<'_>, count: usize, width: usize) -> Result<KernelMa
     if !sound || centers.width() != width || ![0, width].contains(&scales.len()) || width > u32::MAX as usize {
         return Err(damaged("its centres do not match its columns"));
     }
-    let function: crate::design::Function = file.json("kernel")?;
+    let function: osculate_engine::design::Function = file.json("kernel")?;
     function.check().map_err(damaged)?;
     Ok(KernelMap::new(function, scales, centers, Precision::Double))
 }

@@ -1,18 +1,18 @@
 //! Intervals for a mean and for a new observation, and what a model keeps in order to give them.
 
+use osculate_engine::design::{Blocks, Rows, Source, View};
+use osculate_engine::loss::{Family, Link, Noise};
+use osculate_engine::named_choices;
+use osculate_engine::pass::{Joined, Outcome, Pass, places};
+use osculate_numerics::linalg::Lower;
+use osculate_numerics::simd::vector::dot;
+use osculate_numerics::work::Work;
 use serde::Serialize;
 
 use super::file::{Reader, Writer, damaged};
 use super::{Model, PredictionPlan};
-use crate::design::{Blocks, Rows, Source, View};
 use crate::distributions::{count_quantile, critical_value, gamma_quantile};
 use crate::encode::{Response, Unseen};
-use crate::linalg::Lower;
-use crate::loss::{Family, Link, Noise};
-use crate::pass::{Joined, Outcome, Pass, places};
-use crate::settings::named_choices;
-use crate::simd::vector::dot;
-use crate::work::Work;
 use crate::{Error, Predictions, Result, Summary, Table};
 
 named_choices! {

@@ -1,7 +1,8 @@
 //! The prediction plan as a graph, up to the scores.
 
+use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, Tile};
+
 use super::{Model, PredictionPlan};
-use crate::design::{Axis, Embedding, Grid, KernelMap, Tile};
 use crate::encode::{Encoder, Entry, Lowered};
 use crate::graph::Relation::{Below, Equal};
 use crate::graph::{Binary, Blend, Curve, Graph, Id, Input, Machine, Node, Unary};

@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
+use osculate_engine::design::{Features, Layout, Rows, Source};
+use osculate_engine::loss::{Family, Terms};
+use osculate_engine::objective::{Profile, RowObjective};
+use osculate_engine::solve::null_model;
+use osculate_numerics::simd::vector::dot;
+use osculate_numerics::work::Work;
 use serde::Serialize;
 
 use super::{Cut, Group, Model, Predictions, Ranking};
-use crate::design::{Features, Layout, Rows, Source};
-use crate::fit::null_model;
-use crate::loss::{Family, Terms};
-use crate::objective::{Profile, RowObjective};
-use crate::simd::vector::dot;
-use crate::work::Work;
 use crate::{Dataset, Error, Label, Result};
 
 /// With more classes than these, there is no AUC, or no confusion matrix.

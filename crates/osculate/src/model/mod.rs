@@ -20,33 +20,33 @@ mod targets;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
-pub use crate::encode::ColumnRole;
 pub use additive::AdditiveTerm;
-pub(crate) use additive::{Additive, Root, Uncertainty};
+pub(crate) use additive::{Additive, NodeCovariance, Uncertainty};
 pub use describe::Term;
 pub use edited::Edited;
 pub use file::ModelKind;
+use file::{FORMAT, Header};
 pub use intervals::IntervalKind;
 pub(crate) use intervals::{Covariance, Intervals};
 pub use judge::{Breakdown, Comparison, Contest, Cut, Group, Outcome, Ranking};
 pub(crate) use lower::Scoring;
 pub use metrics::{Evaluation, Metric, Metrics};
+use osculate_engine::design::KernelMap;
+use osculate_engine::loss::{Family, Link};
+use osculate_engine::objective::RowObjective;
+use osculate_engine::solve::Problem;
+pub(crate) use plan::PredictionPlan;
 pub use predict::{Cell, Predictions};
 pub use reasons::Reason;
 pub use row_scorer::RowScorer;
+use serde::Serialize;
 pub use shapes::{Shape, ShapeAxis};
 pub use summary::{StandardErrors, Summary, TermTest};
 
-use crate::design::KernelMap;
+pub use crate::encode::ColumnRole;
 use crate::encode::Encoder;
-use crate::fit::{Problem, Solution};
-use crate::loss::{Family, Link};
-use crate::objective::RowObjective;
+use crate::fit::Solution;
 use crate::{Error, Label, Observer, Result};
-use file::{FORMAT, Header};
-pub(crate) use plan::PredictionPlan;
 
 /// What a fit may be given beside its data.
 #[derive(Default)]

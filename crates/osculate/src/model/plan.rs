@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use osculate_engine::design::{Grid, KernelMap};
+use osculate_engine::loss::{Family, Link};
+
 use super::Additive;
-use crate::design::{Grid, KernelMap};
 use crate::encode::Encoder;
-use crate::loss::{Family, Link};
 
 /// All that prediction reads. Terms turn columns into features, and any kernel map turns those into its own. The
 /// coefficients and any offset give scores, and the link and any exposure give the prediction.

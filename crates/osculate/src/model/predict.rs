@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use osculate_engine::design::{Design, Rows, Source, View};
+use osculate_engine::loss::{Link, Thresholds, sigmoid, softplus};
+use osculate_engine::pass::Scores;
+use osculate_numerics::work::Work;
+
 use super::{Model, PredictionPlan};
-use crate::design::{Rows, Source, View};
 use crate::encode::Unseen;
-use crate::loss::{Link, Thresholds, sigmoid, softplus};
-use crate::pass::{GridScores, Scores};
-use crate::work::Work;
 use crate::{Column, Error, Label, Observer, Result, Table};
 
 /// One value of a row. A number, a `bool` or text converts with `into()`, and so does an `Option` of one.
@@ -22,7 +23,7 @@ pub enum Cell<'a> {
     Missing,
 }
 
-crate::data::variants_from!(Cell<'a>: f64 => Number, &'a str => Text);
+osculate_numerics::variants_from!(Cell<'a>: f64 => Number, &'a str => Text);
 
 impl From<bool> for Cell<'_> {
     fn from(value: bool) -> Self {
@@ -191,11 +192,11 @@ impl PredictionPlan {
     }
 
     pub(super) fn sweep(&self, work: &Work<'_>, rows: Rows<'_>, coefficients: &[f64]) -> Result<Vec<f64>> {
-        let view = View { kernel: self.kernel.clone(), ..View::default() };
-        if let Some(grid) = &self.grid {
-            let pass = GridScores { grid, values: coefficients, outputs: self.outputs() };
-            return Ok(Source::Memory(rows).sweep(work, &view, &pass)?.0.0);
-        }
+        let view = View::of(match (&self.kernel, &self.grid) {
+            (Some(kernel), _) => Design::Kernel(kernel.clone()),
+            (None, Some(grid)) => Design::Grid(grid.clone()),
+            (None, None) => Design::Columns,
+        });
         Ok(Source::Memory(rows).sweep(work, &view, &Scores { coefficients, outputs: self.outputs() })?.0.0)
     }
 

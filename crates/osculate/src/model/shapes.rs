@@ -1,9 +1,9 @@
 //! The terms of an additive model as curves, bars and surfaces, in the user's units.
 
+use osculate_engine::design::Axis;
 use serde::Serialize;
 
 use super::Model;
-use crate::design::Axis;
 use crate::encode::Encoding;
 
 /// What a term adds to the score, at each of its nodes.

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use osculate_engine::named_choices;
 use serde::{Deserialize, Serialize};
 
 use crate::distributions::{critical_value, two_sided_tail};
-use crate::settings::named_choices;
 
 /// The level of the intervals in a table.
 const LEVEL: f64 = 0.95;

@@ -1,9 +1,10 @@
 //! The constraint |w| <= radius, by a search for the ridge that is its Lagrange multiplier.
 
+use osculate_engine::newton::{Ending, Newton};
+use osculate_engine::penalty::Penalty;
+use osculate_numerics::simd::vector::{dot, scale};
+
 use crate::Result;
-use crate::newton::{Ending, Newton};
-use crate::penalty::Penalty;
-use crate::simd::vector::{dot, scale};
 
 pub(super) fn project(weights: &mut [f64], radius: f64) {
     let norm = dot(weights, weights).sqrt();

@@ -1,15 +1,17 @@
 //! Chooses the level at which labels are clipped.
 
+use osculate_engine::design::{Rows, Source};
+use osculate_engine::loss::{Family, Surrogate};
+use osculate_engine::newton::Control;
+use osculate_engine::objective::RowObjective;
+use osculate_engine::pass::Scores;
+use osculate_engine::penalty::Penalty;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
 use super::UNCLIPPED;
 use crate::clip::{level, typical_size};
-use crate::design::{Rows, Source};
-use crate::fit::Problem;
-use crate::loss::{Family, Surrogate};
-use crate::objective::RowObjective;
-use crate::pass::Scores;
-use crate::penalty::Penalty;
-use crate::work::Work;
-use crate::{Activation, Options, Result};
+use crate::{Activation, Result};
 
 /// Rows that are looked at when they are not in memory.
 const SAMPLE: f64 = 2e5;
@@ -32,9 +34,9 @@ pub(super) fn typical_large(rows: &Rows<'_>, value: impl Fn(usize) -> f64) -> f6
 /// What a rough fit to labels clipped at `clip` predicts for each row.
 fn pilot_predictions(work: &Work<'_>, rows: &RowObjective<'_>, loss: Surrogate, seed: u64) -> Result<Vec<f64>> {
     let pilot = RowObjective { family: Family::Surrogate(loss), ..rows.clone() }.recounted(work)?;
-    let options = Options { seed, max_iter: Some(30), ..Options::default() };
-    let mut problem = Problem::new(work, pilot, Penalty::none(rows.layout), &options, 1e-3)?;
-    (problem.control.certify, problem.control.full_precision, problem.control.observed) = (false, false, false);
+    let control = Control { tol: 1e-3, max_steps: 30, seed, observed: false, ..Control::default() };
+    let mut problem = Problem::new(work, pilot, Penalty::none(rows.layout), control)?;
+    problem.control = problem.control.rough();
     let mut newton = problem.newton(work, None)?;
     newton.solve(&problem.penalty)?;
     let scores = rows.sweep(work, &rows.view, &Scores { coefficients: &newton.point.coefficients, outputs: 1 })?.0;

@@ -1,14 +1,15 @@
 //! How near the data is to the paper's assumptions, at the fit.
 
+use osculate_engine::design::{Layout, Rows};
+use osculate_engine::loss::Family;
+use osculate_engine::objective::{ByRows, Point, Request, RowObjective};
+use osculate_engine::pass::Scores;
+use osculate_numerics::linalg::{Lower, cholesky};
+use osculate_numerics::random::sign;
+use osculate_numerics::simd::vector::{dot, scale};
+use osculate_numerics::work::Work;
+
 use super::UNCLIPPED;
-use crate::design::{Layout, Rows};
-use crate::linalg::{Lower, cholesky};
-use crate::loss::Family;
-use crate::objective::{ByRows, Point, Request, RowObjective};
-use crate::pass::Scores;
-use crate::random::sign;
-use crate::simd::vector::{dot, scale};
-use crate::work::Work;
 use crate::{Diagnostics, Result};
 
 const SAMPLE: f64 = 2e4;

@@ -1,10 +1,11 @@
 //! Fits the activation to given scores, by least squares over curves whose slope is between zero and a bound.
 
-use crate::linalg::{Lower, cholesky};
-use crate::loss::{Curve, MOST_KNOTS};
-use crate::pass::SegmentSums;
-use crate::simd::vector::dot;
-use crate::work::Work;
+use osculate_engine::loss::{Curve, MOST_KNOTS};
+use osculate_engine::pass::SegmentSums;
+use osculate_numerics::linalg::{Lower, cholesky};
+use osculate_numerics::simd::vector::dot;
+use osculate_numerics::work::Work;
+
 use crate::{Error, Result};
 
 /// The bound on the slope, in standard deviations of the labels for each one of the score.
@@ -117,8 +118,7 @@ fn times(matrix: &Lower, vector: &[f64]) -> Vec<f64> {
 }
 
 fn solved(factor: &Lower, mut vector: Vec<f64>) -> Vec<f64> {
-    factor.solve(&mut vector);
-    factor.solve_transposed(&mut vector);
+    factor.solve_factored(&mut vector);
     vector
 }
 
@@ -209,8 +209,9 @@ fn bounded_minimum(work: &Work<'_>, matrix: &Lower, pull: &[f64], upper: f64) ->
 
 #[cfg(test)]
 mod tests {
+    use osculate_numerics::random::uniform;
+
     use super::*;
-    use crate::random::uniform;
 
     #[test]
     fn the_bounded_minimum_is_where_coordinate_descent_ends() {

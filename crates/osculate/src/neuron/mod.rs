@@ -9,16 +9,17 @@ mod sgd;
 mod single_index;
 mod stream;
 
+use osculate_engine::design::{Rows, Source};
+use osculate_engine::loss::{Family, NeuronError, Surrogate};
+use osculate_engine::newton::{Control, Ending, Newton, State};
+use osculate_engine::objective::{FEW_ROWS, RowObjective};
+use osculate_engine::settings::{between, positive};
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
-use crate::design::{Rows, Source};
 use crate::encode::Plan;
-use crate::fit::{Dependence, Prepared, Problem, prepare};
-use crate::loss::{Family, NeuronError, Surrogate};
-use crate::newton::{Control, Ending, Newton};
-use crate::objective::{FEW_ROWS, RowObjective};
-use crate::settings::{between, positive};
-use crate::work::Work;
+use crate::fit::{AlphaSearch, Collinearity, Prepared, Solution, prepare};
 use crate::{Activation, Alpha, Clip, Data, Dataset, Error, Model, Options, Report, Result, Run, Solver};
 
 /// The level of no clipping. It is finite so that JSON can hold it.
@@ -100,26 +101,26 @@ impl NeuronSettings {
             objective = objective.recounted(&work)?;
         }
         let default_tol = if self.solver == Solver::Sgd { sgd::DEFAULT_TOL } else { Control::default().tol };
-        let mut problem = Problem::new(&work, objective, penalty, &self.options, default_tol)?;
+        let mut problem = Problem::new(&work, objective, penalty, self.options.control(default_tol))?;
         let mut resolved = Self { clip: if clip < UNCLIPPED { Clip::Value(clip) } else { Clip::Off }, ..self.clone() };
-        let (mut report, start) = problem.settle_alpha(&work, self.alpha, &prepared)?;
-        let mut dependence = Dependence::default();
+        let (mut report, start) = AlphaSearch::new(self.alpha, &self.options).settle(&work, &mut problem, &prepared)?;
+        let mut collinearity = None;
         if self.radius.is_none() && (self.refine || self.solver == Solver::Newton) {
-            dependence = problem.pin_dependent_columns(&work, &prepared)?;
+            collinearity = Collinearity::pin(&work, &mut problem, &prepared)?;
         }
         let mut solution = if self.solver == Solver::Sgd {
             sgd::solve(&work, &problem, &mut resolved, report)?
         } else {
-            let mut newton = problem.newton(&work, start)?;
+            let mut newton = problem.newton(&work, start.map(State::at))?;
             let ending = ball::solve(&mut newton, &problem.penalty, self.radius)?;
             report.newton_steps = newton.history.len();
-            problem.conclude(&work, report, ending, newton.point, newton.history)
+            Solution::new(&work, &problem, report, newton.into_found(ending))
         };
         let refined = self.refine && self.refine(&work, &problem, clip, &mut solution.coefficients)?;
-        if !dependence.anchors.is_empty() {
+        if let Some(collinearity) = collinearity {
             let (mut newton, mut ending) = (problem.newton(&work, None)?, Ending::default());
             newton.move_to(solution.coefficients, &problem.penalty)?;
-            solution.report.notes.extend(dependence.settle(&mut newton, &mut ending)?);
+            solution.report.notes.push(collinearity.settle(&mut newton, &mut ending)?);
             (solution.coefficients, solution.report.gap) =
                 (newton.point.coefficients, solution.report.gap + ending.gap);
         }

@@ -1,18 +1,20 @@
 //! The paper's Algorithms 1 and 3: projected mini-batch SGD on the surrogate, from zero.
 
+use osculate_engine::design::{Layout, Rows};
+use osculate_engine::loss::{Family, Terms};
+use osculate_engine::newton::{Ending, Found, Newton, allowed_gap};
+use osculate_engine::penalty::Penalty;
+use osculate_engine::solve::Problem;
+use osculate_numerics::StepValues;
+use osculate_numerics::random::{generator, sign};
+use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
+use osculate_numerics::work::Work;
 use rand::seq::SliceRandom;
 
 use super::NeuronSettings;
 use super::ball::project;
-use crate::design::{Layout, Rows};
-use crate::fit::{Problem, Solution};
-use crate::loss::{Family, Terms};
-use crate::newton::{Ending, Newton, allowed_gap};
-use crate::penalty::Penalty;
-use crate::random::{generator, sign};
-use crate::simd::vector::{add_scaled, dot, scale, sum};
-use crate::work::{Event, Work};
-use crate::{Error, Report, Result, Status, Step};
+use crate::fit::Solution;
+use crate::{Error, Report, Result, Status};
 
 /// A constant step ends in a noise floor, about this far above the optimum at the automatic batch size.
 pub(super) const DEFAULT_TOL: f64 = 0.1;
@@ -99,7 +101,7 @@ pub(super) fn solve(
     let mut random = generator(problem.control.seed);
     let mut judge = Newton::new(work, objective, &penalty, problem.control, iterate.clone(), false)?;
     judge.move_to(iterate.clone(), &penalty)?;
-    for _ in 0..problem.max_iter.unwrap_or(DEFAULT_EPOCHS) {
+    for _ in 0..settings.options.max_iter.unwrap_or(DEFAULT_EPOCHS) {
         order.shuffle(&mut random);
         // A short last batch would leave the last iterate noisier than the rest.
         order.chunks_exact(batch_size).try_for_each(|batch| stepper.step(work, rows.take(batch), &mut iterate))?;
@@ -107,16 +109,11 @@ pub(super) fn solve(
         let mut shifted = iterate.clone();
         objective.profile.move_intercepts(&mut shifted, 1, 1.0);
         judge.move_to(shifted, &penalty)?;
-        let (value, passes, seconds) = (judge.point.value, work.passes(), work.seconds());
-        history.push(Step {
-            alpha: penalty.alpha(),
-            objective: value + problem.control.saturated,
-            gap: value.max(0.0),
-            decrement: 0.0,
-            passes,
-            seconds,
-        });
-        history.last().map(|step| work.notify(Event::Step(step))).transpose()?;
+        let value = judge.point.value;
+        let objective = value + problem.control.saturated;
+        history.push(
+            work.record(StepValues { alpha: penalty.alpha(), objective, gap: value.max(0.0), decrement: 0.0 }, true)?,
+        );
     }
     let mut gap = judge.estimate_gap()?;
     let point = judge.point;
@@ -132,5 +129,5 @@ pub(super) fn solve(
     let converged = gap <= allowed_gap(problem.control.tol, problem.control.null, &point).max(point.noise);
     let ending =
         Ending { status: if converged { Status::Converged } else { Status::MaxIter }, gap, ..Ending::default() };
-    Ok(problem.conclude(work, report, ending, point, history))
+    Ok(Solution::new(work, problem, report, Found { point, ending, history }))
 }

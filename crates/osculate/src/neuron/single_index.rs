@@ -1,17 +1,20 @@
 //! A neuron whose activation is learned too (after Zarifis, Wang, Diakonikolas and Diakonikolas, "Robustly Learning
 //! Single-Index Models via Alignment Sharpness"). Each round moves the coefficients, and then fits the activation.
 
+use osculate_engine::design::Rows;
+use osculate_engine::loss::{Curve, Family, Labels, Learned};
+use osculate_engine::newton::{Control, Ending, Newton, State};
+use osculate_engine::objective::RowObjective;
+use osculate_engine::pass::{Scores, Segments};
+use osculate_engine::solve::Problem;
+use osculate_numerics::StepValues;
+use osculate_numerics::simd::vector::scale;
+use osculate_numerics::work::Work;
+
 use super::link::{self, Fitted};
 use super::{Clip, NeuronSettings, UNCLIPPED, ball, clip, diagnostics};
-use crate::design::Rows;
-use crate::fit::{Dependence, Prepared, Problem, Solution};
-use crate::loss::{Curve, Family, Labels, Learned};
-use crate::newton::{Control, Ending, Newton};
-use crate::objective::RowObjective;
-use crate::pass::{Scores, Segments};
-use crate::simd::vector::scale;
-use crate::work::{Event, Work};
-use crate::{Activation, Model, Options, Report, Result, Status, Step};
+use crate::fit::{AlphaSearch, Collinearity, Prepared, Solution};
+use crate::{Activation, Model, Report, Result, Status};
 
 /// The fit ends when a round gains less than this share of the variance of the labels.
 const DEFAULT_TOL: f64 = 1e-7;
@@ -60,18 +63,12 @@ impl NeuronSettings {
         let family = Family::Learned(Learned { curve: Curve::IDENTITY, labels, is_surrogate: false });
         let objective = RowObjective { family, ..objective }.recounted(work)?;
         let penalty = prepared.penalty(objective.layout, 0.0, self.l1_ratio, self.standardize)?;
-        let mut problem = Problem::new(
-            work,
-            objective,
-            penalty,
-            &Options { tol: None, max_iter: None, ..self.options.clone() },
-            DEFAULT_TOL,
-        )?;
-        let (report, start) = problem.settle_alpha(work, self.alpha, &prepared)?;
-        let dependence =
-            if self.radius.is_none() { problem.pin_dependent_columns(work, &prepared)? } else { Dependence::default() };
+        let control = Control { tol: DEFAULT_TOL, seed: self.options.seed, ..Control::default() };
+        let mut problem = Problem::new(work, objective, penalty, control)?;
+        let (report, start) = AlphaSearch::new(self.alpha, &self.options).settle(work, &mut problem, &prepared)?;
+        let collinearity = if self.radius.is_none() { Collinearity::pin(work, &mut problem, &prepared)? } else { None };
         (problem.control.certify, problem.control.observed) = (false, false);
-        let mut newton = problem.newton(work, start)?;
+        let mut newton = problem.newton(work, start.map(State::at))?;
         ball::solve(&mut newton, &problem.penalty, self.radius)?;
         let (straight, report) =
             (newton.point.coefficients.clone(), Report { newton_steps: newton.history.len(), ..report });
@@ -94,9 +91,9 @@ impl NeuronSettings {
         report.objective = best.link.error + best.penalty;
 
         let mut newton = problem.newton(work, None)?;
-        if !dependence.anchors.is_empty() {
+        if let Some(collinearity) = collinearity {
             newton.move_to(coefficients, &problem.penalty)?;
-            report.notes.extend(dependence.settle(&mut newton, &mut Ending::default())?);
+            report.notes.push(collinearity.settle(&mut newton, &mut Ending::default())?);
             coefficients = newton.point.coefficients;
         }
         let family = |curve| Family::Learned(Learned { curve, labels, is_surrogate: false });
@@ -135,18 +132,13 @@ impl Rounds<'_, '_> {
                 *best = next;
             }
             self.report.gap = gain.max(0.0);
-            let (alpha, passes, seconds) = (self.report.alpha, self.work.passes(), self.work.seconds());
-            let objective = best.link.error + best.penalty;
-            let step = Step {
-                alpha,
-                objective,
+            let values = StepValues {
+                alpha: self.report.alpha,
+                objective: best.link.error + best.penalty,
                 gap: self.report.gap,
                 decrement: (2.0 * self.report.gap).sqrt(),
-                passes,
-                seconds,
             };
-            self.work.notify(Event::Step(&step))?;
-            self.report.history.push(step);
+            self.report.history.push(self.work.record(values, true)?);
             if !(gain > control.tol * best.link.null_error) {
                 return Ok(best.value() < before);
             }

@@ -1,11 +1,12 @@
 //! The paper's step on batches that arrive one at a time.
 
+use osculate_engine::design::Layout;
+use osculate_engine::loss::{Family, Surrogate};
+use osculate_engine::penalty::Penalty;
+
 use super::clip::typical_large;
 use super::sgd::{Stepper, second_moments};
 use super::{Clip, NeuronSettings, UNCLIPPED};
-use crate::design::Layout;
-use crate::loss::{Family, Surrogate};
-use crate::penalty::Penalty;
 use crate::{Data, Dataset, Error, Model, ModelKind, Result, Solver};
 
 /// Where a stream's state is kept: the batches seen, and the mean of their safe steps' reciprocals.

@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 
+use osculate_numerics::linalg::Lower;
+use osculate_numerics::random::{mix, uniform};
+
 use crate::Result;
 use crate::crf::Sequences;
 use crate::crf::features::Features;
 use crate::crf::lattice::{Lattice, Pace, Transitions};
-use crate::linalg::Lower;
-use crate::random::{mix, uniform};
 
 const OUTSIDE: u32 = u32::MAX;
 /// A stretch costs the square of its length, so longer ones are cut, which loses only the covariance of distant tokens.
@@ -129,11 +130,12 @@ impl Sampler<'_> {
 
 #[cfg(test)]
 mod tests {
+    use osculate_engine::objective::Objective;
+    use osculate_numerics::work::Work;
+
     use super::*;
     use crate::CrfSettings;
     use crate::crf::objective::ChainObjective;
-    use crate::objective::Objective;
-    use crate::work::Work;
 
     /// Hessian products are themselves checked against every labelling.
     #[test]

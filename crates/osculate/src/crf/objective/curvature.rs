@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use osculate_engine::objective::{Diagonal, Matrices, Objective, Point, Request};
+use osculate_numerics::simd::vector::sum;
+use osculate_numerics::work::Work;
+
 use super::block::Block;
 use super::{ChainObjective, LEAST_WEIGHT, Sums};
 use crate::Result;
 use crate::crf::lattice::{Lattice, Pace};
-use crate::objective::{Diagonal, Matrices, Objective, Point, Request};
-use crate::simd::vector::sum;
-use crate::work::Work;
 
 /// Attributes that fire together have far less curvature jointly than their diagonal entries suggest, and count by
 /// these powers: alone, and beside a block that has the most frequent.

@@ -5,16 +5,17 @@ mod curvature;
 
 use std::ops::Range;
 
+use osculate_engine::design::Layout;
+use osculate_engine::objective::{Diagonal, Kind, Objective, Point, ROUNDING, Rounding, Shape};
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::simd::chain::Grid;
+use osculate_numerics::simd::vector::add_scaled;
+use osculate_numerics::work::Work;
+
 use super::Sequences;
 use super::features::Features;
 use super::lattice::{Lattice, Pace, Tangent, Transitions};
 use super::states::{Spread, States};
-use crate::budget::Reserved;
-use crate::design::Layout;
-use crate::objective::{Diagonal, Kind, Objective, Point, ROUNDING, Rounding, Shape};
-use crate::simd::chain::Grid;
-use crate::simd::vector::add_scaled;
-use crate::work::Work;
 use crate::{Error, Result};
 
 /// Squares of larger values would overflow in the curvature.
@@ -243,7 +244,7 @@ impl Objective for ChainObjective<'_> {
         let (loss, noise) = (if loss.is_nan() { f64::INFINITY } else { loss.max(0.0) }, ROUNDING * size);
         // No label's indicator has a variance above 1/4.
         let curvature = vec![0.25 * self.weighted_tokens];
-        Ok(Point { coefficients, loss, value: loss, gradient, curvature, slope_size: 1.0, noise })
+        Ok(Point { coefficients, loss, value: loss, gradient, curvature, slope_size: 1.0, noise, ..Point::default() })
     }
 
     fn hessian_product(&self, work: &Work<'_>, at: &Point, _damping: f64, direction: &[f64]) -> Result<Vec<f64>> {

@@ -1,11 +1,11 @@
 //! Each kind of term as the cases that a person would look up: levels, bands, missing cells and amounts per unit.
 
+use osculate_engine::named_choices;
 use serde::Serialize;
 
 use super::{Category, Coding, Factor, JOINER, MISSING_LEVEL, Number, Recurrence, Term, Treatment};
 use crate::Missing;
 use crate::formula::{Bands, Reading};
-use crate::settings::named_choices;
 
 named_choices! {
     /// When a line of a rating table applies.

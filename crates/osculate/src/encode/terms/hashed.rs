@@ -18,7 +18,7 @@ fn hash(name: &str, level: &str, by_meaning: bool) -> u64 {
     let level = if by_meaning { hashed_key(level) } else { canonical_level(level).into() };
     let bytes = name.bytes().chain([0]).chain(level.bytes());
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    crate::random::mix(HASH_SEED, bytes.fold(0xcbf2_9ce4_8422_2325, step))
+    osculate_numerics::random::mix(HASH_SEED, bytes.fold(0xcbf2_9ce4_8422_2325, step))
 }
 
 impl Basis for Hashed {

@@ -14,20 +14,25 @@ mod position;
 mod product;
 mod spell;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use cases::{Case, round_within};
 pub use cases::{Condition, ConditionKind};
+use category::Category;
+pub(super) use choose::choose_terms;
+pub(super) use cross::categories;
+pub(super) use from_formula::choose_from_formula;
+use hashed::Hashed;
 pub(crate) use lower::{Entry, Lowered};
+pub(super) use meaning::training_key;
+pub(super) use number::Number;
+pub(super) use polynomial::Recurrence;
 pub(crate) use position::Position;
-pub(super) use {choose::choose_terms, cross::categories, from_formula::choose_from_formula};
-pub(super) use {meaning::training_key, number::Number, polynomial::Recurrence};
+use product::{Coding, Factor, Product};
+use serde::{Deserialize, Serialize};
 
-use super::{ColumnRole, features::Batch};
+use super::ColumnRole;
+use super::features::Batch;
 use crate::formula::Variable;
 use crate::{Column, Result};
-use product::{Coding, Factor, Product};
-use {category::Category, hashed::Hashed};
 
 /// The level of a missing cell, and what joins the levels of a cross. Neither is text that users have.
 const MISSING_LEVEL: &str = "\u{1e}";

@@ -1,10 +1,11 @@
 //! A number or a date, which is its own feature.
 
+use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, Shape, display_level};
-use crate::data::all_are;
-use crate::encode::{features::bad_number, survey::Seen};
+use crate::encode::features::bad_number;
+use crate::encode::survey::Seen;
 use crate::{Column, Missing, Result};
 
 /// A missing cell becomes `fill`, and sets a second feature if there is an `indicator`.

@@ -1,8 +1,7 @@
 //! Orthogonal polynomials, as R's `poly` has them: over the training rows, each has length 1 and sums to zero.
 
+use osculate_numerics::simd::vector::{add_scaled, dot, largest_magnitude, scale};
 use serde::{Deserialize, Serialize};
-
-use crate::simd::vector::{add_scaled, dot, largest_magnitude, scale};
 
 /// Values are taken in this many at a time, which bounds the memory of Lanczos's vectors.
 const STRETCH: usize = 1024;

@@ -1,34 +1,31 @@
 //! A kernel machine's scores, in double precision.
 
+use osculate_numerics::simd::tile::{Pairing, Profile};
+
 use super::builder::Builder;
-use crate::Kernel;
 use crate::graph::Machine;
 
 impl Builder {
     /// A column for each output, given a matrix of the rows' coordinates.
     pub(super) fn machine(&mut self, machine: &Machine, rows: &str) -> String {
-        let (function, gamma) = (machine.function, machine.function.gamma);
-        let values = match function.kernel {
-            Kernel::Linear => self.inner_products(machine, rows, 1.0),
-            Kernel::Polynomial => {
-                let products = self.inner_products(machine, rows, gamma);
-                let base = self.with_scalar("Add", &products, function.coef0);
-                self.with_scalar("Pow", &base, function.degree.into())
+        let (factor, pairing, profile) = machine.function.recipe();
+        let values = match profile {
+            Profile::Power { constant: 0.0, degree: 1 } => self.inner_products(machine, rows, factor * factor),
+            Profile::Power { constant, degree } => {
+                let products = self.inner_products(machine, rows, factor * factor);
+                let base = self.with_scalar("Add", &products, constant);
+                self.with_scalar("Pow", &base, degree.into())
             }
-            Kernel::Rbf | Kernel::Laplacian => {
-                let is_squared = function.kernel == Kernel::Rbf;
-                let sums = if is_squared {
-                    self.squared_distances(machine, rows)
+            Profile::Exponential => {
+                let (sums, halvings) = if pairing == Pairing::SquaredDifference {
+                    (self.squared_distances(machine, rows), factor * factor)
                 } else {
-                    self.street_distances(machine, rows)
+                    (self.street_distances(machine, rows), factor)
                 };
-                let exponents = self.with_scalar("Mul", &sums, -gamma);
+                let exponents = self.with_scalar("Mul", &sums, -halvings * std::f64::consts::LN_2);
                 self.op("Exp", &[&exponents])
             }
-            Kernel::Auto => self.matern(machine, rows, gamma, function.smoothness),
-            Kernel::Matern12 => self.matern(machine, rows, gamma, [0.0, 0.0]),
-            Kernel::Matern32 => self.matern(machine, rows, gamma * 3f64.sqrt(), [1.0, 0.0]),
-            Kernel::Matern52 => self.matern(machine, rows, gamma * 5f64.sqrt(), [1.0, 1.0 / 3.0]),
+            Profile::Matern { linear, quadratic } => self.matern(machine, rows, factor, [linear, quadratic]),
         };
         self.product(&values, machine.weights.clone(), machine.outputs)
     }

@@ -5,14 +5,14 @@ mod kernel;
 mod nodes;
 mod proto;
 
+use builder::{Builder, ML_DOMAIN};
+use nodes::Translation;
 use prost::Message;
+use proto::{BOOL, DOUBLE, INT64, OperatorSet, STRING, Tensor, Value};
 
 use super::{Answer, ExportSettings, unused_prefix};
 use crate::graph::{Graph, Input};
 use crate::{Error, Label, Model, Result};
-use builder::{Builder, ML_DOMAIN};
-use nodes::Translation;
-use proto::{BOOL, DOUBLE, INT64, OperatorSet, STRING, Tensor, Value};
 
 /// The versions of the file, of the operators and of those for machine learning, as of ONNX 1.12.
 const IR_VERSION: i64 = 8;

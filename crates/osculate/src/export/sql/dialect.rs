@@ -1,6 +1,7 @@
 //! What the databases spell differently.
 
-use crate::settings::named_choices;
+use osculate_engine::named_choices;
+
 use crate::{Error, Result};
 
 named_choices! {

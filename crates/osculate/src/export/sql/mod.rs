@@ -6,12 +6,12 @@ mod expression;
 use std::collections::{BTreeSet, HashMap};
 
 pub use dialect::Dialect;
+use dialect::identifier;
+use expression::{Expression, Printer, Source};
 
 use super::{Answer, ExportSettings, unused_prefix};
 use crate::graph::Graph;
 use crate::{Error, Label, Model, Result};
-use dialect::identifier;
-use expression::{Expression, Printer, Source};
 
 impl Model {
     /// One SELECT over a table of raw columns, which gives the columns of `osculate predict`. They are NULL for a row

@@ -2,14 +2,14 @@
 
 mod smooth;
 
+use osculate_engine::design::{Axis, Grid, Tile};
+use osculate_engine::settings::positive;
 use serde::Serialize;
+use smooth::{Fineness, Span, Surface};
 
 use super::ExportSettings;
-use crate::design::{Axis, Grid, Tile};
 use crate::encode::{Case, Condition, ConditionKind, Encoding};
-use crate::settings::positive;
 use crate::{ColumnRole, Error, Label, Model, Result};
-use smooth::{Fineness, Span, Surface};
 
 /// A line of a rating table. A row's score is the sum of the points of every line whose conditions it meets.
 #[derive(Clone, Debug, PartialEq, Serialize)]

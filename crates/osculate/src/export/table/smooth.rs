@@ -1,6 +1,7 @@
 //! Cuts a smooth into bands, over each of which it hardly changes.
 
-use crate::design::Axis;
+use osculate_engine::design::Axis;
+
 use crate::encode::{Condition, ConditionKind, Encoding, Position, round_within};
 use crate::export::EXACT_INTEGERS;
 use crate::{ColumnRole, Missing};

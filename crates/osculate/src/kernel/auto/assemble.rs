@@ -1,12 +1,13 @@
 //! From what was learned to an embedding, whose additive part carries a trend on beyond the data.
 
+use osculate_engine::design::{Axis, Embedding, Features, Grid, Tile};
+use osculate_numerics::work::Work;
+
 use super::mean::Mean;
 use super::metric::Metric;
 use crate::Result;
 use crate::additive::Pilot;
-use crate::design::{Axis, Embedding, Features, Grid, Tile};
 use crate::encode::{Encoding, Position, Term};
-use crate::work::Work;
 
 /// A trend goes on for so many times the range of its column. Further knots would cost the positions their digits.
 const REACH: f64 = 1e3;

@@ -1,10 +1,11 @@
 //! The functions of single columns from which a row's point is mixed.
 
+use osculate_engine::design::Axis;
+use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
+
 use super::dial::Dial;
 use crate::additive::Pilot;
-use crate::design::Axis;
 use crate::encode::Encoding;
-use crate::simd::vector::{add_scaled, dot, scale, sum};
 
 /// The most coordinates that learning starts with.
 const MOST_COORDINATES: usize = 400;
@@ -187,7 +188,7 @@ fn principal_shapes(pilot: &Pilot, tile: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
     let (mut directions, mut shapes) = (Vec::<Vec<f64>>::new(), Vec::new());
     for component in 0..(outputs - 1).clamp(1, COMPONENTS[usize::from(is_levels)]) {
         let mut direction: Vec<f64> =
-            (0..outputs).map(|at| crate::random::uniform(component as u64, at as u64)).collect();
+            (0..outputs).map(|at| osculate_numerics::random::uniform(component as u64, at as u64)).collect();
         for _ in 0..POWER_STEPS {
             let mut image = vec![0.0; outputs];
             let shape = along(2, &direction);

@@ -6,19 +6,21 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
+use osculate_engine::loss::{Family, Terms};
+use osculate_engine::newton::{Trial, backtrack};
+use osculate_numerics::linalg::{Lower, cholesky};
+use osculate_numerics::simd::tile::{Profile, apply};
+use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
+use osculate_numerics::simd::{dense, vectorised};
+use osculate_numerics::work::Work;
 
 use crate::Result;
-use crate::linalg::{Lower, cholesky};
-use crate::loss::{Family, Terms};
-use crate::simd::tile::{Profile, apply};
-use crate::simd::vector::{add_scaled, dot, scale, sum};
-use crate::simd::{dense, vectorised};
-use crate::work::Work;
 
 /// The mode is found once a Newton step gains less log-likelihood than this, or after so many.
 const AT_MODE: f64 = 0.5;
 const MOST_STEPS: usize = 10;
-const MOST_HALVINGS: usize = 12;
+/// A step that must be shorter than this gains nothing.
+const LEAST_LENGTH: f64 = 1e-3;
 /// A row's precision times the amplitude is held in this range, beyond which the factor would lose its digits.
 const PRECISIONS: (f64, f64) = (1e-9, 1e7);
 /// Points nearer than this coincide, and pull on each other in no direction.
@@ -143,8 +145,7 @@ impl Block<'_> {
         pulls[..known].fill(0.0);
         // The known rows' own scores move against any change, as their mode follows it.
         let mut back = each_times(&times(&pairs.kernel, &pulls), &roots);
-        factor.solve(&mut back);
-        factor.solve_transposed(&mut back);
+        factor.solve_factored(&mut back);
         add_scaled(&mut pulls[..known], -1.0, &each_times(&back, &roots));
         let (roots, inverse) = (&vec![0.0; rows], pairs.kernel.clone());
         let gradient = self.chain(&pairs, process, ByKernel { left: &pulls, right: &dual, roots, inverse });
@@ -241,22 +242,26 @@ impl Block<'_> {
             };
             let mut target: Vec<f64> = (0..rows).map(pull).collect();
             let mut solved = each_times(&times(kernel, &target), &roots);
-            factor.solve(&mut solved);
-            factor.solve_transposed(&mut solved);
+            factor.solve_factored(&mut solved);
             add_scaled(&mut target, -1.0, &each_times(&solved, &roots));
             let (before, is_quadratic) = (value, self.family.concordance() == Some(0.0));
-            for _ in 0..MOST_HALVINGS {
-                let mut moved = times(kernel, &target);
-                let penalty = 0.5 * dot(&moved, &target);
-                add_scaled(&mut moved, 1.0, self.means);
-                self.family.terms(self.targets, &moved, &mut terms);
-                (value, scores) = (penalty + dot(&terms.value, &weights), moved);
-                if value <= before || is_quadratic {
-                    break;
-                }
-                target.iter_mut().zip(&dual).for_each(|(target, dual)| *target = 0.5 * (*target + dual));
-            }
-            dual = target;
+
+            let attempt = |length: f64| {
+                let reached: Vec<f64> =
+                    dual.iter().zip(&target).map(|(from, to)| length * to + (1.0 - length) * from).collect();
+                scores = times(kernel, &reached);
+                let penalty = 0.5 * dot(&scores, &reached);
+                add_scaled(&mut scores, 1.0, self.means);
+                self.family.terms(self.targets, &scores, &mut terms);
+                value = penalty + dot(&terms.value, &weights);
+                Ok(Trial {
+                    reached,
+                    rise: if is_quadratic { f64::MIN } else { value - before },
+                    promised: length * AT_MODE,
+                })
+            };
+            let Some((reached, _)) = backtrack(1.0, AT_MODE * LEAST_LENGTH, attempt)? else { return Ok(None) };
+            dual = reached;
             if is_quadratic || before - value < AT_MODE {
                 return Ok(Some(Mode { dual, scores, roots, factor }));
             }
@@ -297,8 +302,9 @@ fn distances(points: MatRef<'_, f64>) -> (Vec<f64>, Vec<f64>) {
 
 #[cfg(test)]
 mod tests {
+    use osculate_numerics::testing::noise;
+
     use super::*;
-    use crate::simd::tests::noise;
 
     const ROWS: usize = 12;
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use osculate_engine::design::{Axis, Design, Embedding, Features, KernelMap, Places, Rows, Source, View};
+use osculate_engine::pass::Scores;
+use osculate_numerics::simd::vector::{add_scaled, scale, sum};
+use osculate_numerics::work::Work;
+
 use crate::Result;
-use crate::design::{Axis, Embedding, Features, KernelMap, Places, Rows, Source, View};
 use crate::encode::Encoding;
-use crate::pass::Scores;
-use crate::simd::vector::{add_scaled, scale, sum};
-use crate::work::Work;
 
 /// The rows that are scored, for all the columns together.
 const SCORED_ROWS: usize = 20_000;
@@ -25,7 +26,7 @@ pub(in crate::kernel) fn importances(
     let rows = (SCORED_ROWS / grid.tiles.len().max(1)).clamp(*ROWS.start(), *ROWS.end()).min(sample.rows);
     let (stride, mut places) = (embedding.stride(), Places::default());
     grid.locate(&sample.slice(0..rows), &mut places);
-    let view = View { kernel: Some(kernel), ..View::default() };
+    let view = View::of(Design::Kernel(kernel));
     let score = |sums: &[f64]| -> Result<Vec<f64>> {
         let points: Vec<f64> = sums.chunks_exact(stride).flat_map(|row| &row[..*dimensions]).copied().collect();
         let source =

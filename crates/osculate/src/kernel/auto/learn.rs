@@ -4,6 +4,12 @@
 //! fitted to half of the rows, and its likelihood is that of the other rows given those. A shape is thus worth only what
 //! it says of new rows, beyond what the kernel would have learned from the same ones.
 
+use osculate_engine::design::Places;
+use osculate_engine::loss::{Dispersion, Family, Link, sigmoid};
+use osculate_numerics::random::mix;
+use osculate_numerics::simd::vector::sum;
+use osculate_numerics::work::Work;
+
 use super::coordinate::Coordinate;
 use super::dial::Dial;
 use super::evidence::{Block, Process};
@@ -12,11 +18,6 @@ use super::metric::{Metric, Pulls};
 use super::pool::Pool;
 use crate::Result;
 use crate::additive::Pilot;
-use crate::design::Places;
-use crate::loss::{Dispersion, Family, Link, sigmoid};
-use crate::random::mix;
-use crate::simd::vector::sum;
-use crate::work::Work;
 
 const STEPS: usize = 200;
 const BLOCK_ROWS: usize = 256;

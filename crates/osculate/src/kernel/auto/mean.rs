@@ -1,10 +1,11 @@
 //! The additive part of the score: the pilot's shapes, each times a share that is learned.
 
+use osculate_engine::design::Places;
+use osculate_numerics::simd::vector::{add_scaled, dot};
+
 use super::coordinate::moments;
 use super::dial::Dial;
 use crate::additive::Pilot;
-use crate::design::Places;
-use crate::simd::vector::{add_scaled, dot};
 
 const FIRST_SHARE: f64 = 0.5;
 const RATE: f64 = 0.02;
@@ -35,7 +36,7 @@ impl Mean {
                 let nodes = pilot.grid.span(tile).map(|node| node * outputs + output);
                 let (mean, spread) = moments(&nodes.clone().map(|at| fits[fit][at]).collect::<Vec<_>>(), masses);
                 nodes.for_each(|at| fits[fit][at] -= mean);
-                fits[fit][output] += mean;
+                fits[fit][pilot.grid.tiles[0].start * outputs + output] += mean;
                 variance += spread * spread / (fits.len() * outputs) as f64;
             }
         }

@@ -2,12 +2,12 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
+use osculate_engine::design::{Place, Places};
+use osculate_numerics::simd::vector::{add_scaled, scale};
 
 use super::coordinate::Coordinate;
 use super::dial::Dial;
 use crate::additive::Pilot;
-use crate::design::{Place, Places};
-use crate::simd::vector::{add_scaled, scale};
 
 /// The distance between typical rows at the start.
 const FIRST_DISTANCE: f64 = 1.5;

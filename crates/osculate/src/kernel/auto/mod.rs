@@ -11,18 +11,17 @@ mod metric;
 mod pool;
 
 pub(super) use importance::importances;
-
+use learn::Learner;
+use osculate_engine::design::{Features, Fold, Rows, View};
+use osculate_numerics::random::{generator, mix};
+use osculate_numerics::work::{Event, Work};
 use rand::seq::SliceRandom;
 
 use super::{Gamma, KernelSettings};
 use crate::additive::Pilot;
-use crate::design::{Features, Fold, Rows, View};
 use crate::encode::{Encoder, Plan};
 use crate::fit::{Prepared, prepare};
-use crate::random::{generator, mix};
-use crate::work::{Event, Work};
 use crate::{Data, Error, Result};
-use learn::Learner;
 
 /// Each column gets an additive term, which a bag of words has too many for.
 const MOST_COLUMNS: usize = 5000;
@@ -108,7 +107,11 @@ impl KernelSettings {
 }
 
 /// Rows that have weight, in a random order. They keep their own weights.
-fn sample(work: &Work<'_>, raw: &Prepared<'_>, seed: u64) -> Result<(Rows<'static>, crate::budget::Reserved)> {
+fn sample(
+    work: &Work<'_>,
+    raw: &Prepared<'_>,
+    seed: u64,
+) -> Result<(Rows<'static>, osculate_numerics::budget::Reserved)> {
     let (columns, outputs) = (raw.encoder.encoding.inputs.len(), raw.encoder.response.family.outputs());
     let products = (columns * columns.min(COUPLED_COLUMNS) * outputs) as f64 / 2.0;
     let bytes = SAMPLE_COPIES * (12 * columns + 32) as f64;

@@ -1,14 +1,15 @@
 //! The rows from which blocks of neighbours are drawn.
 
+use osculate_engine::design::{Places, Rows};
+use osculate_engine::loss::{Link, Terms};
+use osculate_numerics::random::{mix, uniform};
+use osculate_numerics::simd::dense;
+use osculate_numerics::simd::vector::{dot, sum};
+use osculate_numerics::work::Part;
+
 use super::metric::Metric;
 use crate::Result;
 use crate::additive::Pilot;
-use crate::design::{Places, Rows};
-use crate::loss::{Link, Terms};
-use crate::random::{mix, uniform};
-use crate::simd::dense;
-use crate::simd::vector::{dot, sum};
-use crate::work::Part;
 
 /// The centres could resolve no finer scale than so many rows do.
 pub(super) const MOST_ROWS: usize = 20_000;

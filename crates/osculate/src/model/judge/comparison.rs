@@ -1,11 +1,11 @@
 //! Two models on the same rows.
 
+use osculate_engine::loss::{Link, Terms};
 use serde::Serialize;
 
 use super::groups::tenths;
 use super::{Group, Outcome};
 use crate::distributions::critical_value;
-use crate::loss::{Link, Terms};
 use crate::{Dataset, Error, Model, Result};
 
 /// A model against another, both judged by the loss and the weights of the first.

@@ -1,0 +1,69 @@
+//! A learned change of coordinates: each column adds its part to a row's point, and to the row's score.
+
+use osculate_numerics::simd::vector::add_scaled_with;
+use osculate_numerics::simd::vectorised;
+use serde::{Deserialize, Serialize};
+
+use super::{Features, Grid, Places, Rows, Tile};
+
+/// Rows that are located at once.
+const BLOCK_ROWS: usize = 128;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Embedding {
+    /// A tile of one axis for each column that matters.
+    pub grid: Grid,
+    /// For each node: what it adds to each coordinate, and then to each score.
+    pub values: Vec<f64>,
+    pub dimensions: usize,
+    pub outputs: usize,
+}
+
+impl Embedding {
+    /// The numbers at a node.
+    pub fn stride(&self) -> usize {
+        self.dimensions + self.outputs
+    }
+
+    /// Whether a fit could have given it, for so many dense and sparse features.
+    pub fn is_sound(&self, widths: (usize, usize)) -> bool {
+        self.grid.is_sound(widths)
+            && self.grid.tiles.iter().all(|tile| tile.outer.is_none())
+            && self.dimensions > 0
+            && self.dimensions.checked_add(self.outputs).and_then(|stride| stride.checked_mul(self.grid.nodes()))
+                == Some(self.values.len())
+    }
+
+    /// Adds a tile's part to the coordinates and scores of each row in turn.
+    pub fn add_tile(&self, tile: &Tile, places: &Places, sums: &mut [f64]) {
+        let stride = self.stride();
+        vectorised!(simd => for (place, sums) in places.0[tile.inner].iter().zip(sums.chunks_exact_mut(stride)) {
+            let nodes = self.values[(tile.start + place.node) * stride..].chunks_exact(stride);
+            for (values, weight) in nodes.zip(place.weights) {
+                if weight != 0.0 {
+                    add_scaled_with(simd, sums, weight, values);
+                }
+            }
+        });
+    }
+
+    /// Rows whose features are their points, and whose offsets have gained the additive part of each score.
+    pub fn apply<'a>(&self, rows: Rows<'a>) -> Rows<'a> {
+        let (count, mut places, mut sums) = (rows.len(), Places::default(), Vec::new());
+        let mut points = Vec::with_capacity(count * self.dimensions);
+        let mut offsets = Vec::with_capacity(count * self.outputs);
+        for first in (0..count).step_by(BLOCK_ROWS) {
+            let block = first..count.min(first + BLOCK_ROWS);
+            self.grid.locate(&rows.features.slice(block.clone()), &mut places);
+            sums.clear();
+            sums.resize(block.len() * self.stride(), 0.0);
+            self.grid.tiles.iter().for_each(|tile| self.add_tile(tile, &places, &mut sums));
+            for (row, sums) in block.zip(sums.chunks_exact(self.stride())) {
+                let (point, scores) = sums.split_at(self.dimensions);
+                points.extend_from_slice(point);
+                offsets.extend(scores.iter().map(|score| score + rows.offsets.get(row).unwrap_or(&0.0)));
+            }
+        }
+        Rows { features: Features::new(count, points.into(), self.dimensions, None), offsets: offsets.into(), ..rows }
+    }
+}

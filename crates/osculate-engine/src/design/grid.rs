@@ -1,0 +1,330 @@
+//! An additive score as a sum of small tables, each read at a row's place along one or two axes.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use osculate_numerics::matrix::Csr;
+use osculate_numerics::with_floats;
+use serde::{Deserialize, Serialize};
+
+use super::Features;
+
+/// How a row's features give its place among some nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Axis {
+    /// One node, at which every row is.
+    Constant,
+    /// Between two of `points` nodes, at a dense feature times `stretch`. If cells may be `absent`, a negative feature
+    /// is at one more node, the last.
+    Hats { feature: usize, points: usize, stretch: f64, absent: bool },
+    /// One node, weighted by a dense feature less `shift`.
+    Slope { feature: usize, shift: f64 },
+    /// A node for each of some sparse features, of which a row has at most one. They count from the first sparse one.
+    Levels { features: Vec<u32> },
+    /// The levels of an earlier axis, each at one of `count` nodes.
+    Pooled { of: usize, nodes: Vec<u32>, count: usize },
+}
+
+impl Axis {
+    pub fn nodes(&self) -> usize {
+        match self {
+            Self::Constant | Self::Slope { .. } => 1,
+            Self::Hats { points, absent, .. } => points + usize::from(*absent),
+            Self::Levels { features } => features.len(),
+            Self::Pooled { count, .. } => *count,
+        }
+    }
+
+    pub fn interpolates(&self) -> bool {
+        matches!(self, Self::Hats { .. })
+    }
+}
+
+/// A value at each node of one axis, or at each pair of nodes of two, with the inner changing fastest.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tile {
+    /// It interpolates only if the inner one does.
+    pub outer: Option<usize>,
+    pub inner: usize,
+    /// Its first node, among those of all the tiles.
+    pub start: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Grid {
+    pub axes: Vec<Axis>,
+    pub tiles: Vec<Tile>,
+    /// The axis and node of each sparse feature.
+    #[serde(skip)]
+    owners: OnceLock<Vec<(u32, u32)>>,
+}
+
+/// A row's weights on a node and on the next.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    pub node: usize,
+    pub weights: [f64; 2],
+}
+
+/// Where each row of a block is, along each axis.
+#[derive(Debug, Default)]
+pub struct Places(pub Vec<Vec<Place>>);
+
+/// A block of rows on a grid.
+#[derive(Clone, Copy, Debug)]
+pub struct Located<'a> {
+    pub grid: &'a Grid,
+    pub places: &'a Places,
+}
+
+impl Located<'_> {
+    /// The rows' weights on some nodes, as `width` sparse features. `column` gives a node's, or `u32::MAX`.
+    pub fn stored(&self, width: usize, column: impl Fn(usize) -> u32) -> Features<'static> {
+        let Self { grid, places } = *self;
+        let mut rows = vec![Vec::new(); places.0[0].len()];
+        for tile in grid.term_tiles().filter(|tile| grid.span(tile).any(|node| column(node) != u32::MAX)) {
+            grid.touch(tile, places, Listing { rows: &mut rows });
+        }
+        let matrix = Csr::from_rows(rows.len(), width, |row, entries| {
+            let kept = rows[row].iter().filter(|entry| entry.1 != 0.0 && column(entry.0) != u32::MAX);
+            entries.extend(kept.map(|&(node, weight)| (column(node) as usize, weight)));
+        });
+        Features::new(rows.len(), Default::default(), 0, Some(matrix))
+    }
+}
+
+impl Grid {
+    pub fn new(axes: Vec<Axis>, tiles: Vec<Tile>) -> Self {
+        Self { axes, tiles, owners: OnceLock::new() }
+    }
+
+    pub fn span(&self, tile: &Tile) -> Range<usize> {
+        tile.start..tile.start + self.axes[tile.inner].nodes() * tile.outer.map_or(1, |outer| self.axes[outer].nodes())
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.tiles.iter().map(|tile| self.span(tile).len()).sum()
+    }
+
+    /// All the tiles of a model but its intercept's, which has the last node.
+    pub fn term_tiles(&self) -> impl Iterator<Item = &Tile> {
+        let last = self.nodes() - 1;
+        self.tiles.iter().filter(move |tile| tile.start != last)
+    }
+
+    /// Whether a fit could have given it, for so many dense and sparse features.
+    pub fn is_sound(&self, (dense, sparse): (usize, usize)) -> bool {
+        const MOST_NODES: usize = 1 << 30;
+        let is_sound_axis = |(at, axis): (usize, &Axis)| match axis {
+            Axis::Constant => true,
+            Axis::Hats { feature, points, .. } => *feature < dense && (2..MOST_NODES).contains(points),
+            Axis::Slope { feature, .. } => *feature < dense,
+            Axis::Levels { features } => {
+                !features.is_empty() && features.iter().all(|&feature| (feature as usize) < sparse)
+            }
+            Axis::Pooled { of, nodes, count } => {
+                let is_of_levels =
+                    *of < at && matches!(&self.axes[*of], Axis::Levels { features } if features.len() == nodes.len());
+                is_of_levels && *count < MOST_NODES && nodes.iter().all(|&node| (node as usize) < *count)
+            }
+        };
+        let has_axes =
+            |tile: &Tile| tile.outer.unwrap_or(0).max(tile.inner) < self.axes.len() && tile.start < MOST_NODES;
+        let is_ordered = |tile: &Tile| {
+            self.axes[tile.inner].interpolates() || !tile.outer.is_some_and(|outer| self.axes[outer].interpolates())
+        };
+        let is_small = |tile: &Tile| self.span(tile).len() < MOST_NODES && is_ordered(tile);
+        if !(self.axes.iter().enumerate().all(is_sound_axis)
+            && self.tiles.iter().all(|tile| has_axes(tile) && is_small(tile)))
+        {
+            return false;
+        }
+        let nodes = self.nodes();
+        self.tiles.iter().all(|tile| self.span(tile).end <= nodes)
+    }
+
+    fn owners(&self) -> &[(u32, u32)] {
+        self.owners.get_or_init(|| {
+            let mut owners = Vec::new();
+            for (at, axis) in self.axes.iter().enumerate() {
+                let Axis::Levels { features } = axis else { continue };
+                for (node, &feature) in features.iter().enumerate() {
+                    owners.resize(owners.len().max(feature as usize + 1), (u32::MAX, 0));
+                    owners[feature as usize] = (at as u32, node as u32);
+                }
+            }
+            owners
+        })
+    }
+
+    pub fn locate(&self, features: &Features<'_>, Places(places): &mut Places) {
+        places.resize_with(self.axes.len(), Vec::new);
+        for (axis, places) in self.axes.iter().zip(places.iter_mut()) {
+            places.clear();
+            match *axis {
+                Axis::Constant => places.resize(features.rows, Place { node: 0, weights: [1.0, 0.0] }),
+                Axis::Slope { feature, shift } => {
+                    extend_from(places, features, feature, |value| Place { node: 0, weights: [value - shift, 0.0] });
+                }
+                Axis::Hats { feature, points, stretch, absent } => extend_from(places, features, feature, |position| {
+                    let (spot, last) = if position < 0.0 && absent {
+                        (points as f64, points - 1)
+                    } else {
+                        (position * stretch, points - 2)
+                    };
+                    let node = (spot as u32).min(last as u32);
+                    let share = spot - f64::from(node);
+                    Place { node: node as usize, weights: [1.0 - share, share] }
+                }),
+                Axis::Levels { .. } => places.resize(features.rows, Place::default()),
+                Axis::Pooled { .. } => {}
+            }
+        }
+        if let Some(matrix) = &features.sparse {
+            let owners = self.owners();
+            for row in 0..features.rows {
+                for (&(axis, node), value) in
+                    matrix.row(row).filter_map(|(feature, value)| Some((owners.get(feature)?, value)))
+                {
+                    if let Some(places) = places.get_mut(axis as usize) {
+                        places[row] = Place { node: node as usize, weights: [value, 0.0] };
+                    }
+                }
+            }
+        }
+        for (at, axis) in self.axes.iter().enumerate() {
+            if let Axis::Pooled { of, nodes, .. } = axis {
+                let (earlier, own) = places.split_at_mut(at);
+                own[0].extend(earlier[*of].iter().map(|place| Place { node: nodes[place.node] as usize, ..*place }));
+            }
+        }
+    }
+
+    /// Calls `visit` with each row, and the nodes of a tile that it touches with their weights.
+    #[inline(always)]
+    fn touch(&self, tile: &Tile, places: &Places, mut visit: impl Visitor) {
+        let (inner, width) = (&places.0[tile.inner], self.axes[tile.inner].nodes());
+        let (start, is_wide) = (tile.start, self.axes[tile.inner].interpolates());
+        let Some(outer) = tile.outer else {
+            for (row, &Place { node, weights: [own, next] }) in inner.iter().enumerate() {
+                match is_wide {
+                    true => visit.row(row, [(start + node, own), (start + node + 1, next)]),
+                    false => visit.row(row, [(start + node, own)]),
+                }
+            }
+            return;
+        };
+        let is_tall = self.axes[outer].interpolates();
+        for (row, (outer, inner)) in places.0[outer].iter().zip(inner).enumerate() {
+            let (at, [low, high], [own, next]) =
+                (start + outer.node * width + inner.node, outer.weights, inner.weights);
+            match (is_wide, is_tall) {
+                (false, _) => visit.row(row, [(at, low * own)]),
+                (true, false) => visit.row(row, [(at, low * own), (at + 1, low * next)]),
+                (true, true) => {
+                    visit.row(
+                        row,
+                        [
+                            (at, low * own),
+                            (at + 1, low * next),
+                            (at + width, high * own),
+                            (at + width + 1, high * next),
+                        ],
+                    );
+                }
+            }
+        }
+    }
+
+    /// Adds a tile's part to the scores of a block, which are output-major. `values` has every output for each node.
+    pub fn add_scores(&self, tile: &Tile, places: &Places, values: &[f64], outputs: usize, scores: &mut [f64]) {
+        if outputs == 1 {
+            return self.touch(tile, places, Reading { values, stride: 1, scores });
+        }
+        for (output, scores) in scores.chunks_exact_mut(places.0[tile.inner].len().max(1)).enumerate() {
+            self.touch(tile, places, Reading { values: &values[output..], stride: outputs, scores });
+        }
+    }
+
+    pub fn scores(&self, places: &Places, values: &[f64], outputs: usize, scores: &mut Vec<f64>) {
+        scores.clear();
+        scores.resize(places.0[0].len() * outputs, 0.0);
+        self.tiles.iter().for_each(|tile| self.add_scores(tile, places, values, outputs, scores));
+    }
+
+    /// The transpose of `scores`, added to `sums`.
+    pub fn add_transposed(&self, places: &Places, factors: &[f64], outputs: usize, sums: &mut [f64]) {
+        for tile in &self.tiles {
+            if outputs == 1 {
+                self.touch(tile, places, Adding { factors, stride: 1, sums });
+                continue;
+            }
+            for (output, factors) in factors.chunks_exact(factors.len() / outputs).enumerate() {
+                self.touch(tile, places, Adding { factors, stride: outputs, sums: &mut sums[output..] });
+            }
+        }
+    }
+
+    /// Appends a tile's places as one or two lists of neighbouring nodes, counted from `first`.
+    pub fn strands(&self, tile: &Tile, places: &Places, first: usize, strands: &mut Vec<Place>) {
+        let (inner, width) = (&places.0[tile.inner], self.axes[tile.inner].nodes());
+        let Some(outer) = tile.outer else {
+            return strands.extend(inner.iter().map(|place| Place { node: first + place.node, ..*place }));
+        };
+        for step in 0..=usize::from(self.axes[outer].interpolates()) {
+            strands.extend(places.0[outer].iter().zip(inner).map(|(outer, inner)| Place {
+                node: first + (outer.node + step) * width + inner.node,
+                weights: inner.weights.map(|weight| weight * outer.weights[step]),
+            }));
+        }
+    }
+}
+
+fn extend_from(places: &mut Vec<Place>, features: &Features<'_>, feature: usize, place: impl Fn(f64) -> Place) {
+    with_floats!(&features.dense, values => {
+        places.extend(values.chunks_exact(features.dense_width).map(|row| place(Into::<f64>::into(row[feature]))));
+    });
+}
+
+/// A closure cannot be generic over the number of nodes.
+trait Visitor {
+    fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]);
+}
+
+struct Reading<'a> {
+    values: &'a [f64],
+    stride: usize,
+    scores: &'a mut [f64],
+}
+
+impl Visitor for Reading<'_> {
+    #[inline(always)]
+    fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
+        self.scores[row] += touched.iter().map(|&(node, weight)| weight * self.values[node * self.stride]).sum::<f64>();
+    }
+}
+
+struct Listing<'a> {
+    rows: &'a mut [Vec<(usize, f64)>],
+}
+
+impl Visitor for Listing<'_> {
+    fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
+        self.rows[row].extend(touched);
+    }
+}
+
+struct Adding<'a> {
+    factors: &'a [f64],
+    stride: usize,
+    sums: &'a mut [f64],
+}
+
+impl Visitor for Adding<'_> {
+    #[inline(always)]
+    fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
+        let factor = self.factors[row];
+        touched.iter().for_each(|&(node, weight)| self.sums[node * self.stride] += weight * factor);
+    }
+}

@@ -1,0 +1,21 @@
+//! Designs hand out blocks of rows: a source (memory, disk or a cluster), seen through a view.
+
+mod embedding;
+mod features;
+mod grid;
+mod kernel;
+mod pass;
+mod rows;
+mod source;
+mod splines;
+mod view;
+
+pub use embedding::Embedding;
+pub use features::{Features, Layout};
+pub use grid::{Axis, Grid, Located, Place, Places, Tile};
+pub use kernel::{Function, Kernel, KernelMap, Precision, TileScratch};
+pub use pass::{Gather, Merge, Pass};
+pub use rows::Rows;
+pub use source::{Blocks, Cluster, Source, Store, Stored, ask};
+pub use splines::{HessianBlock, Margin, SplineBasis, TensorBasis};
+pub use view::{Design, Fold, Positions, Shift, Thinning, View};

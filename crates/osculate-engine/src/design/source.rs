@@ -1,0 +1,202 @@
+//! Where rows live, and how a pass is run over them.
+
+use osculate_numerics::simd::sparse::goes_by_columns;
+use osculate_numerics::work::{Part, Work};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::view::Scratch;
+use super::{Design, Features, Gather, Pass, Rows, View};
+use crate::wire::{pack, unpack};
+use crate::{Error, Result};
+
+/// Numbers in a block: few enough to stay in the second-level cache between Xv and X'u.
+const BLOCK_ENTRIES: usize = 8192;
+
+/// Somewhere to keep batches of rows that do not fit in memory.
+pub trait Store: Sync {
+    /// Keeps `bytes` and returns the index under which `read` finds them.
+    fn append(&self, bytes: &[u8]) -> Result<usize>;
+    /// Replaces the contents of `bytes` with what was kept under `index`.
+    fn read(&self, index: usize, bytes: &mut Vec<u8>) -> Result<()>;
+}
+
+/// Workers that each keep some shards of the rows.
+pub trait Cluster {
+    /// Has every shard `answer` the request, and returns their answers joined by `combine`.
+    fn ask(&self, request: &[u8]) -> Result<Vec<u8>>;
+    /// Has every shard replaced by `encode_shard` of its raw rows, for all later requests.
+    fn encode(&self, encoder: &[u8]) -> Result<()>;
+}
+
+/// Sends the workers a request by its name, and returns their joined answer.
+pub fn ask<T: DeserializeOwned>(
+    work: &Work<'_>,
+    cluster: &dyn Cluster,
+    name: &str,
+    request: &impl Serialize,
+) -> Result<T> {
+    work.notify(crate::Event::Tick)?;
+    unpack::<Result<T>>(&cluster.ask(&pack(&(name, request))?)?)?
+}
+
+/// Batches in a store.
+pub struct Stored<'a> {
+    pub store: &'a dyn Store,
+    pub batches: Vec<usize>,
+    /// Memory that one batch takes while it is being read.
+    pub batch_bytes: usize,
+}
+
+impl<'a> Stored<'a> {
+    pub fn new(store: &'a dyn Store) -> Self {
+        Self { store, batches: Vec::new(), batch_bytes: 0 }
+    }
+
+    pub fn push(&mut self, batch: &impl Serialize) -> Result<()> {
+        let bytes = pack(batch)?;
+        self.batch_bytes = self.batch_bytes.max(3 * bytes.len());
+        self.batches.push(self.store.append(&bytes)?);
+        Ok(())
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, index: usize, buffer: &mut Vec<u8>) -> Result<T> {
+        self.store.read(self.batches[index], buffer)?;
+        unpack(buffer)
+    }
+}
+
+pub enum Source<'a> {
+    Memory(Rows<'a>),
+    Disk(Stored<'a>),
+    Cluster(&'a dyn Cluster),
+}
+
+/// One thread's blocks of a pass.
+pub struct Blocks<'a> {
+    pub part: &'a Part<'a>,
+    rows: Local<'a>,
+    view: &'a View,
+    visited: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Local<'a> {
+    Memory(&'a Rows<'a>),
+    Disk(&'a Stored<'a>),
+}
+
+impl Source<'_> {
+    pub fn in_memory(&self) -> Option<&Rows<'_>> {
+        if let Self::Memory(rows) = self { Some(rows) } else { None }
+    }
+
+    /// A copy of the rows that `view` shows, as the source has them, and how many there are.
+    pub fn gather(&self, work: &Work<'_>, view: &View) -> Result<(Rows<'static>, usize)> {
+        let view = View { design: Design::Columns, ..view.clone() };
+        let Self::Memory(rows) = self else { return self.sweep(work, &view, &Gather) };
+        // Knowing the rows first, each is copied once, to where it stays.
+        let parts = work.split(work.parts_for(10.0 * rows.len() as f64), |part| {
+            let weighted = part.share(rows.len()).map(|row| (row, view.weight(rows, row)));
+            Ok(weighted.filter(|row| row.1 > 0.0).collect::<Vec<_>>())
+        })?;
+        let (chosen, weights): (Vec<usize>, Vec<f64>) = parts.into_iter().flatten().unzip();
+        let features = rows.features.take_in_parallel(work, &chosen)?;
+        let bare = Features { rows: rows.len(), ..Features::default() };
+        let sides = Rows { features: bare, ..rows.slice(0..rows.len()) }.take(&chosen);
+        Ok((Rows { features, weights: weights.into(), first: 0, ..sides }, chosen.len()))
+    }
+
+    /// Runs `pass` over the rows, and returns its total and how many rows it visited.
+    pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<(P::Total, usize)> {
+        let (rows, parts, buffer) = match self {
+            Self::Cluster(cluster) => return ask(work, *cluster, P::NAME, &(view, pass)),
+            Self::Disk(stored) => (Local::Disk(stored), work.threads.min(stored.batches.len()), stored.batch_bytes),
+            Self::Memory(rows) => {
+                let entries = view.design.entries(rows);
+                (Local::Memory(rows), work.parts_for(entries as f64 * pass.effort() + 10.0 * rows.len() as f64), 0)
+            }
+        };
+        // Each part has totals of its own. The caller has reserved those of the first.
+        let affordable = (1.0 + (work.memory.free() - buffer as f64) / (pass.bytes() + buffer).max(1) as f64).max(1.0);
+        let totals = work.split(parts.min(affordable as usize), |part| {
+            let mut blocks = Blocks { part, rows, view, visited: 0 };
+            Ok((pass.run(&mut blocks)?, blocks.visited))
+        })?;
+        let merged = totals.into_iter().reduce(|mut total, more| {
+            P::join(work, &mut total.0, more.0);
+            (total.0, total.1 + more.1)
+        });
+        merged.ok_or_else(|| Error::System("a pass ran on no thread".into()))
+    }
+}
+
+impl Blocks<'_> {
+    /// Visits this part's rows in blocks that suit `outputs` scores a row.
+    pub fn for_each(&mut self, outputs: usize, mut visit: impl FnMut(&Rows<'_>) -> Result<()>) -> Result<()> {
+        match self.rows {
+            Local::Memory(rows) => self.visit_batch(&rows.slice(self.part.share(rows.len())), outputs, &mut visit),
+            Local::Disk(stored) => {
+                let mut buffer = Vec::new();
+                (self.part.share(stored.batches.len()))
+                    .try_for_each(|index| self.visit_batch(&stored.get(index, &mut buffer)?, outputs, &mut visit))
+            }
+        }
+    }
+
+    fn block_rows(&self, rows: &Rows<'_>, outputs: usize) -> usize {
+        let (entries, least) = match &self.view.design {
+            Design::Kernel(kernel) => (kernel.len(), 24),
+            Design::Intercept => (0, 8),
+
+            // Matrix products need a few dozen rows to repay loading the coefficients.
+            Design::Columns | Design::Shifted(_) | Design::Grid(_) => {
+                (rows.features.entries() / rows.len().max(1), if outputs > 1 { 48 } else { 8 })
+            }
+        };
+        // Read by columns, a taller block shares more of them, until its scores outgrow the cache.
+        let (tall, features) = (8 * BLOCK_ENTRIES / outputs, &rows.features);
+        let is_sparse = self.view.design.kernel().is_none() && features.dense_width == 0;
+        if is_sparse && goes_by_columns(features.width(), tall * entries, outputs) {
+            return tall.max(least);
+        }
+        let budget = if outputs > 1 { 4 * BLOCK_ENTRIES } else { BLOCK_ENTRIES };
+        (budget / (entries + 4 * outputs + 4)).max(1).next_multiple_of(least)
+    }
+
+    fn visit_batch(
+        &mut self,
+        rows: &Rows<'_>,
+        outputs: usize,
+        visit: &mut dyn FnMut(&Rows<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (size, view, mut scratch) = (self.block_rows(rows, outputs), self.view, Scratch::default());
+        let (mut chosen, mut weights, mut next) = (Vec::new(), Vec::new(), 0);
+        while next < rows.len() {
+            self.part.check()?;
+            let selected = if view.is_selective() {
+                chosen.clear();
+                weights.clear();
+                while next < rows.len() && chosen.len() < size {
+                    let weight = view.weight(rows, next);
+                    if weight > 0.0 {
+                        rows.features.prefetch_row(next);
+                        chosen.push(next);
+                        weights.push(weight);
+                    }
+                    next += 1;
+                }
+                Rows { weights: weights[..].into(), ..rows.take(&chosen) }
+            } else {
+                let start = next;
+                next = rows.len().min(start + size);
+                rows.slice(start..next)
+            };
+            if selected.len() > 0 {
+                self.visited += selected.len();
+                visit(&view.block(&selected, view.is_selective(), &mut scratch))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,346 @@
+//! Losses see scores and targets, a block at a time, and never X.
+//!
+//! Values are the excess over the least possible loss of the row, so that they keep their digits near a perfect fit.
+
+mod family;
+mod learned;
+mod neuron;
+mod power_variance;
+mod shaped;
+
+mod trials;
+
+pub use family::{Family, Loss, MOST_ORDERED_CLASSES, Thresholds};
+pub use learned::{Curve, Labels, Learned, MOST_KNOTS, segment};
+pub use neuron::{Activation, LEAK, NeuronError, Surrogate};
+use osculate_numerics::simd::{Simd, SimdBase, load_padded, store};
+pub use shaped::{Partial, ShapeRow, Shaped};
+
+use crate::Result;
+
+/// How the mean gives the score.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Identity,
+    Log,
+    Logit,
+    /// A score for each class.
+    Softmax,
+    /// One score, and a threshold between each class and the next.
+    Cumulative,
+    Neuron(Activation),
+}
+
+impl Link {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Identity => "identity",
+            Self::Log => "log",
+            Self::Logit => "logit",
+            Self::Softmax => "softmax",
+            Self::Cumulative => "cumulative_logit",
+            Self::Neuron(activation) => activation.name(),
+        }
+    }
+
+    /// The prediction for a single score. Only `Family::mean` knows a learned activation.
+    pub fn mean(self, score: f64) -> f64 {
+        match self {
+            Self::Identity | Self::Softmax | Self::Cumulative => score,
+            Self::Log => score.exp(),
+            Self::Logit => sigmoid(score),
+            Self::Neuron(activation) => activation.at(score).0,
+        }
+    }
+}
+
+/// How a summary finds the scale of the noise.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dispersion {
+    /// The model fixes it at 1.
+    Known,
+    /// Pearson's statistic over the residual degrees of freedom.
+    Pearson,
+    /// The same, but the likelihood is taken at the statistic over the rows, which maximises it.
+    Gaussian,
+    /// The loss is no likelihood, so errors come from the sandwich.
+    Sandwich,
+}
+
+/// How a new target scatters about its mean m.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Noise {
+    Gaussian,
+    Gamma,
+    /// A count of variance m + `extra` m^2.
+    Count {
+        extra: f64,
+    },
+    /// Only residuals can tell.
+    Unknown,
+}
+
+/// A loss and its derivatives for a block of rows, output-major.
+///
+/// A row's Hessian is diag(`curvature`), less `coupling[k] * coupling[l]` off the diagonal.
+#[derive(Debug, Default)]
+pub struct Terms {
+    pub value: Vec<f64>,
+    pub slope: Vec<f64>,
+    pub curvature: Vec<f64>,
+    /// Empty for a loss of one score.
+    pub coupling: Vec<f64>,
+}
+
+/// All that the product knows of a loss. A default claims nothing that could make a result wrong.
+pub trait RowLoss {
+    /// Fills `terms`, whose vectors already have their lengths.
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms);
+
+    /// C in |l'''| <= C l'', if there is one.
+    fn concordance(&self) -> Option<f64>;
+
+    fn link(&self) -> Link;
+
+    fn dispersion(&self) -> Dispersion;
+
+    /// Refuses parameters that are out of range.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// How many classes there are, if the target is a class.
+    fn classes(&self) -> Option<usize> {
+        None
+    }
+
+    /// The best constant score for targets of this mean, or a guess at it.
+    fn best_score(&self, mean: f64) -> f64 {
+        match self.link() {
+            Link::Identity | Link::Neuron(_) => mean,
+            Link::Log | Link::Softmax => mean.ln(),
+            Link::Cumulative => 0.0,
+            // Beyond these the probability rounds to 0 or 1.
+            Link::Logit => (mean / (1.0 - mean)).ln().clamp(-700.0, 36.0),
+        }
+    }
+
+    /// The log-likelihood of a row that is fitted exactly, if the loss has one. `precision` is the row's weight over
+    /// the dispersion. With `exposed`, the weight is an exposure and the target a count divided by it.
+    fn saturated_likelihood(&self, _target: f64, _precision: f64, _exposed: bool) -> Option<f64> {
+        None
+    }
+
+    /// Whether an exposure multiplies the mean. If not, it divides the target and multiplies the weight.
+    fn exposure_is_offset(&self) -> bool {
+        false
+    }
+
+    fn noise(&self) -> Noise {
+        Noise::Unknown
+    }
+
+    /// What to do about targets that vary more than a `Known` dispersion allows, if they can.
+    fn cure_for_overdispersion(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Itself, if it has parameters that the fit must estimate.
+    fn shaped(&self) -> Option<&dyn Shaped> {
+        None
+    }
+
+    /// The same loss with its kink spread `factor` times as wide, if it has one.
+    fn softened(&self, _factor: f64) -> Option<Family> {
+        None
+    }
+
+    /// The most that the loss of any row curves, if there is a limit.
+    fn curvature_bound(&self) -> Option<f64> {
+        None
+    }
+
+    /// Replaces one row's scores by its slopes. Returns the curvature, or 0 if there is a `curvature_bound`. Where a
+    /// formula is short, it is several times faster than this block of one row.
+    fn differentiate(&self, target: f64, scores: &mut [f64], scratch: &mut Terms) -> f64 {
+        scratch.resize(1, scores.len());
+        self.fill(&[target], scores, scratch);
+        scores.copy_from_slice(&scratch.slope);
+        scratch.curvature[0]
+    }
+
+    /// The least possible loss of a row, in the documented formula.
+    fn saturated(&self, _target: f64) -> f64 {
+        0.0
+    }
+
+    /// Whether `fill` has taken `saturated` off its values.
+    fn is_excess(&self) -> bool {
+        true
+    }
+
+    /// Why a target is out of range, if it is.
+    fn refuse(&self, _target: f64) -> Option<&'static str> {
+        None
+    }
+
+    /// The sign of the direction in which the loss of a row falls for ever, or 0.
+    fn recession(&self, _target: f64) -> f64 {
+        0.0
+    }
+
+    /// The curvature averaged over targets drawn from the model, where that differs from the curvature seen.
+    fn expected_curvature(&self, _score: f64) -> Option<f64> {
+        None
+    }
+
+    /// What full damping gives even a row that is fitted well.
+    fn least_damped_curvature(&self) -> f64 {
+        0.0
+    }
+
+    /// Raises the curvature of rows on a flat stretch. At `damping` 1, a row's quadratic model never predicts
+    /// less than its least possible loss.
+    fn damp(&self, _targets: &[f64], damping: f64, terms: &mut Terms) {
+        for ((curvature, slope), value) in terms.curvature.iter_mut().zip(&terms.slope).zip(&terms.value) {
+            let floor = if *value > 0.0 { damping * slope * (slope / (2.0 * value)) } else { 0.0 };
+            *curvature = curvature.max(floor).max(damping * self.least_damped_curvature());
+        }
+    }
+}
+
+impl Family {
+    pub fn name(&self) -> &'static str {
+        self.loss().name()
+    }
+
+    pub fn link(&self) -> Link {
+        self.with(|loss| loss.link())
+    }
+
+    pub fn activation(&self) -> Option<Activation> {
+        if let Link::Neuron(activation) = self.link() { Some(activation) } else { None }
+    }
+
+    /// The activation, if it was learned.
+    pub fn curve(&self) -> Option<&Curve> {
+        if let Self::Learned(learned) = self { Some(&learned.curve) } else { None }
+    }
+
+    /// The prediction for a single score.
+    pub fn mean(&self, score: f64) -> f64 {
+        self.curve().map_or_else(|| self.link().mean(score), |curve| curve.at(score).0)
+    }
+
+    /// Scores a row.
+    pub fn outputs(&self) -> usize {
+        self.with(|loss| loss.classes().filter(|_| loss.link() == Link::Softmax)).unwrap_or(1)
+    }
+
+    pub fn classifies(&self) -> bool {
+        self.with(|loss| loss.classes()).is_some()
+    }
+
+    pub fn has_log_link(&self) -> bool {
+        self.link() == Link::Log
+    }
+
+    pub fn concordance(&self) -> Option<f64> {
+        self.with(|loss| loss.concordance())
+    }
+
+    pub fn quantile(&self) -> Option<f64> {
+        if let Self::Quantile { quantile, .. } = *self { Some(quantile) } else { None }
+    }
+
+    pub fn theta(&self) -> Option<f64> {
+        if let Self::NegativeBinomial { theta, .. } = *self { Some(theta) } else { None }
+    }
+
+    pub fn thresholds(&self) -> Option<&Thresholds> {
+        if let Self::Ordinal { thresholds } = self { Some(thresholds) } else { None }
+    }
+
+    /// The parameters that the fit must estimate. Most losses have none.
+    pub fn parameters(&self) -> Vec<f64> {
+        self.with(|loss| loss.shaped().map(Shaped::parameters)).unwrap_or_default()
+    }
+
+    /// Sets each row's derivatives in those.
+    pub fn shape_rows(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<ShapeRow>) {
+        rows.clear();
+        self.with(|loss| loss.shaped().map(|shaped| shaped.differentiate_shape(targets, scores, rows)));
+    }
+
+    /// Whether the fit must estimate parameters of the loss itself.
+    pub fn is_shaped(&self) -> bool {
+        self.with(|loss| loss.shaped().is_some())
+    }
+
+    /// Whether minimising over the coefficients, with the loss as it stands, is all there is to a fit.
+    pub fn is_fixed(&self) -> bool {
+        self.quantile().is_none() && !self.is_shaped()
+    }
+
+    pub fn terms(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+        terms.resize(targets.len(), scores.len());
+        if !targets.is_empty() {
+            self.with(|loss| loss.fill(targets, scores, terms));
+        }
+    }
+}
+
+impl Terms {
+    fn resize(&mut self, rows: usize, scores: usize) {
+        self.value.resize(rows, 0.0);
+        self.slope.resize(scores, 0.0);
+        self.curvature.resize(scores, 0.0);
+        self.coupling.resize(if scores > rows { scores } else { 0 }, 0.0);
+    }
+
+    /// Takes from each row's changes of score their mean under `coupling`, which leaves the part that matters.
+    pub fn centre(&self, changes: &mut [f64]) {
+        let rows = self.value.len();
+        if self.coupling.is_empty() {
+            return;
+        }
+        let mut means = vec![0.0; rows];
+        for (changes, shares) in changes.chunks_exact(rows).zip(self.coupling.chunks_exact(rows)) {
+            means.iter_mut().zip(changes).zip(shares).for_each(|((mean, change), share)| *mean += change * share);
+        }
+        for changes in changes.chunks_exact_mut(rows) {
+            changes.iter_mut().zip(&means).for_each(|(change, mean)| *change -= mean);
+        }
+    }
+
+    /// What turns centred changes of score into changes of slope.
+    pub fn stiffness(&self) -> &[f64] {
+        if self.coupling.is_empty() { &self.curvature } else { &self.coupling }
+    }
+}
+
+/// A loss of one score, written once for vectors of any length.
+trait Pointwise {
+    /// Value, slope and curvature.
+    fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3];
+}
+
+#[inline(always)]
+fn fill_pointwise<S: Simd>(simd: S, loss: &impl Pointwise, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    for start in (0..targets.len()).step_by(S::f64s::LEN) {
+        let (target, score) = (load_padded(simd, &targets[start..], 1.0), load_padded(simd, &scores[start..], 0.0));
+        let [value, slope, curvature] = loss.lanes::<S>(target, score);
+        store::<S>(value, &mut terms.value[start..]);
+        store::<S>(slope, &mut terms.slope[start..]);
+        store::<S>(curvature, &mut terms.curvature[start..]);
+    }
+}
+
+pub fn sigmoid(score: f64) -> f64 {
+    let small = (-score.abs()).exp();
+    (if score >= 0.0 { 1.0 } else { small }) / (1.0 + small)
+}
+
+pub fn softplus(score: f64) -> f64 {
+    score.max(0.0) + (-score.abs()).exp().ln_1p()
+}

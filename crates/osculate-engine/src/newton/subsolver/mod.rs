@@ -1,0 +1,39 @@
+//! Faster ways to the optimum of one kind of problem each. A subsolver decides for itself whether it suits, and only
+//! moves the solver. The Newton loop still judges the ending, on the objective itself.
+
+mod columnwise;
+mod span;
+pub(super) mod stored_hessian;
+
+use super::Newton;
+use crate::Result;
+use crate::penalty::Penalty;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Approach {
+    /// The solver has not moved.
+    Unsuited,
+    /// The usual steps must go on from where it now stands.
+    Moved,
+    /// Its estimate of the gap may end the solve.
+    Near,
+}
+
+pub(super) trait Subsolver<'a> {
+    /// One that needs an evaluated point calls `Newton::start` first.
+    fn approach(&mut self, newton: &mut Newton<'a, '_>, target: &Penalty) -> Result<Approach>;
+}
+
+/// In the order in which they are tried.
+pub(super) fn all<'a>() -> Vec<Box<dyn Subsolver<'a> + 'a>> {
+    vec![
+        Box::<span::InSpan<'a>>::default(),
+        Box::new(stored_hessian::StoredHessian),
+        Box::<columnwise::ByColumns>::default(),
+    ]
+}
+
+/// The steps that a subsolver may take. The usual ones can finish from any point.
+fn steps_allowed(newton: &Newton<'_, '_>) -> usize {
+    newton.control.max_steps.saturating_sub(newton.history.len()) / 2
+}

@@ -1,0 +1,487 @@
+//! A loss and a design make an objective.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::linalg::{Lower, Products};
+use osculate_numerics::matrix::Csr;
+use osculate_numerics::random::mix;
+use osculate_numerics::simd::vector::{largest_magnitude, scale};
+use osculate_numerics::work::Work;
+
+use super::{
+    Barrier, Basis, ByRows, Diagonal, Kind, Matrices, Objective, Point, Profile, ROUNDING, Request, Rounding, Shape,
+    sum_rounding,
+};
+use crate::Result;
+use crate::design::{Design, Features, Fold, Layout, Rows, Source, Thinning, View};
+use crate::loss::Family;
+use crate::pass::{self, DualSums, GradientSums, Importance, Pass, Sampling, Scored, TargetSums};
+
+/// Longer rows are not searched for nested columns, as each row costs the square of its length at first.
+const MOST_FIELDS: usize = 100;
+/// A column is frequent if this share of the rows have it. Rarer ones overlap too little to be nearly dependent
+/// without being copies.
+const FREQUENT: f64 = 0.3;
+/// The share of the free memory that a sample of the rows may take.
+const SAMPLE_MEMORY: f64 = 0.125;
+
+#[derive(Clone)]
+pub struct RowObjective<'a> {
+    pub source: Rc<Source<'a>>,
+    pub view: View,
+    pub family: Family,
+    pub layout: Layout,
+    pub profile: Rc<Profile>,
+    pub basis: Basis,
+    /// What constraints add, during a step of their interior-point method.
+    pub barrier: Option<Rc<Barrier>>,
+    pub sums: TargetSums,
+    /// Rows of the whole data set, by which passes are counted.
+    pub all_rows: usize,
+    /// For the profile, and for rows that are the objective's own.
+    pub memory: Vec<Rc<Reserved>>,
+}
+
+impl<'a> RowObjective<'a> {
+    /// An objective on the source's own features. Those that it must not be asked about can be left out of `profile`.
+    pub fn new(
+        work: &Work<'_>,
+        source: Rc<Source<'a>>,
+        family: Family,
+        layout: Layout,
+        profile: Profile,
+    ) -> Result<Self> {
+        let view = View::of(profile.shift.clone().map_or(Design::Columns, Design::Shifted));
+        let (sums, all_rows) = source.sweep(work, &View::default(), &pass::Targets { family })?;
+        Ok(Self {
+            source,
+            view,
+            family,
+            layout,
+            profile: Rc::new(profile),
+            basis: Basis::Identity,
+            barrier: None,
+            sums,
+            all_rows,
+            memory: Vec::new(),
+        })
+    }
+
+    /// Counts the targets again, after a change of rows or loss.
+    pub fn recounted(mut self, work: &Work<'_>) -> Result<Self> {
+        let view = View { fold: self.view.fold.clone(), ..View::default() };
+        self.sums = self.source.sweep(work, &view, &pass::Targets { family: self.family })?.0;
+        Ok(self)
+    }
+
+    pub fn with_fold(&self, work: &Work<'_>, fold: Fold) -> Result<Self> {
+        Self { view: View { fold: Some(fold), ..self.view.clone() }, ..self.clone() }.recounted(work)
+    }
+
+    /// The same rows with no features.
+    pub fn intercept_only(&self) -> Self {
+        let view = View { fold: self.view.fold.clone(), design: Design::Intercept, ..View::default() };
+        let (layout, sums) = (Layout { features: 0, ..self.layout }, TargetSums { entries: 0, ..self.sums.clone() });
+        Self { view, layout, sums, profile: Rc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
+    }
+
+    /// F(saturated).
+    pub fn saturated(&self) -> f64 {
+        self.sums.saturated / self.sums.weight
+    }
+
+    pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<P::Total> {
+        let (total, visited) = self.source.sweep(work, view, pass)?;
+        work.add_passes(if matches!(view.design, Design::Intercept) {
+            0.0
+        } else {
+            visited as f64 / self.all_rows as f64
+        });
+        Ok(total)
+    }
+
+    /// Coefficients of the features that passes see.
+    pub fn raw<'c>(&self, coefficients: &'c [f64]) -> Cow<'c, [f64]> {
+        self.basis.lift(coefficients, coefficients.len() / self.layout.columns().max(1))
+    }
+
+    pub fn scored<'c>(&self, coefficients: &'c [f64], damping: f64) -> Scored<'c> {
+        Scored { family: self.family, coefficients: self.raw(coefficients), damping }
+    }
+
+    /// Turns a pass's sums into a mean over the solver's features.
+    fn mean(&self, work: &Work<'_>, mut sums: Vec<f64>) -> Vec<f64> {
+        self.basis.project(&mut sums, self.layout.outputs);
+        let factor = self.sums.weight.recip();
+        work.map_stretches(&mut sums, 1, |_, sums| scale(sums, factor));
+        sums
+    }
+
+    /// The mean loss less its saturated value, from a pass's weighted sum.
+    pub fn excess(&self, value: f64) -> f64 {
+        let included = if self.family.with(|loss| loss.is_excess()) { 0.0 } else { self.sums.saturated };
+        (value - included) / self.sums.weight
+    }
+
+    /// The mean derivatives in the parameters of the loss.
+    pub fn shape_derivatives(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<pass::ShapeSums> {
+        let mut sums = self.sweep(work, &self.view, &pass::ShapeDerivatives(self.scored(coefficients, 0.0)))?;
+        self.basis.project(&mut sums.cross, sums.slopes.len());
+        for values in [&mut sums.slopes, &mut sums.hessian.values, &mut sums.cross] {
+            scale(values, self.sums.weight.recip());
+        }
+        Ok(sums)
+    }
+
+    /// The loss alone, less its saturated value.
+    pub fn loss(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<f64> {
+        let pass = pass::Gradient { at: self.scored(coefficients, 0.0), value_only: true };
+        let of_barrier =
+            self.barrier.as_ref().map_or(0.0, |barrier| barrier.add_gradient(&pass.at.coefficients, &mut []));
+        Ok(self.excess(self.sweep(work, &self.view, &pass)?.value + of_barrier))
+    }
+
+    pub fn thinned(&self, share: f64, seed: u64, unbiased: bool) -> View {
+        let rate = share * self.sums.rows as f64 / self.sums.weight;
+        View { thinning: (share < 1.0).then_some(Thinning { seed, rate, unbiased }), ..self.view.clone() }
+    }
+
+    /// A copy of about `share` of the rows as the source has them, weighted to stand for all.
+    pub fn gather(&self, work: &Work<'_>, share: f64, seed: u64) -> Result<Rows<'static>> {
+        let (rows, visited) = self.source.gather(work, &self.thinned(share, seed, true))?;
+        work.add_passes(visited as f64 / self.all_rows as f64);
+        Ok(rows)
+    }
+
+    /// The same objective on other rows of the same source.
+    pub fn on_rows(&self, work: &Work<'_>, rows: Rows<'a>) -> Result<Self> {
+        let view = View { fold: None, ..self.view.clone() };
+        Self { source: Rc::new(Source::Memory(rows)), view, ..self.clone() }.recounted(work)
+    }
+
+    /// How large the terms that make up a score are: at most, and typically.
+    pub(super) fn score_size(&self, raw: &[f64], sizes: &[f64]) -> f64 {
+        let (weights, intercepts) = raw.split_at(self.layout.weights());
+        let terms =
+            weights.chunks_exact(self.layout.outputs).zip(sizes).map(|(row, size)| size * largest_magnitude(row));
+        let (sum, largest) = terms.fold((0.0, 0.0), |(sum, largest), term| (sum + term, term.max(largest)));
+        let offsets = self.sums.largest_offset.0;
+        let longest =
+            if self.basis.splines().is_some() { self.layout.features as f64 } else { self.sums.longest_row.0 };
+        let terms = if self.basis.is_kernel() { self.layout.features as f64 } else { longest };
+        sum.min(largest * longest) * sum_rounding(terms) / f64::EPSILON + largest_magnitude(intercepts) + offsets
+    }
+
+    /// From the sums of a pass, and the typical size of the terms of a score.
+    pub(super) fn point(&self, work: &Work<'_>, coefficients: Vec<f64>, mut sums: GradientSums, size: f64) -> Point {
+        scale(&mut sums.curvature, self.sums.weight.recip());
+        let loss = self.excess(sums.value);
+        let slope_size = (sums.squared_slopes / self.sums.weight).sqrt();
+        let error = f64::EPSILON * size;
+        let noise = 2.0 * ROUNDING * (sums.value / self.sums.weight).abs()
+            + error * (slope_size + error * sums.curvature.iter().sum::<f64>());
+        let gradient = self.mean(work, sums.gradient);
+        Point {
+            coefficients,
+            loss,
+            value: loss,
+            gradient,
+            curvature: sums.curvature,
+            slope_size,
+            noise,
+            ..Point::default()
+        }
+    }
+
+    /// The design's numbers for some of the solver's features. On a grid, these must be values of nodes themselves.
+    fn design_columns<'c>(&self, columns: &'c [u32]) -> Cow<'c, [u32]> {
+        match self.basis.splines() {
+            Some(basis) => columns.iter().map(|&column| basis.node_of(column as usize) as u32).collect(),
+            None => columns.into(),
+        }
+    }
+
+    /// The pass that measures `request`, with no whitening.
+    fn gram_pass<'c>(&'c self, at: &'c [f64], request: &'c Request) -> pass::Gram<'c> {
+        pass::Gram {
+            at: self.scored(at, request.damping),
+            form: request.form,
+            weighting: request.weighting,
+            layout: Layout { features: request.columns.as_ref().map_or(self.layout.features, Vec::len), ..self.layout },
+            columns: request.columns.as_deref().map(|columns| self.design_columns(columns)),
+            center: self.profile.center[..].into(),
+            single_precision: request.single_precision,
+            sampling: request.importance.clone().map(|importance| Sampling {
+                seed: mix(request.seed, 1),
+                importance: match importance.scaled(self.sums.weight.recip()) {
+                    Importance::Probes { vectors, count } => {
+                        Importance::Probes { vectors: self.raw(&vectors).into(), count }
+                    }
+                    other => other,
+                },
+            }),
+            hadamard: request.hadamard.map(|share| (mix(request.seed, 2), share)),
+            whitening: None,
+        }
+    }
+}
+
+impl Objective for RowObjective<'_> {
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn shape(&self) -> Shape {
+        let (rows, outputs) = (self.sums.rows as f64, self.layout.outputs as f64);
+        let stored = self.sums.entries as f64 / rows;
+        let (kind, entries, cycles) = match &self.basis {
+            Basis::Splines(basis) => (Kind::Grid, 2.0 * basis.tiles.len() as f64, 3.0 + 2.0 * outputs),
+            Basis::Kernel(basis) => {
+                let tile = self.view.design.kernel().map_or(0.5, |kernel| kernel.cycles());
+                (Kind::Kernel, basis.factor.size as f64, tile + 0.4 + 0.15 * outputs)
+            }
+            Basis::Identity if self.profile.center.len() < self.layout.features => {
+                (Kind::Sparse, stored, 2.0 + outputs)
+            }
+            Basis::Identity => (Kind::Dense, stored, 1.2 + 0.2 * outputs),
+        };
+        Shape {
+            rows: self.sums.rows,
+            entries,
+            pass_cycles: rows * (entries * cycles + 12.0 * outputs),
+            kind,
+            concordance: self.family.concordance(),
+            provable: self.family.concordance().is_some() && self.profile.precision < 1e-10,
+            flat_start: self.sums.largest_offset.0 > 0.0 || self.family.with(|loss| loss.softened(1.0)).is_some(),
+            may_separate: self.family.classifies() || self.family.with(|loss| loss.recession(0.0) != 0.0),
+        }
+    }
+
+    fn evaluate(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+        if let Some(basis) = self.basis.splines() {
+            return self.evaluate_on_grid(work, basis, coefficients, None);
+        }
+        let pass = pass::Gradient { at: self.scored(&coefficients, 0.0), value_only: false };
+        let sums = self.sweep(work, &self.view, &pass)?;
+        // Very wide models are far from their rounding limits, and sizing their scores would cost a pass.
+        let size = if coefficients.len() < 1 << 16 {
+            self.score_size(&pass.at.coefficients, &self.profile.root_mean_square)
+        } else {
+            1.0
+        };
+        Ok(self.point(work, coefficients, sums, size))
+    }
+
+    fn evaluate_with_hessian(&self, work: &Work<'_>, coefficients: Vec<f64>, damping: f64) -> Result<Point> {
+        match self.basis.splines() {
+            Some(basis) => self.evaluate_on_grid(work, basis, coefficients, Some(damping)),
+            None => self.evaluate(work, coefficients),
+        }
+    }
+
+    fn hessian_product(&self, work: &Work<'_>, at: &Point, damping: f64, direction: &[f64]) -> Result<Vec<f64>> {
+        let pass = pass::HessianProduct { at: self.scored(&at.coefficients, damping), direction: self.raw(direction) };
+        let mut product = self.sweep(work, &self.view, &pass)?;
+        if let Some(barrier) = &self.barrier {
+            barrier.add_product(&pass.direction, &mut product);
+        }
+        Ok(self.mean(work, product))
+    }
+
+    fn diagonal(&self, work: &Work<'_>, at: &Point, damping: f64, tempering: f64) -> Result<Diagonal> {
+        let pass =
+            pass::Diagonal { at: self.scored(&at.coefficients, damping), center: self.profile.center[..].into() };
+        let (mut center, mut diagonal) = self.sweep(work, &self.view, &pass)?;
+        let totals = center.split_off(self.layout.weights());
+        let (profile, rows, weight) = (&self.profile, self.sums.rows as f64, self.sums.weight);
+        let reciprocals: Vec<f64> = totals.iter().map(|total| total.max(f64::MIN_POSITIVE).recip()).collect();
+        let mut sums = center.chunks_exact_mut(self.layout.outputs);
+        for (feature, squares) in diagonal.chunks_exact_mut(self.layout.outputs).enumerate() {
+            let origin = profile.center.get(feature).copied().unwrap_or(0.0);
+            let count = (rows * profile.filled.get(feature).unwrap_or(&1.0)).max(1.0);
+            let factor =
+                if tempering > 0.0 && count > 1.0 { f64::from((count as f32).powf(-tempering as f32)) } else { 1.0 }
+                    / weight;
+            for (((square, sum), total), reciprocal) in
+                squares.iter_mut().zip(sums.next().unwrap_or_default()).zip(&totals).zip(&reciprocals)
+            {
+                *sum *= reciprocal;
+                *square = (*square - total * (*sum - origin).powi(2)).max(1e-12 * *square);
+            }
+            scale(squares, factor);
+        }
+        Ok(Diagonal { entries: diagonal, center: if self.layout.intercept { center } else { Vec::new() }, block: None })
+    }
+
+    fn rounding(&self, work: &Work<'_>, at: &Point) -> Result<Rounding> {
+        let (profile, outputs) = (&self.profile, self.layout.outputs);
+        // The profile of a grid is of the solver's own features.
+        let raw = if self.basis.is_kernel() { self.raw(&at.coefficients) } else { at.coefficients[..].into() };
+        let precision = ROUNDING + profile.precision;
+        let mut returned = raw.to_vec();
+        profile.move_intercepts(&mut returned, outputs, -1.0);
+        let intercept = f64::EPSILON * largest_magnitude(&returned[self.layout.weights()..]);
+        let (mut sizes, mut largest) = (profile.root_mean_square.clone(), profile.largest.clone());
+        let mut score = precision * self.score_size(&raw, &profile.largest) + intercept;
+        if let Some(basis) = self.basis.kernel() {
+            let kernel_size = largest_magnitude(&profile.largest);
+            sizes = basis.inverse(work)?.1.iter().map(|length| length * kernel_size).collect();
+            largest.fill(kernel_size.sqrt());
+            // The errors of different kernel values are independent, and add as squares.
+            score = precision * kernel_size * osculate_numerics::simd::vector::dot(&raw, &raw).sqrt() + intercept;
+        }
+        let gradient = sizes.iter().chain(&[1.0]).map(|size| ROUNDING * at.slope_size * size).collect();
+        Ok(Rounding { score, intercept, gradient, any_gradient: 0.0, largest })
+    }
+
+    fn sample(&self, work: &Work<'_>, share: f64, seed: u64) -> Result<Option<Box<dyn Objective + '_>>> {
+        let bytes = 12.0 * (self.sums.entries + 3 * self.sums.rows) as f64;
+        let share = share.min(SAMPLE_MEMORY * work.memory.free() / bytes);
+        let reserved = work.memory.reserve(share * bytes, || "a sample of the rows".into())?;
+        let rows = self.gather(work, share, seed)?;
+        if rows.len() == 0 {
+            return Ok(None);
+        }
+        let mut sample = self.on_rows(work, rows)?;
+        sample.memory.push(reserved.into());
+        Ok(Some(Box::new(sample)))
+    }
+
+    fn softened(&self, factor: f64) -> Option<Box<dyn Objective + '_>> {
+        Some(Box::new(Self { family: self.family.with(|loss| loss.softened(factor))?, ..self.clone() }))
+    }
+
+    fn by_rows(&self) -> Option<&dyn ByRows> {
+        Some(self)
+    }
+}
+
+impl ByRows for RowObjective<'_> {
+    fn gram(&self, work: &Work<'_>, at: &Point, mut request: Request) -> Result<Matrices> {
+        let basis = self.basis.kernel().filter(|_| request.columns.is_none());
+        request.single_precision = basis.map_or(request.single_precision, |basis| basis.single_precision);
+        let whitening = basis.map(|basis| basis.inverse(work)).transpose()?.map(|inverse| Cow::Borrowed(&inverse.0));
+        let pass = pass::Gram { whitening, ..self.gram_pass(&at.coefficients, &request) };
+        let mut matrices = self.sweep(work, &self.thinned(request.share, request.seed, request.unbiased), &pass)?;
+        matrices.iter_mut().for_each(|matrix| scale(&mut matrix.values, self.sums.weight.recip()));
+        if let Some(basis) = basis {
+            basis.add_centers(work, &mut matrices, request.smoothing, &at.curvature)?;
+        }
+        let center = &self.profile.center;
+        let center = match &request.columns {
+            Some(columns) => columns.iter().filter_map(|&column| center.get(column as usize).copied()).collect(),
+            None => center.clone(),
+        };
+        Ok(Matrices { matrices, center, request, at: at.coefficients.clone() })
+    }
+
+    fn gram_products(&self, work: &Work<'_>, gram: &Matrices, directions: &[Vec<f64>]) -> Result<Products> {
+        let (request, count, outputs) = (&gram.request, directions.len(), self.layout.outputs);
+        let gram = self.gram_pass(&gram.at, request);
+        let mut all = gram.layout.side_by_side(count, |index, one| one.copy_from_slice(&directions[index]));
+        let basis = self.basis.kernel().filter(|_| request.columns.is_none());
+        basis.iter().for_each(|basis| basis.to_dual(&mut all, outputs * count));
+        let view = self.thinned(request.share, request.seed, request.unbiased);
+        let (mut all, mut cross) = self.sweep(work, &view, &pass::GramProducts { gram, directions: all })?;
+        basis.iter().for_each(|basis| basis.whiten(&mut all, outputs * count));
+        [&mut all, &mut cross].into_iter().for_each(|sums| scale(sums, self.sums.weight.recip()));
+        let image = |index: usize| all.chunks_exact(outputs).skip(index).step_by(count).flatten().copied().collect();
+        Ok(Products { images: (0..count).map(image).collect(), cross: Lower { size: count, values: cross } })
+    }
+
+    fn squared_radius(&self, work: &Work<'_>, unit: &dyn Fn(usize) -> f64) -> Result<f64> {
+        let of_features = match self.basis {
+            Basis::Splines(_) => {
+                (self.profile.largest.iter().enumerate()).map(|(feature, size)| (size * unit(feature)).powi(2)).sum()
+            }
+            // Whitened features are no longer than those of the kernel itself.
+            Basis::Kernel(_) => largest_magnitude(&self.profile.largest),
+            Basis::Identity => {
+                let metric = (0..self.layout.features).map(|feature| unit(feature).powi(2)).collect();
+                self.sweep(work, &self.view, &pass::SquaredRadius { metric })?.0
+            }
+        };
+        Ok(of_features + f64::from(self.layout.intercept))
+    }
+
+    fn frequent_columns(&self) -> Vec<u32> {
+        (0..).zip(&self.profile.filled).filter(|column| *column.1 >= FREQUENT).map(|column| column.0).collect()
+    }
+
+    fn column_sizes(&self) -> Vec<(f64, f64)> {
+        let columns = self.profile.root_mean_square.iter().zip(&self.profile.filled);
+        columns.map(|(size, filled)| (size * size, filled * self.sums.rows as f64)).collect()
+    }
+
+    fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>> {
+        let Some(all) = self.source.in_memory() else { return Ok(None) };
+        let mut rows = match self.profile.shift {
+            None if self.sums.rows == all.len() => all.slice(0..all.len()),
+            None => self.source.gather(work, &self.view)?.0,
+            Some(_) => {
+                let rows = self.sweep(work, &self.view, &pass::Gather)?;
+                rows.take(&(0..rows.len()).filter(|&row| rows.weights[row] > 0.0).collect::<Vec<_>>())
+            }
+        };
+        rows.weights = (0..rows.len()).map(|row| rows.weight(row) / self.sums.weight).collect();
+        Ok(Some((rows, self.family)))
+    }
+
+    fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums> {
+        let product = pass::HessianProduct { at: self.scored(&at.coefficients, 0.0), direction: self.raw(step) };
+        let concordance =
+            if self.layout.outputs > 1 { 1.0 } else { self.family.concordance().unwrap_or(f64::INFINITY) };
+        let sums =
+            self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass::DualStep { product, concordance })?;
+        Ok(DualSums { product: self.mean(work, sums.product), gaps: sums.gaps / self.sums.weight, ..sums })
+    }
+
+    fn reach(&self, work: &Work<'_>, at: &Point, basis: &[f64], limits: &[f64], rows: &Request) -> Result<Vec<f64>> {
+        let pass =
+            pass::Reach { at: self.scored(&at.coefficients, 0.0), basis: self.raw(basis), limits: limits.to_vec() };
+        let mut dropped = self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass)?;
+        scale(&mut dropped, self.sums.weight.recip());
+        Ok(dropped)
+    }
+
+    fn recession(&self, work: &Work<'_>, direction: &[f64]) -> Result<(f64, f64)> {
+        let (against, along) =
+            self.sweep(work, &self.view, &pass::Recession { family: self.family, direction: self.raw(direction) })?;
+        Ok((against.0, along.0))
+    }
+
+    fn flat_directions(&self, work: &Work<'_>) -> Result<Option<Csr<'static>>> {
+        let (dense, longest) = (self.profile.center.len(), self.sums.longest_row.0 as usize);
+        let pass = pass::Nesting { width: self.layout.features - dense, fields: longest.saturating_sub(dense) };
+        let equally_long = (1..=MOST_FIELDS).contains(&pass.fields) && self.sums.entries.is_multiple_of(longest);
+        if !equally_long || !self.basis.is_identity() || 4.0 * pass.bytes() as f64 > work.memory.free() {
+            return Ok(None);
+        }
+        Ok(self.sweep(work, &self.view, &pass)?.flat_directions(self.layout))
+    }
+
+    fn features(&self, work: &Work<'_>) -> Result<Features<'static>> {
+        let rows = self.sweep(work, &self.view, &pass::Gather)?;
+        let kept: Vec<usize> = (0..rows.len()).filter(|&row| rows.weights[row] > 0.0).collect();
+        Ok(if kept.len() < rows.len() { rows.features.take(&kept) } else { rows.features })
+    }
+
+    fn row_curvatures(&self, work: &Work<'_>, at: &Point, damping: f64) -> Result<Vec<f64>> {
+        let mut curvatures =
+            self.sweep(work, &self.view, &pass::RowCurvatures(self.scored(&at.coefficients, damping)))?.0;
+        scale(&mut curvatures, self.sums.weight.recip());
+        Ok(curvatures)
+    }
+
+    fn weighted_columns(&self, work: &Work<'_>, at: &Point, request: &Request) -> Result<Option<Rows<'static>>> {
+        let (Some(columns), Some(_), 1) = (&request.columns, self.source.in_memory(), self.layout.outputs) else {
+            return Ok(None);
+        };
+        let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };
+        let mut rows = self.sweep(work, &self.view, &pass)?;
+        scale(rows.weights.to_mut(), self.sums.weight.recip());
+        Ok(Some(rows))
+    }
+}

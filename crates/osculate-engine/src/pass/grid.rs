@@ -1,0 +1,133 @@
+//! The gradient of an additive model, with the curvature within some blocks of its tiles for the same pass.
+
+use osculate_numerics::simd::vector::{dot, sum};
+use serde::{Deserialize, Serialize};
+
+use super::{GradientSums, Pass, Scored, merge_fields};
+use crate::Result;
+use crate::design::{Blocks, Grid, HessianBlock, Located, Place};
+
+#[derive(Serialize, Deserialize)]
+pub struct GridGradient<'a> {
+    /// Its damping does not reach the `GradientSums`, which proofs read.
+    pub at: Scored<'a>,
+    pub blocks: Vec<HessianBlock>,
+    /// See `HessianBlock::table_size`.
+    table_sizes: Vec<usize>,
+}
+
+/// Sums over the rows, with their weights w, slopes s and damped curvatures h.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct GradientVariance {
+    /// Of (w s)^2.
+    pub observed: f64,
+    /// Of w^2 h, which the model expects that to be.
+    pub expected: f64,
+    /// Of w h.
+    pub information: f64,
+}
+merge_fields!(GradientVariance: observed, expected, information);
+
+#[derive(Serialize, Deserialize)]
+pub struct GridSums {
+    pub sums: GradientSums,
+    pub variance: GradientVariance,
+    /// For each block and then each output, a table that gives the Gram matrix when added to its transpose.
+    pub tables: Vec<Vec<f64>>,
+}
+merge_fields!(GridSums: sums, variance, tables);
+
+impl<'a> GridGradient<'a> {
+    pub fn new(at: Scored<'a>, grid: &Grid, blocks: &[HessianBlock]) -> Self {
+        Self { at, blocks: blocks.to_vec(), table_sizes: blocks.iter().map(|block| block.table_size(grid)).collect() }
+    }
+
+    fn add_curvature(&self, located: Located<'_>, curvatures: &[f64], tables: &mut [Vec<f64>], scratch: &mut Scratch) {
+        let Located { grid, places } = located;
+        let outputs = self.at.family.outputs();
+        for (block, tables) in self.blocks.iter().zip(tables.chunks_exact_mut(outputs)) {
+            scratch.strands.clear();
+            let mut nodes = 0;
+            for tile in block.tiles.iter().map(|&tile| &grid.tiles[tile]) {
+                grid.strands(tile, places, nodes, &mut scratch.strands);
+                nodes += grid.span(tile).len();
+            }
+            for (table, curvatures) in tables.iter_mut().zip(curvatures.chunks_exact(curvatures.len() / outputs)) {
+                if block.is_diagonal {
+                    for (place, curvature) in scratch.strands.iter().zip(curvatures) {
+                        table[place.node] += 0.5 * curvature * place.weights[0].powi(2);
+                    }
+                } else {
+                    add_products(&scratch.strands, curvatures, nodes + 1, &mut scratch.weighed, table);
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
+    strands: Vec<Place>,
+    weighed: Vec<Place>,
+}
+
+impl Pass for GridGradient<'_> {
+    const NAME: &'static str = "grid gradient";
+    type Total = GridSums;
+
+    fn run(&self, blocks: &mut Blocks<'_>) -> Result<GridSums> {
+        let Scored { family, ref coefficients, damping } = self.at;
+        let sizes = self.table_sizes.iter().flat_map(|&size| std::iter::repeat_n(size, family.outputs()));
+        let mut total = GridSums {
+            sums: GradientSums::zeros(&self.at, false),
+            variance: GradientVariance::default(),
+            tables: sizes.map(|size| vec![0.0; size]).collect(),
+        };
+        let mut scratch = Scratch::default();
+        let undamped = Scored { family, coefficients: coefficients[..].into(), damping: 0.0 };
+        undamped.for_each(blocks, |block, slopes, terms| {
+            total.sums.add_block(block, terms, slopes);
+            total.variance.observed += dot(slopes, slopes);
+
+            if damping > 0.0 {
+                family.with(|loss| loss.damp(&block.targets, damping, terms));
+            }
+            block.weigh(&mut terms.curvature);
+            total.variance.information += sum(&terms.curvature);
+            total.variance.expected +=
+                terms.curvature.chunks_exact(block.len()).map(|own| dot(own, &block.weights)).sum::<f64>();
+            self.add_curvature(block.located()?, &terms.curvature, &mut total.tables, &mut scratch);
+            Ok(())
+        })?;
+        Ok(total)
+    }
+
+    fn effort(&self) -> f64 {
+        self.blocks.iter().map(|block| block.tiles.len()).max().unwrap_or(1) as f64
+    }
+
+    fn bytes(&self) -> usize {
+        8 * (self.at.coefficients.len() + self.table_sizes.iter().sum::<usize>() * self.at.family.outputs())
+    }
+}
+
+/// One add of two by two numbers for each row and pair of strands, however many coefficients their terms have.
+fn add_products(strands: &[Place], curvatures: &[f64], size: usize, weighed: &mut Vec<Place>, table: &mut [f64]) {
+    let rows = curvatures.len();
+    for (index, strand) in strands.chunks_exact(rows).enumerate() {
+        weighed.clear();
+        let weigh =
+            |(at, h): (&Place, &f64)| Place { node: at.node * size, weights: at.weights.map(|weight| weight * h) };
+        weighed.extend(strand.iter().zip(curvatures).map(weigh));
+        for (distance, other) in strands[index * rows..].chunks_exact(rows).enumerate() {
+            let share = if distance == 0 { 0.5 } else { 1.0 };
+            for (left, right) in weighed.iter().zip(other) {
+                let cells = &mut table[left.node + right.node..][..size + 2];
+                let [own, next] = right.weights.map(|weight| share * weight);
+                (cells[0], cells[1]) = (cells[0] + left.weights[0] * own, cells[1] + left.weights[0] * next);
+                (cells[size], cells[size + 1]) =
+                    (cells[size] + left.weights[1] * own, cells[size + 1] + left.weights[1] * next);
+            }
+        }
+    }
+}

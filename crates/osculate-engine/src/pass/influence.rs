@@ -1,0 +1,119 @@
+//! The middle of the sandwich: how each row, or each cluster of rows, pulls on the fit.
+
+use std::borrow::Cow;
+
+use osculate_numerics::linalg::Lower;
+use osculate_numerics::simd::vector::{add_scaled, dot, scale};
+use serde::{Deserialize, Serialize};
+
+use super::gather::places;
+use super::{Pass, Scored, merge_fields};
+use crate::Result;
+use crate::design::Blocks;
+
+/// Pulls that are gathered before their outer products are added up.
+const BATCH_ROWS: usize = 256;
+
+/// A row's pull is the slope of its weighted loss along each of some steps.
+#[derive(Serialize, Deserialize)]
+pub struct Influence<'a> {
+    pub at: Scored<'a>,
+    /// The features that the steps move, unless they move all.
+    pub columns: Option<Cow<'a, [u32]>>,
+    /// As in `Reach`, for the Hessian of the weighted mean.
+    pub steps: Vec<f64>,
+    /// For each parameter of the loss, what each step does to it.
+    pub shape_steps: Vec<Vec<f64>>,
+    pub count: usize,
+    pub total_weight: f64,
+    /// A pull is divided by this power of one less its row's leverage.
+    pub correction: f64,
+    /// For each feature that no step spans: the inverse of its diagonal entry of the Hessian. Empty if there are none.
+    pub own_leverages: Cow<'a, [f64]>,
+    /// The cluster of each row, counted from 0, and how many there are.
+    pub clusters: Option<(Cow<'a, [u32]>, usize)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct InfluenceSums {
+    /// The sum of the outer products of the pulls, if there are no clusters.
+    pub products: Lower,
+    /// The pull of each cluster in turn, and its weight.
+    pub pulls: Vec<f64>,
+    pub weights: Vec<f64>,
+}
+merge_fields!(InfluenceSums: products, pulls, weights);
+
+impl Influence<'_> {
+    fn cluster_count(&self) -> usize {
+        self.clusters.as_ref().map_or(0, |clusters| clusters.1)
+    }
+}
+
+impl Pass for Influence<'_> {
+    const NAME: &'static str = "influence";
+    type Total = InfluenceSums;
+
+    fn run(&self, blocks: &mut Blocks<'_>) -> Result<InfluenceSums> {
+        let (count, outputs, clusters) = (self.count, self.at.family.outputs(), self.cluster_count());
+        let (pulls, weights) = (vec![0.0; clusters * count], vec![0.0; clusters]);
+        let mut sums = InfluenceSums { products: Lower::zeros(count), pulls, weights };
+        let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
+        let (mut changes, mut shapes, mut batch, mut pull) = (Vec::new(), Vec::new(), Vec::new(), vec![0.0; count]);
+        self.at.for_each(blocks, |block, scores, terms| {
+            let rows = block.len();
+            let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
+            selected.as_ref().unwrap_or(&block.features).multiply(&self.steps, outputs * count, &mut changes);
+            if !self.shape_steps.is_empty() {
+                self.at.family.shape_rows(&block.targets, scores, &mut shapes);
+            }
+            for (row, &weight) in block.weights.iter().enumerate().filter(|row| *row.1 > 0.0) {
+                let mut factor = weight;
+                if self.correction > 0.0 {
+                    pull.iter_mut().zip(changes[row..].iter().step_by(rows)).for_each(|(out, &change)| *out = change);
+                    let own = block.features.sparse_row(row).filter_map(|entry| self.own_leverages.get(entry.0));
+                    let leverage =
+                        weight * terms.curvature[row] * (dot(&pull, &pull) + own.sum::<f64>()) / self.total_weight;
+                    // A row that alone holds a coefficient has no residual, and says nothing of the others.
+                    factor *= if 1.0 - leverage > f64::EPSILON.sqrt() {
+                        (1.0 - leverage).powf(-self.correction)
+                    } else {
+                        0.0
+                    };
+                }
+                for (pull, changes) in pull.iter_mut().zip(changes.chunks_exact(outputs * rows)) {
+                    *pull = (row..outputs * rows).step_by(rows).map(|at| changes[at] * terms.slope[at]).sum();
+                }
+                for partial in shapes.get(row).iter().flat_map(|shape| &shape.partials) {
+                    add_scaled(&mut pull, partial.slope, &self.shape_steps[partial.index]);
+                }
+                scale(&mut pull, factor);
+                match &self.clusters {
+                    Some((clusters, _)) => {
+                        let cluster = clusters[block.first as usize + row] as usize;
+                        add_scaled(&mut sums.pulls[cluster * count..][..count], 1.0, &pull);
+                        sums.weights[cluster] += weight;
+                    }
+                    None => batch.extend_from_slice(&pull),
+                }
+            }
+            if batch.len() >= BATCH_ROWS * count {
+                sums.products.add_outer_products(&batch);
+                batch.clear();
+            }
+            Ok(())
+        })?;
+        if !batch.is_empty() {
+            sums.products.add_outer_products(&batch);
+        }
+        Ok(sums)
+    }
+
+    fn effort(&self) -> f64 {
+        self.count as f64
+    }
+
+    fn bytes(&self) -> usize {
+        8 * self.count * (self.count + self.cluster_count() + 16 * BATCH_ROWS)
+    }
+}

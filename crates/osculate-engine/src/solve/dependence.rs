@@ -1,0 +1,141 @@
+//! With no penalty, columns that others reproduce leave a flat valley of optima. We pin them while solving, and
+//! then slide to the point of least norm.
+
+use osculate_numerics::linalg::{cholesky, usable};
+use osculate_numerics::simd::vector::{add_scaled, dot, scale};
+use osculate_numerics::work::Work;
+
+use crate::Result;
+use crate::design::Layout;
+use crate::loss::Family;
+use crate::newton::{Ending, Newton, allowed_gap};
+use crate::objective::{ByRows, Objective, Point, Request, RowObjective};
+use crate::penalty::Penalty;
+use crate::precondition::{Cholesky, Cost, NEGLIGIBLE, Site};
+
+/// The most columns that are searched for dependence.
+const MOST_COLUMNS: usize = 3000;
+/// Columns whose squared pivots all keep this share of their diagonal entries are plainly independent.
+const INDEPENDENT: f64 = 1e-9;
+/// A sample of this many rows a column is tried first, if it is below this share of them.
+const SAMPLE_ROWS: f64 = 30.0;
+const SAMPLE_SHARE: f64 = 0.2;
+/// A column whose part in a vanishing combination is below this share of the whole is there by rounding.
+const STRAY: f64 = 1e-12;
+
+#[derive(Default)]
+pub struct Dependence {
+    /// Combinations of the columns, and of the intercept after them, that vanish on every row.
+    null: Vec<Vec<f64>>,
+    /// A ridge for each feature, which is 0 unless earlier ones reproduce it. Empty if none is.
+    pub anchors: Vec<f64>,
+}
+
+impl Dependence {
+    pub fn find(work: &Work<'_>, objective: &RowObjective<'_>, curvature: f64) -> Result<Self> {
+        let layout = Layout { outputs: 1, ..objective.layout };
+        let (size, shape) = (layout.columns(), objective.shape());
+        if size > MOST_COLUMNS || Cholesky::inverse_bytes(layout) > work.memory.free() {
+            return Ok(Self::default());
+        }
+        let plain = RowObjective { family: Family::Squared, layout, ..objective.clone() };
+        let point = Point { coefficients: vec![0.0; size], ..Point::default() };
+        // A sample whose columns are independent settles it.
+        let share = SAMPLE_ROWS * size as f64 / shape.rows as f64;
+        if share < SAMPLE_SHARE && 10.0 * (Cost { shape, layout }).hessian(shape.rows as f64) > NEGLIGIBLE {
+            let mut sample = plain.gram(work, &point, Request { share, ..Request::exact() })?;
+            if cholesky(work, &mut sample.matrices[0], INDEPENDENT)? {
+                return Ok(Self::default());
+            }
+        }
+        let gram = plain.gram(work, &point, Request::exact())?;
+        let (diagonal, penalty) = (gram.diagonal(), Penalty::none(layout));
+        // The intercept goes first, as it cannot be pinned.
+        let order: Vec<usize> = (layout.features..size).chain(0..layout.features).collect();
+        if cholesky(work, &mut gram.matrices[0].reordered(&order), INDEPENDENT)? {
+            return Ok(Self::default());
+        }
+        let mended = Site { work, objective: &plain, point: &point, penalty: &penalty }.mend(&gram, &order)?;
+        let mut found = Self::default();
+        for (place, ordered) in mended.into_iter().flat_map(|mended| mended.null) {
+            let energy = |(&column, part): (&usize, &f64)| part * part * diagonal[column];
+            let least = STRAY * STRAY * order.iter().zip(&ordered).map(energy).sum::<f64>();
+            let (column, mut combination) = (order[place], vec![0.0; size]);
+            order
+                .iter()
+                .zip(&ordered)
+                .filter(|&part| energy(part) > least)
+                .for_each(|(&at, &part)| combination[at] = part);
+            combination[column] = 1.0;
+            if layout.intercept {
+                combination[layout.features] -= dot(&gram.center, &combination);
+            }
+            found.anchors.resize(layout.features, 0.0);
+            found.anchors[column] = curvature.max(1e-100) * usable(diagonal[column]);
+            found.null.push(combination);
+        }
+        Ok(found)
+    }
+
+    /// Slides the solver to the optimum of least norm, unless rounding makes that one worse than the tolerance allows.
+    /// Returns whether it did.
+    pub fn settle(&self, newton: &mut Newton<'_, '_>, ending: &mut Ending) -> Result<bool> {
+        let (pinned, mut slid) = (newton.point.clone(), newton.point.coefficients.clone());
+        self.minimise_norm(&newton.penalty, &mut slid);
+        newton.move_to(slid, &Penalty::none(newton.penalty.layout()))?;
+        let rise = (newton.point.value - pinned.value).max(0.0) + newton.point.noise;
+        // Where the fit is exact, F is all rounding, and the null model's sets the scale.
+        let unseen = 4.0 * pinned.noise + f64::EPSILON * newton.control.null;
+        let allowed = allowed_gap(newton.control.tol, newton.control.null, &pinned);
+        let slides = rise <= (allowed - ending.gap).max(unseen);
+        if slides {
+            ending.gap += rise;
+        } else {
+            newton.point = pinned;
+        }
+        Ok(slides)
+    }
+
+    /// The features, and the intercept after them, whose coefficients the data cannot tell.
+    pub fn involved(&self, objective: &RowObjective<'_>) -> Vec<usize> {
+        let (layout, sizes) = (objective.layout, &objective.profile.largest);
+        let involves = |combination: &Vec<f64>, column: usize| {
+            if column < layout.features {
+                return combination[column] != 0.0;
+            }
+            let mut moved = combination.clone();
+            objective.profile.move_intercepts(&mut moved, 1, -1.0);
+            moved[column].abs()
+                > 1e-9 * combination.iter().zip(sizes).map(|(part, size)| part.abs() * size).sum::<f64>()
+        };
+        (0..layout.columns())
+            .filter(|&column| self.null.iter().any(|combination| involves(combination, column)))
+            .collect()
+    }
+
+    /// Moves along the valley to the least norm that the penalty would measure.
+    pub fn minimise_norm(&self, penalty: &Penalty, coefficients: &mut [f64]) {
+        let layout = penalty.layout();
+        let weigh = |vector: &[f64]| -> Vec<f64> {
+            (0..layout.features).map(|column| vector[column] / penalty.unit(column).powi(2)).collect()
+        };
+        let mut basis: Vec<(Vec<f64>, Vec<f64>)> = Vec::new();
+        let remove = |basis: &[(Vec<f64>, Vec<f64>)], vector: &mut [f64]| {
+            for (direction, weighed) in basis.iter().chain(basis) {
+                add_scaled(vector, -dot(weighed, vector), direction);
+            }
+        };
+        for mut direction in self.null.iter().cloned() {
+            remove(&basis, &mut direction);
+            let length = dot(&weigh(&direction), &direction).sqrt();
+            scale(&mut direction, length.recip());
+            let weighed = weigh(&direction);
+            basis.push((direction, weighed));
+        }
+        for output in (0..layout.outputs).filter(|_| !basis.is_empty()) {
+            let mut column: Vec<f64> = coefficients[output..].iter().step_by(layout.outputs).copied().collect();
+            remove(&basis, &mut column);
+            coefficients[output..].iter_mut().step_by(layout.outputs).zip(column).for_each(|(out, value)| *out = value);
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! An additive problem whose terms, variances and rows are still changing, and where its solver stands.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use osculate_engine::design::{Axis, SplineBasis};
+use osculate_engine::loss::Family;
+use osculate_engine::newton::{Accuracy, Newton, SingleStep, State};
+use osculate_engine::objective::{BlockHessian, Objective, RowObjective, overflow};
+use osculate_engine::pass::{Moments, Pass};
+use osculate_engine::penalty::{Penalty, Prior};
+use osculate_engine::solve::Problem;
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::work::Work;
+
+use super::blocks::hessian_blocks;
+use super::piece::Piece;
+use crate::{Error, Result};
+
+pub(super) struct Fit<'a, 'w> {
+    pub work: &'a Work<'w>,
+    /// The same rows on the encoded columns, and the moments of those.
+    pub columns: RowObjective<'a>,
+    moments: &'a Moments,
+    /// On the grid. Its penalty is brought up to date by `penalise`.
+    pub problem: Problem<'a>,
+    /// The first is the intercept.
+    pub pieces: Vec<Piece>,
+    pub basis: Rc<SplineBasis>,
+    pub dispersion: f64,
+    pub state: State,
+    hessian_memory: Reserved,
+}
+
+impl<'a, 'w> Fit<'a, 'w> {
+    /// From a problem on the encoded columns. It stands at the null model, which is yet to be evaluated.
+    pub fn new(
+        work: &'a Work<'w>,
+        problem: Problem<'a>,
+        moments: &'a Moments,
+        axes: &[Axis],
+        pieces: Vec<Piece>,
+    ) -> Self {
+        let basis = Self::basis_of(axes, &pieces, problem.objective.layout.outputs);
+        let columns = problem.objective.clone();
+        let mut fit = Self {
+            work,
+            columns,
+            moments,
+            problem,
+            pieces,
+            basis,
+            dispersion: 1.0,
+            state: State::default(),
+            hessian_memory: Reserved::default(),
+        };
+        fit.pose();
+        fit.state = State::at(fit.problem.null.coefficients.clone());
+        fit
+    }
+
+    fn basis_of(axes: &[Axis], pieces: &[Piece], outputs: usize) -> Rc<SplineBasis> {
+        let tiles = pieces.iter().map(|piece| piece.basis.clone()).collect();
+        Rc::new(SplineBasis::new(axes.to_vec(), tiles, hessian_blocks(pieces, outputs)))
+    }
+
+    /// Puts the problem on the present rows and basis. It keeps its loss and its null model.
+    fn pose(&mut self) {
+        let earlier = self.problem.objective.layout;
+        self.problem.objective = RowObjective { family: self.family(), ..self.on_grid(&self.columns) };
+        let weights = self.problem.objective.layout.weights();
+        self.problem.null.coefficients.splice(..earlier.weights(), std::iter::repeat_n(0.0, weights));
+    }
+
+    /// Other rows of the same columns, under the present basis.
+    pub fn on_grid<'r>(&self, rows: &RowObjective<'r>) -> RowObjective<'r> {
+        rows.on_grid(self.basis.clone(), self.moments)
+    }
+
+    /// The same terms and variances on other rows of the same columns, yet to be evaluated.
+    pub fn on_rows<'r>(&self, columns: RowObjective<'r>) -> Fit<'r, 'w>
+    where
+        'a: 'r,
+    {
+        let mut fit = Fit {
+            work: self.work,
+            columns,
+            moments: self.moments,
+            problem: self.problem.clone(),
+            pieces: self.pieces.clone(),
+            basis: self.basis.clone(),
+            dispersion: self.dispersion,
+            state: State {
+                point: State::at(self.coefficients().to_vec()).point,
+                history: self.state.history.clone(),
+                damping: self.state.damping,
+            },
+            hessian_memory: Reserved::default(),
+        };
+        fit.pose();
+        fit
+    }
+
+    /// Replaces the pieces, and restarts from their `coefficients`.
+    pub fn set_pieces(&mut self, axes: &[Axis], pieces: Vec<Piece>, coefficients: Vec<f64>) -> Result<()> {
+        self.basis = Self::basis_of(axes, &pieces, self.outputs());
+        self.pieces = pieces;
+        self.pose();
+        self.state.point.coefficients = coefficients;
+        self.restart()
+    }
+
+    pub fn set_family(&mut self, family: Family) -> Result<()> {
+        self.problem.objective.family = family;
+        self.restart()
+    }
+
+    /// Measures everything anew, after the rows, the loss or the pieces have changed.
+    pub fn restart(&mut self) -> Result<()> {
+        let coefficients = std::mem::take(&mut self.state.point).coefficients;
+        let objective = &self.problem.objective;
+        self.hessian_memory = Reserved::default();
+        let what = || format!("the curvature of {} coefficients", coefficients.len());
+        self.hessian_memory = self.work.memory.reserve(objective.hessian_bytes(), what)?;
+        self.state.point = objective.evaluate_with_hessian(self.work, coefficients, self.state.damping)?;
+        if self.state.point.loss.is_finite() { Ok(()) } else { Err(overflow()) }
+    }
+
+    /// Gives the problem the penalty of the present variances and dispersion.
+    pub fn penalise(&mut self) {
+        let variances = self.pieces[1..].iter().chain(&self.pieces[..1]).flat_map(|piece| piece.priors(1.0));
+        let prior = |variance: f64| if variance == f64::INFINITY { Prior::Free } else { Prior::Variance(variance) };
+        self.problem.penalty = Penalty::of_priors(self.problem.objective.layout, self.alpha(), variances.map(prior));
+    }
+
+    /// Lets `body` move a solver of the present problem.
+    pub fn with_newton<T>(&mut self, body: impl FnOnce(&mut Newton<'_, '_>) -> Result<T>) -> Result<T> {
+        self.penalise();
+        let mut newton = self.problem.newton(self.work, Some(std::mem::take(&mut self.state)))?;
+        let outcome = body(&mut newton)?;
+        self.state = newton.suspend();
+        if self.state.point.hessian.is_none() {
+            self.restart()?;
+        }
+        Ok(outcome)
+    }
+
+    pub fn step(&mut self, accuracy: Accuracy) -> Result<SingleStep> {
+        self.with_newton(|newton| newton.single_step(accuracy, None))
+    }
+
+    /// Takes Newton steps until one promises less log-likelihood than `enough`.
+    pub fn settle(&mut self, enough: f64, most_steps: usize) -> Result<()> {
+        for _ in 0..most_steps {
+            let step = self.step(Accuracy::CLOSE)?;
+            if step.length == 0.0 || step.promised < enough * self.alpha() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The curvature where it stands, or nearby.
+    pub fn hessian(&self) -> Result<Arc<BlockHessian>> {
+        self.state.point.hessian.clone().ok_or_else(|| Error::System("an additive fit has no curvature yet".into()))
+    }
+
+    pub fn sweep<P: Pass>(&self, pass: &P) -> Result<P::Total> {
+        self.problem.objective.sweep(self.work, &self.problem.objective.view, pass)
+    }
+
+    pub fn coefficients(&self) -> &[f64] {
+        &self.state.point.coefficients
+    }
+
+    /// At the nodes.
+    pub fn values(&self) -> Vec<f64> {
+        self.basis.lift(self.coefficients())
+    }
+
+    pub fn family(&self) -> Family {
+        self.problem.objective.family
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.problem.objective.layout.outputs
+    }
+
+    pub fn rows(&self) -> usize {
+        self.problem.objective.sums.rows
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.problem.objective.sums.weight
+    }
+
+    /// What one unit of log-likelihood is worth in the mean loss.
+    pub fn alpha(&self) -> f64 {
+        self.dispersion / self.weight()
+    }
+
+    /// The total curvature of the rows.
+    pub fn information(&self) -> f64 {
+        self.state.point.gradient_variance.information
+    }
+
+    /// Each term but the intercept, as its pieces.
+    pub fn terms(&self) -> Vec<Vec<usize>> {
+        let all: Vec<usize> = (1..self.pieces.len()).collect();
+        all.chunk_by(|&a, &b| self.pieces[a].name == self.pieces[b].name).map(Vec::from).collect()
+    }
+}
