@@ -57,7 +57,7 @@ impl Budget {
     pub fn reserve(&self, bytes: f64, what: impl FnOnce() -> String) -> Result<Reserved> {
         self.try_reserve(bytes).ok_or_else(|| {
             let [needed, free, limit] = [bytes, self.free(), self.limit as f64].map(format_size);
-            Error::Memory(format!(
+            Error::memory(format!(
                 "about {needed} is needed, and the memory limit of {limit} has {free} left, for {}",
                 what()
             ))

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Note;
+
 /// The result of any call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,18 +25,20 @@ pub enum Error {
     #[error("{}{problem}", place(*.row, .column.as_deref()))]
     Data {
         /// What is wrong.
-        problem: String,
+        problem: Note,
         /// The first row at fault, counted from 0.
         row: Option<usize>,
         /// The column at fault.
         column: Option<String>,
+        /// Whether the fault is in the target, whose column only the caller knows.
+        is_in_target: bool,
     },
     /// The bytes are not a model that this release can read.
     #[error("{0}")]
     Model(String),
     /// The work does not fit the memory limit.
     #[error("{0}")]
-    Memory(String),
+    Memory(Note),
     /// The machine failed us: a full disk, a lost worker.
     #[error("{0}")]
     System(String),
@@ -57,8 +61,27 @@ impl Error {
         Self::Setting { name: name.into(), problem: problem.into() }
     }
 
-    pub fn data(problem: impl Into<String>) -> Self {
-        Self::Data { problem: problem.into(), row: None, column: None }
+    pub fn data(problem: impl Into<Note>) -> Self {
+        Self::Data { problem: problem.into(), row: None, column: None, is_in_target: false }
+    }
+
+    pub fn memory(problem: impl Into<Note>) -> Self {
+        Self::Memory(problem.into())
+    }
+
+    pub fn in_target(mut self) -> Self {
+        if let Self::Data { is_in_target, .. } = &mut self {
+            *is_in_target = true;
+        }
+        self
+    }
+
+    /// Adds to what an error in the data or the memory says.
+    pub fn followed_by(mut self, more: impl Into<Note>) -> Self {
+        if let Self::Data { problem, .. } | Self::Memory(problem) = &mut self {
+            *problem = std::mem::take(problem).then(more);
+        }
+        self
     }
 
     pub fn in_row(mut self, index: usize) -> Self {
@@ -69,8 +92,9 @@ impl Error {
     }
 
     pub fn in_column(mut self, name: impl Into<String>) -> Self {
-        if let Self::Data { column, .. } = &mut self {
+        if let Self::Data { column, is_in_target, .. } = &mut self {
             *column = Some(name.into());
+            *is_in_target = false;
         }
         self
     }

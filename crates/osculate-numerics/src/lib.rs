@@ -10,6 +10,7 @@ mod error;
 pub mod limits;
 pub mod linalg;
 pub mod matrix;
+mod note;
 pub mod random;
 pub mod simd;
 mod step;
@@ -17,4 +18,5 @@ pub mod testing;
 pub mod work;
 
 pub use error::{Error, Result};
+pub use note::{Note, Wording};
 pub use step::{Step, StepValues};

@@ -32,12 +32,13 @@
 #![allow(clippy::neg_cmp_op_on_partial_ord)]
 
 mod additive;
+mod capabilities;
 mod clip;
-mod cluster;
 mod crf;
 mod data;
 mod distributions;
 mod encode;
+mod estimator;
 mod export;
 mod fit;
 mod formula;
@@ -47,36 +48,37 @@ mod kernel;
 mod linear;
 mod model;
 mod neuron;
+mod pipeline;
 mod race;
 mod report;
 mod settings;
+mod wording;
 
 pub use additive::{AdditiveSettings, Monotone};
 pub use clip::Clip;
 pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
 pub use data::{Column, Dataset, Label, Table, Target, Values};
 pub use encode::{Condition, ConditionKind};
+pub use estimator::Estimator;
 pub use export::{Dialect, ExportSettings, Rating};
 pub use fit::Data;
 pub use kernel::{Centers, Gamma, KernelSettings};
 pub use linear::LinearSettings;
 pub use model::{
-    AdditiveTerm, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Metric, Metrics, Model, ModelKind,
+    AdditiveTerm, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric, Metrics, Model, ModelKind,
     Predictions, RowScorer, Run, Shape, ShapeAxis, StandardErrors, Summary, Term, TermTest,
 };
 pub use neuron::NeuronSettings;
 pub use osculate_engine::design::Kernel;
+pub use osculate_engine::link::Link;
 pub use osculate_engine::loss::{Activation, Loss};
 pub use osculate_engine::precondition::Preconditioner;
 pub use osculate_engine::{Solver, Status};
 pub use osculate_numerics::matrix::Floats;
 pub use osculate_numerics::work::{Event, Observer};
-pub use osculate_numerics::{Error, Result, Step};
+pub use osculate_numerics::{Error, Note, Result, Step, Wording};
 pub use report::{AlphaPath, Diagnostics, Report};
 pub use settings::{Alpha, ClassWeight, Missing, Options};
-// For the command line, which fits and evaluates a batch at a time. Not part of the interface, like `internal`.
-#[doc(hidden)]
-pub use {fit::Spool, model::Evaluation, osculate_engine::design::Store};
 
 /// This release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -84,15 +86,16 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Shared with the other Osculate crates. Not part of the interface: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use osculate_engine::design::Cluster;
-    pub use osculate_engine::first_order::takes_l1;
+    pub use osculate_engine::design::{Cluster, Store};
+    pub use osculate_engine::loss::LossSettings;
     pub use osculate_numerics::limits::{all_threads, default_memory_limit, default_threads, parse_size};
 
-    pub use crate::clip::{list_of_rows, row_list};
-    pub use crate::cluster::Shard;
+    pub use crate::capabilities::{Feature, Uses};
     pub use crate::data::{canonical_level, composed, date_level, find_column, marks_missing};
     pub use crate::encode::MAX_CLASSES;
+    pub use crate::fit::{Holdout, Shard, Spool};
     pub use crate::formula::formula_target;
-    pub use crate::model::{Breakdown, Contest, Edited, Outcome, Ranking, Reason};
-    pub use crate::race::{Course, Lap, Race, Runner, Standings, Test};
+    pub use crate::model::{Edited, Evaluation, Outcome, Ranking, Reason};
+    pub use crate::race::{Lap, Race, Runner, Standings, Test};
+    pub use crate::wording::{counted, grouped, listed};
 }

@@ -11,22 +11,16 @@ use osculate_engine::settings::positive;
 use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 
-use crate::fit::{AlphaSearch, Solution};
-use crate::{Data, Error, Event, KernelSettings, LinearSettings, Model, Observer, Report, Result, Solver, Status};
+use crate::capabilities::Feature;
+use crate::estimator::with_settings;
+use crate::fit::Solution;
+use crate::pipeline::{self, Posed, Steps};
+use crate::{Data, Error, Estimator, Event, Model, Observer, Report, Result, Solver, Status};
 
 /// The excess at which a solver has finished, unless `tol` is given.
 const FINISH: f64 = 1e-8;
 /// Iterates are measured once the passes have grown by this factor, so a long run costs few measurements.
 const SPACING: f64 = 1.02;
-
-/// The model that every solver fits. Its own `solver` and `max_iter` play no part.
-#[derive(Clone, Copy, Debug)]
-pub enum Course<'a> {
-    /// A generalised linear model.
-    Linear(&'a LinearSettings),
-    /// A kernel machine. All solvers get the same centres.
-    Kernel(&'a KernelSettings),
-}
 
 /// Who runs, and the budget of each.
 #[derive(Clone, Debug)]
@@ -91,71 +85,60 @@ pub struct Standings {
 /// Gives a model's error on other rows.
 pub type Test<'a> = &'a dyn Fn(&Model) -> Result<f64>;
 /// Makes the model that has some coefficients of a problem.
-type Builder<'a> = &'a dyn Fn(&Problem<'_>, &[f64]) -> Result<Model>;
+type Builder<'a> = &'a dyn Fn(Vec<f64>) -> Result<Model>;
 
 impl Race {
-    /// Runs each solver in turn. What all share (encoding the data, choosing alpha and centres) is charged to none.
+    /// Runs each solver in turn on the estimator's problem. What all share (encoding the data, and choosing the penalty
+    /// and any centres) is charged to none.
     pub fn run(
         &self,
-        course: Course<'_>,
+        estimator: &Estimator,
         data: Data<'_>,
         test: Option<Test<'_>>,
         observer: Option<Observer<'_>>,
     ) -> Result<Standings> {
         self.max_passes.map(|passes| positive("max_passes", passes)).transpose()?;
         self.max_seconds.map(|seconds| positive("max_seconds", seconds)).transpose()?;
-        data.require_one_target("a race")?;
-        match course {
-            Course::Linear(settings) => {
-                let work = settings.options.work(observer)?;
-                let (prepared, mut problem) = settings.pose(&work, data)?;
-                self.check(&problem)?;
-                let settled =
-                    AlphaSearch::new(settings.alpha, &settings.options).settle(&work, &mut problem, &prepared)?;
-                let build = |problem: &Problem<'_>, coefficients: &[f64]| {
-                    let (coefficients, report) = (coefficients.to_vec(), Report::default());
-                    let mut solution = Solution { coefficients, report, separating: Vec::new() };
-                    Model::linear(prepared.encoder.clone(), problem, &mut solution, settings)
-                };
-                self.run_on(&work, &problem, settled, settings.options.tol, test.map(|test| (test, &build as _)))
-            }
-            Course::Kernel(settings) => {
-                // Whether kernel values are kept is decided for the solver that needs the most memory.
-                let greediest = self.solvers.iter().max_by_key(|&&solver| first_order::goes_by_rows(solver));
-                let mut settings = settings.clone();
-                settings.solver = greediest.copied().unwrap_or_default();
-                let work = settings.options.work(observer)?;
-                let mut posed = settings.pose(&work, data)?;
-                self.check(&posed.problem)?;
-                let settled = posed.method.search.settle(&work, &mut posed.problem, &posed.prepared)?;
-                let build = |_: &Problem<'_>, coefficients: &[f64]| settings.model(&posed, coefficients);
-                self.run_on(&work, &posed.problem, settled, settings.options.tol, test.map(|test| (test, &build as _)))
-            }
+        let mut estimator = estimator.clone();
+        if let Estimator::Kernel(settings) = &mut estimator {
+            // Whether kernel values are kept is decided for the solver that needs the most memory.
+            let greediest = self.solvers.iter().max_by_key(|&&solver| first_order::goes_by_rows(solver));
+            settings.solver = greediest.copied().unwrap_or_default();
         }
+        with_settings!(&estimator, settings => self.run_steps(&pipeline::completed(settings)?, data, test, observer))
     }
 
-    fn check(&self, problem: &Problem<'_>) -> Result<()> {
-        if !problem.objective.family.is_fixed() {
-            let (loss, unless) = (
-                problem.objective.family.name(),
-                if problem.objective.family.theta().is_some() { " unless theta is given" } else { "" },
-            );
-            return Err(Error::setting("loss", format!("cannot be {loss} in a race{unless}, as only newton fits it")));
-        }
-        self.solvers.iter().try_for_each(|&solver| first_order::check(problem, solver))
+    fn run_steps(
+        &self,
+        steps: &impl Steps,
+        data: Data<'_>,
+        test: Option<Test<'_>>,
+        observer: Option<Observer<'_>>,
+    ) -> Result<Standings> {
+        let uses = pipeline::uses(steps, data)?.with(Feature::Race);
+        uses.check()?;
+        self.solvers.iter().try_for_each(|&solver| uses.clone().with_solver(solver).check())?;
+        let work = steps.options().work(observer)?;
+        let (prepared, learned) = pipeline::encode(steps, &work, data, uses)?;
+        let mut report = prepared.report();
+        let mut posed = steps.pose(&work, &prepared, &learned, &mut report)?;
+        let start = posed.select(&mut report)?.map(|start| State::at(start.point.coefficients));
+        let build = |coefficients| posed.model(coefficients);
+        self.run_on(&work, posed.problem(), report, start, steps.options().tol, test.map(|test| (test, &build as _)))
     }
 
     fn run_on(
         &self,
         work: &Work<'_>,
         problem: &Problem<'_>,
-        (report, start): (Report, Option<Vec<f64>>),
+        report: Report,
+        start: Option<State>,
         tol: Option<f64>,
         test: Option<(Test<'_>, Builder<'_>)>,
     ) -> Result<Standings> {
         let finish = tol.unwrap_or(FINISH);
         let exact = entered(problem, 1e-2 * finish.min(FINISH), 500);
-        let mut newton = exact.newton(work, start.map(State::at))?;
+        let mut newton = exact.newton(work, start)?;
         let ending = newton.solve(&exact.penalty)?;
         if ending.status == Status::Separable {
             return Err(Error::data("the data is separable, so there is no optimum to race to: use alpha > 0"));
@@ -241,7 +224,7 @@ impl Judge<'_, '_> {
         if !value.is_finite() {
             return Ok(Lap { passes, seconds, excess: f64::INFINITY, test_error: None });
         }
-        let test_error = self.test.map(|(test, build)| test(&build(problem, coefficients)?)).transpose()?;
+        let test_error = self.test.map(|(test, build)| test(&build(coefficients.to_vec())?)).transpose()?;
         let excess = (value - self.optimum).max(0.0) / (problem.null.loss - self.optimum);
         Ok(Lap { passes, seconds, excess, test_error })
     }

@@ -1,11 +1,11 @@
 //! How a fit ended.
 
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 
-use crate::{Status, Step};
+use crate::{Note, Status, Step};
 
 /// How a fit ended, and how close it got.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// Why it stopped.
@@ -41,15 +41,26 @@ pub struct Report {
     /// If it was not: a handful of rows whose labels carry most of the loss, if there are such, heaviest first.
     pub dominant_rows: Vec<usize>,
     /// Unless the fit converged: the cause, and what to do.
-    pub message: Option<String>,
+    #[serde(serialize_with = "as_optional_text")]
+    pub message: Option<Note>,
     /// Other things that the user should act on.
-    pub warnings: Vec<String>,
+    #[serde(serialize_with = "as_texts")]
+    pub warnings: Vec<Note>,
     /// Decisions made about the data.
-    pub notes: Vec<String>,
+    #[serde(serialize_with = "as_texts")]
+    pub notes: Vec<Note>,
+}
+
+fn as_texts<S: Serializer>(notes: &[Note], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(notes.iter().map(Note::to_string))
+}
+
+fn as_optional_text<S: Serializer>(note: &Option<Note>, serializer: S) -> Result<S::Ok, S::Error> {
+    note.as_ref().map(Note::to_string).serialize(serializer)
 }
 
 /// The penalties that were tried when alpha was chosen, largest first.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct AlphaPath {
     /// The penalties.
@@ -63,12 +74,11 @@ pub struct AlphaPath {
     pub coefficients: Vec<Vec<f64>>,
     /// The Newton steps of the search, in the order taken. Where rows were held out, they are those of the first
     /// training part.
-    #[serde(default)]
     pub steps: Vec<Step>,
 }
 
 /// What a neuron's fit says about its data. Large data is judged on a sample.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Diagnostics {
     /// The level at which labels were clipped, if they were.

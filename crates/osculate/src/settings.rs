@@ -6,7 +6,7 @@ use osculate_engine::settings::{between, not_negative, positive};
 use osculate_numerics::work::{Observer, Work};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Label, Result};
+use crate::{Error, Label, Link, Result};
 
 named_choices! {
     /// What to do with a missing cell.
@@ -20,12 +20,14 @@ named_choices! {
 }
 
 /// The strength of the penalty. A number converts with `into()`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Alpha {
     /// Chosen along a path, by the estimated loss on new rows.
     Auto,
+    /// Chosen in the same way among these.
+    Among(Vec<f64>),
     /// This multiple of the penalty is added to the mean loss.
     Value(f64),
     /// scikit-learn's C: alpha = 1 / (C times the total weight).
@@ -39,10 +41,21 @@ impl From<f64> for Alpha {
 }
 
 impl Alpha {
+    /// Whether the fit is to choose it.
+    pub fn is_chosen(&self) -> bool {
+        matches!(self, Self::Auto | Self::Among(_))
+    }
+
     /// The number, unless it is to be chosen.
-    pub(crate) fn resolve(self, total_weight: f64) -> Result<Option<f64>> {
-        match self {
+    pub(crate) fn resolve(&self, total_weight: f64) -> Result<Option<f64>> {
+        match *self {
             Self::Auto => Ok(None),
+            Self::Among(ref alphas) if alphas.is_empty() => {
+                Err(Error::setting("alpha", "must have at least one number to choose from"))
+            }
+            Self::Among(ref alphas) => {
+                alphas.iter().try_for_each(|&alpha| not_negative("alpha", alpha).map(drop)).map(|()| None)
+            }
             Self::Value(alpha) => Ok(Some(not_negative("alpha", alpha)?)),
             Self::C(inverse) if inverse > 0.0 => Ok(Some(not_negative("1 / C", (inverse * total_weight).recip())?)),
             Self::C(inverse) => Err(Error::setting("C", format!("must be above 0, not {inverse}"))),
@@ -103,18 +116,13 @@ pub struct Options {
     pub crosses: Vec<(String, String)>,
     /// Hashes all indicators into 2^bits features, so that no vocabulary is kept.
     pub hash_bits: Option<u32>,
-    /// The penalties that [`Alpha::Auto`] chooses among. By default it searches a range of its own.
-    pub alphas: Vec<f64>,
-    /// For the negative binomial loss. By default it is estimated.
-    pub theta: Option<f64>,
-    /// For the quantile loss: the share of the targets that should fall below the prediction.
-    #[default(0.5)]
-    pub quantile: f64,
+    /// For two classes and for shares. By default the logit.
+    pub link: Option<Link>,
     /// For the binomial loss: a column of weights that are trials. The target is a share of them, or counts successes.
     pub trials_column: Option<String>,
     /// For the ordinal loss: the classes, lowest first. By default they are sorted.
     pub order: Vec<Label>,
-    /// Whether a linear or kernel model keeps what [`Model::predict_interval`](crate::Model::predict_interval) needs.
+    /// Whether the model keeps what [`Model::predict_interval`](crate::Model::predict_interval) needs.
     pub intervals: bool,
 }
 
@@ -127,13 +135,13 @@ impl Options {
 
     /// With the stopping rule that was used.
     pub(crate) fn resolved(&self, control: &Control) -> Self {
-        Self { tol: Some(control.tol), max_iter: Some(control.max_steps), alphas: Vec::new(), ..self.clone() }
+        Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() }
     }
 
     /// Checks the settings, and sets up the threads and limits that they ask for.
     pub(crate) fn work<'a>(&self, observer: Option<Observer<'a>>) -> Result<Work<'a>> {
         self.tol.map(|tol| not_negative("tol", tol)).transpose()?;
-        self.alphas.iter().try_for_each(|&alpha| not_negative("alpha", alpha).map(drop))?;
+
         self.hash_bits.map(|bits| between("hash_bits", bits.into(), 1.0, 30.0)).transpose()?;
         self.threads.map(|threads| positive("threads", threads as f64)).transpose()?;
         self.memory_limit.map(|bytes| positive("memory_limit", bytes as f64)).transpose()?;

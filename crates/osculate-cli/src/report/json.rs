@@ -39,50 +39,6 @@ fn add_loss_parameters(object: &mut Value, model: &Model) {
     }
 }
 
-pub fn metrics(model: &Model, metrics: &Metrics) -> Value {
-    let baseline: Map<_, _> = metrics.metrics.iter().map(|metric| (metric.name.into(), json!(metric.null))).collect();
-    let mut object = json!({ "rows": metrics.rows, "null": baseline });
-    metrics.metrics.iter().for_each(|metric| object[metric.name] = json!(metric.value));
-    if !model.classes().is_empty() {
-        let weight = |&weight: &f64| if weight == weight as u64 as f64 { json!(weight as u64) } else { json!(weight) };
-        object["classes"] = classes(model);
-        object["confusion_matrix"] =
-            metrics.confusion.iter().map(|row| row.iter().map(weight).collect::<Value>()).collect();
-        object["unseen_labels"] = json!(metrics.unseen_labels);
-    }
-    if !metrics.lift.is_empty() {
-        object["lift"] = groups(&metrics.lift);
-    }
-    if !metrics.cuts.is_empty() {
-        object["threshold"] = json!(model.threshold().unwrap_or(0.5));
-        object["cuts"] = json!(metrics.cuts);
-    }
-    object
-}
-
-pub fn judgement(model: &Model, judgement: &Judgement) -> Value {
-    let mut object = metrics(model, &judgement.metrics);
-    for (column, by) in &judgement.by {
-        object["by"][column] = groups(by);
-    }
-    if let Some((other, comparison)) = &judgement.against {
-        object["against"] = json!(comparison);
-        object["against"]["model"] = json!(other);
-    }
-    object
-}
-
-fn groups(groups: &[Group]) -> Value {
-    let with_totals = |group: &Group| {
-        let mut object = json!(group);
-        object["actual_total"] = json!(group.actual * group.weight);
-        object["expected_total"] = json!(group.expected * group.weight);
-        object["ratio"] = json!(group.actual / group.expected);
-        object
-    };
-    groups.iter().map(with_totals).collect()
-}
-
 pub fn model(model: &Model) -> String {
     let settings = settings(model);
     let columns: Value = model.columns().iter().map(|(name, role)| json!({ "name": name, "role": role })).collect();
@@ -149,21 +105,12 @@ pub fn settings(model: &Model) -> Value {
     settings
 }
 
-fn classes(model: &Model) -> Value {
-    if model.classes().is_empty() { Value::Null } else { model.classes().iter().map(label).collect() }
-}
-
-fn label(label: &Label) -> Value {
-    match label {
-        Label::Bool(value) => json!(value),
-        Label::Integer(value) => json!(value),
-        Label::Float(value) => json!(value),
-        text => json!(text.to_string()),
-    }
-}
-
 fn term(term: &Term) -> Value {
     let mut object = json!(term);
-    object["class"] = term.class.as_ref().map_or(Value::Null, label);
+    object["class"] = term.class.as_ref().map_or(Value::Null, Label::to_json);
     object
+}
+
+fn classes(model: &Model) -> Value {
+    if model.classes().is_empty() { Value::Null } else { model.classes().iter().map(Label::to_json).collect() }
 }

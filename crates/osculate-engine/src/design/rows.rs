@@ -1,4 +1,4 @@
-//! Encoded rows: features with their targets, weights and offsets.
+//! Encoded rows: features with their targets, weights, offsets and keys.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use osculate_numerics::random::mix;
 use serde::{Deserialize, Serialize};
 
-use super::{Features, Located};
+use super::{Features, Located, RowKeys};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,11 +18,17 @@ pub struct Rows<'a> {
     pub weights: Cow<'a, [f64]>,
     /// Empty when all are 0. A row has one, or one for each output.
     pub offsets: Cow<'a, [f64]>,
+    /// If there are several targets, all of them for each row in turn. NaN leaves a row out of that target's fit.
+    pub all_targets: Cow<'a, [f64]>,
+    pub keys: RowKeys<'a>,
     /// Numbers the rows, for random choices that do not depend on how they are split.
     pub first: u64,
 }
 
 impl Rows<'_> {
+    /// A target that every loss of numbers takes, to stand in for one that is left out.
+    pub const ANY_TARGET: f64 = 1.0;
+
     pub fn len(&self) -> usize {
         self.features.rows
     }
@@ -41,36 +47,80 @@ impl Rows<'_> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.features.bytes() + 8 * (self.targets.len() + self.weights.len() + self.offsets.len())
+        let numbers = self.targets.len() + self.weights.len() + self.offsets.len() + self.all_targets.len();
+        self.features.bytes() + 8 * numbers + self.keys.bytes()
+    }
+
+    /// The numbers of some rows, in a list that has equally many for each row.
+    fn part<'v>(&self, values: &'v [f64], rows: Range<usize>) -> &'v [f64] {
+        if values.is_empty() {
+            return values;
+        }
+        let count = values.len() / self.len();
+        &values[rows.start * count..rows.end * count]
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Rows<'_> {
-        let [targets, weights] =
-            [&self.targets, &self.weights].map(|values| values.get(rows.clone()).unwrap_or(&[]).into());
-        let offsets = self.offsets[rows.start * self.offsets_a_row()..rows.end * self.offsets_a_row()].into();
         Rows {
             features: self.features.slice(rows.clone()),
-            targets,
-            weights,
-            offsets,
+            targets: self.targets.get(rows.clone()).unwrap_or(&[]).into(),
+            weights: self.weights.get(rows.clone()).unwrap_or(&[]).into(),
+            offsets: self.part(&self.offsets, rows.clone()).into(),
+            all_targets: self.part(&self.all_targets, rows.clone()).into(),
+            keys: self.keys.slice(rows.clone()),
             first: self.first + rows.start as u64,
         }
     }
 
+    /// The same rows with other features, and copies of all else.
+    pub fn with_features(&self, features: Features<'static>) -> Rows<'static> {
+        let mut rows = Rows { first: self.first, ..Rows::default() };
+        rows.append_sides(self);
+        Rows { features, ..rows }
+    }
+
     pub fn take(&self, rows: &[usize]) -> Rows<'static> {
-        let [targets, weights] = [&self.targets, &self.weights]
-            .map(|values| rows.iter().filter_map(|&row| values.get(row).copied()).collect());
-        let count = self.offsets_a_row();
-        let offsets = rows.iter().flat_map(|row| &self.offsets[row * count..][..count]).copied().collect();
-        let first = self.first + rows.first().map_or(0, |&row| row as u64);
-        Rows { features: self.features.take(rows), targets, weights, offsets, first }
+        let pick = |values: &[f64]| match values.len() / self.len().max(1) {
+            0 => Cow::default(),
+            1 => rows.iter().map(|&row| values[row]).collect(),
+            count => rows.iter().flat_map(|row| &values[row * count..][..count]).copied().collect(),
+        };
+        Rows {
+            features: self.features.take(rows),
+            targets: pick(&self.targets),
+            weights: pick(&self.weights),
+            offsets: pick(&self.offsets),
+            all_targets: pick(&self.all_targets),
+            keys: self.keys.take(rows),
+            first: self.first + rows.first().map_or(0, |&row| row as u64),
+        }
     }
 
     pub fn append(&mut self, other: &Rows<'_>) {
         self.features.append(&other.features);
+        self.append_sides(other);
+    }
+
+    fn append_sides(&mut self, other: &Rows<'_>) {
+        self.all_targets.to_mut().extend_from_slice(&other.all_targets);
+        self.keys.append(&other.keys);
         self.targets.to_mut().extend_from_slice(&other.targets);
         self.weights.to_mut().extend_from_slice(&other.weights);
         self.offsets.to_mut().extend_from_slice(&other.offsets);
+    }
+
+    /// The same rows with only one of several targets.
+    pub fn for_target(&self, index: usize) -> Rows<'_> {
+        let count = (self.all_targets.len() / self.len().max(1)).max(1);
+        let mut targets: Vec<f64> = self.all_targets.iter().skip(index).step_by(count).copied().collect();
+        let mut rows = self.slice(0..self.len());
+        for (row, target) in targets.iter_mut().enumerate().filter(|(_, target)| target.is_nan()) {
+            rows.weights.to_mut().resize(self.len(), 1.0);
+            rows.weights.to_mut()[row] = 0.0;
+            *target = Self::ANY_TARGET;
+        }
+        rows.features.streams = self.features.streams;
+        Rows { targets: targets.into(), all_targets: Cow::default(), ..rows }
     }
 
     /// The scores of a block, with offsets. Rows of no weight score 0, as they may hold sentinels that overflow.

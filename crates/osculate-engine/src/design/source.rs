@@ -1,9 +1,11 @@
 //! Where rows live, and how a pass is run over them.
 
+use std::borrow::Cow;
+
 use osculate_numerics::simd::sparse::goes_by_columns;
 use osculate_numerics::work::{Part, Work};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::view::Scratch;
 use super::{Design, Features, Gather, Pass, Rows, View};
@@ -41,6 +43,7 @@ pub fn ask<T: DeserializeOwned>(
 }
 
 /// Batches in a store.
+#[derive(Clone)]
 pub struct Stored<'a> {
     pub store: &'a dyn Store,
     pub batches: Vec<usize>,
@@ -68,8 +71,23 @@ impl<'a> Stored<'a> {
 
 pub enum Source<'a> {
     Memory(Rows<'a>),
-    Disk(Stored<'a>),
-    Cluster(&'a dyn Cluster),
+    /// These two pick out the one of several targets, if any, as they read.
+    Disk {
+        stored: Stored<'a>,
+        target: Option<usize>,
+    },
+    Cluster {
+        workers: &'a dyn Cluster,
+        target: Option<usize>,
+    },
+}
+
+/// What a worker is sent for a pass.
+#[derive(Serialize, Deserialize)]
+pub struct Question<'q, P> {
+    pub target: Option<usize>,
+    pub view: Cow<'q, View>,
+    pub pass: P,
 }
 
 /// One thread's blocks of a pass.
@@ -83,12 +101,21 @@ pub struct Blocks<'a> {
 #[derive(Clone, Copy)]
 enum Local<'a> {
     Memory(&'a Rows<'a>),
-    Disk(&'a Stored<'a>),
+    Disk(&'a Stored<'a>, Option<usize>),
 }
 
 impl Source<'_> {
     pub fn in_memory(&self) -> Option<&Rows<'_>> {
         if let Self::Memory(rows) = self { Some(rows) } else { None }
+    }
+
+    /// The same rows with only one of several targets.
+    pub fn for_target(&self, index: usize) -> Source<'_> {
+        match self {
+            Self::Memory(rows) => Source::Memory(rows.for_target(index)),
+            Self::Disk { stored, .. } => Source::Disk { stored: stored.clone(), target: Some(index) },
+            Self::Cluster { workers, .. } => Source::Cluster { workers: *workers, target: Some(index) },
+        }
     }
 
     /// A copy of the rows that `view` shows, as the source has them, and how many there are.
@@ -110,8 +137,12 @@ impl Source<'_> {
     /// Runs `pass` over the rows, and returns its total and how many rows it visited.
     pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<(P::Total, usize)> {
         let (rows, parts, buffer) = match self {
-            Self::Cluster(cluster) => return ask(work, *cluster, P::NAME, &(view, pass)),
-            Self::Disk(stored) => (Local::Disk(stored), work.threads.min(stored.batches.len()), stored.batch_bytes),
+            &Self::Cluster { workers, target } => {
+                return ask(work, workers, P::NAME, &Question { target, view: Cow::Borrowed(view), pass });
+            }
+            Self::Disk { stored, target } => {
+                (Local::Disk(stored, *target), work.threads.min(stored.batches.len()), stored.batch_bytes)
+            }
             Self::Memory(rows) => {
                 let entries = view.design.entries(rows);
                 (Local::Memory(rows), work.parts_for(entries as f64 * pass.effort() + 10.0 * rows.len() as f64), 0)
@@ -136,10 +167,14 @@ impl Blocks<'_> {
     pub fn for_each(&mut self, outputs: usize, mut visit: impl FnMut(&Rows<'_>) -> Result<()>) -> Result<()> {
         match self.rows {
             Local::Memory(rows) => self.visit_batch(&rows.slice(self.part.share(rows.len())), outputs, &mut visit),
-            Local::Disk(stored) => {
+            Local::Disk(stored, target) => {
                 let mut buffer = Vec::new();
-                (self.part.share(stored.batches.len()))
-                    .try_for_each(|index| self.visit_batch(&stored.get(index, &mut buffer)?, outputs, &mut visit))
+                for index in self.part.share(stored.batches.len()) {
+                    let rows: Rows<'_> = stored.get(index, &mut buffer)?;
+                    let picked = target.map(|target| rows.for_target(target));
+                    self.visit_batch(picked.as_ref().unwrap_or(&rows), outputs, &mut visit)?;
+                }
+                Ok(())
             }
         }
     }

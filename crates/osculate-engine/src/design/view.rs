@@ -49,7 +49,7 @@ impl Design {
     }
 }
 
-/// Rows held out of training: those whose random number falls between `from` and `to`.
+/// Rows held out of training: those whose number in some `order` falls between `from` and `to`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fold {
     pub seed: u64,
@@ -57,20 +57,20 @@ pub struct Fold {
     pub to: f64,
     /// Classes too rare to give up a row.
     pub spared: Vec<bool>,
-    /// Whether that number comes from the row's features, so that its copies get the same.
-    pub by_features: bool,
-    /// The numbers to use in place of random ones, if the rows have groups or times.
-    pub positions: Option<Positions>,
+    pub order: FoldOrder,
     /// Whether the view shows the rows held out, or the others.
     pub held: bool,
 }
 
-/// Where each row stands in the order in which rows are held out.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Positions {
-    pub values: Arc<[f32]>,
-    /// Whether that order is by time, so that only its start may be held out.
-    pub is_timed: bool,
+/// What gives each row its number from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FoldOrder {
+    /// A random draw of its own.
+    Rows,
+    /// A draw that it shares with the rows of equal features.
+    Features,
+    /// Its position, which comes from its group or time.
+    Keys,
 }
 
 /// A random sample: each row is kept with probability `rate` times its weight, at most 1.
@@ -139,13 +139,14 @@ impl View {
     pub(super) fn weight(&self, rows: &Rows<'_>, row: usize) -> f64 {
         let (weight, number) = (rows.weight(row), rows.first + row as u64);
         if let Some(fold) = &self.fold {
-            let is_within = (fold.from..fold.to).contains(&match &fold.positions {
-                Some(positions) => positions.values[number as usize].into(),
-                None => uniform(fold.seed, if fold.by_features { rows.fingerprints(row).0 } else { number }),
+            let is_within = (fold.from..fold.to).contains(&match fold.order {
+                FoldOrder::Rows => uniform(fold.seed, number),
+                FoldOrder::Features => uniform(fold.seed, rows.fingerprints(row).0),
+                FoldOrder::Keys => rows.keys.positions[row].into(),
             });
             let is_spared = is_within && fold.spared.get(rows.targets[row] as usize) == Some(&true);
             // To train on a spared row would split its group, so it is then in neither part.
-            if (is_within && !is_spared) != fold.held || (is_spared && fold.positions.is_some()) {
+            if (is_within && !is_spared) != fold.held || (is_spared && fold.order == FoldOrder::Keys) {
                 return 0.0;
             }
         }

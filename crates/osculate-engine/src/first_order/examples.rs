@@ -7,14 +7,17 @@ use osculate_numerics::simd::{Real, prefetch};
 use osculate_numerics::with_floats;
 
 use super::space::Space;
-use crate::Result;
-use crate::design::{Features, Rows, TileScratch};
+use crate::design::{Features, Rows, Source, TileScratch};
 use crate::objective::KernelBasis;
+use crate::pass::Scores;
+use crate::{Error, Result};
 
 /// Dense features are padded with zeros to a multiple of the longest vector.
 const PADDING: usize = 8;
 /// Rows whitened at once: enough for a matrix product to pay.
 const WHITENED_ROWS: usize = 192;
+/// The basis functions of a grid that one sweep evaluates.
+const FUNCTIONS_AT_ONCE: usize = 16;
 /// What the sampler and the step rule keep for each row.
 const ROW_BYTES: f64 = 88.0;
 
@@ -42,7 +45,10 @@ impl<'a> Examples<'a> {
     /// Costs a pass, and one more for a kernel model.
     pub fn new(space: &Space<'a, '_>) -> Result<Self> {
         let (work, objective) = (space.work, &space.problem.objective);
-        let source = objective.source.in_memory().expect("a row-by-row solver is refused other sources");
+        let source = objective
+            .source
+            .in_memory()
+            .ok_or_else(|| Error::System("a row-by-row solver was given rows that are not in memory".into()))?;
         let (mut rows, count) = (source.slice(0..source.len()), source.len() as f64);
         let bytes = count * (ROW_BYTES + 8.0 * space.layout.outputs as f64) + 170.0 * space.layout.len() as f64;
         let mut _memory = vec![
@@ -61,9 +67,16 @@ impl<'a> Examples<'a> {
             };
             rows.features = Features::new(source.len(), values, size, None);
         }
+        if objective.basis.splines().is_some() {
+            let size = space.layout.features;
+            _memory.push(work.memory.reserve(8.0 * size as f64 * count, || {
+                format!("the values of {size} basis functions at every row: use newton, gd or nesterov")
+            })?);
+            rows.features = Features::new(source.len(), basis_values(space, &source.features)?.into(), size, None);
+        }
         let (width, profile) = (rows.features.dense_width, &objective.profile);
         let shift = |column: usize| profile.shift.as_ref().map_or(0.0, |shift| shift.dense[column]);
-        let centers = (0..width).map(|column| shift(column) + profile.center[column]).collect();
+        let centers = (0..width).map(|column| shift(column) + profile.center.get(column).unwrap_or(&0.0)).collect();
         let units = if space.units.is_empty() { vec![1.0; width] } else { space.units.clone() };
         let mut examples =
             Self { rows, sizes: Vec::new(), stride: width.next_multiple_of(PADDING), centers, units, _memory };
@@ -159,5 +172,24 @@ fn whitened<T: Real>(space: &Space<'_, '_>, basis: &KernelBasis, features: &Feat
         Ok(())
     })?;
     work.add_passes(1.0);
+    Ok(values)
+}
+
+/// The value of each basis function of a grid, for each row in turn.
+fn basis_values(space: &Space<'_, '_>, features: &Features<'_>) -> Result<Vec<f64>> {
+    let (objective, size) = (&space.problem.objective, space.layout.features);
+    let rows = Source::Memory(Rows { features: features.slice(0..features.rows), ..Rows::default() });
+    let mut values = vec![0.0; features.rows * size];
+    for first in (0..size).step_by(FUNCTIONS_AT_ONCE) {
+        let count = FUNCTIONS_AT_ONCE.min(size - first);
+        let mut units = vec![0.0; space.layout.columns() * count];
+        (0..count).for_each(|at| units[(first + at) * count + at] = 1.0);
+        let pass = Scores { coefficients: &objective.raw(&units), outputs: count };
+        let scores = rows.sweep(space.work, &objective.view, &pass)?.0.0;
+        for (row, scores) in values.chunks_exact_mut(size).zip(scores.chunks_exact(count)) {
+            row[first..][..count].copy_from_slice(scores);
+        }
+    }
+    space.work.add_passes(1.0);
     Ok(values)
 }

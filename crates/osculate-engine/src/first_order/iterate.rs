@@ -45,6 +45,8 @@ pub(super) struct Iterate {
     /// The intercept's feature, or 0 if there is none.
     constant: f64,
     dense: Vec<Dense>,
+    /// The dense columns that the ridge leaves alone.
+    free: Vec<u32>,
     sparse: Vec<Variable>,
     intercepts: Vec<Variable>,
     summing: bool,
@@ -65,6 +67,7 @@ impl Iterate {
             dense_width,
             constant: if layout.intercept { space.constant } else { 0.0 },
             dense: vec![Dense { value, drift, anchor, sum }; layout.outputs],
+            free: space.free.clone(),
             sparse: vec![Variable::default(); (layout.features - dense_width) * layout.outputs],
             intercepts: vec![Variable::default(); layout.outputs],
             summing: false,
@@ -159,6 +162,9 @@ impl Iterate {
             let moved = features.mul_add(push, old_drift).mul_add(-stepper.step, load(simd, value));
             ((moved - moved.max(-stepper.threshold).min(stepper.threshold)) * stepper.decay).store_slice(value);
             features.mul_add(change, old_drift).store_slice(drift);
+        }
+        for &column in &self.free {
+            dense.value[column as usize] /= stepper.decay;
         }
         if self.summing {
             add_scaled_with(simd, &mut dense.sum, 1.0, &dense.value);

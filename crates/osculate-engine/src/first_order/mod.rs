@@ -25,7 +25,7 @@ use walker::Walker;
 
 use crate::objective::overflow;
 use crate::solve::{Found, Problem};
-use crate::{Error, Result, Solver, StepValues};
+use crate::{Result, Solver, StepValues};
 
 /// Unless the user gives a `max_iter`.
 pub const DEFAULT_EPOCHS: usize = 1000;
@@ -54,30 +54,8 @@ pub fn takes_l1(solver: Solver) -> bool {
     !matches!(solver, Solver::Sgd | Solver::Sag)
 }
 
-/// Refuses a problem that `solver` cannot take.
-pub fn check(problem: &Problem<'_>, solver: Solver) -> Result<()> {
-    problem.check_solver(solver)?;
-    if problem.penalty.selects() && !takes_l1(solver) {
-        let problem = format!(
-            "must be 0 with the solver '{solver}', which has no proximal form: use newton, gd, nesterov, saga, svrg \
-             or katyusha"
-        );
-        return Err(Error::setting("l1_ratio", problem));
-    }
-    if goes_by_rows(solver) && problem.objective.source.in_memory().is_none() {
-        let problem = format!(
-            "'{solver}' draws single rows at random, and these rows are on disk or on other machines: use newton, gd \
-             or nesterov, or hold the data in memory"
-        );
-        return Err(Error::setting("solver", problem));
-    }
-    Ok(())
-}
-
 /// Minimises the problem from `start`, or else from the null model.
 pub fn solve(work: &Work<'_>, problem: &Problem<'_>, solver: Solver, start: Option<Vec<f64>>) -> Result<Found> {
-    check(problem, solver)?;
-
     let space = Space::new(work, problem)?;
     let examples = goes_by_rows(solver).then(|| Examples::new(&space)).transpose()?;
     let mut best = first_place(&space, start)?;

@@ -1,5 +1,6 @@
 //! The variables that first-order solvers move: those of centred columns, in the units that the penalty sees.
 
+use osculate_numerics::linalg::usable;
 use osculate_numerics::work::Work;
 
 use crate::Result;
@@ -12,9 +13,11 @@ pub(super) struct Space<'a, 'w> {
     pub work: &'a Work<'w>,
     pub problem: &'a Problem<'a>,
     pub layout: Layout,
-    /// The same for every variable but the intercepts.
+    /// The same for every variable but the intercepts and those of the `free` features.
     pub ridge: f64,
     pub lasso: f64,
+    /// In order.
+    pub free: Vec<u32>,
     /// What each feature is multiplied by. Empty when all are 1.
     pub units: Vec<f64>,
     /// The intercept's feature. It is sized like the others, so that one step length suits all.
@@ -49,20 +52,28 @@ impl<'a, 'w> Space<'a, 'w> {
         let origins = profile.center.iter().copied().enumerate().chain(restored).filter(|origin| origin.1 != 0.0);
         let size = |feature: usize| profile.variance(feature) * penalty.unit(feature).powi(2);
         // A whitened row is no longer than the kernel's value on the diagonal.
-        let row_size =
+        let mut row_size =
             if objective.basis.is_kernel() { profile.largest[0] } else { (0..layout.features).map(size).sum() };
         let constant = (row_size / objective.shape().entries.clamp(1.0, 10.0)).sqrt();
 
-        let units = (0..layout.features).map(|feature| penalty.unit(feature));
-        let is_scaled = units.clone().any(|unit| unit != 1.0);
+        let constant = if constant > 1e-140 { constant } else { 1.0 };
+        let mut units: Vec<f64> = (0..layout.features).map(|feature| penalty.unit(feature)).collect();
+        // The penalty gives a free feature no unit, so it is sized as the intercept is.
+        let free = penalty.free_features();
+        for &feature in &free {
+            units[feature as usize] = constant / usable(profile.variance(feature as usize).sqrt());
+            row_size += constant * constant;
+        }
+        let is_scaled = units.iter().any(|&unit| unit != 1.0);
         Ok(Self {
             work,
             problem,
             layout,
             ridge: penalty.least_ridge(),
             lasso: penalty.lasso(),
-            units: units.take(if is_scaled { layout.features } else { 0 }).collect(),
-            constant: if constant > 1e-140 { constant } else { 1.0 },
+            free,
+            units: if is_scaled { units } else { Vec::new() },
+            constant,
             row_size,
             origins: origins.collect(),
             _memory,
@@ -72,7 +83,8 @@ impl<'a, 'w> Space<'a, 'w> {
     /// Multiplies each feature's numbers by its unit, or divides them.
     fn rescale(&self, values: &mut [f64], divide: bool) {
         let apply = |row: &mut [f64], unit: f64| {
-            row.iter_mut().for_each(|value| *value = if divide { *value / unit } else { *value * unit })
+            // A feature of no unit is held at zero.
+            row.iter_mut().for_each(|value| *value = if divide && unit > 0.0 { *value / unit } else { *value * unit })
         };
         let (weights, intercepts) = values.split_at_mut(self.layout.weights());
         weights.chunks_exact_mut(self.layout.outputs).zip(&self.units).for_each(|(row, &unit)| apply(row, unit));
@@ -118,7 +130,8 @@ impl<'a, 'w> Space<'a, 'w> {
 
     /// The ridge and L1 weights of a variable.
     fn strengths(&self, index: usize) -> (f64, f64) {
-        if index < self.layout.weights() { (self.ridge, self.lasso) } else { (0.0, 0.0) }
+        let is_free = self.free.binary_search(&((index / self.layout.outputs) as u32)).is_ok();
+        if index < self.layout.weights() && !is_free { (self.ridge, self.lasso) } else { (0.0, 0.0) }
     }
 
     /// A proximal gradient step of length `step`.

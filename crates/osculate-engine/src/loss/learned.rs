@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activation, Dispersion, Link, RowLoss, Terms};
+use super::{Activation, Dispersion, MeanFunction, RowLoss, Terms};
 
 pub const MOST_KNOTS: usize = 48;
 
@@ -129,8 +129,8 @@ impl RowLoss for Learned {
         None
     }
 
-    fn link(&self) -> Link {
-        Link::Neuron(Activation::Learned)
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Activation(Activation::Learned)
     }
 
     fn dispersion(&self) -> Dispersion {

@@ -2,57 +2,28 @@
 //!
 //! Values are the excess over the least possible loss of the row, so that they keep their digits near a perfect fit.
 
+mod choice;
 mod family;
 mod learned;
+mod linked;
+mod mean_function;
 mod neuron;
 mod power_variance;
 mod shaped;
 
 mod trials;
 
+pub use choice::LossSettings;
 pub use family::{Family, Loss, MOST_ORDERED_CLASSES, Thresholds};
 pub use learned::{Curve, Labels, Learned, MOST_KNOTS, segment};
+pub use linked::Linked;
+pub use mean_function::MeanFunction;
 pub use neuron::{Activation, LEAK, NeuronError, Surrogate};
 use osculate_numerics::simd::{Simd, SimdBase, load_padded, store};
 pub use shaped::{Partial, ShapeRow, Shaped};
 
 use crate::Result;
-
-/// How the mean gives the score.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Link {
-    Identity,
-    Log,
-    Logit,
-    /// A score for each class.
-    Softmax,
-    /// One score, and a threshold between each class and the next.
-    Cumulative,
-    Neuron(Activation),
-}
-
-impl Link {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Identity => "identity",
-            Self::Log => "log",
-            Self::Logit => "logit",
-            Self::Softmax => "softmax",
-            Self::Cumulative => "cumulative_logit",
-            Self::Neuron(activation) => activation.name(),
-        }
-    }
-
-    /// The prediction for a single score. Only `Family::mean` knows a learned activation.
-    pub fn mean(self, score: f64) -> f64 {
-        match self {
-            Self::Identity | Self::Softmax | Self::Cumulative => score,
-            Self::Log => score.exp(),
-            Self::Logit => sigmoid(score),
-            Self::Neuron(activation) => activation.at(score).0,
-        }
-    }
-}
+use crate::link::{Link, ProbabilityLink, sigmoid, softplus};
 
 /// How a summary finds the scale of the noise.
 #[derive(Clone, Copy, PartialEq)]
@@ -100,7 +71,7 @@ pub trait RowLoss {
     /// C in |l'''| <= C l'', if there is one.
     fn concordance(&self) -> Option<f64>;
 
-    fn link(&self) -> Link;
+    fn mean_function(&self) -> MeanFunction;
 
     fn dispersion(&self) -> Dispersion;
 
@@ -116,12 +87,15 @@ pub trait RowLoss {
 
     /// The best constant score for targets of this mean, or a guess at it.
     fn best_score(&self, mean: f64) -> f64 {
-        match self.link() {
-            Link::Identity | Link::Neuron(_) => mean,
-            Link::Log | Link::Softmax => mean.ln(),
-            Link::Cumulative => 0.0,
-            // Beyond these the probability rounds to 0 or 1.
-            Link::Logit => (mean / (1.0 - mean)).ln().clamp(-700.0, 36.0),
+        match self.mean_function() {
+            // The limits keep the score finite where one class has all the weight.
+            MeanFunction::Link(link) if link.function().of_probability().is_some() => {
+                link.function().score(mean.clamp(1e-304, 1.0 - f64::EPSILON))
+            }
+            MeanFunction::Link(link) => link.function().score(mean),
+            MeanFunction::Softmax => mean.ln(),
+            MeanFunction::Cumulative => 0.0,
+            MeanFunction::Activation(_) => mean,
         }
     }
 
@@ -214,12 +188,22 @@ impl Family {
         self.loss().name()
     }
 
-    pub fn link(&self) -> Link {
-        self.with(|loss| loss.link())
+    pub fn mean_function(&self) -> MeanFunction {
+        self.with(|loss| loss.mean_function())
+    }
+
+    /// If a single score gives the mean.
+    pub fn link(&self) -> Option<Link> {
+        if let MeanFunction::Link(link) = self.mean_function() { Some(link) } else { None }
+    }
+
+    /// For two classes, and for shares.
+    pub fn probability_link(&self) -> Option<&'static dyn ProbabilityLink> {
+        self.link()?.function().of_probability()
     }
 
     pub fn activation(&self) -> Option<Activation> {
-        if let Link::Neuron(activation) = self.link() { Some(activation) } else { None }
+        if let MeanFunction::Activation(activation) = self.mean_function() { Some(activation) } else { None }
     }
 
     /// The activation, if it was learned.
@@ -229,12 +213,17 @@ impl Family {
 
     /// The prediction for a single score.
     pub fn mean(&self, score: f64) -> f64 {
-        self.curve().map_or_else(|| self.link().mean(score), |curve| curve.at(score).0)
+        match (self.mean_function(), self.curve()) {
+            (_, Some(curve)) => curve.at(score).0,
+            (MeanFunction::Link(link), _) => link.function().mean(score),
+            (MeanFunction::Activation(activation), _) => activation.at(score).0,
+            (MeanFunction::Softmax | MeanFunction::Cumulative, _) => score,
+        }
     }
 
     /// Scores a row.
     pub fn outputs(&self) -> usize {
-        self.with(|loss| loss.classes().filter(|_| loss.link() == Link::Softmax)).unwrap_or(1)
+        self.with(|loss| loss.classes().filter(|_| loss.mean_function() == MeanFunction::Softmax)).unwrap_or(1)
     }
 
     pub fn classifies(&self) -> bool {
@@ -242,7 +231,7 @@ impl Family {
     }
 
     pub fn has_log_link(&self) -> bool {
-        self.link() == Link::Log
+        self.link() == Some(Link::Log)
     }
 
     pub fn concordance(&self) -> Option<f64> {
@@ -334,13 +323,4 @@ fn fill_pointwise<S: Simd>(simd: S, loss: &impl Pointwise, targets: &[f64], scor
         store::<S>(slope, &mut terms.slope[start..]);
         store::<S>(curvature, &mut terms.curvature[start..]);
     }
-}
-
-pub fn sigmoid(score: f64) -> f64 {
-    let small = (-score.abs()).exp();
-    (if score >= 0.0 { 1.0 } else { small }) / (1.0 + small)
-}
-
-pub fn softplus(score: f64) -> f64 {
-    score.max(0.0) + (-score.abs()).exp().ln_1p()
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dispersion, Link, RowLoss, Terms, sigmoid, softplus};
+use super::{Dispersion, MeanFunction, RowLoss, Terms, sigmoid, softplus};
 use crate::named_choices;
 
 named_choices! {
@@ -150,8 +150,8 @@ impl RowLoss for Surrogate {
         matches!(self.activation, Activation::Elu | Activation::Softplus).then_some(1.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Neuron(self.activation)
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Activation(self.activation)
     }
 
     fn dispersion(&self) -> Dispersion {
@@ -200,8 +200,8 @@ impl RowLoss for NeuronError {
         None
     }
 
-    fn link(&self) -> Link {
-        Link::Neuron(self.activation)
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Activation(self.activation)
     }
 
     fn dispersion(&self) -> Dispersion {

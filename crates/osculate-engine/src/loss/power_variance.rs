@@ -60,8 +60,8 @@ impl<L: PowerVariance> RowLoss for L {
         Some((2.0 - self.power()).max(self.power() - 1.0))
     }
 
-    fn link(&self) -> Link {
-        Link::Log
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Log)
     }
 
     fn dispersion(&self) -> Dispersion {

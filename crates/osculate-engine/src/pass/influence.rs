@@ -30,8 +30,8 @@ pub struct Influence<'a> {
     pub correction: f64,
     /// For each feature that no step spans: the inverse of its diagonal entry of the Hessian. Empty if there are none.
     pub own_leverages: Cow<'a, [f64]>,
-    /// The cluster of each row, counted from 0, and how many there are.
-    pub clusters: Option<(Cow<'a, [u32]>, usize)>,
+    /// How many clusters the rows are in, or 0.
+    pub clusters: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,18 +44,12 @@ pub struct InfluenceSums {
 }
 merge_fields!(InfluenceSums: products, pulls, weights);
 
-impl Influence<'_> {
-    fn cluster_count(&self) -> usize {
-        self.clusters.as_ref().map_or(0, |clusters| clusters.1)
-    }
-}
-
 impl Pass for Influence<'_> {
     const NAME: &'static str = "influence";
     type Total = InfluenceSums;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<InfluenceSums> {
-        let (count, outputs, clusters) = (self.count, self.at.family.outputs(), self.cluster_count());
+        let (count, outputs, clusters) = (self.count, self.at.family.outputs(), self.clusters);
         let (pulls, weights) = (vec![0.0; clusters * count], vec![0.0; clusters]);
         let mut sums = InfluenceSums { products: Lower::zeros(count), pulls, weights };
         let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
@@ -88,9 +82,9 @@ impl Pass for Influence<'_> {
                     add_scaled(&mut pull, partial.slope, &self.shape_steps[partial.index]);
                 }
                 scale(&mut pull, factor);
-                match &self.clusters {
-                    Some((clusters, _)) => {
-                        let cluster = clusters[block.first as usize + row] as usize;
+                match block.keys.clusters.get(row) {
+                    Some(&cluster) => {
+                        let cluster = cluster as usize;
                         add_scaled(&mut sums.pulls[cluster * count..][..count], 1.0, &pull);
                         sums.weights[cluster] += weight;
                     }
@@ -114,6 +108,6 @@ impl Pass for Influence<'_> {
     }
 
     fn bytes(&self) -> usize {
-        8 * self.count * (self.count + self.cluster_count() + 16 * BATCH_ROWS)
+        8 * self.count * (self.count + self.clusters + 16 * BATCH_ROWS)
     }
 }

@@ -1,10 +1,12 @@
 //! Least squares for many targets at once, as products of matrices.
 
+use std::borrow::Cow;
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use osculate_numerics::matrix::Floats;
 use osculate_numerics::simd::vector::add_scaled;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Pass;
 use crate::Result;
@@ -13,17 +15,24 @@ use crate::design::Blocks;
 /// A row of leverage 1 is all that holds some coefficient.
 const LEAST_SPARE_LEVERAGE: f64 = 1e-9;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct ManyResiduals<'a> {
-    /// For each row of the source in turn, `count` numbers.
-    pub targets: &'a [f64],
+    /// How many targets the rows have.
     pub count: usize,
     /// With an output for each target. If there are only `count`, they are the intercepts.
-    pub coefficients: &'a [f64],
+    pub coefficients: Cow<'a, [f64]>,
     /// The features, with any intercept, whose products with the residuals are wanted, or 0.
     pub columns: usize,
-    /// As in `LeaveOneOut`, with the total weight. If there is one, each residual is that of a fit without its row.
-    pub leaving_out: Option<(&'a [f64], usize, f64)>,
+    /// If it is given, each residual is that of a fit without its row.
+    pub leaving_out: Option<Leverages<'a>>,
+}
+
+/// What gives the leverage of each row, as in `LeaveOneOut`.
+#[derive(Serialize, Deserialize)]
+pub struct Leverages<'a> {
+    pub basis: Cow<'a, [f64]>,
+    pub rank: usize,
+    pub total_weight: f64,
 }
 
 impl Pass for ManyResiduals<'_> {
@@ -39,11 +48,13 @@ impl Pass for ManyResiduals<'_> {
             let (rows, features) = (block.len(), &block.features);
             let is_constant = self.coefficients.len() == count && (features.width() > 0 || self.columns == 1);
             if !is_constant {
-                features.multiply(self.coefficients, count, &mut scores);
+                features.multiply(&self.coefficients, count, &mut scores);
             }
-            self.leaving_out.iter().for_each(|&(basis, size, _)| block.changes(basis, size, &mut changes));
+            if let Some(leverages) = &self.leaving_out {
+                block.changes(&leverages.basis, leverages.rank, &mut changes);
+            }
             pulls.clear();
-            pulls.extend_from_slice(&self.targets[block.first as usize * count..][..rows * count]);
+            pulls.extend_from_slice(&block.all_targets);
             for (row, pulls) in pulls.chunks_exact_mut(count).enumerate() {
                 let (mut weight, offset) = (block.weights[row], block.offsets.get(row).copied().unwrap_or(0.0));
                 if weight == 0.0 {
@@ -51,12 +62,12 @@ impl Pass for ManyResiduals<'_> {
                     continue;
                 }
                 match is_constant {
-                    true => add_scaled(pulls, -1.0, self.coefficients),
+                    true => add_scaled(pulls, -1.0, &self.coefficients),
                     false => pulls.iter_mut().zip(scores[row..].iter().step_by(rows)).for_each(|(y, t)| *y -= t),
                 }
-                if let Some((_, _, total)) = self.leaving_out {
+                if let Some(leverages) = &self.leaving_out {
                     let span: f64 = changes[row..].iter().step_by(rows).map(|change| change * change).sum();
-                    weight /= (1.0 - weight * span / total).max(LEAST_SPARE_LEVERAGE).powi(2);
+                    weight /= (1.0 - weight * span / leverages.total_weight).max(LEAST_SPARE_LEVERAGE).powi(2);
                 }
                 for (pull, square) in pulls.iter_mut().zip(&mut squares) {
                     let residual = *pull - offset;

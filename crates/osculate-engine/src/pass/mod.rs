@@ -36,7 +36,7 @@ pub use influence::Influence;
 pub use leave_one_out::LeaveOneOut;
 pub use likelihood::Likelihood;
 pub use links::Links;
-pub use many_targets::ManyResiduals;
+pub use many_targets::{Leverages, ManyResiduals};
 pub use moments::{Describe, Moments};
 pub use near_kink::{NearKink, Side};
 pub use nesting::Nesting;

@@ -7,7 +7,7 @@ use super::Problem;
 use crate::Result;
 use crate::newton::allowed_gap;
 use crate::objective::{ByRows, Matrices, Objective, Point, ROUNDING, Request};
-use crate::pass::ManyResiduals;
+use crate::pass::{Leverages, ManyResiduals};
 use crate::penalty::Penalty;
 use crate::precondition::{Cholesky, InverseRoot, Site};
 
@@ -36,8 +36,7 @@ pub struct Fitted {
 pub struct LeastSquares<'p, 'w> {
     work: &'p Work<'w>,
     problem: &'p Problem<'p>,
-    /// For each row in turn, one of each.
-    targets: &'p [f64],
+
     gram: Matrices,
     /// Of each target, or zeros if there is no intercept.
     means: Vec<f64>,
@@ -60,12 +59,12 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
             .then(|| Cholesky::inverse_bytes(layout) + 64.0 * (layout.len() * count) as f64)
     }
 
-    pub fn new(work: &'p Work<'w>, problem: &'p Problem<'p>, targets: &'p [f64], count: usize) -> Result<Self> {
+    pub fn new(work: &'p Work<'w>, problem: &'p Problem<'p>, count: usize) -> Result<Self> {
         let (objective, weight) = (&problem.objective, problem.objective.sums.weight);
         let gram = objective.gram(work, &problem.null, Request::exact())?;
         let mut means = vec![0.0; count];
         if objective.layout.intercept {
-            let pass = ManyResiduals { targets, count, coefficients: &means, columns: 1, leaving_out: None };
+            let pass = ManyResiduals { count, coefficients: means[..].into(), columns: 1, leaving_out: None };
             means = objective
                 .sweep(work, &objective.intercept_only().view, &pass)?
                 .1
@@ -73,7 +72,7 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
                 .map(|sum| sum / weight)
                 .collect();
         }
-        let mut found = Self { work, problem, targets, gram, means, variances: Vec::new(), products: Mat::new() };
+        let mut found = Self { work, problem, gram, means, variances: Vec::new(), products: Mat::new() };
         (found.variances, found.products) = found.residuals(&found.means)?;
         Ok(found)
     }
@@ -82,7 +81,7 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
     fn residuals(&self, coefficients: &[f64]) -> Result<(Vec<f64>, Mat<f64>)> {
         let (objective, count) = (&self.problem.objective, self.means.len());
         let (columns, weight) = (objective.layout.len(), objective.sums.weight);
-        let pass = ManyResiduals { targets: self.targets, count, coefficients, columns, leaving_out: None };
+        let pass = ManyResiduals { count, coefficients: coefficients.into(), columns, leaving_out: None };
         let (squares, mut products) = objective.sweep(self.work, &objective.view, &pass)?;
         objective.basis.project(&mut products, count);
         let means = Mat::from_fn(columns, count, |column, target| products[column * count + target] / weight);
@@ -149,8 +148,8 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
             }
         });
         let basis = objective.raw(&root.basis);
-        let leaving_out = Some((&basis[..], size, objective.sums.weight));
-        let pass = ManyResiduals { targets: self.targets, count, coefficients: &coefficients, columns: 0, leaving_out };
+        let leaving_out = Some(Leverages { basis, rank: size, total_weight: objective.sums.weight });
+        let pass = ManyResiduals { count, coefficients: coefficients.into(), columns: 0, leaving_out };
         let squares = objective.sweep(work, &objective.view, &pass)?.0;
         Ok(chosen.iter().map(|&target| squares[target] / objective.sums.weight).collect())
     }

@@ -108,16 +108,6 @@ impl<'a> Problem<'a> {
         Ok(newton.into_found(ending))
     }
 
-    /// Only Newton's usual way can estimate the parameters of a loss, or narrow its smoothing.
-    pub fn check_solver(&self, solver: Solver) -> Result<()> {
-        let family = self.objective.family;
-        if family.is_fixed() || solver == Solver::Newton {
-            return Ok(());
-        }
-        let unless = if family.theta().is_some() { ", unless theta is given" } else { "" };
-        Err(Error::setting("solver", format!("must be newton for the {} loss{unless}, not {solver}", family.name())))
-    }
-
     /// For a problem with no penalty: pins the columns that others reproduce.
     pub fn pin_dependent_columns(&mut self, work: &Work<'_>) -> Result<Dependence> {
         let curvature =

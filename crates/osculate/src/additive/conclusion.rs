@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use osculate_engine::design::{Axis, Grid};
-use osculate_engine::newton::{Ending, Found};
 use osculate_engine::pass::{Scored, TermMoments};
-use osculate_engine::solve::null_model;
 use osculate_numerics::simd::vector::add_scaled;
 
 use super::AdditiveSettings;
@@ -14,12 +12,12 @@ use super::fit::Fit;
 use super::posterior::Test;
 use super::summary::Findings;
 use super::tuning::Tuning;
-use crate::data::listing;
-use crate::encode::Response;
-use crate::fit::Prepared;
-use crate::inference::MOST_RESIDUALS;
-use crate::model::{Additive, AdditiveTerm, Intervals, Uncertainty, balance_intercepts};
-use crate::{Model, Report, Result, Status, Step, Summary};
+use crate::capabilities::{Feature, Kind, Uses};
+use crate::fit::{Prepared, Solution, separable};
+use crate::inference::Goodness;
+use crate::model::{Additive, Uncertainty, balance_intercepts};
+use crate::wording::listing;
+use crate::{AdditiveTerm, Model, Report, Result, Status};
 
 /// What the curvature says at the chosen strengths. It is read before any constraint's barrier adds to it.
 pub(super) struct Judged {
@@ -30,7 +28,6 @@ pub(super) struct Judged {
     dependent: Vec<usize>,
     doubts: Vec<Vec<f64>>,
     inflation: f64,
-    pub warnings: Vec<String>,
 }
 
 impl Judged {
@@ -43,7 +40,6 @@ impl Judged {
             dependent: tuning.dependent.clone(),
             doubts: fit.threshold_covariance_root()?,
             inflation: tuning.inflation,
-            warnings: Vec::new(),
         })
     }
 
@@ -51,16 +47,12 @@ impl Judged {
         mut self,
         mut fit: Fit<'_, '_>,
         prepared: &Prepared<'_>,
-        found: Found,
+        solution: Solution,
         settings: &AdditiveSettings,
     ) -> Result<(Model, Report)> {
-        let Found { point, ending, history } = found;
-        fit.state.point = point;
-        // Deviances of numbers are compared at the same parameters. A model of classes keeps its null model.
-        if !fit.family().parameters().is_empty() && !fit.family().classifies() {
-            fit.problem.control.null = null_model(fit.work, &fit.problem.objective)?.loss;
-        }
-        let report = self.report(&fit, prepared, &ending, history);
+        let Solution { coefficients, loss, mut report, separating } = solution;
+        fit.state.point.coefficients = coefficients;
+        self.add_notes(&fit, &separating, &mut report);
         let (outputs, tiles) = (fit.outputs(), fit.terms());
         let mut values = fit.problem.constraints.enforced(&fit.values());
         let at = Scored { family: fit.family(), coefficients: values[..].into(), damping: 0.0 };
@@ -82,8 +74,17 @@ impl Judged {
             pieces.iter().for_each(|&piece| self.unshift(&mut grid, piece, &mut values, centres));
         }
         balance_intercepts(&mut values[grid.tiles[0].start * outputs..]);
-        let mut encoder = prepared.encoder.clone();
-        encoder.response.family = fit.family();
+        let encoder = prepared.encoder.with_family(fit.family());
+        let thresholds = fit.family().thresholds().map_or(0, |_| fit.family().parameters().len());
+        let goodness = Goodness {
+            objective: &fit.problem.objective,
+            response: &encoder.response,
+            coefficients: fit.coefficients(),
+            loss,
+            // The dispersion that the strengths were chosen with takes the place of the one that this would give.
+            curvature: 1.0,
+            df: self.freedoms.iter().sum::<f64>() + thresholds as f64,
+        };
         let findings = Findings {
             fit: &fit,
             encoder: &encoder,
@@ -93,15 +94,17 @@ impl Judged {
             tests: &self.tests,
             uncertainty: self.uncertainty.as_ref(),
             doubts: &self.doubts,
-            freedom: self.freedoms.iter().sum(),
+
             inflation: self.inflation,
         };
-        let summary = findings.summary();
-        let intervals = Self::intervals(&fit, &encoder.response, &summary)?;
+        let summary = findings.summary(&goodness)?;
+        let has_intervals =
+            Uses::new(Kind::Additive).with_family(&fit.family()).with(Feature::Intervals).check().is_ok();
+        let intervals = has_intervals.then(|| goodness.intervals(fit.work, None, &summary)).transpose()?;
 
-        let additive = Additive { terms, tiles, uncertainty: self.uncertainty, dispersion: fit.dispersion };
+        let additive = Additive { terms, tiles, uncertainty: self.uncertainty, by_target: Vec::new() };
         let mut model = Model::additive(encoder, Arc::new(grid), values, settings, additive, centres)?;
-        model.set_summary(Some(summary));
+        model.set_summary(summary);
         model.set_intervals(intervals);
         Ok((model, report))
     }
@@ -127,47 +130,25 @@ impl Judged {
         }
     }
 
-    fn report(&self, fit: &Fit<'_, '_>, prepared: &Prepared<'_>, ending: &Ending, history: Vec<Step>) -> Report {
-        let notes = prepared.notes.clone();
-        let mut report =
-            Report { rows: prepared.rows, alpha: fit.alpha(), notes, newton_steps: history.len(), ..Report::default() };
-        report.conclude(fit.work, &fit.problem.control, ending, &fit.state.point, history);
+    fn add_notes(&self, fit: &Fit<'_, '_>, separating: &[usize], report: &mut Report) {
         let names = |pieces: &[usize]| {
-            let mut names: Vec<&str> = pieces.iter().map(|&piece| fit.pieces[piece].name.as_str()).collect();
+            let mut names: Vec<String> = pieces.iter().map(|&piece| fit.pieces[piece].name.clone()).collect();
             names.dedup();
-            listing(names.into_iter())
+            names
         };
-        report.warnings.clone_from(&self.warnings);
         if self.inflation > 1.0 {
-            let rows = self.inflation;
-            report
-                .notes
-                .push(format!("held-out rows call for smoother terms, so the strengths count {rows} rows as one"));
+            let note =
+                format!("held-out rows call for smoother terms, so the strengths count {} rows as one", self.inflation);
+            report.notes.push(note.into());
         }
         if !self.dependent.is_empty() {
-            report
-                .notes
-                .push(format!("earlier terms reproduce part of {}, which is held at zero", names(&self.dependent)));
+            let terms = listing(names(&self.dependent).iter());
+            report.notes.push(format!("earlier terms reproduce part of {terms}, which is held at zero").into());
         }
-        if ending.status == Status::Separable {
-            let pieces = ending.separating.iter().map(|&feature| fit.basis.tile_of(feature));
-            let separating: Vec<usize> = pieces.filter(|&piece| piece > 0).collect();
-            report.message = Some(format!(
-                "the data is separable by {}: the loss falls for ever as coefficients grow, so there is no optimum. The \
-                 model predicts, but those coefficients mean nothing: put the term inside s(), which shrinks it",
-                names(&separating)
-            ));
+        if report.status == Status::Separable {
+            let pieces = separating.iter().map(|&feature| fit.basis.tile_of(feature)).filter(|&piece| piece > 0);
+            report.message =
+                Some(separable(&names(&pieces.collect::<Vec<_>>()), "put the term inside s(), which shrinks it"));
         }
-        report
-    }
-
-    /// What `predict_interval` needs beside the uncertainty, if the loss has intervals.
-    fn intervals(fit: &Fit<'_, '_>, response: &Response, summary: &Summary) -> Result<Option<Intervals>> {
-        if Intervals::check(fit.family(), true).is_err() {
-            return Ok(None);
-        }
-        let outcomes = || fit.problem.objective.outcomes(fit.work, fit.coefficients(), MOST_RESIDUALS);
-        let rows = if Intervals::need_residuals(fit.family()) { outcomes()? } else { Vec::new() };
-        Ok(Some(Intervals::new(None, Some(summary), response, &rows)))
     }
 }

@@ -5,9 +5,10 @@ use osculate_engine::objective::RowObjective;
 
 use super::catalogue::Catalogue;
 use super::fit::Fit;
-use super::tuning::Tuning;
-use super::{FIRST_TUNING, pairs};
+use super::pairs;
+use super::tuning::{Patience, Tuning};
 use crate::Result;
+use crate::fit::Part;
 
 const INFLATIONS: [f64; 6] = [1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
 /// Further parts are held out in turn until they have this many rows.
@@ -24,9 +25,9 @@ pub(super) struct Outset<'o, 'a, 'w> {
 impl Outset<'_, '_, '_> {
     /// The largest factor whose loss on the rows held out of the `parts` is within a standard error of the least. With
     /// few groups, a model that has learnt them often wins by luck.
-    pub fn inflation(&self, parts: &[[RowObjective<'_>; 2]], catalogue: &mut Catalogue<'_>) -> Result<f64> {
+    pub fn inflation(&self, parts: &[Part<'_>], catalogue: &mut Catalogue<'_>) -> Result<f64> {
         let (mut by_part, mut rows) = (Vec::new(), 0);
-        for [training, held] in parts {
+        for Part { training, held } in parts {
             let mut losses = [0.0; INFLATIONS.len()];
             self.add_losses(training, held, catalogue, &mut losses)?;
             by_part.push(losses);
@@ -66,7 +67,7 @@ impl Outset<'_, '_, '_> {
             tuning.inflation = inflation;
             fit.restart()?;
             tuning.pin_dependent(&mut fit)?;
-            tuning.run(&mut fit, FIRST_TUNING.0, FIRST_TUNING.1)?;
+            tuning.run(&mut fit, Patience::ROUGH)?;
             if self.interactions != Some(0) {
                 pairs::search(&mut fit, &mut tuning, catalogue, self.interactions)?;
             }

@@ -5,9 +5,9 @@ use osculate_engine::loss::Family;
 use osculate_numerics::work::Work;
 
 use super::AdditiveSettings;
-use super::catalogue::Catalogue;
+use super::steps::PosedAdditive;
 use crate::encode::Encoder;
-use crate::fit::Prepared;
+use crate::fit::{Prepared, Splitter};
 use crate::{Options, Result};
 
 /// A fit to half of the rows starts from the fit to all, and has forgotten the others once a step gains less
@@ -31,17 +31,18 @@ pub(crate) struct Pilot {
 impl Pilot {
     /// The rows all have weight, and come in a random order.
     pub fn fit(work: &Work<'_>, encoder: &Encoder, rows: Rows<'static>, seed: u64) -> Result<Self> {
-        let prepared = Prepared::new(work, encoder.clone(), Source::Memory(rows.slice(0..rows.len())), false)?;
+        let prepared = Prepared::new(work, encoder.clone().into(), Source::Memory(rows.slice(0..rows.len())), false)?;
         let options = Options { seed, ..Options::default() };
         let settings = AdditiveSettings { interactions: Some(0), options, ..AdditiveSettings::default() };
-        let mut catalogue = Catalogue::new(work, &prepared, true)?;
-        let (mut fit, mut tuning) = settings.roughly_tuned(work, &prepared, &mut catalogue)?;
+        let mut posed = PosedAdditive::new(&settings, work, &prepared)?;
+        posed.tune_roughly()?;
+        let PosedAdditive { catalogue, mut fit, mut tuning, .. } = posed;
         tuning.update(&mut fit, true)?;
         fit.settle(FORGOTTEN, MOST_STEPS)?;
 
         let mut fits = [(); 3].map(|()| fit.values());
         for (half, values) in fits[..2].iter_mut().enumerate() {
-            let seen = rows.take(&(0..rows.len()).filter(|&row| Self::has_seen(half, row)).collect::<Vec<_>>());
+            let seen = rows.take(&(0..rows.len()).filter(|&row| Self::has_seen(half, &rows, row)).collect::<Vec<_>>());
             if seen.len() > 0 {
                 let mut part = fit.on_rows(fit.columns.on_rows(work, seen)?);
                 part.state.history.clear();
@@ -59,7 +60,7 @@ impl Pilot {
     }
 
     /// Whether one of the fits to half of the rows has seen a row.
-    pub fn has_seen(fit: usize, row: usize) -> bool {
-        row % 2 == fit
+    pub fn has_seen(fit: usize, rows: &Rows<'_>, row: usize) -> bool {
+        Splitter::half(rows.keys.positions.get(row).copied(), row as u64) == fit
     }
 }

@@ -1,7 +1,6 @@
 //! The summary of an additive model: its plain coefficients with their errors, and a test of every term.
 
 use osculate_engine::design::{Axis, Grid};
-use osculate_engine::loss::Dispersion;
 use osculate_numerics::simd::vector::dot;
 
 use super::fit::Fit;
@@ -9,8 +8,9 @@ use super::piece::Role;
 use super::posterior::Test;
 use crate::distributions::wald_tail;
 use crate::encode::Encoder;
+use crate::inference::Goodness;
 use crate::model::{AdditiveTerm, Uncertainty};
-use crate::{Summary, TermTest};
+use crate::{Result, Summary, TermTest};
 
 /// With more plain coefficients than this, their covariance is left out.
 const MOST_COVARIED: usize = 1000;
@@ -26,8 +26,7 @@ pub(super) struct Findings<'f, 'a, 'w> {
     pub uncertainty: Option<&'f Uncertainty>,
     /// See `Fit::threshold_covariance_root`.
     pub doubts: &'f [Vec<f64>],
-    /// The degrees of freedom of the whole model.
-    pub freedom: f64,
+
     pub inflation: f64,
 }
 
@@ -40,18 +39,15 @@ struct Line {
 }
 
 impl Findings<'_, '_, '_> {
-    pub fn summary(&self) -> Summary {
-        let (fit, family) = (self.fit, self.fit.family());
-        let mut summary = Summary {
-            dispersion: Some(fit.dispersion / self.inflation),
-            deviance: 2.0 * fit.state.point.loss * fit.weight(),
-            null_deviance: 2.0 * fit.problem.control.null * fit.weight(),
-            rows: fit.rows(),
-            df_residual: (fit.rows() as f64 - self.freedom - family.parameters().len() as f64).max(0.0),
-            is_studentised: family.with(|loss| loss.dispersion()) != Dispersion::Known,
-            notes: vec!["errors and tests take the strengths, and any pairs that were found, as given".into()],
-            ..Summary::default()
-        };
+    pub fn summary(&self, goodness: &Goodness<'_>) -> Result<Summary> {
+        let fit = self.fit;
+        let (mut summary, pearson) = goodness.summary(fit.work)?;
+        summary.dispersion = Some(fit.dispersion / self.inflation);
+        summary.df_residual = summary.df_residual.max(0.0);
+        summary.notes.push("errors and tests take the strengths, and any pairs that were found, as given".into());
+        if let Some((finding, _)) = goodness.overdispersion(pearson) {
+            summary.notes.push(format!("{finding}, which the errors allow for and the AIC does not"));
+        }
         if self.inflation > 1.0 {
             summary.notes.push(format!(
                 "their variances are {} times those of independent rows, as the strengths assume",
@@ -63,7 +59,7 @@ impl Findings<'_, '_, '_> {
             .filter_map(|(term, test)| test.of_free_scores(fit.outputs()).of(&term.name, summary.df_of_tests()))
             .collect();
         self.uncertainty.iter().for_each(|uncertainty| self.tabulate(uncertainty, &mut summary));
-        summary
+        Ok(summary)
     }
 
     fn lines(&self) -> Vec<Line> {

@@ -23,6 +23,20 @@ const DEPENDENT: f64 = 1e-11;
 const LEAST_CURVED: f64 = 0.15;
 const MOST_CURVED: f64 = 0.7;
 
+/// When tuning stops.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    /// In log-likelihood, for each piece.
+    pub least_gain: f64,
+    pub most_rounds: usize,
+}
+
+impl Patience {
+    /// Before pairs or all the rows are brought in.
+    pub const ROUGH: Self = Self { least_gain: 0.3, most_rounds: 12 };
+    pub const FINAL: Self = Self { least_gain: 0.03, most_rounds: 20 };
+}
+
 /// What carries over from one spell of tuning to the next.
 pub(super) struct Tuning {
     /// The loss that was asked for, and how many times as wide the fit's kink is.
@@ -49,15 +63,14 @@ impl Tuning {
         }
     }
 
-    /// Tunes until a round gains less log-likelihood than `enough` for each piece.
-    pub fn run(&mut self, fit: &mut Fit<'_, '_>, enough: f64, most_rounds: usize) -> Result<()> {
+    pub fn run(&mut self, fit: &mut Fit<'_, '_>, Patience { least_gain, most_rounds }: Patience) -> Result<()> {
         for round in 0.. {
             self.soften(fit)?;
             fit.suit_smoothing()?;
             // The first step is needed before the parameters of a loss mean anything.
             if !fit.family().parameters().is_empty() && !fit.state.history.is_empty() {
                 fit.penalise();
-                let least = enough * fit.alpha();
+                let least = least_gain * fit.alpha();
                 fit.state = fit.problem.step_jointly(fit.work, std::mem::take(&mut fit.state), least)?;
                 self.family = fit.family();
             }
@@ -70,7 +83,7 @@ impl Tuning {
                 break;
             }
             let step = fit.step(ROUGH_STEP)?;
-            let has_settled = is_steady && gain.max(step.promised / fit.alpha()) < enough * fit.pieces.len() as f64;
+            let has_settled = is_steady && gain.max(step.promised / fit.alpha()) < least_gain * fit.pieces.len() as f64;
             if step.length == 0.0 || has_settled {
                 break;
             }

@@ -3,14 +3,16 @@
 use osculate_engine::loss::{Dispersion, Terms};
 
 use super::labels::{Labels, Picked};
-use super::{counted, row_list};
 use crate::encode::Response;
-use crate::{Model, Report, Result};
+use crate::wording::counted;
+use crate::{Model, Note, Report, Result};
 
 /// The rows that say where the labels lie, and what the loss of an ordinary row is.
 const SAMPLE: usize = 1000;
-/// A handful is this share of the rows, or this many if that is more. No more than the last are ever looked at.
-const HANDFUL: (f64, usize, usize) = (0.01, 5, 10_000);
+/// A handful is this share of the rows, within these limits.
+const HANDFUL_SHARE: f64 = 0.01;
+const LEAST_HANDFUL: usize = 5;
+const MOST_HANDFUL: usize = 10_000;
 /// The loss of each of them is at least this many times that of an ordinary row.
 const OUTSTANDING: f64 = 30.0;
 
@@ -24,7 +26,7 @@ pub(super) fn point_out(labels: &Labels<'_>, model: &Model, report: &mut Report)
         return Ok(());
     }
     let (rows, distance) = (labels.data.rows(), |row: &(usize, f64)| (row.1 - bulk.centre).abs());
-    let handful = ((HANDFUL.0 * rows as f64) as usize).clamp(HANDFUL.1, HANDFUL.2).min(labels.room());
+    let handful = ((HANDFUL_SHARE * rows as f64) as usize).clamp(LEAST_HANDFUL, MOST_HANDFUL).min(labels.room());
     if suspects.len() > handful {
         suspects.select_nth_unstable_by(handful, |a, b| distance(b).total_cmp(&distance(a)));
     }
@@ -47,11 +49,11 @@ pub(super) fn point_out(labels: &Labels<'_>, model: &Model, report: &mut Report)
     if share > 0.5 && is_missed {
         heavy.sort_by(|a, b| b.1.total_cmp(&a.1));
         report.dominant_rows = heavy.into_iter().map(|row| row.0).collect();
-        report.notes.push(format!(
-            "most of the loss comes from {}: {}. If such labels are errors, set clip='auto'",
-            counted(report.dominant_rows.len()),
-            row_list(&report.dominant_rows)
-        ));
+        let start =
+            Note::from(format!("most of the loss comes from {}: ", counted(report.dominant_rows.len(), "label")));
+        report
+            .notes
+            .push(start.rows(&report.dominant_rows).then(". If such labels are errors, ").advice("clip", "auto"));
     }
     Ok(())
 }

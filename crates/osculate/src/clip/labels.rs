@@ -4,55 +4,14 @@ use std::borrow::Cow;
 
 use osculate_numerics::random::mix;
 
+use super::rule::{LocationScale, level, typical_size};
+use crate::data::Keys;
 use crate::encode::Sides;
+use crate::fit::within;
 use crate::{Data, Dataset, Model, Options, Result, Table, Target};
 
-/// Where few sizes are above zero, a tenth of those may well be wild. So sizes beyond these multiples of the median and
-/// of the 20th percentile, which clean tails stay below, have no say in what is typical.
-const PLAUSIBLE: [(f64, f64); 2] = [(0.5, 100.0), (0.2, 500.0)];
-/// A label within this many spreads of the centre is never wild. For Gaussian labels that is 6.6 standard deviations.
-const TAME: f64 = 4.0;
 /// One copy of some rows may take this share of the memory limit. A few are held at once.
 const COPY_MEMORY: f64 = 0.05;
-
-/// The least of the weighted values that has at most `above` of weight beyond it.
-pub(crate) fn level(mut values: Vec<(f64, f64)>, above: f64) -> f64 {
-    values.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-    level_of_falling(&values, above)
-}
-
-fn level_of_falling(values: &[(f64, f64)], mut above: f64) -> f64 {
-    let found = values.iter().find(|value| {
-        above -= value.1;
-        above < 0.0
-    });
-    found.or(values.last()).map_or(0.0, |value| value.0)
-}
-
-/// The 90th percentile of the weighted sizes that are plausible and not zero.
-pub(crate) fn typical_size(sizes: impl Iterator<Item = (f64, f64)>) -> f64 {
-    let mut sizes: Vec<(f64, f64)> = sizes.filter(|size| size.0 > 0.0 && size.1 > 0.0).collect();
-    sizes.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-    let percentile = |sizes: &[(f64, f64)], share: f64| {
-        level_of_falling(sizes, (1.0 - share) * sizes.iter().map(|size| size.1).sum::<f64>())
-    };
-    let limits = PLAUSIBLE.map(|(share, times)| times * percentile(&sizes, share));
-    sizes.retain(|size| limits.iter().all(|&limit| size.0 <= limit));
-    percentile(&sizes, 0.9)
-}
-
-/// The median label, and the typical large distance from it.
-#[derive(Clone, Copy)]
-pub(super) struct Bulk {
-    pub centre: f64,
-    pub spread: f64,
-}
-
-impl Bulk {
-    pub fn is_tame(self, label: f64) -> bool {
-        (label - self.centre).abs() <= TAME * self.spread
-    }
-}
 
 /// Copies of some rows.
 pub(super) struct Picked {
@@ -61,6 +20,7 @@ pub(super) struct Picked {
     pub weights: Vec<f64>,
     pub table: Table<'static>,
     pub offsets: Option<Vec<f64>>,
+    pub keys: Keys,
 }
 
 impl Picked {
@@ -114,7 +74,7 @@ impl<'a> Labels<'a> {
     }
 
     /// Where the labels lie, by a sample of `count`, and each row whose label is not tame, with that label.
-    pub fn suspects(&self, count: usize) -> Result<(Bulk, Vec<(usize, f64)>)> {
+    pub fn suspects(&self, count: usize) -> Result<(LocationScale, Vec<(usize, f64)>)> {
         let (drawn, mut sample, mut ends) = (self.drawn(count), Vec::new(), (f64::MAX, f64::MIN));
         self.for_each(|_, earlier, labels, weights| {
             let within = within(&drawn, earlier, labels.len());
@@ -124,9 +84,10 @@ impl<'a> Labels<'a> {
                 .fold(ends, |(low, high), &y| (if y < low { y } else { low }, if y > high { y } else { high }));
         })?;
         let centre = level(sample.clone(), sample.iter().map(|row| row.1).sum::<f64>() / 2.0);
-        let bulk = Bulk { centre, spread: typical_size(sample.iter().map(|row| ((row.0 - centre).abs(), row.1))) };
-        let is_calm = bulk.spread == 0.0 || (bulk.is_tame(ends.0) && bulk.is_tame(ends.1));
-        Ok((bulk, if is_calm { Vec::new() } else { self.beyond(centre, TAME * bulk.spread)? }))
+        let bulk =
+            LocationScale { centre, spread: typical_size(sample.iter().map(|row| ((row.0 - centre).abs(), row.1))) };
+        let is_calm = bulk.spread == 0.0 || (bulk.is_inlier(ends.0) && bulk.is_inlier(ends.1));
+        Ok((bulk, if is_calm { Vec::new() } else { self.beyond(centre, bulk.inlier_distance())? }))
     }
 
     /// Each row with weight whose label is more than `distance` from `centre`, with that label.
@@ -144,13 +105,17 @@ impl<'a> Labels<'a> {
 
     /// Those of some rows, whose numbers rise, that have weight.
     pub fn pick(&self, rows: &[usize]) -> Result<Picked> {
-        let (mut numbers, mut labels, mut weights, mut tables, mut offsets) = (vec![], vec![], vec![], vec![], None);
+        let (mut numbers, mut labels, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tables = Vec::new();
+        let mut offsets = None;
+        let mut keys = Keys::default();
         self.for_each(|batch, earlier, own_labels, own_weights| {
             let weight = |row: &usize| *own_weights.get(*row).unwrap_or(&1.0);
             let rows: Vec<usize> = within(rows, earlier, own_labels.len()).filter(|row| weight(row) > 0.0).collect();
             numbers.extend(rows.iter().map(|row| earlier + row));
             labels.extend(rows.iter().map(|&row| own_labels[row]));
             weights.extend(rows.iter().map(weight));
+            keys.append(&batch.keys.take(&rows));
             if let Some(given) = &batch.offsets {
                 offsets.get_or_insert_with(Vec::new).extend(rows.iter().map(|&row| given[row]));
             }
@@ -159,12 +124,6 @@ impl<'a> Labels<'a> {
             }
         })?;
         let table = if tables.len() == 1 { tables.remove(0) } else { Table::concat(tables)? };
-        Ok(Picked { numbers, labels, weights, table, offsets })
+        Ok(Picked { numbers, labels, weights, table, offsets, keys })
     }
-}
-
-/// The positions in a batch of those of some rising rows that it holds.
-fn within(rows: &[usize], earlier: usize, length: usize) -> impl Iterator<Item = usize> + '_ {
-    let later = &rows[rows.partition_point(|&row| row < earlier)..];
-    later.iter().map(move |row| row - earlier).take_while(move |&row| row < length)
 }

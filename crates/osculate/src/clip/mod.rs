@@ -1,22 +1,21 @@
-//! A defence against wild labels that wraps the fit of any regression.
+//! The defence against outliers among the labels of a regression. One rule tells them from large labels that the
+//! features explain. Their rows are then left out, or for a neuron all labels are cut at one level.
 
 mod dominant;
 mod labels;
+pub(crate) mod neuron;
+mod rule;
 mod screen;
 
 use std::time::Instant;
 
 use labels::Labels;
-pub(crate) use labels::{level, typical_size};
-use osculate_engine::loss::Link;
 use osculate_engine::settings::positive;
 use serde::{Deserialize, Serialize};
 
-use crate::fit::Amendment;
-use crate::{Data, Error, Event, Loss, Model, Options, Report, Result, Run};
-
-/// The most rows that a note names.
-const NAMED_ROWS: usize = 10;
+use crate::fit::LabelEdit;
+use crate::wording::counted;
+use crate::{Data, Event, Model, Note, Options, Report, Result, Run};
 
 /// What is done about wild labels.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,13 +31,13 @@ pub enum Clip {
     Value(f64),
 }
 
-/// Settings whose fit can be wrapped.
-pub(crate) trait Regression: Sized {
-    fn clipping(&self) -> (Clip, Loss, &Options);
-    /// The same kind of model, by least squares with a penalty that is chosen, and with these options.
-    fn as_pilot(&self, options: Options) -> Self;
+/// Settings that the screen can fit, as often as it needs.
+pub(crate) trait Refit {
     /// Fits the labels as they are.
-    fn fit_plainly(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)>;
+    fn fit_unscreened(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)>;
+
+    /// The same kind of model, by least squares with a penalty that is chosen, and with these options.
+    fn pilot(&self, options: Options) -> Box<dyn Refit + '_>;
 }
 
 /// Runs several fits under one observer.
@@ -48,73 +47,85 @@ struct Fits<'r> {
 }
 
 impl Fits<'_> {
-    fn fit(&mut self, settings: &impl Regression, data: Data<'_>) -> Result<(Model, Report)> {
+    fn fit(&mut self, settings: &dyn Refit, data: Data<'_>) -> Result<(Model, Report)> {
         let Run { observer, warm_start } = &mut self.run;
         let mut forward = observer.as_mut().map(|observer| move |event: Event<'_>| observer(event));
         let run = Run { observer: forward.as_mut().map(|forward| forward as _), warm_start: *warm_start };
-        settings.fit_plainly(data, run).inspect(|(_, report)| self.passes += report.passes)
+        settings.fit_unscreened(data, run).inspect(|(_, report)| self.passes += report.passes)
     }
 
-    fn fit_amended(
-        &mut self,
-        settings: &impl Regression,
-        data: Data<'_>,
-        amendment: &Amendment,
-    ) -> Result<(Model, Report)> {
-        amendment.apply(data, |amended| self.fit(settings, amended))
+    fn fit_edited(&mut self, settings: &dyn Refit, data: Data<'_>, edit: &LabelEdit) -> Result<(Model, Report)> {
+        edit.apply(data, |edited| self.fit(settings, edited))
     }
 }
 
-pub(crate) fn fit(settings: &impl Regression, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
-    let (clip, loss, options) = settings.clipping();
-    let obstacle = match data {
-        _ if loss.classifies() || loss.typical().link() == Link::Logit => {
-            Some("is for amounts, and not for classes or shares")
-        }
-        _ if data.has_many_targets() => Some("takes one target: fit each by itself"),
-        Data::Cluster(_) => Some("needs the rows on this machine: compute the Dask collection first"),
-        _ => None,
-    };
-    match (clip, obstacle) {
-        (Clip::Off, Some(_)) => return settings.fit_plainly(data, run),
-        (_, Some(obstacle)) => return Err(Error::setting("clip", obstacle)),
-        _ => {}
-    }
-    let (labels, started, mut fits) = (Labels::new(data, options), Instant::now(), Fits { run, passes: 0.0 });
+pub(crate) fn fit(
+    settings: &dyn Refit,
+    clip: Clip,
+    options: &Options,
+    data: Data<'_>,
+    run: Run<'_>,
+) -> Result<(Model, Report)> {
+    let started = Instant::now();
+    let mut fits = Fits { run, passes: 0.0 };
+    let names = data.target_names();
+    // For each target, the rows whose labels were cut or left out.
+    let affected: Vec<Vec<usize>>;
     let (model, mut report) = match clip {
         Clip::Off => {
             let (model, mut report) = fits.fit(settings, data)?;
-            dominant::point_out(&labels, &model, &mut report)?;
+            if names.is_empty() {
+                dominant::point_out(&Labels::new(data, options), &model, &mut report)?;
+            }
             return Ok((model, report));
         }
-        Clip::Value(level) => cut(settings, &labels, positive("clip", level)?, &mut fits)?,
-        Clip::Auto => screen::fit(settings, &labels, &mut fits)?,
+        Clip::Value(level) => {
+            positive("clip", level)?;
+            let beyond = |labels: &Labels<'_>| Ok(labels.beyond(0.0, level)?.into_iter().map(|(row, _)| row).collect());
+            affected = for_each_target(data, options, beyond)?;
+            fits.fit_edited(settings, data, &LabelEdit::Winsorise(level))?
+        }
+        Clip::Auto => {
+            let mut last_fit = None;
+            affected = for_each_target(data, options, |labels| {
+                let screened = screen::find_outliers(settings, labels, &mut fits)?;
+                last_fit = screened.fit_without.filter(|_| names.is_empty());
+                Ok(screened.outliers)
+            })?;
+            match last_fit {
+                Some(fitted) => fitted,
+                None => fits.fit_edited(settings, data, &LabelEdit::Drop(affected.clone()))?,
+            }
+        }
     };
-    (report.passes, report.seconds) = (fits.passes, started.elapsed().as_secs_f64());
-    Ok((model, report))
-}
-
-fn cut(settings: &impl Regression, labels: &Labels<'_>, level: f64, fits: &mut Fits<'_>) -> Result<(Model, Report)> {
-    let rows: Vec<usize> = labels.beyond(0.0, level)?.into_iter().map(|row| row.0).collect();
-    let (model, mut report) = fits.fit_amended(settings, labels.data, &Amendment::Cut(level))?;
-    if !rows.is_empty() {
-        report.notes.push(format!("clip cut {} to a size of {level}: {}", counted(rows.len()), row_list(&rows)));
-    }
+    let noted = affected.iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+    report.notes.extend(noted.map(|(index, rows)| note(clip, names.get(index), rows)));
+    let mut rows = affected.concat();
+    rows.sort_unstable();
+    rows.dedup();
     report.clipped_rows = Some(rows);
+    report.passes = fits.passes;
+    report.seconds = started.elapsed().as_secs_f64();
     Ok((model, report))
 }
 
-fn counted(labels: usize) -> String {
-    format!("{labels} label{}", if labels == 1 { "" } else { "s" })
+fn for_each_target<T>(
+    data: Data<'_>,
+    options: &Options,
+    mut look: impl FnMut(&Labels<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut look = |data: Data<'_>| look(&Labels::new(data, options));
+    match data.target_names().len() {
+        0 => Ok(vec![look(data)?]),
+        count => (0..count).map(|index| LabelEdit::Select(index).apply(data, &mut look)).collect(),
+    }
 }
 
-/// How a note names rows, which the command line then restates as lines of its file.
-pub fn row_list(rows: &[usize]) -> String {
-    list_of_rows(rows, |row| format!("row {row}"))
-}
-
-/// The first few of `rows` by their names, and a count of the rest.
-pub fn list_of_rows(rows: &[usize], name: impl FnMut(usize) -> String) -> String {
-    let named = rows.iter().copied().take(NAMED_ROWS).map(name).collect::<Vec<_>>().join(", ");
-    if rows.len() > NAMED_ROWS { format!("{named} and {} more", rows.len() - NAMED_ROWS) } else { named }
+fn note(clip: Clip, target: Option<&String>, rows: &[usize]) -> Note {
+    let labels = counted(rows.len(), "label") + &target.map_or(String::new(), |name| format!(" of '{name}'"));
+    let action = match clip {
+        Clip::Value(level) => format!("clip cut {labels} to a size of {level}: "),
+        _ => format!("clip left out {labels} far beyond what the features explain: "),
+    };
+    Note::from(action).rows(rows)
 }

@@ -2,18 +2,18 @@
 //! label predicts something like it.
 
 use osculate_numerics::random::mix;
+use osculate_numerics::work::Work;
 
-use super::labels::{Bulk, Labels, Picked, level, typical_size};
-use super::{Fits, Regression, counted, row_list};
-use crate::fit::Amendment;
+use super::labels::{Labels, Picked};
+use super::rule::{LocationScale, level, outlier_threshold, typical_size};
+use super::{Fits, Refit};
+use crate::data::KeyCodes;
+use crate::fit::{LabelEdit, Splitter};
 use crate::{Dataset, Error, Model, Options, Report, Result, Target};
 
 /// The rows that say where the labels lie, and those that pilots are fitted on and residuals measured by.
 const LABEL_SAMPLE: usize = 50_000;
 const ROW_SAMPLE: usize = 20_000;
-/// A residual is wild beyond this many units, plus this many times the typical large one. The unit is the spread of
-/// the labels, or the distance of the prediction from their centre if that is more.
-const WILD: (f64, f64) = (3.0, 30.0);
 /// A prediction within this factor of a label, as seen from the centre, explains it whatever else is known.
 const CLOSE: f64 = 4.0;
 /// Other predictions count only as far out as the median label of this many of the most extreme.
@@ -25,44 +25,50 @@ const PILOT_TOL: f64 = 5e-3;
 /// The most fits of the model itself, each of which may take back rows that the last explained.
 const MOST_FITS: usize = 4;
 
-pub(super) fn fit(settings: &impl Regression, labels: &Labels<'_>, fits: &mut Fits<'_>) -> Result<(Model, Report)> {
+pub(super) struct Screened {
+    /// Their rows, in order.
+    pub outliers: Vec<usize>,
+    /// The fit that leaves those out, if there was need of one.
+    pub fit_without: Option<(Model, Report)>,
+}
+
+pub(super) fn find_outliers(settings: &dyn Refit, labels: &Labels<'_>, fits: &mut Fits<'_>) -> Result<Screened> {
     let (bulk, suspects) = labels.suspects(LABEL_SAMPLE)?;
-    let suspects: Vec<usize> = suspects.into_iter().map(|row| row.0).collect();
-    let screen = (!suspects.is_empty()).then(|| Screen::new(labels, bulk, &suspects)).transpose()?;
-    let mut wild = suspects;
-    if let Some(screen) = &screen {
-        let pilots = screen.pilots(settings, fits)?;
-        wild = screen.unexplained(&wild, |rows| screen.predicted_by_pilots(&pilots, rows))?;
+    let suspects: Vec<usize> = suspects.into_iter().map(|(row, _)| row).collect();
+    let mut found = Screened { outliers: Vec::new(), fit_without: None };
+    if suspects.is_empty() {
+        return Ok(found);
     }
-    let mut fitted = fits.fit_amended(settings, labels.data, &Amendment::Without(wild.clone()))?;
+    let screen = Screen::new(labels, bulk, &suspects)?;
+    let pilots = screen.pilots(settings, fits)?;
+    found.outliers = screen.unexplained(&suspects, |rows| screen.predicted_by_pilots(&pilots, rows))?;
     for _ in 1..MOST_FITS {
-        let Some(screen) = screen.as_ref().filter(|_| !wild.is_empty()) else { break };
-        let still = screen.unexplained(&wild, |rows| rows.predicted_by(&fitted.0))?;
-        if still.len() == wild.len() {
+        if found.outliers.is_empty() {
             break;
         }
-        wild = still;
-        fitted = fits.fit_amended(settings, labels.data, &Amendment::Without(wild.clone()))?;
+        let fitted = fits.fit_edited(settings, labels.data, &LabelEdit::Drop(vec![found.outliers.clone()]))?;
+        let still = screen.unexplained(&found.outliers, |rows| rows.predicted_by(&fitted.0))?;
+        if still.len() == found.outliers.len() {
+            found.fit_without = Some(fitted);
+            break;
+        }
+        found.outliers = still;
     }
-    if !wild.is_empty() {
-        let (count, rows) = (counted(wild.len()), row_list(&wild));
-        fitted.1.notes.push(format!("clip left out {count} far beyond what the features explain: {rows}"));
-    }
-    fitted.1.clipped_rows = Some(wild);
-    Ok(fitted)
+    Ok(found)
 }
 
 struct Screen<'a> {
     labels: &'a Labels<'a>,
-    bulk: Bulk,
+    bulk: LocationScale,
     /// Weighted to stand for all rows. It has the suspects at a higher rate, so that rare causes show.
     sample: Picked,
     /// The most rows to copy at once.
     room: usize,
+    keys: KeyCodes,
 }
 
 impl<'a> Screen<'a> {
-    fn new(labels: &'a Labels<'a>, bulk: Bulk, suspects: &[usize]) -> Result<Self> {
+    fn new(labels: &'a Labels<'a>, bulk: LocationScale, suspects: &[usize]) -> Result<Self> {
         let (rows, room) = (labels.data.rows(), labels.room().min(ROW_SAMPLE));
         let mut chosen = labels.drawn(room);
         chosen.retain(|row| suspects.binary_search(row).is_err());
@@ -71,18 +77,26 @@ impl<'a> Screen<'a> {
         chosen.sort_unstable();
         let (mut sample, tame_stride) = (labels.pick(&chosen)?, (rows - suspects.len()) as f64 / tame.max(1) as f64);
         for (weight, &label) in sample.weights.iter_mut().zip(&sample.labels) {
-            *weight *= if bulk.is_tame(label) { 1.0 } else { stride as f64 / tame_stride };
+            *weight *= if bulk.is_inlier(label) { 1.0 } else { stride as f64 / tame_stride };
         }
-        Ok(Self { labels, bulk, sample, room })
+        let keys = labels.data.overview(&Work::serial())?.keys.codes(labels.options.seed)?;
+        Ok(Self { labels, bulk, sample, room, keys })
     }
 
-    fn half(&self, row: usize) -> usize {
-        (mix(!self.labels.options.seed, row as u64) & 1) as usize
+    /// The places among some rows of those in each half.
+    fn halves(&self, rows: &Picked) -> Result<[Vec<usize>; 2]> {
+        let positions = self.keys.of(&rows.keys)?.positions;
+        let mut halves = [Vec::new(), Vec::new()];
+        for (at, &row) in rows.numbers.iter().enumerate() {
+            let draw = mix(!self.labels.options.seed, row as u64);
+            halves[Splitter::half(positions.get(at).copied(), draw)].push(at);
+        }
+        Ok(halves)
     }
 
     /// A model of each half of the sample. They see the labels on a scale that is logarithmic far from the centre,
     /// where a few wild ones do little harm and large ones that have a cause can still be fitted.
-    fn pilots(&self, settings: &impl Regression, fits: &mut Fits<'_>) -> Result<Vec<Model>> {
+    fn pilots(&self, settings: &dyn Refit, fits: &mut Fits<'_>) -> Result<Vec<Model>> {
         let (given, sample, mut pilots) = (self.labels.options, &self.sample, Vec::new());
         let Options { threads, memory_limit, seed, missing, hash_bits, .. } = *given;
         let options = Options {
@@ -95,17 +109,16 @@ impl<'a> Screen<'a> {
             tol: Some(PILOT_TOL),
             ..Options::default()
         };
-        let (pilot, passes) = (settings.as_pilot(options), fits.passes);
-        for half in 0..2 {
-            let rows: Vec<usize> =
-                (0..sample.numbers.len()).filter(|&row| self.half(sample.numbers[row]) == half).collect();
+        let (pilot, passes) = (settings.pilot(options), fits.passes);
+        for rows in self.halves(sample)? {
             let mut table = sample.table.take(&rows);
             // An offset or an exposure may be what explains a label, so those columns stay, as features.
             given.weight_column.as_deref().map(|name| table.remove(name)).transpose()?;
             let squeezed = |&row: &usize| ((sample.labels[row] - self.bulk.centre) / self.bulk.spread).asinh();
             let data = Dataset::new(table, Target::numbers(rows.iter().map(squeezed).collect::<Vec<_>>()))?;
             let data = data.with_weights(rows.iter().map(|&row| sample.weights[row]).collect::<Vec<_>>())?;
-            match fits.fit(&pilot, (&data).into()) {
+            let data = Dataset { keys: sample.keys.take(&rows), ..data };
+            match fits.fit(&*pilot, (&data).into()) {
                 Ok((model, _)) => pilots.push(model),
                 // Half a sample may be too little to fit. A fault of the data itself comes up again in the real fit.
                 Err(Error::Data { .. } | Error::Setting { .. }) => return Ok(Vec::new()),
@@ -120,8 +133,7 @@ impl<'a> Screen<'a> {
     /// Each row by the pilot that did not see it. With no pilots, the centre.
     fn predicted_by_pilots(&self, pilots: &[Model], rows: &Picked) -> Result<Vec<f64>> {
         let mut predicted = vec![self.bulk.centre; rows.numbers.len()];
-        for (half, pilot) in pilots.iter().enumerate() {
-            let others: Vec<usize> = (0..predicted.len()).filter(|&row| self.half(rows.numbers[row]) != half).collect();
+        for (others, pilot) in self.halves(rows)?.into_iter().rev().zip(pilots) {
             let table = rows.table.take(&others);
             let width = pilot.matrix_width().unwrap_or(table.width());
             let predictions = pilot.predict(&table.with_sparse_width(width))?;
@@ -150,7 +162,7 @@ impl<'a> Screen<'a> {
 
 /// How far labels usually fall from one model's predictions.
 struct Judge {
-    bulk: Bulk,
+    bulk: LocationScale,
     /// The predictions that labels bear out.
     credible: (f64, f64),
     /// The typical large residual, and the same where the prediction is large.
@@ -158,7 +170,7 @@ struct Judge {
 }
 
 impl Judge {
-    fn new(bulk: Bulk, sample: &Picked, predicted: &[f64]) -> Self {
+    fn new(bulk: LocationScale, sample: &Picked, predicted: &[f64]) -> Self {
         let mut order: Vec<usize> = (0..predicted.len()).collect();
         order.sort_by(|&a, &b| predicted[a].total_cmp(&predicted[b]));
         let median = |rows: &[usize]| {
@@ -185,6 +197,8 @@ impl Judge {
         predicted.clamp(self.credible.0, self.credible.1)
     }
 
+    /// Residuals are measured in the spread of the labels, or in the distance of the prediction from their centre if
+    /// that is more.
     fn unit(&self, predicted: f64) -> f64 {
         (self.credited(predicted) - self.bulk.centre).abs().max(self.bulk.spread)
     }
@@ -196,6 +210,6 @@ impl Judge {
     fn is_wild(&self, label: f64, predicted: f64) -> bool {
         let is_close = (CLOSE.recip()..=CLOSE).contains(&((predicted - self.bulk.centre) / (label - self.bulk.centre)));
         let typical = if self.unit(predicted) > self.bulk.spread { self.typical.1 } else { self.typical.0 };
-        !is_close && self.residual(label, predicted) > WILD.0 + WILD.1 * typical
+        !is_close && self.residual(label, predicted) > outlier_threshold(1.0, typical)
     }
 }

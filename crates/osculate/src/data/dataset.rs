@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
 use super::column::pick;
-use super::{Coded, Column, Keys, Label, MISSING, Table, Targets, Values, canonical_level, code_cells};
+use super::{Coded, Column, Keys, Label, MISSING, Table, Values, canonical_level, code_cells};
 use crate::{Error, Result};
 
 /// What is to be predicted.
@@ -20,6 +21,13 @@ pub enum Target<'a> {
         codes: Cow<'a, [u32]>,
         /// The label of each class, in any order.
         labels: Vec<Label>,
+    },
+    /// Several numbers for each row, each of which a regression fits as it would alone.
+    Several {
+        /// The name of each target.
+        names: Vec<String>,
+        /// For each row in turn, a number for each name.
+        values: Cow<'a, [f64]>,
     },
 }
 
@@ -39,6 +47,31 @@ impl<'a> Target<'a> {
         match self {
             Self::Numbers(values) => values.len(),
             Self::Classes { codes, .. } => codes.len(),
+            Self::Several { names, values } => values.len() / names.len().max(1),
+        }
+    }
+
+    /// Empty unless there are several.
+    pub(crate) fn names(&self) -> &[String] {
+        if let Self::Several { names, .. } = self { names } else { &[] }
+    }
+
+    /// The numbers of one of several.
+    pub(crate) fn column(&self, index: usize) -> Option<Vec<f64>> {
+        let Self::Several { names, values } = self else { return None };
+        (index < names.len()).then(|| values.iter().skip(index).step_by(names.len()).copied().collect())
+    }
+
+    /// A copy of the given rows. Panics if one is out of range.
+    #[doc(hidden)]
+    pub fn take(&self, rows: &[usize]) -> Target<'static> {
+        match self {
+            Self::Numbers(values) => Target::Numbers(pick(values, rows)),
+            Self::Classes { codes, labels } => Target::Classes { codes: pick(codes, rows), labels: labels.clone() },
+            Self::Several { names, values } => {
+                let of_row = |row: &usize| &values[row * names.len()..][..names.len()];
+                Target::Several { names: names.clone(), values: rows.iter().flat_map(of_row).copied().collect() }
+            }
         }
     }
 
@@ -50,11 +83,12 @@ impl<'a> Target<'a> {
                 let (codes, labels) = self.as_classes()?;
                 let levels = labels.iter().map(Label::key).collect();
                 let column = Column::new("target", Values::Categories { codes, levels, declared: false });
-                column.as_numbers()?.into_owned().into()
+                column.as_numbers().map_err(Error::in_target)?.into_owned().into()
             }
+            Self::Several { .. } => return Err(several_targets()),
         };
         match values.iter().position(|value| !value.is_finite()) {
-            Some(row) => Err(Error::data(format!("the target is {}", not_finite(values[row]))).in_row(row)),
+            Some(row) => Err(Error::data(format!("the target is {}", not_finite(values[row]))).in_target().in_row(row)),
             None => Ok(values),
         }
     }
@@ -63,11 +97,11 @@ impl<'a> Target<'a> {
     pub(crate) fn as_classes(&self) -> Result<Coded<'_, Label>> {
         match self {
             Self::Classes { codes, labels } => match codes.iter().position(|&code| code as usize >= labels.len()) {
-                Some(row) if codes[row] == MISSING => Err(Error::data("the target is missing").in_row(row)),
-                Some(row) => Err(Error::data("the target's code has no label").in_row(row)),
+                Some(row) if codes[row] == MISSING => Err(Error::data("the target is missing").in_target().in_row(row)),
+                Some(row) => Err(Error::data("the target's code has no label").in_target().in_row(row)),
                 None => Ok((codes[..].into(), labels[..].into())),
             },
-            Self::Numbers(_) => {
+            Self::Numbers(_) | Self::Several { .. } => {
                 let column = Column::numbers("", self.as_numbers()?);
                 let (codes, levels) = column.as_categories();
                 let labels = levels.iter().filter_map(|level| level.parse().ok()).map(Label::from_number).collect();
@@ -75,6 +109,10 @@ impl<'a> Target<'a> {
             }
         }
     }
+}
+
+pub(crate) fn several_targets() -> Error {
+    Error::data("there are several targets, where there must be one target")
 }
 
 /// "NaN" or "infinite".
@@ -106,14 +144,25 @@ pub struct Dataset<'a> {
     pub(crate) weights: Option<Cow<'a, [f64]>>,
     pub(crate) offsets: Option<Cow<'a, [f64]>>,
     pub(crate) keys: Keys,
-    pub(crate) targets: Targets<'a>,
 }
 
 impl<'a> Dataset<'a> {
     /// Pairs each row of `table` with its target.
     pub fn new(table: Table<'a>, target: Target<'a>) -> Result<Self> {
+        let target = match target {
+            Target::Several { names, values } => {
+                check_several(&table, &names, &values)?;
+                if names.len() > 1 { Target::Several { names, values } } else { Target::Numbers(values) }
+            }
+            target => target,
+        };
         check_length(&table, "the target", target.len())?;
-        Ok(Self { table, target, weights: None, offsets: None, keys: Keys::default(), targets: Targets::default() })
+        Ok(Self { table, target, weights: None, offsets: None, keys: Keys::default() })
+    }
+
+    /// Pairs each row of `table` with [several targets](Target::Several).
+    pub fn with_targets(table: Table<'a>, names: Vec<String>, values: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        Self::new(table, Target::Several { names, values: values.into() })
     }
 
     /// Gives each row a weight of zero or more. A weight of 2 is the same as the row twice.
@@ -138,16 +187,38 @@ impl<'a> Dataset<'a> {
         &self.target
     }
 
+    /// The names of the targets if there are several, else none.
+    pub fn target_names(&self) -> &[String] {
+        self.target.names()
+    }
+
+    /// The same rows with only the target at `index` of [`Dataset::target_names`], if there is one.
+    pub fn for_target(&self, index: usize) -> Option<Dataset<'_>> {
+        Some(self.with_target(Target::numbers(self.target.column(index)?)))
+    }
+
+    /// The same rows with another target, which is not checked.
+    pub(crate) fn with_target<'b>(&'b self, target: Target<'b>) -> Dataset<'b> {
+        Dataset {
+            table: self.table.view(),
+            target,
+            weights: self.weights.as_deref().map(Cow::Borrowed),
+            offsets: self.offsets.as_deref().map(Cow::Borrowed),
+            keys: self.keys.clone(),
+        }
+    }
+
     /// A copy of the given rows. Panics if one is out of range.
     #[doc(hidden)]
     pub fn take(&self, rows: &[usize]) -> Dataset<'static> {
-        let target = match &self.target {
-            Target::Numbers(values) => Target::Numbers(pick(values, rows)),
-            Target::Classes { codes, labels } => Target::Classes { codes: pick(codes, rows), labels: labels.clone() },
-        };
         let [weights, offsets] = [&self.weights, &self.offsets].map(|side| Some(pick(side.as_ref()?, rows)));
-        let (keys, targets) = (self.keys.take(rows), self.targets.take(rows));
-        Dataset { table: self.table.take(rows), target, weights, offsets, keys, targets }
+        Dataset {
+            table: self.table.take(rows),
+            target: self.target.take(rows),
+            weights,
+            offsets,
+            keys: self.keys.take(rows),
+        }
     }
 }
 
@@ -156,4 +227,18 @@ pub(crate) fn check_length(table: &Table<'_>, what: &str, length: usize) -> Resu
         return Ok(());
     }
     Err(Error::data(format!("inconsistent lengths: the table has {} rows and {what} {length}", table.rows())))
+}
+
+fn check_several(table: &Table<'_>, names: &[String], values: &[f64]) -> Result<()> {
+    let (rows, count) = (table.rows(), names.len());
+    if count == 0 || values.len() != rows * count {
+        let problem = format!("the table has {rows} rows, and there are {} numbers for {count} targets", values.len());
+        return Err(Error::data(format!("inconsistent lengths: {problem}")));
+    }
+    if all_are(values, f64::is_finite) {
+        return Ok(());
+    }
+    let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
+    let error = Error::data(format!("the target is {}", not_finite(values[at])));
+    Err(error.in_row(at / count).in_column(&names[at % count]))
 }

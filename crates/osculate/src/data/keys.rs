@@ -1,8 +1,5 @@
 //! What ties rows together: groups and times for validation, and clusters for standard errors.
 
-use std::collections::HashMap;
-
-use osculate_engine::design::Positions;
 use osculate_numerics::random::mix;
 use serde::{Deserialize, Serialize};
 
@@ -16,12 +13,6 @@ pub(crate) struct Keys {
     pub groups: Vec<u64>,
     pub times: Vec<f64>,
     pub clusters: Vec<u64>,
-}
-
-/// The group of each row, counted from 0.
-pub(crate) struct Groups {
-    pub codes: Vec<u32>,
-    pub count: usize,
 }
 
 impl Keys {
@@ -41,52 +32,6 @@ impl Keys {
         self.groups.extend(&other.groups);
         self.times.extend(&other.times);
         self.clusters.extend(&other.clusters);
-    }
-
-    pub fn clusters(&self) -> Option<Groups> {
-        (!self.clusters.is_empty()).then(|| Groups::of(self.clusters.iter().copied()))
-    }
-
-    /// For each row, a number from 0 to 1, such that those below any share are about that share of the rows. A group's
-    /// rows have the same one, and so have rows of the same time. The latest come first, and the first of all is 0.
-    pub fn positions(&self, seed: u64) -> Result<Option<Positions>> {
-        let (name, groups) = match (&self.groups[..], &self.times[..]) {
-            ([], []) => return Ok(None),
-            ([], times) => ("times", Groups::of(times.iter().map(|time| (time + 0.0).to_bits()))),
-            (groups, _) => ("groups", Groups::of(groups.iter().copied())),
-        };
-        if groups.count < 2 {
-            return Err(Error::setting(name, "has only one value, so no rows can be held out"));
-        }
-        // The latest time, a random number and the size of each group.
-        let mut facts = vec![(f64::MIN, 0, 0usize); groups.count];
-        for (row, &code) in groups.codes.iter().enumerate() {
-            let (latest, _, size) = facts[code as usize];
-            let draw = self.groups.get(row).map_or(0, |&group| mix(seed, group));
-            facts[code as usize] = (self.times.get(row).map_or(latest, |time| time.max(latest)), draw, size + 1);
-        }
-        let mut order: Vec<usize> = (0..groups.count).collect();
-        order.sort_unstable_by(|&a, &b| facts[b].0.total_cmp(&facts[a].0).then(facts[a].1.cmp(&facts[b].1)));
-        let (mut middles, mut earlier) = (vec![0.0; groups.count], 0);
-        for group in order {
-            let middle = (earlier as f64 + 0.5 * facts[group].2 as f64) / groups.codes.len() as f64;
-            middles[group] = if earlier == 0 { 0.0 } else { (middle as f32).min(1f32.next_down()) };
-            earlier += facts[group].2;
-        }
-        let values = groups.codes.iter().map(|&code| middles[code as usize]).collect();
-        Ok(Some(Positions { values, is_timed: !self.times.is_empty() }))
-    }
-}
-
-impl Groups {
-    fn of(keys: impl Iterator<Item = u64>) -> Self {
-        let mut known: HashMap<u64, u32, foldhash::fast::FixedState> = HashMap::default();
-        let code = |key| {
-            let next = known.len() as u32;
-            *known.entry(key).or_insert(next)
-        };
-        let codes = keys.map(code).collect();
-        Self { codes, count: known.len() }
     }
 }
 

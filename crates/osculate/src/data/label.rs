@@ -21,6 +21,17 @@ pub enum Label {
 }
 
 impl Label {
+    /// As a plain value of its own type.
+    #[doc(hidden)]
+    pub fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Bool(value) => (*value).into(),
+            Self::Integer(value) => (*value).into(),
+            Self::Float(value) => (*value).into(),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
+
     /// Equal for labels that name the same class: 1, 1.0, "1" and true.
     pub(crate) fn key(&self) -> String {
         match self {

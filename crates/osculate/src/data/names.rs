@@ -1,5 +1,6 @@
 //! Finding a column by the name that a user typed.
 
+use crate::wording::listing;
 use crate::{Error, Result};
 
 /// The position of `wanted` in `names`: an exact match, else the only match that ignores case, outer spaces and how
@@ -31,14 +32,5 @@ pub(crate) fn suggestion<'a>(names: impl Iterator<Item = &'a str> + Clone, wante
         Some((likeness, name)) if likeness > 0.7 => format!("; did you mean '{name}'?"),
         Some(_) => format!("; there are {}", listing(names)),
         None => String::new(),
-    }
-}
-
-/// The first few of `names`, quoted, and a count of the rest.
-pub(crate) fn listing<S: AsRef<str>>(mut names: impl Iterator<Item = S>) -> String {
-    let shown: Vec<String> = names.by_ref().take(10).map(|name| format!("'{}'", name.as_ref())).collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
     }
 }

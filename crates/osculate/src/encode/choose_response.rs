@@ -6,7 +6,8 @@ use osculate_engine::settings::not_negative;
 use super::survey::check_class_count;
 use super::target::{class_key, softmax_offset};
 use super::{Plan, Response, Survey, order};
-use crate::data::{compare_levels, listing, suggestion};
+use crate::data::{compare_levels, suggestion};
+use crate::wording::listing;
 use crate::{ClassWeight, Error, Label, Result};
 
 pub(super) struct Class {
@@ -65,6 +66,13 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
     response.family = match (plan.family, classes.len()) {
         _ if is_ordered => plan.family,
         (Family::Logistic | Family::Softmax { classes: 0 }, 2) => Family::Logistic,
+        (Family::Linked(_), 2) => plan.family,
+        (Family::Linked(linked), count) => {
+            return Err(Error::setting(
+                "link",
+                format!("can be {} only for two classes, and there are {count}", linked.link),
+            ));
+        }
         (Family::Logistic, count) => {
             let names = listing(classes.iter().map(|class| class.label.to_string()));
             return Err(Error::data(format!(
@@ -108,8 +116,9 @@ fn check_regression(survey: &Survey, plan: &Plan) -> Result<()> {
         let name = if options.positive.is_some() { "positive" } else { "class_weight" };
         return Err(Error::setting(name, format!("has no effect with the {loss} loss")));
     }
-    if plan.family.has_log_link() && !survey.any_target {
-        return Err(Error::data(format!("every target is zero, so the {loss} loss has no minimum")));
+    if let Some(index) = survey.is_ever_positive.iter().position(|&is_positive| !is_positive) {
+        let error = Error::data(format!("every target is zero, so the {loss} loss has no minimum"));
+        return Err(survey.targets.names.get(index).into_iter().fold(error, Error::in_column));
     }
     Ok(())
 }
@@ -126,7 +135,7 @@ fn sorted_classes(survey: &Survey) -> Result<Vec<Class>> {
     });
     if let [Class { label, .. }] = &classes[..] {
         let problem = format!("the target has only one class, '{label}', and a classifier needs at least two");
-        return Err(Error::data(problem));
+        return Err(Error::data(problem).in_target());
     }
     Ok(classes)
 }

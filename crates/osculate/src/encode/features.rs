@@ -11,7 +11,7 @@ use osculate_numerics::work::Work;
 use super::terms::{Basis, Number};
 use super::{Encoding, Term};
 use crate::data::{Cells, find_column, not_finite};
-use crate::{Column, Error, Missing, Result, Table, Values};
+use crate::{Column, Error, Missing, Note, Result, Table, Values};
 
 /// Marks a level that sets no feature.
 pub(super) const NO_FEATURE: u32 = u32::MAX;
@@ -44,9 +44,11 @@ pub(crate) struct Indicator<'a> {
 }
 
 pub(super) fn bad_number(value: f64, row: usize, column: &str) -> Error {
-    let problem =
-        if value.is_nan() { "missing (NaN); set missing to 'fill' to accept that" } else { not_finite(value) };
-    Error::data(format!("a cell is {problem}")).in_row(row).in_column(column)
+    let problem = match value.is_nan() {
+        true => Note::from("a cell is missing (NaN); ").advice("missing", "fill").then(" to accept that"),
+        false => format!("a cell is {}", not_finite(value)).into(),
+    };
+    Error::data(problem).in_row(row).in_column(column)
 }
 
 /// The columns of a dense matrix.

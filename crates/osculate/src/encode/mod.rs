@@ -5,6 +5,7 @@ mod encoding;
 mod features;
 mod order;
 mod recipe;
+mod rows;
 mod spread;
 mod survey;
 mod survey_formula;
@@ -17,18 +18,18 @@ use std::sync::Arc;
 use choose_response::choose_response;
 pub(crate) use encoding::Encoding;
 pub(crate) use features::Unseen;
-use osculate_engine::design::{Embedding, Rows};
+use osculate_engine::loss::Family;
 use osculate_engine::named_choices;
-use osculate_numerics::work::Work;
 pub(crate) use recipe::Outline;
+pub(crate) use rows::RowEncoder;
 use serde::{Deserialize, Serialize};
-pub(crate) use survey::{Plan, Survey};
+pub(crate) use survey::{Plan, Smooths, Survey, TargetNames};
 pub(crate) use target::{NamedTarget, Response, Sides};
 pub(crate) use terms::{Case, Entry, Lowered, Position, Term, round_within};
 pub use terms::{Condition, ConditionKind};
 use terms::{choose_from_formula, choose_terms};
 
-use crate::{Dataset, Error, Result};
+use crate::{Error, Result};
 
 /// The most classes of a softmax.
 pub const MAX_CLASSES: usize = 100_000;
@@ -54,16 +55,19 @@ named_choices! {
     }
 }
 
-/// All that turns a data set into rows.
+/// What a model keeps in order to turn a data set into rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Encoder {
-    pub encoding: Encoding,
+    pub encoding: Arc<Encoding>,
     pub response: Response,
-    /// What turns the encoding's features into the points that a learned kernel sees.
-    pub embedding: Option<Arc<Embedding>>,
 }
 
 impl Encoder {
+    /// With the loss as a fit has settled it.
+    pub fn with_family(&self, family: Family) -> Self {
+        Self { encoding: self.encoding.clone(), response: Response { family, ..self.response.clone() } }
+    }
+
     /// Decides the encoding. With `references`, each categorical column gives up a level, as it must with no penalty.
     ///
     /// Also returns the number of rows of each class.
@@ -91,40 +95,6 @@ impl Encoder {
         if response.family.outputs() > 1 && !response.sides.derived_offsets.is_empty() {
             return Err(target::softmax_offset());
         }
-        Ok((Self { encoding, response, embedding: None }, class_rows))
-    }
-
-    /// The memory that `rows` takes at its peak. Numbers are only searched for those that fit single precision if the
-    /// result would otherwise be above `free`.
-    pub fn bytes(&self, data: &Dataset<'_>, free: f64) -> f64 {
-        let (response, rows) = (&self.response, data.table.rows() as f64);
-        let (is_exposed, is_offset) = (response.sides.exposure.is_some(), !response.sides.derived_offsets.is_empty());
-        let computed = [response.family.classifies(), !response.class_weights.is_empty(), is_exposed, is_offset];
-        let sides = 8.0 * rows * computed.iter().filter(|&&is_computed| is_computed).count() as f64;
-        let sides = sides + 8.0 * rows * self.embedding.as_ref().map_or(0, |embedding| embedding.stride()) as f64;
-        sides + self.encoding.bytes(&data.table, free - sides)
-    }
-
-    /// `checked` asks for a matrix to be searched for NaN and infinity, as columns always are.
-    pub fn rows<'a>(&self, work: &Work<'_>, data: &'a Dataset<'_>, first: u64, checked: bool) -> Result<Rows<'a>> {
-        let features = self.encoding.features_on(work, &data.table, checked, &mut Unseen::default())?;
-        let (targets, weights, offsets) = self.response.encode(data)?;
-        Ok(self.embedded(Rows { features, targets, weights, offsets, first }))
-    }
-
-    pub fn embedded<'a>(&self, rows: Rows<'a>) -> Rows<'a> {
-        match &self.embedding {
-            Some(embedding) => embedding.apply(rows),
-            None => rows,
-        }
-    }
-
-    /// The dense and the sparse features of its rows.
-    pub fn widths(&self) -> (usize, usize) {
-        self.embedding.as_ref().map_or_else(|| self.encoding.widths(), |embedding| (embedding.dimensions, 0))
-    }
-
-    pub fn width(&self) -> usize {
-        self.widths().0 + self.widths().1
+        Ok((Self { encoding: encoding.into(), response }, class_rows))
     }
 }

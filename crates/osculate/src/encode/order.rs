@@ -3,7 +3,8 @@
 use osculate_engine::loss::{Family, MOST_ORDERED_CLASSES, Thresholds};
 
 use super::choose_response::{Class, position};
-use crate::data::{compare_levels, listing};
+use crate::data::compare_levels;
+use crate::wording::listing;
 use crate::{Error, Options, Result};
 
 /// Puts the classes in the order that was given. With none given, numbers go by value even if they are spelt as text.

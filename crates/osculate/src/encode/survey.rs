@@ -26,8 +26,25 @@ pub(crate) struct Plan {
     pub family: Family,
     pub options: Options,
     pub formula: Option<String>,
-    /// Whether there may be smooths, and without a formula is one for every column.
-    pub is_additive: bool,
+    pub smooths: Smooths,
+}
+
+/// Which variables get a smooth. With no formula, the last two give one to every column.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Smooths {
+    None,
+    AsWritten,
+    /// Each that the formula has in any term.
+    OfEveryVariable,
+}
+
+/// Of several targets.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TargetNames {
+    /// Empty if there is one target.
+    pub names: Vec<String>,
+    /// Whether some row is left out of the fit of some of them.
+    pub has_gaps: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,8 +60,10 @@ pub(crate) struct Survey {
     pub(super) table: Vec<(String, ColumnRole)>,
     pub(super) classes: Tally,
     pub(super) labels: Vec<Label>,
-    /// Whether any row with weight has a target other than 0.
-    pub(super) any_target: bool,
+    pub targets: TargetNames,
+    /// For each target under a log link, whether any row with weight has it above 0.
+    pub(super) is_ever_positive: Vec<bool>,
+    pub has_keys: bool,
     pub(super) has_offsets: bool,
     pub(super) successes: Successes,
 }
@@ -107,8 +126,8 @@ impl Tally {
 }
 
 impl Plan {
-    pub fn new(family: Family, options: &Options) -> Self {
-        Self { family, options: options.clone(), formula: None, is_additive: false }
+    pub fn new(family: Family, options: &Options, formula: &Option<String>) -> Self {
+        Self { family, options: options.clone(), formula: formula.clone(), smooths: Smooths::None }
     }
 
     pub(super) fn sides(&self) -> Sides {
@@ -164,20 +183,17 @@ impl Plan {
             return Ok(survey);
         }
         if sides.exposure.is_some() && !self.family.has_log_link() {
-            let names: Vec<_> = Loss::all().filter(|loss| loss.typical().has_log_link()).map(Loss::name).collect();
+            let losses = Loss::all(Default::default());
+            let names: Vec<_> = losses.filter(|loss| loss.usual_family().has_log_link()).map(Loss::name).collect();
             return Err(Error::setting("exposure_column", format!("needs a log link: one of {}", names.join(", "))));
         }
+        survey.has_keys = data.keys.bytes() > 0;
+        survey.targets.names = data.target_names().to_vec();
         let mut weights = sides.weights(data, true)?;
         sides.offsets(table, data.offsets.as_deref())?;
         if self.options.trials_column.is_some() {
-            if self.family != Family::Binomial
-                || self.options.weight_column.is_some()
-                || !data.target_names().is_empty()
-            {
-                return Err(Error::setting(
-                    "trials",
-                    "needs the binomial loss, one target, and no other column of weights",
-                ));
+            if self.family.loss() != Loss::Binomial || self.options.weight_column.is_some() {
+                return Err(Error::setting("trials", "needs the binomial loss, and no other column of weights"));
             }
             survey.successes = Successes::of(&data.target.as_numbers()?, &weights);
             sides.counts_successes = survey.successes.look_counted();
@@ -189,10 +205,14 @@ impl Plan {
             survey.classes = Tally::of(&codes, &keys, &weights, Tally::add_class);
             survey.labels = survey.classes.entries().map(|(key, _)| by_key[key].clone()).collect();
         } else {
-            let targets;
-            (targets, weights) = sides.rates(data, self.family, weights)?;
-            survey.any_target =
-                targets.iter().enumerate().any(|(row, &target)| target != 0.0 && weights.get(row) != Some(&0.0));
+            let rows = sides.amounts(data, self.family, weights)?;
+            survey.targets.has_gaps = rows.all_targets.iter().any(|target| target.is_nan());
+            let all = if rows.all_targets.is_empty() { &rows.targets } else { &rows.all_targets };
+            let count = all.len() / table.rows();
+            let is_ever_positive =
+                |index: usize| (0..table.rows()).any(|row| all[row * count + index] > 0.0 && rows.weight(row) > 0.0);
+            survey.is_ever_positive = (0..count).filter(|_| self.family.has_log_link()).map(is_ever_positive).collect();
+            weights = rows.weights;
         }
         survey.weightless_rows = weights.iter().filter(|&&weight| weight == 0.0).count();
         survey.weight = if weights.is_empty() { table.rows() as f64 } else { sum(&weights) };
@@ -263,8 +283,10 @@ impl Survey {
         self.successes.absorb(other.successes);
         self.weightless_rows += other.weightless_rows;
         (self.rows, self.weight) = (self.rows + other.rows, self.weight + other.weight);
-        (self.matrix_width, self.any_target) =
-            (self.matrix_width.max(other.matrix_width), self.any_target || other.any_target);
+        self.matrix_width = self.matrix_width.max(other.matrix_width);
+        self.is_ever_positive.iter_mut().zip(other.is_ever_positive).for_each(|(own, other)| *own |= other);
+        self.targets.has_gaps |= other.targets.has_gaps;
+        self.has_keys |= other.has_keys;
         check_class_count(self.labels.len())
     }
 }
@@ -273,5 +295,6 @@ pub(super) fn check_class_count(count: usize) -> Result<()> {
     if count <= MAX_CLASSES {
         return Ok(());
     }
-    Err(Error::data(format!("the target has more than {MAX_CLASSES} classes: is it a number or an identifier?")))
+    Err(Error::data(format!("the target has more than {MAX_CLASSES} classes: is it a number or an identifier?"))
+        .in_target())
 }

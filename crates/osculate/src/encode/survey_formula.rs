@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::ColumnRole;
 use super::recipe::{Picked, column_names};
 use super::spread::Spread;
-use super::survey::{Plan, Survey};
+use super::survey::{Plan, Smooths, Survey};
 use super::terms::Recurrence;
 use crate::data::find_column;
 use crate::formula::{Formula, Reading, Scope};
@@ -17,7 +17,7 @@ const MOST_AUTOMATIC: usize = 5000;
 impl Plan {
     /// Whether its terms come from a formula.
     pub fn has_formula(&self) -> bool {
-        self.formula.is_some() || self.is_additive
+        self.formula.is_some() || self.smooths != Smooths::None
     }
 
     pub(super) fn read_formula(&self, columns: &[String]) -> Result<Formula> {
@@ -28,9 +28,12 @@ impl Plan {
             columns,
             sides: &sides,
             target: self.options.target_column.as_deref(),
-            has_smooths: self.is_additive,
+            has_smooths: self.smooths == Smooths::AsWritten,
         };
         match &self.formula {
+            Some(text) if self.smooths == Smooths::OfEveryVariable => {
+                Ok(Formula::read(text, &scope)?.smooths_of_variables())
+            }
             Some(text) => Formula::read(text, &scope),
             None if columns.len() <= MOST_AUTOMATIC => Ok(Formula::automatic(&scope)),
             None => Err(Error::data(format!(

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use osculate_engine::design::Rows;
 use osculate_engine::loss::Family;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Picked;
 use crate::data::{check_length, level_key, not_finite};
 use crate::formula::Variable;
-use crate::{Dataset, Error, Label, Result, Table};
+use crate::{Dataset, Error, Label, Result, Table, Target};
 
 /// The columns that are not features.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -112,8 +113,36 @@ impl Sides {
         self.rates_of(&data.table, self.observed(data)?, family, weights)
     }
 
+    /// The same as rows, which may have several targets. The first then stands for all where a problem is posed.
+    pub fn amounts<'a>(&self, data: &'a Dataset<'_>, family: Family, weights: Numbers<'a>) -> Result<Rows<'a>> {
+        let Target::Several { names, values } = &data.target else {
+            let (targets, weights) = self.rates(data, family, weights)?;
+            return Ok(Rows { targets, weights, ..Rows::default() });
+        };
+        let rates_of = |index: usize, weights| {
+            let mut column = data.target.column(index).unwrap_or_default();
+            // NaN marks a label that `clip` left out.
+            column.iter_mut().filter(|label| label.is_nan()).for_each(|label| *label = Rows::ANY_TARGET);
+            self.rates_of(&data.table, column.into(), family, weights).map_err(|error| match error {
+                Error::Data { is_in_target: true, .. } => error.in_column(&names[index]),
+                other => other,
+            })
+        };
+        let (targets, weights) = rates_of(0, weights)?;
+        let mut all_targets = Cow::Borrowed(&values[..]);
+        let takes_any = self.exposure.is_none() && family.loss().takes_negatives();
+        for index in (0..names.len()).filter(|_| !takes_any) {
+            let (rates, _) = rates_of(index, Cow::default())?;
+            if self.fits_rates(family) {
+                let own = all_targets.to_mut().iter_mut().skip(index).step_by(names.len());
+                own.zip(rates.iter()).filter(|(label, _)| !label.is_nan()).for_each(|(label, rate)| *label = *rate);
+            }
+        }
+        Ok(Rows { targets, weights, all_targets, ..Rows::default() })
+    }
+
     /// The same for any targets of these rows.
-    pub fn rates_of<'a>(
+    fn rates_of<'a>(
         &self,
         table: &'a Table<'_>,
         mut targets: Numbers<'a>,
@@ -132,7 +161,7 @@ impl Sides {
             if let Some((row, range)) = exposed.find_map(|row| Some((row, refuse(targets[row])?))) {
                 let problem =
                     format!("the target is {}, but the {} loss needs it to be {range}", targets[row], family.name());
-                return Err(Error::data(problem).in_row(row));
+                return Err(Error::data(problem).in_target().in_row(row));
             }
         }
         for (row, &exposure) in exposures.iter().flat_map(|exposures| exposures.iter().enumerate()) {
@@ -221,13 +250,13 @@ impl Response {
         }
     }
 
-    /// Targets, weights and offsets.
-    pub fn encode<'a>(&self, data: &'a Dataset<'_>) -> Result<(Numbers<'a>, Numbers<'a>, Numbers<'a>)> {
-        let (weights, offsets) =
-            (self.sides.weights(data, false)?, self.offsets(&data.table, data.offsets.as_deref())?);
+    /// Rows that have all but their features and keys.
+    pub fn encode<'a>(&self, data: &'a Dataset<'_>) -> Result<Rows<'a>> {
+        let weights = self.sides.weights(data, false)?;
+        let offsets = self.offsets(&data.table, data.offsets.as_deref())?;
         if !self.family.classifies() {
-            let (targets, weights) = self.sides.rates(data, self.family, weights)?;
-            return Ok((targets, weights, self.sides.exposed(&data.table, self.family, offsets)?));
+            let offsets = self.sides.exposed(&data.table, self.family, offsets)?;
+            return Ok(Rows { offsets, ..self.sides.amounts(data, self.family, weights)? });
         }
         // The label of a row with no weight need not be a class.
         let stranger = |row: usize| if weights.get(row) == Some(&0.0) { 0.0 } else { -1.0 };
@@ -235,11 +264,16 @@ impl Response {
             |(row, class): (usize, Option<usize>)| class.map_or_else(|| stranger(row), |class| class as u32 as f64);
         let targets: Vec<f64> = self.class_numbers(data)?.enumerate().map(number).collect();
         if let Some(row) = targets.iter().position(|&target| target < 0.0) {
-            return Err(Error::data("the target is not one of the model's classes").in_row(row));
+            return Err(Error::data("the target is not one of the model's classes").in_target().in_row(row));
         }
         let by_class = (!self.class_weights.is_empty())
             .then(|| targets.iter().map(|&class| self.class_weights[class as usize]).collect());
-        Ok((targets.into(), combine(weights, by_class, |a, b| a * b), offsets))
+        Ok(Rows {
+            targets: targets.into(),
+            weights: combine(weights, by_class, |a, b| a * b),
+            offsets,
+            ..Rows::default()
+        })
     }
 }
 

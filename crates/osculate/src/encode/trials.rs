@@ -37,7 +37,8 @@ impl Successes {
         if self.above_one && self.fractional {
             return Err(Error::data(
                 "the target has both fractions and numbers above 1, so it is neither shares nor successes",
-            ));
+            )
+            .in_target());
         }
         if self.above_one {
             notes
@@ -53,7 +54,9 @@ impl Successes {
 pub(super) fn divide(successes: &mut [f64], trials: &[f64]) -> Result<()> {
     for (row, (count, &trials)) in successes.iter_mut().zip(trials).enumerate() {
         if !(0.0..=trials).contains(count) {
-            return Err(Error::data(format!("the target is {count} successes, out of {trials} trials")).in_row(row));
+            return Err(Error::data(format!("the target is {count} successes, out of {trials} trials"))
+                .in_target()
+                .in_row(row));
         }
         *count = if trials > 0.0 { *count / trials } else { 0.0 };
     }

@@ -1,6 +1,6 @@
 //! From the scores of a graph to what `predict` gives.
 
-use osculate_engine::loss::{LEAK, Link};
+use osculate_engine::loss::{LEAK, MeanFunction};
 
 use super::ExportSettings;
 use crate::graph::Relation::Below;
@@ -28,14 +28,14 @@ impl Model {
     pub(super) fn exported(&self, settings: &ExportSettings) -> Result<(Graph, Answer)> {
         let Scoring { mut graph, scores, exposure } = self.scoring(&settings.missing_values)?;
         let (plan, family) = (self.plan(), &self.encoder().response.family);
-        let answer = match (plan.link(), family.thresholds()) {
+        let answer = match (family.probability_link(), family.thresholds()) {
             (_, Some(thresholds)) => ordinal(&mut graph, scores[0], thresholds.as_slice()),
-            (Link::Softmax, _) => softmax(&mut graph, scores),
-            (Link::Logit, _) if !self.classes().is_empty() => {
+            (Some(link), _) if family.classifies() => {
                 let cut = graph.constant(plan.cut());
-                let (class, probabilities) = (graph.holds((cut, Below, scores[0])), graph.sigmoids(scores[0]).into());
-                Answer::Classes { class, probabilities }
+                let class = graph.holds((cut, Below, scores[0]));
+                Answer::Classes { class, probabilities: link.write_probabilities(&mut graph, scores[0]).into() }
             }
+            _ if family.classifies() => softmax(&mut graph, scores),
             _ => {
                 let mean = |score: Id| {
                     let mean = self.mean_in(&mut graph, score);
@@ -50,11 +50,10 @@ impl Model {
     }
 
     fn mean_in(&self, graph: &mut Graph, score: Id) -> Id {
-        match self.plan().link() {
-            Link::Identity | Link::Softmax | Link::Cumulative => score,
-            Link::Log => graph.apply(Unary::Exp, score),
-            Link::Logit => graph.sigmoids(score)[1],
-            Link::Neuron(activation) => activate(graph, activation, &self.activation_knots(), score),
+        match self.plan().family().mean_function() {
+            MeanFunction::Link(link) => link.function().write_mean(graph, score),
+            MeanFunction::Activation(activation) => activate(graph, activation, &self.activation_knots(), score),
+            MeanFunction::Softmax | MeanFunction::Cumulative => score,
         }
     }
 }

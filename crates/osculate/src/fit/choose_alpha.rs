@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use osculate_engine::design::Rows;
+use osculate_engine::newton::State;
 use osculate_engine::solve::{LeastSquares, Problem};
 use osculate_numerics::work::Work;
 
@@ -10,8 +11,9 @@ use super::Prepared;
 use super::alpha_range::{LikelyAlpha, range};
 use super::alpha_walk::{AlphaWalk, MOST_TRIALS, Phase, Scoring, Trial};
 use super::repeats::Repeats;
-use super::validation::{Splitting, Validation, folds};
-use crate::{Alpha, AlphaPath, Error, Options, Report, Result};
+use super::split::Splitter;
+use super::validation::{Validation, folds};
+use crate::{Alpha, AlphaPath, Error, Report, Result};
 
 /// A loss below this share of the null model's is as good as free of noise.
 const NOISELESS: f64 = 1e-4;
@@ -32,42 +34,33 @@ pub(crate) struct AlphaSearch {
 }
 
 impl AlphaSearch {
-    pub fn new(alpha: Alpha, options: &Options) -> Self {
-        let mut candidates = options.alphas.clone();
+    pub fn new(alpha: &Alpha) -> Self {
+        let mut candidates = if let Alpha::Among(alphas) = alpha { alphas.clone() } else { Vec::new() };
         candidates.sort_by(|a, b| b.total_cmp(a));
         candidates.dedup();
-        Self { alpha, candidates, likely: None }
-    }
-
-    pub fn fixed(alpha: f64) -> Self {
-        Self { alpha: alpha.into(), candidates: Vec::new(), likely: None }
+        Self { alpha: alpha.clone(), candidates, likely: None }
     }
 
     /// The number, unless it is to be chosen.
     pub fn given(&self, problem: &Problem<'_>) -> Result<Option<f64>> {
-        match self.alpha.resolve(problem.objective.sums.weight)? {
-            Some(_) if !self.candidates.is_empty() => {
-                Err(Error::setting("alphas", "have no effect unless alpha is auto"))
-            }
-            given => Ok(given),
-        }
+        self.alpha.resolve(problem.objective.sums.weight)
     }
 
-    /// Sets the penalty's alpha, choosing it if asked to. Returns the report so far, and any better start.
+    /// Sets the alpha of the penalty and of the report, choosing it if asked to. Returns any better start.
     pub fn settle(
         &self,
         work: &Work<'_>,
         problem: &mut Problem<'_>,
         prepared: &Prepared<'_>,
-    ) -> Result<(Report, Option<Vec<f64>>)> {
-        let mut report = Report { rows: prepared.rows, notes: prepared.notes.clone(), ..Report::default() };
+        report: &mut Report,
+    ) -> Result<Option<State>> {
         let mut start = None;
         match self.given(problem)? {
             Some(alpha) => report.alpha = alpha,
-            None => start = Some(self.choose_with_loss(work, problem, prepared, &mut report)?),
+            None => start = Some(State::at(self.choose_with_loss(work, problem, prepared, report)?)),
         }
         problem.penalty = problem.penalty.with_alpha(report.alpha);
-        Ok((report, start))
+        Ok(start)
     }
 
     /// The best alpha for each of `count` targets. Those that try the same alpha share its factor.
@@ -145,15 +138,15 @@ impl AlphaSearch {
             merged.objective =
                 objective.on_rows(work, Rows { weights: weights.into(), ..rows.slice(0..rows.len()) })?;
         }
-        let splitting = Splitting { class_rows: &class_rows, by_features, positions: prepared.positions.as_ref() };
-        self.walk(work, &merged, &splitting, repeats, report)
+        let splitter = Splitter::new(&prepared.keys, &class_rows, by_features);
+        self.walk(work, &merged, &splitter, repeats, report)
     }
 
     fn walk(
         &self,
         work: &Work<'_>,
         problem: &Problem<'_>,
-        splitting: &Splitting<'_>,
+        splitter: &Splitter,
         repeats: Repeats,
         report: &mut Report,
     ) -> Result<Vec<f64>> {
@@ -161,7 +154,7 @@ impl AlphaSearch {
         let _copies =
             work.memory.reserve(16.0 * size as f64, || format!("the best of the models of {size} coefficients"))?;
         let range = range(work, problem, self.likely)?;
-        let folds = folds(work, problem, splitting)?;
+        let folds = folds(work, problem, splitter)?;
         let fits = (8 * size * MOST_TRIALS / 4) as f64 <= KEPT_MEMORY * work.memory.free();
         let keeps_path = objective.basis.is_identity() && size <= MOST_KEPT && fits;
         let scoring = Scoring {
@@ -190,7 +183,7 @@ impl AlphaSearch {
         }
 
         report.alpha = walk.trials()[walk.best()].alpha;
-        report.warnings.extend(self.warning(&walk, problem));
+        report.warnings.extend(self.warning(&walk, problem).map(Into::into));
         report.path = Some(AlphaPath {
             alphas: walk.trials().iter().map(|trial| trial.alpha).collect(),
             scores: walk.trials().iter().map(|trial| trial.score).collect(),

@@ -5,8 +5,8 @@ use osculate_engine::solve::{Dependence, Problem};
 use osculate_numerics::work::Work;
 
 use super::Prepared;
-use crate::Result;
-use crate::data::listing;
+use crate::wording::listing;
+use crate::{Note, Result};
 
 pub(crate) struct Collinearity {
     pub dependence: Dependence,
@@ -16,7 +16,7 @@ pub(crate) struct Collinearity {
 impl Collinearity {
     /// With no penalty, pins such columns, if there are any.
     pub fn pin(work: &Work<'_>, problem: &mut Problem<'_>, prepared: &Prepared<'_>) -> Result<Option<Self>> {
-        if !problem.penalty.is_zero() || problem.objective.basis.is_kernel() {
+        if !problem.penalty.is_zero() || !problem.objective.basis.is_identity() {
             return Ok(None);
         }
         prepared.check_faint_columns()?;
@@ -29,13 +29,14 @@ impl Collinearity {
     }
 
     /// See `Dependence::settle`. Returns the note.
-    pub fn settle(&self, newton: &mut Newton<'_, '_>, ending: &mut Ending) -> Result<String> {
+    pub fn settle(&self, newton: &mut Newton<'_, '_>, ending: &mut Ending) -> Result<Note> {
         Ok(self.note(self.dependence.settle(newton, ending)?))
     }
 
     /// Says which of the optima was kept.
-    pub fn note(&self, has_least_norm: bool) -> String {
+    pub fn note(&self, has_least_norm: bool) -> Note {
         let which = if has_least_norm { "of minimum norm" } else { "in which the later ones have no effect" };
         format!("collinear or constant columns: {}. Of the equally good fits, this is the one {which}", self.names)
+            .into()
     }
 }

@@ -4,7 +4,7 @@ use osculate_engine::newton::{Control, Ending, allowed_gap};
 use osculate_engine::objective::Point;
 use osculate_numerics::work::Work;
 
-use crate::{Report, Status, Step};
+use crate::{Note, Report, Status, Step};
 
 impl Report {
     /// Records how a solver ended. The point's value is less F(saturated), and has the penalty.
@@ -28,19 +28,25 @@ impl Report {
             "with a gap of {} {gap:.1e}, where tol allows {allowed:.1e}",
             if self.certified { "at most" } else { "about" }
         );
+        let steps = self.history.len();
         self.message = match self.status {
-            Status::MaxIter if gap <= allowed => Some(format!(
-                "the fit reached max_iter ({}) before it could confirm its estimate of the gap. Raise max_iter",
-                self.history.len()
-            )),
-            Status::MaxIter => Some(format!(
-                "the fit did not converge: it reached max_iter ({}) {distance}. Raise max_iter",
-                self.history.len()
-            )),
-            Status::Stalled => Some(format!(
-                "the fit stalled before it converged, {distance}. Rounding may be the limit: raise tol or alpha"
-            )),
+            Status::MaxIter if gap <= allowed => {
+                Some(out_of_steps("the fit", steps, "before it could confirm its estimate of the gap"))
+            }
+            Status::MaxIter => Some(out_of_steps("the fit did not converge: it", steps, &distance)),
+            Status::Stalled => Some(
+                format!(
+                    "the fit stalled before it converged, {distance}. Rounding may be the limit: raise tol or alpha"
+                )
+                .into(),
+            ),
             _ => None,
         };
     }
+}
+
+/// Says that `subject` reached the most steps, in some `circumstance`.
+pub(crate) fn out_of_steps(subject: &str, steps: usize, circumstance: &str) -> Note {
+    let reached = Note::from(format!("{subject} reached ")).setting("max_iter");
+    reached.then(format!(" ({steps}) {circumstance}. Raise ")).setting("max_iter")
 }

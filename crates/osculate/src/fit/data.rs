@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use osculate_engine::design::{Cluster, Rows, Source, Store, Stored};
+use osculate_engine::design::{Cluster, Rows, Source, Store, Stored, ask};
 use osculate_numerics::work::Work;
 
-use super::Amendment;
-use crate::cluster::SURVEY;
-use crate::data::{Keys, Targets};
-use crate::encode::{Encoder, Plan, Survey};
-use crate::{Dataset, Error, Result, Target, Values};
+use super::cluster::{OVERVIEW, SURVEY};
+use super::label_edit::LabelEdit;
+use super::overview::Overview;
+use crate::capabilities::{Feature, Uses};
+use crate::encode::{Plan, RowEncoder, Survey};
+use crate::{Dataset, Result, Target, Values};
 
 /// A column of a batch with its name, which in a wide table outweigh its few cells.
 const COLUMN_BYTES: usize = 160;
@@ -49,15 +50,15 @@ impl<'a> From<&'a Spool<'a>> for Data<'a> {
 pub struct Spool<'a> {
     held: Vec<Dataset<'static>>,
     stored: Stored<'a>,
-    has_keys: bool,
-    has_many_targets: bool,
+    /// Empty if there is one target.
+    target_names: Vec<String>,
     budget: u64,
     bytes: u64,
     /// The most columns of any batch.
     widest: usize,
     rows: usize,
     /// If it has no batches of its own: the spool whose batches it shows, and how it changes them.
-    origin: Option<(&'a Spool<'a>, &'a Amendment)>,
+    origin: Option<(&'a Spool<'a>, &'a LabelEdit)>,
 }
 
 impl<'a> Spool<'a> {
@@ -66,8 +67,7 @@ impl<'a> Spool<'a> {
         Self {
             held: Vec::new(),
             stored: Stored::new(store),
-            has_keys: false,
-            has_many_targets: false,
+            target_names: Vec::new(),
             budget,
             bytes: 0,
             widest: 0,
@@ -76,16 +76,23 @@ impl<'a> Spool<'a> {
         }
     }
 
-    pub(super) fn amended(&'a self, amendment: &'a Amendment) -> Self {
-        Self { held: Vec::new(), stored: Stored::new(self.stored.store), origin: Some((self, amendment)), ..*self }
+    pub(super) fn edited(&'a self, edit: &'a LabelEdit) -> Self {
+        let target_names = if let LabelEdit::Select(_) = edit { Vec::new() } else { self.target_names.clone() };
+        Self {
+            held: Vec::new(),
+            stored: Stored::new(self.stored.store),
+            target_names,
+            origin: Some((self, edit)),
+            ..*self
+        }
     }
 
     /// Adds a batch, which has the columns of the others. Sparse ones may differ in width.
     pub fn push(&mut self, batch: Dataset<'static>) -> Result<()> {
         self.bytes += bytes_of(&batch) as u64;
-        (self.widest, self.rows) = (self.widest.max(batch.table.width()), self.rows + batch.table.rows());
-        (self.has_keys, self.has_many_targets) =
-            (self.has_keys || batch.keys.bytes() > 0, !batch.targets.names.is_empty());
+        self.widest = self.widest.max(batch.table.width());
+        self.rows += batch.table.rows();
+        self.target_names = batch.target_names().to_vec();
         self.held.push(batch);
         if self.is_spilled() {
             self.held.drain(..).try_for_each(|batch| self.stored.push(&batch))?;
@@ -103,26 +110,20 @@ impl<'a> Spool<'a> {
         self.bytes > self.budget
     }
 
-    /// For each row, if they have groups or times: a number from 0 to 1. Those below any share can be held out.
-    pub fn positions(&self, seed: u64) -> Result<Option<std::sync::Arc<[f32]>>> {
-        Ok(Data::Spool(self).keys()?.positions(seed)?.map(|positions| positions.values))
-    }
-
     /// Visits each batch with the number of rows before it, which is added to the row of any error.
-    pub fn for_each(&self, mut visit: impl FnMut(&Dataset<'_>, usize) -> Result<()>) -> Result<()> {
-        let (mut earlier, mut buffer) = (0, Vec::new());
+    pub fn for_each(&self, visit: &mut dyn FnMut(&Dataset<'_>, usize) -> Result<()>) -> Result<()> {
+        if let Some((origin, edit)) = self.origin {
+            return origin.for_each(&mut |batch, earlier| visit(&edit.of_batch(batch, earlier)?, earlier));
+        }
+        let mut earlier = 0;
         let mut each = |batch: &Dataset<'_>| {
-            let visited = match self.origin {
-                Some((_, amendment)) => amendment.of_batch(batch, earlier).and_then(|batch| visit(&batch, earlier)),
-                None => visit(batch, earlier),
-            };
-            visited.map_err(|error| error.after_rows(earlier))?;
+            visit(batch, earlier).map_err(|error| error.after_rows(earlier))?;
             earlier += batch.table.rows();
             Ok(())
         };
-        let Self { held, stored, .. } = self.origin.map_or(self, |origin| origin.0);
-        (0..stored.batches.len()).try_for_each(|index| each(&stored.get(index, &mut buffer)?))?;
-        held.iter().try_for_each(each)
+        let mut buffer = Vec::new();
+        (0..self.stored.batches.len()).try_for_each(|index| each(&self.stored.get(index, &mut buffer)?))?;
+        self.held.iter().try_for_each(each)
     }
 }
 
@@ -140,7 +141,7 @@ fn bytes_of(batch: &Dataset<'_>) -> usize {
         Values::Numbers(_) | Values::Dates(_) => COLUMN_BYTES,
     });
     let labels = if let Target::Classes { labels, .. } = &batch.target { labels.len() } else { 0 };
-    let sides = batch.keys.bytes() + 8 * batch.targets.values.len();
+    let sides = batch.keys.bytes() + 8 * batch.target_names().len() * batch.table.rows();
     sides + batch.table.bytes() + around.sum::<usize>() + 16 * batch.table.rows() + LABEL_BYTES * labels
 }
 
@@ -149,21 +150,22 @@ impl<'a> Data<'a> {
     pub(crate) fn for_each(self, mut visit: impl FnMut(&Dataset<'_>) -> Result<()>) -> Result<()> {
         match self {
             Self::Dataset(dataset) => visit(dataset),
-            Self::Spool(spool) => spool.for_each(|batch, _| visit(batch)),
+            Self::Spool(spool) => spool.for_each(&mut |batch, _| visit(batch)),
             Self::Cluster(_) => Ok(()),
         }
     }
 
-    /// Those of all the rows.
-    pub(crate) fn keys(self) -> Result<Keys> {
-        let mut keys = Keys::default();
-        if !matches!(self, Self::Spool(Spool { has_keys: false, .. })) {
-            self.for_each(|batch| {
-                keys.append(&batch.keys);
-                Ok(())
-            })?;
+    /// A light look at all the rows.
+    pub(crate) fn overview(self, work: &Work<'_>) -> Result<Overview> {
+        if let Self::Cluster(cluster) = self {
+            return ask(work, cluster, OVERVIEW, &());
         }
-        Ok(keys)
+        let mut overview = Overview::default();
+        self.for_each(|batch| {
+            overview.add(batch);
+            Ok(())
+        })?;
+        Ok(overview)
     }
 
     /// The rows that are on this machine.
@@ -184,40 +186,22 @@ impl<'a> Data<'a> {
         }
     }
 
-    pub(crate) fn has_many_targets(self) -> bool {
+    /// Empty if there is one target, and on a cluster, where only a survey tells.
+    pub(crate) fn target_names(self) -> &'a [String] {
         match self {
-            Self::Dataset(dataset) => !dataset.targets.names.is_empty(),
-            Self::Spool(spool) => spool.has_many_targets,
-            Self::Cluster(_) => false,
+            Self::Dataset(dataset) => dataset.target_names(),
+            Self::Spool(spool) => &spool.target_names,
+            Self::Cluster(_) => &[],
         }
     }
 
-    /// Those of all the rows, if there are several.
-    pub(crate) fn targets(self) -> Result<Option<Targets<'a>>> {
-        if !self.has_many_targets() {
-            return Ok(None);
-        }
-        let mut all = Targets::default();
-        match self {
-            Self::Dataset(Dataset { targets, .. }) => {
-                all = Targets { names: targets.names.clone(), values: targets.values[..].into() }
-            }
-            _ => self.for_each(|batch| {
-                all.names.clone_from(&batch.targets.names);
-                all.values.to_mut().extend_from_slice(&batch.targets.values);
-                Ok(())
-            })?,
-        }
-        Ok(Some(all))
-    }
-
-    /// Refuses several targets on behalf of `what`.
-    pub(crate) fn require_one_target(self, what: &str) -> Result<()> {
-        if self.has_many_targets() {
-            Err(Error::data(format!("there are several targets, and {what} takes one")))
-        } else {
-            Ok(())
-        }
+    /// Adds what is true of the data.
+    pub(crate) fn add_to(self, uses: Uses) -> Uses {
+        let is_cluster = matches!(self, Self::Cluster(_));
+        let is_on_disk = matches!(self, Self::Spool(spool) if spool.is_spilled());
+        uses.with_if(Feature::SeveralTargets, !self.target_names().is_empty())
+            .with_if(Feature::RowsElsewhere, is_cluster || is_on_disk)
+            .with_if(Feature::Dask, is_cluster)
     }
 
     pub(super) fn survey(self, work: &Work<'_>, plan: &Plan) -> Result<Survey> {
@@ -229,11 +213,11 @@ impl<'a> Data<'a> {
                 );
                 plan.survey(work, dataset)
             }
-            Self::Cluster(cluster) => osculate_engine::design::ask(work, cluster, SURVEY, plan),
+            Self::Cluster(cluster) => ask(work, cluster, SURVEY, plan),
             Self::Spool(spool) => {
                 // A formula must find the same columns in every batch.
                 let (mut survey, width) = (Survey::default(), plan.has_formula().then_some(spool.widest));
-                spool.for_each(|batch, _| {
+                spool.for_each(&mut |batch, _| {
                     work.check().and_then(|()| survey.absorb(plan.survey(work, &widened(batch, width))?))
                 })?;
                 Ok(survey)
@@ -241,24 +225,29 @@ impl<'a> Data<'a> {
         }
     }
 
-    pub(crate) fn encode(self, work: &Work<'_>, encoder: &Encoder) -> Result<Source<'a>> {
+    pub(crate) fn encode(self, work: &Work<'_>, encoder: &RowEncoder) -> Result<Source<'a>> {
         match self {
             Self::Dataset(dataset) => Ok(Source::Memory(encoder.rows(work, dataset, 0, false)?)),
-            Self::Cluster(cluster) => {
-                cluster.encode(&osculate_engine::wire::pack(encoder)?).map(|()| Source::Cluster(cluster))
-            }
+            Self::Cluster(cluster) => cluster
+                .encode(&osculate_engine::wire::pack(encoder)?)
+                .map(|()| Source::Cluster { workers: cluster, target: None }),
             Self::Spool(spool) => {
                 let (mut joined, mut stored) = (Rows::default(), Stored::new(spool.stored.store));
-                spool.for_each(|batch, earlier| {
+                spool.for_each(&mut |batch, earlier| {
                     work.check()?;
-                    match encoder.rows(work, &widened(batch, encoder.encoding.matrix_width), earlier as u64, true)? {
+                    match encoder.rows(
+                        work,
+                        &widened(batch, encoder.encoder.encoding.matrix_width),
+                        earlier as u64,
+                        true,
+                    )? {
                         rows if rows.len() == 0 => {}
                         rows if spool.is_spilled() => stored.push(&rows)?,
                         rows => joined.append(&rows),
                     }
                     Ok(())
                 })?;
-                Ok(if spool.is_spilled() { Source::Disk(stored) } else { Source::Memory(joined) })
+                Ok(if spool.is_spilled() { Source::Disk { stored, target: None } } else { Source::Memory(joined) })
             }
         }
     }

@@ -1,8 +1,9 @@
 //! Encoded rows with the moments of their columns, from which an objective is made.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use osculate_engine::design::{Layout, Positions, Source, View};
+use osculate_engine::design::{Embedding, Layout, Source, View};
 use osculate_engine::objective::{FEW_ROWS, Profile, RowObjective};
 use osculate_engine::pass::{Describe, Moments, Pass};
 use osculate_engine::penalty::Penalty;
@@ -11,9 +12,9 @@ use osculate_numerics::random::mix;
 use osculate_numerics::work::Work;
 
 use super::Data;
-use crate::data::Groups;
-use crate::encode::{Encoder, Plan};
-use crate::{Error, Result};
+use crate::data::KeyCodes;
+use crate::encode::{Encoder, Encoding, Plan, RowEncoder, Survey, TargetNames};
+use crate::{Error, Note, Report, Result};
 
 /// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
 const EXTREME: f64 = 1e140;
@@ -23,91 +24,108 @@ const NUMBERS_A_COLUMN: usize = 9;
 /// Encoded rows, and what is known about them.
 pub(crate) struct Prepared<'a> {
     pub encoder: Encoder,
+    pub embedding: Option<Arc<Embedding>>,
+    pub keys: Arc<KeyCodes>,
     pub source: Rc<Source<'a>>,
     pub moments: Moments,
     pub dense_width: usize,
     pub rows: usize,
     pub class_rows: Vec<usize>,
-    pub positions: Option<Positions>,
-    pub clusters: Option<Groups>,
-    pub notes: Vec<String>,
+    pub targets: TargetNames,
+    pub notes: Vec<Note>,
     memory: Vec<Reserved>,
 }
 
-/// `unpenalised` asks for reference levels.
+/// Surveys the data, chooses its encoding and applies it. `unpenalised` asks for reference levels.
 pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenalised: bool) -> Result<Prepared<'a>> {
-    let (survey, mut notes) = (data.survey(work, plan)?, Vec::new());
+    let survey = data.survey(work, plan)?;
+    let mut notes = Vec::new();
     let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut notes)?;
-    let (rows, sparse) = (survey.rows, survey.sparse);
+    let Survey { rows, sparse, has_keys, .. } = survey;
+    let targets = survey.targets.clone();
     drop(survey);
-    let mut prepared = Prepared { class_rows, notes, ..Prepared::encode(work, data, encoder, rows, sparse)? };
-    let keys = data.keys()?;
-    let keyed = work.memory.reserve(keys.bytes() as f64, || format!("the groups, times or clusters of {rows} rows"))?;
-    (prepared.positions, prepared.clusters) = (keys.positions(mix(plan.options.seed, 6))?, keys.clusters());
-    prepared.memory.push(keyed);
-    Ok(prepared)
+
+    let keys = if has_keys { data.overview(work)?.keys.codes(mix(plan.options.seed, 6))? } else { KeyCodes::default() };
+    let encoder = RowEncoder { encoder, embedding: None, keys: keys.into() };
+    let notes = notes.into_iter().map(Note::from).collect();
+    Ok(Prepared { class_rows, targets, notes, ..Prepared::encode(work, data, encoder, rows, sparse)? })
 }
 
 impl<'a> Prepared<'a> {
-    fn encode(work: &Work<'_>, data: Data<'a>, encoder: Encoder, rows: usize, sparse: bool) -> Result<Self> {
-        let bytes = match data {
-            Data::Dataset(dataset) => encoder.bytes(dataset, work.memory.free()),
-            Data::Spool(spool) if !spool.is_spilled() => {
-                encoder.embedding.as_ref().map_or(0.0, |embedding| 8.0 * (rows * embedding.stride()) as f64)
-            }
+    fn encode(work: &Work<'_>, data: Data<'a>, encoder: RowEncoder, rows: usize, sparse: bool) -> Result<Self> {
+        let (bytes, rows_here) = match data {
+            Data::Dataset(dataset) => (encoder.bytes(dataset, work.memory.free()), rows),
             // The caller of a spool or a cluster answers for the memory of its plain rows.
-            _ => 0.0,
+            Data::Spool(spool) if !spool.is_spilled() => (encoder.embedded_bytes(rows), rows),
+            _ => (0.0, 0),
         };
         let encoded = work.memory.reserve(bytes, || format!("a copy of the {rows} rows as numbers"))?;
+        let keyed = work.memory.reserve(encoder.keys.bytes(rows_here) as f64, || {
+            format!("the groups, times or clusters of {rows} rows")
+        })?;
         let source = data.encode(work, &encoder)?;
         let mut prepared = Self { rows, ..Self::new(work, encoder, source, sparse)? };
-        prepared.memory.push(encoded);
+        prepared.memory.extend([encoded, keyed]);
         Ok(prepared)
     }
 
-    /// The same data under an encoder that has an embedding. The old rows go first.
-    pub fn encoded_again(self, work: &Work<'_>, data: Data<'a>, encoder: Encoder) -> Result<Self> {
-        let Self { rows, class_rows, notes, source, mut memory, positions, clusters, .. } = self;
-        let keyed = memory.pop();
+    /// The same data as points of an embedding, which reads this `encoding`. The old rows go first.
+    pub fn embedded(self, work: &Work<'_>, data: Data<'a>, encoding: Encoding, embedding: Embedding) -> Result<Self> {
+        let Self { encoder, keys, rows, class_rows, targets, notes, source, memory, .. } = self;
         drop((source, memory));
-        let mut again =
-            Self { class_rows, notes, positions, clusters, ..Self::encode(work, data, encoder, rows, false)? };
-        again.memory.extend(keyed);
-        Ok(again)
+        let encoder = Encoder { encoding: encoding.into(), ..encoder };
+        let encoder = RowEncoder { encoder, embedding: Some(embedding.into()), keys };
+        Ok(Self { class_rows, targets, notes, ..Self::encode(work, data, encoder, rows, false)? })
     }
 
-    pub fn new(work: &Work<'_>, encoder: Encoder, source: Source<'a>, sparse: bool) -> Result<Self> {
-        let (encoding, outputs) = (&encoder.encoding, encoder.response.family.outputs());
-        let width = encoder.width();
-        let (pass, what) = (Describe { width }, || format!("{} coefficients", width * outputs));
+    /// The same rows with only one of several targets.
+    pub fn for_target(&self, work: &Work<'_>, index: usize) -> Result<Prepared<'_>> {
+        let encoder = RowEncoder { keys: self.keys.clone(), ..self.encoder.clone().into() };
+        Prepared::new(work, encoder, self.source.for_target(index), self.dense_width == 0)
+    }
+
+    /// Measures rows that have been encoded.
+    pub fn new(work: &Work<'_>, encoder: RowEncoder, source: Source<'a>, sparse: bool) -> Result<Self> {
+        let (dense_width, sparse_width) = encoder.widths();
+        let RowEncoder { encoder, embedding, keys } = encoder;
+        let width = dense_width + sparse_width;
+        let outputs = encoder.response.family.outputs();
+        let pass = Describe { width };
+        let what = || format!("{} coefficients", width * outputs);
         let describing = work.memory.reserve(pass.bytes() as f64, what)?;
         let (moments, rows) = source.sweep(work, &View::default(), &pass)?;
         drop(describing);
         let memory = vec![work.memory.reserve(8.0 * (width * (NUMBERS_A_COLUMN + outputs)) as f64, what)?];
         work.add_passes(1.0);
-        let is_wild = |column: &usize| {
+
+        let is_too_large = |column: &usize| {
             !(moments.mean[*column].is_finite()
                 && moments.squares[*column].is_finite()
                 && moments.high[*column].max(-moments.low[*column]) < EXTREME)
         };
-        if let Some(column) = (0..width).find(is_wild) {
-            source.in_memory().map(|rows| encoding.check_finite(&rows.features)).transpose()?;
+        if let Some(column) = (0..width).find(is_too_large) {
+            source.in_memory().map(|rows| encoder.encoding.check_finite(&rows.features)).transpose()?;
             let problem = "its values are too large to square in double precision: rescale it";
-            return Err(Error::data(problem).in_column(encoding.names_of(&[column]).concat()));
+            return Err(Error::data(problem).in_column(encoder.encoding.names_of(&[column]).concat()));
         }
-        let dense_width = if sparse { 0 } else { encoder.widths().0 };
         Ok(Self {
             encoder,
+            embedding,
+            keys,
             source: Rc::new(source),
             moments,
-            dense_width,
+            dense_width: if sparse { 0 } else { dense_width },
             rows,
             class_rows: Vec::new(),
-            positions: None,
-            clusters: None,
+            targets: TargetNames::default(),
             notes: Vec::new(),
             memory,
         })
+    }
+
+    /// A report that has only what encoding found.
+    pub fn report(&self) -> Report {
+        Report { rows: self.rows, notes: self.notes.clone(), ..Report::default() }
     }
 
     /// Refuses a column too faint to be measured in its own units.

@@ -42,7 +42,7 @@ pub(crate) enum Repeats {
 impl Repeats {
     /// Where the user says which rows belong together, nothing is guessed.
     pub fn of(work: &Work<'_>, problem: &Problem<'_>, prepared: &Prepared<'_>) -> Result<Self> {
-        if prepared.positions.is_some() {
+        if prepared.keys.has_positions() {
             return Ok(Self::Separate);
         }
         let sums = &problem.objective.sums;

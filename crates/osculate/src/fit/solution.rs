@@ -8,6 +8,8 @@ use crate::Report;
 pub(crate) struct Solution {
     /// As the objective has them.
     pub coefficients: Vec<f64>,
+    /// The mean loss there, less its saturated value.
+    pub loss: f64,
     pub report: Report,
     /// Features, and the intercept after them, that separate the data.
     pub separating: Vec<usize>,
@@ -18,6 +20,6 @@ impl Solution {
     pub fn new(work: &Work<'_>, problem: &Problem<'_>, mut report: Report, found: Found) -> Self {
         let Found { point, ending, history } = found;
         report.conclude(work, &problem.control, &ending, &point, history);
-        Self { coefficients: point.coefficients, report, separating: ending.separating }
+        Self { coefficients: point.coefficients, loss: point.loss, report, separating: ending.separating }
     }
 }

@@ -1,26 +1,19 @@
 //! Estimates the loss on new rows at each penalty: by leave-one-out where that is affordable, else on held-out rows.
 
-use osculate_engine::design::{Fold, Positions};
 use osculate_engine::newton::{Control, Newton};
-use osculate_engine::objective::{Kind, Objective, RowObjective};
+use osculate_engine::objective::{Kind, Objective};
 use osculate_engine::pass::LeaveOneOut;
 use osculate_engine::precondition::{BRIEF, Cholesky, Cost};
 use osculate_engine::solve::Problem;
 use osculate_numerics::budget::Reserved;
-use osculate_numerics::random::mix;
 use osculate_numerics::work::Work;
 
-use super::Prepared;
 use super::repeats::Repeats;
-use crate::{Error, Result, Step};
+use super::split::{Part, Splitter};
+use crate::{Result, Step};
 
-/// A class with fewer rows than this is never held out.
-const RARE: usize = 10;
 /// Below this many rows, one held-out part is too noisy, and every part takes a turn.
 const CROSS_VALIDATED: usize = 20_000;
-const FOLDS: u32 = 5;
-/// More held-out rows than this would tell no more.
-const MOST_HELD: f64 = 2e5;
 /// Leave-one-out may cost about a second, and this many passes.
 const SPARE_CYCLES: f64 = 2.0 * BRIEF;
 const SPARE_PASSES: f64 = 30.0;
@@ -29,80 +22,31 @@ const TOL: f64 = 1e-4;
 const KERNEL_TOL: f64 = 3e-3;
 const MOST_STEPS: usize = 100;
 
-/// Training rows, and the rows held out of them.
-type Pair<'a> = [RowObjective<'a>; 2];
-
-/// What a split of the rows must respect.
-pub(super) struct Splitting<'s> {
-    pub class_rows: &'s [usize],
-    /// Whether rows that have equal features stay together.
-    pub by_features: bool,
-    pub positions: Option<&'s Positions>,
-}
-
-impl Splitting<'_> {
-    /// The first `count` parts, less any that leaves too little to train on. Only the latest rows are ever held out.
-    fn pairs<'a>(&self, work: &Work<'_>, problem: &Problem<'a>, count: u32) -> Result<Vec<Pair<'a>>> {
-        let (objective, by_features, seed) = (&problem.objective, self.by_features, mix(problem.control.seed, 4));
-        let share = (MOST_HELD / objective.sums.rows as f64).min(f64::from(FOLDS).recip());
-        let is_timed = self.positions.is_some_and(|positions| positions.is_timed);
-        let mut pairs = Vec::new();
-        for index in 0..if is_timed { 1 } else { count } {
-            let (from, to) = (f64::from(index) * share, f64::from(index + 1) * share);
-            let spared = || self.class_rows.iter().map(|&rows| rows < RARE).collect();
-            let fold =
-                |held| Fold { seed, from, to, spared: spared(), by_features, positions: self.positions.cloned(), held };
-            pairs.push([objective.with_fold(work, fold(false))?, objective.with_fold(work, fold(true))?]);
-        }
-        pairs.retain(|[training, held]| {
-            held.sums.rows > 0
-                && training.sums.rows > 1
-                && (training.sums.targets[0] != 0.0 || !training.family.has_log_link())
-        });
-        if pairs.is_empty() && self.positions.is_some() {
-            let problem = "cannot be held out, as the rows on one side say too little about the target";
-            return Err(Error::setting(if is_timed { "times" } else { "groups" }, problem));
-        }
-        Ok(pairs)
-    }
-}
-
-/// Every part that can be held out.
-pub(crate) fn held_out_pairs<'a>(
-    work: &Work<'_>,
-    problem: &Problem<'a>,
-    prepared: &Prepared<'_>,
-) -> Result<Vec<Pair<'a>>> {
-    let by_features = matches!(Repeats::of(work, problem, prepared)?, Repeats::Copies | Repeats::Multiple(_));
-    Splitting { class_rows: &prepared.class_rows, by_features, positions: prepared.positions.as_ref() }
-        .pairs(work, problem, FOLDS)
-}
-
 /// The parts on which to choose alpha, or none if leave-one-out will do.
-pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitting: &Splitting<'_>) -> Result<Vec<Pair<'a>>> {
+pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitter: &Splitter) -> Result<Vec<Part<'a>>> {
     let (shape, layout) = (problem.objective.shape(), problem.objective.layout);
     let (cost, solver) = (Cost { shape, layout }, Newton::bytes(layout.len()));
     let fits = solver + cost.hessian_bytes() + Cholesky::inverse_bytes(layout) < work.memory.free();
     let is_cheap = cost.hessian(shape.rows as f64) + cost.leverages() < SPARE_CYCLES + SPARE_PASSES * shape.pass_cycles;
-    if fits && is_cheap && !problem.penalty.selects() && !splitting.by_features && splitting.positions.is_none() {
+    if fits && is_cheap && !problem.penalty.selects() && splitter.has_independent_rows() {
         return Ok(Vec::new());
     }
     // The solvers run side by side, and need room for their preconditioners too.
-    let room = 2.0 * f64::from(FOLDS) * solver < work.memory.free();
-    let count = if shape.rows < CROSS_VALIDATED && shape.kind != Kind::Kernel && room { FOLDS } else { 1 };
-    let pairs = splitting.pairs(work, problem, count)?;
+    let room = 2.0 * f64::from(Splitter::PARTS) * solver < work.memory.free();
+    let count = if shape.rows < CROSS_VALIDATED && shape.kind != Kind::Kernel && room { Splitter::PARTS } else { 1 };
+    let parts = splitter.parts(work, problem, count)?;
     // Where no row can be spared, leave-one-out has to do.
-    if pairs.is_empty() {
+    if parts.is_empty() {
         drop(work.memory.reserve(Cholesky::inverse_bytes(layout), || "choosing alpha by leave-one-out".into())?);
     }
-    Ok(pairs)
+    Ok(parts)
 }
 
 /// Solvers that go from one penalty to the next.
 pub(super) struct Validation<'a, 'w> {
     work: &'a Work<'w>,
     problem: &'a Problem<'a>,
-    folds: &'a [[RowObjective<'a>; 2]],
+    folds: &'a [Part<'a>],
     solvers: Vec<Newton<'a, 'w>>,
     /// See `LeaveOneOut`.
     unit: f64,
@@ -114,16 +58,11 @@ pub(super) struct Validation<'a, 'w> {
 }
 
 impl<'a, 'w> Validation<'a, 'w> {
-    pub fn new(
-        work: &'a Work<'w>,
-        problem: &'a Problem<'a>,
-        folds: &'a [[RowObjective<'a>; 2]],
-        repeats: Repeats,
-    ) -> Result<Self> {
+    pub fn new(work: &'a Work<'w>, problem: &'a Problem<'a>, folds: &'a [Part<'a>], repeats: Repeats) -> Result<Self> {
         let (all, start) = (&problem.objective, &problem.null.coefficients);
         let tol = if all.basis.is_kernel() && !folds.is_empty() { KERNEL_TOL } else { TOL };
         let mut solvers = Vec::new();
-        let trained: Vec<_> = folds.iter().map(|fold| &fold[0]).chain(folds.is_empty().then_some(all)).collect();
+        let trained: Vec<_> = folds.iter().map(|fold| &fold.training).chain(folds.is_empty().then_some(all)).collect();
         for (index, &objective) in trained.iter().enumerate() {
             // Each solver gets an equal share of the memory.
             let later = (trained.len() - 1 - index) as f64 / (trained.len() - index) as f64;
@@ -172,7 +111,7 @@ impl<'a, 'w> Validation<'a, 'w> {
             solver.history.clear();
             solver.solve(&penalty)?;
             let (score, of) = match self.folds.get(index) {
-                Some([_, held]) => (held.loss(work, &solver.point.coefficients)?, held),
+                Some(Part { held, .. }) => (held.loss(work, &solver.point.coefficients)?, held),
                 None => {
                     let basis = solver.hessian(&penalty)?.inverse(work)?.basis;
                     let (at, total_weight) = (all.scored(&solver.point.coefficients, 0.0), all.sums.weight);

@@ -33,6 +33,13 @@ pub(crate) struct Smooth {
     pub holds_margins: bool,
 }
 
+impl Smooth {
+    fn automatic(variable: Variable) -> Self {
+        let name = variable.name.clone();
+        Self { name, margins: vec![Margin { variable, spline: Spline::Automatic }], by: None, holds_margins: true }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Margin {
     pub variable: Variable,
@@ -84,11 +91,25 @@ impl Formula {
 
     /// A smooth for every feature.
     pub fn automatic(scope: &Scope<'_>) -> Self {
-        let smooth = |name: &String| {
-            let margins = vec![Margin { variable: Variable::of_column(name), spline: Spline::Automatic }];
-            Smooth { name: name.clone(), margins, by: None, holds_margins: true }
-        };
-        Self { smooths: scope.features().map(smooth).collect(), ..Self::default() }
+        Self {
+            smooths: scope.features().map(|name| Smooth::automatic(Variable::of_column(name))).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// A smooth for each variable of its plain terms, for a model that finds their curves and interactions itself.
+    pub fn smooths_of_variables(self) -> Self {
+        let mut smooths: Vec<Smooth> = Vec::new();
+        for mut variable in self.products.into_iter().flatten() {
+            if let Reading::Polynomial { .. } = variable.reading {
+                variable.reading = Reading::Natural;
+            }
+            let is_same = |known: &Variable| known.value == variable.value && known.reading == variable.reading;
+            if !smooths.iter().any(|smooth| is_same(&smooth.margins[0].variable)) {
+                smooths.push(Smooth::automatic(variable));
+            }
+        }
+        Self { products: Vec::new(), smooths, offsets: self.offsets }
     }
 
     /// Each variable, as often as it is used, with the spline that it gets there.
@@ -114,9 +135,7 @@ impl Options {
     /// With what a formula says of the target and the intercept.
     pub(crate) fn under(&self, formula: Option<&str>) -> Result<Self> {
         let Some(text) = formula else { return Ok(self.clone()) };
-        if !self.crosses.is_empty() || self.hash_bits.is_some() {
-            return Err(Error::setting("formula", "cannot go with crosses or hashing: write a:b for a cross"));
-        }
+
         let (named, (_, right)) = (formula_target(text)?, parse(text).map_err(|mistake| mistake.shown_in(text))?);
         if let Some((named, target)) = named.as_ref().zip(self.target_column.as_ref())
             && crate::data::find_column(&[target], named).is_err()

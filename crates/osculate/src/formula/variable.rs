@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arithmetic, Lookup};
 use crate::data::MISSING;
-use crate::{Column, Error, Missing, Result, Values};
+use crate::{Column, Error, Missing, Note, Result, Values};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Variable {
@@ -124,8 +124,8 @@ impl Variable {
             Some(band) => Ok(band as u32),
             None if value.is_nan() || missing == Missing::Fill => Ok(MISSING),
             None => {
-                let problem =
-                    format!("{value} is outside the breaks: add -Inf and Inf to them, or set missing to 'fill'");
+                let problem = Note::from(format!("{value} is outside the breaks: add -Inf and Inf to them, or "))
+                    .advice("missing", "fill");
                 Err(Error::data(problem).in_row(row).in_column(&self.name))
             }
         };

@@ -3,6 +3,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
+use osculate_engine::link::Arithmetic;
+
 use super::Relation::{AtMost, Below, Equal};
 use super::{Binary, Graph, Id, Unary};
 
@@ -110,5 +112,23 @@ impl Graph {
         let tail = self.combine(integral, Binary::Add, residue);
         let rest = self.combine(one, Binary::Subtract, tail);
         self.choose((of, Below, zero), tail, rest)
+    }
+}
+
+impl Arithmetic for Graph {
+    fn line(&mut self, constant: f64, slope: f64, of: Id) -> Id {
+        self.line(constant, slope, of)
+    }
+
+    fn exp(&mut self, of: Id) -> Id {
+        self.apply(Unary::Exp, of)
+    }
+
+    fn sigmoids(&mut self, of: Id) -> [Id; 2] {
+        self.sigmoids(of)
+    }
+
+    fn normal_cdf(&mut self, of: Id) -> Id {
+        self.normal_cdf(of)
     }
 }

@@ -2,25 +2,26 @@
 
 mod absorb;
 mod bandwidth;
+mod conformal;
+mod goodness;
 mod notes;
 mod posterior;
 mod sandwich;
 mod table;
 
+pub(crate) use conformal::conformal_intervals;
 use faer::Mat;
-use osculate_engine::loss::{Dispersion, Family, Thresholds};
-use osculate_engine::newton::Control;
+pub(crate) use goodness::Goodness;
+use osculate_engine::loss::Dispersion;
 use osculate_engine::objective::{Objective, RowObjective};
-use osculate_engine::pass::{Likelihood, Weighting};
+use osculate_engine::pass::Weighting;
 use osculate_engine::penalty::Penalty;
 use osculate_engine::precondition::Site;
-use osculate_engine::solve::{Problem, null_model};
 use osculate_numerics::linalg::Lower;
 use osculate_numerics::work::Work;
 use posterior::Posterior;
 use sandwich::Sandwich;
 
-use crate::data::Groups;
 use crate::encode::Encoder;
 use crate::model::{Covariance, Intervals};
 use crate::{Error, Result, StandardErrors, Summary};
@@ -37,7 +38,8 @@ pub(crate) struct Inference<'a> {
     pub coefficients: &'a [f64],
     pub separating: &'a [usize],
     pub errors: StandardErrors,
-    pub clusters: Option<&'a Groups>,
+    /// How many the rows are in, or 0.
+    pub clusters: usize,
 }
 
 impl Inference<'_> {
@@ -55,16 +57,15 @@ impl Inference<'_> {
         let (layout, family, weight) = (objective.layout, objective.family, objective.sums.weight);
         let kind = family.with(|loss| loss.dispersion());
         let errors = match self.errors {
-            StandardErrors::Classical if kind == Dispersion::Sandwich || self.clusters.is_some() => StandardErrors::Hc1,
+            StandardErrors::Classical if kind == Dispersion::Sandwich || self.clusters > 0 => StandardErrors::Hc1,
             errors => errors,
         };
         let (robust, groups) = (errors != StandardErrors::Classical, table::groups(&self.encoder.encoding));
         let point = objective.evaluate(work, coefficients.to_vec())?;
         let is_few = posterior::in_use(layout, penalty, &point).len() <= absorb::MOST_DENSE && penalty.has_l1();
         let absorbed = if is_few || intervals { Vec::new() } else { absorb::large_categories(&groups, objective) };
-        sandwich::check(errors, objective, self.clusters.is_some(), absorbed.len())?;
+        sandwich::check(errors, objective, self.clusters > 0, absorbed.len())?;
 
-        let mut summary = Summary { robust, errors, rows: objective.sums.rows, ..Summary::default() };
         let smoothing =
             family.quantile().map(|share| bandwidth::smoothing(work, objective, coefficients, share)).transpose()?;
         let curved = objective.smoothed(osculate_numerics::linalg::usable(smoothing.unwrap_or(0.0)));
@@ -82,13 +83,20 @@ impl Inference<'_> {
         // Under a ridge, a category has a coefficient for every level, and the intercept reproduces their sum.
         let spare = groups.iter().filter(|group| group.is_full).skip(usize::from(!layout.intercept)).count();
         posterior.rank -= if penalty.is_zero() || penalty.has_l1() { 0 } else { spare * (layout.outputs - 1).max(1) };
-        summary.df_residual = summary.rows as f64 - posterior.rank as f64;
-        summary.deviance = 2.0 * weight * point.loss;
-        summary.null_deviance = 2.0 * weight * self.null_loss(work)?;
-        let pearson = self.likelihood(work, posterior.rank, point.curvature[0], &mut summary)?;
-        summary.notes = notes::caveats(self, &summary, &posterior, (&groups, &absorbed), pearson);
+        let goodness = Goodness {
+            objective,
+            response: &self.encoder.response,
+            coefficients,
+            loss: point.loss,
+            curvature: point.curvature[0],
+            df: posterior.rank as f64,
+        };
+        let (mut summary, pearson) = goodness.summary(work)?;
+        summary.errors = errors;
+        let overdispersion = goodness.overdispersion(pearson).filter(|_| !robust);
+        summary.notes = notes::caveats(self, &summary, &posterior, (&groups, &absorbed), overdispersion);
         summary.notes.extend(notes::theta(work, objective, coefficients)?);
-        summary.is_studentised = kind != Dispersion::Known || self.clusters.is_some();
+        summary.is_studentised |= self.clusters > 0;
         let count = posterior.steps.ncols();
         let mut middle = Mat::<f64>::identity(count, count) * (summary.dispersion.unwrap_or(f64::NAN) / weight);
         if robust {
@@ -107,7 +115,9 @@ impl Inference<'_> {
             middle *= f64::NAN;
         }
 
-        let uncertainty = intervals.then(|| self.uncertainty(work, &posterior, &middle, &summary)).transpose()?;
+        let for_intervals =
+            || goodness.intervals(work, Some(self.covariance(&posterior, &middle, &summary)?), &summary);
+        let intervals = intervals.then(for_intervals).transpose()?;
         let shifts = objective.profile.shift.iter().flat_map(|shift| shift.entries());
         let steps = posterior.measured_from(layout, shifts.map(|(column, amount)| (column, -amount)));
         let mut values = coefficients.to_vec();
@@ -118,53 +128,11 @@ impl Inference<'_> {
         let estimates =
             table::Estimates { layout, posterior: &posterior, values, steps, weighed, unknown, lacks_intercept };
         estimates.tabulate(work, self.encoder, &groups, &mut summary)?;
-        Ok((summary, uncertainty))
+        Ok((summary, intervals))
     }
 
-    /// Sets the dispersion and the AIC, and returns Pearson's statistic over its degrees of freedom.
-    fn likelihood(&self, work: &Work<'_>, rank: usize, curvature: f64, summary: &mut Summary) -> Result<f64> {
-        let (objective, exposures) = (self.objective, self.encoder.response.sides.exposure.is_some());
-        let likelihood = |dispersion| {
-            let at = objective.scored(self.coefficients, 0.0);
-            objective.sweep(work, &objective.view, &Likelihood { at, dispersion, exposures })
-        };
-        let (pearson, mut log_likelihood) = likelihood(1.0)?;
-        let (estimated, kind) = (pearson / summary.df_residual, objective.family.with(|loss| loss.dispersion()));
-        let dispersion = match kind {
-            Dispersion::Known => 1.0,
-            Dispersion::Pearson | Dispersion::Gaussian => estimated,
-            Dispersion::Sandwich => estimated / curvature,
-        };
-        summary.dispersion =
-            Some(dispersion).filter(|dispersion| dispersion.is_finite() && dispersion.is_sign_positive());
-        if summary.dispersion.is_some() && kind != Dispersion::Known && !log_likelihood.is_nan() {
-            let likeliest = if kind == Dispersion::Gaussian { pearson / summary.rows as f64 } else { estimated };
-            log_likelihood = likelihood(likeliest)?.1;
-        }
-        let theta = objective.family.theta().is_some() && !objective.family.is_fixed();
-        summary.aic = Some(2.0 * ((rank + usize::from(theta)) as f64 - log_likelihood)).filter(|aic| aic.is_finite());
-        Ok(estimated)
-    }
-
-    /// The loss of the best model with no features, which for an ordinal model has thresholds of its own.
-    fn null_loss(&self, work: &Work<'_>) -> Result<f64> {
-        let mut bare = self.objective.intercept_only();
-        let Some(thresholds) = bare.family.thresholds() else { return Ok(null_model(work, &bare)?.loss) };
-        let even = Thresholds::of_weights(&vec![1.0; thresholds.as_slice().len() + 1]).unwrap_or(*thresholds);
-        bare.family = Family::Ordinal { thresholds: even };
-        let control = Control { tol: 1e-13, observed: false, certify: false, ..Control::default() };
-        let mut problem = Problem::new(work, bare.clone(), Penalty::none(bare.layout), control)?;
-        Ok(problem.minimise(work, None, &mut Vec::new())?.point.loss)
-    }
-
-    fn uncertainty(
-        &self,
-        work: &Work<'_>,
-        posterior: &Posterior,
-        middle: &Mat<f64>,
-        summary: &Summary,
-    ) -> Result<Intervals> {
-        let (objective, layout, profile) = (self.objective, self.objective.layout, &self.objective.profile);
+    fn covariance(&self, posterior: &Posterior, middle: &Mat<f64>, summary: &Summary) -> Result<Covariance> {
+        let (layout, profile) = (self.objective.layout, &self.objective.profile);
         let mut center = profile.center.clone();
         let mut amounts: Vec<(usize, f64)> = center.iter().copied().enumerate().collect();
         for (column, amount) in profile.shift.iter().flat_map(|shift| shift.entries()) {
@@ -183,9 +151,6 @@ impl Inference<'_> {
             let reason = summary.notes.last().map_or("the errors cannot be estimated", String::as_str);
             return Err(Error::setting("intervals", format!("cannot be given: {reason}")));
         }
-        let covariance = Some(Covariance { columns: posterior.columns.clone(), center, matrix });
-        let needs_residuals = Intervals::need_residuals(objective.family);
-        let rows = needs_residuals.then(|| objective.outcomes(work, self.coefficients, MOST_RESIDUALS)).transpose()?;
-        Ok(Intervals::new(covariance, Some(summary), &self.encoder.response, &rows.unwrap_or_default()))
+        Ok(Covariance { columns: posterior.columns.clone(), center, matrix })
     }
 }

@@ -8,24 +8,18 @@ use osculate_numerics::work::Work;
 use super::Inference;
 use super::posterior::Posterior;
 use super::table::Group;
-use crate::data::listing;
-use crate::distributions::wald_tail;
+use crate::wording::listing;
 use crate::{Result, Summary};
 
-/// Targets are overdispersed if Pearson's statistic is this many times its degrees of freedom, which makes errors a
-/// tenth too small, and if chance explains that less often than this.
-const OVERDISPERSED: f64 = 1.2;
-const BY_CHANCE: f64 = 1e-3;
 /// With fewer clusters than this, clustered errors tend to be too small.
 const FEW_CLUSTERS: usize = 30;
 
-/// `pearson` is Pearson's statistic over its degrees of freedom.
 pub(super) fn caveats(
     fit: &Inference<'_>,
     summary: &Summary,
     posterior: &Posterior,
     (groups, absorbed): (&[Group], &[Range<usize>]),
-    pearson: f64,
+    overdispersion: Option<(String, &str)>,
 ) -> Vec<String> {
     let (penalty, encoding, mut notes) = (fit.penalty, &fit.encoder.encoding, Vec::new());
     for (columns, reason) in
@@ -69,15 +63,10 @@ pub(super) fn caveats(
         let names = listing(groups.iter().filter(is_absorbed).map(|group| &group.name));
         notes.push(format!("the many levels of {names} are allowed for, but have no errors of their own"));
     }
-    let df = summary.df_residual;
-    let is_overdispersed = pearson > OVERDISPERSED && wald_tail(pearson * df, df, None) < BY_CHANCE && !summary.robust;
-    if let Some(cure) = fit.objective.family.with(|loss| loss.cure_for_overdispersion()).filter(|_| is_overdispersed) {
-        notes.push(format!(
-            "the counts are overdispersed: they vary {pearson:.2} times as much as the loss assumes, so these errors are \
-             too small. To cure that, {cure}"
-        ));
+    if let Some((finding, cure)) = overdispersion {
+        notes.push(format!("{finding}, so these errors are too small. To cure that, {cure}"));
     }
-    if df < 1.0 && summary.dispersion.is_none() {
+    if summary.df_residual < 1.0 && summary.dispersion.is_none() {
         notes.push("there are no more rows than coefficients, so the dispersion cannot be estimated".into());
     }
     notes

@@ -6,7 +6,6 @@ use osculate_engine::pass::{Influence, Pass, Weighting};
 use osculate_numerics::work::Work;
 
 use super::posterior::{Posterior, mirrored};
-use crate::data::Groups;
 use crate::{Error, Result, StandardErrors};
 
 pub(super) struct Sandwich {
@@ -42,7 +41,7 @@ impl Sandwich {
         objective: &RowObjective<'_>,
         (point, posterior): (&Point, &Posterior),
         errors: StandardErrors,
-        clusters: Option<&Groups>,
+        clusters: usize,
     ) -> Result<Self> {
         let (layout, weight, count) = (objective.layout, objective.sums.weight, posterior.steps.ncols());
         let (rows, outputs) = (objective.sums.rows as f64, layout.outputs);
@@ -57,7 +56,7 @@ impl Sandwich {
         let mut factor = if errors == StandardErrors::Hc1 { rows / df } else { 1.0 };
         let products = if count == 0 {
             Mat::zeros(0, 0)
-        } else if correction == 0.0 && clusters.is_none() && count == size && posterior.own_leverages.is_empty() {
+        } else if correction == 0.0 && clusters == 0 && count == size && posterior.own_leverages.is_empty() {
             // A Gram matrix costs far less than a pull for each row, if they are sparse.
             let request = Request { weighting: Weighting::Gradients, columns, ..Request::exact() };
             let gram = objective.gram(work, point, request)?;
@@ -77,12 +76,12 @@ impl Sandwich {
                 total_weight: weight,
                 correction,
                 own_leverages: posterior.own_leverages[..].into(),
-                clusters: clusters.map(|clusters| (clusters.codes[..].into(), clusters.count)),
+                clusters,
             };
             let _sums =
                 work.memory.reserve(pass.bytes() as f64, || format!("robust errors of {count} coefficients"))?;
             let mut sums = objective.sweep(work, &objective.view, &pass)?;
-            if clusters.is_some() {
+            if clusters > 0 {
                 let seen = *found.insert(sums.weights.iter().filter(|&&weight| weight > 0.0).count()) as f64;
                 if seen < 2.0 {
                     return Err(Error::setting("cluster", "has only one value, and errors need at least two clusters"));

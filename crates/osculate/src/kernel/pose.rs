@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use osculate_engine::design::{Design, Features, Function, KernelMap, Layout, Precision, Rows, Source, View};
+use osculate_engine::design::{Design, Features, Function, KernelMap, Layout, Precision, Source, View};
 use osculate_engine::newton::Newton;
 use osculate_engine::objective::{Basis, KernelBasis, Profile, RowObjective};
 use osculate_engine::pass::SquaredRadius;
@@ -19,9 +19,9 @@ use osculate_numerics::work::Work;
 use super::auto::Learned;
 use super::{Centers, Gamma, KernelSettings, centers};
 use crate::data::Cells;
-use crate::encode::{Plan, Unseen};
-use crate::fit::{LikelyAlpha, Method, Prepared, prepare};
-use crate::{Alpha, Data, Error, Kernel, Result, Solver, Table};
+use crate::encode::Unseen;
+use crate::fit::{AlphaSearch, LikelyAlpha, Prepared};
+use crate::{Error, Kernel, Note, Report, Result, Solver, Table};
 
 /// Statistical accuracy: what is left is well below the noise in the test loss.
 const DEFAULT_TOL: f64 = 5e-3;
@@ -42,38 +42,41 @@ const FEWEST_CENTERS: usize = 2000;
 const LEARNED_VALUES: f64 = 1.5e9;
 
 /// A kernel problem, ready to solve.
-pub(crate) struct Posed<'a> {
-    pub prepared: Prepared<'a>,
+pub(super) struct PosedKernel<'a, 'w> {
+    pub settings: &'a KernelSettings,
+    pub work: &'a Work<'w>,
+    pub prepared: &'a Prepared<'a>,
+    pub learned: Option<&'a Learned>,
     pub problem: Problem<'a>,
-    pub method: Method,
+    pub search: AlphaSearch,
     /// On the centres kept, in the order of the problem's features.
     pub map: Arc<KernelMap>,
     /// Where each stood among the centres drawn or given.
-    pub(super) kept: Vec<usize>,
-    pub(super) learned: Option<Learned>,
+    pub kept: Vec<usize>,
 }
 
 impl KernelSettings {
-    pub(crate) fn pose<'a>(&self, work: &Work<'_>, data: Data<'a>) -> Result<Posed<'a>> {
-        let plan = Plan::new(
-            self.loss.family(self.power, self.scale, self.options.theta, self.options.quantile)?,
-            &self.options,
-        );
+    /// The kernel, before the data has given it a gamma.
+    pub(super) fn function(&self) -> Result<Function> {
         let gamma = if let Gamma::Value(gamma) = self.gamma { gamma } else { 1.0 };
-        let mut function =
+        let function =
             Function { kernel: self.kernel, gamma, degree: self.degree, coef0: self.coef0, smoothness: [0.0; 2] };
-        function.check()?;
-        self.alpha.resolve(1.0)?;
-        self.n_centers.map(|count| positive("n_centers", count as f64)).transpose()?;
-        let (mut prepared, learned) = match self.kernel {
-            Kernel::Auto => self.learn(work, data, &plan).map(|(prepared, learned)| (prepared, Some(learned)))?,
-            _ => (prepare(work, data, &plan, false)?, None),
-        };
-        function.smoothness = learned.as_ref().map_or(function.smoothness, |learned| learned.smoothness);
+        function.check().map(|()| function)
+    }
+
+    pub(super) fn on_centers<'a, 'w>(
+        &'a self,
+        work: &'a Work<'w>,
+        prepared: &'a Prepared<'a>,
+        learned: Option<&'a Learned>,
+        report: &mut Report,
+    ) -> Result<PosedKernel<'a, 'w>> {
+        let mut function = self.function()?;
+        function.smoothness = learned.map_or(function.smoothness, |learned| learned.smoothness);
         let (family, intercept) = (prepared.encoder.response.family, self.options.fit_intercept);
         let layout = Layout { features: 0, outputs: family.outputs(), intercept };
         let plain = RowObjective::new(work, prepared.source.clone(), family, layout, Profile::default())?;
-        let (drawn, memory) = self.draw_centers(work, &prepared, &plain, function)?;
+        let (drawn, memory) = self.draw_centers(work, prepared, &plain, function)?;
 
         let values = plain.sums.rows as f64 * drawn.len() as f64;
         let single =
@@ -87,11 +90,8 @@ impl KernelSettings {
             ));
         }
         if kept.len() < drawn.len() {
-            prepared.notes.push(format!(
-                "{} of {} centres were dropped, as the others reproduce them",
-                drawn.len() - kept.len(),
-                drawn.len()
-            ));
+            let (dropped, all) = (drawn.len() - kept.len(), drawn.len());
+            report.notes.push(format!("{dropped} of {all} centres were dropped, as the others reproduce them").into());
         }
         let map =
             Arc::new(drawn.on(drawn.centers.take(&kept), if single { Precision::Single } else { Precision::Double }));
@@ -119,11 +119,11 @@ impl KernelSettings {
         self.cache_tiles(work, &mut objective, &map)?;
         let penalty = Penalty::none(objective.layout);
         let problem = Problem::new(work, objective, penalty, self.options.control(DEFAULT_TOL))?;
-        let mut method = Method::new(self.alpha, self.solver, &self.options);
-        method.search.likely = learned.as_ref().and_then(|learned| {
+        let mut search = AlphaSearch::new(&self.alpha);
+        search.likely = learned.and_then(|learned| {
             Some(LikelyAlpha { alpha: learned.penalty? / problem.objective.sums.weight, search_factor: learned.doubt })
         });
-        Ok(Posed { prepared, problem, method, map, kept, learned })
+        Ok(PosedKernel { settings: self, work, prepared, learned, problem, search, map, kept })
     }
 
     fn draw_centers(
@@ -134,7 +134,7 @@ impl KernelSettings {
         mut function: Function,
     ) -> Result<(KernelMap, Reserved)> {
         let (seed, scales) = (mix(self.options.seed, 5), self.scales(prepared)?);
-        let oversampling = if self.centers == Centers::Leverage { 8 } else { 1 };
+        let oversampling = if matches!(self.centers, Centers::Leverage) { 8 } else { 1 };
         let center_bytes =
             KernelMap::bytes_a_center(rows.sums.entries as f64 / rows.all_rows as f64, prepared.moments.mean.len());
         // Each centre is also a few thousand entries of the batches that go into a Gram matrix.
@@ -147,18 +147,24 @@ impl KernelSettings {
             let affordable = LEARNED_VALUES / (rows.sums.rows as f64 * (rows.layout.outputs as f64).sqrt());
             automatic = automatic.min(FEWEST_CENTERS.max(affordable as usize));
         }
-        let count =
-            self.given_centers.as_ref().map_or(self.n_centers.unwrap_or(automatic).min(rows.sums.rows), Table::rows);
-        let what = || format!("{count} centres; the largest n_centers that fits is {most}");
-        drop(work.memory.reserve(bytes(count), what)?);
-        let memory = work.memory.reserve(count as f64 * (BASIS_BYTES * count as f64 + center_bytes), what)?;
-        let centers = match &self.given_centers {
-            Some(table) => given_centers(prepared, table)?,
-            None => centers::uniform_centers(work, rows, oversampling * count, seed)?,
+        let count = match &self.centers {
+            Centers::Given(table) => table.rows(),
+            _ => self.n_centers.unwrap_or(automatic).min(rows.sums.rows),
+        };
+        let reserve = |bytes: f64| {
+            let advice = Note::from("; the largest ").setting("n_centers").then(format!(" that fits is {most}"));
+            work.memory.reserve(bytes, || format!("{count} centres")).map_err(|error| error.followed_by(advice))
+        };
+        drop(reserve(bytes(count))?);
+        let memory = reserve(count as f64 * (BASIS_BYTES * count as f64 + center_bytes))?;
+        let centers = match &self.centers {
+            Centers::Given(table) => given_centers(prepared, table)?,
+            _ => centers::uniform_centers(work, rows, oversampling * count, seed)?,
         };
         let width = centers.width() as f64;
         function.gamma = match self.gamma {
-            _ if self.kernel == Kernel::Auto || !self.column_gammas.is_empty() => 1.0,
+            _ if self.kernel == Kernel::Auto => 1.0,
+            Gamma::ByColumn(_) => 1.0,
             Gamma::Value(gamma) => gamma,
             Gamma::Auto => width.recip(),
             Gamma::Scale => Some((width * variance_of_cells(prepared, &scales)).recip())
@@ -175,26 +181,15 @@ impl KernelSettings {
 
     /// What each feature is divided by.
     fn scales(&self, prepared: &Prepared<'_>) -> Result<Vec<f64>> {
-        let (encoding, gammas) = (&prepared.encoder.encoding, &self.column_gammas);
+        let encoding = &prepared.encoder.encoding;
         let scales = prepared.scales(self.standardize && self.kernel != Kernel::Auto)?;
-        if gammas.is_empty() {
-            return Ok(scales);
-        }
-        let is_column = |term: &&crate::encode::Term| term.columns.len() == 1;
-        let columns =
-            if encoding.is_bare_matrix() { encoding.width() } else { encoding.inputs.iter().filter(is_column).count() };
-        let problem = match () {
-            () if self.gamma != Gamma::Median => "must be one value or one for each column, and not both".into(),
-            () if columns < encoding.inputs.len() || encoding.hash_bits.is_some() => {
-                "cannot be by column with crosses or hashing".into()
-            }
-            () if gammas.len() != columns => {
-                format!("has {} values, but there are {columns} feature columns", gammas.len())
-            }
-            () => String::new(),
-        };
-        if !problem.is_empty() {
-            return Err(Error::setting("gamma", problem));
+        let Gamma::ByColumn(gammas) = &self.gamma else { return Ok(scales) };
+        let columns = if encoding.is_bare_matrix() { encoding.width() } else { encoding.inputs.len() };
+        if gammas.len() != columns {
+            return Err(Error::setting(
+                "gamma",
+                format!("has {} values, but there are {columns} feature columns", gammas.len()),
+            ));
         }
         gammas.iter().try_for_each(|&gamma| positive("gamma", gamma).map(drop))?;
         // Gamma multiplies a square in these kernels, and a length in the others.
@@ -211,7 +206,7 @@ impl KernelSettings {
     fn cache_tiles(&self, work: &Work<'_>, objective: &mut RowObjective<'_>, map: &KernelMap) -> Result<()> {
         let Some(rows) = objective.source.in_memory() else { return Ok(()) };
         let (count, width) = (map.len() as f64, if map.precision == Precision::Single { 4.0 } else { 8.0 });
-        let passes = if self.alpha == Alpha::Auto || self.solver != Solver::Newton || objective.layout.outputs > 1 {
+        let passes = if self.alpha.is_chosen() || self.solver != Solver::Newton || objective.layout.outputs > 1 {
             100.0
         } else {
             12.0
@@ -220,7 +215,7 @@ impl KernelSettings {
         let matrices = PAIR_BYTES * count * count * (objective.layout.outputs as f64).min(3.0);
         // A row-by-row solver needs room for the whitened features too.
         let copies = if osculate_engine::first_order::goes_by_rows(self.solver) { 2.2 } else { 1.1 };
-        let bytes = (width * count + 24.0) * rows.len() as f64;
+        let bytes = (width * count + 32.0) * rows.len() as f64 + 8.0 * rows.all_targets.len() as f64;
         if !pays || copies * bytes + matrices > work.memory.free() {
             return Ok(());
         }
@@ -230,11 +225,10 @@ impl KernelSettings {
             Precision::Double => map.matrix::<f64>(work, &rows.features)?.into(),
         };
         work.add_passes(1.0);
-        let [targets, weights, offsets] =
-            [&rows.targets, &rows.weights, &rows.offsets].map(|values| values.to_vec().into());
+
         let features = Features::new(rows.len(), values, map.len(), None);
         objective.sums.entries = features.entries();
-        objective.source = Rc::new(Source::Memory(Rows { features, targets, weights, offsets, first: rows.first }));
+        objective.source = Rc::new(Source::Memory(rows.with_features(features)));
         objective.view.design = Design::Columns;
         Ok(())
     }

@@ -7,7 +7,7 @@ use osculate_numerics::simd::vector::{add_scaled, dot};
 use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer, damaged};
-use super::{Model, ModelKind};
+use super::{Model, ModelKind, Predictor};
 use crate::Result;
 use crate::encode::Encoder;
 
@@ -28,14 +28,23 @@ pub struct AdditiveTerm {
     pub importance: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Additive {
     pub terms: Vec<AdditiveTerm>,
     /// Those of each term.
     pub tiles: Vec<Vec<usize>>,
-    /// A softmax has none.
+    /// A model of several outputs has none.
     pub uncertainty: Option<Uncertainty>,
-    pub dispersion: f64,
+    /// With several targets, the terms of each. `terms` then sums them up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_target: Vec<Vec<AdditiveTerm>>,
+}
+
+impl AdditiveTerm {
+    /// A pair that only other targets have.
+    pub(super) fn absent(name: &str) -> Self {
+        Self { name: name.into(), edf: 0.0, strength: f64::MAX, importance: 0.0 }
+    }
 }
 
 /// The posterior covariance of the values at the nodes.
@@ -70,14 +79,15 @@ impl Model {
         additive: Additive,
         centres: Vec<f64>,
     ) -> Result<Self> {
-        let mut plan = super::PredictionPlan::new(encoder, None, values);
-        (plan.grid, plan.additive, plan.centres) = (Some(grid), Some(Arc::new(additive)), centres.into());
-        Self::of_plan(ModelKind::Additive, plan, settings, Vec::new())
+        let predictor = Predictor::Additive { grid, additive: Arc::new(additive) };
+        let mut model = Self::new(ModelKind::Additive, encoder, predictor, values, settings)?;
+        model.plan.centres = centres.into();
+        Ok(model)
     }
 
     /// The terms of an additive model, as they were fitted. Empty for any other.
     pub fn additive_terms(&self) -> &[AdditiveTerm] {
-        self.plan.additive.as_ref().map_or(&[], |additive| &additive.terms)
+        if let Predictor::Additive { additive, .. } = &self.plan.predictor { &additive.terms } else { &[] }
     }
 }
 
@@ -119,6 +129,25 @@ impl Uncertainty {
 }
 
 impl Additive {
+    /// Degrees of freedom add up, as those of a softmax do. A term's strength is the least that any target gave it.
+    pub(super) fn of_targets(by_target: Vec<Vec<AdditiveTerm>>, tiles: Vec<Vec<usize>>) -> Self {
+        let summed = |at: usize| {
+            let each = || by_target.iter().map(move |terms| &terms[at]);
+            AdditiveTerm {
+                name: by_target[0][at].name.clone(),
+                edf: each().map(|term| term.edf).sum(),
+                strength: each().map(|term| term.strength).fold(f64::MAX, f64::min),
+                importance: (each().map(|term| term.importance.powi(2)).sum::<f64>() / by_target.len() as f64).sqrt(),
+            }
+        };
+        Self { terms: (0..tiles.len()).map(summed).collect(), tiles, uncertainty: None, by_target }
+    }
+
+    pub(super) fn for_target(&self, index: usize) -> Self {
+        let terms = self.by_target.get(index).unwrap_or(&self.terms).clone();
+        Self { terms, tiles: self.tiles.clone(), ..Self::default() }
+    }
+
     pub(super) fn write(&self, file: &mut Writer) {
         file.json("additive", self);
         if let Some(Uncertainty { roots, loose, errors }) = &self.uncertainty {
@@ -131,7 +160,9 @@ impl Additive {
     pub(super) fn read(file: &Reader<'_>, grid: &Grid) -> Result<Self> {
         let mut additive: Self = file.json("additive")?;
         let are_tiles = |tiles: &Vec<usize>| tiles.iter().all(|&tile| tile < grid.tiles.len());
-        let mut is_sound = additive.tiles.len() == additive.terms.len() && additive.tiles.iter().all(are_tiles);
+        let mut is_sound = additive.tiles.len() == additive.terms.len()
+            && additive.tiles.iter().all(are_tiles)
+            && additive.by_target.iter().all(|terms| terms.len() == additive.terms.len());
         if let Some(Uncertainty { roots, loose, errors }) = &mut additive.uncertainty {
             (*loose, *errors) = (file.floats("additive.loose")?, file.floats("additive.errors")?);
             is_sound &=

@@ -2,7 +2,8 @@
 
 use osculate_engine::design::{Features, Places};
 
-use super::Model;
+use super::{Model, Predictor};
+use crate::capabilities::Feature;
 use crate::encode::Unseen;
 use crate::{Error, Result, Table};
 
@@ -16,11 +17,11 @@ impl Model {
     /// Empty for a kernel model.
     pub fn term_names(&self) -> Vec<String> {
         let encoding = &self.encoder().encoding;
-        match &self.plan.additive {
-            Some(additive) => additive.terms.iter().map(|term| term.name.clone()).collect(),
-            None if self.plan.kernel.is_some() => Vec::new(),
-            None if encoding.is_bare_matrix() => self.coefficient_names(),
-            None => {
+        match &self.plan.predictor {
+            Predictor::Additive { additive, .. } => additive.terms.iter().map(|term| term.name.clone()).collect(),
+            Predictor::Kernel(_) | Predictor::LearnedKernel { .. } => Vec::new(),
+            Predictor::Linear if encoding.is_bare_matrix() => self.coefficient_names(),
+            Predictor::Linear => {
                 let listed = encoding
                     .inputs
                     .iter()
@@ -74,13 +75,11 @@ impl Model {
     /// For each row, each of [`Model::term_names`] and each output in turn: what the term adds to the score, less its
     /// mean over the training rows. With [`Model::baseline`] and any offset, a row's terms sum to its score.
     pub fn predict_terms(&self, table: &Table<'_>) -> Result<Vec<f64>> {
-        if self.plan.kernel.is_some() {
-            return Err(Error::Model("a kernel model's score is not a sum of terms, one for each column".into()));
-        }
+        self.require(Feature::Terms)?;
         let features = self.encoder().encoding.features(table, true, &mut Unseen::default())?;
         let (width, mut parts) = (self.term_names().len() * self.outputs(), Vec::new());
         let too_many = || {
-            Error::Memory(format!(
+            Error::memory(format!(
                 "{} rows of {width} contributions do not fit in memory: ask for fewer rows",
                 features.rows
             ))
@@ -95,7 +94,7 @@ impl Model {
 
     fn add_terms(&self, features: &Features<'_>, width: usize, parts: &mut [f64]) {
         let (coefficients, outputs) = (&self.plan.coefficients, self.outputs());
-        let (Some(grid), Some(additive)) = (&self.plan.grid, &self.plan.additive) else {
+        let Predictor::Additive { grid, additive } = &self.plan.predictor else {
             let owners = self.owners();
             for (row, parts) in parts.chunks_exact_mut(width).enumerate() {
                 for (feature, value) in features.row(row) {

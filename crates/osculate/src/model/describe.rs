@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Model;
+use super::{Model, Predictor};
 use crate::{ColumnRole, Label, Loss};
 
 /// One coefficient, or a reference level.
@@ -36,10 +36,22 @@ impl Model {
         self.encoder().response.family.loss()
     }
 
-    /// How the mean gives the score: "identity", "log", "logit", "softmax" or "cumulative_logit". For a neuron, its
-    /// activation.
+    /// How the mean gives the score: the name of a [`Link`](crate::Link), "softmax" or "cumulative_logit". For a
+    /// neuron, its activation.
     pub fn link(&self) -> &'static str {
-        self.plan.link().name()
+        self.plan.family().mean_function().name()
+    }
+
+    /// What a score is, for the axis of a plot.
+    #[doc(hidden)]
+    pub fn score_scale(&self) -> &'static str {
+        self.plan.family().mean_function().scale()
+    }
+
+    /// Whether an offset is the logarithm of an exposure.
+    #[doc(hidden)]
+    pub fn has_log_link(&self) -> bool {
+        self.plan.family().has_log_link()
     }
 
     /// The theta of a negative binomial loss, as given or as estimated. Each of several targets has its own.
@@ -86,10 +98,10 @@ impl Model {
     /// An additive model's are its nodes, such as `s(age)[7]`, which [`Model::shapes`] describes. A learned kernel's are
     /// the coordinates of its own space.
     pub fn coefficient_names(&self) -> Vec<String> {
-        if let Some(embedding) = &self.encoder().embedding {
+        if let Predictor::LearnedKernel { embedding, .. } = &self.plan.predictor {
             return (0..embedding.dimensions).map(|at| format!("coordinate[{at}]")).collect();
         }
-        if self.plan.additive.is_some() {
+        if let Predictor::Additive { .. } = self.plan.predictor {
             let nodes = |shape: super::Shape| {
                 (0..shape.values.len() / self.outputs()).map(move |node| format!("{}[{node}]", shape.name))
             };
@@ -166,9 +178,8 @@ impl Model {
             level,
             class: target.or_else(|| (self.outputs() > 1).then(|| self.classes()[output].clone())),
             estimate,
-            exp_estimate: Some(estimate.exp()).filter(|factor| {
-                factor.is_finite() && matches!(self.link(), "log" | "logit" | "softmax" | "cumulative_logit")
-            }),
+            exp_estimate: Some(estimate.exp())
+                .filter(|factor| factor.is_finite() && self.plan.family().mean_function().has_factors()),
             contrast,
             std_error,
             lower: std_error.map(|error| contrast.unwrap_or(estimate) - reach * error),
@@ -179,15 +190,27 @@ impl Model {
     /// For [`Kernel::Auto`](crate::Kernel::Auto), each feature column with its share of the mean square by which scores
     /// move when a column is taken from another row. Empty for any other model.
     pub fn feature_importances(&self) -> Vec<(String, f64)> {
-        self.encoder().encoding.inputs.iter().map(|term| term.name()).zip(self.importances.iter().copied()).collect()
+        let Predictor::LearnedKernel { importances, .. } = &self.plan.predictor else { return Vec::new() };
+        let mut shares: Vec<(String, f64)> = Vec::new();
+        // A variable of a formula shares its importance among the columns that it reads.
+        for (term, importance) in self.encoder().encoding.inputs.iter().zip(importances.iter()) {
+            let share = importance / term.columns.len() as f64;
+            for column in &term.columns {
+                match shares.iter_mut().find(|(known, _)| known == column) {
+                    Some((_, total)) => *total += share,
+                    None => shares.push((column.clone(), share)),
+                }
+            }
+        }
+        shares
     }
 
     /// The centres of a kernel model in the user's units, each as its entries (position in
     /// [`Model::coefficient_names`], value). Zeros of sparse and categorical columns are left out.
     pub fn centers(&self) -> Vec<Vec<(usize, f64)>> {
-        let Some(kernel) = &self.plan.kernel else { return Vec::new() };
+        let Some(kernel) = self.plan.predictor.kernel() else { return Vec::new() };
         let mut places: Vec<usize> = (0..kernel.centers.width()).collect();
-        if self.encoder().embedding.is_none() {
+        if let Predictor::Kernel(_) = self.plan.predictor {
             self.encoder()
                 .encoding
                 .order()

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 const KEY: &str = "osculate";
 /// The format that this release writes, and the newest that it reads.
-pub(super) const FORMAT: u64 = 2;
+pub(super) const FORMAT: u64 = 3;
 /// The tensor that every file has from format 2 on.
 const CHECKSUM: &str = "checksum";
 

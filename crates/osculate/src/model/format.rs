@@ -6,7 +6,7 @@ use osculate_engine::design::{Embedding, Features, Grid, KernelMap, Precision};
 use osculate_numerics::matrix::Csr;
 
 use super::file::{Reader, Writer, damaged};
-use super::{Additive, Intervals, Model, ModelKind, PredictionPlan};
+use super::{Additive, Intervals, Model, ModelKind, PredictionPlan, Predictor, migrate};
 use crate::encode::{Encoder, Encoding, Response, Term};
 use crate::{Error, Result, Summary};
 
@@ -17,7 +17,7 @@ impl Model {
         let weights = &plan.coefficients[..plan.coefficients.len() - self.outputs()];
         file.numbers("coefficients", weights.iter().copied(), Some(self.outputs()));
         file.numbers("intercepts", self.intercepts().iter().copied(), None);
-        let mut encoding = plan.encoder.encoding.clone();
+        let mut encoding = Encoding::clone(&plan.encoder.encoding);
         let levels: Vec<_> = encoding.inputs.iter_mut().filter_map(Term::vocabulary).map(std::mem::take).collect();
         file.strings("levels", levels.iter().flatten().map(String::as_str));
         file.numbers("levels.counts", levels.iter().map(|levels| levels.len() as u64), None);
@@ -27,7 +27,7 @@ impl Model {
         if let Some(summary) = self.summary() {
             file.json("summary", summary);
             // A linear model finds its own again from the data.
-            if plan.additive.is_some() {
+            if header.kind == ModelKind::Additive {
                 file.numbers("summary.covariance", summary.covariance.iter().copied(), None);
             }
         }
@@ -38,17 +38,7 @@ impl Model {
         if !plan.centres.is_empty() {
             file.numbers("term_means", plan.centres.iter().copied(), Some(self.outputs()));
         }
-        plan.grid.iter().for_each(|grid| file.json("grid", grid));
-        plan.additive.iter().for_each(|additive| additive.write(&mut file));
-        if let Some(embedding) = &plan.encoder.embedding {
-            file.json("embedding", &embedding.grid);
-            file.numbers("embedding.values", embedding.values.iter().copied(), Some(embedding.stride()));
-            file.json("embedding.dimensions", &embedding.dimensions);
-            file.numbers("importances", self.importances.iter().copied(), None);
-        }
-        if let Some(kernel) = &plan.kernel {
-            write_kernel(&mut file, kernel);
-        }
+        write_predictor(&mut file, &plan.predictor);
         file.finish(header.kind, &header.release, header.settings.clone(), header.attributes.clone())
     }
 
@@ -58,20 +48,19 @@ impl Model {
         if file.header.kind == ModelKind::Crf {
             return Err(Error::Model("the model file holds a chain CRF, and not a model of tables".into()));
         }
-        let mut encoder = Encoder { encoding: read_encoding(&file)?, response: read_response(&file)?, embedding: None };
-        encoder.embedding = file.has("embedding").then(|| read_embedding(&file, &encoder).map(Arc::new)).transpose()?;
-        let importances = file.has("importances").then(|| file.floats("importances")).transpose()?.unwrap_or_default();
+        let encoder = Encoder { encoding: read_encoding(&file)?.into(), response: read_response(&file)? };
         let (mut coefficients, intercepts) = (file.floats("coefficients")?, file.floats("intercepts")?);
-        let (outputs, width) = (encoder.response.outputs(), encoder.width());
-        let kernel = file.has("kernel").then(|| read_kernel(&file, coefficients.len() / outputs, width)).transpose()?;
-        let mut plan = PredictionPlan::new(encoder, kernel, Vec::new());
-        read_terms(&file, &mut plan)?;
+        let outputs = encoder.response.outputs();
+        let predictor = read_predictor(&file, &encoder, coefficients.len() / outputs)?;
+        let mut plan = PredictionPlan::new(encoder, predictor, Vec::new());
+        plan.centres =
+            file.has("term_means").then(|| file.floats("term_means")).transpose()?.unwrap_or_default().into();
         if intercepts.len() != outputs || Some(coefficients.len()) != plan.width().checked_mul(outputs) {
             return Err(damaged("its coefficients do not match its columns"));
         }
         coefficients.extend(intercepts);
         plan.coefficients = coefficients;
-        let mut summary: Option<Summary> = file.has("summary").then(|| file.json("summary")).transpose()?;
+        let mut summary = file.has("summary").then(|| migrate::summary(&file)).transpose()?;
         let is_ragged = |table: &Summary| [table.estimate.len(), table.std_error.len()] != [table.names.len(); 2];
         if summary.as_ref().is_some_and(is_ragged) {
             return Err(damaged("its summary is ragged"));
@@ -82,7 +71,8 @@ impl Model {
         let separating = file.numbers::<u64>("separating")?.into_iter().map(|feature| feature as usize).collect();
         let threshold = file.has("threshold").then(|| file.json("threshold")).transpose()?;
         let (summary, intervals) = (summary.map(Arc::new), Intervals::read(&file, &plan)?.map(Arc::new));
-        let mut model = Self { plan, header: file.header, separating, summary, intervals, importances, threads: None };
+        let mut model =
+            Self { plan, header: migrate::header(file.header), separating, summary, intervals, threads: None };
         model.set_threshold(threshold).map_err(damaged)?;
         if !model.plan.centres.is_empty() && model.plan.centres.len() != model.term_names().len() * outputs {
             return Err(damaged("its means do not match its terms"));
@@ -91,15 +81,46 @@ impl Model {
     }
 }
 
-fn read_terms(file: &Reader<'_>, plan: &mut PredictionPlan) -> Result<()> {
-    plan.centres = file.has("term_means").then(|| file.floats("term_means")).transpose()?.unwrap_or_default().into();
-    let Some(grid) = file.has("grid").then(|| file.json::<Grid>("grid")).transpose()? else { return Ok(()) };
-    if grid.tiles.is_empty() || !grid.is_sound(plan.encoder.encoding.widths()) {
-        return Err(damaged("its nodes do not match its columns"));
+fn write_predictor(file: &mut Writer, predictor: &Predictor) {
+    match predictor {
+        Predictor::Linear => {}
+        Predictor::Additive { grid, additive } => {
+            file.json("grid", grid);
+            additive.write(file);
+        }
+        Predictor::Kernel(map) => write_kernel(file, map),
+        Predictor::LearnedKernel { embedding, map, importances } => {
+            file.json("embedding", &embedding.grid);
+            file.numbers("embedding.values", embedding.values.iter().copied(), Some(embedding.stride()));
+            file.json("embedding.dimensions", &embedding.dimensions);
+            file.numbers("importances", importances.iter().copied(), None);
+            write_kernel(file, map);
+        }
     }
-    plan.additive = file.has("additive").then(|| Additive::read(file, &grid).map(Arc::new)).transpose()?;
-    plan.grid = Some(Arc::new(grid));
-    Ok(())
+}
+
+/// `count` things have coefficients.
+fn read_predictor(file: &Reader<'_>, encoder: &Encoder, count: usize) -> Result<Predictor> {
+    Ok(match file.header.kind {
+        ModelKind::Additive => {
+            let grid: Grid = file.json("grid")?;
+            if grid.tiles.is_empty() || !grid.is_sound(encoder.encoding.widths()) {
+                return Err(damaged("its nodes do not match its columns"));
+            }
+            Predictor::Additive { additive: Additive::read(file, &grid)?.into(), grid: grid.into() }
+        }
+        ModelKind::Kernel if file.has("embedding") => {
+            let embedding = read_embedding(file, encoder)?;
+            let map = read_kernel(file, count, embedding.dimensions)?.into();
+            Predictor::LearnedKernel {
+                embedding: embedding.into(),
+                map,
+                importances: file.floats("importances")?.into(),
+            }
+        }
+        ModelKind::Kernel => Predictor::Kernel(read_kernel(file, count, encoder.encoding.width())?.into()),
+        _ => Predictor::Linear,
+    })
 }
 
 fn read_embedding(file: &Reader<'_>, encoder: &Encoder) -> Result<Embedding> {
@@ -109,7 +130,7 @@ fn read_embedding(file: &Reader<'_>, encoder: &Encoder) -> Result<Embedding> {
         dimensions: file.json("embedding.dimensions")?,
         outputs: encoder.response.family.outputs(),
     };
-    let is_sound = file.has("kernel") && embedding.is_sound(encoder.encoding.widths());
+    let is_sound = embedding.is_sound(encoder.encoding.widths());
     if is_sound { Ok(embedding) } else { Err(damaged("its coordinates do not match its columns")) }
 }
 

@@ -1,7 +1,7 @@
 //! Intervals for a mean and for a new observation, and what a model keeps in order to give them.
 
 use osculate_engine::design::{Blocks, Rows, Source, View};
-use osculate_engine::loss::{Family, Link, Noise};
+use osculate_engine::loss::{Family, Noise};
 use osculate_engine::named_choices;
 use osculate_engine::pass::{Joined, Outcome, Pass, places};
 use osculate_numerics::linalg::Lower;
@@ -10,7 +10,8 @@ use osculate_numerics::work::Work;
 use serde::Serialize;
 
 use super::file::{Reader, Writer, damaged};
-use super::{Model, PredictionPlan};
+use super::{Model, PredictionPlan, Predictor};
+use crate::capabilities::Feature;
 use crate::distributions::{count_quantile, critical_value, gamma_quantile};
 use crate::encode::{Response, Unseen};
 use crate::{Error, Predictions, Result, Summary, Table};
@@ -40,7 +41,7 @@ pub(crate) struct Covariance {
 pub(crate) struct Intervals {
     /// That of a linear model. An additive one keeps its own.
     covariance: Option<Covariance>,
-    /// Unless it is a kernel model: the degrees of freedom if they are finite, and the dispersion.
+    /// Unless the residuals are of rows that were held out: the degrees of freedom if they are finite, and the dispersion.
     scatter: Option<(Option<f64>, f64)>,
     /// Sorted, and each over the `spread` of its row. If there are any, they say how new observations scatter.
     residuals: Vec<f64>,
@@ -53,41 +54,27 @@ fn spread(family: Family, score: f64, weight: f64) -> f64 {
 }
 
 /// Whether a new observation of this loss is a number that scatters about its prediction in a way that can be told.
-pub(crate) fn has_observations(family: Family) -> bool {
-    matches!(family.link(), Link::Identity | Link::Log)
+fn has_observations(family: Family) -> bool {
+    !family.classifies() && family.probability_link().is_none()
 }
 
 impl Intervals {
-    /// Refuses a loss that has no intervals. Without a covariance, only new observations have any.
-    pub fn check(family: Family, has_covariance: bool) -> Result<()> {
-        let problem = match () {
-            _ if has_observations(family) || (has_covariance && family.link() == Link::Logit) => return Ok(()),
-            _ if has_covariance => "needs one prediction for each row: a number, or the chance of one of two classes",
-            _ => {
-                "of a kernel model are for new observations, and so need a target that is a number, not a class or a share"
-            }
-        };
-        Err(Error::setting("intervals", problem))
-    }
-
     /// Whether only residuals can tell how the new observations of a model with a covariance scatter.
     pub fn need_residuals(family: Family) -> bool {
         has_observations(family) && family.with(|loss| loss.noise()) == Noise::Unknown
     }
 
-    /// A kernel model has no `summary`.
-    pub fn new(
-        covariance: Option<Covariance>,
-        summary: Option<&Summary>,
-        response: &Response,
-        rows: &[Outcome],
-    ) -> Self {
+    /// The finite residuals of some rows, each over its `spread`.
+    pub fn residuals<'r>(response: &Response, rows: &'r [Outcome]) -> impl Iterator<Item = f64> + use<'r> {
         let (family, is_rate) = (response.family, response.fits_rates());
-        let residual = |row: &Outcome| {
-            (row.target - family.link().mean(row.score))
-                / spread(family, row.score, if is_rate { row.weight } else { 1.0 })
+        let residual = move |row: &Outcome| {
+            (row.target - family.mean(row.score)) / spread(family, row.score, if is_rate { row.weight } else { 1.0 })
         };
-        let mut residuals: Vec<f64> = rows.iter().map(residual).filter(|residual| residual.is_finite()).collect();
+        rows.iter().map(residual).filter(|residual| residual.is_finite())
+    }
+
+    /// With no `summary`, the residuals must be those of rows that were held out.
+    pub fn new(covariance: Option<Covariance>, summary: Option<&Summary>, mut residuals: Vec<f64>) -> Self {
         residuals.sort_by(f64::total_cmp);
         let scatter = summary.map(|summary| (summary.df_of_tests(), summary.dispersion.unwrap_or(1.0)));
         Self { covariance, scatter, residuals }
@@ -188,7 +175,7 @@ impl Pass for ScoreVariances<'_> {
 }
 
 impl Model {
-    /// The kinds of interval that it can give. A linear or kernel model has none unless it was fitted with `intervals`.
+    /// The kinds of interval that it can give. Only an additive model has any without `intervals` at its fit.
     pub fn interval_kinds(&self) -> Vec<IntervalKind> {
         let Some(uncertainty) = &self.intervals else { return Vec::new() };
         let mean = uncertainty.scatter.map(|_| IntervalKind::Mean);
@@ -231,11 +218,11 @@ impl Model {
         let range = if by_residuals { uncertainty.residual_range(level)? } else { [0.0; 2] };
         let interval = |(row, (&score, &variance)): (usize, (&f64, &f64))| {
             let exposure = exposures.as_ref().map_or(1.0, |exposures| exposures[row]);
-            let (mean, reach) = (exposure * family.link().mean(score), critical * variance.sqrt());
+            let (mean, reach) = (exposure * family.mean(score), critical * variance.sqrt());
             let with_doubt = |relative: f64| relative + variance * (1.0 + relative);
             match noise {
                 _ if exposure == 0.0 => [0.0; 2],
-                _ if kind == IntervalKind::Mean => [-reach, reach].map(|by| exposure * family.link().mean(score + by)),
+                _ if kind == IntervalKind::Mean => [-reach, reach].map(|by| exposure * family.mean(score + by)),
                 Noise::Gaussian => [-critical, critical].map(|t| mean + t * (variance + dispersion).sqrt()),
                 Noise::Gamma => tails.map(|share| mean * gamma_quantile(share, with_doubt(dispersion / exposure))),
                 Noise::Count { extra } => tails.map(|share| count_quantile(share, mean, with_doubt(extra))),
@@ -258,8 +245,9 @@ impl Model {
     /// The variance of each row's score. A kernel model's is left at 0.
     fn score_variances(&self, intervals: &Intervals, table: &Table<'_>) -> Result<Vec<f64>> {
         let features = || self.encoder().encoding.features(table, false, &mut Unseen::default());
-        let additive = self.plan.additive.as_ref().and_then(|additive| additive.uncertainty.as_ref());
-        if let Some((uncertainty, grid)) = additive.zip(self.plan.grid.as_ref()) {
+        if let Predictor::Additive { grid, additive } = &self.plan.predictor
+            && let Some(uncertainty) = &additive.uncertainty
+        {
             return Ok(uncertainty.variances(grid, &features()?));
         }
         let Some(covariance) = &intervals.covariance else { return Ok(vec![0.0; table.rows()]) };
@@ -272,17 +260,14 @@ impl Model {
         if !(0.0 < level && level < 1.0) {
             return Err(Error::setting("level", format!("must be above 0 and below 1, such as 0.95, not {level}")));
         }
-        Intervals::check(self.encoder().response.family, self.plan.kernel.is_none())?;
+        self.require(Feature::Intervals)?;
         let unfitted =
             "must be asked for at the fit: this model was fitted without it, or its coefficients were changed";
         let uncertainty = self.intervals.as_deref().ok_or_else(|| Error::setting("intervals", unfitted))?;
-        match kind {
-            _ if self.interval_kinds().contains(&kind) => Ok(uncertainty),
-            IntervalKind::Mean => Err(Error::setting(
-                "kind",
-                "must be 'prediction' for a kernel model, which has no interval for its mean",
-            )),
-            IntervalKind::Prediction => Err(Error::setting("kind", "must be 'mean' for a class or a share")),
-        }
+        self.require(match kind {
+            IntervalKind::Mean => Feature::MeanIntervals,
+            IntervalKind::Prediction => Feature::PredictionIntervals,
+        })?;
+        Ok(uncertainty)
     }
 }

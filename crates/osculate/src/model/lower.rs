@@ -2,8 +2,9 @@
 
 use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, Tile};
 
-use super::{Model, PredictionPlan};
-use crate::encode::{Encoder, Entry, Lowered};
+use super::{Model, PredictionPlan, Predictor};
+use crate::capabilities::Feature;
+use crate::encode::{Entry, Lowered};
 use crate::graph::Relation::{Below, Equal};
 use crate::graph::{Binary, Blend, Curve, Graph, Id, Input, Machine, Node, Unary};
 use crate::{ColumnRole, Error, Result};
@@ -42,6 +43,7 @@ impl Model {
     }
 
     pub(crate) fn scoring(&self, missing_values: &[String]) -> Result<Scoring> {
+        self.require(Feature::Export)?;
         let (plan, response, mut graph) =
             (&self.plan, &self.encoder().response, Graph::new(self.inputs(), missing_values));
         let features = plan.encoder.encoding.lower(&mut graph)?;
@@ -71,35 +73,47 @@ impl Model {
 impl PredictionPlan {
     /// For each output, what is added to its intercept.
     fn parts(&self, graph: &mut Graph, features: &Lowered) -> Result<Vec<Vec<Part>>> {
-        // Every field is named, so that a new one cannot be left out of the exports unnoticed.
-        let Self { kernel, grid, coefficients, encoder, threshold: _, places: _, additive: _, centres: _ } = self;
-        let Encoder { encoding: _, response: _, embedding } = &**encoder;
         let outputs = self.outputs();
-        if let Some(kernel) = kernel {
-            let (inputs, additions) = match embedding {
-                Some(embedding) => embedded(graph, features, embedding)?,
-                None => (written_out(graph, features, kernel.centers.width()), Vec::new()),
-            };
-            let machine = machine(graph, inputs, kernel, &coefficients[..coefficients.len() - outputs]);
-            let of_output = |output: usize| {
-                let own = graph.add(Node::Output(machine, output));
-                [own].iter().chain(additions.get(output)).map(|&part| (1.0, part)).collect()
-            };
-            return Ok((0..outputs).map(of_output).collect());
-        }
-        let places = grid.as_ref().map(|grid| places(graph, features, grid)).transpose()?;
+        let weight_of = |output: usize| move |feature: usize| self.coefficients[feature * outputs + output];
+        Ok(match &self.predictor {
+            Predictor::Linear => (0..outputs).map(|output| linear(graph, features, &weight_of(output))).collect(),
+            Predictor::Additive { grid, .. } => {
+                let places = places(graph, features, grid)?;
+                let of_output = |output: usize| {
+                    let weight = weight_of(output);
+                    let read = |tile: &Tile| match read_curve(graph, features, (grid, tile), &weight) {
+                        Some(curve) => vec![(1.0, curve)],
+                        None => read_tile(graph, (grid, tile), &places, &weight),
+                    };
+                    grid.term_tiles().flat_map(read).collect()
+                };
+                (0..outputs).map(of_output).collect()
+            }
+            Predictor::Kernel(map) => {
+                let coordinates = written_out(graph, features, map.centers.width());
+                self.kernel_parts(graph, map, coordinates, &[])
+            }
+            Predictor::LearnedKernel { embedding, map, .. } => {
+                let (coordinates, additions) = embedded(graph, features, embedding)?;
+                self.kernel_parts(graph, map, coordinates, &additions)
+            }
+        })
+    }
+
+    /// `additions` is empty, or has one more part for each output.
+    fn kernel_parts(
+        &self,
+        graph: &mut Graph,
+        map: &KernelMap,
+        coordinates: Vec<Id>,
+        additions: &[Id],
+    ) -> Vec<Vec<Part>> {
+        let machine = machine(graph, coordinates, map, &self.coefficients[..self.coefficients.len() - self.outputs()]);
         let of_output = |output: usize| {
-            let weight = |feature: usize| coefficients[feature * outputs + output];
-            let Some((grid, places)) = grid.as_ref().zip(places.as_ref()) else {
-                return linear(graph, features, &weight);
-            };
-            let read = |tile: &Tile| match read_curve(graph, features, (grid, tile), &weight) {
-                Some(curve) => vec![(1.0, curve)],
-                None => read_tile(graph, (grid, tile), places, &weight),
-            };
-            grid.term_tiles().flat_map(read).collect()
+            let own = graph.add(Node::Output(machine, output));
+            [own].iter().chain(additions.get(output)).map(|&part| (1.0, part)).collect()
         };
-        Ok((0..outputs).map(of_output).collect())
+        (0..self.outputs()).map(of_output).collect()
     }
 }
 

@@ -4,12 +4,14 @@ mod additive;
 mod contributions;
 mod describe;
 mod edited;
+mod evaluation;
 pub(crate) mod file;
 mod format;
 mod intervals;
-mod judge;
+mod join;
 mod lower;
-mod metrics;
+mod migrate;
+
 mod plan;
 mod predict;
 mod reasons;
@@ -24,29 +26,27 @@ pub use additive::AdditiveTerm;
 pub(crate) use additive::{Additive, NodeCovariance, Uncertainty};
 pub use describe::Term;
 pub use edited::Edited;
+pub use evaluation::{Comparison, Cut, Evaluation, Group, Judgement, Metric, Metrics, Outcome, Ranking};
 pub use file::ModelKind;
 use file::{FORMAT, Header};
 pub use intervals::IntervalKind;
 pub(crate) use intervals::{Covariance, Intervals};
-pub use judge::{Breakdown, Comparison, Contest, Cut, Group, Outcome, Ranking};
 pub(crate) use lower::Scoring;
-pub use metrics::{Evaluation, Metric, Metrics};
-use osculate_engine::design::KernelMap;
-use osculate_engine::loss::{Family, Link};
+use osculate_engine::loss::Family;
 use osculate_engine::objective::RowObjective;
-use osculate_engine::solve::Problem;
-pub(crate) use plan::PredictionPlan;
+pub(crate) use plan::{PredictionPlan, Predictor};
 pub use predict::{Cell, Predictions};
 pub use reasons::Reason;
 pub use row_scorer::RowScorer;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 pub use shapes::{Shape, ShapeAxis};
 pub use summary::{StandardErrors, Summary, TermTest};
 
+use crate::capabilities::{Feature, Kind, Uses};
 pub use crate::encode::ColumnRole;
 use crate::encode::Encoder;
-use crate::fit::Solution;
-use crate::{Error, Label, Observer, Result};
+use crate::{Error, Label, Observer, Report, Result};
 
 /// What a fit may be given beside its data.
 #[derive(Default)]
@@ -67,8 +67,6 @@ pub struct Model {
     summary: Option<Arc<Summary>>,
     intervals: Option<Arc<Intervals>>,
     threads: Option<usize>,
-    /// For a learned kernel, a share for each input of the encoding.
-    importances: Vec<f64>,
 }
 
 impl Model {
@@ -76,20 +74,11 @@ impl Model {
     pub(crate) fn new(
         kind: ModelKind,
         encoder: Encoder,
-        kernel: Option<KernelMap>,
+        predictor: Predictor,
         coefficients: Vec<f64>,
         settings: &impl Serialize,
-        separating: Vec<usize>,
     ) -> Result<Self> {
-        Self::of_plan(kind, PredictionPlan::new(encoder, kernel, coefficients), settings, separating)
-    }
-
-    fn of_plan(
-        kind: ModelKind,
-        mut plan: PredictionPlan,
-        settings: &impl Serialize,
-        separating: Vec<usize>,
-    ) -> Result<Self> {
+        let mut plan = PredictionPlan::new(encoder, predictor, coefficients);
         plan.coefficients.resize((plan.width() + 1) * plan.outputs(), 0.0);
         if !plan.coefficients.iter().all(|coefficient| coefficient.is_finite()) {
             return Err(Error::data("the coefficients overflow double precision: rescale the columns or the target"));
@@ -97,26 +86,48 @@ impl Model {
         let settings = serde_json::to_value(settings).map_err(|error| Error::Model(error.to_string()))?;
         let header = Header { format: FORMAT, release: crate::VERSION.into(), kind, settings, attributes: [].into() };
         plan.fold_intercept_into_thresholds();
-        Ok(Self { plan, header, separating, summary: None, intervals: None, importances: Vec::new(), threads: None })
+        Ok(Self { plan, header, separating: Vec::new(), summary: None, intervals: None, threads: None })
     }
 
-    /// A model on the columns themselves. It takes the solution's coefficients, and restates those of its path.
+    /// A model on the columns themselves, from coefficients as an objective has them.
     pub(crate) fn linear(
-        mut encoder: Encoder,
-        problem: &Problem<'_>,
-        solution: &mut Solution,
+        encoder: &Encoder,
+        objective: &RowObjective<'_>,
+        mut coefficients: Vec<f64>,
         settings: &impl Serialize,
     ) -> Result<Self> {
-        let (layout, family) = (problem.objective.layout, problem.objective.family);
-        encoder.response.family = family;
-        let mut coefficients = std::mem::take(&mut solution.coefficients);
-        problem.objective.profile.move_intercepts(&mut coefficients, layout.outputs, -1.0);
-        balance_intercepts(&mut coefficients[layout.weights()..]);
-        for tried in solution.report.path.iter_mut().flat_map(|path| &mut path.coefficients) {
-            *tried = by_output(tried, &encoder.encoding.order(), layout.outputs);
+        objective.profile.move_intercepts(&mut coefficients, objective.layout.outputs, -1.0);
+        balance_intercepts(&mut coefficients[objective.layout.weights()..]);
+        let kind = if objective.family.activation().is_some() { ModelKind::Neuron } else { ModelKind::Linear };
+        Self::new(kind, encoder.with_family(objective.family), Predictor::Linear, coefficients, settings)
+    }
+
+    /// Lays out the coefficients of a report's path as [`Model::coefficients`] does.
+    pub(crate) fn restate_path(&self, report: &mut Report) {
+        for tried in report.path.iter_mut().flat_map(|path| &mut path.coefficients) {
+            *tried = by_output(tried, &self.order(), self.outputs());
         }
-        let kind = if family.activation().is_some() { ModelKind::Neuron } else { ModelKind::Linear };
-        Self::new(kind, encoder, None, coefficients, settings, solution.separating.clone())
+    }
+
+    /// What is true of it, for the table of capabilities.
+    pub(crate) fn uses(&self) -> Uses {
+        let kind = match self.plan.predictor {
+            Predictor::Linear if self.kind() == ModelKind::Neuron => Kind::Neuron,
+            Predictor::Linear => Kind::Linear,
+            Predictor::Additive { .. } => Kind::Additive,
+            Predictor::Kernel(_) => Kind::Kernel,
+            Predictor::LearnedKernel { .. } => Kind::LearnedKernel,
+        };
+        Uses::new(kind)
+            .with_family(self.plan.family())
+            .with_if(Feature::Hashing, self.encoder().encoding.hash_bits.is_some())
+            .with_if(Feature::SeveralTargets, !self.encoder().response.targets.is_empty())
+    }
+
+    /// Refuses a use that this model does not have.
+    #[doc(hidden)]
+    pub fn require(&self, feature: Feature) -> Result<()> {
+        self.uses().with(feature).check()
     }
 
     /// Linear, additive, kernel or neuron.
@@ -178,7 +189,7 @@ impl Model {
     /// Moves the cut between two classes, for prediction, metrics, the file and the exports. `None` is a half.
     pub fn set_threshold(&mut self, threshold: Option<f64>) -> Result<()> {
         match threshold {
-            Some(_) if self.classes().len() != 2 || self.plan.link() != Link::Logit => {
+            Some(_) if self.classes().len() != 2 || self.plan.family().probability_link().is_none() => {
                 return Err(Error::setting("threshold", "needs a logistic model of two classes"));
             }
             Some(share) if !(0.0 < share && share < 1.0) => {
@@ -197,6 +208,11 @@ impl Model {
     /// Every setting as resolved, as a JSON object.
     pub fn settings_json(&self) -> String {
         self.header.settings.to_string()
+    }
+
+    /// The same, as the settings of its kind of estimator.
+    pub(crate) fn settings<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.header.settings).map_err(file::damaged)
     }
 
     /// The release of Osculate that fitted it.
@@ -235,12 +251,12 @@ impl Model {
         &self.separating
     }
 
-    pub(crate) fn set_importances(&mut self, importances: Vec<f64>) {
-        self.importances = importances;
+    pub(crate) fn set_separating(&mut self, separating: Vec<usize>) {
+        self.separating = separating;
     }
 
-    pub(crate) fn set_summary(&mut self, summary: Option<Summary>) {
-        self.summary = summary.map(Arc::new);
+    pub(crate) fn set_summary(&mut self, summary: Summary) {
+        self.summary = Some(Arc::new(summary));
     }
 
     pub(crate) fn set_intervals(&mut self, intervals: Option<Intervals>) {
@@ -266,7 +282,8 @@ impl Model {
             encoder.encoding.inputs.iter().map(|term| (term.name(), term.basis().shape().widths)).collect::<Vec<_>>()
         };
         let same = self.plan.is_linear()
-            && (self.loss(), &own.response.classes) == (encoder.response.family.loss(), &encoder.response.classes)
+            && (self.loss().name(), &own.response.classes)
+                == (encoder.response.family.name(), &encoder.response.classes)
             && self.outputs() == objective.layout.outputs
             && own.encoding.width() == encoder.encoding.width()
             && inputs(own) == inputs(encoder);

@@ -2,21 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use osculate_engine::design::{Grid, KernelMap};
-use osculate_engine::loss::{Family, Link};
+use osculate_engine::design::{Design, Embedding, Grid, KernelMap};
+use osculate_engine::loss::Family;
 
-use super::Additive;
+use super::additive::Additive;
 use crate::encode::Encoder;
 
-/// All that prediction reads. Terms turn columns into features, and any kernel map turns those into its own. The
+/// All that prediction reads. Terms turn columns into features, and the predictor turns those into its own. The
 /// coefficients and any offset give scores, and the link and any exposure give the prediction.
 #[derive(Clone, Debug)]
 pub(crate) struct PredictionPlan {
-    pub encoder: Arc<Encoder>,
-    pub kernel: Option<Arc<KernelMap>>,
-    /// For an additive model, whose coefficients are the values at its nodes.
-    pub grid: Option<Arc<Grid>>,
-    pub additive: Option<Arc<Additive>>,
+    pub encoder: Encoder,
+    pub predictor: Predictor,
     /// The mean over the training rows of each term, for each output. Empty if they are not known.
     pub centres: Arc<[f64]>,
     /// Feature-major with dense features first, then the intercepts, which are always there.
@@ -27,47 +24,72 @@ pub(crate) struct PredictionPlan {
     pub places: OnceLock<Arc<[usize]>>,
 }
 
+/// What the coefficients multiply.
+#[derive(Clone, Debug)]
+pub(crate) enum Predictor {
+    /// The encoding's own features.
+    Linear,
+    /// A row's weights on the nodes of a grid.
+    Additive { grid: Arc<Grid>, additive: Arc<Additive> },
+    /// The kernel's values at the centres.
+    Kernel(Arc<KernelMap>),
+    /// The same for a row's point in an embedding. It has a share of the importance for each input of the encoding.
+    LearnedKernel { embedding: Arc<Embedding>, map: Arc<KernelMap>, importances: Arc<[f64]> },
+}
+
+impl Predictor {
+    pub fn design(&self) -> Design {
+        match self {
+            Self::Linear => Design::Columns,
+            Self::Additive { grid, .. } => Design::Grid(grid.clone()),
+            Self::Kernel(map) | Self::LearnedKernel { map, .. } => Design::Kernel(map.clone()),
+        }
+    }
+
+    pub fn kernel(&self) -> Option<&KernelMap> {
+        match self {
+            Self::Linear | Self::Additive { .. } => None,
+            Self::Kernel(map) | Self::LearnedKernel { map, .. } => Some(map),
+        }
+    }
+}
+
 impl PredictionPlan {
-    pub fn new(encoder: Encoder, kernel: Option<KernelMap>, coefficients: Vec<f64>) -> Self {
-        let (encoder, kernel) = (Arc::new(encoder), kernel.map(Arc::new));
-        let (grid, additive, centres) = Default::default();
-        Self { encoder, kernel, grid, additive, centres, coefficients, threshold: None, places: OnceLock::new() }
+    pub fn new(encoder: Encoder, predictor: Predictor, coefficients: Vec<f64>) -> Self {
+        Self { encoder, predictor, centres: Arc::default(), coefficients, threshold: None, places: OnceLock::new() }
     }
 
     /// How many things have a coefficient for each output, beside the intercept.
     pub fn width(&self) -> usize {
-        match (&self.kernel, &self.grid) {
-            (Some(kernel), _) => kernel.len(),
-            (None, Some(grid)) => grid.nodes() - 1,
-            (None, None) => self.encoder.encoding.width(),
+        match &self.predictor {
+            Predictor::Linear => self.encoder.encoding.width(),
+            Predictor::Additive { grid, .. } => grid.nodes() - 1,
+            Predictor::Kernel(map) | Predictor::LearnedKernel { map, .. } => map.len(),
         }
     }
 
-    /// Whether those are the encoding's own features.
     pub fn is_linear(&self) -> bool {
-        self.kernel.is_none() && self.grid.is_none()
+        matches!(self.predictor, Predictor::Linear)
     }
 
     /// An ordinal fit holds its first threshold still and moves an intercept. Its model has only thresholds.
     pub fn fold_intercept_into_thresholds(&mut self) {
-        if let (Some(thresholds), Some(intercept)) =
-            (self.encoder.response.family.thresholds(), self.coefficients.last_mut())
-        {
-            let thresholds = thresholds.less(std::mem::take(intercept));
-            Arc::make_mut(&mut self.encoder).response.family = Family::Ordinal { thresholds };
+        let family = &mut self.encoder.response.family;
+        if let (Some(thresholds), Some(intercept)) = (family.thresholds(), self.coefficients.last_mut()) {
+            *family = Family::Ordinal { thresholds: thresholds.less(std::mem::take(intercept)) };
         }
     }
 
     /// The score above which the second of two classes is predicted.
     pub fn cut(&self) -> f64 {
-        self.threshold.map_or(0.0, |share| (share / (1.0 - share)).ln())
+        self.family().link().map_or(0.0, |link| link.function().score(self.threshold.unwrap_or(0.5)))
     }
 
     pub fn outputs(&self) -> usize {
         self.encoder.response.outputs()
     }
 
-    pub fn link(&self) -> Link {
-        self.encoder.response.family.link()
+    pub fn family(&self) -> &Family {
+        &self.encoder.response.family
     }
 }

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use osculate_engine::design::{Design, Rows, Source, View};
-use osculate_engine::loss::{Link, Thresholds, sigmoid, softplus};
+use osculate_engine::design::{Rows, Source, View};
+use osculate_engine::link::ProbabilityLink;
+use osculate_engine::loss::Thresholds;
 use osculate_engine::pass::Scores;
 use osculate_numerics::work::Work;
 
-use super::{Model, PredictionPlan};
+use super::{Model, PredictionPlan, Predictor};
 use crate::encode::Unseen;
 use crate::{Column, Error, Label, Observer, Result, Table};
 
@@ -55,6 +56,23 @@ pub struct Predictions<'m> {
     scores: Vec<f64>,
     exposures: Option<Vec<f64>>,
     unseen: Unseen,
+}
+
+/// How the scores of one row give the probabilities of its classes.
+#[derive(Clone, Copy)]
+enum ClassLaw<'m> {
+    Two(&'static dyn ProbabilityLink),
+    Ordered(&'m Thresholds),
+    /// With the highest score, and the odds of all other classes against its own.
+    Softmax {
+        top: f64,
+        others: f64,
+    },
+}
+
+/// The position of the first of the highest scores.
+fn highest(scores: &[f64]) -> usize {
+    (0..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
 }
 
 impl<'m> Predictions<'m> {
@@ -113,7 +131,7 @@ impl<'m> Predictions<'m> {
         }
         match self.of_row(row) {
             [score] => usize::from(*score > self.plan.cut()),
-            scores => (0..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best }),
+            scores => highest(scores),
         }
     }
 
@@ -124,28 +142,35 @@ impl<'m> Predictions<'m> {
 
     /// The logarithm of each class's probability for a row. Empty for a regression.
     pub fn log_probabilities(&self, row: usize) -> impl Iterator<Item = f64> + '_ {
-        let (scores, best) = (self.of_row(row), if self.plan.outputs() > 1 { self.class(row) } else { 0 });
-        let others =
-            || scores.iter().enumerate().filter(|score| score.0 != best).map(|score| (score.1 - scores[best]).exp());
-        let spread = if scores.len() > 1 { others().sum::<f64>().ln_1p() } else { 0.0 };
-        (0..self.plan.encoder.response.classes.len()).map(move |class| match (scores, self.thresholds()) {
-            (_, Some(thresholds)) => thresholds.log_probability(class, scores[0]),
-            ([score], _) => -softplus(if class == 0 { *score } else { -score }),
-            _ => scores[class] - scores[best] - spread,
+        let (scores, law) = (self.of_row(row), self.class_law(row));
+        (0..self.plan.encoder.response.classes.len()).map(move |class| match law {
+            ClassLaw::Two(link) => -link.log_losses(scores[0])[class].value,
+            ClassLaw::Ordered(thresholds) => thresholds.log_probability(class, scores[0]),
+            ClassLaw::Softmax { top, others } => scores[class] - top - others.ln_1p(),
         })
     }
 
     /// Each class's probability for a row. Empty for a regression.
     pub fn probabilities(&self, row: usize) -> impl Iterator<Item = f64> + '_ {
-        let (scores, logistic) = (self.of_row(row), self.plan.link() == Link::Logit);
-        let top = if scores.len() > 1 { scores[self.class(row)] } else { 0.0 };
-        let total: f64 = scores.iter().filter(|_| !logistic).map(|score| (score - top).exp()).sum();
-        (0..self.plan.encoder.response.classes.len()).map(move |class| match (class, self.thresholds()) {
-            (_, Some(thresholds)) => thresholds.log_probability(class, scores[0]).exp(),
-            _ if !logistic => (scores[class] - top).exp() / total,
-            (0, _) => sigmoid(-scores[0]),
-            _ => sigmoid(scores[0]),
+        let (scores, law) = (self.of_row(row), self.class_law(row));
+        (0..self.plan.encoder.response.classes.len()).map(move |class| match law {
+            ClassLaw::Two(link) => link.probabilities(scores[0])[class],
+            ClassLaw::Ordered(thresholds) => thresholds.log_probability(class, scores[0]).exp(),
+            ClassLaw::Softmax { top, others } => (scores[class] - top).exp() / (1.0 + others),
         })
+    }
+
+    fn class_law(&self, row: usize) -> ClassLaw<'m> {
+        if let Some(link) = self.plan.family().probability_link() {
+            return ClassLaw::Two(link);
+        }
+        if let Some(thresholds) = self.thresholds() {
+            return ClassLaw::Ordered(thresholds);
+        }
+        let scores = self.of_row(row);
+        let best = highest(scores);
+        let others = scores.iter().enumerate().filter(|(class, _)| *class != best);
+        ClassLaw::Softmax { top: scores[best], others: others.map(|(_, score)| (score - scores[best]).exp()).sum() }
     }
 
     /// For each column with levels that training lacked, which add nothing to the score: its name, one such level,
@@ -192,11 +217,7 @@ impl PredictionPlan {
     }
 
     pub(super) fn sweep(&self, work: &Work<'_>, rows: Rows<'_>, coefficients: &[f64]) -> Result<Vec<f64>> {
-        let view = View::of(match (&self.kernel, &self.grid) {
-            (Some(kernel), _) => Design::Kernel(kernel.clone()),
-            (None, Some(grid)) => Design::Grid(grid.clone()),
-            (None, None) => Design::Columns,
-        });
+        let view = View::of(self.predictor.design());
         Ok(Source::Memory(rows).sweep(work, &view, &Scores { coefficients, outputs: self.outputs() })?.0.0)
     }
 
@@ -210,7 +231,10 @@ impl PredictionPlan {
         let (encoder, mut unseen) = (&self.encoder, Unseen::default());
         let features = encoder.encoding.features(table, true, &mut unseen)?;
         let rows = Rows { features, offsets: encoder.response.offsets(table, offsets)?, ..Rows::default() };
-        let scores = score(encoder.embedded(rows))?;
+        let scores = score(match &self.predictor {
+            Predictor::LearnedKernel { embedding, .. } => embedding.apply(rows),
+            _ => rows,
+        })?;
         if let Some(index) = scores.iter().position(|score| !score.is_finite()) {
             return Err(Error::data("its values are so large that the score overflows").in_row(index / self.outputs()));
         }

@@ -1,6 +1,7 @@
 //! The terms that move each row's score the most.
 
 use super::{Model, Predictions};
+use crate::capabilities::Feature;
 use crate::encode::Unseen;
 use crate::{Result, Table};
 
@@ -20,7 +21,7 @@ impl Model {
     /// Up to `count` for each row, largest in size first. For a softmax they are of the predicted class's score.
     #[doc(hidden)]
     pub fn reasons(&self, table: &Table<'_>, predictions: &Predictions<'_>, count: usize) -> Result<Vec<Vec<Reason>>> {
-        self.require_one_target("a list of reasons")?;
+        self.require(Feature::Reasons)?;
         let outputs = self.outputs();
         let output = |row: usize| if outputs > 1 { predictions.class(row) } else { 0 };
         if self.plan.is_linear() && !self.has_term_means() {

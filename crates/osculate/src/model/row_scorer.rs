@@ -33,7 +33,7 @@ pub struct RowScorer<'m> {
 impl Model {
     /// Prepares to predict rows one at a time.
     pub fn row_scorer(&self) -> RowScorer<'_> {
-        let scoring = self.plan.kernel.is_none().then(|| self.scoring(&[]).ok()).flatten();
+        let scoring = self.plan.predictor.kernel().is_none().then(|| self.scoring(&[]).ok()).flatten();
         let runner = scoring.map(|scoring| {
             let roots: Vec<Id> = scoring.scores.iter().copied().chain(scoring.exposure).collect();
             (Runner::new(scoring.graph, &roots), scoring.scores, scoring.exposure)

@@ -3,7 +3,7 @@
 use osculate_engine::design::Axis;
 use serde::Serialize;
 
-use super::Model;
+use super::{Model, Predictor};
 use crate::encode::Encoding;
 
 /// What a term adds to the score, at each of its nodes.
@@ -35,7 +35,7 @@ pub struct ShapeAxis {
 impl Model {
     /// The shape of each term of an additive model. A plain term has one for each of its numbers.
     pub fn shapes(&self) -> Vec<Shape> {
-        let (Some(grid), Some(additive)) = (&self.plan.grid, &self.plan.additive) else { return Vec::new() };
+        let Predictor::Additive { grid, additive } = &self.plan.predictor else { return Vec::new() };
         let (encoding, outputs, mut shapes) = (&self.encoder().encoding, self.outputs(), Vec::new());
         let mut labels = vec![Default::default(); encoding.width()];
         encoding.names().for_each(|name| _ = name.feature.map(|feature| labels[feature] = (name.column, name.level)));

@@ -54,8 +54,7 @@ pub struct Summary {
     pub estimate: Vec<f64>,
     /// Their standard errors.
     pub std_error: Vec<Option<f64>>,
-    /// Whether those are robust, and not classical.
-    pub robust: bool,
+
     /// Which kind they are.
     #[serde(default)]
     pub errors: StandardErrors,

@@ -1,10 +1,8 @@
 //! A model of several targets, which has an output for each.
 
-use std::sync::Arc;
-
-use super::{Model, PredictionPlan};
-use crate::encode::{Encoder, NamedTarget};
-use crate::{Error, Result};
+use super::plan::{PredictionPlan, Predictor};
+use crate::encode::NamedTarget;
+use crate::{Alpha, Error, Model, Result};
 
 impl Model {
     /// The names of its targets if it has several, else none.
@@ -16,15 +14,21 @@ impl Model {
     /// are of one target.
     pub fn for_target(&self, index: usize) -> Option<Self> {
         let NamedTarget { name, family, alpha } = self.encoder().response.targets.get(index)?.clone();
-        let mut encoder = Encoder::clone(self.encoder());
-        (encoder.response.family, encoder.response.name, encoder.response.targets) = (family, Some(name), Vec::new());
-        let coefficients = self.plan.coefficients[index..].iter().step_by(self.outputs()).copied().collect();
-        let mut plan =
-            PredictionPlan { kernel: self.plan.kernel.clone(), ..PredictionPlan::new(encoder, None, coefficients) };
-        plan.centres = self.plan.centres.iter().skip(index).step_by(self.outputs()).copied().collect();
-        let mut model = Self { plan, ..self.clone() };
-        model.header.settings["alpha"] = serde_json::json!(crate::Alpha::Value(alpha));
-        Some(model)
+        let mut encoder = self.encoder().with_family(family);
+        encoder.response.name = Some(name);
+        encoder.response.targets.clear();
+        let mut predictor = self.plan.predictor.clone();
+        if let Predictor::Additive { additive, .. } = &mut predictor {
+            *additive = additive.for_target(index).into();
+        }
+        let own = |values: &[f64]| values.iter().skip(index).step_by(self.outputs()).copied().collect::<Vec<_>>();
+        let mut plan = PredictionPlan::new(encoder, predictor, own(&self.plan.coefficients));
+        plan.centres = own(&self.plan.centres).into();
+        let mut header = self.header.clone();
+        if let Some(setting) = header.settings.get_mut("alpha") {
+            *setting = serde_json::json!(Alpha::Value(alpha));
+        }
+        Some(Self { plan, header, separating: Vec::new(), summary: None, intervals: None, threads: self.threads })
     }
 
     /// The alpha of each of several targets.
@@ -32,30 +36,19 @@ impl Model {
         self.encoder().response.targets.iter().map(|target| target.alpha).collect()
     }
 
-    /// Refuses to do `what` for several targets at once.
-    #[doc(hidden)]
-    pub fn require_one_target(&self, what: &str) -> Result<()> {
-        match self.encoder().response.targets.len() {
-            0 => Ok(()),
-            count => Err(Error::Model(format!("{what} is for a model of one target, and this one has {count}"))),
-        }
-    }
-
     /// Makes a model of one target into that of several, given the coefficients of each as this one has its own.
-    /// With none, it stays as it is.
-    pub(crate) fn of_targets(mut self, targets: Vec<(Vec<f64>, NamedTarget)>) -> Result<Self> {
-        if targets.is_empty() {
-            return Ok(self);
-        }
-        let rows = 0..self.plan.coefficients.len();
-        let coefficients =
-            rows.flat_map(|row| targets.iter().map(move |target| target.0.get(row).copied().unwrap_or(0.0)));
-        self.plan.coefficients = coefficients.collect();
+    pub(crate) fn of_targets(mut self, coefficients: &[Vec<f64>], targets: Vec<NamedTarget>) -> Result<Self> {
+        self.plan.coefficients = side_by_side(coefficients, self.plan.width() + 1);
         if !self.plan.coefficients.iter().all(|coefficient| coefficient.is_finite()) {
             return Err(Error::data("the coefficients overflow double precision: rescale the columns or the targets"));
         }
-        let response = &mut Arc::make_mut(&mut self.plan.encoder).response;
-        (response.name, response.targets) = (None, targets.into_iter().map(|target| target.1).collect());
+        self.plan.encoder.response.name = None;
+        self.plan.encoder.response.targets = targets;
         Ok(self)
     }
+}
+
+/// The first entry of each list, then the second of each, and so on up to `length`. Short lists are padded with zeros.
+pub(super) fn side_by_side(lists: &[Vec<f64>], length: usize) -> Vec<f64> {
+    (0..length).flat_map(|at| lists.iter().map(move |list| list.get(at).copied().unwrap_or(0.0))).collect()
 }

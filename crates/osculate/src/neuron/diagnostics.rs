@@ -9,7 +9,7 @@ use osculate_numerics::random::sign;
 use osculate_numerics::simd::vector::{dot, scale};
 use osculate_numerics::work::Work;
 
-use super::UNCLIPPED;
+use crate::clip::neuron::UNCLIPPED;
 use crate::{Diagnostics, Result};
 
 const SAMPLE: f64 = 2e4;

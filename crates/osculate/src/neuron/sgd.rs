@@ -87,7 +87,7 @@ pub(super) fn solve(
     let rows = objective
         .source
         .in_memory()
-        .ok_or_else(|| Error::setting("solver", "sgd needs the rows in memory: use newton"))?;
+        .ok_or_else(|| Error::System("sgd was given rows that are not in memory".into()))?;
     let (largest, trace) = second_moments(rows, layout);
     let batch_size =
         (*settings.batch_size.get_or_insert(((BATCH_ROWS * trace / largest) as usize).max(256))).min(rows.len());

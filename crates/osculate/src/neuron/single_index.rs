@@ -3,7 +3,7 @@
 
 use osculate_engine::design::Rows;
 use osculate_engine::loss::{Curve, Family, Labels, Learned};
-use osculate_engine::newton::{Control, Ending, Newton, State};
+use osculate_engine::newton::{Control, Newton, State};
 use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::{Scores, Segments};
 use osculate_engine::solve::Problem;
@@ -13,11 +13,11 @@ use osculate_numerics::work::Work;
 
 use super::link::{self, Fitted};
 use super::{Clip, NeuronSettings, UNCLIPPED, ball, clip, diagnostics};
-use crate::fit::{AlphaSearch, Collinearity, Prepared, Solution};
-use crate::{Activation, Model, Report, Result, Status};
+use crate::fit::{Solution, out_of_steps};
+use crate::{Report, Result, Status};
 
 /// The fit ends when a round gains less than this share of the variance of the labels.
-const DEFAULT_TOL: f64 = 1e-7;
+pub(super) const DEFAULT_TOL: f64 = 1e-7;
 /// The same for rounds on the surrogate, if rounds on the true error are to follow.
 const HANDOVER_TOL: f64 = 1e-4;
 /// The activation is about to change, so a solve need not be exact. Between plateaus it may even have no end.
@@ -48,73 +48,56 @@ struct Rounds<'a, 'w> {
 }
 
 impl NeuronSettings {
-    /// `prepared` has an intercept whatever the settings say, as the activation can stand in for one.
-    pub(super) fn fit_single_index(&self, work: &Work<'_>, prepared: Prepared<'_>) -> Result<(Model, Report)> {
-        let objective = prepared.objective(work, true)?;
-        // A level for all would bend the activation towards it, so wild labels are left out.
-        let labels = match self.clip {
-            Clip::Auto => {
-                let wild = clip::choose(work, &objective, Activation::Learned, self.options.seed)?.wild;
-                Labels { clip: UNCLIPPED, wild }
-            }
-            Clip::Off => Labels { clip: UNCLIPPED, wild: UNCLIPPED },
-            Clip::Value(clip) => Labels { clip, wild: UNCLIPPED },
-        };
-        let family = Family::Learned(Learned { curve: Curve::IDENTITY, labels, is_surrogate: false });
-        let objective = RowObjective { family, ..objective }.recounted(work)?;
-        let penalty = prepared.penalty(objective.layout, 0.0, self.l1_ratio, self.standardize)?;
-        let control = Control { tol: DEFAULT_TOL, seed: self.options.seed, ..Control::default() };
-        let mut problem = Problem::new(work, objective, penalty, control)?;
-        let (report, start) = AlphaSearch::new(self.alpha, &self.options).settle(work, &mut problem, &prepared)?;
-        let collinearity = if self.radius.is_none() { Collinearity::pin(work, &mut problem, &prepared)? } else { None };
-        (problem.control.certify, problem.control.observed) = (false, false);
-        let mut newton = problem.newton(work, start.map(State::at))?;
-        ball::solve(&mut newton, &problem.penalty, self.radius)?;
-        let (straight, report) =
-            (newton.point.coefficients.clone(), Report { newton_steps: newton.history.len(), ..report });
-        drop(newton);
-
-        let objective = &problem.objective;
-        let sample =
-            objective.on_rows(work, objective.gather(work, SAMPLE / objective.sums.rows as f64, self.options.seed)?)?;
-        let mut rounds = Rounds { work, problem: &problem, sample, labels, radius: self.radius, report };
+    /// The problem starts with a straight line for its activation, and ends with the one learned. Also returns whether
+    /// rounds on the true error gained anything.
+    pub(super) fn learn_activation(
+        &self,
+        work: &Work<'_>,
+        problem: &mut Problem<'_>,
+        labels: Labels,
+        start: Option<State>,
+        mut report: Report,
+    ) -> Result<(Solution, bool)> {
         let control = Control {
             tol: self.options.tol.unwrap_or(DEFAULT_TOL),
             max_steps: self.options.max_iter.unwrap_or(problem.control.max_steps),
             ..problem.control
         };
+        problem.control = Control { certify: false, observed: false, ..problem.control };
+        let mut newton = problem.newton(work, start)?;
+        ball::solve(&mut newton, &problem.penalty, self.radius)?;
+        report.newton_steps = newton.history.len();
+        let straight = newton.point.coefficients.clone();
+        drop(newton);
+
+        let objective = &problem.objective;
+        let sample =
+            objective.on_rows(work, objective.gather(work, SAMPLE / objective.sums.rows as f64, self.options.seed)?)?;
+        let mut rounds = Rounds { work, problem, sample, labels, radius: self.radius, report };
         let mut best = rounds.complete(straight)?;
         let first_tol = if self.refine { control.tol.max(HANDOVER_TOL) } else { control.tol };
         rounds.run(&mut best, true, Control { tol: first_tol, ..control })?;
         let refined = self.refine && rounds.run(&mut best, false, control)?;
-        let (mut report, mut coefficients, mut curve) = (rounds.report, best.coefficients, best.link.curve);
-        report.objective = best.link.error + best.penalty;
 
-        let mut newton = problem.newton(work, None)?;
-        if let Some(collinearity) = collinearity {
-            newton.move_to(coefficients, &problem.penalty)?;
-            report.notes.push(collinearity.settle(&mut newton, &mut Ending::default())?);
-            coefficients = newton.point.coefficients;
-        }
-        let family = |curve| Family::Learned(Learned { curve, labels, is_surrogate: false });
-        let fitted = RowObjective { family: family(curve), ..objective.clone() };
-        let diagnostics = diagnostics::diagnose(work, &fitted, &coefficients, labels.clip.min(labels.wild), refined)?;
-        report.warnings.extend(diagnostics.warning());
-        (report.passes, report.seconds, report.diagnostics) = (work.passes(), work.seconds(), Some(diagnostics));
-        if !self.options.fit_intercept {
-            let mut unshifted = coefficients.clone();
-            objective.profile.move_intercepts(&mut unshifted, 1, -1.0);
-            curve = moved(&curve, |knot| knot - unshifted[objective.layout.weights()]).ok_or_else(link::overflow)?;
-        }
-        let problem = Problem { objective: RowObjective { family: family(curve), ..fitted }, ..problem.clone() };
-        let resolved = Self { alpha: report.alpha.into(), options: self.options.resolved(&control), ..self.clone() };
-        let mut solution = Solution { coefficients, report, separating: Vec::new() };
-        let mut model = Model::linear(prepared.encoder, &problem, &mut solution, &resolved)?;
-        if !self.options.fit_intercept {
-            model.set_coefficients(&model.coefficients(), &[0.0])?;
-        }
-        Ok((model, solution.report))
+        let report = Report { objective: best.link.error + best.penalty, ..rounds.into_report() };
+        problem.objective.family = Family::Learned(Learned { curve: best.link.curve, labels, is_surrogate: false });
+        problem.control = control;
+        Ok((
+            Solution { coefficients: best.coefficients, loss: best.link.error, report, separating: Vec::new() },
+            refined,
+        ))
     }
+}
+
+/// The objective with an activation that gives the same predictions once the intercept is set to zero.
+pub(super) fn absorb_intercept<'a>(objective: &RowObjective<'a>, coefficients: &[f64]) -> Result<RowObjective<'a>> {
+    let mut absorbed = objective.clone();
+    if let Family::Learned(Learned { curve, .. }) = &mut absorbed.family {
+        let mut unshifted = coefficients.to_vec();
+        objective.profile.move_intercepts(&mut unshifted, 1, -1.0);
+        *curve = moved(curve, |knot| knot - unshifted[objective.layout.weights()]).ok_or_else(link::overflow)?;
+    }
+    Ok(absorbed)
 }
 
 fn moved(curve: &Curve, place: impl Fn(f64) -> f64) -> Option<Curve> {
@@ -122,6 +105,10 @@ fn moved(curve: &Curve, place: impl Fn(f64) -> f64) -> Option<Curve> {
 }
 
 impl Rounds<'_, '_> {
+    fn into_report(self) -> Report {
+        self.report
+    }
+
     /// Goes on for as long as rounds gain. Returns whether any did.
     fn run(&mut self, best: &mut Candidate, is_surrogate: bool, control: Control) -> Result<bool> {
         let before = best.value();
@@ -138,15 +125,16 @@ impl Rounds<'_, '_> {
                 gap: self.report.gap,
                 decrement: (2.0 * self.report.gap).sqrt(),
             };
-            self.report.history.push(self.work.record(values, true)?);
+            self.report.history.push(self.work.record(values, control.observed)?);
             if !(gain > control.tol * best.link.null_error) {
                 return Ok(best.value() < before);
             }
         }
         self.report.status = Status::MaxIter;
-        self.report.message = Some(format!(
-            "the fit did not converge: it reached max_iter ({}) while the activation was still changing. Raise max_iter",
-            control.max_steps
+        self.report.message = Some(out_of_steps(
+            "the fit did not converge: it",
+            control.max_steps,
+            "while the activation was still changing",
         ));
         Ok(best.value() < before)
     }

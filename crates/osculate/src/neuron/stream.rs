@@ -4,10 +4,13 @@ use osculate_engine::design::Layout;
 use osculate_engine::loss::{Family, Surrogate};
 use osculate_engine::penalty::Penalty;
 
-use super::clip::typical_large;
 use super::sgd::{Stepper, second_moments};
-use super::{Clip, NeuronSettings, UNCLIPPED};
-use crate::{Data, Dataset, Error, Model, ModelKind, Result, Solver};
+use super::{Clip, NeuronSettings};
+use crate::capabilities::Feature;
+use crate::clip::neuron::{UNCLIPPED, typical_large};
+use crate::encode::RowEncoder;
+use crate::model::Predictor;
+use crate::{Data, Dataset, Error, Model, ModelKind, Result, Solver, pipeline};
 
 /// Where a stream's state is kept: the batches seen, and the mean of their safe steps' reciprocals.
 const STREAM: &str = "stream";
@@ -17,9 +20,9 @@ impl NeuronSettings {
     /// from zero. The first batch fixes the columns and the clipping level. Nothing is refined.
     pub fn partial_fit(&self, previous: Option<&Model>, batch: &Dataset<'_>) -> Result<Model> {
         let work = self.options.work(None)?;
-        let streaming = Self { solver: Solver::Sgd, ..self.clone() };
-        streaming.check()?;
-        Data::Dataset(batch).require_one_target("a neuron")?;
+        let streaming = pipeline::completed(&Self { solver: Solver::Sgd, ..self.clone() })?;
+        streaming.check_numbers()?;
+        pipeline::uses(&streaming, batch.into())?.with(Feature::Stream).check()?;
         let Some(alpha) = self.alpha.resolve(batch.table.rows() as f64)? else {
             return Err(Error::setting("alpha", "must be a number for partial_fit"));
         };
@@ -27,7 +30,7 @@ impl NeuronSettings {
             Some(model) => model.encoder().clone(),
             None => streaming.prepare(&work, Data::Dataset(batch), false)?.encoder,
         };
-        let rows = encoder.rows(&work, batch, 0, true)?;
+        let rows = RowEncoder::from(encoder.clone()).rows(&work, batch, 0, true)?;
         let clip = match (self.clip, encoder.response.family) {
             (Clip::Value(level), _) => level,
             (Clip::Off, _) => UNCLIPPED,
@@ -37,7 +40,7 @@ impl NeuronSettings {
                 .unwrap_or(UNCLIPPED),
         };
         encoder.response.family = Family::Surrogate(Surrogate { activation: self.activation, clip });
-        let layout = Layout { features: rows.features.width(), outputs: 1, intercept: self.options.fit_intercept };
+        let layout = Layout { features: rows.features.width(), outputs: 1, intercept: streaming.options.fit_intercept };
         let batch_size = self.batch_size.unwrap_or(usize::MAX).min(rows.len()).max(1);
         let (seen, mean): (f64, f64) =
             previous.and_then(|model| serde_json::from_str(model.attribute(STREAM)?).ok()).unwrap_or_default();
@@ -54,7 +57,7 @@ impl NeuronSettings {
         for first in (0..rows.len()).step_by(batch_size) {
             stepper.step(&work, rows.slice(first..rows.len().min(first + batch_size)), &mut coefficients)?;
         }
-        let mut model = Model::new(ModelKind::Neuron, encoder, None, coefficients, &streaming, Vec::new())?;
+        let mut model = Model::new(ModelKind::Neuron, encoder, Predictor::Linear, coefficients, &streaming)?;
         model.set_attribute(STREAM, format!("[{},{mean:e}]", seen + 1.0));
         Ok(model)
     }

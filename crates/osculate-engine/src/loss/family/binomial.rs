@@ -27,8 +27,8 @@ impl RowLoss for Binomial {
         Some(1.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Logit
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Logit)
     }
 
     fn dispersion(&self) -> Dispersion {

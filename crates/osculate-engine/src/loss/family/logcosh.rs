@@ -38,8 +38,8 @@ impl RowLoss for LogCosh {
         Some(2.0 / self.scale)
     }
 
-    fn link(&self) -> Link {
-        Link::Identity
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Identity)
     }
 
     fn dispersion(&self) -> Dispersion {

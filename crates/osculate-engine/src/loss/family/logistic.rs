@@ -29,8 +29,8 @@ impl RowLoss for Logistic {
         Some(1.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Logit
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Logit)
     }
 
     fn dispersion(&self) -> Dispersion {

@@ -4,10 +4,10 @@ pub use ordinal::{MOST_ORDERED_CLASSES, Thresholds};
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::{Result, named_choices};
+use crate::Result;
 
-/// The settings that a loss's fields may be named after.
-struct Parameters {
+/// The values that the fields of a family are named after.
+struct Fields {
     power: f64,
     scale: f64,
     classes: usize,
@@ -18,59 +18,103 @@ struct Parameters {
     thresholds: Thresholds,
 }
 
-impl Parameters {
-    /// Those that are not settings start here.
-    const TYPICAL: Self = Self {
-        power: 1.5,
-        scale: 1.0,
-        classes: 2,
-        theta: 1.0,
-        estimated: true,
-        quantile: 0.5,
-        smoothing: 0.0,
-        thresholds: Thresholds::EVEN,
-    };
+impl From<LossSettings> for Fields {
+    /// Those that are not settings start as they do here, until the data is seen.
+    fn from(LossSettings { power, scale, theta, quantile }: LossSettings) -> Self {
+        Self {
+            power,
+            scale,
+            classes: 2,
+            theta: theta.unwrap_or(1.0),
+            estimated: theta.is_none(),
+            quantile,
+            smoothing: 0.0,
+            thresholds: Thresholds::EVEN,
+        }
+    }
 }
 
-/// Each line is `Type { fields } = "public name" in file`. Model files hold the type's name and its fields.
+impl From<Fields> for LossSettings {
+    fn from(Fields { power, scale, theta, estimated, quantile, .. }: Fields) -> Self {
+        Self { power, scale, theta: (!estimated).then_some(theta), quantile }
+    }
+}
+
+/// Each line is `Type(settings) { fields } = "public name" in file`. Users give the settings. The loss's struct has the
+/// fields, which model files hold beside the name of the type.
 macro_rules! losses {
-    ($($(#[$about:meta])* $loss:ident $({ $($field:ident: $type:ty),+ })? = $name:literal in $file:ident,)+) => {
+    ($(
+        $(#[$about:meta])*
+        $loss:ident $(($($setting:ident: $given:ty),+))? $({ $($field:ident: $type:ty),+ })?
+            = $name:literal in $file:ident,
+    )+) => {
         $(mod $file;)+
 
-        named_choices! {
-            /// The loss of a row, with t its score and y its target.
-            Loss, "loss" {
-                $($(#[$about])* $loss = $name,)+
-                /// Logistic for two classes, softmax for more.
-                CrossEntropy = "cross_entropy",
-            }
+        /// The loss of a row, with t its score and y its target. `parse` reads a name, and gives default parameters.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(into = "super::choice::Record", try_from = "super::choice::Record")]
+        #[non_exhaustive]
+        pub enum Loss {
+            $($(#[$about])* $loss $({ $($setting: $given),+ })?,)+
+            /// Logistic for two classes, softmax for more.
+            CrossEntropy,
         }
 
-        /// A loss, with its parameters.
+        /// A loss with all that a fit has settled about it.
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         #[expect(clippy::large_enum_variant, reason = "a box would stop it being `Copy`")]
         pub enum Family {
             $($loss $({ $($field: $type),+ })?,)+
+            Linked(Linked),
             Surrogate(Surrogate),
             NeuronError(NeuronError),
             Learned(Learned),
         }
 
         impl Loss {
-            fn given(self, parameters: &Parameters) -> Family {
+            /// The name of every loss.
+            pub const NAMES: &'static [&'static str] = &[$($name,)+ "cross_entropy"];
+
+            /// The name of this loss.
+            pub fn name(self) -> &'static str {
                 match self {
-                    $(Self::$loss => Family::$loss $({ $($field: parameters.$field),+ })?,)+
-                    Self::CrossEntropy => Family::Softmax { classes: 0 },
+                    $(Self::$loss { .. } => $name,)+
+                    Self::CrossEntropy => "cross_entropy",
                 }
             }
 
-            /// The names of the parameters that it reads.
+            /// Every loss, each with those of the settings that it reads.
             #[doc(hidden)]
-            pub fn parameters(self) -> &'static [&'static str] {
+            pub fn all(settings: LossSettings) -> impl Iterator<Item = Self> {
+                [$(Self::$loss $({ $($setting: settings.$setting),+ })?,)+ Self::CrossEntropy].into_iter()
+            }
+
+            /// Its own settings, and the defaults of the others.
+            #[doc(hidden)]
+            pub fn settings(self) -> LossSettings {
                 match self {
-                    $(Self::$loss => &[$($(stringify!($field)),+)?],)+
+                    $(Self::$loss $({ $($setting),+ })? => LossSettings { $($($setting,)+)? ..LossSettings::default() },)+
+                    Self::CrossEntropy => LossSettings::default(),
+                }
+            }
+
+            /// The names of the settings that it reads.
+            #[doc(hidden)]
+            pub fn setting_names(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$loss { .. } => &[$($(stringify!($setting)),+)?],)+
                     Self::CrossEntropy => &[],
+                }
+            }
+
+            /// The family under its usual link, unchecked. A softmax of no classes stands for either loss of classes.
+            #[doc(hidden)]
+            pub fn usual_family(self) -> Family {
+                let fields = Fields::from(self.settings());
+                match self {
+                    $(Self::$loss { .. } => Family::$loss $({ $($field: fields.$field),+ })?,)+
+                    Self::CrossEntropy => Family::Softmax { classes: 0 },
                 }
             }
         }
@@ -81,16 +125,21 @@ macro_rules! losses {
             pub fn with<T>(&self, body: impl FnOnce(&dyn RowLoss) -> T) -> T {
                 match *self {
                     $(Self::$loss $({ $($field),+ })? => body(&$file::$loss $({ $($field),+ })?),)+
+                    Self::Linked(loss) => body(&loss),
                     Self::Surrogate(loss) => body(&loss),
                     Self::NeuronError(loss) => body(&loss),
                     Self::Learned(ref loss) => body(loss),
                 }
             }
 
-            /// Its public name. A neuron's error is squared.
+            /// The loss that a user would ask for. A neuron's error is squared.
             pub fn loss(&self) -> Loss {
-                match self {
-                    $(Self::$loss { .. } => Loss::$loss,)+
+                match *self {
+                    $(Self::$loss $({ $($field),+ })? => {
+                        let _settings = LossSettings::from(Fields { $($($field,)+)? ..LossSettings::default().into() });
+                        Loss::$loss $({ $($setting: _settings.$setting),+ })?
+                    })+
+                    Self::Linked(loss) => loss.under_logit().loss(),
                     Self::Surrogate(_) | Self::NeuronError(_) | Self::Learned(_) => Loss::Squared,
                 }
             }
@@ -103,56 +152,24 @@ losses! {
     #[default]
     Squared = "squared" in squared,
     /// c^2 log cosh((y - t) / c), with c the `scale`.
-    LogCosh { scale: f64 } = "logcosh" in logcosh,
+    LogCosh(scale: f64) { scale: f64 } = "logcosh" in logcosh,
     /// e^t - y t
     Poisson = "poisson" in poisson,
     /// t + y e^-t
     Gamma = "gamma" in gamma,
-    /// Half the Tweedie deviance of the given `power`, with a log link.
-    Tweedie { power: f64 } = "tweedie" in tweedie,
+    /// Half the Tweedie deviance of the given `power`, from 1 to 2, with a log link.
+    Tweedie(power: f64) { power: f64 } = "tweedie" in tweedie,
     /// log(1 + e^t) - y t, for two classes.
     Logistic = "logistic" in logistic,
     /// logsumexp(t) - t_y, with a score for each class.
     Softmax { classes: usize } = "softmax" in softmax,
-    /// Minus the log-likelihood of a count whose mean is m = e^t and whose variance is m + m^2 / `theta`.
-    NegativeBinomial { theta: f64, estimated: bool } = "negative_binomial" in negative_binomial,
+    /// Minus the log-likelihood of a count whose mean is m = e^t and whose variance is m + m^2 / `theta`. With no
+    /// `theta`, it is estimated.
+    NegativeBinomial(theta: Option<f64>) { theta: f64, estimated: bool } = "negative_binomial" in negative_binomial,
     /// log(1 + e^t) - y t, for a share y from 0 to 1 whose weight is its number of trials.
     Binomial = "binomial" in binomial,
     /// q (y - t) where y is above t, and (1 - q) (t - y) where it is below, with q the `quantile`.
-    Quantile { quantile: f64, smoothing: f64 } = "quantile" in quantile,
+    Quantile(quantile: f64) { quantile: f64, smoothing: f64 } = "quantile" in quantile,
     /// Proportional odds, for classes in order: class k or an earlier one has the chance sigmoid(threshold_k - t).
     Ordinal { thresholds: Thresholds } = "ordinal" in ordinal,
-}
-
-impl Loss {
-    /// The family, as far as it is known before the classes are.
-    #[doc(hidden)]
-    pub fn family(self, power: f64, scale: f64, theta: Option<f64>, quantile: f64) -> Result<Family> {
-        let (theta, estimated) = (theta.unwrap_or(Parameters::TYPICAL.theta), theta.is_none());
-        let family = self.given(&Parameters { power, scale, theta, estimated, quantile, ..Parameters::TYPICAL });
-        family.with(|loss| loss.check()).map(|()| family)
-    }
-
-    /// A member of the family, for questions that its parameters do not bear on.
-    #[doc(hidden)]
-    pub fn typical(self) -> Family {
-        self.given(&Parameters::TYPICAL)
-    }
-
-    /// Every loss.
-    #[doc(hidden)]
-    pub fn all() -> impl Iterator<Item = Self> {
-        Self::NAMES.iter().flat_map(|name| name.parse())
-    }
-
-    /// Whether the target is a class.
-    pub fn classifies(self) -> bool {
-        self.typical().classifies()
-    }
-
-    /// Whether it takes targets below zero.
-    #[doc(hidden)]
-    pub fn takes_negatives(self) -> bool {
-        self.typical().with(|loss| loss.refuse(-1.0)).is_none()
-    }
 }

@@ -83,8 +83,8 @@ impl RowLoss for NegativeBinomial {
         Some(1.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Log
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Log)
     }
 
     fn dispersion(&self) -> Dispersion {

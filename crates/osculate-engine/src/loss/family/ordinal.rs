@@ -142,8 +142,8 @@ impl RowLoss for Ordinal {
         Some(1.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Cumulative
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Cumulative
     }
 
     fn dispersion(&self) -> Dispersion {

@@ -45,8 +45,8 @@ impl RowLoss for Quantile {
         (self.smoothing > 0.0).then(|| self.smoothing.recip())
     }
 
-    fn link(&self) -> Link {
-        Link::Identity
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Identity)
     }
 
     fn dispersion(&self) -> Dispersion {

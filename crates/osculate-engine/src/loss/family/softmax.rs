@@ -51,8 +51,8 @@ impl RowLoss for Softmax {
         Some(2.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Softmax
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Softmax
     }
 
     fn dispersion(&self) -> Dispersion {

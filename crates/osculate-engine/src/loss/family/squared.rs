@@ -23,8 +23,8 @@ impl RowLoss for Squared {
         Some(0.0)
     }
 
-    fn link(&self) -> Link {
-        Link::Identity
+    fn mean_function(&self) -> MeanFunction {
+        MeanFunction::Link(Link::Identity)
     }
 
     fn dispersion(&self) -> Dispersion {

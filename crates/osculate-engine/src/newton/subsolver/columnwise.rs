@@ -48,7 +48,7 @@ impl Columnwise {
         let [targets, weights, offsets] =
             [&rows.targets, &rows.weights, &rows.offsets].map(|side| side.to_vec().into());
         let (columns, features) = (rows.features.transposed(), Features { rows: rows.len(), ..Features::default() });
-        let rows = Rows { features, targets, weights, offsets, first: 0 };
+        let rows = Rows { features, targets, weights, offsets, ..Rows::default() };
         Ok(Some(Self { columns, rows, family, scores: Vec::new(), terms: Terms::default(), _memory }))
     }
 

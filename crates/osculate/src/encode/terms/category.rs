@@ -87,9 +87,11 @@ impl Basis for Category {
         let (codes, levels) = categories(columns, batch.missing)?;
         let known: Vec<Option<usize>> = levels.iter().map(|level| self.code(level)).collect();
         if known.contains(&None) {
-            let mut strangers = codes.iter().filter(|&&code| known[code as usize].is_none());
-            if let Some(&code) = strangers.next() {
-                batch.unseen.push((names.join(":"), display_level(&levels[code as usize]), 1 + strangers.count()));
+            let strangers = codes.iter().filter(|&&code| known[code as usize].is_none());
+            // A level that is not ASCII is the example if there is one, as it may come of a wrong encoding.
+            let foreign = strangers.clone().find(|&&code| !levels[code as usize].is_ascii());
+            if let Some(&code) = foreign.or(strangers.clone().next()) {
+                batch.unseen.push((names.join(":"), display_level(&levels[code as usize]), strangers.count()));
             }
         }
         let feature = |code: Option<usize>| match code.filter(|&code| Some(code) != self.reference) {

@@ -40,17 +40,7 @@ impl Derived {
 }
 
 impl Encoding {
-    pub fn check_exportable(&self) -> Result<()> {
-        if self.hash_bits.is_some() {
-            let reason = "hashed columns cannot be exported, since the model keeps no list of their levels: fit it \
-                          without hashing";
-            return Err(Error::Model(reason.into()));
-        }
-        Ok(())
-    }
-
     pub fn lower(&self, graph: &mut Graph) -> Result<Lowered> {
-        self.check_exportable()?;
         let mut lowered = Lowered::default();
         if self.is_bare_matrix() {
             lowered.dense = (0..self.width()).map(|input| graph.number(input)).collect::<Result<_>>()?;

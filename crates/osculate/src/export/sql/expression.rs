@@ -229,9 +229,7 @@ impl<'g> Printer<'g> {
                 format!("CASE {}{} END", of(*wanted), arms.collect::<String>())
             }
             Node::Machine(_) | Node::Blend(_) | Node::Output(..) => {
-                let reason =
-                    "a kernel model cannot be exported as SQL, since each row would meet every centre: use ONNX";
-                return Err(Error::Model(reason.into()));
+                return Err(Error::System("SQL has no form for a kernel machine".into()));
             }
         })
     }

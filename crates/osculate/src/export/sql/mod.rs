@@ -10,6 +10,7 @@ use dialect::identifier;
 use expression::{Expression, Printer, Source};
 
 use super::{Answer, ExportSettings, unused_prefix};
+use crate::capabilities::Feature;
 use crate::graph::Graph;
 use crate::{Error, Label, Model, Result};
 
@@ -17,6 +18,7 @@ impl Model {
     /// One SELECT over a table of raw columns, which gives the columns of `osculate predict`. They are NULL for a row
     /// that [`Model::predict`] would refuse.
     pub fn to_sql(&self, settings: &ExportSettings) -> Result<String> {
+        self.require(Feature::Sql)?;
         let (mut graph, answer) = self.exported(settings)?;
         let (dialect, kept) = (settings.dialect, kept_columns(&mut graph, settings));
         let names = || graph.inputs.iter().map(|input| input.name.as_str());

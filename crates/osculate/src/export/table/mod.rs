@@ -8,7 +8,9 @@ use serde::Serialize;
 use smooth::{Fineness, Span, Surface};
 
 use super::ExportSettings;
+use crate::capabilities::Feature;
 use crate::encode::{Case, Condition, ConditionKind, Encoding};
+use crate::model::{Additive, Predictor};
 use crate::{ColumnRole, Error, Label, Model, Result};
 
 /// A line of a rating table. A row's score is the sum of the points of every line whose conditions it meets.
@@ -41,12 +43,7 @@ impl Model {
     /// The rating table of a linear, additive or neuron model, with its base first.
     pub fn to_table(&self, settings: &ExportSettings) -> Result<Vec<Rating>> {
         let (plan, encoding) = (self.plan(), &self.encoder().encoding);
-        if plan.kernel.is_some() {
-            return Err(Error::Model(
-                "a kernel model has no rating table, since its score is no sum over columns: use ONNX".into(),
-            ));
-        }
-        encoding.check_exportable()?;
+        self.uses().with(Feature::RatingTable).with(Feature::Export).check()?;
         settings.tolerance.map(|tolerance| positive("tolerance", tolerance)).transpose()?;
         let spread = self.additive_terms().iter().map(|term| term.importance.powi(2)).sum::<f64>().sqrt();
         let mut lines = Vec::new();
@@ -54,14 +51,16 @@ impl Model {
             let mut sheet = Sheet { model: self, encoding, output, lines: Vec::new() };
             let base = Condition::new("", ConditionKind::Base, Some(self.link().into()));
             sheet.push("base", vec![base], self.intercepts()[output], 0.0);
-            match &plan.grid {
-                Some(grid) => sheet.add_grid(grid, Fineness::new(settings.tolerance, spread)),
-                None => sheet.add_linear(&|feature| Some(self.raw_coefficients()[feature * self.outputs() + output])),
+            match &plan.predictor {
+                Predictor::Additive { grid, additive } => {
+                    sheet.add_grid(grid, additive, Fineness::new(settings.tolerance, spread))
+                }
+                _ => sheet.add_linear(&|feature| Some(self.raw_coefficients()[feature * self.outputs() + output])),
             }
             sheet.add_sides();
             lines.append(&mut sheet.lines);
         }
-        let has_factors = matches!(self.link(), "log" | "logit" | "softmax" | "cumulative_logit");
+        let has_factors = plan.family().mean_function().has_factors();
         let is_in_score =
             |line: &Rating| !matches!(line.conditions[0].kind, ConditionKind::Exposure | ConditionKind::Threshold);
         for line in lines.iter_mut().filter(|line| has_factors && is_in_score(line)) {
@@ -146,7 +145,7 @@ impl Sheet<'_> {
     }
 
     /// Tables of one axis with no hats are a linear model, and are listed first.
-    fn add_grid(&mut self, grid: &Grid, fineness: Fineness) {
+    fn add_grid(&mut self, grid: &Grid, additive: &Additive, fineness: Fineness) {
         let (model, output) = (self.model, self.output);
         let value = |node: usize| model.raw_coefficients()[node * model.outputs() + output];
         let is_linear = |tile: &Tile| tile.outer.is_none() && !grid.axes[tile.inner].interpolates();
@@ -158,7 +157,7 @@ impl Sheet<'_> {
             self.lines[0].points += constant_weight(&grid.axes[tile.inner]) * value(tile.start);
         }
         self.add_linear(&|feature| weights[feature]);
-        for (term, tiles) in model.plan().additive.iter().flat_map(|own| own.terms.iter().zip(&own.tiles)) {
+        for (term, tiles) in additive.terms.iter().zip(&additive.tiles) {
             for tile in tiles.iter().map(|&tile| &grid.tiles[tile]).filter(|tile| !is_linear(tile)) {
                 let surface =
                     Surface { values: grid.span(tile).map(value).collect(), width: grid.axes[tile.inner].nodes() };

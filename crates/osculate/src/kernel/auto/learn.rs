@@ -5,7 +5,8 @@
 //! it says of new rows, beyond what the kernel would have learned from the same ones.
 
 use osculate_engine::design::Places;
-use osculate_engine::loss::{Dispersion, Family, Link, sigmoid};
+use osculate_engine::link::sigmoid;
+use osculate_engine::loss::{Dispersion, Family};
 use osculate_numerics::random::mix;
 use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
@@ -16,8 +17,8 @@ use super::evidence::{Block, Process};
 use super::mean::Mean;
 use super::metric::{Metric, Pulls};
 use super::pool::Pool;
-use crate::Result;
 use crate::additive::Pilot;
+use crate::{Link, Result};
 
 const STEPS: usize = 200;
 const BLOCK_ROWS: usize = 256;
@@ -64,19 +65,19 @@ struct Lesson {
 impl<'a> Learner<'a> {
     pub fn new(pilot: &'a Pilot, coordinates: Vec<Coordinate>) -> Self {
         let mut pools: Vec<Pool> = (0..2).map(|fit| Pool::new(pilot, fit)).collect();
-        let (mean, link) = (Mean::new(pilot), pilot.family.link());
+        let mean = Mean::new(pilot);
+        let is_identity = pilot.family.link() == Some(Link::Identity);
         let weights = &pilot.rows.weights;
         let weight = sum(weights) / weights.len() as f64;
         let (mut family, mut dispersion) = (pilot.family, pilot.dispersion);
-        match link {
-            Link::Softmax => family = Family::Logistic,
-            Link::Identity if family != Family::Squared => {
-                let squares: f64 = pools.iter_mut().map(|pool| pool.cut_residuals(pilot)).sum();
-                (family, dispersion) = (Family::Squared, weight * squares / pools.len() as f64);
-            }
-            _ => {}
+        if family.outputs() > 1 {
+            family = Family::Logistic;
+        } else if is_identity && family != Family::Squared {
+            let squares: f64 = pools.iter_mut().map(|pool| pool.cut_residuals(pilot)).sum();
+            family = Family::Squared;
+            dispersion = weight * squares / pools.len() as f64;
         }
-        let noise = if link == Link::Identity { dispersion / weight } else { LOG_AMPLITUDES.0 };
+        let noise = if is_identity { dispersion / weight } else { LOG_AMPLITUDES.0 };
         let amplitude = (FIRST_SIGNAL * noise + mean.variance / 4.0).max(f64::MIN_POSITIVE / LEAST_NOISE.powi(2));
         let least_dispersion = match family.with(|loss| loss.dispersion()) {
             _ if family.classifies() => dispersion,
@@ -99,11 +100,11 @@ impl<'a> Learner<'a> {
     /// The penalty that the process implies, times the total weight, if blocks have the fit's own loss.
     pub fn implied_penalty(&self) -> Option<f64> {
         let Process { amplitude, dispersion, .. } = self.process();
-        match self.pilot.family.link() {
+        if self.pilot.family.outputs() > 1 {
             // Log-odds are the difference of two scores.
-            Link::Softmax => Some(2.0 * dispersion / amplitude),
-            _ => (self.family == self.pilot.family).then_some(dispersion / amplitude),
+            return Some(2.0 * dispersion / amplitude);
         }
+        (self.family == self.pilot.family).then_some(dispersion / amplitude)
     }
 
     pub fn learn(&mut self, work: &Work<'_>, seed: u64) -> Result<()> {
@@ -185,7 +186,7 @@ impl<'a> Learner<'a> {
         self.mean.clamp();
         let [amplitude, dispersion, ..] = &mut self.process;
         dispersion.value = dispersion.value.max(self.least_dispersion.ln());
-        if self.family.link() != Link::Identity {
+        if self.family.link() != Some(Link::Identity) {
             amplitude.value = amplitude.value.min(LOG_AMPLITUDES.1.ln());
         }
     }

@@ -12,16 +12,16 @@ mod pool;
 
 pub(super) use importance::importances;
 use learn::Learner;
-use osculate_engine::design::{Features, Fold, Rows, View};
+use osculate_engine::design::{Features, Rows};
 use osculate_numerics::random::{generator, mix};
 use osculate_numerics::work::{Event, Work};
 use rand::seq::SliceRandom;
 
-use super::{Gamma, KernelSettings};
 use crate::additive::Pilot;
-use crate::encode::{Encoder, Plan};
-use crate::fit::{Prepared, prepare};
-use crate::{Data, Error, Result};
+use crate::capabilities::{Feature, Kind, Uses};
+use crate::encode::{Encoding, Plan, Smooths};
+use crate::fit::{Prepared, Splitter, prepare};
+use crate::{Data, Error, Event, Result};
 
 /// Each column gets an additive term, which a bag of words has too many for.
 const MOST_COLUMNS: usize = 5000;
@@ -39,7 +39,7 @@ const DOUBTS: [f64; 2] = [9.0, 1e5];
 const STAGES: [&str; 3] = ["fitting the additive part", "learning the metric", "fitting the kernel machine"];
 
 /// What is left of learning, beside the embedding in the encoder.
-pub(super) struct Learned {
+pub(crate) struct Learned {
     /// See `Function::smoothness`.
     pub smoothness: [f64; 2],
     /// The alpha that the blocks favour, times the total weight, and the factor by which validation may depart from it.
@@ -49,61 +49,40 @@ pub(super) struct Learned {
     pub sample: Features<'static>,
 }
 
-impl KernelSettings {
-    /// The rows as their points.
-    pub(super) fn learn<'a>(&self, work: &Work<'_>, data: Data<'a>, plan: &Plan) -> Result<(Prepared<'a>, Learned)> {
-        self.check_for_learning()?;
-        let raw = prepare(work, data, &Plan { is_additive: true, ..plan.clone() }, true)?;
-        let (seed, columns) = (mix(self.options.seed, 6), raw.encoder.encoding.inputs.len());
-        if columns > MOST_COLUMNS {
-            let problem =
-                format!("'auto' takes {MOST_COLUMNS} columns at most, not {columns}: use 'rbf' or a linear model");
-            return Err(Error::setting("kernel", problem));
-        }
-        let (sample, _memory) = sample(work, &raw, seed)?;
-        work.notify(Event::Stage(STAGES[0]))?;
-        let passes = work.passes();
-        let pilot = Pilot::fit(work, &raw.encoder, sample, seed)?;
-        // Its passes were over the sample alone.
-        work.add_passes((work.passes() - passes) * (pilot.rows.len() as f64 / raw.rows as f64 - 1.0));
-        let mut sample =
-            pilot.rows.features.take(&(0..pilot.rows.len().min(*importance::ROWS.end())).collect::<Vec<_>>());
-
-        work.notify(Event::Stage(STAGES[1]))?;
-        let mut learner = Learner::new(&pilot, coordinate::candidates(&pilot, &raw.encoder.encoding));
-        if learner.metric.len() > 0 {
-            learner.learn(work, seed)?;
-        }
-        let mut encoding = raw.encoder.encoding.clone();
-        let embedding = assemble::assemble(work, &pilot, &learner.metric, &learner.mean, &mut encoding)?;
-        assemble::renumber(&mut sample, &raw.encoder.encoding, &encoding);
-        let (process, doubt) = (learner.process(), DOUBTS[usize::from(raw.rows > pool::MOST_ROWS)]);
-        let learned = Learned {
-            smoothness: [process.linear, process.quadratic],
-            penalty: learner.implied_penalty(),
-            doubt,
-            sample,
-        };
-
-        work.notify(Event::Stage(STAGES[2]))?;
-        let encoder = Encoder { encoding, embedding: Some(embedding.into()), ..raw.encoder.clone() };
-        Ok((raw.encoded_again(work, data, encoder)?, learned))
+/// The rows as their points.
+pub(super) fn learn<'a>(work: &Work<'_>, data: Data<'a>, plan: Plan) -> Result<(Prepared<'a>, Learned)> {
+    let seed = mix(plan.options.seed, 6);
+    let raw = prepare(work, data, &Plan { smooths: Smooths::OfEveryVariable, ..plan }, true)?;
+    // Learning is long, so what only a survey can tell is checked before it.
+    Uses::new(Kind::LearnedKernel).with_if(Feature::SeveralTargets, !raw.targets.names.is_empty()).check()?;
+    let columns = raw.encoder.encoding.inputs.len();
+    if columns > MOST_COLUMNS {
+        let problem =
+            format!("'auto' takes {MOST_COLUMNS} columns at most, not {columns}: use 'rbf' or a linear model");
+        return Err(Error::setting("kernel", problem));
     }
+    let (sample, _memory) = sample(work, &raw, seed)?;
+    work.notify(Event::Stage(STAGES[0]))?;
+    let passes = work.passes();
+    let pilot = Pilot::fit(work, &raw.encoder, sample, seed)?;
+    // Its passes were over the sample alone.
+    work.add_passes((work.passes() - passes) * (pilot.rows.len() as f64 / raw.rows as f64 - 1.0));
+    let mut sample = pilot.rows.features.take(&(0..pilot.rows.len().min(*importance::ROWS.end())).collect::<Vec<_>>());
 
-    fn check_for_learning(&self) -> Result<()> {
-        let refused = [
-            ("gamma", self.gamma != Gamma::Median || !self.column_gammas.is_empty(), "which learns the widths"),
-            ("centers", self.given_centers.is_some(), "which draws its own"),
-            ("standardize", !self.standardize, "which learns each column's transform"),
-            ("solver", !self.solver.is_newton(), "which only Newton fits"),
-            ("crosses", !self.options.crosses.is_empty(), "which finds its own"),
-            ("hash_bits", self.options.hash_bits.is_some(), "which takes categories of any size"),
-        ];
-        match refused.iter().find(|setting| setting.1) {
-            Some((name, _, why)) => Err(Error::setting(name, format!("cannot be set with the kernel 'auto', {why}"))),
-            None => Ok(()),
-        }
+    work.notify(Event::Stage(STAGES[1]))?;
+    let mut learner = Learner::new(&pilot, coordinate::candidates(&pilot, &raw.encoder.encoding));
+    if learner.metric.len() > 0 {
+        learner.learn(work, seed)?;
     }
+    let mut encoding = Encoding::clone(&raw.encoder.encoding);
+    let embedding = assemble::assemble(work, &pilot, &learner.metric, &learner.mean, &mut encoding)?;
+    assemble::renumber(&mut sample, &raw.encoder.encoding, &encoding);
+    let (process, doubt) = (learner.process(), DOUBTS[usize::from(raw.rows > pool::MOST_ROWS)]);
+    let learned =
+        Learned { smoothness: [process.linear, process.quadratic], penalty: learner.implied_penalty(), doubt, sample };
+
+    work.notify(Event::Stage(STAGES[2]))?;
+    Ok((raw.embedded(work, data, encoding, embedding)?, learned))
 }
 
 /// Rows that have weight, in a random order. They keep their own weights.
@@ -120,9 +99,7 @@ fn sample(
     let memory = work.memory.reserve(wanted * bytes, || "a sample of the rows".into())?;
     let mut share = wanted / raw.rows as f64;
     loop {
-        let fold =
-            Fold { seed, from: 0.0, to: share, spared: Vec::new(), by_features: false, positions: None, held: true };
-        let (rows, count) = raw.source.gather(work, &View { fold: Some(fold), ..View::default() })?;
+        let (rows, count) = raw.source.gather(work, &Splitter::sample(seed, share))?;
         // Most rows may have no weight.
         if 2.0 * count as f64 > wanted || share >= 1.0 {
             let mut order: Vec<usize> = (0..count).collect();

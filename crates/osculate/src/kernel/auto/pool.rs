@@ -1,7 +1,7 @@
 //! The rows from which blocks of neighbours are drawn.
 
 use osculate_engine::design::{Places, Rows};
-use osculate_engine::loss::{Link, Terms};
+use osculate_engine::loss::Terms;
 use osculate_numerics::random::{mix, uniform};
 use osculate_numerics::simd::dense;
 use osculate_numerics::simd::vector::{dot, sum};
@@ -44,7 +44,7 @@ fn pilot_scores(pilot: &Pilot, fit: usize, rows: &Rows<'_>) -> Vec<f64> {
 /// The chance that each row is kept. Where events are rare, a block of random rows would hold too few to learn from.
 fn chances(pilot: &Pilot, fit: usize) -> Vec<f64> {
     let (rows, most, mut terms) = (&pilot.rows, MOST_ROWS, Terms::default());
-    if rows.len() <= most || !matches!(pilot.family.link(), Link::Log | Link::Logit) {
+    if rows.len() <= most || !(pilot.family.has_log_link() || pilot.family.probability_link().is_some()) {
         return vec![1.0; rows.len()];
     }
     pilot.family.terms(&rows.targets, &pilot_scores(pilot, fit, rows), &mut terms);
@@ -62,7 +62,7 @@ impl Pool {
         let kept: Vec<usize> = (0..chances.len()).filter(is_kept).take(most).collect();
         let mut rows = pilot.rows.take(&kept);
         rows.weights.to_mut().iter_mut().zip(&kept).skip(1).for_each(|(weight, &row)| *weight /= chances[row]);
-        let is_seen = kept.iter().map(|&row| Pilot::has_seen(fit, row)).collect();
+        let is_seen = kept.iter().map(|&row| Pilot::has_seen(fit, &pilot.rows, row)).collect();
         Self { fit, rows, is_seen, points: Vec::new(), squared_lengths: Vec::new() }
     }
 

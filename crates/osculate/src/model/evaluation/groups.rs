@@ -1,6 +1,6 @@
 //! Rows pooled into groups.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const TENTHS: f64 = 10.0;
 /// Values this close, as a share of their size, differ by rounding alone and count as tied.
@@ -29,18 +29,30 @@ pub struct Group {
     pub lift: Option<f64>,
 }
 
-impl Group {
-    /// Adds a row. The means are sums until `averaged`.
-    pub(super) fn add(&mut self, weight: f64, actual: f64, expected: f64) {
-        self.rows += 1;
-        self.weight += weight;
-        self.actual += weight * actual;
-        self.expected += weight * expected;
+/// The weighted sums of a group.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Totals {
+    pub rows: usize,
+    weight: f64,
+    actual: f64,
+    expected: f64,
+}
+
+impl Totals {
+    pub fn add(&mut self, weight: f64, actual: f64, expected: f64) {
+        self.absorb(Self { rows: 1, weight, actual: weight * actual, expected: weight * expected });
     }
 
-    pub(super) fn averaged(self, name: String) -> Self {
-        let (actual, expected) = (self.actual / self.weight, self.expected / self.weight);
-        Self { name, actual, expected, against: self.against.map(|sum| sum / self.weight), ..self }
+    pub fn absorb(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.actual += other.actual;
+        self.expected += other.expected;
+    }
+
+    pub fn averaged(self, name: String) -> Group {
+        let Self { rows, weight, actual, expected } = self;
+        Group { name, rows, weight, actual: actual / weight, expected: expected / weight, against: None, lift: None }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::groups::tenths;
+use serde::{Deserialize, Serialize};
+
+use super::groups::{Totals, tenths};
 use super::{Group, Outcome};
 use crate::data::{MISSING, canonical_level, check_length, compare_levels, date_level};
 use crate::{Column, Dataset, Model, Result, Values};
@@ -11,10 +13,10 @@ use crate::{Column, Dataset, Model, Result, Values};
 const LISTED_NUMBERS: usize = 20;
 
 /// Groups gathered a batch at a time.
-#[derive(Clone, Debug, Default)]
-pub struct Breakdown {
-    levels: HashMap<String, Group>,
-    missing: Group,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Breakdown {
+    levels: HashMap<String, Totals>,
+    missing: Totals,
     /// The cell, then the weight, the target and the prediction.
     numbers: Vec<[f64; 4]>,
     are_dates: bool,
@@ -33,6 +35,9 @@ impl Model {
 }
 
 impl Breakdown {
+    /// The memory that a row takes at most.
+    pub const ROW_BYTES: usize = size_of::<[f64; 4]>();
+
     /// Adds a batch.
     pub fn add(&mut self, column: &Column<'_>, outcomes: &[Outcome]) {
         self.are_dates |= matches!(column.values, Values::Dates(_));
@@ -51,6 +56,13 @@ impl Breakdown {
         }
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        other.levels.into_iter().for_each(|(level, totals)| self.levels.entry(level).or_default().absorb(totals));
+        self.missing.absorb(other.missing);
+        self.numbers.extend(other.numbers);
+        self.are_dates |= other.are_dates;
+    }
+
     /// The groups in order, with the missing cells last.
     pub fn finish(mut self) -> Vec<Group> {
         self.numbers.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
@@ -62,7 +74,7 @@ impl Breakdown {
         };
         let spell = |value: f64| if self.are_dates { date_level(value) } else { value.to_string() };
         let pool = |rows: &[[f64; 4]]| {
-            let mut group = Group::default();
+            let mut group = Totals::default();
             rows.iter().for_each(|&[_, weight, actual, predicted]| group.add(weight, actual, predicted));
             let (low, high) = (spell(rows[0][0]), spell(rows[rows.len() - 1][0]));
             group.averaged(if low == high { low } else { format!("{low} to {high}") })

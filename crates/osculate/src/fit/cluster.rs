@@ -1,16 +1,18 @@
 //! The worker's side of a cluster, and the requests that reach it. The transport is the caller's.
 
-use osculate_engine::design::{Rows, Source, View};
+use osculate_engine::design::{Question, Rows, Source, View};
 use osculate_engine::pass::{self, Merge, Pass};
 use osculate_engine::wire::{pack, unpack};
 use osculate_numerics::work::Work;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::encode::{Encoder, Plan, Survey};
+use super::overview::Overview;
+use crate::encode::{Plan, RowEncoder, Survey};
 use crate::{Dataset, Error, Result};
 
-pub(crate) const SURVEY: &str = "survey";
+pub(super) const SURVEY: &str = "survey";
+pub(super) const OVERVIEW: &str = "overview";
 
 /// Rows of different shards are numbered this far apart.
 const SHARD_ROWS: u64 = 1 << 40;
@@ -18,7 +20,12 @@ const SHARD_ROWS: u64 = 1 << 40;
 /// Calls `$body` with `$type` as the pass that `$name` names.
 macro_rules! with_pass {
     ($name:expr, $type:ident => $body:expr) => {
-        with_pass!($name, $type => $body; Gradient, HessianProduct, Segments, Diagonal, Targets, Describe, Gather, Census, Gram, GramProducts, SquaredRadius, DualStep, Reach, Recession, LeaveOneOut, Likelihood, Nesting, Influence, Links, NearKink, Outcomes, ShapeDerivatives, RowCurvatures, GridGradient,  GridMasses,  PairResiduals, TermMoments)
+        with_pass!($name, $type => $body;
+            Census, Describe, Diagonal, DualStep, Gather, Gradient, Gram, GramProducts, GridGradient, GridMasses,
+            HessianProduct, Influence, LeaveOneOut, Likelihood, Links, ManyResiduals, NearKink, Nesting, Outcomes,
+            PairResiduals, Reach, Recession, RowCurvatures, Segments, ShapeDerivatives, SquaredRadius, Targets,
+            TermMoments
+        )
     };
     ($name:expr, $type:ident => $body:expr; $($pass:ident),+) => {
         match $name {
@@ -44,7 +51,7 @@ impl Shard {
         let mut rows = Rows { first: index * SHARD_ROWS, ..Rows::default() };
         if data.table.rows() > 0 {
             rows.append(
-                &unpack::<Encoder>(encoder)?
+                &unpack::<RowEncoder>(encoder)?
                     .rows(&Work::serial(), data, 0, true)
                     .map_err(|error| in_part(error, index))?,
             );
@@ -54,6 +61,11 @@ impl Shard {
 
     /// Answers a request that comes before encoding.
     pub fn survey(data: &Dataset<'_>, request: &[u8], index: u64) -> Result<Vec<u8>> {
+        if name_of(request)? == OVERVIEW {
+            let mut overview = Overview::default();
+            overview.add(data);
+            return pack(&Result::<_>::Ok(overview));
+        }
         let (_, plan): (String, Plan) = unpack(request)?;
         pack(&plan.survey(&Work::serial(), data).map_err(|error| in_part(error, index)))
     }
@@ -61,8 +73,9 @@ impl Shard {
     /// Answers a request that comes after.
     pub fn answer(&self, request: &[u8], threads: usize) -> Result<Vec<u8>> {
         fn run<P: Pass + DeserializeOwned>(rows: &Rows<'_>, request: &[u8], work: &Work<'_>) -> Result<Vec<u8>> {
-            let (_, (view, pass)): (String, (View, P)) = unpack(request)?;
-            pack(&Source::Memory(rows.slice(0..rows.len())).sweep(work, &view, &pass))
+            let (_, Question { target, view, pass }): (String, Question<'_, P>) = unpack(request)?;
+            let rows = target.map_or_else(|| rows.slice(0..rows.len()), |index| rows.for_target(index));
+            pack(&Source::Memory(rows).sweep(work, &view, &pass))
         }
         with_pass!(name_of(request)?, P => run::<P>(&self.0, request, &Work::new(Some(threads), None, None)))
     }
@@ -85,6 +98,10 @@ impl Shard {
         }
         match name_of(request)? {
             name if name == SURVEY => join(left, right, Survey::absorb),
+            name if name == OVERVIEW => join(left, right, |left: &mut Overview, right| {
+                left.absorb(right);
+                Ok(())
+            }),
             name => with_pass!(name, P => totals::<P>(left, right)),
         }
     }
@@ -106,10 +123,5 @@ impl Shard {
 }
 
 fn in_part(error: Error, index: u64) -> Error {
-    match error {
-        Error::Data { problem, row, column } => {
-            Error::Data { problem: format!("{problem} (in partition {index})"), row, column }
-        }
-        other => other,
-    }
+    error.followed_by(format!(" (in partition {index})"))
 }

@@ -2,16 +2,18 @@
 
 use std::rc::Rc;
 
-use osculate_engine::design::{Features, Layout, Rows, Source};
+use osculate_engine::design::{Features, Layout, Merge, Rows, Source};
 use osculate_engine::loss::{Family, Terms};
 use osculate_engine::objective::{Profile, RowObjective};
 use osculate_engine::solve::null_model;
 use osculate_numerics::simd::vector::dot;
 use osculate_numerics::work::Work;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Cut, Group, Model, Predictions, Ranking};
-use crate::{Dataset, Error, Label, Result};
+use super::groups::Group;
+use super::ranking::{Cut, Ranking};
+use crate::capabilities::Feature;
+use crate::{Dataset, Error, Label, Model, Predictions, Result};
 
 /// With more classes than these, there is no AUC, or no confusion matrix.
 const RANKED_CLASSES: usize = 32;
@@ -61,9 +63,8 @@ impl Metrics {
 }
 
 /// Metrics gathered a batch at a time.
-#[derive(Clone, Debug)]
-pub struct Evaluation<'m> {
-    model: &'m Model,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct MetricSums {
     rows: usize,
     /// Of the rows kept: targets, weights and offsets, as the loss sees them.
     kept: Rows<'static>,
@@ -77,7 +78,7 @@ pub struct Evaluation<'m> {
 }
 
 /// Weighted sums over the rows so far.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Sums {
     loss: f64,
     squared_error: f64,
@@ -90,9 +91,9 @@ struct Sums {
 impl Model {
     /// Metrics on a data set. It uses the model's weight column if the table has it.
     pub fn evaluate(&self, data: &Dataset<'_>) -> Result<Metrics> {
-        let mut evaluation = Evaluation::new(self);
-        evaluation.add(data)?;
-        evaluation.finish()
+        let mut sums = MetricSums::new(self);
+        sums.add(self, data)?;
+        sums.finish(self)
     }
 
     /// The loss whose deviance is reported.
@@ -102,15 +103,15 @@ impl Model {
     }
 }
 
-impl<'m> Evaluation<'m> {
+impl MetricSums {
     /// Starts with no rows.
-    pub fn new(model: &'m Model) -> Self {
+    pub fn new(model: &Model) -> Self {
         let classes = model.classes().len();
         let tabulated = if classes <= TABULATED_CLASSES { classes } else { 0 };
         let ranked = if classes == 2 { 1 } else { classes * usize::from(classes <= RANKED_CLASSES) };
         let (confusion, ranks) = (vec![vec![0.0; tabulated]; tabulated], vec![Vec::new(); ranked]);
         let (kept, sums, ranking) = (Rows::default(), Sums::default(), (classes <= 2).then(Ranking::default));
-        Self { model, rows: 0, kept, exposures: Vec::new(), ranks, sums, confusion, ranking, unseen_label: None }
+        Self { rows: 0, kept, exposures: Vec::new(), ranks, sums, confusion, ranking, unseen_label: None }
     }
 
     /// Leaves out the lift, the cuts and the Gini of numbers, which take a sort.
@@ -118,18 +119,13 @@ impl<'m> Evaluation<'m> {
         Self { ranking: None, ..self }
     }
 
-    fn family(&self) -> Family {
-        self.model.judged_family()
-    }
-
     /// Adds a batch, and returns its predictions.
-    pub fn add(&mut self, data: &Dataset<'_>) -> Result<Predictions<'m>> {
-        self.model.require_one_target("an evaluation")?;
-        crate::Data::Dataset(data).require_one_target("this model")?;
-        let (response, rows) = (&self.model.encoder().response, data.table.rows());
-        let predictions = self.model.predict_with(&data.table, data.offsets.as_deref(), None)?;
+    pub fn add<'m>(&mut self, model: &'m Model, data: &Dataset<'_>) -> Result<Predictions<'m>> {
+        model.require(Feature::Evaluation)?;
+        let (response, rows) = (&model.encoder().response, data.table.rows());
+        let predictions = model.predict_with(&data.table, data.offsets.as_deref(), None)?;
         if let Some(ranking) = &mut self.ranking {
-            ranking.add(&self.model.outcomes_of(data, &predictions)?);
+            ranking.add(&model.outcomes_of(data, &predictions)?);
         }
         let mut weights = response.sides.weights(data, false)?.into_owned();
         weights.resize(rows, 1.0);
@@ -143,7 +139,9 @@ impl<'m> Evaluation<'m> {
                 self.unseen_label = Some(labels[codes[row] as usize].clone());
             }
             let known: Vec<usize> = (0..rows).filter(|&row| classes[row].is_some()).collect();
-            known.iter().for_each(|&row| self.add_class(&predictions, row, classes[row].unwrap_or(0), weights[row]));
+            known
+                .iter()
+                .for_each(|&row| self.add_class(model, &predictions, row, classes[row].unwrap_or(0), weights[row]));
             (batch.targets, batch.weights, batch.offsets) =
                 (classes.iter().map(|class| class.unwrap_or(0) as f64).collect(), weights.into(), offsets.into());
             self.kept.append(&batch.take(&known));
@@ -160,7 +158,7 @@ impl<'m> Evaluation<'m> {
         let predicted = |row: usize| if is_neuron { predictions.mean(row) } else { scores[row] };
         let score = |row: usize| if batch.weights[row] == 0.0 { 0.0 } else { predicted(row) };
         let mut terms = Terms::default();
-        self.family().terms(&batch.targets, &(0..rows).map(score).collect::<Vec<_>>(), &mut terms);
+        model.judged_family().terms(&batch.targets, &(0..rows).map(score).collect::<Vec<_>>(), &mut terms);
         self.sums.loss += dot(&terms.value, &batch.weights);
         offsets.retain(|_| !is_neuron);
         let exposures = response.sides.exposures(&data.table)?.filter(|_| response.fits_rates());
@@ -170,8 +168,8 @@ impl<'m> Evaluation<'m> {
         Ok(predictions)
     }
 
-    fn add_class(&mut self, predictions: &Predictions<'_>, row: usize, class: usize, weight: f64) {
-        let (guess, count) = (predictions.class(row), self.model.classes().len());
+    fn add_class(&mut self, model: &Model, predictions: &Predictions<'_>, row: usize, class: usize, weight: f64) {
+        let (guess, count) = (predictions.class(row), model.classes().len());
         self.sums.correct += weight * f64::from(guess == class);
         self.confusion.get_mut(class).into_iter().for_each(|counts| counts[guess] += weight);
         let logarithms: Vec<f64> = predictions.log_probabilities(row).collect();
@@ -184,17 +182,32 @@ impl<'m> Evaluation<'m> {
         }
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.kept.append(&other.kept);
+        self.exposures.extend(other.exposures);
+        self.ranks.iter_mut().zip(other.ranks).for_each(|(own, more)| own.extend(more));
+        self.sums.loss += other.sums.loss;
+        self.sums.squared_error += other.sums.squared_error;
+        self.sums.absolute_error += other.sums.absolute_error;
+        self.sums.correct += other.sums.correct;
+        self.sums.weight += other.sums.weight;
+        self.confusion.merge(other.confusion);
+        self.ranking.iter_mut().zip(other.ranking).for_each(|(own, more)| own.absorb(more));
+        self.unseen_label = self.unseen_label.take().or(other.unseen_label);
+    }
+
     /// The metrics of all the batches.
-    pub fn finish(mut self) -> Result<Metrics> {
+    pub fn finish(mut self, model: &Model) -> Result<Metrics> {
         if !(self.sums.weight > 0.0) {
             return Err(Error::data("there are no rows with weight to evaluate"));
         }
         let total: f64 = self.kept.weights.iter().sum();
         let mut ranking = self.ranking.take().unwrap_or_default();
         ranking.sort();
-        let figures = match self.family().classifies() {
-            true => self.of_classes(total),
-            false => [self.of_numbers(total)?, vec![("gini", ranking.gini(), 0.0)]].concat(),
+        let figures = match model.judged_family().classifies() {
+            true => self.of_classes(model, total),
+            false => [self.of_numbers(model, total)?, vec![("gini", ranking.gini(), 0.0)]].concat(),
         };
         let metrics = figures.into_iter().map(|(name, value, null)| Metric { name, value, null });
         Ok(Metrics {
@@ -203,14 +216,14 @@ impl<'m> Evaluation<'m> {
             unseen_labels: self.rows - self.kept.len(),
             unseen_label: self.unseen_label,
             lift: ranking.lift(),
-            cuts: ranking.cuts(self.model),
+            cuts: ranking.cuts(model),
             confusion: self.confusion,
         })
     }
 
     /// `total` is the weight of the rows kept.
-    fn of_classes(&self, total: f64) -> Figures {
-        let (kept, sums, mut shares) = (&self.kept, &self.sums, vec![0.0; self.model.classes().len()]);
+    fn of_classes(&self, model: &Model, total: f64) -> Figures {
+        let (kept, sums, mut shares) = (&self.kept, &self.sums, vec![0.0; model.classes().len()]);
         (0..kept.len()).for_each(|row| shares[kept.targets[row] as usize] += kept.weights[row] / total);
         let entropy = shares.iter().filter(|&&share| share > 0.0).map(|share| -share * share.ln()).sum();
         let areas = self.ranks.iter().zip(shares.len() - self.ranks.len()..);
@@ -220,7 +233,7 @@ impl<'m> Evaluation<'m> {
         let area = areas.iter().sum::<f64>() / areas.len() as f64;
         let commonest =
             (0..shares.len()).fold(0, |best, class| if shares[class] > shares[best] { class } else { best });
-        let guess = self.model.threshold().map_or(commonest, |threshold| usize::from(shares[1] > threshold));
+        let guess = model.threshold().map_or(commonest, |threshold| usize::from(shares[1] > threshold));
         let guessed = |share: &f64| (0..self.confusion.len()).map(|class| f64::from(class == guess) * share).collect();
         let null = precision_and_recall(&shares.iter().take(self.confusion.len()).map(guessed).collect::<Vec<_>>());
         let (precision, recall) = precision_and_recall(&self.confusion);
@@ -235,8 +248,8 @@ impl<'m> Evaluation<'m> {
         ]
     }
 
-    fn of_numbers(&self, total: f64) -> Result<Figures> {
-        let (family, kept, sums) = (self.family(), &self.kept, &self.sums);
+    fn of_numbers(&self, model: &Model, total: f64) -> Result<Figures> {
+        let (family, kept, sums) = (model.judged_family(), &self.kept, &self.sums);
         let (work, layout) = (Work::serial(), Layout { features: 0, outputs: 1, intercept: true });
         let source = Rc::new(Source::Memory(kept.slice(0..kept.len())));
         let objective = RowObjective::new(&work, source, family, layout, Profile::default())?;
@@ -248,7 +261,7 @@ impl<'m> Evaluation<'m> {
         let (mut squared, mut absolute) = (0.0, 0.0);
         for row in (0..kept.len()).filter(|&row| kept.weights[row] > 0.0) {
             let exposure = self.exposures.get(row).copied().unwrap_or(1.0);
-            let mean = family.link().mean(intercept + kept.offsets.get(row).unwrap_or(&0.0));
+            let mean = family.mean(intercept + kept.offsets.get(row).unwrap_or(&0.0));
             let error = (mean - kept.targets[row]).abs();
             squared += kept.weights[row] * exposure * error * error;
             absolute += kept.weights[row] * error;

@@ -1,8 +1,8 @@
 //! What follows from putting the rows in order of prediction.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::groups::{tenths, ties};
+use super::groups::{Totals, tenths, ties};
 use super::{Group, Outcome};
 use crate::Model;
 
@@ -28,7 +28,7 @@ pub struct Cut {
     pub accuracy: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Row {
     predicted: f64,
     actual: f64,
@@ -36,7 +36,7 @@ struct Row {
 }
 
 /// The rows with weight. Its figures need a `sort` first.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ranking(Vec<Row>);
 
 /// The weight of some rows, and their weighted sum of the target.
@@ -49,6 +49,10 @@ impl Ranking {
     pub fn add(&mut self, outcomes: &[Outcome]) {
         let weighty = outcomes.iter().filter(|outcome| outcome.weight > 0.0);
         self.0.extend(weighty.map(|&Outcome { predicted, actual, weight, .. }| Row { predicted, actual, weight }));
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 
     /// Puts the rows in order.
@@ -77,7 +81,7 @@ impl Ranking {
     pub fn lift(&self) -> Vec<Group> {
         let overall = self.positive_mean();
         let pool = |(number, rows): (usize, &[Row])| {
-            let mut group = Group::default();
+            let mut group = Totals::default();
             rows.iter().for_each(|row| group.add(row.weight, row.actual, row.predicted));
             let group = group.averaged(number.to_string());
             Group { lift: overall.map(|overall| group.actual / overall), ..group }

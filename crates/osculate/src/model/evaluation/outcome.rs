@@ -1,5 +1,6 @@
 //! A prediction beside what happened.
 
+use crate::capabilities::Feature;
 use crate::{Dataset, Model, Predictions, Result};
 
 /// One row. For numbers, `predicted` and `actual` are rates. For two classes they are of the positive one, and among
@@ -28,8 +29,7 @@ impl Model {
     /// The same, for rows that have been predicted already.
     #[doc(hidden)]
     pub fn outcomes_of(&self, data: &Dataset<'_>, predictions: &Predictions<'_>) -> Result<Vec<Outcome>> {
-        self.require_one_target("an evaluation")?;
-        crate::Data::Dataset(data).require_one_target("this model")?;
+        self.require(Feature::Evaluation)?;
         let response = &self.encoder().response;
         let weights = response.sides.weights(data, false)?;
         let weight = |row: usize| weights.get(row).copied().unwrap_or(1.0);

@@ -1,7 +1,7 @@
-//! Chooses the level at which labels are clipped.
+//! The levels at which a neuron cuts labels or leaves them out. It does both inside its loss, so this needs only passes.
 
 use osculate_engine::design::{Rows, Source};
-use osculate_engine::loss::{Family, Surrogate};
+use osculate_engine::loss::{Family, Labels, Surrogate};
 use osculate_engine::newton::Control;
 use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::Scores;
@@ -9,16 +9,11 @@ use osculate_engine::penalty::Penalty;
 use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 
-use super::UNCLIPPED;
-use crate::clip::{level, typical_size};
+use super::rule::{LocationScale, level, outlier_threshold, typical_size};
 use crate::{Activation, Result};
 
 /// Rows that are looked at when they are not in memory.
 const SAMPLE: f64 = 2e5;
-/// Labels within this multiple of the typical large one need no second look.
-const TAME: f64 = 8.0;
-/// A label is wild beyond this multiple of the largest prediction, plus this multiple of the typical large residual.
-const WILD: (f64, f64) = (3.0, 30.0);
 
 /// The pilot's labels are clipped at this multiple of the typical large one.
 const PILOT_CLIP: f64 = 3.0;
@@ -27,7 +22,7 @@ const LEAST_EXPLAINED: usize = 10;
 const MOST_PILOTS: usize = 4;
 
 /// The typical large size of `value`, over a sample of the rows.
-pub(super) fn typical_large(rows: &Rows<'_>, value: impl Fn(usize) -> f64) -> f64 {
+pub(crate) fn typical_large(rows: &Rows<'_>, value: impl Fn(usize) -> f64) -> f64 {
     typical_size((0..rows.len()).step_by(1 + rows.len() / 50_000).map(|row| (value(row).abs(), rows.weight(row))))
 }
 
@@ -43,24 +38,18 @@ fn pilot_predictions(work: &Work<'_>, rows: &RowObjective<'_>, loss: Surrogate, 
     Ok(scores.into_iter().map(|score| loss.activation.at(score).0).collect())
 }
 
-/// Two ways to deal with wild labels.
-pub(super) struct Levels {
-    /// Where to clip them all.
-    pub clip: f64,
-    /// The size beyond which a label is wild.
-    pub wild: f64,
-}
-
-const UNTOUCHED: Levels = Levels { clip: UNCLIPPED, wild: UNCLIPPED };
+/// The level of no clipping. It is finite so that JSON can hold it.
+pub(crate) const UNCLIPPED: f64 = f64::MAX;
+pub(crate) const UNTOUCHED: Labels = Labels { clip: UNCLIPPED, wild: UNCLIPPED };
 
 /// A pilot fit on hard-clipped labels tells which large labels the features explain. If others remain, the level
 /// balances the two biases: it cuts as much explained weight as there is wild weight.
-pub(super) fn choose(
+pub(crate) fn choose(
     work: &Work<'_>,
     objective: &RowObjective<'_>,
     activation: Activation,
     seed: u64,
-) -> Result<Levels> {
+) -> Result<Labels> {
     let pilot = match *objective.source {
         Source::Memory(_) => objective.clone(),
         _ => objective.on_rows(work, objective.gather(work, SAMPLE / objective.sums.rows as f64, seed)?)?,
@@ -71,12 +60,13 @@ pub(super) fn choose(
     let (mut typical, saw_all) = (typical_large(rows, |row| rows.targets[row]), pilot.sums.rows == objective.sums.rows);
     let (mut threshold, mut wild) = (UNCLIPPED, 0.0);
     for _ in 0..MOST_PILOTS {
-        if typical == 0.0 || (saw_all && sizes().all(|size| size.0 <= TAME * typical)) {
+        let bulk = LocationScale { centre: 0.0, spread: typical };
+        if typical == 0.0 || (saw_all && sizes().all(|size| bulk.is_inlier(size.0))) {
             return Ok(UNTOUCHED);
         }
         let predicted = pilot_predictions(work, &pilot, Surrogate { activation, clip: PILOT_CLIP * typical }, seed)?;
         let largest = predicted.iter().map(|prediction| prediction.abs()).fold(typical, f64::max);
-        threshold = WILD.0 * largest + WILD.1 * typical_large(rows, |row| rows.targets[row] - predicted[row]);
+        threshold = outlier_threshold(largest, typical_large(rows, |row| rows.targets[row] - predicted[row]));
         wild = sizes().filter(|size| size.0 > threshold).map(|size| size.1).sum();
         // Where most labels are next to zero, the typical one is noise, and the whole signal lies beyond it.
         let highest = level((0..rows.len()).map(|row| (predicted[row], rows.weight(row))).collect(), wild);
@@ -93,5 +83,5 @@ pub(super) fn choose(
         0.0 => threshold,
         _ => level(sizes().filter(|size| (typical..=threshold).contains(&size.0)).collect(), wild).max(typical),
     };
-    Ok(Levels { clip, wild: threshold })
+    Ok(Labels { clip, wild: threshold })
 }

@@ -1,9 +1,9 @@
 //! Two models on the same rows.
 
-use osculate_engine::loss::{Link, Terms};
-use serde::Serialize;
+use osculate_engine::loss::Terms;
+use serde::{Deserialize, Serialize};
 
-use super::groups::tenths;
+use super::groups::{Totals, tenths};
 use super::{Group, Outcome};
 use crate::distributions::critical_value;
 use crate::{Dataset, Error, Model, Result};
@@ -29,7 +29,7 @@ pub struct Comparison {
     pub double_lift: Vec<Group>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Row {
     actual: f64,
     weight: f64,
@@ -41,9 +41,8 @@ struct Row {
 }
 
 /// A comparison gathered a batch at a time.
-#[derive(Clone, Debug)]
-pub struct Contest<'m> {
-    model: &'m Model,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct PairedLosses {
     rows: Vec<Row>,
     /// The model's weighted sum.
     loss: f64,
@@ -52,35 +51,35 @@ pub struct Contest<'m> {
 impl Model {
     /// Compares it with another model of the same target. The table needs the columns of both.
     pub fn evaluate_against(&self, data: &Dataset<'_>, other: &Model) -> Result<Comparison> {
-        let mut contest = Contest::new(self, other)?;
-        contest.add(data, &self.outcomes(data)?, &other.outcomes(data)?)?;
-        contest.finish()
+        let mut losses = PairedLosses::new(self, other)?;
+        losses.add(self, data, &self.outcomes(data)?, &other.outcomes(data)?)?;
+        losses.finish(self)
     }
 }
 
-impl<'m> Contest<'m> {
+impl PairedLosses {
     /// The memory that a row takes.
     pub const ROW_BYTES: usize = size_of::<Row>() + size_of::<Outcome>();
 
     /// Starts with no rows.
-    pub fn new(model: &'m Model, other: &Model) -> Result<Self> {
+    pub fn new(model: &Model, other: &Model) -> Result<Self> {
         let keys = |model: &Model| model.classes().iter().map(crate::Label::key).collect::<Vec<_>>();
         let subject = |model: &Model| match model.classes() {
             [] => "numbers".into(),
-            classes => format!("the classes {}", crate::data::listing(classes.iter().map(ToString::to_string))),
+            classes => format!("the classes {}", crate::wording::listing(classes.iter().map(ToString::to_string))),
         };
         if keys(model) != keys(other) {
             let problem = format!("is a model of {}, and this is one of {}", subject(other), subject(model));
             return Err(Error::setting("against", problem));
         }
-        Ok(Self { model, rows: Vec::new(), loss: 0.0 })
+        Ok(Self { rows: Vec::new(), loss: 0.0 })
     }
 
     /// Adds a batch, given each model's outcomes for it.
-    pub fn add(&mut self, data: &Dataset<'_>, own: &[Outcome], others: &[Outcome]) -> Result<()> {
-        let (weights, losses) = if self.model.classes().is_empty() {
-            let (weights, deviances) = self.deviances(data, own)?;
-            (weights, [deviances, self.deviances(data, others)?.1])
+    pub fn add(&mut self, model: &Model, data: &Dataset<'_>, own: &[Outcome], others: &[Outcome]) -> Result<()> {
+        let (weights, losses) = if model.classes().is_empty() {
+            let (weights, deviances) = Self::deviances(model, data, own)?;
+            (weights, [deviances, Self::deviances(model, data, others)?.1])
         } else {
             let surprises = |outcomes: &[Outcome]| outcomes.iter().map(|outcome| outcome.surprise).collect::<Vec<_>>();
             (own.iter().map(|outcome| outcome.weight).collect(), [surprises(own), surprises(others)])
@@ -89,7 +88,7 @@ impl<'m> Contest<'m> {
             let predicted = [own.predicted, other.predicted * (other.exposure / own.exposure)];
             let (loss_weight, excess) = (weights[row], losses[0][row] - losses[1][row]);
             if !excess.is_finite() {
-                let loss = self.model.loss();
+                let loss = model.loss();
                 let problem = format!("the other model predicts {}, which has no {loss} deviance", predicted[1]);
                 return Err(Error::data(problem).in_row(row));
             }
@@ -100,8 +99,8 @@ impl<'m> Contest<'m> {
     }
 
     /// The weight and the deviance of each row, as `evaluate` has them for the model, whoever made the predictions.
-    fn deviances(&self, data: &Dataset<'_>, outcomes: &[Outcome]) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (sides, family) = (&self.model.encoder().response.sides, self.model.judged_family());
+    fn deviances(model: &Model, data: &Dataset<'_>, outcomes: &[Outcome]) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (sides, family) = (&model.encoder().response.sides, model.judged_family());
         let mut weights = sides.weights(data, false)?.into_owned();
         weights.resize(outcomes.len(), 1.0);
         let (targets, weights) = sides.rates(data, family, weights.into())?;
@@ -109,11 +108,7 @@ impl<'m> Contest<'m> {
         let score = |(row, outcome): (usize, &Outcome)| {
             let exposure = exposures.as_ref().map_or(1.0, |exposures| exposures[row]);
             let mean = outcome.predicted * (outcome.exposure / exposure);
-            match family.link() {
-                Link::Log => mean.ln(),
-                Link::Logit => (mean / (1.0 - mean)).ln(),
-                _ => mean,
-            }
+            family.link().map_or(mean, |link| link.function().score(mean))
         };
         let (scores, mut terms): (Vec<f64>, _) = (outcomes.iter().enumerate().map(score).collect(), Terms::default());
         family.terms(&targets, &scores, &mut terms);
@@ -121,8 +116,13 @@ impl<'m> Contest<'m> {
         Ok((weights.into_owned(), terms.value.iter().zip(&scores).map(deviance).collect()))
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        self.rows.extend(other.rows);
+        self.loss += other.loss;
+    }
+
     /// The comparison on all the batches.
-    pub fn finish(mut self) -> Result<Comparison> {
+    pub fn finish(mut self, model: &Model) -> Result<Comparison> {
         let (rows, count) = (&self.rows, self.rows.len() as f64);
         if rows.len() < 2 {
             return Err(Error::data("comparing two models takes at least two rows with weight"));
@@ -132,13 +132,13 @@ impl<'m> Contest<'m> {
         let spread: f64 = rows.iter().map(|row| (row.loss_weight / total * (row.excess - difference)).powi(2)).sum();
         let (margin, loss) = (critical_value(0.95, None) * (spread * count / (count - 1.0)).sqrt(), self.loss / total);
         Ok(Comparison {
-            metric: if self.model.classes().is_empty() { "deviance" } else { "log_loss" },
+            metric: if model.classes().is_empty() { "deviance" } else { "log_loss" },
             loss,
             against: loss - difference,
             difference,
             lower: difference - margin,
             upper: difference + margin,
-            double_lift: if self.model.classes().len() > 2 { Vec::new() } else { double_lift(&mut self.rows) },
+            double_lift: if model.classes().len() > 2 { Vec::new() } else { double_lift(&mut self.rows) },
         })
     }
 }
@@ -149,10 +149,11 @@ fn double_lift(rows: &mut [Row]) -> Vec<Group> {
     let key = |&Row { predicted: [own, other], .. }: &Row| if by_ratio { own / other } else { own - other };
     rows.sort_unstable_by(|a, b| key(a).total_cmp(&key(b)));
     let pool = |(number, rows): (usize, &[Row])| {
-        let against = Some(rows.iter().map(|row| row.weight * row.predicted[1]).sum());
-        let mut group = Group { against, ..Group::default() };
-        rows.iter().for_each(|row| group.add(row.weight, row.actual, row.predicted[0]));
-        group.averaged(number.to_string())
+        let mut totals = Totals::default();
+        rows.iter().for_each(|row| totals.add(row.weight, row.actual, row.predicted[0]));
+        let group = totals.averaged(number.to_string());
+        let against: f64 = rows.iter().map(|row| row.weight * row.predicted[1]).sum();
+        Group { against: Some(against / group.weight), ..group }
     };
     tenths(rows, key, |row| row.weight).into_iter().map(pool).collect()
 }

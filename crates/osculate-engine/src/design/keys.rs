@@ -1,0 +1,40 @@
+//! What ties rows together, as numbers that travel with them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// Each list is empty, or has an entry for each row.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RowKeys<'a> {
+    /// From 0 to 1: where a row stands in the order in which rows are held out, by their groups or times.
+    pub positions: Cow<'a, [f32]>,
+    /// Counted from 0.
+    pub clusters: Cow<'a, [u32]>,
+}
+
+impl RowKeys<'_> {
+    pub fn bytes(&self) -> usize {
+        4 * (self.positions.len() + self.clusters.len())
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> RowKeys<'_> {
+        RowKeys {
+            positions: self.positions.get(rows.clone()).unwrap_or(&[]).into(),
+            clusters: self.clusters.get(rows).unwrap_or(&[]).into(),
+        }
+    }
+
+    pub fn take(&self, rows: &[usize]) -> RowKeys<'static> {
+        fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+            if values.is_empty() { Vec::new() } else { rows.iter().map(|&row| values[row]).collect() }
+        }
+        RowKeys { positions: pick(&self.positions, rows).into(), clusters: pick(&self.clusters, rows).into() }
+    }
+
+    pub fn append(&mut self, other: &RowKeys<'_>) {
+        self.positions.to_mut().extend_from_slice(&other.positions);
+        self.clusters.to_mut().extend_from_slice(&other.clusters);
+    }
+}

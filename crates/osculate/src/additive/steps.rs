@@ -1,0 +1,186 @@
+//! An additive model's part in the pipeline: its design is a grid, and `select` chooses a strength for each term.
+
+use osculate_engine::loss::Family;
+use osculate_engine::newton::{Control, State};
+use osculate_engine::penalty::Penalty;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+
+use super::catalogue::Catalogue;
+use super::conclusion::Judged;
+use super::fit::Fit;
+use super::tuning::{Patience, Tuning};
+use super::{AdditiveSettings, held_out, monotone, pairs};
+use crate::capabilities::{Feature, Kind, Uses};
+use crate::encode::{Plan, Smooths};
+use crate::fit::{Method, Prepared, Solution, Splitter, prepare};
+use crate::model::Additive;
+use crate::pipeline::{Posed, Steps};
+use crate::{Clip, Data, Error, Loss, Model, Options, Report, Result, Solver};
+
+/// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
+const SAMPLE_ROWS: f64 = 100_000.0;
+
+pub(super) struct PosedAdditive<'a, 'w> {
+    settings: &'a AdditiveSettings,
+    prepared: &'a Prepared<'a>,
+    pub catalogue: Catalogue<'a>,
+    pub fit: Fit<'a, 'w>,
+    pub tuning: Tuning,
+    /// Once the strengths are chosen.
+    judged: Option<Judged>,
+}
+
+impl Steps for AdditiveSettings {
+    type Learned = ();
+
+    fn uses(&self) -> Uses {
+        Uses::new(Kind::Additive).with_solver(self.solver).with_if(Feature::Monotone, !self.monotone.is_empty())
+    }
+
+    fn options(&self) -> &Options {
+        &self.options
+    }
+
+    fn with_options(&self, options: Options) -> Self {
+        Self { options, ..self.clone() }
+    }
+
+    fn formula(&self) -> Option<&str> {
+        self.formula.as_deref()
+    }
+
+    fn family(&self) -> Result<Family> {
+        self.loss.family(self.options.link)
+    }
+
+    fn screen(&self) -> Option<Clip> {
+        Some(self.clip)
+    }
+
+    fn as_pilot(&self) -> Self {
+        Self { loss: Loss::Squared, solver: Solver::Newton, ..self.clone() }
+    }
+
+    fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, ())> {
+        let plan = Plan { smooths: Smooths::AsWritten, ..Plan::new(self.family()?, &self.options, &self.formula) };
+        Ok((prepare(work, data, &plan, true)?, ()))
+    }
+
+    fn pose<'a>(
+        &'a self,
+        work: &'a Work<'_>,
+        prepared: &'a Prepared<'a>,
+        (): &'a (),
+        _: &mut Report,
+    ) -> Result<impl Posed<'a>> {
+        PosedAdditive::new(self, work, prepared)
+    }
+}
+
+impl<'a, 'w> PosedAdditive<'a, 'w> {
+    /// It has the terms that the settings name, and no pairs yet.
+    pub fn new(settings: &'a AdditiveSettings, work: &'a Work<'w>, prepared: &'a Prepared<'a>) -> Result<Self> {
+        let options = &settings.options;
+        let mut catalogue = Catalogue::new(work, prepared, options.fit_intercept)?;
+        catalogue.constrain(&settings.monotone)?;
+        let objective = prepared.objective(work, options.fit_intercept)?;
+        let penalty = Penalty::none(objective.layout);
+        let mut control = options.control(Control::default().tol);
+        if settings.solver != Solver::Newton {
+            // `max_iter` is then for the other solver alone.
+            control.max_steps = Control::default().max_steps;
+        }
+        let mut problem = Problem::new(work, objective, penalty, control)?;
+        problem.control.full_precision = false;
+        let pieces = catalogue.pieces(options.fit_intercept)?;
+        let fit = Fit::new(work, problem, &prepared.moments, &catalogue.axes, pieces);
+        let tuning = Tuning::new(prepared.encoder.response.family);
+        Ok(Self { settings, prepared, catalogue, fit, tuning, judged: None })
+    }
+
+    /// Finds the pairs, and brings the strengths near their best.
+    pub fn tune_roughly(&mut self) -> Result<()> {
+        let Self { settings, prepared, catalogue, fit, tuning, .. } = self;
+        let work = fit.work;
+        let all = fit.columns.clone();
+        let on_columns = Problem { objective: all.clone(), ..fit.problem.clone() };
+        let parts =
+            if prepared.keys.has_positions() { Splitter::all_parts(work, &on_columns, prepared)? } else { Vec::new() };
+        fit.smooth();
+        let interactions = settings.interactions.or(settings.formula.as_ref().map(|_| 0));
+        if !parts.is_empty() {
+            tuning.inflation = held_out::Outset { fit, interactions }.inflation(&parts, catalogue)?;
+        }
+
+        let rows = all.sums.rows as f64;
+        let bytes = SAMPLE_ROWS * (12.0 * prepared.encoder.encoding.inputs.len() as f64 + 40.0);
+        let sample_memory = work.memory.try_reserve(bytes).filter(|_| rows > 2.0 * SAMPLE_ROWS);
+        if sample_memory.is_some() {
+            *fit = fit.on_rows(all.on_rows(work, all.gather(work, SAMPLE_ROWS / rows, settings.options.seed)?)?);
+        }
+        fit.restart()?;
+        tuning.pin_dependent(fit)?;
+        tuning.run(fit, Patience::ROUGH)?;
+        if interactions != Some(0) {
+            pairs::search(fit, tuning, catalogue, interactions)?;
+        }
+        if sample_memory.is_some() {
+            *fit = fit.on_rows(all);
+            fit.restart()?;
+            tuning.pin_dependent(fit)?;
+        }
+        Ok(())
+    }
+
+    fn resolved(&self) -> AdditiveSettings {
+        let options = self.settings.options.resolved(&self.fit.problem.control);
+        AdditiveSettings { loss: self.tuning.family.loss(), options, ..self.settings.clone() }
+    }
+}
+
+impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
+    fn problem(&self) -> &Problem<'a> {
+        &self.fit.problem
+    }
+
+    fn select(&mut self, report: &mut Report) -> Result<Option<State>> {
+        self.tune_roughly()?;
+        let Self { catalogue, fit, tuning, .. } = self;
+        tuning.run(fit, Patience::FINAL)?;
+        tuning.update(fit, true)?;
+        fit.calibrate_pinball();
+        self.judged = Some(Judged::new(fit, tuning, catalogue)?);
+        tuning.sharpen(fit)?;
+        fit.penalise();
+        fit.problem.constraints = monotone::constraints(fit, &catalogue.directions);
+        fit.problem.objective = fit.problem.objective.smoothed(0.0);
+        report.alpha = fit.alpha();
+        Ok(Some(std::mem::take(&mut fit.state)))
+    }
+
+    fn solve(&mut self, start: Option<State>, report: Report) -> Result<Solution> {
+        let options = &self.settings.options;
+        self.fit.problem.control.max_steps = options.max_iter.unwrap_or(Control::default().max_steps);
+        Method::new(self.settings.solver, options).solve(
+            self.fit.work,
+            &mut self.fit.problem,
+            self.prepared,
+            start,
+            report,
+        )
+    }
+
+    fn model(&self, coefficients: Vec<f64>) -> Result<Model> {
+        let encoder = self.prepared.encoder.with_family(self.fit.family());
+        let values = self.fit.basis.lift(&coefficients);
+        Model::additive(encoder, self.fit.basis.grid.clone(), values, &self.resolved(), Additive::default(), Vec::new())
+    }
+
+    fn infer(self, solution: Solution) -> Result<(Model, Report)> {
+        let resolved = self.resolved();
+        let judged =
+            self.judged.ok_or_else(|| Error::System("an additive model's strengths were never chosen".into()))?;
+        judged.conclude(self.fit, self.prepared, solution, &resolved)
+    }
+}

@@ -1,0 +1,236 @@
+//! The table of refusals. All that it does not list works. docs/models.md shows it, and a test holds the two together.
+
+use super::Feature::{self, *};
+use super::Kind::{self, *};
+
+pub(super) struct Refusal {
+    pub feature: Feature,
+    pub kinds: &'static [Kind],
+    /// Unless this is empty, the feature is refused only beside one of these.
+    pub beside: &'static [Feature],
+    /// Worded to follow the name of the feature. It may name the `{solver}` and the `{loss}`.
+    pub problem: &'static str,
+}
+
+const fn refuse(
+    feature: Feature,
+    kinds: &'static [Kind],
+    beside: &'static [Feature],
+    problem: &'static str,
+) -> Refusal {
+    Refusal { feature, kinds, beside, problem }
+}
+
+const ALL: &[Kind] = &[Linear, Additive, Kernel, LearnedKernel, Neuron];
+const NOT_LINEAR: &[Kind] = &[Additive, Kernel, LearnedKernel, Neuron];
+/// Those whose intervals come from rows that were held out.
+const HELD_OUT: &[Kind] = &[Kernel, LearnedKernel, Neuron];
+
+/// The first that applies is the one reported.
+pub(super) const REFUSALS: &[Refusal] = &[
+    // Terms and penalties.
+    refuse(Formula, ALL, &[Crosses, Hashing], "cannot go with crosses or hashing: write a:b for a cross"),
+    refuse(Crosses, &[Additive], &[], "cannot be set on an additive model, which finds its own pairs"),
+    refuse(Crosses, &[LearnedKernel], &[], "cannot be set with the kernel 'auto', which finds its own"),
+    refuse(
+        Hashing,
+        &[Additive],
+        &[],
+        "cannot be set on an additive model, which shrinks the levels of a category of any size",
+    ),
+    refuse(Hashing, &[LearnedKernel], &[], "cannot be set with the kernel 'auto', which takes categories of any size"),
+    refuse(Monotone, &[Linear, Kernel, LearnedKernel, Neuron], &[], "has no effect except on an additive model"),
+    refuse(Monotone, ALL, &[ScoreForEachClass], "needs one score, and a softmax has one for each class"),
+    refuse(GivenAlpha, &[Additive], &[], "has no effect on an additive model, which chooses a strength for each term"),
+    refuse(L1, &[Additive], &[], "has no effect on an additive model, which chooses a strength for each term"),
+    refuse(
+        L1,
+        &[Kernel, LearnedKernel],
+        &[],
+        "has no effect on a kernel model, whose penalty is the norm of its function",
+    ),
+    refuse(
+        Unstandardised,
+        &[Additive],
+        &[],
+        "has no effect on an additive model, which chooses a strength for each term",
+    ),
+    refuse(
+        Unstandardised,
+        &[LearnedKernel],
+        &[],
+        "cannot be set with the kernel 'auto', which learns each column's transform",
+    ),
+    refuse(Gamma, &[LearnedKernel], &[], "cannot be set with the kernel 'auto', which learns the widths"),
+    refuse(GammaByColumn, ALL, &[Formula, Crosses, Hashing], "cannot be by column with a formula, crosses or hashing"),
+    refuse(GivenCenters, &[LearnedKernel], &[], "cannot be set with the kernel 'auto', which draws its own"),
+    refuse(Link, &[Neuron], &[], "has no effect on a neuron, which has an activation in its place"),
+    // Several targets.
+    refuse(
+        SeveralTargets,
+        &[LearnedKernel],
+        &[],
+        "cannot be fitted with the kernel 'auto', which learns its metric for one target",
+    ),
+    refuse(SeveralTargets, &[Neuron], &[], "cannot be fitted by a neuron, which has one target"),
+    refuse(
+        SeveralTargets,
+        ALL,
+        &[Classes],
+        "cannot be fitted with the {loss} loss, which is for one column of classes",
+    ),
+    refuse(Trials, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(Intervals, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(RobustErrors, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(Clusters, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(Summary, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(Evaluation, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(Reasons, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(Race, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    // Outliers. A neuron cuts labels inside its loss, and so wherever they are.
+    refuse(Clip, ALL, &[Classes, Shares], "is for amounts, and not for classes or shares"),
+    refuse(
+        Clip,
+        &[Linear, Additive, Kernel, LearnedKernel],
+        &[Dask],
+        "needs the rows on this machine: compute the Dask collection first",
+    ),
+    // Solvers.
+    refuse(Race, &[Neuron], &[], "is for convex problems, and so takes no activation"),
+    refuse(Race, ALL, &[Monotone], "cannot keep a term monotone, as only newton does"),
+    refuse(Race, ALL, &[QuantileLoss, OrderedClasses], "cannot have the {loss} loss, as only newton fits it"),
+    refuse(Race, ALL, &[EstimatedTheta], "cannot have the {loss} loss unless theta is given, as only newton fits it"),
+    refuse(Clip, ALL, &[Race], "has no effect on a race, which fits the labels as they are"),
+    refuse(SolverOtherThanNewtonOrSgd, &[Neuron], &[], "must be newton or sgd for a neuron, not '{solver}'"),
+    refuse(
+        LearnedActivation,
+        ALL,
+        &[FirstOrderSolver],
+        "can be learned only by the newton solver, and not by sgd or partial_fit",
+    ),
+    refuse(FirstOrderSolver, &[LearnedKernel], &[], "cannot be set with the kernel 'auto', which only Newton fits"),
+    refuse(
+        SolverOtherThanNewton,
+        ALL,
+        &[QuantileLoss, OrderedClasses],
+        "must be newton for the {loss} loss, not {solver}",
+    ),
+    refuse(
+        SolverOtherThanNewton,
+        ALL,
+        &[EstimatedTheta],
+        "must be newton for the {loss} loss, unless theta is given, not {solver}",
+    ),
+    refuse(SolverOtherThanNewton, ALL, &[Monotone], "must be newton for a monotone term, not {solver}"),
+    refuse(L1, &[Neuron], &[FirstOrderSolver], "needs the newton solver"),
+    refuse(
+        L1,
+        ALL,
+        &[SolverWithoutProximalStep],
+        "must be 0 with the solver '{solver}', which has no proximal form: use newton, gd, nesterov, saga, svrg or \
+         katyusha",
+    ),
+    refuse(RowByRowSolver, &[Neuron], &[RowsElsewhere], "sgd needs the rows in memory: use newton"),
+    refuse(
+        RowByRowSolver,
+        ALL,
+        &[RowsElsewhere],
+        "'{solver}' draws single rows at random, and these rows are on disk or on other machines: use newton, gd or \
+         nesterov, or hold the data in memory",
+    ),
+    // Inference.
+    refuse(Summary, &[Kernel, LearnedKernel, Neuron], &[], "is only for a linear or additive model"),
+    refuse(RobustErrors, NOT_LINEAR, &[], "has no effect except on a linear model"),
+    refuse(Clusters, NOT_LINEAR, &[], "has no effect except on a linear model"),
+    refuse(
+        Intervals,
+        HELD_OUT,
+        &[Classes, Shares],
+        "of a kernel model are for new observations, and so need a target that is a number, not a class or a share",
+    ),
+    refuse(
+        Intervals,
+        ALL,
+        &[ScoreForEachClass, OrderedClasses],
+        "needs one prediction for each row: a number, or the chance of one of two classes",
+    ),
+    refuse(Intervals, ALL, &[Stream], "cannot be given with partial_fit, which holds no rows out"),
+    refuse(
+        MeanIntervals,
+        HELD_OUT,
+        &[],
+        "must be 'prediction' for a kernel model or a neuron, which has no interval for its mean",
+    ),
+    refuse(PredictionIntervals, ALL, &[Classes, Shares], "must be 'mean' for a class or a share"),
+    // Uses of a model.
+    refuse(
+        Terms,
+        &[Kernel, LearnedKernel],
+        &[],
+        "cannot be given, as a kernel model's score is not a sum of terms, one for each column",
+    ),
+    refuse(
+        Reasons,
+        &[Kernel, LearnedKernel],
+        &[],
+        "cannot be given, as a kernel model's score is not a sum of terms, one for each column",
+    ),
+    refuse(
+        Sql,
+        &[Kernel, LearnedKernel],
+        &[],
+        "cannot be made of a kernel model, since each row would meet every centre: use ONNX",
+    ),
+    refuse(
+        RatingTable,
+        &[Kernel, LearnedKernel],
+        &[],
+        "cannot be made of a kernel model, since its score is no sum over columns: use ONNX",
+    ),
+    refuse(
+        Export,
+        ALL,
+        &[Hashing],
+        "cannot have hashed columns, since the model keeps no list of their levels: fit it without hashing",
+    ),
+];
+
+/// The setting that asks for a feature, or else a few words for it.
+pub(super) fn name_of(feature: Feature) -> &'static str {
+    match feature {
+        Formula => "formula",
+        Crosses => "crosses",
+        Hashing => "hash_bits",
+        Monotone => "monotone",
+        GivenAlpha => "alpha",
+        L1 => "l1_ratio",
+        Unstandardised => "standardize",
+        Gamma | GammaByColumn => "gamma",
+        GivenCenters => "centers",
+        LearnedActivation => "activation",
+        Link => "link",
+        Clip => "clip",
+        SolverOtherThanNewton
+        | SolverOtherThanNewtonOrSgd
+        | FirstOrderSolver
+        | RowByRowSolver
+        | SolverWithoutProximalStep => "solver",
+        Race => "a race",
+        Stream => "partial_fit",
+        Summary => "a summary",
+        RobustErrors => "robust",
+        Clusters => "cluster",
+        Intervals => "intervals",
+        MeanIntervals | PredictionIntervals => "kind",
+        Evaluation => "an evaluation",
+        Terms => "the terms of a row",
+        Reasons => "reasons",
+        Export => "an export",
+        Sql => "an SQL query",
+        RatingTable => "a rating table",
+        Classes | ScoreForEachClass | OrderedClasses | Shares | QuantileLoss | EstimatedTheta => "loss",
+        SeveralTargets => "several targets",
+        Trials => "trials",
+        RowsElsewhere | Dask => "the data",
+    }
+}

@@ -1,0 +1,65 @@
+//! All that turns a batch of a data set into rows. A cluster's workers are each sent a copy.
+
+use std::sync::Arc;
+
+use osculate_engine::design::{Embedding, Rows};
+use osculate_numerics::work::Work;
+use serde::{Deserialize, Serialize};
+
+use super::Encoder;
+use super::features::Unseen;
+use crate::data::KeyCodes;
+use crate::{Dataset, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RowEncoder {
+    pub encoder: Encoder,
+    /// What turns the encoding's features into the points that a learned kernel sees.
+    pub embedding: Option<Arc<Embedding>>,
+    pub keys: Arc<KeyCodes>,
+}
+
+impl From<Encoder> for RowEncoder {
+    fn from(encoder: Encoder) -> Self {
+        Self { encoder, embedding: None, keys: Arc::default() }
+    }
+}
+
+impl RowEncoder {
+    /// `checked` asks for a matrix to be searched for NaN and infinity, as columns always are.
+    pub fn rows<'a>(&self, work: &Work<'_>, data: &'a Dataset<'_>, first: u64, checked: bool) -> Result<Rows<'a>> {
+        let features = self.encoder.encoding.features_on(work, &data.table, checked, &mut Unseen::default())?;
+        let rows = Rows { features, keys: self.keys.of(&data.keys)?, first, ..self.encoder.response.encode(data)? };
+        Ok(match &self.embedding {
+            Some(embedding) => embedding.apply(rows),
+            None => rows,
+        })
+    }
+
+    /// The memory that `rows` takes at its peak, beside the keys. Numbers are only searched for those that fit single
+    /// precision if the result would otherwise be above `free`.
+    pub fn bytes(&self, data: &Dataset<'_>, free: f64) -> f64 {
+        let response = &self.encoder.response;
+        let is_exposed = response.sides.exposure.is_some();
+        let computed = [
+            response.family.classifies(),
+            !response.class_weights.is_empty(),
+            is_exposed,
+            !response.sides.derived_offsets.is_empty(),
+        ];
+        let rates = if is_exposed { data.target_names().len() } else { 0 };
+        let numbers = computed.iter().filter(|&&is_computed| is_computed).count() + rates;
+        let sides = (8 * numbers * data.table.rows()) as f64 + self.embedded_bytes(data.table.rows());
+        sides + self.encoder.encoding.bytes(&data.table, free - sides)
+    }
+
+    /// The memory that the points of so many rows take.
+    pub fn embedded_bytes(&self, rows: usize) -> f64 {
+        self.embedding.as_ref().map_or(0.0, |embedding| (8 * rows * embedding.stride()) as f64)
+    }
+
+    /// The dense and the sparse features of its rows.
+    pub fn widths(&self) -> (usize, usize) {
+        self.embedding.as_ref().map_or_else(|| self.encoder.encoding.widths(), |embedding| (embedding.dimensions, 0))
+    }
+}

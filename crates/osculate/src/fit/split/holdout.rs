@@ -1,0 +1,76 @@
+//! Sets rows aside for a final test, a batch at a time, before any model sees them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use osculate_numerics::random::{Generator, generator};
+use osculate_numerics::work::Work;
+use rand::seq::SliceRandom;
+
+use crate::data::KeyCodes;
+use crate::{Data, Dataset, Result, Target};
+
+pub struct Holdout {
+    share: f64,
+    seed: u64,
+    random: Generator,
+    /// So that rounding does not add up over batches.
+    tallies: HashMap<Stratum, Tally>,
+    keys: KeyCodes,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Stratum {
+    All,
+    Number(u64),
+    Label(String),
+}
+
+#[derive(Default)]
+struct Tally {
+    seen: usize,
+    held: usize,
+}
+
+impl Holdout {
+    pub fn new(share: f64, seed: u64) -> Self {
+        Self { share, seed, random: generator(seed), tallies: HashMap::new(), keys: KeyCodes::default() }
+    }
+
+    /// Makes it hold out whole groups, or the latest rows, of this data.
+    pub fn by_keys_of(self, data: Data<'_>) -> Result<Self> {
+        Ok(Self { keys: data.overview(&Work::serial())?.keys.codes(self.seed)?, ..self })
+    }
+
+    /// Whether each row is held out. `by_class` gives each class its share, and leaves it a row to train on.
+    pub fn of_rows(&mut self, batch: &Dataset<'_>, by_class: bool) -> Result<Vec<bool>> {
+        if self.keys.has_positions() {
+            let positions = self.keys.of(&batch.keys)?.positions;
+            return Ok(positions.iter().map(|&position| f64::from(position) < self.share).collect());
+        }
+        Ok(self.draw(batch.table.rows(), |row| match &batch.target {
+            Target::Numbers(values) if by_class => Stratum::Number((values[row] + 0.0).to_bits()),
+            Target::Classes { codes, labels } if by_class => Stratum::Label(labels[codes[row] as usize].to_string()),
+            _ => Stratum::All,
+        }))
+    }
+
+    /// Whether each of so many more sequences is held out.
+    pub fn of_sequences(&mut self, count: usize) -> Vec<bool> {
+        self.draw(count, |_| Stratum::All)
+    }
+
+    fn draw(&mut self, count: usize, stratum_of: impl Fn(usize) -> Stratum) -> Vec<bool> {
+        let mut strata = BTreeMap::<_, Vec<usize>>::new();
+        (0..count).for_each(|row| strata.entry(stratum_of(row)).or_default().push(row));
+        let mut is_held = vec![false; count];
+        for (stratum, mut rows) in strata {
+            let tally = self.tallies.entry(stratum).or_default();
+            tally.seen += rows.len();
+            let due = ((self.share * tally.seen as f64).round() as usize).min(tally.seen - 1) - tally.held;
+            rows.shuffle(&mut self.random);
+            rows.iter().take(due).for_each(|&row| is_held[row] = true);
+            tally.held += due.min(rows.len());
+        }
+        is_held
+    }
+}

@@ -1,0 +1,104 @@
+//! The only thing that holds rows out. Each row has a number from 0 to 1, which it shares with the rest of its group,
+//! its time or its copies, and a part is the rows whose numbers lie in some range.
+
+mod holdout;
+
+pub use holdout::Holdout;
+use osculate_engine::design::{Fold, FoldOrder, View};
+use osculate_engine::objective::RowObjective;
+use osculate_engine::solve::Problem;
+use osculate_numerics::random::mix;
+use osculate_numerics::work::Work;
+
+use super::prepared::Prepared;
+use super::repeats::Repeats;
+use crate::data::KeyCodes;
+use crate::{Error, Result};
+
+/// A class with fewer rows than this is never held out.
+const RARE: usize = 10;
+/// More held-out rows than this would tell no more.
+const MOST_HELD: f64 = 2e5;
+
+/// Training rows, and the rows held out of them.
+pub(crate) struct Part<'a> {
+    pub training: RowObjective<'a>,
+    pub held: RowObjective<'a>,
+}
+
+pub(crate) struct Splitter {
+    order: FoldOrder,
+    /// Whether only the latest rows may be held out.
+    is_timed: bool,
+    /// For each class, whether it is too rare to give up a row.
+    spared: Vec<bool>,
+}
+
+impl Splitter {
+    /// The rows make this many parts, unless they are very many.
+    pub const PARTS: u32 = 5;
+
+    /// `has_copies` keeps together the rows that have equal features, unless groups or times say what belongs together.
+    pub fn new(keys: &KeyCodes, class_rows: &[usize], has_copies: bool) -> Self {
+        let by_rows = if has_copies { FoldOrder::Features } else { FoldOrder::Rows };
+        Self {
+            order: if keys.has_positions() { FoldOrder::Keys } else { by_rows },
+            is_timed: keys.is_timed,
+            spared: class_rows.iter().map(|&rows| rows < RARE).collect(),
+        }
+    }
+
+    /// Every part of a problem that can be held out.
+    pub fn all_parts<'a>(work: &Work<'_>, problem: &Problem<'a>, prepared: &Prepared<'_>) -> Result<Vec<Part<'a>>> {
+        let has_copies = matches!(Repeats::of(work, problem, prepared)?, Repeats::Copies | Repeats::Multiple(_));
+        Self::new(&prepared.keys, &prepared.class_rows, has_copies).parts(work, problem, Self::PARTS)
+    }
+
+    /// Whether a row can be held out by itself.
+    pub fn has_independent_rows(&self) -> bool {
+        self.order == FoldOrder::Rows
+    }
+
+    /// The first `count` parts, less any that leaves too little to train on.
+    pub fn parts<'a>(&self, work: &Work<'_>, problem: &Problem<'a>, count: u32) -> Result<Vec<Part<'a>>> {
+        let objective = &problem.objective;
+        let share = (MOST_HELD / objective.sums.rows as f64).min(f64::from(Self::PARTS).recip());
+        let mut parts = Vec::new();
+        for index in 0..if self.is_timed { 1 } else { count } {
+            let fold = |held| Fold {
+                seed: mix(problem.control.seed, 4),
+                from: f64::from(index) * share,
+                to: f64::from(index + 1) * share,
+                spared: self.spared.clone(),
+                order: self.order,
+                held,
+            };
+            parts.push(Part {
+                training: objective.with_fold(work, fold(false))?,
+                held: objective.with_fold(work, fold(true))?,
+            });
+        }
+        parts.retain(|Part { training, held }| {
+            held.sums.rows > 0
+                && training.sums.rows > 1
+                && (training.sums.targets[0] != 0.0 || !training.family.has_log_link())
+        });
+        if parts.is_empty() && self.order == FoldOrder::Keys {
+            let problem = "cannot be held out, as the rows on one side say too little about the target";
+            return Err(Error::setting(if self.is_timed { "times" } else { "groups" }, problem));
+        }
+        Ok(parts)
+    }
+
+    /// A view of about this share of the rows, each drawn by itself, to stand for them all.
+    pub fn sample(seed: u64, share: f64) -> View {
+        let fold = Fold { seed, from: 0.0, to: share, spared: Vec::new(), order: FoldOrder::Rows, held: true };
+        View { fold: Some(fold), ..View::default() }
+    }
+
+    /// Which of two halves a row is in, for two fits that each judge the other's rows. It goes by the row's position if
+    /// it has a group or a time, and else by a `draw` of its own.
+    pub fn half(position: Option<f32>, draw: u64) -> usize {
+        position.map_or(draw & 1 == 1, |position| position >= 0.5).into()
+    }
+}

@@ -1,0 +1,169 @@
+//! The one way from data to a model of a table:
+//!
+//! ```text
+//! check -> screen -> encode -> pose -> select -> solve -> infer -> Model
+//! ```
+//!
+//! An estimator says how it poses its problem, and what `select` may vary. All else is shared.
+
+mod several;
+
+use osculate_engine::loss::Family;
+use osculate_engine::newton::State;
+use osculate_engine::solve::Problem;
+use osculate_numerics::work::Work;
+pub(crate) use several::SharedDesign;
+
+use crate::capabilities::{Feature, Uses};
+use crate::clip::{self, Refit};
+use crate::fit::{Prepared, Solution};
+use crate::{Clip, Data, Model, Options, Report, Result, Run};
+
+/// What the settings of an estimator bring to the pipeline.
+pub(crate) trait Steps: Clone {
+    /// What `encode` learns beside the rows.
+    type Learned;
+
+    /// The features that its own settings ask for.
+    fn uses(&self) -> Uses;
+
+    fn options(&self) -> &Options;
+
+    fn with_options(&self, options: Options) -> Self;
+
+    fn formula(&self) -> Option<&str>;
+
+    /// The loss, as far as it is known before the data is.
+    fn family(&self) -> Result<Family>;
+
+    /// What the screen is to do about outliers, unless the loss deals with them itself.
+    fn screen(&self) -> Option<Clip>;
+
+    /// The same kind of model by least squares, with a penalty that is chosen. The screen judges labels by it.
+    fn as_pilot(&self) -> Self {
+        self.clone()
+    }
+
+    fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, Self::Learned)>;
+
+    /// Gives the rows a design and a penalty.
+    fn pose<'a>(
+        &'a self,
+        work: &'a Work<'_>,
+        prepared: &'a Prepared<'a>,
+        learned: &'a Self::Learned,
+        report: &mut Report,
+    ) -> Result<impl Posed<'a>>;
+
+    /// Unless its targets can share a design, each goes through the pipeline in turn.
+    fn fit_several(
+        &self,
+        work: &Work<'_>,
+        prepared: &Prepared<'_>,
+        learned: &Self::Learned,
+    ) -> Result<(Model, Report)> {
+        several::in_turn(prepared, |index| fit_target(self, work, &prepared.for_target(work, index)?, learned, None))
+    }
+}
+
+/// A problem on its way to a model.
+pub(crate) trait Posed<'a> {
+    fn problem(&self) -> &Problem<'a>;
+
+    /// Settles the penalty. Returns where to start from, if it came near the optimum on the way.
+    fn select(&mut self, report: &mut Report) -> Result<Option<State>>;
+
+    /// Where an earlier model stands in this problem, if it is of any use.
+    fn warm_start(&self, _earlier: &Model) -> Option<State> {
+        None
+    }
+
+    fn solve(&mut self, start: Option<State>, report: Report) -> Result<Solution>;
+
+    /// The model that predicts with some coefficients of the problem, and knows nothing more.
+    fn model(&self, coefficients: Vec<f64>) -> Result<Model>;
+
+    /// The model of a solution, with its summary and what its intervals need.
+    fn infer(self, solution: Solution) -> Result<(Model, Report)>;
+}
+
+pub(crate) fn fit(steps: &impl Steps, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
+    let uses = uses(steps, data)?;
+    uses.check()?;
+    match steps.screen() {
+        // Where the screen could not work, there is no point in advising it either.
+        Some(clip) if uses.with(Feature::Clip).check().is_ok() => clip::fit(steps, clip, steps.options(), data, run),
+        _ => steps.fit_unscreened(data, run),
+    }
+}
+
+/// The features that the settings and the data use, as far as they are known before the data is read.
+pub(crate) fn uses(steps: &impl Steps, data: Data<'_>) -> Result<Uses> {
+    Ok(data.add_to(uses_of_settings(steps)).with_family(&steps.family()?))
+}
+
+pub(crate) fn uses_of_settings(steps: &impl Steps) -> Uses {
+    let options = steps.options();
+    steps
+        .uses()
+        .with_if(Feature::Formula, steps.formula().is_some())
+        .with_if(Feature::Crosses, !options.crosses.is_empty())
+        .with_if(Feature::Hashing, options.hash_bits.is_some())
+        .with_if(Feature::Link, options.link.is_some())
+        .with_if(Feature::Trials, options.trials_column.is_some())
+        .with_if(Feature::Intervals, options.intervals)
+        .with_if(Feature::Clip, steps.screen().is_some_and(|clip| clip != Clip::Off))
+}
+
+/// The settings, with what a formula says of the target and the intercept.
+pub(crate) fn completed<S: Steps>(steps: &S) -> Result<S> {
+    Ok(steps.with_options(steps.options().under(steps.formula())?))
+}
+
+/// Encodes the data, and checks `uses` again with what that has shown.
+pub(crate) fn encode<'d, S: Steps>(
+    steps: &S,
+    work: &Work<'_>,
+    data: Data<'d>,
+    uses: Uses,
+) -> Result<(Prepared<'d>, S::Learned)> {
+    let (prepared, learned) = steps.encode(work, data)?;
+    uses.with_family(&prepared.encoder.response.family)
+        .with_if(Feature::SeveralTargets, !prepared.targets.names.is_empty())
+        .with_if(Feature::Clusters, prepared.keys.clusters() > 0)
+        .check()?;
+    Ok((prepared, learned))
+}
+
+impl<S: Steps> Refit for S {
+    fn fit_unscreened(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
+        let steps = completed(self)?;
+        let work = steps.options().work(run.observer)?;
+        let (prepared, learned) = encode(&steps, &work, data, uses(&steps, data)?)?;
+        let (model, mut report) = match prepared.targets.names.is_empty() {
+            true => fit_target(&steps, &work, &prepared, &learned, run.warm_start)?,
+            false => steps.fit_several(&work, &prepared, &learned)?,
+        };
+        report.passes = work.passes();
+        report.seconds = work.seconds();
+        Ok((model, report))
+    }
+
+    fn pilot(&self, options: Options) -> Box<dyn Refit + '_> {
+        Box::new(self.as_pilot().with_options(options))
+    }
+}
+
+fn fit_target<S: Steps>(
+    steps: &S,
+    work: &Work<'_>,
+    prepared: &Prepared<'_>,
+    learned: &S::Learned,
+    earlier: Option<&Model>,
+) -> Result<(Model, Report)> {
+    let mut report = prepared.report();
+    let mut posed = steps.pose(work, prepared, learned, &mut report)?;
+    let start = posed.select(&mut report)?.or_else(|| posed.warm_start(earlier?));
+    let solution = posed.solve(start, report)?;
+    posed.infer(solution)
+}
