@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from . import _settings
-from ._base import Classifier, LossRegressor
+from ._base import Classifier, Regressor
 from ._intervals import Intervals
 from ._report import Summary
 from ._terms import SumOfTerms
@@ -22,6 +22,7 @@ class _Additive(SumOfTerms, Intervals):
 
     interactions: int | str
     monotone: Mapping[Any, str] | None
+    solver: str
 
     def _additive_settings(self) -> dict[str, Any]:
         is_auto = isinstance(self.interactions, str) and self.interactions == "auto"
@@ -30,7 +31,7 @@ class _Additive(SumOfTerms, Intervals):
         if not isinstance(self.monotone, Mapping | None):
             raise ValueError(f"monotone must be a dict such as {{'age': 'increasing'}}, not {self.monotone!r}")
         return {
-            "formula": self._formula(),
+            "solver": _settings.word("solver", self.solver),
             "interactions": None if is_auto else _settings.count("interactions", self.interactions, least=0),
             "monotone": [[name, _settings.word("monotone", way)] for name, way in (self.monotone or {}).items()],
         }
@@ -73,6 +74,7 @@ class AdditiveClassifier(Classifier, _Additive):
     interactions : the most pairs to look for. "auto" adds none to a formula.
     monotone : "increasing" or "decreasing" for some columns, by name. It needs two classes.
     loss : "cross_entropy" is "logistic" for two classes, and "softmax" for more.
+    solver : that of the last fit, once Newton steps have chosen the strengths.
     missing : "fill" gives missing cells an effect of their own, and "error" refuses them.
 
     The others are as in `LogisticRegression`.
@@ -84,9 +86,12 @@ class AdditiveClassifier(Classifier, _Additive):
         formula: str | None = None,
         interactions: int | str = "auto",
         monotone: Mapping[Any, str] | None = None,
+        reference: Mapping[Any, Any] | None = None,
         loss: str = "cross_entropy",
+        link: str | None = None,
         ordinal: bool | Sequence[Any] = False,
         class_weight: Mapping[Any, float] | str | None = None,
+        solver: str = "newton",
         tol: float = 1e-8,
         max_iter: int | None = None,
         fit_intercept: bool = True,
@@ -106,12 +111,14 @@ class AdditiveClassifier(Classifier, _Additive):
         return self._additive_settings() | _settings.classification_loss(self.ordinal, loss)
 
 
-class AdditiveRegressor(LossRegressor, _Additive):
+class AdditiveRegressor(Regressor, _Additive):
     """An additive model of numbers.
 
     `formula`, `interactions`, `monotone` and `missing` are as in `AdditiveClassifier`, and the other parameters as in
-    `GLMRegressor`.
+    `GLMRegressor`. `y` may have a column for each of several targets.
     """
+
+    _takes_several_targets = True
 
     def __init__(
         self,
@@ -119,12 +126,15 @@ class AdditiveRegressor(LossRegressor, _Additive):
         formula: str | None = None,
         interactions: int | str = "auto",
         monotone: Mapping[Any, str] | None = None,
+        reference: Mapping[Any, Any] | None = None,
         loss: str = "squared",
+        link: str | None = None,
         power: float = 1.5,
         scale: float = 1.0,
         theta: float | str = "auto",
         quantile: float = 0.5,
         clip: float | str | None = None,
+        solver: str = "newton",
         tol: float = 1e-8,
         max_iter: int | None = None,
         fit_intercept: bool = True,

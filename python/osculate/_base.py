@@ -1,9 +1,11 @@
 """What every estimator of tables does: fit through the engine, keep the result, predict and save."""
 
+import inspect
 import json
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -13,9 +15,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from . import _frames, _inputs, _keys, _memory, _native, _settings
+from . import _inputs, _memory, _native, _settings
+from ._batches import Reader, by_part, computed
 from ._export import Exported
-from ._judging import Judged
+from ._judging import Judged, explained_deviance
 from ._report import announce, print_step
 from ._structure import Structure
 
@@ -45,15 +48,6 @@ def plain_parameters(estimator: Any) -> dict[str, Any]:
     return found
 
 
-def _together(*values: Any) -> list[Any]:
-    """The values, with the rows of any Dask collections among them settled in one order."""
-    if sum(map(_inputs.is_dask, values)) < 2:
-        return list(values)
-    from ._dask import persist_together
-
-    return persist_together(*values)
-
-
 class TableEstimator(Exported, Judged, BaseEstimator):
     _kind: ClassVar[str]
     _coefficients: ClassVar[str] = "coef_"
@@ -62,6 +56,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     # Only a model that was loaded has one, and so do its clones.
     _structure: Structure | None = None
 
+    formula: str | None
     missing: str
     n_jobs: int | None
     verbose: int
@@ -73,7 +68,26 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return None
 
     def _target(self, X: Any, y: Any) -> Any:
-        return y
+        """y, or else the column that a formula names before its `~`."""
+        if y is not None:
+            return y
+        formula = _settings.formula(self.formula)
+        name = None if formula is None else _native.formula_target(formula)
+        if name is None:
+            raise ValueError("this estimator requires y to be passed, but the target y is None")
+        found = [column for column in _inputs.column_names(X) or [] if str(column) == name]
+        if not found:
+            raise ValueError(f"the formula predicts '{name}', but X has no such column and y is None")
+        return X[found[0]]
+
+    def _reader(self, y: Any, roles: dict[str, str] | None = None) -> Reader:
+        return Reader(is_classifier(self), _inputs.target_names(y) if self._takes_several_targets else None, roles)
+
+    def _workers(self, X: Any, columns: dict[str, Any], reader: Reader) -> Any:
+        from ._dask import Workers
+
+        is_learned = getattr(self, "kernel", None) == "auto"
+        return Workers(X, columns, replace(reader, least_rows=0), _settings.threads(self.n_jobs), is_learned)
 
     def _with_columns(self, settings: dict[str, Any], names: list[Any] | None) -> dict[str, Any]:
         """The settings, once it is known whether the columns have names."""
@@ -90,6 +104,12 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if self._structure is not None:
             copy._structure = self._structure
         return copy
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from an earlier release lacks the parameters that came later."""
+        defaults = {name: each.default for name, each in inspect.signature(type(self)).parameters.items()}
+        known = {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
+        super().__setstate__(known | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -114,25 +134,16 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if self._structure is not None:
             X, kept = self._structure.apply(X)
             options |= kept
-        data: Any
+        names, reader = _inputs.column_names(X), self._reader(y)
+        columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
         if _inputs.is_dask(X):
-            from ._dask import Workers
-
-            if groups is not None or times is not None:
-                raise ValueError("groups and times cannot be used with Dask: compute the collection first")
-            threads, is_learned = _settings.threads(self.n_jobs) or 1, settings.get("kernel") == "auto"
-            data = Workers(X, y, sample_weight, offset, is_classifier(self), threads, encodes_twice=is_learned)
-            labels, names = np.empty(0, data.label_type), data.names
+            data, labels = self._workers(X, columns, reader), np.empty(0, _inputs.label_type(y))
         else:
             options["memory_limit"] = _memory.left_for_engine(options["memory_limit"], X, y)
-            several = self._takes_several_targets
-            data, found = _inputs.batch(X, y, sample_weight, offset, is_classifier(self), several=several)
-            data = _keys.with_keys(data, groups=groups, times=times)
-            labels = np.empty(0) if found is None else found
-            names = _frames.column_names(X) if _frames.is_frame(X) else None
+            data, labels = reader.with_labels(X, **computed(columns))
         warm = self._current() if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__() else None
         on_step = print_step if self.verbose else None
-        described = json.dumps(self._with_columns(settings, names) | {"options": options})
+        described = json.dumps(self._with_columns(settings, names) | _settings.shared(self, options))
         model, text = _native.fit(self._kind, described, data, self._given_centers(), warm, on_step)
         report = json.loads(text)
         ending = {"report_": announce(report), "n_iter_": len(report["history"])}
@@ -204,11 +215,9 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             message = f"X does not have valid feature names, but {type(self).__name__} was fitted with feature names"
             warnings.warn(message, UserWarning, stacklevel=4)
 
-    def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
-        """Rows for a fitted model. A Dask collection is brought to this machine."""
-        X, y, sample_weight, offset = map(_inputs.local, _together(X, self._target(X, y), sample_weight, offset))
-        several = self._takes_several_targets
-        data, _ = _inputs.batch(X, y, sample_weight, offset, is_classifier(self), self._roles(), several=several)
+    def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any, **keys: Any) -> tuple[Any, ...]:
+        """Rows on this machine, as the fitted model reads them."""
+        data = self._reader(y, self._roles())(X, y, sample_weight, offset, **keys)
         self._check_width(data[0])
         return data
 
@@ -258,8 +267,7 @@ def _classes(found: list[dict[str, Any]], labels: NDArray[Any]) -> NDArray[Any]:
 
 
 class Classifier(ClassifierMixin, TableEstimator):
-    # For pickles from before it was a parameter.
-    ordinal: bool | Sequence[Any] = False
+    ordinal: bool | Sequence[Any]
 
     def decision_function(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
         """The score of the last of two classes, or a score for each of more. An ordinal model has one score."""
@@ -287,9 +295,17 @@ class Classifier(ClassifierMixin, TableEstimator):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """The accuracy."""
-        X, y, sample_weight, offset = _together(X, y, sample_weight, offset)
-        truth, predicted, weights = map(_inputs.local, (y, self.predict(X, offset), sample_weight))
-        return float(accuracy_score(truth, predicted, sample_weight=weights))
+        parts = by_part(Classifier._tally, self, X, y=y, sample_weight=sample_weight, offset=offset)
+        correct, total = np.sum(parts, axis=0)
+        if total == 0:
+            raise ValueError("the weights are all zero, so there is nothing to score")
+        return float(correct / total)
+
+    def _tally(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[float, float]:
+        """The weight of the rows that are predicted rightly, and that of all."""
+        predicted = self.predict(X, offset)
+        total = len(predicted) if sample_weight is None else float(np.sum(np.asarray(sample_weight)))
+        return (accuracy_score(y, predicted, normalize=False, sample_weight=sample_weight) if total else 0), total
 
 
 class Regressor(RegressorMixin, TableEstimator):
@@ -315,15 +331,7 @@ class Regressor(RegressorMixin, TableEstimator):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
     ) -> float:
         """The share of deviance explained, which for the squared loss is R^2. With several targets, it is the mean."""
-        return self._current().explained_deviance(self._batch(X, y, sample_weight, offset))
-
-
-class LossRegressor(Regressor):
-    """A regressor with a choice of losses. The defaults are for pickles from before these were parameters."""
-
-    theta: float | str = "auto"
-    quantile: float = 0.5
-    clip: float | str | None = None
+        return explained_deviance(self, X, y, sample_weight, offset)
 
 
 class NamedCoefficients(TableEstimator):

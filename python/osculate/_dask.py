@@ -1,7 +1,7 @@
 """Fits and predicts on Dask collections. Workers keep their shards and run the engine's passes on them."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -11,110 +11,25 @@ import numpy as np
 from dask import delayed
 from numpy.typing import NDArray
 
-from . import _inputs
+from ._inputs import is_dask
 from ._native import Shard
+from ._partitions import Partitions, cut_like, in_step, lengths_of, parts_of
 
 # Answers that one task adds up.
 _FAN_IN = 8
 # A request says which pass it is in its first few bytes.
 _HEAD = 64
-# How Dask names the tasks of a shuffle on one machine, each of which appends a partition's rows to files.
-_APPENDS = "shuffle-partition-"
+
+# Makes the engine's batch of a part's columns.
+Reader = Callable[..., tuple[Any, ...]]
 
 
-def _after(_: Any, result: Any) -> Any:
-    return result
+def _survey(read: Reader, part: Mapping[str, Any], request: bytes, index: int) -> bytes:
+    return Shard.survey(read(**part), request, index)
 
 
-def _in_one_order(collection: Any) -> Any:
-    """The collection, with each shuffle made to append in the order of its partitions and not as threads finish."""
-    planned = collection if isinstance(collection, da.Array) else collection.optimize()
-    graph = dict(planned.__dask_graph__())
-    later = [key for key in graph if isinstance(key, tuple) and key[0].startswith(_APPENDS) and key[1] > 0]
-    if not later:
-        return collection
-    graph |= {(name, index): (_after, (name, index - 1), graph[name, index]) for name, index in later}
-    if isinstance(planned, da.Array):
-        return da.Array(graph, planned.name, planned.chunks, meta=planned._meta)
-    from dask.dataframe import from_graph
-
-    return from_graph(graph, planned._meta, planned.divisions, planned.__dask_keys__(), "in-one-order")
-
-
-def _in_step(values: Sequence[Any]) -> Sequence[Any]:
-    """Frames that are computed together share a shuffle, but `to_dask_array` gives each array one of its own."""
-    lazy = [each for each in values if _inputs.is_dask(each)]
-    if len(lazy) < 2 or not any(isinstance(each, da.Array) for each in lazy):
-        return values
-    return [_in_one_order(each) if _inputs.is_dask(each) else each for each in values]
-
-
-def persist_together(*values: Any) -> list[Any]:
-    """Computes the collections among `values` at once. Computed apart, shuffled rows come in different orders."""
-    found = list(_in_step(values))
-    arrays = [at for at, each in enumerate(found) if isinstance(each, da.Array)]
-    frames = [at for at, each in enumerate(found) if _inputs.is_dask(each) and at not in arrays]
-    # Dask plans frames as one only if there is no array among them.
-    for places in (frames, arrays):
-        for at, persisted in zip(places, dask.persist(*(found[at] for at in places)), strict=True):
-            found[at] = persisted
-    return found
-
-
-def _parts(collection: Any, alone: bool = True) -> list[Any]:
-    """Only a collection that is computed `alone` may be optimised, which parts it from the tasks that it shares."""
-    if isinstance(collection, da.Array):
-        whole_rows = collection.rechunk({1: -1}) if collection.ndim > 1 and collection.numblocks[1] > 1 else collection
-        return list(whole_rows.to_delayed(optimize_graph=alone).ravel())
-    return list(collection.to_delayed(optimize_graph=alone))
-
-
-def _rows(part: Any) -> int:
-    return int(part.shape[0])
-
-
-def _lengths(collection: Any, parts: Sequence[Any]) -> list[int]:
-    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
-        return list(collection.chunks[0])
-    return list(dask.compute(*map(delayed(_rows), parts)))
-
-
-def _join(pieces: Sequence[tuple[Any, int, int]]) -> NDArray[Any]:
-    return np.concatenate([np.asarray(part)[start:stop] for part, start, stop in pieces])
-
-
-def _cut_like(values: Any, lengths: Sequence[int], name: str, alone: bool = True) -> list[Any]:
-    """Pieces of `values` with the given lengths, however it is cut now."""
-    if values is None:
-        return [None] * len(lengths)
-    if not _inputs.is_dask(values):
-        values = da.from_array(np.asarray(values), chunks=max([*lengths, 1]))
-    parts = _parts(values, alone)
-    own = _lengths(values, parts)
-    if sum(own) != sum(lengths):
-        raise ValueError(f"inconsistent lengths: X has {sum(lengths)} rows and {name} {sum(own)}")
-    if own == list(lengths):
-        return parts
-    own_edges, edges = np.cumsum([0, *own]), np.cumsum([0, *lengths])
-
-    def piece(start: int, stop: int) -> Any:
-        first = min(int(np.searchsorted(own_edges, start, side="right")) - 1, len(parts) - 1)
-        overlapping = range(first, max(first + 1, int(np.searchsorted(own_edges, stop))))
-        return delayed(_join)([(parts[at], max(start - own_edges[at], 0), stop - own_edges[at]) for at in overlapping])
-
-    return [piece(edges[at], edges[at + 1]) for at in range(len(lengths))]
-
-
-def _batch(X: Any, y: Any, sample_weight: Any, offset: Any, classify: bool) -> tuple[Any, ...]:
-    return _inputs.batch(X, y, sample_weight, offset, classify, least_rows=0)[0]
-
-
-def _survey(raw: Sequence[Any], request: bytes, index: int) -> bytes:
-    return Shard.survey(_batch(*raw), request, index)
-
-
-def _encode(raw: Sequence[Any], encoder: bytes, index: int) -> Shard:
-    return Shard.encode(_batch(*raw), encoder, index)
+def _encode(read: Reader, part: Mapping[str, Any], encoder: bytes, index: int) -> Shard:
+    return Shard.encode(read(**part), encoder, index)
 
 
 def _answer(shard: Shard, request: bytes, threads: int) -> bytes:
@@ -129,38 +44,52 @@ class Workers:
     """The cluster as the engine sees it. Shards keep their recipes, so Dask rebuilds those of a lost worker."""
 
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, classify: bool, threads: int, encodes_twice: bool = False
+        self, X: Any, columns: Mapping[str, Any], read: Reader, threads: int | None, encodes_twice: bool = False
     ) -> None:
-        if y is None:
-            raise ValueError("this estimator requires y to be passed, but the target y is None")
-        X, y, sample_weight, offset = persist_together(X, y, sample_weight, offset)
-        # Workers drop the parts of a collection that no one holds.
-        self._persisted: Any = X, y, sample_weight, offset
-        parts = _parts(X)
-        lengths = _lengths(X, parts)
-        given = {"y": y, "sample_weight": sample_weight, "offset": offset}
-        others = [_cut_like(values, lengths, name) for name, values in given.items()]
-        self._raw = [[*shard, classify] for shard in zip(parts, *others, strict=True)]
+        self._raw: Partitions | None = Partitions(X, columns)
+        self._read = delayed(read, traverse=False)
         self._shards: Sequence[Any] = []
-        self._threads, self._encodes_twice = threads, encodes_twice
-        self.names = list(X.columns) if hasattr(X, "columns") else None
-        dtype = getattr(y, "dtype", None) if _inputs.is_dask(y) else np.asarray(y).dtype
-        self.label_type = dtype if isinstance(dtype, np.dtype) else getattr(dtype, "numpy_dtype", object)
+        self._threads = threads or 1
+        self._encodes_twice = encodes_twice
+
+    def _on_raw_parts(self, task: Callable[..., Any], message: bytes) -> list[Any]:
+        shared = delayed(message, traverse=False)
+        parts = self._raw.parts if self._raw else []
+        return [delayed(task)(self._read, part, shared, index) for index, part in enumerate(parts)]
 
     def encode(self, encoder: bytes) -> None:
-        shared = delayed(encoder, traverse=False)
-        self._shards = dask.persist(*(delayed(_encode)(raw, shared, index) for index, raw in enumerate(self._raw)))
+        self._shards = dask.persist(*self._on_raw_parts(_encode, encoder))
         if not self._encodes_twice:
-            self._raw, self._persisted = [], None
+            self._raw = None
         self._encodes_twice = False
 
     def ask(self, request: bytes) -> bytes:
         shared, head = delayed(request, traverse=False), request[:_HEAD]
-        answers = [delayed(_survey)(raw, shared, index) for index, raw in enumerate(self._raw) if not self._shards]
-        answers += [delayed(_answer)(shard, shared, self._threads) for shard in self._shards]
+        answers = [delayed(_answer)(shard, shared, self._threads) for shard in self._shards]
+        answers = answers or self._on_raw_parts(_survey, request)
         while len(answers) > _FAN_IN:
             answers = [delayed(_combine)(head, answers[at : at + _FAN_IN]) for at in range(0, len(answers), _FAN_IN)]
         return _combine(head, dask.compute(*answers, optimize_graph=False))
+
+
+def for_workers(estimator: Any) -> Any:
+    """A copy of the estimator as it stands now. Workers are parallel already, so it takes one thread unless told."""
+    frozen = copy.deepcopy(estimator)
+    frozen.n_jobs = frozen.n_jobs or 1
+    return frozen
+
+
+def _call(function: Callable[..., Any], estimator: Any, part: Mapping[str, Any]) -> Any:
+    return function(estimator, **part)
+
+
+def compute_by_part(function: Callable[..., Any], estimator: Any, X: Any, columns: Mapping[str, Any]) -> list[Any]:
+    """`function(estimator, X, **columns)` for each part that has rows, computed where the part is."""
+    partitions = Partitions(X, columns)
+    shared = [delayed(each, traverse=False) for each in (function, for_workers(estimator))]
+    parts = [part for part, rows in zip(partitions.parts, partitions.lengths, strict=True) if rows]
+    # If there are no rows at all, one empty part raises the usual error.
+    return list(dask.compute(*(delayed(_call)(*shared, part) for part in parts or partitions.parts[:1])))
 
 
 def _predict(estimator: Any, what: str, X: Any, offset: Any) -> NDArray[Any]:
@@ -169,16 +98,14 @@ def _predict(estimator: Any, what: str, X: Any, offset: Any) -> NDArray[Any]:
 
 def predict_lazily(estimator: Any, what: str, X: Any, offset: Any) -> Any:
     """A Dask array, cut like X, of what the estimator predicts as it stands now."""
-    X, offset = _in_step((X, offset))
-    alone = not _inputs.is_dask(offset)
-    parts, empty = _parts(X, alone), estimator._shaped(what, np.empty(0))
+    X, offset = in_step((X, offset))
+    alone = not is_dask(offset)
+    parts, empty = parts_of(X, alone), estimator._shaped(what, np.empty(0))
     known = offset is not None or (isinstance(X, da.Array) and not np.isnan(X.shape[0]))
-    lengths: list[Any] = _lengths(X, parts) if known else [np.nan] * len(parts)
-    frozen = copy.deepcopy(estimator)
-    frozen.n_jobs = frozen.n_jobs or 1
-    shared = delayed(frozen, traverse=False)
+    lengths: list[Any] = lengths_of(X, parts) if known else [np.nan] * len(parts)
+    shared = delayed(for_workers(estimator), traverse=False)
     blocks = [
         da.from_delayed(delayed(_predict)(shared, what, part, offsets), (rows, *empty.shape[1:]), meta=empty)
-        for part, offsets, rows in zip(parts, _cut_like(offset, lengths, "offset", alone), lengths, strict=True)
+        for part, offsets, rows in zip(parts, cut_like(offset, lengths, "offset", alone), lengths, strict=True)
     ]
     return da.concatenate(blocks, allow_unknown_chunksizes=True)

@@ -35,7 +35,7 @@ def level_count(X: Any) -> int:
     return sum(column.n_unique() for column in columns if column.dtype in (nw.String, nw.Categorical, nw.Enum))
 
 
-def _level(value: Any) -> str:
+def level_name(value: Any) -> str:
     return np.format_float_positional(value, trim="-") if isinstance(value, float | np.floating) else str(value)
 
 
@@ -53,7 +53,7 @@ def _days(stamps: NDArray[Any]) -> NDArray[np.float64]:
 
 def _categories(name: str, codes: Any, levels: Any, declared: bool) -> tuple[Any, ...]:
     """A code of -1 is a missing cell."""
-    return name, np.asarray(codes).astype(np.uint32), [_level(level) for level in levels], declared
+    return name, np.asarray(codes).astype(np.uint32), [level_name(level) for level in levels], declared
 
 
 def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:

@@ -22,6 +22,13 @@ def local(values: Any) -> Any:
     return values.compute() if is_dask(values) else values
 
 
+def column_names(X: Any) -> list[Any] | None:
+    """Those of a frame, which may be Dask's."""
+    if is_dask(X):
+        return list(X.columns) if hasattr(X, "columns") else None
+    return _frames.column_names(X) if _frames.is_frame(X) else None
+
+
 def _floats(values: NDArray[Any]) -> NDArray[Any]:
     return np.require(values, values.dtype if values.dtype in _FLOATS else np.float64, ["C", "A"])
 
@@ -59,9 +66,7 @@ def numbers(values: Any, name: str) -> NDArray[np.float64] | None:
         raise ValueError(f"{name} must be numbers: {error}") from None
 
 
-def _vector(y: Any) -> NDArray[Any]:
-    if y is None:
-        raise ValueError("this estimator requires y to be passed, but the target y is None")
+def vector(y: Any) -> NDArray[Any]:
     return y if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c" else column_or_1d(y, warn=True)
 
 
@@ -95,7 +100,7 @@ def _absent(value: Any) -> bool:
 
 def classes(y: Any) -> tuple[tuple[Any, str], NDArray[Any]]:
     """The target, and the labels that its codes stand for."""
-    labels, codes = _distinct(_vector(y))
+    labels, codes = _distinct(vector(y))
     floats = np.array([value for value in labels if isinstance(value, float | np.floating)])
     if np.isinf(floats).any():
         raise ValueError("the target is infinite (inf)")
@@ -104,30 +109,24 @@ def classes(y: Any) -> tuple[tuple[Any, str], NDArray[Any]]:
     return (codes.astype(np.uint32), json.dumps([label(value) for value in labels])), labels
 
 
-def _several(y: Any) -> tuple[NDArray[np.float64], list[str]] | None:
-    """The numbers of a target of several columns, a row at a time, and their names."""
-    values = np.asarray(y.toarray() if sp.issparse(y) else y)
-    if values.ndim != 2 or values.shape[1] < 2:
+def shape_of(y: Any) -> tuple[Any, ...]:
+    return tuple(y.shape if hasattr(y, "shape") else np.asarray(y).shape)
+
+
+def target_names(y: Any) -> list[str] | None:
+    """Those of a target of several columns."""
+    shape = shape_of(y)
+    if len(shape) != 2 or shape[1] < 2:
         return None
-    names = _frames.column_names(y) if _frames.is_frame(y) else [f"y{index}" for index in range(values.shape[1])]
-    flat = numbers(values.reshape(-1), "y")
-    return None if flat is None else (flat, [str(name) for name in names])
+    return [str(name) for name in column_names(y) or (f"y{index}" for index in range(shape[1]))]
 
 
-def batch(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    offset: Any,
-    classify: bool,
-    roles: Mapping[str, str] | None = None,
-    least_rows: int = 1,
-    several: bool = False,
-) -> tuple[tuple[Any, ...], NDArray[Any] | None]:
-    """What the engine takes, and the labels of a classifier's target. `several` lets `y` have more columns than one."""
-    features, _ = table(X, roles, least_rows)
-    targets = _several(y) if several else None
-    target, labels = classes(y) if classify else (targets or numbers(_vector(y), "y"), None)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(len(targets[0]) // len(targets[1]) if targets else len(_vector(y)), sample_weight)
-    return (features, target, numbers(sample_weight, "sample_weight"), numbers(offset, "offset"), []), labels
+def several_targets(y: Any) -> NDArray[np.float64] | None:
+    """Their numbers, a row at a time."""
+    return numbers(np.asarray(y.toarray() if sp.issparse(y) else y).reshape(-1), "y")
+
+
+def label_type(y: Any) -> Any:
+    """That of a target which is not to be computed."""
+    dtype = getattr(y, "dtype", None) if is_dask(y) else np.asarray(y).dtype
+    return dtype if isinstance(dtype, np.dtype) else getattr(dtype, "numpy_dtype", object)

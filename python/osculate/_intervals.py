@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _settings
 from ._base import TableEstimator
+from ._batches import by_part
 
 
 class Intervals(TableEstimator):
@@ -16,17 +18,16 @@ class Intervals(TableEstimator):
         """The lower and upper end, for each row, of an interval that covers its `kind` with the chance `level`.
 
         The kind is "mean", which for a classifier is the chance of the last of two classes, or "prediction" for a new
-        observation. A kernel model has only the second. A linear or kernel model must be fitted with `intervals=True`.
+        observation. Kernel models and neurons have only the second. All but additive models must be fitted with
+        `intervals=True`.
         """
-        model, level, kind = self._current(), _settings.number("level", level), _settings.word("kind", kind)
-        table, _ = _inputs.table(_inputs.local(X), self._roles())
+        check_is_fitted(self)
+        level, kind = _settings.number("level", level), _settings.word("kind", kind)
+        return np.concatenate(by_part(Intervals._intervals, self, X, offset=offset, level=level, kind=kind))
+
+    def _intervals(self, X: Any, offset: Any, level: float, kind: str) -> NDArray[np.float64]:
+        table, _ = _inputs.table(X, self._roles())
         self._check_width(table)
-        offsets = _inputs.numbers(_inputs.local(offset), "offset")
-        ends, unseen = model.predict_interval(table, offsets, level, kind)
+        ends, unseen = self._current().predict_interval(table, _inputs.numbers(offset, "offset"), level, kind)
         self._warn_of_unseen(unseen)
         return ends.reshape(-1, 2)
-
-
-class OptionalIntervals(Intervals):
-    # For pickles from before it was a parameter.
-    intervals: bool = False

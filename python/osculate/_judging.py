@@ -1,33 +1,61 @@
 """The figures of `osculate evaluate`, for an estimator."""
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _frames, _inputs, _native
+from ._batches import by_part
 
 
-def _grouping(X: Any, by: Any) -> tuple[Any, ...]:
+def _grouping(X: Any, by: Any, name: str) -> tuple[Any, ...]:
     """A column of a frame by its name, or a value for each row."""
     if isinstance(by, str):
         names = [str(name) for name in _frames.column_names(X)] if _frames.is_frame(X) else []
         if by not in names:
             raise ValueError(f"by names the column '{by}', which X does not have")
         return next(column for column in _frames.columns(X, {by: "group"}) if column[0] == by)
-    values = np.asarray(_inputs.local(by))
+    values = np.asarray(by)
     if values.ndim != 1:
         raise ValueError(f"by must be the name of a column or a value for each row, not of shape {values.shape}")
-    name = str(getattr(by, "name", None) or "group")
     if values.dtype.kind in "biuf":
         return name, _inputs.numbers(values, "by"), False
     levels, codes = np.unique(values.astype(str), return_inverse=True)
     return name, codes.astype(np.uint32), levels.tolist(), False
 
 
+def _full(
+    estimator: "Judged", X: Any, y: Any, sample_weight: Any, offset: Any, by: Any, name: str, against: "Judged | None"
+) -> _native.Evaluation:
+    other = None if against is None else (against._current(), against._batch(X, y, sample_weight, offset))
+    grouping = None if by is None else _grouping(X, by, name)
+    return _native.Evaluation.full(estimator._current(), estimator._batch(X, y, sample_weight, offset), grouping, other)
+
+
+def _unranked(estimator: "Judged", X: Any, y: Any, sample_weight: Any, offset: Any) -> _native.Evaluation:
+    return _native.Evaluation.unranked(estimator._current(), estimator._batch(X, y, sample_weight, offset))
+
+
+def _total(parts: list[_native.Evaluation]) -> _native.Evaluation:
+    for later in parts[1:]:
+        parts[0].absorb(later)
+    return parts[0]
+
+
+def explained_deviance(estimator: "Judged", X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+    model = estimator._current()
+    parts = by_part(_unranked, estimator, X, y=estimator._target(X, y), sample_weight=sample_weight, offset=offset)
+    return _total(parts).explained_deviance(model)
+
+
 class Judged:
     def _current(self) -> _native.Model:
+        raise NotImplementedError
+
+    def _target(self, X: Any, y: Any) -> Any:
         raise NotImplementedError
 
     def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
@@ -51,6 +79,8 @@ class Judged:
         if against is not None and not isinstance(against, Judged):
             raise TypeError(f"against must be a fitted Osculate estimator of tables, not {type(against).__name__}")
         model = self._current()
-        other = None if against is None else (against._current(), against._batch(X, y, sample_weight, offset))
-        grouping = None if by is None else _grouping(_inputs.local(X), by)
-        return json.loads(model.judge(self._batch(X, y, sample_weight, offset), grouping, other))
+        # The name of a Dask array is that of its task.
+        name = getattr(by, "name", None) if hasattr(by, "index") or not _inputs.is_dask(by) else None
+        evaluate = partial(_full, name=str(name or "group"), against=against)
+        parts = by_part(evaluate, self, X, y=self._target(X, y), sample_weight=sample_weight, offset=offset, by=by)
+        return json.loads(_total(parts).judgement(model))

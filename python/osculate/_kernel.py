@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _settings
-from ._base import Classifier, LossRegressor, NamedCoefficients
-from ._intervals import OptionalIntervals
+from ._base import Classifier, NamedCoefficients, Regressor
+from ._intervals import Intervals
 
 # Wider centres that are mostly zeros are given as a sparse matrix.
 _WIDEST_DENSE = 2000
 
 
-class _Kernel(NamedCoefficients, OptionalIntervals):
+class _Kernel(NamedCoefficients, Intervals):
     _kind = "kernel"
     _coefficients = "dual_coef_"
 
@@ -35,9 +35,10 @@ class _Kernel(NamedCoefficients, OptionalIntervals):
         """The gamma that was used, or one for each column. It is 1 in the coordinates of a learned kernel."""
         check_is_fitted(self)
         settings = json.loads(self._model.settings())
-        if settings.get("column_gammas"):
-            return np.array(settings["column_gammas"])
-        return 1.0 if settings["kernel"] == "auto" else settings["gamma"]["value"]
+        if settings["kernel"] == "auto":
+            return 1.0
+        gamma = settings["gamma"]
+        return np.array(gamma["by_column"]) if "by_column" in gamma else gamma["value"]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -60,15 +61,13 @@ class _Kernel(NamedCoefficients, OptionalIntervals):
         if not drawn and not automatic:
             _settings.warn_if_idle("n_centers", self.n_centers != np.shape(self.centers)[0], "when centers are given")
         gamma: Any = "median" if self.gamma is None else self.gamma
-        by_column = [_settings.number("gamma", each) for each in gamma] if np.ndim(gamma) == 1 else []
-        if by_column:
-            gamma = "median"
+        if np.ndim(gamma) == 1 and len(gamma):
+            gamma = {"by_column": [_settings.number("gamma", each) for each in gamma]}
         elif not (isinstance(gamma, str) and gamma in ("median", "scale", "auto")):
             gamma = {"value": _settings.number("gamma", gamma, ("scale", "auto"))}
         return {
             "kernel": kernel,
             "gamma": gamma,
-            "column_gammas": by_column,
             "degree": _settings.count("degree", self.degree),
             "coef0": _settings.number("coef0", self.coef0),
             "n_centers": None if automatic else _settings.count("n_centers", self.n_centers),
@@ -106,10 +105,15 @@ class KernelClassifier(Classifier, _Kernel):
         coef0: float = 1,
         n_centers: int | str = "auto",
         centers: Any = "uniform",
+        formula: str | None = None,
+        crosses: Sequence[tuple[Any, Any]] | None = None,
+        hash_bits: int | None = None,
+        reference: Mapping[Any, Any] | None = None,
         alpha: float | str | Sequence[float] = "auto",
         solver: str = "newton",
         standardize: bool = True,
         tol: float = 5e-3,
+        link: str | None = None,
         ordinal: bool | Sequence[Any] = False,
         class_weight: Mapping[Any, float] | str | None = None,
         max_iter: int | None = None,
@@ -128,7 +132,7 @@ class KernelClassifier(Classifier, _Kernel):
         return self._kernel_settings() | _settings.classification_loss(self.ordinal)
 
 
-class KernelRegressor(LossRegressor, _Kernel):
+class KernelRegressor(Regressor, _Kernel):
     """Kernel regression. The losses, `clip` and `y` are as in `GLMRegressor`, and the rest as in `KernelClassifier`."""
 
     _takes_several_targets = True
@@ -137,6 +141,7 @@ class KernelRegressor(LossRegressor, _Kernel):
         self,
         *,
         loss: str = "squared",
+        link: str | None = None,
         power: float = 1.5,
         scale: float = 1.0,
         theta: float | str = "auto",
@@ -148,6 +153,10 @@ class KernelRegressor(LossRegressor, _Kernel):
         coef0: float = 1,
         n_centers: int | str = "auto",
         centers: Any = "uniform",
+        formula: str | None = None,
+        crosses: Sequence[tuple[Any, Any]] | None = None,
+        hash_bits: int | None = None,
+        reference: Mapping[Any, Any] | None = None,
         alpha: float | str | Sequence[float] = "auto",
         solver: str = "newton",
         standardize: bool = True,

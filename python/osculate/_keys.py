@@ -1,5 +1,6 @@
 """Groups, times and clusters: a value for each row that ties rows together, and is not a feature."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -29,6 +30,6 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
     return _frames._categories(name, codes, levels, False)
 
 
-def with_keys(batch: tuple[Any, ...], **keys: Any) -> tuple[Any, ...]:
-    """The batch with those of `groups`, `times` and `cluster` that are not None."""
-    return *batch[:-1], [_column(name, _inputs.local(values)) for name, values in keys.items() if values is not None]
+def columns(keys: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    """Those of `groups`, `times` and `cluster` that are not None."""
+    return [_column(name, values) for name, values in keys.items() if values is not None]

@@ -6,9 +6,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _keys, _settings
-from ._base import Classifier, LossRegressor, NamedCoefficients
-from ._intervals import OptionalIntervals
+from . import _inputs, _settings
+from ._base import Classifier, NamedCoefficients, Regressor
+from ._batches import computed
+from ._intervals import Intervals
 from ._report import Summary
 from ._terms import SumOfTerms
 
@@ -19,7 +20,7 @@ _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 _advised: set[str] = set()
 
 
-class _Linear(NamedCoefficients, SumOfTerms, OptionalIntervals):
+class _Linear(NamedCoefficients, SumOfTerms, Intervals):
     _kind = "linear"
 
     preconditioner: str
@@ -29,12 +30,7 @@ class _Linear(NamedCoefficients, SumOfTerms, OptionalIntervals):
         preconditioner = _settings.word("preconditioner", self.preconditioner)
         _settings.warn_if_idle("preconditioner", preconditioner != "auto" and "newton" not in solver, f"with {solver}")
         standardize = _settings.flag("standardize", self.standardize)
-        return {
-            "solver": solver,
-            "preconditioner": preconditioner,
-            "standardize": standardize,
-            "formula": self._formula(),
-        }
+        return {"solver": solver, "preconditioner": preconditioner, "standardize": standardize}
 
     def summary(
         self,
@@ -51,9 +47,13 @@ class _Linear(NamedCoefficients, SumOfTerms, OptionalIntervals):
         for any dependence among the rows that share one.
         """
         model, errors = self._current(), _settings.standard_errors(robust)
-        return Summary(
-            *model.summarize(_keys.with_keys(self._batch(X, y, sample_weight, offset), cluster=cluster), errors)
-        )
+        y = self._target(X, y)
+        columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "cluster": cluster}
+        if _inputs.is_dask(X):
+            data = self._workers(X, columns, self._reader(y, self._roles()))
+        else:
+            data = self._batch(X, **computed(columns))
+        return Summary(*model.summarize(data, errors))
 
 
 class LogisticRegression(Classifier, _Linear):
@@ -65,6 +65,10 @@ class LogisticRegression(Classifier, _Linear):
     alpha : in place of C, the penalty on the mean loss. "auto" or a sequence chooses it (see `alpha_` and `path_`).
     l1_ratio : the L1 share of the penalty.
     formula : the terms as R writes them, such as "log(income) + age*region". By default each column is one.
+    crosses : pairs of categorical columns whose combinations get coefficients too, such as [("site", "ad")].
+    hash_bits : hashes all indicators into 2^bits features, so that no list of levels is kept.
+    reference : for some categorical columns, the level that gets no coefficient, such as {"region": "north"}.
+    link : "logit" or "probit", for two classes.
     ordinal : True, or the labels in order, for proportional odds (see `thresholds_`).
     class_weight : "balanced", or a weight for each label.
     solver : "newton", "newton-path", or one of gd, nesterov, sgd, sag, saga, svrg and katyusha.
@@ -86,6 +90,10 @@ class LogisticRegression(Classifier, _Linear):
         alpha: float | str | Sequence[float] | None = None,
         l1_ratio: float | None = 0.0,
         formula: str | None = None,
+        crosses: Sequence[tuple[Any, Any]] | None = None,
+        hash_bits: int | None = None,
+        reference: Mapping[Any, Any] | None = None,
+        link: str | None = None,
         ordinal: bool | Sequence[Any] = False,
         class_weight: Mapping[Any, float] | str | None = None,
         solver: str = "newton",
@@ -135,7 +143,7 @@ class LogisticRegression(Classifier, _Linear):
         return self._linear_settings(solver) | loss | {"alpha": alpha, "l1_ratio": l1_ratio}
 
 
-class GLMRegressor(LossRegressor, _Linear):
+class GLMRegressor(Regressor, _Linear):
     """A generalised linear model of numbers. `y` may have a column for each of several targets.
 
     Parameters
@@ -143,6 +151,7 @@ class GLMRegressor(LossRegressor, _Linear):
     loss : "squared", "logcosh" or "quantile"; with a log link "poisson", "negative_binomial", "gamma" or "tweedie";
         or "binomial" for shares, with their trials as weights.
     alpha : the penalty on the mean loss. "auto" or a sequence chooses it (see `alpha_` and `path_`).
+    link : "logit" or "probit", for the binomial loss.
     power : for the Tweedie loss, from 1 to 2.
     scale : for the log-cosh loss, the residual at which it turns from squared to absolute.
     theta : for the negative binomial loss, whose variance is mean + mean^2 / theta. "auto" estimates it as `theta_`.
@@ -163,6 +172,10 @@ class GLMRegressor(LossRegressor, _Linear):
         alpha: float | str | Sequence[float] = 0.0,
         l1_ratio: float = 0.0,
         formula: str | None = None,
+        crosses: Sequence[tuple[Any, Any]] | None = None,
+        hash_bits: int | None = None,
+        reference: Mapping[Any, Any] | None = None,
+        link: str | None = None,
         power: float = 1.5,
         scale: float = 1.0,
         theta: float | str = "auto",

@@ -14,7 +14,6 @@ from ._crf import ChainCRF
 from ._kernel import KernelClassifier, KernelRegressor
 from ._linear import GLMRegressor, LogisticRegression
 from ._neuron import NeuronRegressor
-from ._settings import SEQUENCES
 from ._structure import Structure
 
 _ESTIMATORS: dict[tuple[str, bool], type[TableEstimator]] = {
@@ -26,12 +25,27 @@ _ESTIMATORS: dict[tuple[str, bool], type[TableEstimator]] = {
     ("kernel", False): KernelRegressor,
     ("neuron", False): NeuronRegressor,
 }
+# The parameters that are dicts, which a file holds as pairs.
+_MAPPINGS = ("class_weight", "monotone")
+# The engine wraps the numbers of alpha, gamma and clip in one of these.
+_TAGS = {"value", "among"}
+
+
+def _terms(settings: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that say what the features are. The engine's record of them is complete, and Python's is not."""
+    options, gamma = settings["options"], settings.get("gamma")
+    return {
+        "crosses": [tuple(pair) for pair in options["crosses"]] or None,
+        "hash_bits": options["hash_bits"],
+        "reference": dict(options["references"]) or None,
+        **({"gamma": gamma["by_column"]} if isinstance(gamma, dict) and "by_column" in gamma else {}),
+    }
 
 
 def _parameters(settings: dict[str, Any]) -> dict[str, Any]:
     """The engine's settings as Python spells them."""
     flat = settings | settings["options"]
-    flat |= {name: value["value"] for name, value in flat.items() if isinstance(value, dict) and "value" in value}
+    flat |= {name: value[tag] for name, value in flat.items() if isinstance(value, dict) for tag in _TAGS & set(value)}
     weights = flat["class_weight"]
     if isinstance(weights, dict):
         weights = [[*label.values(), weight] for label, weight in weights["given"]]
@@ -54,18 +68,17 @@ def _table_estimator(kind: str, model: _native.Model) -> TableEstimator:
     about = json.loads(model.describe())
     estimator = _ESTIMATORS[kind, bool(about["classes"])]()
     saved = json.loads(model.attribute(PYTHON) or "{}")
-    given = saved.get("parameters") or _parameters(json.loads(model.settings()))
-    known = {name: value for name, value in given.items() if name in estimator.get_params()}
-    pairs = {name: dict(value) for name, value in known.items() if isinstance(value, list) and name not in SEQUENCES}
-    estimator.set_params(**known | pairs)
-    if gammas := json.loads(model.settings()).get("column_gammas"):
-        estimator.set_params(gamma=gammas)
+    settings = json.loads(model.settings())
+    given = saved.get("parameters") or _parameters(settings)
+    pairs = {name: dict(value) for name, value in given.items() if name in _MAPPINGS and isinstance(value, list)}
+    given |= pairs | _terms(settings)
+    estimator.set_params(**{name: value for name, value in given.items() if name in estimator.get_params()})
     names = saved.get("names") or [name for name, role in model.columns() if role not in ("target", "weight")]
     values = [value for label in about["classes"] for value in label.values()]
     mixed = len({isinstance(value, str) for value in values}) > 1
     label_type = saved.get("labels") or (object if mixed else np.array(values).dtype)
     estimator._adopt(model, np.empty(0, label_type), None if about["matrix_width"] else names, {})
-    estimator._structure = Structure.of(json.loads(model.settings())["options"], model.columns())
+    estimator._structure = Structure.of(settings["options"], model.columns())
     return estimator
 
 

@@ -1,14 +1,17 @@
 """The robust single neuron."""
 
 import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from . import _frames, _inputs, _native, _settings
+from . import _inputs, _native, _settings
 from ._base import NamedCoefficients, Regressor
+from ._batches import computed
+from ._intervals import Intervals
 
 
 class Activation:
@@ -27,7 +30,7 @@ class Activation:
         return np.array(self._model.activation_knots()).reshape(-1, 2)
 
 
-class NeuronRegressor(Regressor, NamedCoefficients):
+class NeuronRegressor(Regressor, NamedCoefficients, Intervals):
     """sigma(w.x + b), fitted through a convex surrogate of its squared error that tolerates any label noise.
 
     Parameters
@@ -53,6 +56,10 @@ class NeuronRegressor(Regressor, NamedCoefficients):
         solver: str = "newton",
         alpha: float | str = 0.0,
         l1_ratio: float = 0.0,
+        formula: str | None = None,
+        crosses: Sequence[tuple[Any, Any]] | None = None,
+        hash_bits: int | None = None,
+        reference: Mapping[Any, Any] | None = None,
         clip: float | str | None = "auto",
         radius: float | None = None,
         refine: bool = True,
@@ -62,6 +69,7 @@ class NeuronRegressor(Regressor, NamedCoefficients):
         tol: float | None = None,
         max_iter: int | None = None,
         fit_intercept: bool = True,
+        intervals: bool = False,
         missing: str = "error",
         offset_column: str | None = None,
         n_jobs: int | None = None,
@@ -106,16 +114,21 @@ class NeuronRegressor(Regressor, NamedCoefficients):
         return settings
 
     def partial_fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> "NeuronRegressor":
         """Takes one SGD step on these rows, or one for each `batch_size` of them, whatever the solver."""
-        settings = json.dumps(self._neuron_settings() | {"options": _settings.options(self)})
+        settings = json.dumps(self._neuron_settings() | _settings.shared(self, _settings.options(self)))
+        rows = computed({"X": X, "y": self._target(X, y), "sample_weight": sample_weight, "offset": offset})
         if self.__sklearn_is_fitted__():
-            previous, data = self._current(), self._batch(X, y, sample_weight, offset)
+            previous, data = self._current(), self._batch(**rows)
             names = list(getattr(self, "feature_names_in_", [name for name, _ in previous.columns()])) or None
         else:
-            previous, data = None, _inputs.batch(X, y, sample_weight, offset, classify=False)[0]
-            names = _frames.column_names(X) if _frames.is_frame(X) else None
+            previous, data = None, self._reader(rows["y"])(**rows)
+            names = _inputs.column_names(X)
         model = _native.partial_fit(settings, data, previous)
         self._adopt(model, np.empty(0), names, {"n_iter_": getattr(self, "n_iter_", 0) + 1})
         return self

@@ -9,9 +9,10 @@ from typing import Any, TypeGuard
 import numpy as np
 from sklearn.utils import check_random_state
 
-from . import _inputs, _native
+from . import _frames, _inputs, _native
 
 LOSS_PARAMETERS = {name: parameters for name, (parameters, _) in _native.regression_losses()}
+_LOSS_DEFAULTS = {"power": 1.5, "scale": 1.0, "theta": None, "quantile": 0.5}
 # The parameters that may be lists.
 SEQUENCES = ("alpha", "ordinal")
 POSITIVE_LOSSES = [name for name, (_, takes_negatives) in _native.regression_losses() if not takes_negatives]
@@ -64,18 +65,32 @@ def is_sequence(value: Any) -> TypeGuard[Sequence[Any]]:
 
 
 def alpha(value: Any) -> Any:
-    return "auto" if _is_auto(value) or is_sequence(value) else {"value": number("alpha", value, ("auto",))}
+    if is_sequence(value):
+        return {"among": [number("alpha", each) for each in value]}
+    return "auto" if _is_auto(value) else {"value": number("alpha", value, ("auto",))}
 
 
 def is_zero(value: Any) -> bool:
     return isinstance(value, Real) and float(value) == 0
 
 
-def _alphas(value: Any) -> list[float]:
-    """Those to choose among, if they are given."""
-    if is_sequence(value) and not len(value):
-        raise ValueError("alpha must have at least one number to choose from")
-    return [number("alpha", each) for each in value] if is_sequence(value) else []
+def formula(value: Any) -> str | None:
+    return None if value is None else word("formula", value)
+
+
+def _crosses(value: Any) -> list[list[str]]:
+    def is_pair(each: Any) -> bool:
+        return isinstance(each, tuple | list) and len(each) == 2
+
+    if value is not None and not (isinstance(value, tuple | list) and all(map(is_pair, value))):
+        raise ValueError(f"crosses must be a list of pairs of columns, such as [('region', 'plan')], not {value!r}")
+    return [[str(left), str(right)] for left, right in value or []]
+
+
+def _references(value: Any) -> list[list[str]]:
+    if not isinstance(value, Mapping | None):
+        raise ValueError(f"reference must be a dict such as {{'region': 'north'}}, not {value!r}")
+    return [[str(column), _frames.level_name(level)] for column, level in (value or {}).items()]
 
 
 def classification_loss(ordinal: Any, otherwise: str = "cross_entropy") -> dict[str, Any]:
@@ -128,12 +143,15 @@ def regression_loss(estimator: Any) -> dict[str, Any]:
     loss = word("loss", estimator.loss, {"squared_error": "squared"})
     if loss not in LOSS_PARAMETERS:
         raise ValueError(f"loss must be one of {', '.join(LOSS_PARAMETERS)}, not {loss!r}")
-    power, scale = number("power", estimator.power), number("scale", estimator.scale)
-    warn_if_idle("power", power != 1.5 and "power" not in LOSS_PARAMETERS[loss], f"with the {loss} loss")
-    warn_if_idle("scale", scale != 1 and "scale" not in LOSS_PARAMETERS[loss], f"with the {loss} loss")
-    warn_if_idle("theta", not _is_auto(estimator.theta) and loss != "negative_binomial", f"with the {loss} loss")
-    warn_if_idle("quantile", estimator.quantile != 0.5 and loss != "quantile", f"with the {loss} loss")
-    return {"loss": loss, "power": power, "scale": scale, "clip": clip(estimator.clip)}
+    given = {
+        "power": number("power", estimator.power),
+        "scale": number("scale", estimator.scale),
+        "theta": None if _is_auto(estimator.theta) else number("theta", estimator.theta, ("auto",)),
+        "quantile": number("quantile", estimator.quantile),
+    }
+    for name, value in given.items():
+        warn_if_idle(name, value != _LOSS_DEFAULTS[name] and name not in LOSS_PARAMETERS[loss], f"with the {loss} loss")
+    return {"loss": loss, "clip": clip(estimator.clip), **given}
 
 
 def warn_if_idle(name: str, is_idle: bool, reason: str) -> None:
@@ -144,11 +162,12 @@ def warn_if_idle(name: str, is_idle: bool, reason: str) -> None:
 def options(estimator: Any) -> dict[str, Any]:
     """The settings that every estimator of tables has."""
     columns = {name: getattr(estimator, name, None) for name in ("offset_column", "exposure_column")}
-    theta, ordinal = getattr(estimator, "theta", "auto"), getattr(estimator, "ordinal", None)
+    ordinal, link = getattr(estimator, "ordinal", None), getattr(estimator, "link", None)
     return {
-        "alphas": _alphas(getattr(estimator, "alpha", None)),
-        "theta": None if _is_auto(theta) else number("theta", theta, ("auto",)),
-        "quantile": number("quantile", getattr(estimator, "quantile", 0.5)),
+        "crosses": _crosses(getattr(estimator, "crosses", None)),
+        "hash_bits": count("hash_bits", getattr(estimator, "hash_bits", None)),
+        "references": _references(estimator.reference),
+        "link": None if link is None else word("link", link),
         "order": [_inputs.label(each) for each in ordinal] if is_sequence(ordinal) else [],
         "intervals": flag("intervals", getattr(estimator, "intervals", False)),
         "fit_intercept": flag("fit_intercept", estimator.fit_intercept),
@@ -161,3 +180,8 @@ def options(estimator: Any) -> dict[str, Any]:
         "class_weight": class_weight(getattr(estimator, "class_weight", None)),
         **{name: None if column is None else str(column) for name, column in columns.items()},
     }
+
+
+def shared(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """What the settings of every estimator of tables hold, beside their own."""
+    return {"formula": formula(estimator.formula), "options": options}

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 
 from . import _frames, _inputs
 
-_OPTIONS = ("crosses", "references", "hash_bits", "positive", "weight_column", "trials_column")
+_OPTIONS = ("positive", "weight_column", "trials_column")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Models whose score is a sum of terms, which a formula may give."""
+"""Models whose score is a sum of terms."""
 
 from typing import Any
 
@@ -6,27 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from . import _frames, _inputs, _native, _settings
+from . import _inputs
 from ._base import TableEstimator
+from ._batches import by_part
 
 
 class SumOfTerms(TableEstimator):
-    formula: str | None = None
-
-    def _formula(self) -> str | None:
-        return None if self.formula is None else _settings.word("formula", self.formula)
-
-    def _target(self, X: Any, y: Any) -> Any:
-        formula = self._formula()
-        name = None if y is not None or formula is None else _native.formula_target(formula)
-        if name is None:
-            return y
-        names = list(X.columns) if _frames.is_frame(X) or (_inputs.is_dask(X) and hasattr(X, "columns")) else []
-        found = [column for column in names if str(column) == name]
-        if not found:
-            raise ValueError(f"the formula predicts '{name}', but X has no such column and y is None")
-        return X[found[0]]
-
     @property
     def term_names_(self) -> NDArray[np.object_]:
         """The name of each term of `predict_terms`."""
@@ -44,8 +29,12 @@ class SumOfTerms(TableEstimator):
 
         With `baseline_` and any offset, the terms of a row sum to its score.
         """
+        check_is_fitted(self)
+        parts = by_part(SumOfTerms._terms_of, self, X)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _terms_of(self, X: Any) -> NDArray[np.float64]:
         model = self._current()
-        X = _inputs.local(X)
         table, _ = _inputs.table(X, self._roles())
         self._check_width(table)
         rows, outputs = X.shape[0] if hasattr(X, "shape") else len(X), np.size(self.intercept_)

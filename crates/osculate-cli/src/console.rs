@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use osculate::Event;
+use osculate::{Event, Report};
 
 use crate::wording::figure;
 use crate::{Error, Result};
@@ -71,6 +71,12 @@ impl Console {
     /// Announces a decision.
     pub fn note(&self, text: &str) {
         self.remark(format!("note: {text}"), !self.quiet);
+    }
+
+    /// Passes on all that a fit has to say.
+    pub fn announce(&self, report: &Report) {
+        report.notes.iter().for_each(|note| self.note(&note.to_string()));
+        report.warnings.iter().chain(&report.message).for_each(|warning| self.warn(&warning.to_string()));
     }
 
     pub fn warn(&self, text: &str) {

@@ -7,15 +7,14 @@ pub mod allocator;
 mod commands;
 mod console;
 mod data;
-mod estimator;
 mod flags;
 mod interrupt;
-mod judgement;
 mod memory;
 mod reasons;
 mod report;
 mod saved;
 mod scoring;
+mod trial;
 mod wording;
 
 use std::ffi::OsString;
@@ -25,9 +24,6 @@ use clap::Parser;
 use commands::Cli;
 use console::Console;
 use osculate_io::{Error, Result};
-// Shared with the Python package.
-#[doc(hidden)]
-pub use {estimator::Estimator, judgement::Judgement};
 
 /// Runs a command line, whose first argument is the program's name, and returns its exit status.
 ///

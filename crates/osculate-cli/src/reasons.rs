@@ -1,10 +1,10 @@
 //! The columns of `predict --reasons`: the terms that move each row's score the most.
 
-use osculate::internal::Reason;
-use osculate::{Model, ModelKind, Predictions, Table};
+use osculate::internal::{Feature, Reason};
+use osculate::{Model, Predictions, Table};
 use osculate_io::{AtomicFile, CsvWriter};
 
-use crate::{Console, Error, Result};
+use crate::{Console, Result};
 
 pub struct Reasons<'m> {
     model: &'m Model,
@@ -17,10 +17,7 @@ pub struct Reasons<'m> {
 impl<'m> Reasons<'m> {
     /// No more than the model has terms.
     pub fn new(model: &'m Model, count: usize, console: &Console) -> Result<Self> {
-        if model.kind() == ModelKind::Kernel {
-            return Err(Error::input("--reasons needs a score that is a sum of terms, and a kernel model's is not"));
-        }
-        model.require_one_target("--reasons")?;
+        model.require(Feature::Reasons)?;
         if !model.has_term_means() {
             console.note("the model keeps no means of its terms, so contributions are measured from zero");
         }

@@ -1,36 +1,48 @@
 //! Metrics of a model on batches of rows.
 
-use osculate::{Dataset, Evaluation, Metrics, Model, Predictions};
+use osculate::internal::{Evaluation, Outcome, counted, listed};
+use osculate::{Column, Dataset, Judgement, Model, Predictions};
 
 use crate::data::{Unseen, for_model};
-use crate::wording::{counted, listed};
 use crate::{Console, Result};
 
 pub struct Scorer<'m> {
     model: &'m Model,
-    evaluation: Evaluation<'m>,
+    evaluation: Evaluation,
     unseen: Unseen,
 }
 
 impl<'m> Scorer<'m> {
     pub fn new(model: &'m Model) -> Self {
-        Self { model, evaluation: Evaluation::new(model), unseen: Unseen::default() }
+        Self::of(model, Evaluation::new(model))
+    }
+
+    pub fn of(model: &'m Model, evaluation: Evaluation) -> Self {
+        Self { model, evaluation, unseen: Unseen::default() }
     }
 
     pub fn add(&mut self, batch: &Dataset<'_>) -> osculate::Result<Predictions<'m>> {
-        let predictions = self.evaluation.add(&*for_model(batch, self.model)?)?;
+        self.add_with(&*for_model(batch, self.model)?, &[], &[])
+    }
+
+    /// Adds rows as the model takes them, with their cells to group by and the outcomes of any other model.
+    pub fn add_with(
+        &mut self,
+        batch: &Dataset<'_>,
+        by: &[&Column<'_>],
+        others: &[Outcome],
+    ) -> osculate::Result<Predictions<'m>> {
+        let predictions = self.evaluation.add(self.model, batch, by, others)?;
         self.unseen.add(&predictions);
         Ok(predictions)
     }
 
-    /// For rows whose unseen levels and labels have been warned of already.
-    pub fn finish_quietly(self) -> Result<Metrics> {
-        Ok(self.evaluation.finish()?)
-    }
-
-    pub fn finish(self, console: &Console) -> Result<Metrics> {
+    /// Unseen levels and labels are warned of on `console`, if there is one.
+    pub fn finish(self, console: Option<&Console>) -> Result<Judgement> {
+        let judgement = self.evaluation.finish(self.model)?;
+        let Some(console) = console else { return Ok(judgement) };
         self.unseen.warn(console);
-        let metrics = self.evaluation.finish()?;
+        let metrics = &judgement.metrics;
         if metrics.unseen_labels > 0 {
             let rows = counted(metrics.unseen_labels, "row");
             let example =
@@ -40,6 +52,6 @@ impl<'m> Scorer<'m> {
                 "{rows} had a label not seen in training{example}, which counts as an error; the classes are {known}"
             ));
         }
-        Ok(metrics)
+        Ok(judgement)
     }
 }

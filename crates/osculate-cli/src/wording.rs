@@ -1,6 +1,6 @@
-//! Numbers and lists as they stand in a sentence.
+//! Numbers, names and notes as the command says them.
 
-const LISTED_ITEMS: usize = 12;
+use osculate::{Report, Wording};
 
 /// A number to about five significant digits.
 pub fn figure(value: f64) -> String {
@@ -23,24 +23,13 @@ pub fn brief(value: f64) -> String {
     figure(if value.abs() >= 100.0 { value.round() } else { format!("{value:.2e}").parse().unwrap_or(value) })
 }
 
-/// Such as 1,234,567.
-pub fn grouped(count: usize) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
-}
-
-pub fn counted(count: usize, thing: &str) -> String {
-    format!("{} {thing}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
-
-/// The first few items, and a count of the rest.
-pub fn listed(mut items: impl Iterator<Item = String>) -> String {
-    let shown = items.by_ref().take(LISTED_ITEMS).collect::<Vec<_>>().join(", ");
-    match items.count() {
-        0 => shown,
-        more => format!("{shown} and {} more", grouped(more)),
-    }
-}
-
 pub fn source_name(path: &std::path::Path) -> std::borrow::Cow<'_, str> {
     path.file_name().filter(|name| *name != "-").map_or("standard input".into(), |name| name.to_string_lossy())
+}
+
+/// Settles the words of all that a report has to say.
+pub fn reword(report: &mut Report, wording: &dyn Wording) {
+    for note in report.notes.iter_mut().chain(&mut report.warnings).chain(&mut report.message) {
+        *note = note.worded(wording).into();
+    }
 }

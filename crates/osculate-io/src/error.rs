@@ -3,6 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use osculate::Wording;
+
+use crate::FlagWording;
+
 /// The result of any call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -92,6 +96,15 @@ impl Error {
         self.placed(|place| place.column = Some(name.into()))
     }
 
+    /// Adds to what bad input says.
+    #[doc(hidden)]
+    pub fn followed_by(mut self, more: &str) -> Self {
+        if let Self::Input { problem, .. } = &mut self {
+            problem.push_str(more);
+        }
+        self
+    }
+
     /// Turns a line of a chunk into a line of the file.
     pub(crate) fn after_lines(self, earlier: usize) -> Self {
         self.placed(|place| place.line = place.line.map(|line| line + earlier))
@@ -138,33 +151,21 @@ impl From<io::Error> for Error {
 impl From<osculate::Error> for Error {
     fn from(error: osculate::Error) -> Self {
         match error {
-            osculate::Error::Data { problem, row, column } => {
-                let problem = problem.replace("set missing to 'fill'", "fit with --missing fill");
+            osculate::Error::Data { problem, row, column, .. } => {
+                let problem = problem.worded(&FlagWording);
                 Self::Input { place: Place { row: row.map(|row| row + 1), column, ..Place::default() }, problem }
             }
             osculate::Error::Setting { name, problem } => {
                 let is_one_word = !name.contains(' ');
-                let name = if is_one_word { flag_for(&name) } else { name };
+                let name = if is_one_word { FlagWording.setting(&name) } else { name };
                 Self::input(format!("{name} {problem}"))
             }
-            osculate::Error::Memory(problem) => Self::input(with_flag_names(&problem) + " (--memory-limit)"),
+            osculate::Error::Memory(problem) => Self::input(problem.worded(&FlagWording) + " (--memory-limit)"),
             osculate::Error::System(problem) => Self::System(problem),
             osculate::Error::Cancelled => Self::Cancelled,
             other => Self::input(other.to_string()),
         }
     }
-}
-
-fn flag_for(setting: &str) -> String {
-    format!("--{}", setting.trim_end_matches("_column").replace('_', "-"))
-}
-
-/// Respells, as flags, the settings that a message from the core names as Python does.
-pub fn with_flag_names(message: &str) -> String {
-    let settings = ["max_iter", "n_centers", "l1_ratio", "memory_limit", "learning_rate", "batch_size", "hash_bits"];
-    settings
-        .iter()
-        .fold(message.into(), |text, setting| text.replace(&format!(" {setting}"), &format!(" {}", flag_for(setting))))
 }
 
 /// Text from a file, made short and safe for a terminal.

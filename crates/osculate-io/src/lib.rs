@@ -19,6 +19,7 @@ mod budget;
 mod cells;
 mod description;
 mod error;
+mod flag_wording;
 mod folders;
 mod formats;
 mod level_count;
@@ -44,10 +45,10 @@ pub use reader::Reader;
 #[doc(hidden)]
 pub use {
     description::Description,
-    error::with_flag_names,
+    flag_wording::FlagWording,
     level_count::LevelCounts,
     model_file::load_model_bytes,
     output::{AtomicFile, CsvWriter, Spill, check_output},
     sequences::{SequenceFormat, SequenceOptions, SequenceReader, Token},
-    text::TextLines,
+    text::{RememberedEncoding, TextLines},
 };

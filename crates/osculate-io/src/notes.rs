@@ -1,6 +1,7 @@
 //! The decisions made while reading, and what is worth pointing out in the data.
 
 use foldhash::{HashMap, HashSet};
+use osculate::internal::{counted, listed};
 use osculate::{Column, Table, Values};
 
 use crate::error::quoted;
@@ -11,7 +12,6 @@ const WATCHED_CELLS: usize = 10_000;
 const WATCHED_CELL_BYTES: u64 = 250;
 /// Fewer rows than this are often all different by chance.
 const IDENTIFIER_ROWS: usize = 20;
-const NAMES_SHOWN: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Notes {
@@ -23,22 +23,11 @@ pub(crate) struct Notes {
     pub past_first_part: bool,
 }
 
-pub(crate) fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
-}
-
-fn listed(items: &[String]) -> String {
-    match items.len().saturating_sub(NAMES_SHOWN) {
-        0 => items.join(", "),
-        more => format!("{} and {more} more", items[..NAMES_SHOWN].join(", ")),
-    }
-}
-
 fn about(columns: &[String], remark: &str) -> String {
     match columns.len() {
         0 => remark.into(),
         1 => format!("column {}: {remark}", columns[0]),
-        _ => format!("columns {}: {remark}", listed(columns)),
+        _ => format!("columns {}: {remark}", listed(columns.iter().cloned())),
     }
 }
 
@@ -97,7 +86,7 @@ impl Notes {
         let counts: Vec<String> = gaps().map(|watch| format!("{} in {}", watch.missing, quoted(&watch.name))).collect();
         if !counts.is_empty() {
             let total = counted(gaps().map(|watch| watch.missing).sum(), "missing cell");
-            notes.push(format!("{total}: {}", listed(&counts)));
+            notes.push(format!("{total}: {}", listed(counts.into_iter())));
         }
         for watch in &self.columns {
             if let Some((one, other)) = &watch.case_twins {

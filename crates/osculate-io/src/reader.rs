@@ -14,7 +14,7 @@ use crate::formats::{self, Context, Schema, Source};
 use crate::level_count::LevelCounts;
 use crate::selection::Kind;
 use crate::text::Workers;
-use crate::{Batch, Description, Error, Place, ReadOptions, Result, limits, part_kinds, parts};
+use crate::{Batch, Description, Error, Place, ReadOptions, RememberedEncoding, Result, limits, part_kinds, parts};
 
 /// While streaming, older jumps between rows and lines are forgotten.
 const REMEMBERED_JUMPS: usize = 1 << 18;
@@ -90,6 +90,12 @@ impl Reader {
     pub fn description(&self) -> Description {
         let numbered_columns = self.schema.numbered.then_some(self.schema.names.len());
         Description { index_base: self.schema.index_base, numbered_columns, ..self.context.description.clone() }
+    }
+
+    /// The encoding, if it is only that of the training file.
+    #[doc(hidden)]
+    pub fn remembered_encoding(&self) -> Option<&RememberedEncoding> {
+        self.context.remembered.as_ref()
     }
 
     /// Each column so far in which a usual word for missing was a category, with that word.

@@ -1,15 +1,57 @@
 //! Both ends of a cluster whose transport is Python's.
 
 use osculate::internal::{self, Cluster};
+use osculate::{Data, Dataset};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyTuple};
 
 use crate::arrays::Batch;
 use crate::errors::{Raised, to_python};
 
-pub struct Workers<'a> {
-    pub object: &'a Py<PyAny>,
-    pub raised: &'a Raised,
+/// A batch, or an object with a cluster's two methods.
+pub enum AnyData<'py> {
+    Batch(Box<Batch<'py>>),
+    Cluster(Py<PyAny>),
+}
+
+/// The same, in a form that needs no GIL.
+pub enum Source<'a> {
+    Dataset(Box<Dataset<'a>>),
+    Cluster(&'a Py<PyAny>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for AnyData<'py> {
+    type Error = PyErr;
+
+    fn extract(data: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        match data.is_instance_of::<PyTuple>() {
+            true => Ok(Self::Batch(Box::new(data.extract()?))),
+            false => Ok(Self::Cluster(data.to_owned().unbind())),
+        }
+    }
+}
+
+impl AnyData<'_> {
+    pub fn source(&self) -> PyResult<Source<'_>> {
+        match self {
+            Self::Batch(batch) => Ok(Source::Dataset(Box::new(batch.dataset()?))),
+            Self::Cluster(object) => Ok(Source::Cluster(object)),
+        }
+    }
+}
+
+impl Source<'_> {
+    pub fn with<T>(&self, raised: &Raised, body: impl FnOnce(Data<'_>) -> T) -> T {
+        match self {
+            Self::Dataset(dataset) => body(Data::Dataset(dataset)),
+            Self::Cluster(object) => body(Data::Cluster(&Workers { object, raised })),
+        }
+    }
+}
+
+struct Workers<'a> {
+    object: &'a Py<PyAny>,
+    raised: &'a Raised,
 }
 
 impl Cluster for Workers<'_> {

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 pub fn to_python(error: Error) -> PyErr {
     match error {
-        Error::Memory(message) => PyMemoryError::new_err(message),
+        Error::Memory(message) => PyMemoryError::new_err(message.to_string()),
         Error::System(message) => PyOSError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         other => PyValueError::new_err(other.to_string()),

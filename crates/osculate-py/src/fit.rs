@@ -1,21 +1,20 @@
 //! Fitting, from settings given as JSON.
 
-use osculate::{Data, ModelKind, NeuronSettings, Run};
-use osculate_cli::Estimator;
+use osculate::{Centers, Estimator, ModelKind, NeuronSettings, Run};
 use pyo3::prelude::*;
 
 use crate::arrays::{AnyTable, Batch};
-use crate::cluster::Workers;
+use crate::cluster::AnyData;
 use crate::errors::{from_json, to_json, to_python, watched};
 use crate::model::Model;
 
-/// Returns the model, and the report as JSON. `data` is a batch, or an object with a cluster's two methods.
+/// Returns the model, and the report as JSON.
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
     kind: &str,
     settings: &str,
-    data: &Bound<'_, PyAny>,
+    data: AnyData<'_>,
     centers: Option<AnyTable<'_>>,
     warm_start: Option<&Model>,
     on_step: Option<Py<PyAny>>,
@@ -28,17 +27,14 @@ pub fn fit(
     };
     if let (Estimator::Kernel(settings), Some(centers)) = (&mut settings, centers) {
         let table = centers.table()?;
-        settings.given_centers = Some(table.take(&(0..table.rows()).collect::<Vec<_>>()));
+        settings.centers = Centers::Given(table.take(&(0..table.rows()).collect::<Vec<_>>()));
     }
-    let batch = data.is_instance_of::<pyo3::types::PyTuple>().then(|| data.extract::<Batch<'_>>()).transpose()?;
-    let (dataset, object) = (batch.as_ref().map(Batch::dataset).transpose()?, data.clone().unbind());
+    let data = data.source()?;
     let (model, report) = watched(py, on_step, |observer, raised| {
-        let workers = Workers { object: &object, raised };
-        let data = dataset.as_ref().map_or(Data::Cluster(&workers), Data::Dataset);
         let mut run = Run::default();
         run.observer = Some(&mut *observer);
         run.warm_start = warm_start.map(|model| &model.0);
-        settings.fit(data, run)
+        data.with(raised, |data| settings.fit_with(data, run))
     })?;
     Ok((Model(model), to_json(&report)?))
 }

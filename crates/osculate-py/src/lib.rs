@@ -4,6 +4,7 @@ mod arrays;
 mod cluster;
 mod crf;
 mod errors;
+mod evaluation;
 mod export;
 mod fit;
 mod model;
@@ -47,8 +48,8 @@ fn all_threads() -> usize {
 /// Each loss for numbers, with the parameters that it reads and whether it takes negative targets.
 #[pyfunction]
 fn regression_losses() -> Vec<(&'static str, (&'static [&'static str], bool))> {
-    let losses = osculate::Loss::all().filter(|loss| !loss.classifies());
-    losses.map(|loss| (loss.name(), (loss.parameters(), loss.takes_negatives()))).collect()
+    let losses = osculate::Loss::all(Default::default()).filter(|loss| !loss.classifies());
+    losses.map(|loss| (loss.name(), (loss.setting_names(), loss.takes_negatives()))).collect()
 }
 
 #[pymodule]
@@ -57,6 +58,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", osculate::VERSION)?;
     module.add_class::<model::Model>()?;
     module.add_class::<cluster::Shard>()?;
+    module.add_class::<evaluation::Evaluation>()?;
     module.add_class::<crf::Crf>()?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit::partial_fit, module)?)?;

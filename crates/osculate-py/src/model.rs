@@ -1,14 +1,13 @@
 //! A fitted model of tables.
 
 use numpy::{IntoPyArray, PyArray1};
-use osculate::internal::{Contest, Edited};
-use osculate::{Dataset, Evaluation, Loss};
-use osculate_cli::Judgement;
-use pyo3::exceptions::PyValueError;
+use osculate::Loss;
+use osculate::internal::Edited;
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::arrays::{AnyColumn, AnyTable, Batch, Numbers};
+use crate::arrays::{AnyTable, Numbers};
+use crate::cluster::AnyData;
 use crate::errors::{to_json, to_python, watched};
 
 type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
@@ -36,9 +35,9 @@ impl Model {
     /// JSON.
     fn describe(&self) -> PyResult<String> {
         let model = &self.0;
-        let thetas = (0..model.target_names().len()).filter(|_| model.loss() == Loss::NegativeBinomial);
+        let thetas = (0..model.target_names().len()).filter(|_| matches!(model.loss(), Loss::NegativeBinomial { .. }));
         to_json(&json!({
-            "loss": model.loss(),
+            "loss": model.loss().name(),
             "classes": model.classes(),
             "matrix_width": model.matrix_width(),
             "theta": model.theta(),
@@ -153,23 +152,6 @@ impl Model {
         to_json(&self.0.shapes())
     }
 
-    /// With several targets, it is the mean of theirs.
-    fn explained_deviance(&self, py: Python<'_>, batch: Batch<'_>) -> PyResult<f64> {
-        let (data, count) = (batch.dataset()?, self.0.target_names().len());
-        if data.target_names().len() != count {
-            let (given, fitted) = (data.target_names().len().max(1), count.max(1));
-            return Err(PyValueError::new_err(format!("y has {given} targets, but the model was fitted to {fitted}")));
-        }
-        let explained = |model: &osculate::Model, data: &Dataset<'_>| {
-            let mut evaluation = Evaluation::new(model).unranked();
-            let metrics = evaluation.add(data).and_then(|_| evaluation.finish())?;
-            Ok(metrics.get("explained_deviance").unwrap_or(f64::NEG_INFINITY))
-        };
-        let each = || (0..count).filter_map(|index| self.0.for_target(index).zip(data.for_target(index)));
-        let mean = || each().map(|(model, data)| Ok(explained(&model, &data)? / count as f64)).sum();
-        py.detach(|| if count == 0 { explained(&self.0, &data) } else { mean() }).map_err(to_python)
-    }
-
     /// The two ends for each row in turn.
     fn predict_interval<'py>(
         &self,
@@ -188,32 +170,6 @@ impl Model {
         Ok((ends.into_flattened().into_pyarray(py), unseen))
     }
 
-    /// What `osculate evaluate --json` prints. The other model comes with the same rows, as it reads them.
-    fn judge(
-        &self,
-        py: Python<'_>,
-        batch: Batch<'_>,
-        by: Option<AnyColumn<'_>>,
-        against: Option<(PyRef<'_, Self>, Batch<'_>)>,
-    ) -> PyResult<String> {
-        let (model, data, by) = (&self.0, batch.dataset()?, by.as_ref().map(AnyColumn::column).transpose()?);
-        let against =
-            against.as_ref().map(|(other, batch)| batch.dataset().map(|data| (&other.0, data))).transpose()?;
-        let judge = || {
-            let mut judgement = Judgement::from(model.evaluate(&data)?);
-            if let Some(column) = by {
-                judgement.by.push((column.name.clone(), model.evaluate_by(&data, &column)?));
-            }
-            if let Some((other, rows)) = against {
-                let mut contest = Contest::new(model, other)?;
-                contest.add(&data, &model.outcomes(&data)?, &other.outcomes(&rows)?)?;
-                judgement.against = Some((other.kind().to_string(), contest.finish()?));
-            }
-            Ok(judgement.to_json(model))
-        };
-        py.detach(judge).map_err(to_python)
-    }
-
     fn with_threshold(&self, threshold: Option<f64>) -> PyResult<Self> {
         let mut model = self.0.clone();
         model.set_threshold(threshold).map_err(to_python)?;
@@ -224,14 +180,14 @@ impl Model {
     fn summarize<'py>(
         &self,
         py: Python<'py>,
-        batch: Option<Batch<'_>>,
+        data: Option<AnyData<'_>>,
         errors: &str,
     ) -> PyResult<(String, String, Array<'py>)> {
-        let summary = match batch.as_ref().map(Batch::dataset).transpose()? {
-            Some(data) => py.detach(|| self.0.summarize_with(&data, errors.parse()?)),
-            None => self.0.kept_summary(),
+        let errors = errors.parse().map_err(to_python)?;
+        let summary = match data.as_ref().map(AnyData::source).transpose()? {
+            Some(data) => watched(py, None, |_, raised| data.with(raised, |data| self.0.summarize_with(data, errors)))?,
+            None => self.0.kept_summary().map_err(to_python)?,
         };
-        let summary = summary.map_err(to_python)?;
         let all = json!({ "table": summary, "z": summary.z(), "p_value": summary.p_value(), "lower": summary.lower(), "upper": summary.upper() });
         Ok((to_json(&all)?, summary.to_string(), summary.covariance.into_pyarray(py)))
     }

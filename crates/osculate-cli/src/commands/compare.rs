@@ -4,16 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args};
-use osculate::internal::{Course, Race, Standings, Test, takes_l1};
+use osculate::internal::{Feature, Race, Standings, Test, counted};
 use osculate::{Model, Solver, Status};
-use osculate_io::{check_output, with_flag_names};
+use osculate_io::check_output;
 
 use crate::data::{Rows, TempStore, Testing, Training};
-use crate::estimator::Estimator;
 use crate::flags::{self, ModelFlags, NEURON, ReadFlags, ResourceFlags, choice};
 use crate::report::race::Results;
 use crate::scoring::Scorer;
-use crate::wording::{counted, source_name};
+use crate::wording::source_name;
 use crate::{Console, Error, Result, saved};
 
 const DEFAULT_PASSES: f64 = 100.0;
@@ -31,7 +30,7 @@ Every solver starts from the model with no features. It stops at an excess of --
 pub struct Compare {
     /// CSV, Parquet, .xlsx or LIBSVM; a folder or quoted glob of parts; or - for standard input
     data: PathBuf,
-    /// The solvers, separated by commas [default: all that take the penalty]
+    /// The solvers, separated by commas [default: all that can fit the model]
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = choice::<Solver>(Solver::NAMES))]
     solvers: Vec<Solver>,
     /// The passes over the data that each solver may make [default: 100, unless --max-seconds is given]
@@ -78,23 +77,15 @@ impl Compare {
         let flags = (&self.model, &self.reading, &self.resources);
         let training = Training::load(&self.data, testing.unwrap_or(Testing::None), flags, &store, console)?;
 
-        let (course, loss) = match &training.estimator {
-            Estimator::Linear(settings) => (Course::Linear(settings), settings.loss),
-            Estimator::Kernel(settings) => (Course::Kernel(settings), settings.loss),
-            Estimator::Additive(_) => {
-                return Err(Error::input("compare has no race for --additive, which only Newton fits"));
-            }
-            Estimator::Neuron(_) => return Err(no_neurons()),
-        };
-        let standings = self.race(course, &training, console)?;
+        let mut standings = self.race(&training, console)?;
+        training.rows.restate(&mut standings.reference);
         let reference = &standings.reference;
-        reference.notes.iter().for_each(|note| console.note(note));
-        reference.warnings.iter().for_each(|warning| console.warn(&with_flag_names(warning)));
+        console.announce(reference);
         if reference.status != Status::Converged {
             console.warn(&format!("the optimum is known only to {:.1e}, so small excesses are unsure", reference.gap));
         }
 
-        let results = Results { standings: &standings, loss };
+        let results = Results { standings: &standings, loss: training.loss };
         if let Some(path) = &self.report {
             let title = format!("Solvers compared on {}", source_name(&self.data));
             saved::save(path, results.page(&title, &console.remarks()).as_bytes())?;
@@ -104,14 +95,12 @@ impl Compare {
 
     fn check_flags(&self) -> Result<()> {
         if self.model.activation.is_some() {
-            return Err(no_neurons());
+            return Err(Error::input("--activation has no effect on a race, which is for convex problems"));
         }
         if self.model.solver != Solver::Newton {
             return Err(Error::input("--solver has no effect on a race: list the solvers with --solvers"));
         }
-        if self.model.clip.is_some_and(|clip| clip != osculate::Clip::Off) {
-            return Err(Error::input("--clip has no effect on a race, which fits the labels as they are"));
-        }
+        self.model.uses().with(Feature::Race).check()?;
         if self.model.max_iter.is_some() {
             return Err(Error::input("--max-iter has no effect on a race: use --max-passes or --max-seconds"));
         }
@@ -129,13 +118,13 @@ impl Compare {
     fn entrants(&self) -> Vec<Solver> {
         if self.solvers.is_empty() {
             let all = Solver::NAMES.iter().filter_map(|name| name.parse().ok());
-            return all.filter(|&solver| self.model.l1_ratio == 0.0 || takes_l1(solver)).collect();
+            return all.filter(|&solver| self.model.uses().with_solver(solver).check().is_ok()).collect();
         }
         let firsts = self.solvers.iter().enumerate().filter(|&(at, solver)| !self.solvers[..at].contains(solver));
         firsts.map(|(_, &solver)| solver).collect()
     }
 
-    fn race(&self, course: Course<'_>, training: &Training<'_>, console: &Console) -> Result<Standings> {
+    fn race(&self, training: &Training<'_>, console: &Console) -> Result<Standings> {
         let max_passes = self.max_passes.or(self.max_seconds.is_none().then_some(DEFAULT_PASSES));
         let race = Race { solvers: self.entrants(), max_passes, max_seconds: self.max_seconds };
         // A fault in the test rows is kept whole, since only here is its file known.
@@ -150,7 +139,7 @@ impl Compare {
         });
         console.progress(format!("racing on {}", counted(training.rows.count(), "row")));
         let test = test.as_ref().map(|test| test as Test<'_>);
-        race.run(course, training.rows.data(), test, Some(&mut console.observer()))
+        race.run(&training.estimator, training.rows.data(), test, Some(&mut console.observer()))
             .map_err(|error| fault.take().unwrap_or_else(|| training.rows.locate(error)))
     }
 
@@ -160,14 +149,7 @@ impl Compare {
         model.set_threads(Some(self.resources.threads()));
         let mut scorer = Scorer::new(&model);
         rows.for_each(|batch| scorer.add(batch).map(drop))?;
-        let metrics = match console {
-            Some(console) => scorer.finish(console)?,
-            None => scorer.finish_quietly()?,
-        };
+        let metrics = scorer.finish(console)?.metrics;
         Ok(metrics.get("accuracy").map(|accuracy| 1.0 - accuracy).or(metrics.get("deviance")).unwrap_or(f64::NAN))
     }
-}
-
-fn no_neurons() -> Error {
-    Error::input("compare races linear and kernel models, so it takes no --activation")
 }

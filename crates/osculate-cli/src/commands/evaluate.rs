@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use osculate::internal::find_column;
+use osculate::internal::{counted, find_column};
 use osculate::{CrfModel, Model, TaggingMetrics};
 use osculate_io::check_output;
 
 use crate::data::for_each_block;
 use crate::flags::{self, Given, ReadFlags, ResourceFlags, SequenceFlags};
-use crate::judgement::Trial;
 use crate::report::model_page::ModelPage;
 use crate::report::sample::Sample;
 use crate::report::{crf, targets, text};
 use crate::saved::{self, Saved};
-use crate::wording::{counted, source_name};
+use crate::trial::Trial;
+use crate::wording::source_name;
 use crate::{Console, Error, Result};
 
 const EXAMPLES: &str = "\
@@ -77,7 +77,7 @@ impl Evaluate {
     fn evaluate_crf(&self, model: &CrfModel, console: &Console) -> Result<()> {
         self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
         let mut metrics = TaggingMetrics::default();
-        for_each_block(&self.data, &self.sequences.options_for(model, &self.reading)?, |block, data| {
+        for_each_block(model, &self.data, &self.sequences.options_for(model, &self.reading)?, |block, data| {
             for (tokens, path) in block.iter().zip(model.predict_on(data, Some(self.resources.threads()))?) {
                 let actual = tokens.iter().filter_map(|token| token.label.as_deref());
                 metrics.add(actual.zip(path.iter().map(|&label| model.classes()[label].as_str())));
@@ -97,7 +97,11 @@ impl Evaluate {
         let mut sample = self.report.as_ref().map(|_| Sample::default());
         let judgement =
             trial.judge(&model, other.as_ref().map(|other| (other.0.clone(), &other.1)), sample.as_mut())?;
-        console.print(&if self.json { judgement.to_json(&model) } else { text::judgement(&model, &judgement) })?;
+        console.print(&if self.json {
+            judgement.to_json(&model).to_string()
+        } else {
+            text::judgement(&model, &judgement)
+        })?;
         let Some((path, sample)) = self.report.as_ref().zip(sample) else { return Ok(()) };
         let title = format!("{} on {}", source_name(&self.model), source_name(&self.data));
         let page = ModelPage::new(sample, counted(judgement.metrics.rows, "row"));
@@ -120,7 +124,10 @@ impl Evaluate {
         for (name, mut own) in targets::each(model) {
             own.set_threads(Some(resources.threads()));
             let judgement = trial.judge(&own, None, None)?;
-            parts.push((name, if self.json { judgement.to_json(&own) } else { text::judgement(&own, &judgement) }));
+            parts.push((
+                name,
+                if self.json { judgement.to_json(&own).to_string() } else { text::judgement(&own, &judgement) },
+            ));
         }
         console.print(&if self.json { targets::json(None, &parts) } else { targets::text(None, &parts) })
     }

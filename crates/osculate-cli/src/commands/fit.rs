@@ -3,18 +3,17 @@
 use std::path::{self, Path, PathBuf};
 
 use clap::Args;
-use osculate::{Alpha, Loss, Metrics, Model, ModelKind, Report, Run, Status};
-use osculate_io::{check_output, with_flag_names};
+use osculate::internal::counted;
+use osculate::{Estimator, Judgement, Loss, Metrics, Model, ModelKind, Report, Run, Status};
+use osculate_io::{FlagWording, check_output};
 
 use crate::data::{Rows, TempStore, Testing, Training, TrainingSequences};
-use crate::estimator::Estimator;
 use crate::flags::{self, CrfFlags, Given, ModelFlags, ReadFlags, ResourceFlags, SequenceFlags};
-use crate::judgement::Judgement;
 use crate::report::model_page::ModelPage;
 use crate::report::{crf, json, targets, text};
 use crate::saved::Saved;
 use crate::scoring::Scorer;
-use crate::wording::{counted, source_name};
+use crate::wording::{reword, source_name};
 use crate::{Console, Error, Result, saved};
 
 const NOT_CONVERGED: u8 = 3;
@@ -94,11 +93,12 @@ impl Fit {
         (settings.threads, settings.memory_limit) = (Some(self.resources.threads()), Some(solver_bytes));
         let (mut observer, mut run) = (console.observer(), Run::default());
         run.observer = Some(&mut observer);
-        let (mut model, report) = settings.fit_with(&train, run)?;
+        let (mut model, mut report) = settings.fit_with(&train, run)?;
+        reword(&mut report, &FlagWording);
         model.set_threads(settings.threads);
         self.reading.encoding.iter().for_each(|encoding| model.set_attribute(SequenceFlags::ENCODING, encoding));
         drop(train);
-        announce(&report, console);
+        console.announce(&report);
 
         let metrics = test.map(|test| model.evaluate(&test)).transpose()?;
         saved::save(&self.output, &model.to_bytes()?)?;
@@ -116,7 +116,7 @@ impl Fit {
         let earlier = self.warm_start.as_deref().map(|path| self.earlier_model(path)).transpose()?;
         let store = TempStore::new(self.resources.temp_dir.clone())?;
         let flags = (&self.model, &self.reading, &self.resources);
-        let Training { rows, test, estimator, expected, classes } =
+        let Training { rows, test, estimator, expected, classes, .. } =
             Training::load(&self.data, self.testing(), flags, &store, console)?;
         if self.threshold.is_some() && classes != 2 && self.model.positive.is_none() {
             return Err(Error::input("--threshold needs a logistic model of two classes"));
@@ -126,12 +126,12 @@ impl Fit {
         let (mut observer, mut run) = (console.observer(), Run::default());
         run.observer = Some(&mut observer);
         run.warm_start = earlier.as_ref();
-        let (mut model, mut report) = estimator.fit(rows.data(), run).map_err(|error| rows.locate(error))?;
-        rows.locate_labels(&mut report);
+        let (mut model, mut report) = estimator.fit_with(rows.data(), run).map_err(|error| rows.locate(error))?;
+        rows.restate(&mut report);
         expected.record_in(&mut model);
         model.set_threshold(self.threshold)?;
         model.set_threads(Some(self.resources.threads()));
-        announce(&report, console);
+        console.announce(&report);
 
         let page = self.report.as_ref().map(|_| ModelPage::of_fit(&model, &rows, test.as_ref()));
         // Metrics need the memory. They go first because, unlike the page's sample, they can name a bad row.
@@ -178,7 +178,7 @@ impl Fit {
 
     fn earlier_model(&self, path: &Path) -> Result<Model> {
         // The loss has no bearing on which estimator it is.
-        if !matches!(self.model.estimator(Loss::Squared), Estimator::Linear(linear) if linear.alpha != Alpha::Auto) {
+        if !matches!(self.model.estimator(Loss::Squared), Estimator::Linear(linear) if !linear.alpha.is_chosen()) {
             return Err(Error::input(
                 "--warm-start has no effect except on a linear model with a given --alpha or --C",
             ));
@@ -216,11 +216,6 @@ fn exit_status(report: &Report) -> u8 {
     if report.status == Status::Converged { 0 } else { NOT_CONVERGED }
 }
 
-fn announce(report: &Report, console: &Console) {
-    report.notes.iter().for_each(|note| console.note(note));
-    report.warnings.iter().chain(&report.message).for_each(|warning| console.warn(&with_flag_names(warning)));
-}
-
 /// `target` is the position of the model's own, if the rows have several.
 fn measure(model: &Model, test: &Rows<'_>, target: Option<usize>, console: &Console) -> Result<Metrics> {
     console.progress(format!("testing on {}", counted(test.count(), "row")));
@@ -228,5 +223,5 @@ fn measure(model: &Model, test: &Rows<'_>, target: Option<usize>, console: &Cons
     test.for_each(|batch| {
         scorer.add(target.and_then(|index| batch.for_target(index)).as_ref().unwrap_or(batch)).map(drop)
     })?;
-    scorer.finish(console)
+    Ok(scorer.finish(Some(console))?.metrics)
 }

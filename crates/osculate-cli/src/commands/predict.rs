@@ -5,15 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use osculate::internal::find_column;
+use osculate::internal::{counted, find_column};
 use osculate::{CrfModel, IntervalKind, Model, Predictions};
 use osculate_io::{AtomicFile, CsvWriter, Token, check_output};
 
-use crate::data::{Expected, Unseen, fit_width, for_each_block};
+use crate::data::{Expected, Unseen, check_levels, fit_width, for_each_block};
 use crate::flags::{self, Given, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::reasons::Reasons;
 use crate::saved::Saved;
-use crate::wording::counted;
 use crate::{Console, Error, Result, interrupt};
 
 const EXAMPLES: &str = "\
@@ -93,7 +92,7 @@ impl Predict {
             Ok(())
         };
         let threads = Some(self.resources.threads());
-        for_each_block(&self.data, &options, |block, data| {
+        for_each_block(model, &self.data, &options, |block, data| {
             let tagged = model.predict_on(data, threads)?.into_iter().zip(model.predict_marginals_on(data, threads)?);
             block.iter().zip(tagged).try_for_each(|(tokens, (path, marginals))| write(tokens, path, marginals))
         })?;
@@ -125,6 +124,7 @@ impl Predict {
         while let Some(batch) = reader.next_batch()? {
             let table = fit_width(expected.features_only(batch.table, &kept), &model);
             let predictions = model.predict(&table).map_err(|error| reader.locate(error, batch.first_row))?;
+            check_levels(&reader, &predictions)?;
             unseen.add(&predictions);
             let intervals =
                 self.interval.map(|level| model.intervals_of(&table, &predictions, level, kind)).transpose()?;

@@ -187,7 +187,11 @@ impl Expected {
         if reader.index_base().is_none() {
             self.check_numbering(reader.column_names().len()).map_err(|error| error.in_file(path))?;
             for (name, _) in columns.filter(|column| column.1 != ColumnRole::Weight) {
-                find_column(reader.column_names(), name).map_err(|error| reader.locate(error, 0))?;
+                let absent = |error| match reader.remembered_encoding() {
+                    Some(encoding) => encoding.blame(reader.locate(error, 0)),
+                    None => reader.locate(error, 0),
+                };
+                find_column(reader.column_names(), name).map_err(absent)?;
             }
         }
         Ok(reader)

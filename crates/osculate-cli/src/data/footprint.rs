@@ -1,11 +1,11 @@
 //! The memory that a model's columns and vocabulary take. For a fit, it is counted while the rows stream by.
 
+use osculate::internal::{counted, grouped};
 use osculate::{ColumnRole, Dataset, Model, Options, Target, Values};
 use osculate_io::{LevelCounts, limits};
 
 use crate::Result;
 use crate::memory::Memory;
-use crate::wording::{counted, grouped};
 
 /// A level stays in the model as a name and as a key that finds it. Each is a copy of its text too.
 const LEVEL_BYTES: u64 = 130;

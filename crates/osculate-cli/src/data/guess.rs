@@ -1,8 +1,8 @@
 //! Guesses the loss from the target, and refuses where a guess could mislead.
 
+use osculate::internal::listed;
 use osculate::{Label, Loss, Target};
 
-use crate::wording::listed;
 use crate::{Error, Result};
 
 /// Up to this many whole numbers could be classes, counts or a rating.

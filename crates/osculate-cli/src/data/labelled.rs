@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use osculate::internal::find_column;
+use osculate::internal::{counted, find_column, listed};
 use osculate::{Dataset, Target};
 use osculate_io::Reader;
 
 use super::keys::{KeyColumns, numbers};
 use super::truths::{Spelling, as_written};
-use crate::wording::{counted, listed};
 use crate::{Console, Error, Result};
 
 pub struct LabelledFile {
@@ -30,10 +29,13 @@ pub struct Labelled {
     pub positions: Vec<usize>,
 }
 
-impl Labelled {
-    pub fn take(&self, rows: &[usize]) -> Self {
-        Self { data: self.data.take(rows), positions: rows.iter().map(|&row| self.positions[row]).collect() }
-    }
+/// The rows of a batch to train on, and those that are held out.
+pub fn split(batch: &Dataset<'_>, positions: &[usize], is_held: &[bool]) -> (Labelled, Labelled) {
+    let part = |wanted: bool| {
+        let rows: Vec<usize> = (0..is_held.len()).filter(|&row| is_held[row] == wanted).collect();
+        Labelled { data: batch.take(&rows), positions: rows.iter().map(|&row| positions[row]).collect() }
+    };
+    (part(false), part(true))
 }
 
 impl LabelledFile {
@@ -80,7 +82,7 @@ impl LabelledFile {
             }
             let (table, target) = match present.len() == batch.rows {
                 true => (batch.table, target),
-                false => (batch.table.take(&present), take(target, &present)),
+                false => (batch.table.take(&present), target.take(&present)),
             };
             let positions: Vec<usize> = present.iter().map(|row| batch.first_row + row).collect();
             let data = self.keys.dataset(table, target, &self.targets);
@@ -111,11 +113,9 @@ impl LabelledFile {
 
     /// Gives the file, line and column to an error. `position` finds its row among those of the file.
     pub fn locate(&self, mut error: osculate::Error, position: impl FnOnce(usize) -> Option<usize>) -> Error {
-        if let osculate::Error::Data { problem, row, column } = &mut error {
+        if let osculate::Error::Data { row, column, is_in_target, .. } = &mut error {
             *row = row.and_then(position);
-            let is_feature = |name: &str| self.reader.column_names().iter().any(|known| known == name);
-            if column.as_deref().map_or(problem.starts_with("the target"), |name| name == "target" && !is_feature(name))
-            {
+            if *is_in_target {
                 column.clone_from(&self.target);
             }
         }
@@ -128,15 +128,5 @@ fn has_value(target: &Target<'_>, row: usize) -> bool {
         Target::Numbers(values) => !values[row].is_nan(),
         Target::Classes { codes, labels } => (codes[row] as usize) < labels.len(),
         _ => true,
-    }
-}
-
-fn take(target: Target<'static>, rows: &[usize]) -> Target<'static> {
-    match target {
-        Target::Numbers(values) => Target::Numbers(rows.iter().map(|&row| values[row]).collect()),
-        Target::Classes { codes, labels } => {
-            Target::Classes { codes: rows.iter().map(|&row| codes[row]).collect(), labels }
-        }
-        other => other,
     }
 }

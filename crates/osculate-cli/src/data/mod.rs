@@ -3,7 +3,6 @@
 mod expected;
 mod footprint;
 mod guess;
-mod holdout;
 mod keys;
 mod labelled;
 mod rows;
@@ -17,4 +16,4 @@ pub use labelled::LabelledFile;
 pub use rows::{Rows, TempStore};
 pub use sequences::{TrainingSequences, for_each_block};
 pub use training::{Testing, Training};
-pub use unseen::Unseen;
+pub use unseen::{Unseen, check_levels, check_spelling};

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use osculate::internal::{list_of_rows, row_list};
-use osculate::{Data, Dataset, Report, Spool, Store};
-use osculate_io::Spill;
+use osculate::internal::{Holdout, Spool, Store};
+use osculate::{Data, Dataset, Report, Wording};
+use osculate_io::{FlagWording, Spill};
 
-use super::labelled::{Labelled, LabelledFile};
+use super::labelled::{Labelled, LabelledFile, split};
+use crate::wording::reword;
 use crate::{Error, Result};
 
 /// A temporary file, made only if it is needed.
@@ -67,19 +68,15 @@ impl<'a> Pile<'a> {
         Ok(self.spool.push(data)?)
     }
 
-    /// Visits each batch in two parts: the rows to train on, and about that `share` to hold out. Those are whole groups,
-    /// or the latest rows.
-    pub fn split(self, share: f64, seed: u64, mut visit: impl FnMut(Labelled, Labelled) -> Result<()>) -> Result<()> {
-        let (order, mut positions, mut fault) =
-            (self.spool.positions(seed)?.unwrap_or_default(), self.positions(), None);
-        let visited = self.spool.for_each(|batch, earlier| {
+    /// Visits each batch in two parts: the rows to train on, and the whole groups or latest rows that are held out.
+    pub fn split(self, holdout: Holdout, mut visit: impl FnMut(Labelled, Labelled) -> Result<()>) -> Result<()> {
+        let mut holdout = holdout.by_keys_of((&self.spool).into())?;
+        let mut positions = self.positions();
+        let mut fault = None;
+        let visited = self.spool.for_each(&mut |batch, _| {
             let positions: Vec<usize> = positions.by_ref().take(batch.table().rows()).collect();
-            let (held, trained) = (0..positions.len()).partition(|row| f64::from(order[earlier + row]) < share);
-            let part = |rows: Vec<usize>| Labelled {
-                data: batch.take(&rows),
-                positions: rows.iter().map(|&row| positions[row]).collect(),
-            };
-            fault = visit(part(trained), part(held)).err();
+            let (trained, held) = split(batch, &positions, &holdout.of_rows(batch, false)?);
+            fault = visit(trained, held).err();
             if fault.is_some() { Err(osculate::Error::Cancelled) } else { Ok(()) }
         });
         fault.map_or(visited.map_err(Into::into), Err)
@@ -126,33 +123,30 @@ impl Rows<'_> {
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(&Dataset<'_>) -> osculate::Result<()>) -> Result<()> {
-        let in_pieces = |batch: &Dataset<'_>, _| {
+        let mut in_pieces = |batch: &Dataset<'_>, _| {
             let rows = batch.table().rows();
             if rows <= self.batch_rows {
                 return visit(batch);
             }
             (0..rows).step_by(self.batch_rows).try_for_each(|first| {
                 let piece: Vec<usize> = (first..rows.min(first + self.batch_rows)).collect();
-                visit(&batch.take(&piece)).map_err(|error| after_rows(error, first))
+                visit(&batch.take(&piece)).map_err(|error| error.after_rows(first))
             })
         };
-        self.pile.spool.for_each(in_pieces).map_err(|error| self.locate(error))
+        self.pile.spool.for_each(&mut in_pieces).map_err(|error| self.locate(error))
     }
 
-    /// Restates the rows that a report singles out: in its notes as lines, and in its lists as rows of the file, from 1.
-    pub fn locate_labels(&self, report: &mut Report) {
+    /// Puts a report in the words of the command: its notes name flags and lines, and its lists count the rows of the
+    /// file, from 1.
+    pub fn restate(&self, report: &mut Report) {
+        reword(report, self);
         for rows in [report.clipped_rows.as_mut(), Some(&mut report.dominant_rows)].into_iter().flatten() {
-            let (as_fitted, mut order) = (row_list(rows), rows.iter_mut().collect::<Vec<_>>());
+            let mut order: Vec<&mut usize> = rows.iter_mut().collect();
             order.sort_unstable();
             let mut positions = self.pile.positions().enumerate();
             for row in order {
-                *row = positions.find(|found| found.0 == *row).map_or(*row, |found| found.1);
+                *row = 1 + positions.find(|(fitted, _)| fitted == row).map_or(*row, |(_, in_file)| in_file);
             }
-            let in_file = list_of_rows(rows, |row| self.file.name_row(row));
-            for note in report.notes.iter_mut().filter(|note| !rows.is_empty() && note.contains(&as_fitted)) {
-                *note = note.replace("set clip='auto'", "give --clip auto").replace(&as_fitted, &in_file);
-            }
-            rows.iter_mut().for_each(|row| *row += 1);
         }
     }
 
@@ -162,9 +156,16 @@ impl Rows<'_> {
     }
 }
 
-fn after_rows(mut error: osculate::Error, earlier: usize) -> osculate::Error {
-    if let osculate::Error::Data { row: Some(row), .. } = &mut error {
-        *row += earlier;
+impl Wording for Rows<'_> {
+    fn setting(&self, name: &str) -> String {
+        FlagWording.setting(name)
     }
-    error
+
+    fn advice(&self, setting: &str, value: &str) -> String {
+        FlagWording.advice(setting, value)
+    }
+
+    fn row(&self, row: usize) -> String {
+        self.file.name_row(self.pile.positions().nth(row).unwrap_or(row))
+    }
 }

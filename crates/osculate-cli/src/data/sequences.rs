@@ -2,15 +2,12 @@
 
 use std::path::Path;
 
-use osculate::{Sequences, Template};
-use osculate_io::{SequenceOptions, SequenceReader, Token};
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_xoshiro::Xoshiro256PlusPlus;
+use osculate::internal::{Holdout, counted};
+use osculate::{CrfModel, Sequences, Template};
+use osculate_io::{RememberedEncoding, SequenceOptions, SequenceReader, Token};
 
 use super::Testing;
 use crate::memory::Memory;
-use crate::wording::counted;
 use crate::{Console, Error, Result};
 
 /// A holdout is drawn from this many sequences at a time, so that their text need not be kept.
@@ -42,7 +39,7 @@ impl TrainingSequences {
             console.note(&format!("reading the file as --format {}", reader.format().name()));
         }
         let fraction = if let Testing::Holdout(fraction) = testing { fraction } else { 0.0 };
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut holdout = Holdout::new(fraction, seed);
         let (mut train, mut test, mut attributes) = (Sequences::new(), Sequences::new(), 0);
         let mut store = |data: &mut Sequences, tokens: &[Token]| {
             attributes += tokens.iter().map(attribute_count).sum::<usize>();
@@ -55,20 +52,16 @@ impl TrainingSequences {
             let block: Vec<Vec<Token>> = block.collect::<Result<_>>()?;
             let Some(first) = block.first() else { break };
             options.columns = Some(first[0].columns.len());
-            let seen = train.len() + test.len() + block.len();
-            let due = ((fraction * seen as f64).round() as usize).min(seen - 1) - test.len();
-            let mut held: Vec<bool> = (0..block.len()).map(|place| place < due).collect();
-            held.shuffle(&mut random);
-            for (tokens, is_held) in block.iter().zip(held) {
+            for (tokens, is_held) in block.iter().zip(holdout.of_sequences(block.len())) {
                 store(if is_held { &mut test } else { &mut train }, tokens)?;
             }
-            console.progress(format!("read {}", counted(seen, "sequence")));
+            console.progress(format!("read {}", counted(train.len() + test.len(), "sequence")));
         }
         if train.is_empty() {
             return Err(no_tokens(path));
         }
         if let Testing::File(path) = testing {
-            for_each_sequence(path, &options, |tokens| store(&mut test, &tokens))?;
+            for_each_sequence(SequenceReader::open(path, &options)?, path, |tokens| store(&mut test, &tokens))?;
         } else if fraction > 0.0 && test.is_empty() {
             let problem =
                 format!("--holdout {fraction} of {} leaves none to test on", counted(train.len(), "sequence"));
@@ -80,11 +73,10 @@ impl TrainingSequences {
 
 /// Streams a file, which must not be empty.
 fn for_each_sequence(
+    mut reader: SequenceReader,
     path: &Path,
-    options: &SequenceOptions,
     mut visit: impl FnMut(Vec<Token>) -> Result<()>,
 ) -> Result<()> {
-    let mut reader = SequenceReader::open(path, options)?;
     visit(reader.next_sequence()?.ok_or_else(|| no_tokens(path))?)?;
     while let Some(tokens) = reader.next_sequence()? {
         visit(tokens)?;
@@ -94,12 +86,20 @@ fn for_each_sequence(
 
 /// Streams a file in blocks that are worth tagging on several threads, each as its tokens and as a model takes them.
 pub fn for_each_block(
+    model: &CrfModel,
     path: &Path,
     options: &SequenceOptions,
     mut visit: impl FnMut(&[Vec<Token>], &Sequences) -> Result<()>,
 ) -> Result<()> {
-    let (mut block, mut data) = (Vec::new(), Sequences::new());
-    for_each_sequence(path, options, |tokens| {
+    let reader = SequenceReader::open(path, options)?;
+    let remembered = reader.remembered_encoding().cloned();
+    let mut visit = |block: &[Vec<Token>], data: &Sequences| {
+        check_encoding(model, data, remembered.as_ref()).map_err(|error| error.in_file(path))?;
+        visit(block, data)
+    };
+    let mut block = Vec::new();
+    let mut data = Sequences::new();
+    for_each_sequence(reader, path, |tokens| {
         if data.tokens() >= TAGGED_TOKENS {
             visit(&std::mem::take(&mut block), &std::mem::take(&mut data))?;
         }
@@ -108,6 +108,17 @@ pub fn for_each_block(
         Ok(())
     })?;
     visit(&block, &data)
+}
+
+/// New words are usual in text, but a wrong encoding makes every word outside ASCII new.
+fn check_encoding(model: &CrfModel, data: &Sequences, remembered: Option<&RememberedEncoding>) -> Result<()> {
+    let Some(encoding) = remembered else { return Ok(()) };
+    let foreign = || data.attribute_names().filter(|name| !name.is_ascii());
+    match foreign().next() {
+        Some(name) if !foreign().any(|name| model.has_state_features(name)) => Err(encoding
+            .blame(Error::input(format!("the model knows none of the attributes outside ASCII, such as '{name}'")))),
+        _ => Ok(()),
+    }
 }
 
 fn append(data: &mut Sequences, tokens: &[Token], labelled: bool) -> Result<()> {

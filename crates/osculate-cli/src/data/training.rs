@@ -3,18 +3,17 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use osculate::internal::find_column;
-use osculate::{ClassWeight, Label, Loss};
+use osculate::internal::{Holdout, find_column};
+use osculate::{Centers, ClassWeight, Estimator, Label, Loss};
 use osculate_io::{ReadOptions, Reader};
 
 use super::footprint::Footprint;
 use super::guess::TargetProfile;
-use super::holdout::Holdout;
 use super::keys::KeyColumns;
+use super::labelled::split;
 use super::rows::Pile;
 use super::truths::Spelling;
 use super::{Expected, LabelledFile, Rows, TempStore};
-use crate::estimator::Estimator;
 use crate::flags::{CenterChoice, ModelFlags, ReadFlags, ResourceFlags};
 use crate::{Console, Error, Result};
 
@@ -30,6 +29,7 @@ pub struct Training<'a> {
     pub rows: Rows<'a>,
     pub test: Option<Rows<'a>>,
     pub estimator: Estimator,
+    pub loss: Loss,
     pub expected: Expected,
     /// How many the training rows have, or 0 for numbers.
     pub classes: usize,
@@ -58,26 +58,26 @@ impl<'a> Training<'a> {
             if let Testing::Holdout(share) = testing { Some(Holdout::new(share, flags.seed)) } else { None };
         // Groups and times can only be split once all are known.
         let is_keyed = file.keys.groups.is_some() || file.keys.times.is_some();
-        let mut unsplit = holdout.take_if(|_| is_keyed).map(|_| Pile::new(store, memory.test_rows()));
+        let mut unsplit = holdout.take_if(|_| is_keyed).map(|holdout| (Pile::new(store, memory.test_rows()), holdout));
         let (mut profile, mut first_row) = (TargetProfile::default(), None);
         while let Some(mut batch) = file.next(console)? {
             profile.add(batch.data.target());
             first_row.get_or_insert_with(|| batch.data.table().take(&[0]));
-            if let Some(unsplit) = &mut unsplit {
+            if let Some((unsplit, _)) = &mut unsplit {
                 unsplit.push(batch)?;
                 continue;
             }
             if let Some(holdout) = &mut holdout {
-                let (trained, held) =
-                    holdout.split(&batch, stated_loss.map_or(profile.suggests_classes(), Loss::classifies));
+                let by_class = stated_loss.map_or(profile.suggests_classes(), Loss::classifies);
+                let (trained, held) = split(&batch.data, &batch.positions, &holdout.of_rows(&batch.data, by_class)?);
                 test.push(held)?;
                 batch = trained;
             }
             footprint.add(&batch.data, memory)?;
             rows.push(batch)?;
         }
-        if let (Some(unsplit), Testing::Holdout(share)) = (unsplit, testing) {
-            unsplit.split(share, flags.seed, |trained, held| {
+        if let Some((unsplit, holdout)) = unsplit {
+            unsplit.split(holdout, |trained, held| {
                 footprint.add(&trained.data, memory)?;
                 rows.push(trained).and_then(|()| test.push(held))
             })?;
@@ -126,7 +126,7 @@ impl<'a> Training<'a> {
         if let (Estimator::Kernel(settings), CenterChoice::File(path)) = (&mut estimator, &flags.centers) {
             let centers = expected.open(path, options)?.read_all()?.table;
             solver = solver.take(centers.bytes() as u64, "the given centres")?;
-            settings.given_centers = Some(centers);
+            settings.centers = Centers::Given(centers);
         }
         let shared = estimator.options_mut();
         shared.target_column = target;
@@ -139,7 +139,7 @@ impl<'a> Training<'a> {
                 weights.iter_mut().for_each(|(label, _)| *label = numeric_label(&label.to_string()));
             }
         }
-        Ok(Self { rows, test, estimator, expected, classes })
+        Ok(Self { rows, test, estimator, loss, expected, classes })
     }
 }
 

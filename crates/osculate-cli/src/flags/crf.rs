@@ -34,7 +34,10 @@ impl CrfFlags {
 
     pub fn settings(&self, model: &ModelFlags) -> CrfSettings {
         let mut settings = CrfSettings::default();
-        (settings.c1, settings.c2, settings.tol, settings.max_iter) = (self.c1, self.c2, model.tol, model.max_iter);
+        settings.c1 = self.c1;
+        settings.c2 = self.c2;
+        settings.tol = model.tol;
+        settings.max_iter = model.max_iter;
         settings.all_possible_states = self.all_possible_states;
         settings.all_possible_transitions = self.all_possible_transitions;
         settings.min_freq = self.min_freq;

@@ -1,6 +1,7 @@
 //! Flags of the losses that have settings of their own, of standard errors, and of what ties rows together.
 
 use clap::Args;
+use osculate::internal::LossSettings;
 use osculate::{Loss, Options, StandardErrors};
 
 use super::values::{self, Theta, choice};
@@ -13,14 +14,14 @@ const ERRORS: &str = "Errors and validation";
 pub struct StatisticsFlags {
     /// For --loss negative_binomial, whose variance is mean + mean^2 / theta: a number, or auto to estimate it
     #[arg(long, value_name = "T", default_value = "auto", value_parser = values::theta, help_heading = LOSSES)]
-    theta: Theta,
+    pub theta: Theta,
     /// The trials of each row, for --loss binomial. The target is their share of successes, or counts them
     #[arg(long, value_name = "COLUMN", conflicts_with = "weight", help_heading = LOSSES)]
     pub trials: Option<String>,
     /// For --loss quantile: the share of the targets that should fall below the prediction
-    #[arg(long, value_name = "Q", default_value_t = Options::default().quantile, help_heading = LOSSES)]
+    #[arg(long, value_name = "Q", default_value_t = LossSettings::default().quantile, help_heading = LOSSES)]
     #[arg(value_parser = values::fraction)]
-    quantile: f64,
+    pub quantile: f64,
     /// For --loss ordinal: the classes, lowest first [default: sorted]
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', allow_hyphen_values = true, help_heading = LOSSES)]
     pub order: Vec<String>,
@@ -54,33 +55,19 @@ impl StatisticsFlags {
         [("groups", &self.groups), ("holdout-last", &self.holdout_last), ("cluster", &self.cluster)]
     }
 
-    /// Refuses a flag that would have no effect.
-    pub fn check(&self, loss: Option<Loss>, has_errors: bool, is_neuron: bool) -> Result<()> {
-        let idle = [
-            (
-                "theta",
-                self.theta.0.is_some() && loss != Some(Loss::NegativeBinomial),
-                "without --loss negative_binomial",
-            ),
-            ("trials", self.trials.is_some() && loss != Some(Loss::Binomial), "without --loss binomial"),
-            (
-                "quantile",
-                self.quantile != Options::default().quantile && loss != Some(Loss::Quantile),
-                "without --loss quantile",
-            ),
-            ("order", !self.order.is_empty() && loss != Some(Loss::Ordinal), "without --loss ordinal"),
-            ("errors", self.errors != StandardErrors::Classical && !has_errors, "except on a linear model"),
-            ("cluster", self.cluster.is_some() && !has_errors, "except on a linear model"),
-            ("intervals", self.intervals && is_neuron, "with --activation"),
-        ];
-        match idle.iter().find(|(_, is_idle, _)| *is_idle) {
-            Some((flag, _, when)) => Err(Error::input(format!("--{flag} has no effect {when}"))),
-            None => Ok(()),
+    /// Refuses a column or an order that the loss would not read.
+    pub fn check(&self, loss: Option<Loss>) -> Result<()> {
+        if self.trials.is_some() && loss != Some(Loss::Binomial) {
+            return Err(Error::input("--trials has no effect without --loss binomial"));
         }
+        if !self.order.is_empty() && loss != Some(Loss::Ordinal) {
+            return Err(Error::input("--order has no effect without --loss ordinal"));
+        }
+        Ok(())
     }
 
     pub fn apply(&self, options: &mut Options) {
-        (options.theta, options.quantile, options.intervals) = (self.theta.0, self.quantile, self.intervals);
+        options.intervals = self.intervals;
         options.order = self.order.iter().map(|label| label.trim().into()).collect();
         options.trials_column.clone_from(&self.trials);
     }

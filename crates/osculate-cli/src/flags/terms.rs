@@ -11,7 +11,7 @@ use crate::{Error, Result};
 #[command(next_help_heading = "Terms")]
 pub struct TermFlags {
     /// The terms as R writes them, such as 'claims ~ s(age) + region'. A smooth needs --additive
-    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true, conflicts_with_all = ["kernel", "activation"])]
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
     pub formula: Option<String>,
     /// Fits an additive model. With no formula, each column gets a term, and the pairs that pay are added
     #[arg(long, conflicts_with_all = ["kernel", "activation"])]
@@ -43,7 +43,8 @@ impl TermFlags {
 
     pub fn settings(&self) -> AdditiveSettings {
         let mut settings = AdditiveSettings::default();
-        (settings.formula, settings.interactions) = (self.formula.clone(), self.interactions.0);
+        settings.formula.clone_from(&self.formula);
+        settings.interactions = self.interactions.0;
         settings.monotone.clone_from(&self.monotone);
         settings
     }

@@ -37,16 +37,12 @@ fn number(text: &str, holds: fn(f64) -> bool, wanted: &str) -> Parsed<f64> {
     text.parse().ok().filter(|&value: &f64| value.is_finite() && holds(value)).ok_or(format!("it must be {wanted}"))
 }
 
-/// An alpha, and any numbers that it is to be chosen among.
-#[derive(Clone)]
-pub struct Alphas(pub Alpha, pub Vec<f64>);
-
-pub fn alpha(text: &str) -> Parsed<Alphas> {
+pub fn alpha(text: &str) -> Parsed<Alpha> {
     let each = |text: &str| number(text.trim(), |alpha| alpha >= 0.0, "auto, or numbers that are not negative");
     match text {
-        "auto" => Ok(Alphas(Alpha::Auto, Vec::new())),
-        _ if text.contains(',') => Ok(Alphas(Alpha::Auto, text.split(',').map(each).collect::<Parsed<_>>()?)),
-        _ => Ok(Alphas(Alpha::Value(each(text)?), Vec::new())),
+        "auto" => Ok(Alpha::Auto),
+        _ if text.contains(',') => text.split(',').map(each).collect::<Parsed<_>>().map(Alpha::Among),
+        _ => each(text).map(Alpha::Value),
     }
 }
 
@@ -60,16 +56,10 @@ pub fn theta(text: &str) -> Parsed<Theta> {
 }
 
 /// One rule or number, or a number for each column.
-pub fn gammas(text: &str) -> Parsed<(Gamma, Vec<f64>)> {
-    if !text.contains(',') {
-        return Ok((gamma(text)?, Vec::new()));
-    }
-    let each = text.split(',').map(|part| number(part.trim(), |gamma| gamma > 0.0, "a list of numbers above 0"));
-    Ok((Gamma::Median, each.collect::<Parsed<_>>()?))
-}
-
-fn gamma(text: &str) -> Parsed<Gamma> {
+pub fn gamma(text: &str) -> Parsed<Gamma> {
+    let each = |part: &str| number(part.trim(), |gamma| gamma > 0.0, "a list of numbers above 0");
     match text {
+        _ if text.contains(',') => text.split(',').map(each).collect::<Parsed<_>>().map(Gamma::ByColumn),
         "median" => Ok(Gamma::Median),
         "scale" => Ok(Gamma::Scale),
         "auto" => Ok(Gamma::Auto),

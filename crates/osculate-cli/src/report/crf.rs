@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use osculate::internal::{counted, grouped, listed};
 use osculate::{CrfModel, EntityCounts, ModelKind, Report, TaggingMetrics};
 use serde_json::{Map, Value, json};
 
 use super::tables::{Facts, Grid, ending_facts};
 use super::text::{facts, grid};
-use crate::wording::{counted, figure, grouped, listed};
+use crate::wording::figure;
 
 /// The rest are left to `--csv` and `--json`.
 const SHOWN_WEIGHTS: usize = 20;

@@ -1,9 +1,7 @@
 //! What `--json` prints.
 
-use osculate::{Group, Label, Metrics, Model, ModelKind, Report, Term};
+use osculate::{Judgement, Label, Metrics, Model, ModelKind, Report, Term};
 use serde_json::{Map, Value, json};
-
-use crate::judgement::Judgement;
 
 pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>) -> String {
     let mut object = json!(report);
@@ -11,11 +9,11 @@ pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>) -> String {
         path.remove("coefficients");
     }
     object["kind"] = json!(model.kind());
-    object["loss"] = json!(model.loss());
+    object["loss"] = json!(model.loss().name());
     object["classes"] = classes(model);
     add_loss_parameters(&mut object, model);
     if let Some(test) = test {
-        object["test"] = metrics(model, test);
+        object["test"] = Judgement::from(test.clone()).to_json(model);
     }
     object.to_string()
 }
@@ -25,7 +23,7 @@ pub fn target(model: &Model, test: Option<&Metrics>) -> String {
     let mut object = json!({ "alpha": settings(model)["alpha"] });
     add_loss_parameters(&mut object, model);
     if let Some(test) = test {
-        object["test"] = metrics(model, test);
+        object["test"] = Judgement::from(test.clone()).to_json(model);
     }
     object.to_string()
 }
@@ -44,7 +42,7 @@ pub fn model(model: &Model) -> String {
     let columns: Value = model.columns().iter().map(|(name, role)| json!({ "name": name, "role": role })).collect();
     let mut object = json!({
         "kind": model.kind(),
-        "loss": model.loss(),
+        "loss": model.loss().name(),
         "link": model.link(),
         "alpha": settings["alpha"],
         "classes": classes(model),

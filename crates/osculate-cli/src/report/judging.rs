@@ -1,18 +1,19 @@
 //! Lift, cuts, segments and comparisons, as tables and as cards of a page.
 
+use osculate::internal::grouped;
 use osculate::{ColumnRole, Comparison, Cut, Group, Model};
 
 use super::chart::{Axis, Chart, Mark};
 use super::page::{self, Page, caption};
 use super::tables::{Facts, Grid};
-use crate::wording::{brief, figure, grouped};
+use crate::wording::{brief, figure};
 
 /// A longer table of groups is left to `--json`.
 const SHOWN_GROUPS: usize = 200;
 
 /// Whether predictions are judged as rates.
 pub fn has_exposure(model: &Model) -> bool {
-    let is_exposure = |role| role == ColumnRole::Exposure || (role == ColumnRole::Offset && model.link() == "log");
+    let is_exposure = |role| role == ColumnRole::Exposure || (role == ColumnRole::Offset && model.has_log_link());
     model.columns().into_iter().any(|column| is_exposure(column.1))
 }
 

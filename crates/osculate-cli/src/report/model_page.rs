@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use osculate::internal::{Outcome, Ranking};
-use osculate::{AlphaPath, Group, Model, ModelKind, Report, Status, Term};
+use osculate::internal::{Outcome, Ranking, counted, grouped};
+use osculate::{AlphaPath, Group, Judgement, Model, ModelKind, Report, Status, Term};
 
 use super::chart::{self, Axis, Chart, Mark};
 use super::curves::roc;
@@ -12,8 +12,7 @@ use super::sample::Sample;
 use super::{judging, shapes, tables};
 use crate::Result;
 use crate::data::Rows;
-use crate::judgement::Judgement;
-use crate::wording::{counted, figure, grouped};
+use crate::wording::figure;
 
 const PLOTTED_TERMS: usize = 25;
 const TABULATED_TERMS: usize = 2000;

@@ -1,14 +1,14 @@
 //! The results of a race, as text, as JSON and as a page.
 
 use osculate::Loss;
-use osculate::internal::{Lap, Runner, Standings};
+use osculate::internal::{Lap, Runner, Standings, grouped};
 use serde_json::{Map, Value, json};
 
 use super::chart::{Axis, Chart, Mark};
 use super::page::{self, Html, Page};
 use super::tables::{Facts, Grid};
 use super::text;
-use crate::wording::{figure, grouped};
+use crate::wording::figure;
 
 const MILESTONES: [f64; 3] = [1e-2, 1e-4, 1e-6];
 /// Plots stop here, which is about how well the optimum is known.
@@ -85,7 +85,7 @@ impl Results<'_> {
         };
         let (standings, reference) = (self.standings, &self.standings.reference);
         let object = json!({
-            "loss": self.loss,
+            "loss": self.loss.name(),
             "rows": reference.rows,
             "alpha": reference.alpha,
             "objective": reference.objective,

@@ -1,12 +1,12 @@
 //! The terms of an additive model, as cards of a page.
 
-use osculate::internal::date_level;
+use osculate::internal::{counted, date_level, grouped};
 use osculate::{AdditiveTerm, ColumnRole, Model, Shape, ShapeAxis};
 
 use super::chart::{self, Axis, COLOURS, Chart, Estimate, Mark};
 use super::heat_map::heat_map;
 use super::page::{self, Html, Page, caption};
-use crate::wording::{brief, counted, figure, grouped};
+use crate::wording::{brief, figure};
 
 const DRAWN_TERMS: usize = 24;
 const DRAWN_LEVELS: usize = 25;
@@ -25,7 +25,7 @@ pub fn add_shapes(page: &mut Page, model: &Model) {
     let row = |term: &&AdditiveTerm| vec![term.name.clone(), brief(term.importance), format!("{:.1}", term.edf)];
     let titles = ["term", "importance", "degrees of freedom"].map(String::from).to_vec();
     let grid = [titles].into_iter().chain(terms.iter().map(row)).collect();
-    let mut about = format!("Importance is the standard deviation of what a term adds to the {}.", scale(model));
+    let mut about = format!("Importance is the standard deviation of what a term adds to the {}.", model.score_scale());
     let count = terms.len();
     terms.retain(|term| term.edf >= LEAST_EDF);
     terms.truncate(DRAWN_TERMS);
@@ -48,16 +48,6 @@ pub fn add_shapes(page: &mut Page, model: &Model) {
         let row = |(name, value, ends): Estimate| vec![name, figure(value), ends.map(span).unwrap_or_default()];
         let titles = ["term", "estimate", "95% interval"].map(String::from).to_vec();
         page.card("Plain terms", [page::table(&[titles].into_iter().chain(slopes.into_iter().map(row)).collect())]);
-    }
-}
-
-/// What the score is.
-fn scale(model: &Model) -> &'static str {
-    match model.link() {
-        "identity" => "prediction",
-        "log" => "log of the mean",
-        "logit" => "log-odds",
-        _ => "score",
     }
 }
 

@@ -1,9 +1,10 @@
 //! The facts and tables that the terminal and the page both show.
 
+use osculate::internal::{counted, grouped, listed};
 use osculate::{AdditiveTerm, ColumnRole, Loss, Metrics, Model, ModelKind, Report, Term, TermTest};
 
 use super::json::settings;
-use crate::wording::{counted, figure, grouped, listed};
+use crate::wording::figure;
 
 /// A larger confusion matrix is left to `--json`.
 const SHOWN_CLASSES: usize = 20;
@@ -19,21 +20,20 @@ pub fn model_facts(model: &Model) -> Facts {
     let mut facts = vec![("model", model.kind().to_string())];
     if let Some(kernel) = settings["kernel"].as_str() {
         let centers = counted(settings["n_centers"].as_u64().unwrap_or(0) as usize, "centre");
-        let width = match settings["column_gammas"].as_array() {
+        let width = match settings["gamma"].get("by_column") {
             _ if kernel == "auto" => counted(model.coefficient_names().len(), "learned coordinate"),
-            Some(gammas) if !gammas.is_empty() => "a gamma for each column".into(),
+            Some(_) => "a gamma for each column".into(),
             _ => format!("gamma {}", number("gamma")),
         };
         facts.push(("kernel", format!("{kernel}, {width}, {centers}")));
     }
-    let given = model.loss().parameters().iter().find(|name| settings[**name].is_number());
-    let quantile = settings["options"]["quantile"].as_f64().filter(|_| model.loss() == Loss::Quantile);
-    let own = model.theta().map(|theta| format!("theta {}", figure(theta))).or(quantile.map(|share| share.to_string()));
-    facts.push(match given {
-        _ if own.is_some() => ("loss", format!("{}, {}", model.loss(), own.unwrap_or_default())),
+    let loss = model.loss();
+    facts.push(match (model.theta(), loss.setting_names().first()) {
         _ if model.kind() == ModelKind::Neuron => ("activation", model.link().into()),
-        Some(name) => ("loss", format!("{}, {name} {}", model.loss(), number(name))),
-        None => ("loss", format!("{}, {} link", model.loss(), model.link())),
+        (Some(theta), _) => ("loss", format!("{loss}, theta {}", figure(theta))),
+        (None, Some(&name)) if name == loss.name() => ("loss", format!("{loss}, {}", number(name))),
+        (None, Some(&name)) if settings[name].is_number() => ("loss", format!("{loss}, {name} {}", number(name))),
+        _ => ("loss", format!("{loss}, {} link", model.link())),
     });
     facts.extend(settings["formula"].as_str().map(|formula| ("formula", formula.into())));
     let mut features = 0;

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use osculate::{Metrics, Model, Report};
+use osculate::{Judgement, Metrics, Model, Report};
 
 use super::judging;
 use super::tables::{self, Facts, Grid};
-use crate::judgement::Judgement;
 
 pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>, saved: &Path) -> String {
     let mut all = tables::fit_facts(model, report);

@@ -37,9 +37,9 @@ impl LinkFunction for Probit {
 
     fn score(&self, mean: f64) -> f64 {
         if mean == 0.5 {
-return 0.0;
-}
-if mean > 0.5 && mean <= 1.0 {
+            return 0.0;
+        }
+        if mean > 0.5 && mean <= 1.0 {
             return -self.score(1.0 - mean);
         }
         if !(mean > 0.0 && mean <= 0.5) {

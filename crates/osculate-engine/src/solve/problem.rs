@@ -4,10 +4,10 @@ use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
 
 use super::{Constraints, Dependence, null_model};
+use crate::Result;
 use crate::newton::{Control, Found, Newton, State};
 use crate::objective::{FEW_ROWS, Objective, Point, ROUNDING, RowObjective};
 use crate::penalty::Penalty;
-use crate::{Error, Result, Solver};
 
 /// Where one class has all the weight, the intercept alone leaves a loss below this. It falls for ever, so only a gap
 /// that is a multiple of what is left can be met.

@@ -16,7 +16,7 @@ use crate::folders::{self, Folders};
 use crate::notes::Notes;
 use crate::selection::{FolderChoice, Kind};
 use crate::text::{Stream, Workers, as_text};
-use crate::{Description, Error, ReadOptions, Result};
+use crate::{Description, Error, ReadOptions, RememberedEncoding, Result};
 
 /// One open file.
 pub(crate) trait Source: Send {
@@ -46,13 +46,14 @@ pub(crate) struct Context {
     pub description: Description,
     /// The columns in which an earlier part showed `NA` to be a category, or the opposite.
     pub na_is_level: HashMap<String, bool>,
+    pub remembered: Option<RememberedEncoding>,
 }
 
 impl Context {
     pub fn new(options: ReadOptions, folders: Folders) -> Self {
         let (budget, description) = (Budget::new(options.memory_limit), Description::of(&options));
         let (conventions, notes, na_is_level) = Default::default();
-        Self { options, conventions, notes, budget, folders, description, na_is_level }
+        Self { options, conventions, notes, budget, folders, description, na_is_level, remembered: None }
     }
 }
 
@@ -83,7 +84,16 @@ fn open_file(path: &Path, context: &mut Context) -> Result<Opened> {
     if context.options.sheet.is_some() {
         return Err(Error::input("--sheet was given, but this is not an .xlsx file"));
     }
-    let encoding = stream.encoding(path, &context.options.encoding, &context.options.earlier.encoding)?;
+    let (given, earlier) = (&context.options.encoding, &context.options.earlier.encoding);
+    let remembered = stream.remembered(given.as_deref(), earlier.as_deref())?;
+    let encoding = given.clone().or(earlier.clone());
+    let opened = open_text(stream, path, encoding, context);
+    let Some(remembered) = remembered else { return opened };
+    context.notes.add(remembered.note());
+    opened.map_err(|error| remembered.blame(error)).inspect(|_| context.remembered = Some(remembered))
+}
+
+fn open_text(stream: Stream, path: &Path, encoding: Option<String>, context: &mut Context) -> Result<Opened> {
     let mut stream = stream.decoded(encoding.as_deref())?;
     let reopen = || Stream::open(path)?.decoded(encoding.as_deref());
     let reopen: Reopen = (path != "-" && path.is_file()).then_some(&reopen);

@@ -1,5 +1,7 @@
 //! A line of CoNLL columns.
 
+use osculate::internal::counted;
+
 use super::{SequenceOptions, Token};
 use crate::{Error, Result};
 
@@ -16,7 +18,7 @@ pub(super) fn token(line: &str, width: &mut Option<usize>, options: &SequenceOpt
     let mut columns: Vec<String> = cells.map(String::from).collect();
     let (found, first) = (columns.len(), *width.get_or_insert(columns.len()));
     if found != first {
-        return Err(Error::input(format!("it has {}, but the first token has {first}", counted(found))));
+        return Err(Error::input(format!("it has {}, but the first token has {first}", counted(found, "column"))));
     }
     let problem = match options.columns {
         None if found < 2 => "a token needs a word and a label, separated by spaces or tabs".into(),
@@ -24,13 +26,13 @@ pub(super) fn token(line: &str, width: &mut Option<usize>, options: &SequenceOpt
             return Ok(Token { columns, ..Token::default() });
         }
         Some(wanted) if found != wanted + 1 => {
-            format!("it has {}, but the model takes {} and then a label", counted(found), counted(wanted))
+            format!(
+                "it has {}, but the model takes {} and then a label",
+                counted(found, "column"),
+                counted(wanted, "column")
+            )
         }
         _ => return Ok(Token { label: columns.pop(), columns, ..Token::default() }),
     };
     Err(Error::input(problem))
-}
-
-fn counted(columns: usize) -> String {
-    format!("{columns} column{}", if columns == 1 { "" } else { "s" })
 }

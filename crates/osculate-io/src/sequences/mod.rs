@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::{Error, Result, TextLines};
+use crate::{Error, RememberedEncoding, Result, TextLines};
 
 /// The lines that the format is guessed from.
 const SAMPLE_LINES: usize = 1000;
@@ -89,7 +89,7 @@ impl SequenceReader {
     /// Opens a file, or standard input for `-`.
     pub fn open(path: impl AsRef<Path>, options: &SequenceOptions) -> Result<Self> {
         let path = path.as_ref();
-        let mut rest = TextLines::open_like(path, &options.encoding, &options.earlier_encoding)?;
+        let mut rest = TextLines::open_like(path, options.encoding.as_deref(), options.earlier_encoding.as_deref())?;
         let sample: VecDeque<_> = rest.by_ref().take(SAMPLE_LINES).collect::<Result<_>>()?;
         let lines = sample.iter().map(|(_, line)| line.as_str()).filter(|line| !is_break(line));
         let lines = lines.filter(|line| !conll::is_comment(line) && crfsuite::weight(line).is_none());
@@ -102,6 +102,11 @@ impl SequenceReader {
             None => guess::format(lines).map_err(|error| error.in_file(path))?,
         };
         Ok(Self { path: path.into(), sample, rest, format, options: options.clone(), width: None })
+    }
+
+    /// The encoding, if it is only that of the training file.
+    pub fn remembered_encoding(&self) -> Option<&RememberedEncoding> {
+        self.rest.remembered.as_ref()
     }
 
     /// The format, as given or guessed.

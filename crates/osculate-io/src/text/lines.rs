@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Chunks, Stream, as_text, numbered_lines};
+use super::{Chunks, RememberedEncoding, Stream, as_text, numbered_lines};
 use crate::Result;
 use crate::budget::Budget;
 
@@ -12,21 +12,22 @@ pub struct TextLines {
     chunks: Option<Chunks>,
     ready: std::vec::IntoIter<String>,
     number: usize,
+    pub(crate) remembered: Option<RememberedEncoding>,
 }
 
 impl TextLines {
     /// Opens a file, or standard input for `-`. `encoding` is as in [`ReadOptions`](crate::ReadOptions).
     pub fn open(path: impl AsRef<Path>, encoding: Option<&str>) -> Result<Self> {
-        Self::open_like(path.as_ref(), &encoding.map(String::from), &None)
+        Self::open_like(path.as_ref(), encoding, None)
     }
 
     /// The same, for a file that follows one in an `earlier` encoding.
-    pub(crate) fn open_like(path: &Path, given: &Option<String>, earlier: &Option<String>) -> Result<Self> {
+    pub(crate) fn open_like(path: &Path, given: Option<&str>, earlier: Option<&str>) -> Result<Self> {
         let mut stream = Stream::open(path).map_err(|error| error.in_file(path))?;
-        let encoding = stream.encoding(path, given, earlier).map_err(|error| error.in_file(path))?;
-        let stream = stream.decoded(encoding.as_deref())?;
+        let remembered = stream.remembered(given, earlier).map_err(|error| error.in_file(path))?;
+        let stream = stream.decoded(given.or(earlier))?;
         let chunks = Some(Chunks::new(stream, 1 << 16, None, 0, Budget::new(None)));
-        Ok(Self { path: path.into(), chunks, ready: Default::default(), number: 0 })
+        Ok(Self { path: path.into(), chunks, ready: Default::default(), number: 0, remembered })
     }
 
     fn refill(&mut self) -> Result<()> {

@@ -6,4 +6,5 @@ mod stream;
 
 pub(crate) use chunks::{Chunks, Workers, as_text, numbered_lines, quoted_length};
 pub use lines::TextLines;
+pub use stream::RememberedEncoding;
 pub(crate) use stream::Stream;

@@ -13,6 +13,28 @@ use crate::{Error, Result};
 const SAMPLE_BYTES: usize = 1 << 20;
 const SAMPLE_LINES: usize = 20;
 
+/// The training file's encoding, in which a later file was read for want of a flag or a byte-order mark.
+#[derive(Clone, Debug)]
+pub struct RememberedEncoding(String);
+
+impl RememberedEncoding {
+    /// Says that it was used.
+    pub fn note(&self) -> String {
+        format!("the file was read as {}, like the training file", self.0)
+    }
+
+    /// Adds it to an error that it may have caused.
+    pub fn blame(&self, error: Error) -> Error {
+        error.followed_by(&format!("; {}, so name its own encoding with --encoding (such as utf-8)", self.note()))
+    }
+}
+
+fn encoding_named(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .or_else(|| Encoding::for_label_no_replacement(label.replace(['-', '_'], "").as_bytes()))
+        .ok_or_else(|| Error::input(format!("--encoding '{label}' is unknown; try windows-1252 or utf-16le")))
+}
+
 pub(crate) struct Stream {
     ahead: Cursor<Vec<u8>>,
     rest: Box<dyn Read + Send>,
@@ -42,43 +64,18 @@ impl Stream {
         })
     }
 
-    /// The encoding that is `given`, else that of the training file unless this one is plainly in UTF-8.
-    pub fn encoding(
-        &mut self,
-        path: &Path,
-        given: &Option<String>,
-        earlier: &Option<String>,
-    ) -> Result<Option<String>> {
-        if given.is_some() || earlier.is_none() {
-            return Ok(given.clone());
-        }
-        // Encodings differ only outside ASCII. UTF-16 has zero bytes, and ISO 2022 has escapes.
-        let is_telling = |byte: &u8| matches!(byte, 0 | 0x1b | 0x80..);
-        let mut block = self.peek(SAMPLE_BYTES)?.to_vec();
-        let mut is_whole = block.len() < SAMPLE_BYTES;
-        if !is_whole && path != "-" && path.is_file() && !block.iter().any(is_telling) {
-            let mut again = Self::open(path)?;
-            while !is_whole && !block.iter().any(is_telling) {
-                block.clear();
-                again.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut block).map_err(Error::reading)?;
-                is_whole = block.is_empty();
-            }
-        }
-        let is_utf8 = std::str::from_utf8(&block).err().is_none_or(|error| error.error_len().is_none() && !is_whole);
-        let is_plain = is_utf8 && memchr::memchr2(0, 0x1b, &block).is_none() && (is_whole || !block.is_ascii());
-        Ok(earlier.clone().filter(|_| !is_plain))
-    }
-
-    /// Leaves UTF-8 unchecked, so that whoever knows the line can report bad bytes.
+    /// A byte-order mark overrides `label`. UTF-8 is left unchecked, so that whoever knows the line can report bad bytes.
     pub fn decoded(self, label: Option<&str>) -> Result<Self> {
-        let named = |label: &str| {
-            Encoding::for_label_no_replacement(label.as_bytes())
-                .or_else(|| Encoding::for_label_no_replacement(label.replace(['-', '_'], "").as_bytes()))
-                .ok_or_else(|| Error::input(format!("--encoding '{label}' is unknown; try windows-1252 or utf-16le")))
-        };
-        let encoding = label.map(named).transpose()?.filter(|&encoding| encoding != UTF_8);
+        let encoding = label.map(encoding_named).transpose()?.filter(|&encoding| encoding != UTF_8);
         let mut decoder = DecodeReaderBytesBuilder::new();
         Ok(Self::new(decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(self)))
+    }
+
+    /// The `earlier` encoding, if nothing else will decide how this stream is decoded.
+    pub fn remembered(&mut self, given: Option<&str>, earlier: Option<&str>) -> Result<Option<RememberedEncoding>> {
+        let Some(label) = earlier.filter(|_| given.is_none()) else { return Ok(None) };
+        let is_checked = Encoding::for_bom(self.peek(3)?).is_some() || encoding_named(label)? == UTF_8;
+        Ok((!is_checked).then(|| RememberedEncoding(label.into())))
     }
 
     /// The first `count` bytes, or all if there are fewer. Only for use before reading.

@@ -1,5 +1,6 @@
 //! Looks for the pairs of columns whose joint effect pays, by what a grid of shrunk cells makes of the residuals.
 
+use super::tuning::Patience;
 use std::collections::HashSet;
 
 use osculate_engine::design::Axis;
@@ -31,7 +32,7 @@ const LEAST_FREEDOM: f64 = 0.3;
 const GRIDS: [usize; 3] = [16, 32, 48];
 const CROWDED: f64 = 0.25;
 /// While the search goes on, tuning stops at this gain for each piece, or after so many rounds.
-const ROUGH: (f64, usize) = (0.3, 6);
+const ROUGH: Patience = Patience { least_gain: 0.3, most_rounds: 6 };
 
 /// A pair in the model, and which of the grids it is on.
 struct Found {
@@ -88,7 +89,7 @@ pub(super) fn search(
         if !has_changed {
             break;
         }
-        tuning.run(fit, ROUGH.0, ROUGH.1)?;
+        tuning.run(fit, ROUGH)?;
     }
     Ok(())
 }

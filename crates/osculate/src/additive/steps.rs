@@ -67,13 +67,13 @@ impl Steps for AdditiveSettings {
         Ok((prepare(work, data, &plan, true)?, ()))
     }
 
-    fn pose<'a>(
+    fn pose<'a, 'w>(
         &'a self,
-        work: &'a Work<'_>,
+        work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         (): &'a (),
         _: &mut Report,
-    ) -> Result<impl Posed<'a>> {
+    ) -> Result<impl Posed<'a> + use<'a, 'w>> {
         PosedAdditive::new(self, work, prepared)
     }
 }

@@ -104,6 +104,12 @@ impl CrfModel {
         self.threads = threads;
     }
 
+    /// Whether this attribute of a token has any weight.
+    #[doc(hidden)]
+    pub fn has_state_features(&self, attribute: &str) -> bool {
+        self.states.names.find(attribute).is_some()
+    }
+
     /// The attribute, label and weight of each state feature whose weight is not 0.
     pub fn state_features(&self) -> impl Iterator<Item = (&str, &str, f64)> {
         let StateWeights { names, ends, labels, weights } = &self.states;

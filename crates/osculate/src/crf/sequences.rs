@@ -133,6 +133,12 @@ impl Sequences {
         labels.unwrap_or(&[]).iter().map(|&label| self.label_names.name(label as usize))
     }
 
+    /// Each distinct attribute.
+    #[doc(hidden)]
+    pub fn attribute_names(&self) -> impl Iterator<Item = &str> {
+        self.attribute_names.names()
+    }
+
     pub(super) fn refusal(&self, problem: String) -> Error {
         Error::data(format!("sequence {}: {problem}", self.len()))
     }

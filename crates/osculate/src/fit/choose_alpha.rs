@@ -13,7 +13,7 @@ use super::alpha_walk::{AlphaWalk, MOST_TRIALS, Phase, Scoring, Trial};
 use super::repeats::Repeats;
 use super::split::Splitter;
 use super::validation::{Validation, folds};
-use crate::{Alpha, AlphaPath, Error, Report, Result};
+use crate::{Alpha, AlphaPath, Report, Result};
 
 /// A loss below this share of the null model's is as good as free of noise.
 const NOISELESS: f64 = 1e-4;

@@ -1,6 +1,6 @@
 //! The worker's side of a cluster, and the requests that reach it. The transport is the caller's.
 
-use osculate_engine::design::{Question, Rows, Source, View};
+use osculate_engine::design::{Question, Rows, Source};
 use osculate_engine::pass::{self, Merge, Pass};
 use osculate_engine::wire::{pack, unpack};
 use osculate_numerics::work::Work;

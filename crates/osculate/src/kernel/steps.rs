@@ -68,13 +68,13 @@ impl Steps for KernelSettings {
         Ok((prepared, Some(learned)))
     }
 
-    fn pose<'a>(
+    fn pose<'a, 'w>(
         &'a self,
-        work: &'a Work<'_>,
+        work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         learned: &'a Option<Learned>,
         report: &mut Report,
-    ) -> Result<impl Posed<'a>> {
+    ) -> Result<impl Posed<'a> + use<'a, 'w>> {
         self.on_centers(work, prepared, learned.as_ref(), report)
     }
 

@@ -62,13 +62,13 @@ impl Steps for LinearSettings {
         Ok((prepare(work, data, &plan, self.alpha.resolve(1.0)? == Some(0.0))?, ()))
     }
 
-    fn pose<'a>(
+    fn pose<'a, 'w>(
         &'a self,
-        work: &'a Work<'_>,
+        work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         (): &'a (),
         _: &mut Report,
-    ) -> Result<impl Posed<'a>> {
+    ) -> Result<impl Posed<'a> + use<'a, 'w>> {
         PosedLinear::new(self, work, prepared)
     }
 

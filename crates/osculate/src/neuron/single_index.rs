@@ -12,7 +12,7 @@ use osculate_numerics::simd::vector::scale;
 use osculate_numerics::work::Work;
 
 use super::link::{self, Fitted};
-use super::{Clip, NeuronSettings, UNCLIPPED, ball, clip, diagnostics};
+use super::{NeuronSettings, ball};
 use crate::fit::{Solution, out_of_steps};
 use crate::{Report, Result, Status};
 

@@ -72,13 +72,13 @@ impl Steps for NeuronSettings {
         Ok((prepared, ()))
     }
 
-    fn pose<'a>(
+    fn pose<'a, 'w>(
         &'a self,
-        work: &'a Work<'_>,
+        work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         (): &'a (),
         _: &mut Report,
-    ) -> Result<impl Posed<'a>> {
+    ) -> Result<impl Posed<'a> + use<'a, 'w>> {
         let mut settings = self.clone();
         let mut objective = prepared.objective(work, self.has_intercept())?;
         let penalty = prepared.penalty(objective.layout, 0.0, self.l1_ratio, self.standardize)?;

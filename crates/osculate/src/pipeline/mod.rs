@@ -47,13 +47,13 @@ pub(crate) trait Steps: Clone {
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, Self::Learned)>;
 
     /// Gives the rows a design and a penalty.
-    fn pose<'a>(
+    fn pose<'a, 'w>(
         &'a self,
-        work: &'a Work<'_>,
+        work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         learned: &'a Self::Learned,
         report: &mut Report,
-    ) -> Result<impl Posed<'a>>;
+    ) -> Result<impl Posed<'a> + use<'a, 'w, Self>>;
 
     /// Unless its targets can share a design, each goes through the pipeline in turn.
     fn fit_several(

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-use osculate::internal::find_column;
+use osculate::internal::{counted, find_column};
 
 use super::records::{Dialect, Records, used_width};
 use super::row_names::has_row_names;
 use crate::budget::Budget;
 use crate::cells::number::{self, Marks};
 use crate::cells::{is_dot, is_missing, is_value};
-use crate::notes::{Notes, counted};
+use crate::notes::Notes;
 use crate::{Error, ReadOptions, Result};
 
 const SAMPLE_ROWS: usize = 200;

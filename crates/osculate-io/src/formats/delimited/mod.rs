@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 
 use osculate::Table;
+use osculate::internal::counted;
 
 use self::layout::{Layout, delimiter_name};
 use self::records::{Records, used_width};
@@ -17,7 +18,6 @@ use crate::batch::{Batch, LineMap, Piece};
 use crate::budget::Budget;
 use crate::cells::{Builder, Evidence, Levels, Reading};
 use crate::description::usual;
-use crate::notes::counted;
 use crate::selection::Selection;
 use crate::text::{Chunks, Stream, Workers, as_text};
 use crate::{Description, Error, Result};

@@ -6,7 +6,7 @@ use crate::encode::Encoding;
 use crate::formula::{Arithmetic, Bands, Function, Operation, Operator, Reading};
 use crate::graph::Relation::{AtMost, Below, Equal};
 use crate::graph::{Binary, Curve, Graph, Id, Node, Spellings, Unary};
-use crate::{Column, Error, Missing, Result};
+use crate::{Column, Missing, Result};
 
 /// The features of a row.
 #[derive(Default)]

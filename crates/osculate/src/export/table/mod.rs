@@ -11,7 +11,7 @@ use super::ExportSettings;
 use crate::capabilities::Feature;
 use crate::encode::{Case, Condition, ConditionKind, Encoding};
 use crate::model::{Additive, Predictor};
-use crate::{ColumnRole, Error, Label, Model, Result};
+use crate::{ColumnRole, Label, Model, Result};
 
 /// A line of a rating table. A row's score is the sum of the points of every line whose conditions it meets.
 #[derive(Clone, Debug, PartialEq, Serialize)]

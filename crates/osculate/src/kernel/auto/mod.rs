@@ -21,7 +21,7 @@ use crate::additive::Pilot;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::{Encoding, Plan, Smooths};
 use crate::fit::{Prepared, Splitter, prepare};
-use crate::{Data, Error, Event, Result};
+use crate::{Data, Error, Result};
 
 /// Each column gets an additive term, which a bag of words has too many for.
 const MOST_COLUMNS: usize = 5000;

@@ -1,41 +1,16 @@
 //! All that `evaluate` finds out about a model, in one pass over a file for each model.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use osculate::internal::{Breakdown, Contest, Outcome, find_column};
-use osculate::{Column, Comparison, Dataset, Group, Metrics, Model, Target};
+use osculate::internal::{Evaluation, Outcome, find_column};
+use osculate::{Column, Dataset, Judgement, Model, Target};
 
-use crate::data::{Expected, LabelledFile, for_model};
+use crate::data::{Expected, LabelledFile, check_levels, check_spelling, for_model};
 use crate::flags::{ReadFlags, ResourceFlags};
-use crate::report::json;
 use crate::report::sample::Sample;
 use crate::scoring::Scorer;
 use crate::{Console, Error, Result};
-
-/// A cell that is grouped by, with its row's outcome.
-const GROUPED_ROW_BYTES: usize = 32;
-
-/// What a model is found to do on some rows.
-pub struct Judgement {
-    pub metrics: Metrics,
-    /// Each column of `--by`, with its groups.
-    pub by: Vec<(String, Vec<Group>)>,
-    /// The name of the other model, and how this one fares against it.
-    pub against: Option<(String, Comparison)>,
-}
-
-impl From<Metrics> for Judgement {
-    fn from(metrics: Metrics) -> Self {
-        Self { metrics, by: Vec::new(), against: None }
-    }
-}
-
-impl Judgement {
-    /// As `--json` prints it.
-    pub fn to_json(&self, model: &Model) -> String {
-        json::judgement(model, self).to_string()
-    }
-}
 
 /// A file with known targets, and what to ask of it.
 pub struct Trial<'a> {
@@ -55,51 +30,65 @@ impl Trial<'_> {
         against: Option<(String, &Model)>,
         mut sample: Option<&mut Sample>,
     ) -> Result<Judgement> {
-        let mut contest = against.as_ref().map(|(_, other)| Contest::new(model, other)).transpose()?;
         let expected = Expected::of_model(model, self.target.clone()).with_columns(self.by);
-        let others = against.as_ref().map(|(name, other)| self.outcomes(other, name, &expected)).transpose()?;
+        let mut evaluation = Evaluation::new(model).by(self.by);
+        let mut others = None;
+        if let Some((name, other)) = against {
+            evaluation = evaluation.against(model, other, name.clone())?;
+            others = Some(self.outcomes(other, &name, &expected)?);
+        }
+        let row_bytes = evaluation.row_bytes();
+        let mut scorer = Scorer::of(model, evaluation);
         let mut file = self.open(&expected)?;
-        let (mut scorer, mut breakdowns) = (Scorer::new(model), vec![Breakdown::default(); self.by.len()]);
-        let row_bytes = GROUPED_ROW_BYTES * self.by.len() + contest.as_ref().map_or(0, |_| Contest::ROW_BYTES);
         let mut rows = 0;
         while let Some(batch) = file.next(self.console)? {
             let first = rows;
             rows += batch.positions.len();
             let memory = self.resources.memory().take((2 * rows * row_bytes) as u64, "--by and --against")?;
             memory.check_metrics(rows, model.classes().len())?;
+            let others = match &others {
+                Some(all) => all.get(first..rows).ok_or_else(|| self.different_rows())?,
+                None => &[],
+            };
             let mut add = || {
+                let by = self.columns_to_group_by(&file, &batch.data)?;
                 let data = expected.without_extras(&batch.data)?;
                 let data = for_model(&data, model)?;
-                let predictions = scorer.add(&data)?;
-                let outcomes = if row_bytes > 0 { model.outcomes_of(&data, &predictions)? } else { Vec::new() };
-                for (breakdown, name) in breakdowns.iter_mut().zip(self.by) {
-                    let is_target = find_column(file.target.as_slice(), name).is_ok();
-                    match batch.data.table().column(name) {
-                        Err(_) if is_target => breakdown.add(&as_column(name, batch.data.target()), &outcomes),
-                        column => breakdown.add(column?, &outcomes),
-                    }
-                }
-                if let Some((contest, others)) =
-                    contest.as_mut().zip(others.as_ref().and_then(|all| all.get(first..rows)))
-                {
-                    contest.add(&data, &outcomes, others)?;
-                }
-                sample.as_mut().map_or(Ok(()), |sample| sample.add(model, &data))
+                let predictions = scorer.add_with(&data, &by.iter().map(Cow::as_ref).collect::<Vec<_>>(), others)?;
+                sample.as_mut().map_or(Ok(()), |sample| sample.add(model, &data)).map(|()| predictions)
             };
-            add().map_err(|error| file.locate(error, |row| batch.positions.get(row).copied()))?;
+            let predictions = add().map_err(|error| file.locate(error, |row| batch.positions.get(row).copied()))?;
+            check_levels(&file.reader, &predictions)?;
         }
         if others.is_some_and(|others| others.len() != rows) {
-            let problem = "the two models find different numbers of rows with a target: give both the same \
-                           --missing-values and header flags";
-            return Err(Error::input(problem).in_file(self.data));
+            return Err(self.different_rows());
         }
         file.announce("", self.console);
-        let comparison = contest.map(Contest::finish).transpose()?;
-        Ok(Judgement {
-            metrics: scorer.finish(self.console)?,
-            by: self.by.iter().cloned().zip(breakdowns.into_iter().map(Breakdown::finish)).collect(),
-            against: against.map(|(name, _)| name).zip(comparison),
-        })
+        let judgement = scorer.finish(Some(self.console))?;
+        if let Some(label) = &judgement.metrics.unseen_label {
+            check_spelling(&file.reader, file.target.as_deref(), &label.to_string())?;
+        }
+        Ok(judgement)
+    }
+
+    fn columns_to_group_by<'b>(
+        &self,
+        file: &LabelledFile,
+        data: &'b Dataset<'static>,
+    ) -> osculate::Result<Vec<Cow<'b, Column<'static>>>> {
+        let column = |name: &String| match data.table().column(name) {
+            Err(_) if find_column(file.target.as_slice(), name).is_ok() => {
+                Ok(Cow::Owned(as_column(name, data.target())))
+            }
+            column => column.map(Cow::Borrowed),
+        };
+        self.by.iter().map(column).collect()
+    }
+
+    fn different_rows(&self) -> Error {
+        let problem = "the two models find different numbers of rows with a target: give both the same \
+                       --missing-values and header flags";
+        Error::input(problem).in_file(self.data)
     }
 
     fn open(&self, expected: &Expected) -> Result<LabelledFile> {

@@ -1,18 +1,20 @@
 //! What to fit, and how.
 
+mod check;
+mod estimator;
+
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use osculate::internal::find_column;
+use osculate::internal::{LossSettings, find_column};
 use osculate::{
-    Activation, Alpha, Centers, ClassWeight, Clip, Gamma, Kernel, KernelSettings, LinearSettings, Loss, Missing,
-    NeuronSettings, Options, Preconditioner, Solver,
+    Activation, Alpha, Centers, ClassWeight, Clip, Gamma, Kernel, KernelSettings, Link, Loss, Missing, Preconditioner,
+    Solver,
 };
 
-use super::statistics::StatisticsFlags;
-use super::terms::TermFlags;
-use super::values::{self, Alphas, Count, choice};
-use crate::estimator::Estimator;
+use crate::flags::statistics::StatisticsFlags;
+use crate::flags::terms::TermFlags;
+use crate::flags::values::{self, Count, choice};
 use crate::{Error, Result};
 
 const COLUMNS: &str = "Columns";
@@ -20,7 +22,6 @@ const MODEL: &str = "Model";
 const KERNEL: &str = "Kernel machine";
 pub const NEURON: &str = "Single neuron";
 const SOLVER: &str = "Solver";
-const OWN_STRENGTHS: &str = "with --additive, which chooses a strength for each term";
 
 #[derive(Args, Clone)]
 pub struct ModelFlags {
@@ -60,9 +61,12 @@ pub struct ModelFlags {
     #[arg(long, value_name = "L", help_heading = MODEL)]
     #[arg(value_parser = choice::<String>(Loss::NAMES.iter().chain(&["crf"])))]
     pub loss: Option<String>,
+    /// How the score becomes the mean, where the loss leaves a choice [default: logit for two classes or a share]
+    #[arg(long, value_name = "LINK", value_parser = choice::<Link>(Link::NAMES), help_heading = MODEL)]
+    link: Option<Link>,
     /// The strength of the penalty, a list such as 1,0.1,0.01 to choose from, or auto [default: auto; 0 for a neuron]
     #[arg(long, value_name = "A", value_parser = values::alpha, help_heading = MODEL)]
-    alpha: Option<Alphas>,
+    alpha: Option<Alpha>,
     /// scikit-learn's C, in place of --alpha: alpha = 1 / (C x total weight)
     #[arg(long = "C", short = 'C', alias = "c", value_name = "C", conflicts_with = "alpha", help_heading = MODEL)]
     inverse_penalty: Option<f64>,
@@ -84,18 +88,18 @@ pub struct ModelFlags {
     #[arg(allow_hyphen_values = true)]
     class_weight: Option<ClassWeight>,
     /// The power of the tweedie loss, from 1 to 2
-    #[arg(long, value_name = "P", default_value_t = LinearSettings::default().power, help_heading = MODEL)]
+    #[arg(long, value_name = "P", default_value_t = LossSettings::default().power, help_heading = MODEL)]
     power: f64,
     /// The residual at which the logcosh loss turns from squared to absolute
-    #[arg(long, value_name = "C", default_value_t = LinearSettings::default().scale, help_heading = MODEL)]
+    #[arg(long, value_name = "C", default_value_t = LossSettings::default().scale, help_heading = MODEL)]
     scale: f64,
 
     /// Fits a kernel machine. auto learns its kernel from a raw table
     #[arg(long, value_name = "K", value_parser = choice::<Kernel>(Kernel::NAMES), help_heading = KERNEL)]
     kernel: Option<Kernel>,
     /// A number, one for each column as A,B,C, median (of the distances), or scale or auto as in scikit-learn
-    #[arg(long, value_name = "G", default_value = "median", value_parser = values::gammas, help_heading = KERNEL)]
-    gamma: (Gamma, Vec<f64>),
+    #[arg(long, value_name = "G", default_value = "median", value_parser = values::gamma, help_heading = KERNEL)]
+    gamma: Gamma,
     /// The number of centres
     #[arg(long, value_name = "M", default_value = "auto", value_parser = values::count, help_heading = KERNEL)]
     #[arg(alias = "n-centres")]
@@ -157,7 +161,7 @@ pub struct ModelFlags {
     pub statistics: StatisticsFlags,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub enum CenterChoice {
     Drawn(Centers),
     File(PathBuf),
@@ -204,47 +208,8 @@ impl ModelFlags {
         let of_several =
             (self.targets.len() > 1).then_some(if self.exposure.is_some() { Loss::Poisson } else { Loss::Squared });
         let implied = implied.or(self.statistics.implied_loss()).or(of_several);
-        Ok(self.loss.as_deref().map(str::parse).transpose()?.or(implied))
-    }
-
-    /// The settings, as far as flags alone fix them.
-    pub fn estimator(&self, loss: Loss) -> Estimator {
-        let (alpha, standardize, options) = (self.alpha(), !self.no_standardize, self.options());
-        if let Some(activation) = self.activation {
-            let mut neuron = NeuronSettings::default();
-            (neuron.activation, neuron.alpha, neuron.l1_ratio) = (activation, alpha, self.l1_ratio);
-            (neuron.clip, neuron.radius, neuron.refine) =
-                (self.clip.unwrap_or(neuron.clip), self.radius, !self.no_refine);
-            (neuron.learning_rate, neuron.batch_size) = (self.learning_rate, self.batch_size);
-            (neuron.standardize, neuron.solver, neuron.options) = (standardize, self.solver, options);
-            Estimator::Neuron(neuron)
-        } else if let Some(kernel) = self.kernel {
-            let mut machine = KernelSettings::default();
-            (machine.loss, machine.alpha, machine.power, machine.scale) = (loss, alpha, self.power, self.scale);
-            (machine.kernel, machine.n_centers) = (kernel, self.n_centers.0);
-            (machine.gamma, machine.column_gammas) = self.gamma.clone();
-            (machine.degree, machine.coef0) = (self.degree, self.coef0);
-            (machine.standardize, machine.solver, machine.options) = (standardize, self.solver, options);
-            if let CenterChoice::Drawn(rule) = self.centers {
-                machine.centers = rule;
-            }
-            machine.clip = self.clip.unwrap_or(machine.clip);
-            Estimator::Kernel(machine)
-        } else if self.terms.additive {
-            let mut additive = self.terms.settings();
-            (additive.loss, additive.power, additive.scale, additive.options) = (loss, self.power, self.scale, options);
-            additive.clip = self.clip.unwrap_or(additive.clip);
-            Estimator::Additive(additive)
-        } else {
-            let mut linear = LinearSettings::default();
-            linear.errors = self.statistics.errors;
-            linear.formula.clone_from(&self.terms.formula);
-            (linear.loss, linear.alpha, linear.power, linear.scale) = (loss, alpha, self.power, self.scale);
-            (linear.l1_ratio, linear.preconditioner, linear.summarize) = (self.l1_ratio, self.preconditioner, true);
-            (linear.standardize, linear.solver, linear.options) = (standardize, self.solver, options);
-            linear.clip = self.clip.unwrap_or(linear.clip);
-            Estimator::Linear(linear)
-        }
+        let named = self.loss.as_deref().map(|name| Loss::named(name, self.loss_settings()));
+        Ok(named.transpose()?.or(implied))
     }
 
     /// Every file that a fit reads.
@@ -255,81 +220,13 @@ impl ModelFlags {
         is_sound.then_some(inputs).ok_or_else(|| Error::input("standard input can be read only once"))
     }
 
-    /// Refuses a setting that is not at its default and would have no effect.
-    pub fn check(&self) -> Result<()> {
-        self.terms.check()?;
-        let (loss, defaults, additive) = (self.stated_loss()?, KernelSettings::default(), self.terms.additive);
-        let (kernel, neuron) = (self.kernel.is_some(), self.activation.is_some());
-        self.statistics.check(loss, !kernel && !neuron && !additive, neuron)?;
-        let polynomial = self.kernel == Some(Kernel::Polynomial);
-        let neuron_sgd = neuron && self.solver == Solver::Sgd;
-        let linear_newton = !kernel && !neuron && !additive && self.solver.is_newton();
-        let centers_given = matches!(self.centers, CenterChoice::File(_));
-        let (gamma, l1) = (self.gamma != (defaults.gamma, Vec::new()), self.l1_ratio != 0.0);
-        let reads = |loss: &Loss, name| loss.parameters().contains(&name);
-        let unread = |name| !loss.is_some_and(|loss| reads(&loss, name));
-        let readers = |name| Loss::all().filter(|loss| reads(loss, name)).map(Loss::name).collect::<Vec<_>>();
-        let without = |name| format!("without --loss {}", readers(name).join(" or "));
-        let idle = [
-            ("loss", neuron && loss != Some(Loss::Squared), "with --activation"),
-            ("power", self.power != defaults.power && unread("power"), &without("power")),
-            ("scale", self.scale != defaults.scale && unread("scale"), &without("scale")),
-            (
-                "alpha",
-                additive && self.alpha.as_ref().is_some_and(|alpha| alpha.0 != Alpha::Auto || !alpha.1.is_empty()),
-                OWN_STRENGTHS,
-            ),
-            ("C", additive && self.inverse_penalty.is_some(), OWN_STRENGTHS),
-            ("l1-ratio", additive && l1, OWN_STRENGTHS),
-            ("no-standardize", additive && self.no_standardize, OWN_STRENGTHS),
-            ("solver", additive && self.solver != Solver::Newton, "with --additive"),
-            ("l1-ratio", l1 && kernel, "with --kernel"),
-            ("l1-ratio", l1 && self.alpha() == Alpha::Value(0.0), "when --alpha is 0"),
-            ("gamma", gamma && !kernel, "without --kernel"),
-            ("gamma", gamma && self.kernel == Some(Kernel::Linear), "with --kernel linear"),
-            ("n-centers", self.n_centers.0.is_some() && !kernel, "without --kernel"),
-            ("n-centers", self.n_centers.0.is_some() && centers_given, "with a file of centres"),
-            ("centers", self.centers != CenterChoice::Drawn(defaults.centers) && !kernel, "without --kernel"),
-            ("degree", self.degree != defaults.degree && !polynomial, "without --kernel polynomial"),
-            ("coef0", self.coef0 != defaults.coef0 && !polynomial, "without --kernel polynomial"),
-            ("radius", self.radius.is_some() && !neuron, "without --activation"),
-            ("no-refine", self.no_refine && !neuron, "without --activation"),
-            ("learning-rate", self.learning_rate.is_some() && !neuron_sgd, "without --activation and --solver sgd"),
-            ("batch-size", self.batch_size.is_some() && !neuron_sgd, "without --activation and --solver sgd"),
-            (
-                "preconditioner",
-                self.preconditioner != Preconditioner::Auto && !linear_newton,
-                "except on a linear model with --solver newton or newton-path",
-            ),
-        ];
-        match idle.iter().find(|(_, is_idle, _)| *is_idle) {
-            Some((flag, _, when)) => Err(Error::input(format!("--{flag} has no effect {when}"))),
-            None => Ok(()),
-        }
+    fn loss_settings(&self) -> LossSettings {
+        let StatisticsFlags { theta, quantile, .. } = self.statistics;
+        LossSettings { power: self.power, scale: self.scale, theta: theta.0, quantile }
     }
 
     fn alpha(&self) -> Alpha {
         let default = if self.activation.is_some() { Alpha::Value(0.0) } else { Alpha::Auto };
-        self.alpha.as_ref().map(|alpha| alpha.0).or(self.inverse_penalty.map(Alpha::C)).unwrap_or(default)
-    }
-
-    fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.fit_intercept = !self.no_fit_intercept;
-        options.tol = self.tol;
-        options.max_iter = self.max_iter;
-        options.seed = self.seed;
-        options.missing = self.missing;
-        options.weight_column = self.weight.clone();
-        options.offset_column = self.offset.clone();
-        options.exposure_column = self.exposure.clone();
-        options.class_weight = self.class_weight.clone().unwrap_or_default();
-        options.positive = self.positive.clone().map(Into::into);
-        options.references = self.reference.clone();
-        options.crosses = self.cross.clone();
-        options.hash_bits = self.hash_bits;
-        options.alphas = self.alpha.as_ref().map(|alpha| alpha.1.clone()).unwrap_or_default();
-        self.statistics.apply(&mut options);
-        options
+        self.alpha.clone().or(self.inverse_penalty.map(Alpha::C)).unwrap_or(default)
     }
 }
