@@ -23,15 +23,17 @@
 //!
 //! # What stays the same
 //!
-//! Later releases keep every item that is documented here, and read every model file. They may add variants and fields,
-//! so start settings from `default()`, and what an automatic setting chooses may improve. The serde forms of these
-//! types only carry them between the Osculate crates: keep a model with [`Model::to_bytes`].
+//! Later releases keep the names that the manual and the examples show, and read every model file. The changelog says
+//! how to upgrade where one has changed. Releases may add variants and fields, so start settings from `default()`, and
+//! what an automatic setting chooses may improve. The serde forms of these types only carry them between the Osculate
+//! crates: keep a model with [`Model::to_bytes`].
 
 #![warn(missing_docs)]
 // A negated comparison is how this crate lets NaN fail a test.
 #![allow(clippy::neg_cmp_op_on_partial_ord)]
 
 mod additive;
+#[allow(missing_docs, reason = "its items are shared only with the other Osculate crates")]
 mod capabilities;
 mod clip;
 mod crf;

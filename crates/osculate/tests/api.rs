@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
+use osculate::internal::{Spool, Store};
 use osculate::*;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -23,7 +24,7 @@ fn people(rows: std::ops::Range<usize>) -> Dataset<'static> {
 
 fn logistic() -> LinearSettings {
     let mut settings = LinearSettings::default();
-    (settings.loss, settings.alpha, settings.summarize) = (Loss::Logistic, 1e-3.into(), true);
+    (settings.loss, settings.alpha, settings.errors) = (Loss::Logistic, 1e-3.into(), Some(StandardErrors::Classical));
     (settings.options.missing, settings.options.crosses) = (Missing::Fill, vec![("town".into(), "plan".into())]);
     settings
 }

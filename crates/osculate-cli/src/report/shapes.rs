@@ -116,7 +116,7 @@ impl View<'_> {
     fn levels(&self, name: impl Fn(usize) -> String, count: usize) -> [Html; 2] {
         let mut all = self.estimates(name, 0..count);
         let bars = if self.shape.errors.is_empty() { "" } else { ", with 95% intervals" };
-        let mut about = format!("The coefficient of each level in the {}{bars}.", scale(self.model));
+        let mut about = format!("The coefficient of each level in the {}{bars}.", self.model.score_scale());
         if all.len() > DRAWN_LEVELS {
             about += &format!(" The largest {DRAWN_LEVELS} of {}.", grouped(all.len()));
             all.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
@@ -147,7 +147,7 @@ impl View<'_> {
     /// Each series has a name, its first node and its output.
     fn curves(&self, axis: &ShapeAxis, mut series: Vec<(String, usize, usize)>) -> [Html; 2] {
         let ((across, places), count) = (self.along(axis), series.len());
-        let mut chart = Chart::new(across, Axis::linear(&format!("added to the {}", scale(self.model))));
+        let mut chart = Chart::new(across, Axis::linear(&format!("added to the {}", self.model.score_scale())));
         let mut about =
             vec![if self.shape.errors.is_empty() { "A softmax has no bands." } else { "With a 95% band." }.to_owned()];
         let size = |&(_, first, output): &(String, usize, usize)| {
@@ -185,7 +185,7 @@ impl View<'_> {
         let class = if self.model.outputs() > 1 { format!(" of {}", self.class(output)) } else { String::new() };
         let mut about = format!(
             "What the pair adds to the {}{class}. Cells are of equal size, whatever they span.",
-            scale(self.model)
+            self.model.score_scale()
         );
         if let Some(error) = self.shape.errors.get(largest) {
             about += &format!(" The strongest is known to within {} (95%).", brief(Z_95 * error));

@@ -1,7 +1,7 @@
 //! The facts and tables that the terminal and the page both show.
 
 use osculate::internal::{counted, grouped, listed};
-use osculate::{AdditiveTerm, ColumnRole, Loss, Metrics, Model, ModelKind, Report, Term, TermTest};
+use osculate::{AdditiveTerm, ColumnRole, Loss, Metrics, Model, ModelKind, Report, StandardErrors, Term, TermTest};
 
 use super::json::settings;
 use crate::wording::figure;
@@ -111,7 +111,7 @@ pub fn summary_facts(model: &Model) -> Facts {
         ("deviance", Some(deviance)),
         ("dispersion", summary.dispersion.map(figure)),
         ("AIC", summary.aic.map(figure)),
-        ("errors", summary.robust.then(|| summary.describe_errors())),
+        ("errors", (summary.errors != StandardErrors::Classical).then(|| summary.describe_errors())),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

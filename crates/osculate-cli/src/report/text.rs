@@ -23,7 +23,7 @@ pub fn metrics(model: &Model, metrics: &Metrics) -> String {
     paragraphs([Some(grid(&tables::metrics(metrics))), tables::confusion(model, metrics).as_ref().map(grid)])
 }
 
-pub fn judgement(model: &Model, Judgement { metrics: all, by, against }: &Judgement) -> String {
+pub fn judgement(model: &Model, Judgement { metrics: all, by, against, .. }: &Judgement) -> String {
     let table = |title: &str, groups: &[_]| (!groups.is_empty()).then(|| grid(&judging::groups(title, model, groups)));
     let mut parts = vec![Some(metrics(model, all)), table("decile", &all.lift)];
     parts.extend(by.iter().map(|(column, groups)| table(column, groups)));

@@ -1,5 +1,6 @@
 //! One battery that every loss passes.
 
+use osculate_engine::link::{Link, sigmoid};
 use osculate_engine::loss::*;
 use osculate_numerics::testing::{assert_close, noise};
 
@@ -15,6 +16,7 @@ fn families() -> Vec<Family> {
         Family::Poisson,
         Family::Gamma,
         Family::Binomial,
+        Family::Linked(Linked { link: Link::Probit, is_share: true }),
         Family::NegativeBinomial { theta: 0.6, estimated: false },
         Family::Quantile { quantile: 0.2, smoothing: 0.8 },
         Family::Ordinal { thresholds: THRESHOLDS.to_vec().try_into().unwrap() },
@@ -32,7 +34,7 @@ fn targets(family: Family, rows: usize) -> Vec<f64> {
     let target = |x: f64| match family {
         Family::Logistic | Family::Softmax { .. } => (x.abs() * family.outputs().max(2) as f64).floor(),
         Family::Ordinal { .. } => (4.0 * x.abs()).floor(),
-        Family::Binomial => (x + 0.5).clamp(0.0, 1.0),
+        Family::Binomial | Family::Linked(_) => (x + 0.5).clamp(0.0, 1.0),
         _ if family.with(|loss| loss.refuse(0.0)).is_some() => (2.0 * x).exp(),
         _ if family.has_log_link() => (4.0 * x).max(0.0),
         _ => 4.0 * x,
@@ -80,6 +82,10 @@ fn values_follow_the_documented_formulas() {
                 Family::LogCosh { scale } => scale * scale * ((y - t) / scale).cosh().ln(),
                 Family::Poisson => t.exp() - y * t,
                 Family::Binomial => (1.0 + t.exp()).ln() - y * t,
+                Family::Linked(_) => {
+                    let normal_cdf = |t: f64| 0.5 * libm::erfc(-t / 2f64.sqrt());
+                    -y * normal_cdf(t).ln() - (1.0 - y) * normal_cdf(-t).ln()
+                }
                 Family::NegativeBinomial { theta, .. } => {
                     let orders = libm::lgamma(y + theta) - libm::lgamma(theta) - libm::lgamma(y + 1.0);
                     (y + theta) * (theta + t.exp()).ln() - y * t - theta * theta.ln() - orders

@@ -90,7 +90,12 @@ fn rows_know_their_lines_at_any_batch_size() {
         let text = "Title\r\na,b\r\n1,\"x\r\ny\"\r\n\r\n2,z\r\n3,z\r\n";
         let (_, reader) = read_with(text, &options(|o| o.batch_bytes = Some(batch_bytes))).unwrap();
         assert_eq!([0, 1, 2].map(|row| reader.place(row).line), [Some(3), Some(6), Some(7)]);
-        let fault = osculate::Error::Data { problem: "bad".into(), row: Some(1), column: Some("a".into()) };
+        let fault = osculate::Error::Data {
+            problem: "bad".into(),
+            row: Some(1),
+            column: Some("a".into()),
+            is_in_target: false,
+        };
         assert_mentions(&reader.locate(fault, 1).to_string(), &["data, line 7, column 'a': bad"]);
     }
 }

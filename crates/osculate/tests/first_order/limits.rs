@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use osculate::{Error, Event, KernelSettings, Result, Run, Spool, Status, Store};
+use osculate::internal::{Spool, Store};
+use osculate::{Error, Event, KernelSettings, Result, Run, Status};
 
 use super::*;
 
@@ -16,7 +17,7 @@ fn a_solver_that_runs_out_of_epochs_says_so_with_a_true_bound() {
         settings.options.max_iter = Some(2);
         let report = settings.fit(&data).unwrap().1;
         assert_eq!((report.status, report.history.len()), (Status::MaxIter, 2), "{solver}");
-        assert!(report.message.unwrap().contains("max_iter (2)"));
+        assert!(report.message.unwrap().to_string().contains("max_iter (2)"));
         assert!(report.certified && report.gap >= report.objective - optimum, "{solver}");
     }
 }
@@ -87,7 +88,7 @@ fn whitened_features_respect_the_memory_limit() {
     (settings.options.memory_limit, settings.solver) = (Some(700_000), Solver::Nesterov);
     assert_eq!(settings.fit(&data).unwrap().1.status, Status::Converged);
     settings.solver = Solver::Svrg;
-    assert!(matches!(settings.fit(&data), Err(Error::Memory(message)) if message.contains("whitened")));
+    assert!(matches!(settings.fit(&data), Err(Error::Memory(message)) if message.to_string().contains("whitened")));
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn target(loss: Loss) -> Target<'static> {
     match loss {
         Loss::Logistic => Target::classes(scores.iter().map(|&score| i32::from(score > 0.6))),
         Loss::Softmax => Target::classes(scores.iter().map(|&score| score.clamp(-0.5, 1.5).floor() as i32)),
-        Loss::Poisson | Loss::Tweedie => numbers(|score| (0.7 * score).exp().floor()),
+        Loss::Poisson | Loss::Tweedie { .. } => numbers(|score| (0.7 * score).exp().floor()),
         Loss::Gamma => numbers(|score| (0.7 * score).exp()),
         _ => numbers(|score| score),
     }

@@ -4,8 +4,15 @@ use osculate::{Column, KernelSettings, Report, Run, Status};
 
 use super::*;
 
-const LOSSES: [Loss; 7] =
-    [Loss::Squared, Loss::LogCosh, Loss::Poisson, Loss::Gamma, Loss::Tweedie, Loss::Logistic, Loss::Softmax];
+const LOSSES: [Loss; 7] = [
+    Loss::Squared,
+    Loss::LogCosh { scale: 1.0 },
+    Loss::Poisson,
+    Loss::Gamma,
+    Loss::Tweedie { power: 1.5 },
+    Loss::Logistic,
+    Loss::Softmax,
+];
 
 fn assert_optimal(report: &Report, newton: &Report, null: f64, tol: f64, case: &str) {
     let gap = report.objective - newton.objective;
@@ -152,7 +159,7 @@ fn a_sparse_matrix_follows_the_path_of_its_dense_copy() {
     let cells = cells().repeat(6);
     let y: Vec<f64> = cells.chunks(WIDTH).map(|row| row[0] - row[1]).collect();
     for (solver, l1_ratio) in [(Solver::Sgd, 0.0), (Solver::Saga, 0.7), (Solver::Svrg, 1.0), (Solver::Katyusha, 0.7)] {
-        let mut settings = changed!(settings(Loss::LogCosh, solver), l1_ratio = l1_ratio);
+        let mut settings = changed!(settings(Loss::LogCosh { scale: 1.0 }, solver), l1_ratio = l1_ratio);
         (settings.options.fit_intercept, settings.options.max_iter) = (false, Some(1));
         let [dense, sparse] = [Table::dense(&cells, WIDTH).unwrap(), sparse_table(&cells)].map(|table| {
             settings.fit(&Dataset::new(table, Target::numbers(&y[..])).unwrap()).unwrap().0.coefficients()

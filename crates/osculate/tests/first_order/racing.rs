@@ -1,7 +1,7 @@
 //! Races: their bookkeeping, and the rates that they show.
 
-use osculate::internal::{Course, Race, Standings};
-use osculate::{KernelSettings, Model, Status};
+use osculate::internal::{Race, Standings};
+use osculate::{Estimator, KernelSettings, Model, Status};
 
 use super::*;
 
@@ -21,7 +21,7 @@ fn passes_at(condition: f64, solver: Solver) -> f64 {
     let data = Dataset::new(table, Target::numbers(y)).unwrap();
     let mut settings = changed!(LinearSettings::default(), alpha = condition.recip().into());
     (settings.options.fit_intercept, settings.options.tol) = (false, Some(1e-4));
-    let standings = race(&[solver], 1e6).run(Course::Linear(&settings), (&data).into(), None, None).unwrap();
+    let standings = race(&[solver], 1e6).run(&Estimator::Linear(settings.clone()), (&data).into(), None, None).unwrap();
     standings.runners[0].reaching(1e-4).unwrap().passes
 }
 
@@ -47,7 +47,9 @@ fn passes_grow_with_the_condition_number_as_theory_says() {
 fn logistic_race(max_passes: f64, tested: bool) -> Standings {
     let (data, settings) = (dataset(Loss::Logistic, false), settings(Loss::Logistic, Solver::Newton));
     let test = |model: &Model| Ok(model.evaluate(&data)?.get("log_loss").unwrap());
-    race(&EVERYONE, max_passes).run(Course::Linear(&settings), (&data).into(), tested.then_some(&test), None).unwrap()
+    race(&EVERYONE, max_passes)
+        .run(&Estimator::Linear(settings.clone()), (&data).into(), tested.then_some(&test), None)
+        .unwrap()
 }
 
 #[test]
@@ -80,7 +82,7 @@ fn a_budget_of_seconds_ends_a_solver_that_would_never_finish() {
     let (data, mut settings) = (dataset(Loss::Logistic, false), settings(Loss::Logistic, Solver::Newton));
     settings.options.tol = Some(0.0);
     let race = Race { solvers: vec![Solver::Sgd], max_passes: None, max_seconds: Some(0.02) };
-    let runner = &race.run(Course::Linear(&settings), (&data).into(), None, None).unwrap().runners[0];
+    let runner = &race.run(&Estimator::Linear(settings.clone()), (&data).into(), None, None).unwrap().runners[0];
     assert!(runner.status == Status::MaxIter && runner.laps.iter().all(|lap| lap.seconds <= 0.02));
 }
 
@@ -89,7 +91,8 @@ fn newton_wins_on_a_weakly_penalised_kernel() {
     let data = dataset(Loss::Logistic, false);
     let settings =
         changed!(KernelSettings::default(), loss = Loss::Logistic, alpha = 1e-7.into(), n_centers = Some(30));
-    let standings = race(&EVERYONE, 60.0).run(Course::Kernel(&settings), (&data).into(), None, None).unwrap();
+    let standings =
+        race(&EVERYONE, 60.0).run(&Estimator::Kernel(settings.clone()), (&data).into(), None, None).unwrap();
     let reached: Vec<bool> = standings.runners.iter().map(|runner| runner.reaching(1e-4).is_some()).collect();
     assert_eq!(reached, [true, false, false]);
 }

@@ -54,7 +54,7 @@ pub(super) fn open_sheet(text: File, context: &mut Context) -> Result<Opened> {
 }
 
 fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut Context) -> Result<Opened> {
-    let Context { options, conventions, notes, budget, folders, description, na_is_level } = context;
+    let Context { options, conventions, notes, budget, folders, description, na_is_level, .. } = context;
     let (sample, is_whole) = stream.sample(*budget)?;
     let sample = as_text(sample)?;
     let layout = Layout::find(sample, is_sheet, options, notes, *budget)?;

@@ -9,6 +9,7 @@ use rand::seq::SliceRandom;
 use crate::data::KeyCodes;
 use crate::{Data, Dataset, Result, Target};
 
+/// Draws the rows or sequences of a final test.
 pub struct Holdout {
     share: f64,
     seed: u64,
@@ -32,6 +33,7 @@ struct Tally {
 }
 
 impl Holdout {
+    /// Holds out about this share.
     pub fn new(share: f64, seed: u64) -> Self {
         Self { share, seed, random: generator(seed), tallies: HashMap::new(), keys: KeyCodes::default() }
     }
