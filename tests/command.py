@@ -20,7 +20,7 @@ PROGRAM = [BUILT] if BUILT.exists() else [sys.executable, "-m", "osculate"]
 def run(*arguments, status=0):
     environment = os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
     done = subprocess.run([*PROGRAM, *map(str, arguments)], capture_output=True, text=True, env=environment)
-    assert done.returncode == status, done.stderr
+    assert status in (done.returncode, None), done.stderr
     return done
 
 

@@ -1,12 +1,13 @@
 //! The library as a service uses it.
 
 use std::ops::ControlFlow;
-use std::sync::Mutex;
 
-use osculate::internal::{Spool, Store};
+use osculate::internal::Spool;
 use osculate::*;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::places::Shelf;
 
 fn people(rows: std::ops::Range<usize>) -> Dataset<'static> {
     let age = |row: usize| (row * 37 % 50) as f64 + 20.0;
@@ -127,22 +128,6 @@ fn a_damaged_model_file_with_no_checksum_is_refused_or_usable() {
         }
     }
     assert!(refused > 4000);
-}
-
-#[derive(Default)]
-struct Shelf(Mutex<Vec<Vec<u8>>>);
-
-impl Store for Shelf {
-    fn append(&self, bytes: &[u8]) -> Result<usize> {
-        let mut shelf = self.0.lock().unwrap();
-        shelf.push(bytes.to_vec());
-        Ok(shelf.len() - 1)
-    }
-
-    fn read(&self, index: usize, bytes: &mut Vec<u8>) -> Result<()> {
-        bytes.clone_from(&self.0.lock().unwrap()[index]);
-        Ok(())
-    }
 }
 
 #[test]
