@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DateOrder, ReadOptions};
+use crate::DateOrder;
 
 /// How a training file was read. Flags override it, and so does a file that plainly differs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,28 +33,6 @@ pub struct Description {
 }
 
 impl Description {
-    /// What the options say, before a format adds what it found.
-    pub(crate) fn of(options: &ReadOptions) -> Self {
-        Self {
-            missing_values: options.missing_values.clone(),
-            encoding: options.encoding.clone(),
-            sheet: options.sheet.clone(),
-            delimiter_given: options.delimiter.is_some(),
-            row_names: options.row_names,
-            decimal: options.decimal,
-            date_order: options.date_order,
-            ..Self::default()
-        }
-    }
-
-    /// Makes `options` read a later file in this way.
-    pub fn guide(&self, options: &mut ReadOptions) {
-        options.index_base = options.index_base.or(self.index_base);
-        options.no_header |= self.numbered_columns.is_some() && !options.header;
-        options.missing_values.extend(self.missing_values.iter().cloned());
-        options.earlier = self.clone();
-    }
-
     pub(crate) fn decimal_of(&self, column: &str) -> Option<char> {
         self.decimal.map(|mark| if (mark == ',') != self.other_decimal.contains(column) { ',' } else { '.' })
     }

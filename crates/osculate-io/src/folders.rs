@@ -3,25 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use osculate::Table;
 use osculate::internal::find_column;
 use percent_encoding::percent_decode_str;
 
-use crate::batch::Piece;
-use crate::cells::{Builder, Conventions, Evidence, Reading};
-use crate::formats::{Context, Opened, Source};
-use crate::text::Workers;
-use crate::{ReadOptions, Result};
+use crate::ReadOptions;
+use crate::cells::Evidence;
 
 /// What Hive, Spark and Arrow call the folder of the rows whose cell is missing.
 const MISSING_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The columns that the folders of some files name, each with what its cells look like.
 #[derive(Default)]
-pub(crate) struct Folders(BTreeMap<String, Evidence>);
+pub(crate) struct Folders(pub BTreeMap<String, Evidence>);
 
 /// The name and value in each folder of a file.
-fn cells(file: &Path) -> impl Iterator<Item = (String, String)> {
+pub(crate) fn cells(file: &Path) -> impl Iterator<Item = (String, String)> {
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().trim().to_owned();
     let pairs = file.parent().into_iter().flatten().filter_map(|folder| folder.to_str()?.split_once('='));
     pairs
@@ -49,52 +45,5 @@ impl Folders {
 
     pub fn names(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
-    }
-}
-
-/// Adds to an open file the columns that were chosen from its folders.
-pub(crate) fn attach((source, mut schema): Opened, file: &Path, context: &mut Context) -> Result<Opened> {
-    let choice = std::mem::take(&mut schema.folders);
-    if choice.names.is_empty() {
-        return Ok((source, schema));
-    }
-    let values: BTreeMap<String, String> = cells(file).collect();
-    let value = |name: &String| values.get(name).cloned().unwrap_or_default();
-    let mut read = Vec::new();
-    for (name, forced) in choice.read {
-        // Programs write these, always with a decimal point.
-        let reading = context.folders.0[&name].decide(forced, Conventions::default(), &ReadOptions::default());
-        let reading = reading.map_err(|error| error.placed(|place| place.line = None).in_column(&name))?;
-        context.notes.add_about(&name, "read from the names of the folders; --ignore leaves it out".into());
-        schema.read.push((name.clone(), reading.kind()));
-        read.push((value(&name), name, reading));
-    }
-    schema.names.extend(choice.names);
-    let kept = choice.kept.iter().map(|(place, name)| (*place, value(name))).collect();
-    Ok((Box::new(Partition { source, read, kept, options: context.options.clone() }), schema))
-}
-
-struct Partition {
-    source: Box<dyn Source>,
-    /// The value, name and reading of each column.
-    read: Vec<(String, String, Reading)>,
-    kept: Vec<(usize, String)>,
-    options: ReadOptions,
-}
-
-impl Source for Partition {
-    fn next_piece(&mut self, workers: &Workers) -> Result<Option<Piece>> {
-        let Some(Piece { mut batch, lines }) = self.source.next_piece(workers)? else { return Ok(None) };
-        let mut columns = batch.table.columns().to_vec();
-        for (value, name, reading) in &self.read {
-            let rules = self.options.levels(name, None);
-            let mut builder = Builder::new(*reading, &self.options.missing_values, &rules, batch.rows);
-            (0..batch.rows).try_for_each(|_| builder.push(value)).map_err(|error| error.in_column(name))?;
-            batch.truths.extend(builder.starts_with_truth().then(|| name.clone()));
-            columns.push(builder.finish(name, false));
-        }
-        batch.table = Table::from_columns(columns)?;
-        self.kept.iter().for_each(|(place, value)| batch.kept.insert(*place, vec![value.clone(); batch.rows]));
-        Ok(Some(Piece { batch, lines }))
     }
 }

@@ -17,6 +17,7 @@
 mod batch;
 mod budget;
 mod cells;
+mod date_order;
 mod description;
 mod error;
 mod flag_wording;
@@ -37,8 +38,9 @@ mod sequences;
 mod text;
 
 pub use batch::Batch;
+pub use date_order::DateOrder;
 pub use error::{Error, Place, Result};
-pub use options::{DateOrder, ReadOptions};
+pub use options::ReadOptions;
 pub use output::save_bytes;
 pub use reader::Reader;
 // Shared with the other Osculate crates. Not part of the interface: they may change in any release.

@@ -1,12 +1,9 @@
 //! What the caller knows about a file. Whatever is left unset is worked out from the file.
 
 use std::path::PathBuf;
-use std::str::FromStr;
-
-use serde::{Deserialize, Serialize};
 
 use crate::cells::Levels;
-use crate::{Description, Error, Result};
+use crate::{DateOrder, Description, Error, Result};
 
 /// How to read a file. Columns are named as for [`osculate::Table::column`].
 #[derive(Clone, Debug, Default)]
@@ -78,31 +75,30 @@ pub struct ReadOptions {
     pub temp_dir: Option<PathBuf>,
 }
 
-/// Which comes first in a date that ends with the year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum DateOrder {
-    /// `dmy`
-    #[serde(rename = "dmy")]
-    DayFirst,
-    /// `mdy`
-    #[serde(rename = "mdy")]
-    MonthFirst,
-}
-
-impl FromStr for DateOrder {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.to_ascii_lowercase().as_str() {
-            "dmy" => Ok(Self::DayFirst),
-            "mdy" => Ok(Self::MonthFirst),
-            _ => Err(Error::input("--date-order must be dmy or mdy")),
+impl ReadOptions {
+    /// What they say, before a format adds what it found.
+    pub(crate) fn description(&self) -> Description {
+        Description {
+            missing_values: self.missing_values.clone(),
+            encoding: self.encoding.clone(),
+            sheet: self.sheet.clone(),
+            delimiter_given: self.delimiter.is_some(),
+            row_names: self.row_names,
+            decimal: self.decimal,
+            date_order: self.date_order,
+            ..Description::default()
         }
     }
-}
 
-impl ReadOptions {
+    /// Makes them read a file as an `earlier` one was read.
+    #[doc(hidden)]
+    pub fn follow(&mut self, earlier: &Description) {
+        self.index_base = self.index_base.or(earlier.index_base);
+        self.no_header |= earlier.numbered_columns.is_some() && !self.header;
+        self.missing_values.extend(earlier.missing_values.iter().cloned());
+        self.earlier.clone_from(earlier);
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let problem = if self.delimiter.is_some_and(|mark| !mark.is_ascii() || "\"\r\n\0".contains(mark)) {
             "--delimiter must be one ASCII character, and neither a quote nor a line end"

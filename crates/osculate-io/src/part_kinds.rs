@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use osculate::{Column, Values};
 
+use crate::cells::Kind;
 use crate::formats::{self, Context};
-use crate::selection::Kind;
 use crate::text::Workers;
 use crate::{ReadOptions, Result};
 

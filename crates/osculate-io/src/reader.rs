@@ -8,11 +8,11 @@ use osculate::{Column, Table, Values};
 
 use crate::batch::Piece;
 use crate::budget::Budget;
+use crate::cells::Kind;
 use crate::error::quoted;
 use crate::folders::Folders;
 use crate::formats::{self, Context, Schema, Source};
 use crate::level_count::LevelCounts;
-use crate::selection::Kind;
 use crate::text::Workers;
 use crate::{Batch, Description, Error, Place, ReadOptions, RememberedEncoding, Result, limits, part_kinds, parts};
 

@@ -4,15 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use osculate::internal::find_column;
 
+use crate::cells::Kind;
 use crate::{Error, ReadOptions, Result, limits};
-
-/// The kind of a column in a table.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
-    Numbers,
-    Dates,
-    Categories,
-}
 
 /// Positions among the columns of a file.
 pub(crate) struct Selection {

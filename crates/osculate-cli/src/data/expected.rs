@@ -168,7 +168,7 @@ impl Expected {
             options.batch_bytes =
                 Some(options.chunk_bytes().min(SHORTEST_ROW_BYTES.saturating_mul(memory.rows_to_score(outputs))));
         }
-        self.description.guide(&mut options);
+        options.follow(&self.description);
         options.named_levels = Some(self.named_levels.clone());
         let numbers = self.columns.iter().filter(|column| column.1 == ColumnRole::Number).count();
         options.matrix_width = Some(self.matrix_width.unwrap_or(numbers));

@@ -2,6 +2,7 @@
 
 use osculate_numerics::simd::vector::dot;
 
+use super::Certifier;
 use super::duality::{least, with_score_error};
 use super::free_block::FreeBlock;
 use crate::Result;
@@ -37,13 +38,6 @@ pub(super) enum Attempt {
     /// A proof here would give about this, and falls with the estimate.
     TooEarly(f64),
     OutOfReach,
-}
-
-pub struct Certifier<'a, 'w> {
-    pub site: Site<'a, 'w>,
-    /// A Newton step from the point, if one is known. It is read where no whole Hessian gives a better one: with an L1
-    /// penalty, and on a grid.
-    pub step: &'a [f64],
 }
 
 /// What the Hessian of some rows says.

@@ -26,10 +26,12 @@ const MOST_STEPS: usize = 12;
 
 pub(super) fn next_alpha(alpha: f64, target: &Penalty, stride: Stride, is_exact: bool) -> f64 {
     alpha
-        / match () {
-            _ if target.has_l1() => L1_RATIO,
-            _ if stride.cut || !is_exact => SHORT_RATIO,
-            _ => RATIO,
+        / if target.has_l1() {
+            L1_RATIO
+        } else if stride.cut || !is_exact {
+            SHORT_RATIO
+        } else {
+            RATIO
         }
 }
 

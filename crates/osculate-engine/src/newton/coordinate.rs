@@ -16,7 +16,8 @@ const COLUMNS_A_SWEEP: usize = 40;
 const DEPTH: usize = 5;
 const MOST_ROUNDS: usize = 200;
 /// Rounds stop once they gain this share of the total, or of the accuracy asked for.
-const SMALL_GAIN: (f64, f64) = (1e-2, 1e-3);
+const SMALL_SHARE_OF_TOTAL: f64 = 1e-2;
+const SMALL_SHARE_OF_ACCURACY: f64 = 1e-3;
 /// Centring a column in single precision leaves at least this share of its curvature.
 const LEAST_CENTRED: f64 = 1e-6;
 /// Extrapolation leaves crumbs of this share of a move where there should be zeros.
@@ -168,7 +169,7 @@ pub(super) fn minimise_by_columns(
         }
         let gain = last - now;
         last = now;
-        if gain * (1.0 + round as f64) <= (-SMALL_GAIN.0 * now).max(SMALL_GAIN.1 * accuracy) {
+        if gain * (1.0 + round as f64) <= (-SMALL_SHARE_OF_TOTAL * now).max(SMALL_SHARE_OF_ACCURACY * accuracy) {
             break;
         }
     }

@@ -8,13 +8,11 @@ use osculate_numerics::random::sign;
 use super::Newton;
 use super::certificate::WITHIN_REACH;
 use super::direction::Accuracy;
+use super::subsolver::stored_hessian::WEAKEST_CURVATURE;
 use crate::Result;
 use crate::objective::{Kind, Request};
 use crate::precondition::{BRIEF, Factored};
 
-/// The least share of a preconditioner's curvature that any direction is taken to have. Conjugate gradients go on
-/// until the residual could not hide the gap allowed even there.
-pub(super) const WEAKEST_CURVATURE: f64 = 1e-14;
 /// Blocks of the Hessian miss only what their terms share, so it is enough to leave this share of the gain.
 const BLOCKED_SHARE: f64 = 1e-6;
 const MOST_ITERATIONS: usize = 1000;

@@ -4,7 +4,10 @@
 mod active_set;
 mod backtracking;
 mod certificate;
+mod certifier;
 mod cold_start;
+mod fallback;
+mod step_info;
 
 mod coordinate;
 mod direction;
@@ -24,7 +27,7 @@ mod step;
 mod subsolver;
 
 pub use backtracking::{Trial, backtrack};
-pub use certificate::Certifier;
+pub use certifier::Certifier;
 pub use direction::{Accuracy, STEP_ERROR};
 pub use duality::ParameterStep;
 pub use ending::{Ending, Found, allowed_gap, trivial_bound};
@@ -34,7 +37,7 @@ use osculate_numerics::work::Work;
 use path::Path;
 pub use single_step::{SingleStep, State};
 pub use softening::SOFTENING;
-use subsolver::{Approach, Subsolver};
+use step_info::Stride;
 
 use crate::objective::{Curvature, Objective, Point, ROUNDING, Request, overflow, sum_rounding};
 use crate::penalty::Penalty;
@@ -143,16 +146,6 @@ struct Progress {
     entry_step: Option<usize>,
     /// The last direction found.
     direction: Vec<f64>,
-}
-
-/// What one step did.
-#[derive(Clone, Copy, Debug, Default)]
-struct Stride {
-    decrement: f64,
-    iterations: usize,
-    /// Whether the line search had to cut a direction short, and to what share of it.
-    cut: bool,
-    length: f64,
 }
 
 impl<'a, 'w> Newton<'a, 'w> {
@@ -392,6 +385,22 @@ fn raised(damping: f64) -> f64 {
 /// The damping after any other step.
 fn relaxed(damping: f64) -> f64 {
     if damping > DAMPING_FLOOR { damping / DAMPING_FALL } else { 0.0 }
+}
+
+/// What a subsolver has done.
+#[derive(Clone, Copy, PartialEq)]
+enum Approach {
+    /// The solver has not moved.
+    Unsuited,
+    /// The usual steps must go on from where it now stands.
+    Moved,
+    /// Its estimate of the gap may end the solve.
+    Near,
+}
+
+trait Subsolver<'a> {
+    /// One that needs an evaluated point calls `Newton::start` first.
+    fn approach(&mut self, newton: &mut Newton<'a, '_>, target: &Penalty) -> Result<Approach>;
 }
 
 #[cfg(test)]

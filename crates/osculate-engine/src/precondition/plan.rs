@@ -8,30 +8,11 @@ use osculate_numerics::work::Work;
 
 use super::cost::{BRIEF, Cost, FULL, Form, NEGLIGIBLE};
 use super::sketch::Sketch;
-use super::{Cholesky, Factored, Resolution, Site};
+use super::{Cholesky, Factored, Preconditioner, Resolution, Site};
 use crate::design::Layout;
 use crate::objective::{Curvature, Kind, Objective, Request, RowProducts, Shape, is_small};
 use crate::pass::GramForm;
-use crate::{Error, Result, named_choices};
-
-named_choices! {
-    /// How the Hessian is approximated. All reach the same optimum.
-    Preconditioner, "preconditioner" {
-        /// Chosen from the shape of the data and a cost model.
-        #[default]
-        Auto = "auto",
-        /// The Hessian of all rows.
-        Exact = "exact",
-        /// Rows sampled in proportion to their curvature.
-        Sample = "sample",
-        /// Rows sampled by approximate leverage scores.
-        Leverage = "leverage",
-        /// A subsampled randomised Hadamard transform of the rows.
-        Hadamard = "hadamard",
-        /// The diagonal, once the intercept is eliminated.
-        Diagonal = "diagonal",
-    }
-}
+use crate::{Error, Result};
 
 /// A Hessian that costs no more than this many passes is not worth sampling.
 const CHEAP_PASSES: f64 = 1.5;

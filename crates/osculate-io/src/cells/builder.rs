@@ -7,7 +7,6 @@ use osculate::{Column, Values};
 use super::date;
 use super::number::{self, Marks};
 use crate::error::quoted;
-use crate::selection::Kind;
 use crate::{DateOrder, Error, Result};
 
 /// How the text of a column is read.
@@ -157,4 +156,12 @@ impl<'a> Builder<'a> {
         };
         Column::new(name, values)
     }
+}
+
+/// The kind of a column in a table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Numbers,
+    Dates,
+    Categories,
 }

@@ -2,8 +2,8 @@
 
 use super::number::{self, Marks};
 use super::{Reading, date, is_dot, is_missing};
+use crate::cells::Kind;
 use crate::error::quoted;
-use crate::selection::Kind;
 use crate::{DateOrder, Description, ReadOptions, Result};
 
 /// Whether the text is a number, a truth value or a date, under any convention.

@@ -3,67 +3,21 @@
 mod delimited;
 mod libsvm;
 mod parquet;
+mod partition;
+mod source;
 mod xlsx;
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use crate::batch::Piece;
-use crate::budget::Budget;
-use crate::cells::Conventions;
-use crate::folders::{self, Folders};
-use crate::notes::Notes;
-use crate::selection::{FolderChoice, Kind};
-use crate::text::{Stream, Workers, as_text};
-use crate::{Description, Error, ReadOptions, RememberedEncoding, Result};
+use source::Reopen;
+pub(crate) use source::{Context, Opened, Schema, Source};
 
-/// One open file.
-pub(crate) trait Source: Send {
-    fn next_piece(&mut self, workers: &Workers) -> Result<Option<Piece>>;
-}
-
-/// What a file holds.
-#[derive(Default)]
-pub(crate) struct Schema {
-    pub names: Vec<String>,
-    /// Whether the names are positions, for want of a header.
-    pub numbered: bool,
-    /// The columns that go into the table.
-    pub read: Vec<(String, Kind)>,
-    /// Present for LIBSVM.
-    pub index_base: Option<u32>,
-    pub folders: FolderChoice,
-}
-
-/// What opening a file needs, and what it leaves for the next part.
-pub(crate) struct Context {
-    pub options: ReadOptions,
-    pub conventions: Conventions,
-    pub notes: Notes,
-    pub budget: Budget,
-    pub folders: Folders,
-    pub description: Description,
-    /// The columns in which an earlier part showed `NA` to be a category, or the opposite.
-    pub na_is_level: HashMap<String, bool>,
-    pub remembered: Option<RememberedEncoding>,
-}
-
-impl Context {
-    pub fn new(options: ReadOptions, folders: Folders) -> Self {
-        let (budget, description) = (Budget::new(options.memory_limit), Description::of(&options));
-        let (conventions, notes, na_is_level) = Default::default();
-        Self { options, conventions, notes, budget, folders, description, na_is_level, remembered: None }
-    }
-}
-
-pub(crate) type Opened = (Box<dyn Source>, Schema);
-
-/// Opens the text again from its start, where the file allows it.
-type Reopen<'a> = Option<&'a dyn Fn() -> Result<Stream>>;
+use crate::text::{Stream, as_text};
+use crate::{Error, Result};
 
 pub(crate) fn open(path: &Path, context: &mut Context) -> Result<Opened> {
-    folders::attach(open_file(path, context)?, path, context)
+    partition::attach(open_file(path, context)?, path, context)
 }
 
 fn open_file(path: &Path, context: &mut Context) -> Result<Opened> {

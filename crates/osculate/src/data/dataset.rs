@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use osculate_numerics::matrix::all_are;
+use osculate_numerics::random::mix;
 use serde::{Deserialize, Serialize};
 
 use super::column::pick;
-use super::{Coded, Column, Keys, Label, MISSING, Table, Values, canonical_level, code_cells};
+use super::{Coded, Column, Keys, Label, MISSING, Table, Values, canonical_level, code_cells, level_key};
 use crate::{Error, Result};
 
 /// What is to be predicted.
@@ -241,4 +242,42 @@ fn check_several(table: &Table<'_>, names: &[String], values: &[f64]) -> Result<
     let at = values.iter().position(|value| !value.is_finite()).unwrap_or(0);
     let error = Error::data(format!("the target is {}", not_finite(values[at])));
     Err(error.in_row(at / count).in_column(&names[at % count]))
+}
+
+impl Dataset<'_> {
+    /// Makes validation keep the rows that share a value of `column` together. The column is not a feature.
+    pub fn with_groups(mut self, column: &Column<'_>) -> Result<Self> {
+        self.keys.groups = self.hashes(column, "group")?;
+        Ok(self)
+    }
+
+    /// Makes validation hold out the latest rows, by a column of dates or numbers. With groups too, it holds out the
+    /// groups that end last.
+    pub fn with_times(mut self, column: &Column<'_>) -> Result<Self> {
+        let times = column.as_numbers()?;
+        check_length(&self.table, "the times", times.len())?;
+        if let Some(row) = times.iter().position(|time| !time.is_finite()) {
+            let problem = if times[row].is_nan() { "missing" } else { not_finite(times[row]) };
+            return Err(Error::data(format!("the time is {problem}")).in_row(row).in_column(&column.name));
+        }
+        self.keys.times = times.into_owned();
+        Ok(self)
+    }
+
+    /// Makes standard errors allow for dependence among the rows that share a value of `column`.
+    pub fn with_clusters(mut self, column: &Column<'_>) -> Result<Self> {
+        self.keys.clusters = self.hashes(column, "cluster")?;
+        Ok(self)
+    }
+
+    fn hashes(&self, column: &Column<'_>, what: &str) -> Result<Vec<u64>> {
+        let (codes, levels) = column.as_categories();
+        check_length(&self.table, &format!("the {what}s"), codes.len())?;
+        if let Some(row) = codes.iter().position(|&code| code == MISSING || code as usize >= levels.len()) {
+            return Err(Error::data(format!("the {what} is missing")).in_row(row).in_column(&column.name));
+        }
+        let hash = |level: &String| level_key(level).bytes().fold(0, |hash, byte| mix(hash, byte.into()));
+        let hashes: Vec<u64> = levels.iter().map(hash).collect();
+        Ok(codes.iter().map(|&code| hashes[code as usize]).collect())
+    }
 }

@@ -3,18 +3,12 @@
 use osculate_engine::loss::Family;
 use osculate_engine::settings::not_negative;
 
-use super::survey::check_class_count;
+use super::classes::{Class, check_class_count, position};
 use super::target::{class_key, softmax_offset};
 use super::{Plan, Response, Survey, order};
 use crate::data::{compare_levels, suggestion};
 use crate::wording::listing;
 use crate::{ClassWeight, Error, Label, Result};
-
-pub(super) struct Class {
-    pub label: Label,
-    pub weight: f64,
-    rows: usize,
-}
 
 /// Also returns the number of rows of each class.
 pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<String>) -> Result<(Response, Vec<usize>)> {
@@ -167,11 +161,6 @@ fn class_weights(classes: &[Class], setting: &ClassWeight, total_weight: f64) ->
             weights.into_iter().map(|weight| weight.unwrap_or(1.0)).collect()
         }
     })
-}
-
-pub(super) fn position(classes: &[Class], wanted: &Label) -> Option<usize> {
-    let written = classes.iter().position(|class| class.label.to_string() == wanted.to_string());
-    written.or_else(|| classes.iter().position(|class| class_key(&class.label) == class_key(wanted)))
 }
 
 fn unknown(classes: &[Class], setting: &str, wanted: &Label) -> Error {

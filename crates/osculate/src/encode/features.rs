@@ -8,54 +8,14 @@ use osculate_numerics::matrix::{Csr, Floats, all_are};
 use osculate_numerics::with_floats;
 use osculate_numerics::work::Work;
 
+use super::batch::{Batch, NO_FEATURE, Unseen, bad_number, split_columns};
 use super::terms::{Basis, Number};
 use super::{Encoding, Term};
 use crate::data::{Cells, find_column, not_finite};
-use crate::{Column, Error, Missing, Note, Result, Table, Values};
+use crate::{Column, Error, Missing, Result, Table, Values};
 
-/// Marks a level that sets no feature.
-pub(super) const NO_FEATURE: u32 = u32::MAX;
 /// A short level in the list of its column, and in the table that finds it.
 const LEVEL_BYTES: f64 = 150.0;
-
-/// For each term with levels that training lacked: its name, one such level, and how many rows had one.
-pub(crate) type Unseen = Vec<(String, String, usize)>;
-
-/// What the terms make of some rows, a column at a time.
-#[derive(Default)]
-pub(crate) struct Batch<'a> {
-    pub missing: Missing,
-    pub hash_bits: Option<u32>,
-    /// A column for each dense feature.
-    pub numbers: Vec<Cow<'a, [f64]>>,
-    pub indicators: Vec<Indicator<'a>>,
-    /// The sparse features of the terms so far.
-    pub sparse_width: usize,
-    pub unseen: Unseen,
-}
-
-/// At most one sparse entry for each row.
-pub(crate) struct Indicator<'a> {
-    /// A code for each row, and the sparse feature that each code sets.
-    pub codes: Cow<'a, [u32]>,
-    pub features: Vec<u32>,
-    /// What it is set to in each row, if not 1.
-    pub values: Option<Vec<f64>>,
-}
-
-pub(super) fn bad_number(value: f64, row: usize, column: &str) -> Error {
-    let problem = match value.is_nan() {
-        true => Note::from("a cell is missing (NaN); ").advice("missing", "fill").then(" to accept that"),
-        false => format!("a cell is {}", not_finite(value)).into(),
-    };
-    Error::data(problem).in_row(row).in_column(column)
-}
-
-/// The columns of a dense matrix.
-pub(super) fn split_columns(values: &Floats<'_>, width: usize) -> Vec<Column<'static>> {
-    let column = |index: usize| (index..values.len()).step_by(width).map(|at| values.get(at)).collect::<Vec<f64>>();
-    (0..width).map(|index| Column::numbers(format!("x{index}"), column(index))).collect()
-}
 
 impl Encoding {
     /// Refuses the first entry of a matrix that is NaN or infinite.

@@ -2,7 +2,7 @@
 
 use osculate_engine::loss::{Family, MOST_ORDERED_CLASSES, Thresholds};
 
-use super::choose_response::{Class, position};
+use super::classes::{Class, position};
 use crate::data::compare_levels;
 use crate::wording::listing;
 use crate::{Error, Options, Result};

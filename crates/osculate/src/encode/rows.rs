@@ -7,7 +7,7 @@ use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
 use super::Encoder;
-use super::features::Unseen;
+use super::batch::Unseen;
 use crate::data::KeyCodes;
 use crate::{Dataset, Result};
 

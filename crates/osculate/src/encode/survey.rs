@@ -7,12 +7,13 @@ use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
-use super::features::split_columns;
-use super::spread::Spread;
-use super::terms::{Recurrence, categories, training_key};
+use super::batch::split_columns;
+use super::classes::check_class_count;
+use super::seen::{Seen, Tally};
+use super::terms::categories;
 use super::trials::Successes;
-use super::{ColumnRole, MAX_CLASSES, Sides};
-use crate::data::{Cells, Dictionary, canonical_level};
+use super::{ColumnRole, Sides};
+use crate::data::Cells;
 use crate::{Column, Dataset, Error, Label, Missing, Options, Result, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.
@@ -66,63 +67,6 @@ pub(crate) struct Survey {
     pub has_keys: bool,
     pub(super) has_offsets: bool,
     pub(super) successes: Successes,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Seen {
-    pub columns: Vec<String>,
-    pub date: bool,
-    /// Missing numbers in rows with weight, and the weight and weighted sum of the others.
-    pub missing: usize,
-    pub present: f64,
-    pub sum: f64,
-    pub levels: Option<Tally>,
-    pub declared: bool,
-    /// For a number in a smooth, and one in an orthogonal polynomial.
-    pub spread: Option<Spread>,
-    pub recurrence: Option<Recurrence>,
-}
-
-/// The weight and number of rows of each level.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
-    dictionary: Dictionary,
-    pub totals: Vec<(f64, usize)>,
-}
-
-impl Tally {
-    /// `add` is `add_level` or `add_class`.
-    fn of(codes: &[u32], levels: &[String], weights: &[f64], add: fn(&mut Self, &str, (f64, usize)) -> bool) -> Self {
-        let (mut totals, mut tally) = (vec![(0.0, 0); levels.len()], Self::default());
-        for (row, &code) in codes.iter().enumerate() {
-            let total = &mut totals[code as usize];
-            *total = (total.0 + weights.get(row).unwrap_or(&1.0), total.1 + 1);
-        }
-        levels.iter().zip(totals).for_each(|(level, total)| _ = add(&mut tally, level, total));
-        tally
-    }
-
-    fn add_level(&mut self, level: &str, total: (f64, usize)) -> bool {
-        let key = training_key(level);
-        self.add(&key, if level.trim().is_empty() { &key } else { canonical_level(level) }, total)
-    }
-
-    /// Labels are kept as they are written.
-    fn add_class(&mut self, key: &str, total: (f64, usize)) -> bool {
-        self.add(key, key, total)
-    }
-
-    /// Returns whether the level is new.
-    fn add(&mut self, key: &str, level: &str, (weight, rows): (f64, usize)) -> bool {
-        let (known, code) = (self.totals.len(), self.dictionary.code_by(key, level) as usize);
-        self.totals.resize(known.max(code + 1), (0.0, 0));
-        self.totals[code] = (self.totals[code].0 + weight, self.totals[code].1 + rows);
-        code == known
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = (&String, (f64, usize))> {
-        self.dictionary.levels.iter().zip(self.totals.iter().copied())
-    }
 }
 
 impl Plan {
@@ -289,12 +233,4 @@ impl Survey {
         self.has_keys |= other.has_keys;
         check_class_count(self.labels.len())
     }
-}
-
-pub(super) fn check_class_count(count: usize) -> Result<()> {
-    if count <= MAX_CLASSES {
-        return Ok(());
-    }
-    Err(Error::data(format!("the target has more than {MAX_CLASSES} classes: is it a number or an identifier?"))
-        .in_target())
 }

@@ -23,14 +23,17 @@ pub(super) fn check(
     absorbed: usize,
 ) -> Result<()> {
     let family = objective.family;
-    let obstacle = match () {
-        _ if !matches!(errors, StandardErrors::Hc2 | StandardErrors::Hc3) => return Ok(()),
-        _ if clustered => "with clusters".into(),
-        _ if absorbed > 1 => "beside more than one large category".into(),
-        _ if family.outputs() > 1 || family.thresholds().is_some() || family.quantile().is_some() => {
-            format!("for the {} loss", family.name())
-        }
-        _ => return Ok(()),
+    if !matches!(errors, StandardErrors::Hc2 | StandardErrors::Hc3) {
+        return Ok(());
+    }
+    let obstacle = if clustered {
+        "with clusters".into()
+    } else if absorbed > 1 {
+        "beside more than one large category".into()
+    } else if family.outputs() > 1 || family.thresholds().is_some() || family.quantile().is_some() {
+        format!("for the {} loss", family.name())
+    } else {
+        return Ok(());
     };
     Err(Error::setting("robust", format!("cannot be {errors} {obstacle}: use HC1")))
 }

@@ -5,24 +5,7 @@ mod columnwise;
 mod span;
 pub(super) mod stored_hessian;
 
-use super::Newton;
-use crate::Result;
-use crate::penalty::Penalty;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Approach {
-    /// The solver has not moved.
-    Unsuited,
-    /// The usual steps must go on from where it now stands.
-    Moved,
-    /// Its estimate of the gap may end the solve.
-    Near,
-}
-
-pub(super) trait Subsolver<'a> {
-    /// One that needs an evaluated point calls `Newton::start` first.
-    fn approach(&mut self, newton: &mut Newton<'a, '_>, target: &Penalty) -> Result<Approach>;
-}
+use super::{Approach, Newton, Subsolver};
 
 /// In the order in which they are tried.
 pub(super) fn all<'a>() -> Vec<Box<dyn Subsolver<'a> + 'a>> {

@@ -2,11 +2,13 @@
 
 use super::{Approach, Subsolver};
 use crate::Result;
-use crate::newton::evidence::WEAKEST_CURVATURE;
 use crate::newton::{Newton, Stride};
 use crate::penalty::Penalty;
 use crate::precondition::{Preconditioner, SparseHessian};
 
+/// The least share of a preconditioner's curvature that any direction is taken to have. Conjugate gradients go on
+/// until the residual could not hide the gap allowed even there.
+pub(in crate::newton) const WEAKEST_CURVATURE: f64 = 1e-14;
 /// It is solved this much further than the rows ask, as it weighs residuals in another way.
 const MARGIN: f64 = 0.01;
 /// Before a solve, the lesser of its gain and of what it leaves is taken to be this share of F.

@@ -253,18 +253,19 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
                 || !self.inverse.is_whole()
                 || longest * longest < PARAMETER_TOL * control.tol
                 || longest > LASTING_MOVE;
-            let status = match () {
-                _ if is_close && (is_precise || is_stuck) => Status::Converged,
-                _ if !has_time => Status::MaxIter,
-                _ if is_perfect || (is_stuck && is_solved) => Status::Stalled,
-                _ => {
-                    self.record(&here, promised)?;
-                    if !sees_all {
-                        here = self.solved(here, INNER_SHARE * promised.max(allowed))?;
-                        is_solved = INNER_SHARE * promised <= allowed;
-                    }
-                    continue;
+            let status = if is_close && (is_precise || is_stuck) {
+                Status::Converged
+            } else if !has_time {
+                Status::MaxIter
+            } else if is_perfect || (is_stuck && is_solved) {
+                Status::Stalled
+            } else {
+                self.record(&here, promised)?;
+                if !sees_all {
+                    here = self.solved(here, INNER_SHARE * promised.max(allowed))?;
+                    is_solved = INNER_SHARE * promised <= allowed;
                 }
+                continue;
             };
             if has_time {
                 self.record(&here, promised)?;

@@ -75,10 +75,12 @@ impl Problem<'_> {
             }
         };
         search.run(start)?;
-        let status = match () {
-            _ if search.is_done() => Status::Converged,
-            _ if search.steps_left() == 0 => Status::MaxIter,
-            _ => Status::Stalled,
+        let status = if search.is_done() {
+            Status::Converged
+        } else if search.steps_left() == 0 {
+            Status::MaxIter
+        } else {
+            Status::Stalled
         };
         let ending = Ending { status, gap: search.gap(), certified: search.certified, ..Ending::default() };
         Ok(Found { point: search.best, ending, history: search.history })

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use osculate::internal::{counted, find_column};
 
 use super::records::{Dialect, Records, used_width};
+use super::row::Row;
 use super::row_names::has_row_names;
 use crate::budget::Budget;
 use crate::cells::number::{self, Marks};
@@ -33,24 +34,6 @@ pub(super) struct Layout {
     pub advice: &'static str,
     /// Whether all the rows that were looked at fit.
     is_regular: bool,
-}
-
-/// A row that is not blank.
-pub(super) struct Row<'a> {
-    pub fields: Vec<Cow<'a, str>>,
-    /// The bytes and line ends before the row, and after it.
-    pub start: (usize, usize),
-    pub end: (usize, usize),
-}
-
-impl Row<'_> {
-    fn has_values(&self) -> bool {
-        self.fields.iter().any(|field| is_value(field.trim()))
-    }
-
-    pub fn cell(&self, column: usize) -> &str {
-        self.fields.get(column).map_or("", |field| field.trim())
-    }
 }
 
 impl Layout {

@@ -2,6 +2,7 @@
 
 mod layout;
 mod records;
+mod row;
 mod row_names;
 
 use std::borrow::Cow;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::layout::Row;
+use super::row::Row;
 use crate::cells::is_value;
 use crate::{Error, ReadOptions, Result};
 

@@ -7,8 +7,8 @@ use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, downcast_integer_array};
 use arrow_schema::{DataType, TimeUnit};
 
+use crate::cells::Kind;
 use crate::cells::date::{self, SECONDS_PER_DAY};
-use crate::selection::Kind;
 
 /// The kind that a type has unless another is forced. Lists, maps and structures have none.
 pub(super) fn natural_kind(data_type: &DataType) -> Option<Kind> {

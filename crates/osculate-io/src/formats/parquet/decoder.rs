@@ -13,8 +13,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 
 use super::arrow_cells::{natural_kind, numbers, texts};
 use crate::cells::number::Marks;
-use crate::cells::{Builder, Reading};
-use crate::selection::Kind;
+use crate::cells::{Builder, Kind, Reading};
 use crate::{Error, ReadOptions, Result};
 
 /// A column of the file that is decoded.

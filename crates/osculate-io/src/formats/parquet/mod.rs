@@ -21,7 +21,8 @@ use self::footprint::{FOOTER_GROWTH, Footprint, footer_length};
 use super::{Context, Opened, Schema, Source, guarded};
 use crate::batch::{Batch, LineMap, Piece};
 use crate::budget::Budget;
-use crate::selection::{Kind, Selection};
+use crate::cells::Kind;
+use crate::selection::Selection;
 use crate::text::Workers;
 use crate::{Error, Result};
 

@@ -20,7 +20,8 @@ const TRANSITION_VARIANCE: f64 = 0.1;
 const MOST_DOUBT: f64 = 0.3;
 /// A block has the root of this share of a pass's cycles as its side, which makes a solve a tenth of a pass.
 const BLOCK_SHARE: f64 = 1.0 / 64.0;
-const BLOCK_SIDES: (usize, usize) = (16, 3000);
+const LEAST_BLOCK_SIZE: usize = 16;
+const MOST_BLOCK_SIZE: usize = 3000;
 /// Differing tokens that are drawn for each feature of the block, and the most pairs of labellings of a sequence.
 const DRAWS_A_FEATURE: f64 = 24.0;
 const MOST_PAIRS: f64 = 12.0;
@@ -83,10 +84,10 @@ impl ChainObjective<'_> {
             .map(|feature| (variances[feature] / units[feature], feature as u32))
             .collect();
         let size = ((BLOCK_SHARE * shape.pass_cycles).sqrt().min(affordable).min(room) as usize).min(ranked.len());
-        if size < BLOCK_SIDES.0 || !(doubt < MOST_DOUBT * shape.rows as f64) {
+        if size < LEAST_BLOCK_SIZE || !(doubt < MOST_DOUBT * shape.rows as f64) {
             return Ok(None);
         }
-        let size = size.min(BLOCK_SIDES.1);
+        let size = size.min(MOST_BLOCK_SIZE);
         ranked.select_nth_unstable_by(size - 1, |a, b| b.0.total_cmp(&a.0));
         let mut columns: Vec<u32> = ranked[..size].iter().map(|feature| feature.1).collect();
         columns.sort_unstable();

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::meaning::{Meanings, training_key};
 use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, Shape, categories, display_level};
 use crate::data::{canonical_level, compare_levels, is_missing_word, suggestion};
-use crate::encode::features::{Indicator, NO_FEATURE};
-use crate::encode::survey::Tally;
+use crate::encode::batch::{Indicator, NO_FEATURE};
+use crate::encode::seen::Tally;
 use crate::{Column, Error, Result};
 
 /// The `reference` has no indicator. There are no levels if they are hashed.

@@ -2,7 +2,7 @@
 
 use super::{JOINER, MISSING_LEVEL};
 use crate::data::{Coded, MISSING, canonical_level, code_cells};
-use crate::encode::features::bad_number;
+use crate::encode::batch::bad_number;
 use crate::{Column, Missing, Result};
 
 /// The codes and levels of a column or a cross.

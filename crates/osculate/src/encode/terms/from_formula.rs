@@ -6,7 +6,7 @@ use super::product::MOST_FEATURES;
 use super::{Category, Coding, Factor, Number, Position, Product, Term, Treatment};
 use crate::data::find_column;
 use crate::encode::recipe::{Outline, Recipe};
-use crate::encode::survey::Seen;
+use crate::encode::seen::Seen;
 use crate::encode::{Encoding, Plan, Survey};
 use crate::formula::{Bands, Formula, Reading, Smooth, Spline, Variable};
 use crate::{Error, Result};

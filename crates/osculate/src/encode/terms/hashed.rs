@@ -3,7 +3,7 @@
 use super::meaning::hashed_key;
 use super::{Basis, Batch, ColumnRole, Shape, categories};
 use crate::data::canonical_level;
-use crate::encode::features::Indicator;
+use crate::encode::batch::Indicator;
 use crate::{Column, Result};
 
 /// Part of the model format.

@@ -4,8 +4,8 @@ use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, Shape, display_level};
-use crate::encode::features::bad_number;
-use crate::encode::survey::Seen;
+use crate::encode::batch::bad_number;
+use crate::encode::seen::Seen;
 use crate::{Column, Missing, Result};
 
 /// A missing cell becomes `fill`, and sets a second feature if there is an `indicator`.

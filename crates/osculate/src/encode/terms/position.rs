@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::encode::features::bad_number;
+use crate::encode::batch::bad_number;
 use crate::{Column, Missing, Result};
 
 /// The position of a missing cell that has an effect of its own.

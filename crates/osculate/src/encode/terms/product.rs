@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Batch, Category, ColumnRole, Number, Position, Recurrence, Shape};
-use crate::encode::features::{Indicator, NO_FEATURE};
+use crate::encode::batch::{Indicator, NO_FEATURE};
 use crate::formula::Variable;
 use crate::{Column, Error, Result};
 

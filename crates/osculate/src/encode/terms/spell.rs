@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Basis, Batch, Category, JOINER, MISSING_LEVEL, display_level};
 use crate::data::{Dictionary, MISSING, canonical_level, level_key};
-use crate::encode::features::NO_FEATURE;
+use crate::encode::batch::NO_FEATURE;
 use crate::graph::{Graph, Id, Node, Spellings};
 use crate::{Column, ColumnRole, Error, Missing, Result, Values};
 

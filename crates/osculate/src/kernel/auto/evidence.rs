@@ -22,7 +22,8 @@ const MOST_STEPS: usize = 10;
 /// A step that must be shorter than this gains nothing.
 const LEAST_LENGTH: f64 = 1e-3;
 /// A row's precision times the amplitude is held in this range, beyond which the factor would lose its digits.
-const PRECISIONS: (f64, f64) = (1e-9, 1e7);
+const LEAST_PRECISION: f64 = 1e-9;
+const MOST_PRECISION: f64 = 1e7;
 /// Points nearer than this coincide, and pull on each other in no direction.
 const COINCIDENT: f64 = 1e-5;
 /// The change of score over which the slope of the curvature is measured.
@@ -221,7 +222,7 @@ impl Block<'_> {
     fn mode(&self, work: &Work<'_>, kernel: &[f64], process: Process) -> Result<Option<Mode>> {
         let (rows, mut terms) = (self.targets.len(), Terms::default());
         let weights: Vec<f64> = self.weights.iter().map(|weight| weight / process.dispersion).collect();
-        let (least, most) = (PRECISIONS.0 / process.amplitude, PRECISIONS.1 / (process.amplitude + process.level));
+        let (least, most) = (LEAST_PRECISION / process.amplitude, MOST_PRECISION / (process.amplitude + process.level));
         let (mut dual, mut scores, mut factor) = (vec![0.0; rows], self.means.to_vec(), Lower::zeros(rows));
         self.family.terms(self.targets, &scores, &mut terms);
         let mut value = dot(&terms.value, &weights);

@@ -38,7 +38,8 @@ const PROCESS_RATE: f64 = 0.08;
 /// The share of the pilot's noise that is at first taken to be signal.
 const FIRST_SIGNAL: f64 = 0.7;
 /// The amplitude at the start, and the most, where scores are logarithms.
-const LOG_AMPLITUDES: (f64, f64) = (1.0, 1e3);
+const FIRST_LOG_AMPLITUDE: f64 = 1.0;
+const MOST_LOG_AMPLITUDE: f64 = 1e3;
 /// The least dispersion, as a share of the amplitude.
 const LEAST_NOISE: f64 = 1e-6;
 
@@ -77,7 +78,7 @@ impl<'a> Learner<'a> {
             family = Family::Squared;
             dispersion = weight * squares / pools.len() as f64;
         }
-        let noise = if is_identity { dispersion / weight } else { LOG_AMPLITUDES.0 };
+        let noise = if is_identity { dispersion / weight } else { FIRST_LOG_AMPLITUDE };
         let amplitude = (FIRST_SIGNAL * noise + mean.variance / 4.0).max(f64::MIN_POSITIVE / LEAST_NOISE.powi(2));
         let least_dispersion = match family.with(|loss| loss.dispersion()) {
             _ if family.classifies() => dispersion,
@@ -187,7 +188,7 @@ impl<'a> Learner<'a> {
         let [amplitude, dispersion, ..] = &mut self.process;
         dispersion.value = dispersion.value.max(self.least_dispersion.ln());
         if self.family.link() != Some(Link::Identity) {
-            amplitude.value = amplitude.value.min(LOG_AMPLITUDES.1.ln());
+            amplitude.value = amplitude.value.min(MOST_LOG_AMPLITUDE.ln());
         }
     }
 }

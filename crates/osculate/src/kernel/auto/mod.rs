@@ -26,7 +26,8 @@ use crate::{Data, Error, Result};
 /// Each column gets an additive term, which a bag of words has too many for.
 const MOST_COLUMNS: usize = 5000;
 /// Learning sees a sample, of as many rows in this range as keep a pass of the additive model to so many products.
-const SAMPLE_ROWS: (f64, f64) = (4000.0, 190_000.0);
+const LEAST_SAMPLE_ROWS: f64 = 4000.0;
+const MOST_SAMPLE_ROWS: f64 = 190_000.0;
 const SAMPLE_PRODUCTS: f64 = 1e8;
 /// The additive model couples no more columns than this with each other.
 const COUPLED_COLUMNS: usize = 200;
@@ -94,7 +95,7 @@ fn sample(
     let (columns, outputs) = (raw.encoder.encoding.inputs.len(), raw.encoder.response.family.outputs());
     let products = (columns * columns.min(COUPLED_COLUMNS) * outputs) as f64 / 2.0;
     let bytes = SAMPLE_COPIES * (12 * columns + 32) as f64;
-    let wanted = (SAMPLE_PRODUCTS / products).clamp(SAMPLE_ROWS.0, SAMPLE_ROWS.1).min(raw.rows as f64);
+    let wanted = (SAMPLE_PRODUCTS / products).clamp(LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS).min(raw.rows as f64);
     let wanted = wanted.min(SAMPLE_MEMORY * work.memory.free() / bytes);
     let memory = work.memory.reserve(wanted * bytes, || "a sample of the rows".into())?;
     let mut share = wanted / raw.rows as f64;

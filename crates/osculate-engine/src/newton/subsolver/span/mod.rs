@@ -7,6 +7,7 @@
 
 mod block;
 mod direction;
+mod products;
 mod search;
 
 use block::Block;

@@ -1,0 +1,55 @@
+//! Decides, from a survey, how the columns and the target become numbers.
+
+use std::sync::Arc;
+
+use osculate_engine::loss::Family;
+use serde::{Deserialize, Serialize};
+
+use super::choose_response::choose_response;
+use super::terms::{choose_from_formula, choose_terms};
+use super::{Encoding, Plan, Response, Survey, target};
+use crate::{Error, Result};
+
+/// What a model keeps in order to turn a data set into rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Encoder {
+    pub encoding: Arc<Encoding>,
+    pub response: Response,
+}
+
+impl Encoder {
+    /// With the loss as a fit has settled it.
+    pub fn with_family(&self, family: Family) -> Self {
+        Self { encoding: self.encoding.clone(), response: Response { family, ..self.response.clone() } }
+    }
+
+    /// Decides the encoding. With `references`, each categorical column gives up a level, as it must with no penalty.
+    ///
+    /// Also returns the number of rows of each class.
+    pub fn choose(
+        survey: &Survey,
+        plan: &Plan,
+        references: bool,
+        notes: &mut Vec<String>,
+    ) -> Result<(Self, Vec<usize>)> {
+        if survey.rows == 0 {
+            return Err(Error::data("there are no rows to fit"));
+        }
+        if survey.weight == 0.0 {
+            return Err(Error::data("every sample weight is zero"));
+        }
+        if !(survey.weight > 0.0 && survey.weight.is_finite()) {
+            return Err(Error::data("the weights are too large to add up"));
+        }
+        let (mut response, class_rows) = choose_response(survey, plan, notes)?;
+        let encoding;
+        (encoding, response.sides.derived_offsets) = match plan.has_formula() {
+            true => choose_from_formula(survey, plan, references, notes)?,
+            false => (choose_terms(survey, &plan.options, references, notes)?, Vec::new()),
+        };
+        if response.family.outputs() > 1 && !response.sides.derived_offsets.is_empty() {
+            return Err(target::softmax_offset());
+        }
+        Ok((Self { encoding: encoding.into(), response }, class_rows))
+    }
+}

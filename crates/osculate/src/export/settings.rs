@@ -1,0 +1,27 @@
+//! What the exports can be told.
+
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
+
+use super::Dialect;
+
+/// How a model is exported.
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ExportSettings {
+    /// For SQL: the database.
+    pub dialect: Dialect,
+    /// For SQL: the name of the table that holds the rows, which is quoted whole.
+    #[default("data".into())]
+    pub table: String,
+    /// For SQL: the schema of that table.
+    pub schema: Option<String>,
+    /// For SQL: columns to copy to the result, such as a key.
+    pub keep: Vec<String>,
+    /// For SQL and ONNX: more words and numbers that mark a missing cell.
+    pub missing_values: Vec<String>,
+    /// For a rating table: the error, in points, that a band of a smooth aims for. By default it is a fiftieth of the
+    /// spread of the scores.
+    pub tolerance: Option<f64>,
+}
