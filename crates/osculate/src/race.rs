@@ -139,12 +139,12 @@ impl Race {
         let finish = tol.unwrap_or(FINISH);
         let exact = entered(problem, 1e-2 * finish.min(FINISH), 500);
         let mut newton = exact.newton(work, start)?;
-        let ending = newton.solve(&exact.penalty)?;
-        if ending.status == Status::Separable {
+        let termination = newton.solve(&exact.penalty)?;
+        if termination.status == Status::Separable {
             return Err(Error::data("the data is separable, so there is no optimum to race to: use alpha > 0"));
         }
         let (optimum, noise) = (newton.point.value, newton.point.noise);
-        let reference = Solution::new(work, &exact, report, newton.into_found(ending));
+        let reference = Solution::new(work, &exact, report, newton.into_found(termination));
         if !(problem.null.loss - optimum > 1e3 * noise) {
             return Err(Error::data("the model with no features is already optimal, so there is nothing to race for"));
         }
@@ -202,7 +202,7 @@ fn run_solver(work: &Work<'_>, mut problem: Problem<'_>, solver: Solver) -> Resu
         problem.control.follows_path = solver == Solver::NewtonPath;
         return Ok(problem.newton(work, None)?.solve(&problem.penalty)?.status);
     }
-    Ok(first_order::solve(work, &problem, solver, None)?.ending.status)
+    Ok(first_order::solve(work, &problem, solver, None)?.termination.status)
 }
 
 /// Measures iterates, with passes of its own.

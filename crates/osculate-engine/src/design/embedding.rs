@@ -4,14 +4,14 @@ use osculate_numerics::simd::vector::add_scaled_with;
 use osculate_numerics::simd::vectorised;
 use serde::{Deserialize, Serialize};
 
-use super::{Features, Grid, Places, Rows, Tile};
+use super::{Features, Grid, LookupTable, Places, Rows};
 
 /// Rows that are located at once.
 const BLOCK_ROWS: usize = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Embedding {
-    /// A tile of one axis for each column that matters.
+    /// A lookup table of one axis for each column that matters.
     pub grid: Grid,
     /// For each node: what it adds to each coordinate, and then to each score.
     pub values: Vec<f64>,
@@ -28,17 +28,17 @@ impl Embedding {
     /// Whether a fit could have given it, for so many dense and sparse features.
     pub fn is_sound(&self, widths: (usize, usize)) -> bool {
         self.grid.is_sound(widths)
-            && self.grid.tiles.iter().all(|tile| tile.outer.is_none())
+            && self.grid.lookups.iter().all(|lookup| lookup.outer.is_none())
             && self.dimensions > 0
             && self.dimensions.checked_add(self.outputs).and_then(|stride| stride.checked_mul(self.grid.nodes()))
                 == Some(self.values.len())
     }
 
-    /// Adds a tile's part to the coordinates and scores of each row in turn.
-    pub fn add_tile(&self, tile: &Tile, places: &Places, sums: &mut [f64]) {
+    /// Adds a lookup table's part to the coordinates and scores of each row in turn.
+    pub fn add_lookup(&self, lookup: &LookupTable, places: &Places, sums: &mut [f64]) {
         let stride = self.stride();
-        vectorised!(simd => for (place, sums) in places.0[tile.inner].iter().zip(sums.chunks_exact_mut(stride)) {
-            let nodes = self.values[(tile.start + place.node) * stride..].chunks_exact(stride);
+        vectorised!(simd => for (place, sums) in places.0[lookup.inner].iter().zip(sums.chunks_exact_mut(stride)) {
+            let nodes = self.values[(lookup.start + place.node) * stride..].chunks_exact(stride);
             for (values, weight) in nodes.zip(place.weights) {
                 if weight != 0.0 {
                     add_scaled_with(simd, sums, weight, values);
@@ -57,7 +57,7 @@ impl Embedding {
             self.grid.locate(&rows.features.slice(block.clone()), &mut places);
             sums.clear();
             sums.resize(block.len() * self.stride(), 0.0);
-            self.grid.tiles.iter().for_each(|tile| self.add_tile(tile, &places, &mut sums));
+            self.grid.lookups.iter().for_each(|lookup| self.add_lookup(lookup, &places, &mut sums));
             for (row, sums) in block.zip(sums.chunks_exact(self.stride())) {
                 let (point, scores) = sums.split_at(self.dimensions);
                 points.extend_from_slice(point);

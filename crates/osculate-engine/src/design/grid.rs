@@ -17,7 +17,8 @@ pub enum Axis {
     Constant,
     /// Between two of `points` nodes, at a dense feature times `stretch`. If cells may be `absent`, a negative feature
     /// is at one more node, the last.
-    Hats { feature: usize, points: usize, stretch: f64, absent: bool },
+    #[serde(rename = "hats")]
+    LinearBSpline { feature: usize, points: usize, stretch: f64, absent: bool },
     /// One node, weighted by a dense feature less `shift`.
     Slope { feature: usize, shift: f64 },
     /// A node for each of some sparse features, of which a row has at most one. They count from the first sparse one.
@@ -30,31 +31,32 @@ impl Axis {
     pub fn nodes(&self) -> usize {
         match self {
             Self::Constant | Self::Slope { .. } => 1,
-            Self::Hats { points, absent, .. } => points + usize::from(*absent),
+            Self::LinearBSpline { points, absent, .. } => points + usize::from(*absent),
             Self::Levels { features } => features.len(),
             Self::Pooled { count, .. } => *count,
         }
     }
 
     pub fn interpolates(&self) -> bool {
-        matches!(self, Self::Hats { .. })
+        matches!(self, Self::LinearBSpline { .. })
     }
 }
 
 /// A value at each node of one axis, or at each pair of nodes of two, with the inner changing fastest.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Tile {
+pub struct LookupTable {
     /// It interpolates only if the inner one does.
     pub outer: Option<usize>,
     pub inner: usize,
-    /// Its first node, among those of all the tiles.
+    /// Its first node, among those of all the lookup tables.
     pub start: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Grid {
     pub axes: Vec<Axis>,
-    pub tiles: Vec<Tile>,
+    #[serde(rename = "tiles")]
+    pub lookups: Vec<LookupTable>,
     /// The axis and node of each sparse feature.
     #[serde(skip)]
     owners: OnceLock<Vec<(u32, u32)>>,
@@ -83,8 +85,8 @@ impl Located<'_> {
     pub fn stored(&self, width: usize, column: impl Fn(usize) -> u32) -> Features<'static> {
         let Self { grid, places } = *self;
         let mut rows = vec![Vec::new(); places.0[0].len()];
-        for tile in grid.term_tiles().filter(|tile| grid.span(tile).any(|node| column(node) != u32::MAX)) {
-            grid.touch(tile, places, Listing { rows: &mut rows });
+        for lookup in grid.term_lookups().filter(|lookup| grid.span(lookup).any(|node| column(node) != u32::MAX)) {
+            grid.touch(lookup, places, Listing { rows: &mut rows });
         }
         let matrix = Csr::from_rows(rows.len(), width, |row, entries| {
             let kept = rows[row].iter().filter(|entry| entry.1 != 0.0 && column(entry.0) != u32::MAX);
@@ -95,22 +97,23 @@ impl Located<'_> {
 }
 
 impl Grid {
-    pub fn new(axes: Vec<Axis>, tiles: Vec<Tile>) -> Self {
-        Self { axes, tiles, owners: OnceLock::new() }
+    pub fn new(axes: Vec<Axis>, lookups: Vec<LookupTable>) -> Self {
+        Self { axes, lookups, owners: OnceLock::new() }
     }
 
-    pub fn span(&self, tile: &Tile) -> Range<usize> {
-        tile.start..tile.start + self.axes[tile.inner].nodes() * tile.outer.map_or(1, |outer| self.axes[outer].nodes())
+    pub fn span(&self, lookup: &LookupTable) -> Range<usize> {
+        lookup.start
+            ..lookup.start + self.axes[lookup.inner].nodes() * lookup.outer.map_or(1, |outer| self.axes[outer].nodes())
     }
 
     pub fn nodes(&self) -> usize {
-        self.tiles.iter().map(|tile| self.span(tile).len()).sum()
+        self.lookups.iter().map(|lookup| self.span(lookup).len()).sum()
     }
 
-    /// All the tiles of a model but its intercept's, which has the last node.
-    pub fn term_tiles(&self) -> impl Iterator<Item = &Tile> {
+    /// All the lookup tables of a model but its intercept's, which has the last node.
+    pub fn term_lookups(&self) -> impl Iterator<Item = &LookupTable> {
         let last = self.nodes() - 1;
-        self.tiles.iter().filter(move |tile| tile.start != last)
+        self.lookups.iter().filter(move |lookup| lookup.start != last)
     }
 
     /// Whether a fit could have given it, for so many dense and sparse features.
@@ -118,7 +121,7 @@ impl Grid {
         const MOST_NODES: usize = 1 << 30;
         let is_sound_axis = |(at, axis): (usize, &Axis)| match axis {
             Axis::Constant => true,
-            Axis::Hats { feature, points, .. } => *feature < dense && (2..MOST_NODES).contains(points),
+            Axis::LinearBSpline { feature, points, .. } => *feature < dense && (2..MOST_NODES).contains(points),
             Axis::Slope { feature, .. } => *feature < dense,
             Axis::Levels { features } => {
                 !features.is_empty() && features.iter().all(|&feature| (feature as usize) < sparse)
@@ -129,19 +132,20 @@ impl Grid {
                 is_of_levels && *count < MOST_NODES && nodes.iter().all(|&node| (node as usize) < *count)
             }
         };
-        let has_axes =
-            |tile: &Tile| tile.outer.unwrap_or(0).max(tile.inner) < self.axes.len() && tile.start < MOST_NODES;
-        let is_ordered = |tile: &Tile| {
-            self.axes[tile.inner].interpolates() || !tile.outer.is_some_and(|outer| self.axes[outer].interpolates())
+        let has_axes = |lookup: &LookupTable| {
+            lookup.outer.unwrap_or(0).max(lookup.inner) < self.axes.len() && lookup.start < MOST_NODES
         };
-        let is_small = |tile: &Tile| self.span(tile).len() < MOST_NODES && is_ordered(tile);
+        let is_ordered = |lookup: &LookupTable| {
+            self.axes[lookup.inner].interpolates() || !lookup.outer.is_some_and(|outer| self.axes[outer].interpolates())
+        };
+        let is_small = |lookup: &LookupTable| self.span(lookup).len() < MOST_NODES && is_ordered(lookup);
         if !(self.axes.iter().enumerate().all(is_sound_axis)
-            && self.tiles.iter().all(|tile| has_axes(tile) && is_small(tile)))
+            && self.lookups.iter().all(|lookup| has_axes(lookup) && is_small(lookup)))
         {
             return false;
         }
         let nodes = self.nodes();
-        self.tiles.iter().all(|tile| self.span(tile).end <= nodes)
+        self.lookups.iter().all(|lookup| self.span(lookup).end <= nodes)
     }
 
     fn owners(&self) -> &[(u32, u32)] {
@@ -167,16 +171,18 @@ impl Grid {
                 Axis::Slope { feature, shift } => {
                     extend_from(places, features, feature, |value| Place { node: 0, weights: [value - shift, 0.0] });
                 }
-                Axis::Hats { feature, points, stretch, absent } => extend_from(places, features, feature, |position| {
-                    let (spot, last) = if position < 0.0 && absent {
-                        (points as f64, points - 1)
-                    } else {
-                        (position * stretch, points - 2)
-                    };
-                    let node = (spot as u32).min(last as u32);
-                    let share = spot - f64::from(node);
-                    Place { node: node as usize, weights: [1.0 - share, share] }
-                }),
+                Axis::LinearBSpline { feature, points, stretch, absent } => {
+                    extend_from(places, features, feature, |position| {
+                        let (spot, last) = if position < 0.0 && absent {
+                            (points as f64, points - 1)
+                        } else {
+                            (position * stretch, points - 2)
+                        };
+                        let node = (spot as u32).min(last as u32);
+                        let share = spot - f64::from(node);
+                        Place { node: node as usize, weights: [1.0 - share, share] }
+                    })
+                }
                 Axis::Levels { .. } => places.resize(features.rows, Place::default()),
                 Axis::Pooled { .. } => {}
             }
@@ -201,12 +207,12 @@ impl Grid {
         }
     }
 
-    /// Calls `visit` with each row, and the nodes of a tile that it touches with their weights.
+    /// Calls `visit` with each row, and the nodes of a lookup table that it touches with their weights.
     #[inline(always)]
-    fn touch(&self, tile: &Tile, places: &Places, mut visit: impl Visitor) {
-        let (inner, width) = (&places.0[tile.inner], self.axes[tile.inner].nodes());
-        let (start, is_wide) = (tile.start, self.axes[tile.inner].interpolates());
-        let Some(outer) = tile.outer else {
+    fn touch(&self, lookup: &LookupTable, places: &Places, mut visit: impl Visitor) {
+        let (inner, width) = (&places.0[lookup.inner], self.axes[lookup.inner].nodes());
+        let (start, is_wide) = (lookup.start, self.axes[lookup.inner].interpolates());
+        let Some(outer) = lookup.outer else {
             for (row, &Place { node, weights: [own, next] }) in inner.iter().enumerate() {
                 match is_wide {
                     true => visit.row(row, [(start + node, own), (start + node + 1, next)]),
@@ -237,43 +243,50 @@ impl Grid {
         }
     }
 
-    /// Adds a tile's part to the scores of a block, which are output-major. `values` has every output for each node.
-    pub fn add_scores(&self, tile: &Tile, places: &Places, values: &[f64], outputs: usize, scores: &mut [f64]) {
+    /// Adds a lookup table's part to the scores of a block, which are output-major. `values` has every output for each node.
+    pub fn add_scores(
+        &self,
+        lookup: &LookupTable,
+        places: &Places,
+        values: &[f64],
+        outputs: usize,
+        scores: &mut [f64],
+    ) {
         if outputs == 1 {
-            return self.touch(tile, places, Reading { values, stride: 1, scores });
+            return self.touch(lookup, places, Reading { values, stride: 1, scores });
         }
-        for (output, scores) in scores.chunks_exact_mut(places.0[tile.inner].len().max(1)).enumerate() {
-            self.touch(tile, places, Reading { values: &values[output..], stride: outputs, scores });
+        for (output, scores) in scores.chunks_exact_mut(places.0[lookup.inner].len().max(1)).enumerate() {
+            self.touch(lookup, places, Reading { values: &values[output..], stride: outputs, scores });
         }
     }
 
     pub fn scores(&self, places: &Places, values: &[f64], outputs: usize, scores: &mut Vec<f64>) {
         scores.clear();
         scores.resize(places.0[0].len() * outputs, 0.0);
-        self.tiles.iter().for_each(|tile| self.add_scores(tile, places, values, outputs, scores));
+        self.lookups.iter().for_each(|lookup| self.add_scores(lookup, places, values, outputs, scores));
     }
 
     /// The transpose of `scores`, added to `sums`.
     pub fn add_transposed(&self, places: &Places, factors: &[f64], outputs: usize, sums: &mut [f64]) {
-        for tile in &self.tiles {
+        for lookup in &self.lookups {
             if outputs == 1 {
-                self.touch(tile, places, Adding { factors, stride: 1, sums });
+                self.touch(lookup, places, Adding { factors, stride: 1, sums });
                 continue;
             }
             for (output, factors) in factors.chunks_exact(factors.len() / outputs).enumerate() {
-                self.touch(tile, places, Adding { factors, stride: outputs, sums: &mut sums[output..] });
+                self.touch(lookup, places, Adding { factors, stride: outputs, sums: &mut sums[output..] });
             }
         }
     }
 
-    /// Appends a tile's places as one or two lists of neighbouring nodes, counted from `first`.
-    pub fn strands(&self, tile: &Tile, places: &Places, first: usize, strands: &mut Vec<Place>) {
-        let (inner, width) = (&places.0[tile.inner], self.axes[tile.inner].nodes());
-        let Some(outer) = tile.outer else {
-            return strands.extend(inner.iter().map(|place| Place { node: first + place.node, ..*place }));
+    /// Appends a lookup table's places as one or two lists of neighbouring nodes, counted from `first`.
+    pub fn index_streams(&self, lookup: &LookupTable, places: &Places, first: usize, index_streams: &mut Vec<Place>) {
+        let (inner, width) = (&places.0[lookup.inner], self.axes[lookup.inner].nodes());
+        let Some(outer) = lookup.outer else {
+            return index_streams.extend(inner.iter().map(|place| Place { node: first + place.node, ..*place }));
         };
         for step in 0..=usize::from(self.axes[outer].interpolates()) {
-            strands.extend(places.0[outer].iter().zip(inner).map(|(outer, inner)| Place {
+            index_streams.extend(places.0[outer].iter().zip(inner).map(|(outer, inner)| Place {
                 node: first + (outer.node + step) * width + inner.node,
                 weights: inner.weights.map(|weight| weight * outer.weights[step]),
             }));

@@ -13,7 +13,7 @@ mod view;
 
 pub use embedding::Embedding;
 pub use features::{Features, Layout};
-pub use grid::{Axis, Grid, Located, Place, Places, Tile};
+pub use grid::{Axis, Grid, Located, LookupTable, Place, Places};
 pub use kernel::{Function, Kernel, KernelMap, Precision, TileScratch};
 pub use keys::RowKeys;
 pub use pass::{Gather, Merge, Pass};

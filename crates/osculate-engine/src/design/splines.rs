@@ -8,7 +8,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 use osculate_numerics::simd::vector::largest_magnitude;
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, Grid, Tile};
+use super::{Axis, Grid, LookupTable};
 
 /// Functions of one variable, by their values at the nodes of an axis.
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ enum Way {
     ToCoefficients,
 }
 
-/// The basis of one tile: the Kronecker product of two margins, along its outer and inner axes.
+/// The basis of one lookup table: the Kronecker product of two margins, along its outer and inner axes.
 #[derive(Clone, Debug)]
 pub struct TensorBasis {
     pub outer_axis: Option<usize>,
@@ -117,17 +117,17 @@ impl TensorBasis {
     }
 }
 
-/// Tiles whose curvature is measured together.
+/// Lookup tables whose curvature is measured together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HessianBlock {
-    pub tiles: Vec<usize>,
-    /// For one tile of levels, no two of which a row has.
+    pub lookups: Vec<usize>,
+    /// For one lookup table of levels, no two of which a row has.
     pub is_diagonal: bool,
 }
 
 impl HessianBlock {
     pub fn nodes(&self, grid: &Grid) -> usize {
-        self.tiles.iter().map(|&tile| grid.span(&grid.tiles[tile]).len()).sum()
+        self.lookups.iter().map(|&lookup| grid.span(&grid.lookups[lookup]).len()).sum()
     }
 
     /// The numbers in its table. A square one has a spare row and column, for the neighbour of the last node.
@@ -136,30 +136,34 @@ impl HessianBlock {
     }
 }
 
-/// The bases of all the tiles. The first tile is the intercept's, whose coefficient and node both come last.
+/// The bases of all the lookup tables. The first lookup table is the intercept's, whose coefficient and node both come last.
 #[derive(Debug)]
 pub struct SplineBasis {
     pub grid: Arc<Grid>,
-    pub tiles: Vec<TensorBasis>,
+    pub lookups: Vec<TensorBasis>,
     pub blocks: Vec<HessianBlock>,
-    /// The first coefficient of each tile.
+    /// The first coefficient of each lookup table.
     starts: Vec<usize>,
 }
 
 impl SplineBasis {
-    pub fn new(axes: Vec<Axis>, tiles: Vec<TensorBasis>, blocks: Vec<HessianBlock>) -> Self {
-        let starts = Self::starts(&tiles, TensorBasis::len);
-        let tile =
-            |(basis, start): (&TensorBasis, usize)| Tile { outer: basis.outer_axis, inner: basis.inner_axis, start };
-        let grid = Grid::new(axes, tiles.iter().zip(Self::starts(&tiles, TensorBasis::nodes)).map(tile).collect());
-        Self { grid: Arc::new(grid), tiles, blocks, starts }
+    pub fn new(axes: Vec<Axis>, lookups: Vec<TensorBasis>, blocks: Vec<HessianBlock>) -> Self {
+        let starts = Self::starts(&lookups, TensorBasis::len);
+        let lookup = |(basis, start): (&TensorBasis, usize)| LookupTable {
+            outer: basis.outer_axis,
+            inner: basis.inner_axis,
+            start,
+        };
+        let grid =
+            Grid::new(axes, lookups.iter().zip(Self::starts(&lookups, TensorBasis::nodes)).map(lookup).collect());
+        Self { grid: Arc::new(grid), lookups, blocks, starts }
     }
 
-    fn starts(tiles: &[TensorBasis], size: fn(&TensorBasis) -> usize) -> Vec<usize> {
+    fn starts(lookups: &[TensorBasis], size: fn(&TensorBasis) -> usize) -> Vec<usize> {
         let mut starts = vec![0];
-        for tile in &tiles[1..] {
+        for lookup in &lookups[1..] {
             starts.push(starts[0]);
-            starts[0] += size(tile);
+            starts[0] += size(lookup);
         }
         starts
     }
@@ -169,34 +173,34 @@ impl SplineBasis {
         self.starts[0] + 1
     }
 
-    /// The coefficients of a tile, for one output.
-    pub fn span(&self, tile: usize) -> Range<usize> {
-        self.starts[tile]..self.starts[tile] + self.tiles[tile].len()
+    /// The coefficients of a lookup table, for one output.
+    pub fn span(&self, lookup: usize) -> Range<usize> {
+        self.starts[lookup]..self.starts[lookup] + self.lookups[lookup].len()
     }
 
-    pub fn node_span(&self, tile: usize) -> Range<usize> {
-        self.grid.span(&self.grid.tiles[tile])
+    pub fn node_span(&self, lookup: usize) -> Range<usize> {
+        self.grid.span(&self.grid.lookups[lookup])
     }
 
-    /// The tile that has a coefficient.
-    pub fn tile_of(&self, coefficient: usize) -> usize {
-        (1..self.tiles.len()).find(|&tile| self.span(tile).contains(&coefficient)).unwrap_or(0)
+    /// The lookup table that has a coefficient.
+    pub fn lookup_of(&self, coefficient: usize) -> usize {
+        (1..self.lookups.len()).find(|&lookup| self.span(lookup).contains(&coefficient)).unwrap_or(0)
     }
 
-    /// The node of a coefficient whose tile has the identity as its basis.
+    /// The node of a coefficient whose lookup table has the identity as its basis.
     pub fn node_of(&self, coefficient: usize) -> usize {
-        let tile = self.tile_of(coefficient);
-        debug_assert!(self.tiles[tile].is_identity());
-        self.node_span(tile).start + coefficient - self.starts[tile]
+        let lookup = self.lookup_of(coefficient);
+        debug_assert!(self.lookups[lookup].is_identity());
+        self.node_span(lookup).start + coefficient - self.starts[lookup]
     }
 
     /// From coefficients to nodes. Each has as many numbers side by side.
     pub fn lift(&self, coefficients: &[f64]) -> Vec<f64> {
         let height = coefficients.len() / self.len();
         let mut values = vec![0.0; self.grid.nodes() * height];
-        for (tile, basis) in self.tiles.iter().enumerate() {
-            let to = &mut values[widened(self.node_span(tile), height)];
-            basis.lift(&coefficients[widened(self.span(tile), height)], height, to);
+        for (lookup, basis) in self.lookups.iter().enumerate() {
+            let to = &mut values[widened(self.node_span(lookup), height)];
+            basis.lift(&coefficients[widened(self.span(lookup), height)], height, to);
         }
         values
     }
@@ -205,9 +209,9 @@ impl SplineBasis {
     pub fn project(&self, values: &[f64]) -> Vec<f64> {
         let height = values.len() / self.grid.nodes();
         let mut coefficients = vec![0.0; self.len() * height];
-        for (tile, basis) in self.tiles.iter().enumerate() {
-            let to = &mut coefficients[widened(self.span(tile), height)];
-            basis.project(&values[widened(self.node_span(tile), height)], height, to);
+        for (lookup, basis) in self.lookups.iter().enumerate() {
+            let to = &mut coefficients[widened(self.span(lookup), height)];
+            basis.project(&values[widened(self.node_span(lookup), height)], height, to);
         }
         coefficients
     }

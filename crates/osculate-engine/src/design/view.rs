@@ -42,7 +42,7 @@ impl Design {
         const TILE_ENTRIES: usize = 10;
         let added = match self {
             Self::Kernel(kernel) => kernel.len(),
-            Self::Grid(grid) => TILE_ENTRIES * grid.tiles.len(),
+            Self::Grid(grid) => TILE_ENTRIES * grid.lookups.len(),
             Self::Columns | Self::Shifted(_) | Self::Intercept => 0,
         };
         rows.features.entries() + added * rows.len()

@@ -1,7 +1,7 @@
 //! Proximal gradient descent. An epoch is one pass and one step.
 
 use super::smoothness::Smoothness;
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 use super::{Method, Reached};
 use crate::Result;
 
@@ -9,12 +9,12 @@ use crate::Result;
 const RELAXATION: f64 = 0.9;
 
 pub(super) struct Descent {
-    place: Place,
+    place: Evaluated,
     smoothness: Smoothness,
 }
 
 impl Descent {
-    pub fn new(space: &Space<'_, '_>, start: &Place, boldness: f64) -> Self {
+    pub fn new(space: &Space<'_, '_>, start: &Evaluated, boldness: f64) -> Self {
         Self { place: start.clone(), smoothness: Smoothness::new(space, start, boldness) }
     }
 }

@@ -7,7 +7,7 @@ use osculate_numerics::simd::*;
 
 use super::examples::{Example, Examples};
 use super::lazy::Stepper;
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 use crate::design::Layout;
 
 /// All that is kept about a sparse column's variable or an intercept, side by side to share a cache line.
@@ -99,7 +99,7 @@ impl Iterate {
     }
 
     /// From now on rows are also scored at `snapshot`, and its gradient is the drift.
-    pub fn anchor_at(&mut self, snapshot: &Place) {
+    pub fn anchor_at(&mut self, snapshot: &Evaluated) {
         self.anchored = true;
         self.for_each(|index, [_, drift, anchor, _]| {
             (*drift, *anchor) = (snapshot.gradient[index], snapshot.variables[index])

@@ -4,7 +4,7 @@
 //! This is the form with two sequences and not three (Zhou, Shang and Cheng, "A Simple Stochastic Variance Reduced
 //! Algorithm with Fast Convergence Rates"), which has the same rate and allows lazy updates. Epochs are as in SVRG.
 
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 use super::svrg::correct_snapshot;
 use super::walker::Walker;
 use super::{Method, Reached};
@@ -12,13 +12,13 @@ use crate::Result;
 
 pub(super) struct Katyusha<'a> {
     walker: Walker<'a>,
-    snapshot: Place,
+    snapshot: Evaluated,
     /// Epochs since the last restart.
     streak: f64,
 }
 
 impl<'a> Katyusha<'a> {
-    pub fn new(mut walker: Walker<'a>, start: &Place) -> Self {
+    pub fn new(mut walker: Walker<'a>, start: &Evaluated) -> Self {
         walker.iterate.keep_sums();
         walker.iterate.anchor_at(start);
         Self { walker, snapshot: start.clone(), streak: 0.0 }

@@ -19,7 +19,7 @@ mod walker;
 
 use examples::Examples;
 use osculate_numerics::work::Work;
-use space::{Place, Space};
+use space::{Evaluated, Space};
 use stopping::Stopping;
 use walker::Walker;
 
@@ -39,7 +39,7 @@ trait Method {
 /// Where an epoch ended.
 enum Reached {
     /// The method needed the full gradient there.
-    Measured(Place),
+    Measured(Evaluated),
     /// Just the variables: to learn more costs a pass.
     Unmeasured(Vec<f64>),
 }
@@ -60,11 +60,11 @@ pub fn solve(work: &Work<'_>, problem: &Problem<'_>, solver: Solver, start: Opti
     let examples = goes_by_rows(solver).then(|| Examples::new(&space)).transpose()?;
     let mut best = first_place(&space, start)?;
     let (mut stopping, mut history) = (Stopping::new(&space), Vec::new());
-    let mut ending = stopping.judge(&best, 0)?;
+    let mut termination = stopping.judge(&best, 0)?;
     let (mut boldness, mut last_check) = (1.0, (0, best.point.value));
     let mut method = begin(solver, &space, examples.as_ref(), &best, boldness);
 
-    while ending.is_none() && history.len() < problem.control.max_steps {
+    while termination.is_none() && history.len() < problem.control.max_steps {
         let epoch = history.len() + 1;
         let place = match method.epoch(&space)? {
             Reached::Measured(place) => {
@@ -80,9 +80,9 @@ pub fn solve(work: &Work<'_>, problem: &Problem<'_>, solver: Solver, start: Opti
         };
         match place {
             Some(place) if place.point.value <= DIVERGED * problem.null.loss + place.point.noise.min(1e-12) => {
-                ending = stopping.judge(&place, epoch)?;
+                termination = stopping.judge(&place, epoch)?;
                 last_check = (epoch, place.point.value);
-                if ending.is_some() || place.point.value <= best.point.value + best.point.noise {
+                if termination.is_some() || place.point.value <= best.point.value + best.point.noise {
                     best = place;
                 }
             }
@@ -101,12 +101,12 @@ pub fn solve(work: &Work<'_>, problem: &Problem<'_>, solver: Solver, start: Opti
         };
         history.push(work.record(values, problem.control.observed)?);
     }
-    let ending = ending.map_or_else(|| stopping.out_of_epochs(&best), Ok)?;
-    Ok(Found { point: best.point, ending, history })
+    let termination = termination.map_or_else(|| stopping.out_of_epochs(&best), Ok)?;
+    Ok(Found { point: best.point, termination, history })
 }
 
 /// A warm start that is worse than none, or overflows, is not used.
-fn first_place(space: &Space<'_, '_>, start: Option<Vec<f64>>) -> Result<Place> {
+fn first_place(space: &Space<'_, '_>, start: Option<Vec<f64>>) -> Result<Evaluated> {
     let null = &space.problem.null;
     let warm = start.map(|start| space.measure(space.variables(&start))).transpose()?;
     let place = match warm.filter(|warm| warm.point.value <= null.loss) {
@@ -126,7 +126,7 @@ fn begin<'a>(
     solver: Solver,
     space: &Space<'_, '_>,
     examples: Option<&'a Examples<'a>>,
-    start: &Place,
+    start: &Evaluated,
     boldness: f64,
 ) -> Box<dyn Method + 'a> {
     let walker = examples.map(|examples| Walker::new(space, examples, &start.variables, boldness));

@@ -2,7 +2,7 @@
 //! Candes, "Adaptive Restart for Accelerated Gradient Schemes"). An epoch is one pass and one step.
 
 use super::smoothness::Smoothness;
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 use super::{Method, Reached};
 use crate::Result;
 
@@ -11,7 +11,7 @@ const RELAXATION: f64 = 0.7;
 
 pub(super) struct Nesterov {
     /// The extrapolated point, at which gradients are taken.
-    ahead: Place,
+    ahead: Evaluated,
     /// Where the last gradient step led.
     landed: Vec<f64>,
     /// Steps since the last restart.
@@ -20,7 +20,7 @@ pub(super) struct Nesterov {
 }
 
 impl Nesterov {
-    pub fn new(space: &Space<'_, '_>, start: &Place, boldness: f64) -> Self {
+    pub fn new(space: &Space<'_, '_>, start: &Evaluated, boldness: f64) -> Self {
         let smoothness = Smoothness::new(space, start, boldness);
         Self { ahead: start.clone(), landed: start.variables.clone(), streak: 0.0, smoothness }
     }

@@ -1,7 +1,7 @@
 //! Stochastic gradient descent with averaging (Polyak and Juditsky, "Acceleration of Stochastic Approximation by
 //! Averaging"). An epoch draws as many rows as there are.
 
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 use super::walker::Walker;
 use super::{Method, Reached};
 use crate::Result;
@@ -13,7 +13,7 @@ pub(super) struct Sgd<'a> {
 }
 
 impl<'a> Sgd<'a> {
-    pub fn new(mut walker: Walker<'a>, start: &Place) -> Self {
+    pub fn new(mut walker: Walker<'a>, start: &Evaluated) -> Self {
         walker.iterate.keep_sums();
         Self { walker, average: start.variables.clone(), epochs: 0.0 }
     }

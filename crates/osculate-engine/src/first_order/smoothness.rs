@@ -2,7 +2,7 @@
 
 use osculate_numerics::simd::vector::sum;
 
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 
 /// A step of 1/L descends on curvature up to 2 L. Steps that come nearer to that than this are taken back.
 const TOLERATED: f64 = 1.5;
@@ -16,7 +16,7 @@ pub(super) struct Smoothness {
 
 impl Smoothness {
     /// Starts from the trace of the Hessian, which is on the safe side.
-    pub fn new(space: &Space<'_, '_>, start: &Place, boldness: f64) -> Self {
+    pub fn new(space: &Space<'_, '_>, start: &Evaluated, boldness: f64) -> Self {
         let trace = sum(&start.point.curvature) * (space.row_size + space.constant.powi(2));
         // A robust loss may have next to no curvature at the start: then the objective's size limits the step.
         let least = space.steepness(start).powi(2) / (2.0 * start.point.value).max(f64::MIN_POSITIVE);
@@ -37,7 +37,7 @@ impl Smoothness {
     }
 
     /// Learns from a move, and returns whether the step that made it was short enough.
-    pub fn accepts(&mut self, from: &Place, to: &Place) -> bool {
+    pub fn accepts(&mut self, from: &Evaluated, to: &Evaluated) -> bool {
         let (mut moved, mut along, mut turned) = (0.0, 0.0, 0.0);
         for index in 0..from.variables.len() {
             let (step, change) =

@@ -31,7 +31,7 @@ pub(super) struct Space<'a, 'w> {
 
 /// Variables, and what a pass says about them.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Evaluated {
     pub variables: Vec<f64>,
     /// Of the loss alone, in the variables.
     pub gradient: Vec<f64>,
@@ -114,7 +114,7 @@ impl<'a, 'w> Space<'a, 'w> {
     }
 
     /// Costs a pass.
-    pub fn measure(&self, variables: Vec<f64>) -> Result<Place> {
+    pub fn measure(&self, variables: Vec<f64>) -> Result<Evaluated> {
         let mut point = self.problem.objective.evaluate(self.work, self.coefficients(&variables))?;
         let mut gradient = point.gradient.clone();
         let (weights, intercepts) = gradient.split_at_mut(self.layout.weights());
@@ -125,7 +125,7 @@ impl<'a, 'w> Space<'a, 'w> {
         self.rescale(&mut gradient, false);
         point.value += self.problem.penalty.add_gradient(self.work, 1.0, &point.coefficients, &mut point.gradient);
         point.noise += ROUNDING * point.value.abs();
-        Ok(Place { variables, gradient, point })
+        Ok(Evaluated { variables, gradient, point })
     }
 
     /// The ridge and L1 weights of a variable.
@@ -135,7 +135,7 @@ impl<'a, 'w> Space<'a, 'w> {
     }
 
     /// A proximal gradient step of length `step`.
-    pub fn descend(&self, from: &Place, step: f64) -> Vec<f64> {
+    pub fn descend(&self, from: &Evaluated, step: f64) -> Vec<f64> {
         let moved = |(index, (variable, slope)): (usize, (&f64, &f64))| {
             let (ridge, lasso) = self.strengths(index);
             shrink(variable - step * slope, step * lasso) / (1.0 + step * ridge)
@@ -144,7 +144,7 @@ impl<'a, 'w> Space<'a, 'w> {
     }
 
     /// The length of the shortest subgradient of the whole objective, which is zero at the optimum.
-    pub fn steepness(&self, at: &Place) -> f64 {
+    pub fn steepness(&self, at: &Evaluated) -> f64 {
         let squared = |(index, (&variable, slope)): (usize, (&f64, &f64))| {
             let (ridge, lasso) = self.strengths(index);
             least_slope(variable, slope + ridge * variable, lasso).powi(2)

@@ -1,9 +1,9 @@
 //! Newton's stopping rule and certificate, consulted only when the fall of the objective says that they may agree.
 
-use super::space::{Place, Space};
-use crate::newton::{Certifier, Ending, allowed_gap, trivial_bound};
+use super::space::{Evaluated, Space};
+use crate::newton::{Certifier, Termination, allowed_gap, trivial_bound};
 use crate::objective::Objective;
-use crate::precondition::Site;
+use crate::precondition::Linearisation;
 use crate::{Error, Result, Status};
 
 /// Bounds this many times the gap allowed are not worth iterating for.
@@ -34,7 +34,7 @@ impl<'a, 'w> Stopping<'a, 'w> {
         self.estimate
     }
 
-    fn allowed(&self, at: &Place) -> f64 {
+    fn allowed(&self, at: &Evaluated) -> f64 {
         let control = &self.space.problem.control;
         allowed_gap(control.tol, control.null, &at.point).max(at.point.noise)
     }
@@ -47,7 +47,7 @@ impl<'a, 'w> Stopping<'a, 'w> {
     }
 
     /// The ending, if this epoch brought one.
-    pub fn judge(&mut self, at: &Place, epoch: usize) -> Result<Option<Ending>> {
+    pub fn judge(&mut self, at: &Evaluated, epoch: usize) -> Result<Option<Termination>> {
         let (space, point) = (self.space, &at.point);
         self.checks.push((epoch, point.value));
         let (steepness, change) = (space.steepness(at), self.recent_change(8));
@@ -64,34 +64,35 @@ impl<'a, 'w> Stopping<'a, 'w> {
             return Ok(None);
         }
         let useful = if stalled { allowed } else { LOOSEST * allowed };
-        let ending = self.ending(at, Status::Stalled, self.bound(at)?.filter(|&bound| bound <= useful))?;
-        if stalled || ending.status == Status::Converged {
-            return Ok(Some(ending));
+        let termination = self.termination(at, Status::Stalled, self.bound(at)?.filter(|&bound| bound <= useful))?;
+        if stalled || termination.status == Status::Converged {
+            return Ok(Some(termination));
         }
-        self.goal = self.estimate * (allowed / ending.gap).max(1e-2);
+        self.goal = self.estimate * (allowed / termination.gap).max(1e-2);
         self.earliest = space.work.passes() + (3.0 * (space.work.passes() - passes)).max(0.15 * passes);
         Ok(None)
     }
 
-    pub fn out_of_epochs(&self, at: &Place) -> Result<Ending> {
-        self.ending(at, Status::MaxIter, self.bound(at)?.map(|bound| bound.min(trivial_bound(&at.point))))
+    pub fn out_of_epochs(&self, at: &Evaluated) -> Result<Termination> {
+        self.termination(at, Status::MaxIter, self.bound(at)?.map(|bound| bound.min(trivial_bound(&at.point))))
     }
 
-    fn ending(&self, at: &Place, failure: Status, bound: Option<f64>) -> Result<Ending> {
+    fn termination(&self, at: &Evaluated, failure: Status, bound: Option<f64>) -> Result<Termination> {
         let gap = bound.map_or_else(|| self.careful_estimate(at), Ok)?;
         let status = if gap <= self.allowed(at) { Status::Converged } else { failure };
-        Ok(Ending { status, gap, certified: bound.is_some(), ..Ending::default() })
+        Ok(Termination { status, gap, certified: bound.is_some(), ..Termination::default() })
     }
 
-    fn bound(&self, at: &Place) -> Result<Option<f64>> {
+    fn bound(&self, at: &Evaluated) -> Result<Option<f64>> {
         let Space { work, problem, .. } = *self.space;
         let (objective, penalty): (&dyn Objective, _) = (&problem.objective, &problem.penalty);
-        Certifier { site: Site { work, objective, point: &at.point, penalty }, step: &[] }.best(EFFORT * work.passes())
+        Certifier { linearisation: Linearisation { work, objective, point: &at.point, penalty }, step: &[] }
+            .best(EFFORT * work.passes())
     }
 
     /// For when nothing can be proved. A solver that crawls looks like one that has arrived, so this asks the Newton
     /// decrement, or failing that a much longer stretch of the run.
-    fn careful_estimate(&self, at: &Place) -> Result<f64> {
+    fn careful_estimate(&self, at: &Evaluated) -> Result<f64> {
         let Space { work, problem, .. } = *self.space;
         let by_progress = self.recent_change(2).min(at.point.value).max(0.0);
         if problem.penalty.has_l1() {

@@ -2,7 +2,7 @@
 //! Reduction"). An epoch draws twice as many rows as there are, then takes the full gradient at a new snapshot.
 
 use super::sampler::Draw;
-use super::space::{Place, Space};
+use super::space::{Evaluated, Space};
 use super::walker::{Visit, Walker};
 use super::{Method, Reached};
 use crate::Result;
@@ -12,7 +12,7 @@ pub(super) struct Svrg<'a> {
 }
 
 impl<'a> Svrg<'a> {
-    pub fn new(mut walker: Walker<'a>, start: &Place) -> Self {
+    pub fn new(mut walker: Walker<'a>, start: &Evaluated) -> Self {
         walker.iterate.anchor_at(start);
         Self { walker }
     }

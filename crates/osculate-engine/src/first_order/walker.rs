@@ -9,7 +9,7 @@ use super::lazy::Stepper;
 use super::sampler::{Draw, Sampler};
 use super::space::Space;
 use crate::Result;
-use crate::loss::{Family, Terms};
+use crate::loss::{Derivatives, Family};
 
 /// Rows drawn at once, so that the waits for their targets and weights overlap.
 const BATCH: usize = 256;
@@ -37,7 +37,7 @@ pub(super) struct Walker<'a> {
     example: Example,
     visit: Visit,
     family: Family,
-    scratch: Terms,
+    scratch: Derivatives,
     /// Each row's slopes when it was last drawn, or empty. Its gradient there is those times its features.
     remembered: Vec<f64>,
     /// For a loss of unbounded curvature: each row's when it was last drawn, and the least that it is taken to be.
@@ -51,7 +51,7 @@ pub(super) struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn new(space: &Space<'_, '_>, examples: &'a Examples<'a>, start: &[f64], boldness: f64) -> Self {
         let (problem, rows) = (space.problem, &examples.rows);
-        let (family, mut scratch, mut curvatures) = (problem.objective.family, Terms::default(), Vec::new());
+        let (family, mut scratch, mut curvatures) = (problem.objective.family, Derivatives::default(), Vec::new());
         if family.with(|loss| loss.curvature_bound()).is_none() {
             let intercept = problem.null.coefficients.get(space.layout.weights()).copied().unwrap_or(0.0);
             // On its way from the null model towards its own target, a row curves most at one end or the other.

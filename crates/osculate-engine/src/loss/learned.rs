@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activation, Dispersion, MeanFunction, RowLoss, Terms};
+use super::{Activation, Derivatives, Dispersion, MeanFunction, RowLoss};
 
 pub const MOST_KNOTS: usize = 48;
 
@@ -81,13 +81,14 @@ pub struct Labels {
     /// They are cut at this size.
     pub clip: f64,
     /// Beyond this size, their rows are ignored.
-    pub wild: f64,
+    #[serde(rename = "wild")]
+    pub outlier: f64,
 }
 
 impl Labels {
     #[inline]
     pub fn of(self, target: f64) -> Option<f64> {
-        (target.abs() <= self.wild).then(|| target.min(self.clip).max(-self.clip))
+        (target.abs() <= self.outlier).then(|| target.min(self.clip).max(-self.clip))
     }
 }
 
@@ -100,7 +101,7 @@ pub struct Learned {
 }
 
 impl RowLoss for Learned {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         let Curve { count, knots, values } = &self.curve;
         let slopes: [f64; MOST_KNOTS] =
             std::array::from_fn(|at| if at + 1 < *count { self.curve.slope(at) } else { 0.0 });
@@ -150,7 +151,7 @@ impl RowLoss for Learned {
         !self.is_surrogate
     }
 
-    fn damp(&self, _: &[f64], damping: f64, terms: &mut Terms) {
+    fn damp(&self, _: &[f64], damping: f64, terms: &mut Derivatives) {
         terms.curvature.iter_mut().for_each(|curvature| *curvature = curvature.max(damping / 2.0));
     }
 }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dispersion, Family, MeanFunction, RowLoss, Terms};
+use super::{Derivatives, Dispersion, Family, MeanFunction, RowLoss};
 use crate::link::{Link, LogLoss, ProbabilityLink};
 use crate::{Error, Result};
 
@@ -33,7 +33,7 @@ fn divergence(share: f64, loss: LogLoss) -> f64 {
 }
 
 impl RowLoss for Linked {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         let link = self.probability_link();
         for (row, (&share, &score)) in targets.iter().zip(scores).enumerate() {
             let [failure, success] = link.log_losses(score);

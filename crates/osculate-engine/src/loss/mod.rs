@@ -8,8 +8,8 @@ mod learned;
 mod linked;
 mod mean_function;
 mod neuron;
+mod nuisance;
 mod power_variance;
-mod shaped;
 
 mod trials;
 
@@ -19,8 +19,8 @@ pub use learned::{Curve, Labels, Learned, MOST_KNOTS, segment};
 pub use linked::Linked;
 pub use mean_function::MeanFunction;
 pub use neuron::{Activation, LEAK, NeuronError, Surrogate};
+pub use nuisance::{NuisanceParameters, NuisanceRow, Partial};
 use osculate_numerics::simd::{Simd, SimdBase, load_padded, store};
-pub use shaped::{Partial, ShapeRow, Shaped};
 
 use crate::Result;
 use crate::link::{Link, ProbabilityLink, sigmoid, softplus};
@@ -55,7 +55,7 @@ pub enum Noise {
 ///
 /// A row's Hessian is diag(`curvature`), less `coupling[k] * coupling[l]` off the diagonal.
 #[derive(Debug, Default)]
-pub struct Terms {
+pub struct Derivatives {
     pub value: Vec<f64>,
     pub slope: Vec<f64>,
     pub curvature: Vec<f64>,
@@ -66,7 +66,7 @@ pub struct Terms {
 /// All that the product knows of a loss. A default claims nothing that could make a result wrong.
 pub trait RowLoss {
     /// Fills `terms`, whose vectors already have their lengths.
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms);
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives);
 
     /// C in |l'''| <= C l'', if there is one.
     fn concordance(&self) -> Option<f64>;
@@ -120,7 +120,7 @@ pub trait RowLoss {
     }
 
     /// Itself, if it has parameters that the fit must estimate.
-    fn shaped(&self) -> Option<&dyn Shaped> {
+    fn nuisance(&self) -> Option<&dyn NuisanceParameters> {
         None
     }
 
@@ -136,7 +136,7 @@ pub trait RowLoss {
 
     /// Replaces one row's scores by its slopes. Returns the curvature, or 0 if there is a `curvature_bound`. Where a
     /// formula is short, it is several times faster than this block of one row.
-    fn differentiate(&self, target: f64, scores: &mut [f64], scratch: &mut Terms) -> f64 {
+    fn differentiate(&self, target: f64, scores: &mut [f64], scratch: &mut Derivatives) -> f64 {
         scratch.resize(1, scores.len());
         self.fill(&[target], scores, scratch);
         scores.copy_from_slice(&scratch.slope);
@@ -175,7 +175,7 @@ pub trait RowLoss {
 
     /// Raises the curvature of rows on a flat stretch. At `damping` 1, a row's quadratic model never predicts
     /// less than its least possible loss.
-    fn damp(&self, _targets: &[f64], damping: f64, terms: &mut Terms) {
+    fn damp(&self, _targets: &[f64], damping: f64, terms: &mut Derivatives) {
         for ((curvature, slope), value) in terms.curvature.iter_mut().zip(&terms.slope).zip(&terms.value) {
             let floor = if *value > 0.0 { damping * slope * (slope / (2.0 * value)) } else { 0.0 };
             *curvature = curvature.max(floor).max(damping * self.least_damped_curvature());
@@ -252,26 +252,26 @@ impl Family {
 
     /// The parameters that the fit must estimate. Most losses have none.
     pub fn parameters(&self) -> Vec<f64> {
-        self.with(|loss| loss.shaped().map(Shaped::parameters)).unwrap_or_default()
+        self.with(|loss| loss.nuisance().map(NuisanceParameters::parameters)).unwrap_or_default()
     }
 
     /// Sets each row's derivatives in those.
-    pub fn shape_rows(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<ShapeRow>) {
+    pub fn nuisance_rows(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<NuisanceRow>) {
         rows.clear();
-        self.with(|loss| loss.shaped().map(|shaped| shaped.differentiate_shape(targets, scores, rows)));
+        self.with(|loss| loss.nuisance().map(|nuisance| nuisance.differentiate_parameters(targets, scores, rows)));
     }
 
     /// Whether the fit must estimate parameters of the loss itself.
-    pub fn is_shaped(&self) -> bool {
-        self.with(|loss| loss.shaped().is_some())
+    pub fn has_nuisance(&self) -> bool {
+        self.with(|loss| loss.nuisance().is_some())
     }
 
     /// Whether minimising over the coefficients, with the loss as it stands, is all there is to a fit.
     pub fn is_fixed(&self) -> bool {
-        self.quantile().is_none() && !self.is_shaped()
+        self.quantile().is_none() && !self.has_nuisance()
     }
 
-    pub fn terms(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    pub fn terms(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         terms.resize(targets.len(), scores.len());
         if !targets.is_empty() {
             self.with(|loss| loss.fill(targets, scores, terms));
@@ -279,7 +279,7 @@ impl Family {
     }
 }
 
-impl Terms {
+impl Derivatives {
     fn resize(&mut self, rows: usize, scores: usize) {
         self.value.resize(rows, 0.0);
         self.slope.resize(scores, 0.0);
@@ -315,7 +315,7 @@ trait Pointwise {
 }
 
 #[inline(always)]
-fn fill_pointwise<S: Simd>(simd: S, loss: &impl Pointwise, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+fn fill_pointwise<S: Simd>(simd: S, loss: &impl Pointwise, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
     for start in (0..targets.len()).step_by(S::f64s::LEN) {
         let (target, score) = (load_padded(simd, &targets[start..], 1.0), load_padded(simd, &scores[start..], 0.0));
         let [value, slope, curvature] = loss.lanes::<S>(target, score);

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dispersion, MeanFunction, RowLoss, Terms, sigmoid, softplus};
+use super::{Derivatives, Dispersion, MeanFunction, RowLoss, sigmoid, softplus};
 use crate::named_choices;
 
 named_choices! {
@@ -138,7 +138,7 @@ impl Surrogate {
 }
 
 impl RowLoss for Surrogate {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         for (row, (&target, &score)) in targets.iter().zip(scores).enumerate() {
             let (label, (output, slope)) = (self.label(target), self.activation.monotone_at(score));
             terms.value[row] = self.activation.integral(score) - label * score;
@@ -172,7 +172,7 @@ impl RowLoss for Surrogate {
     }
 
     /// Rows that are switched off but pull on the fit get some curvature.
-    fn damp(&self, _: &[f64], damping: f64, terms: &mut Terms) {
+    fn damp(&self, _: &[f64], damping: f64, terms: &mut Derivatives) {
         for (curvature, slope) in terms.curvature.iter_mut().zip(&terms.slope) {
             *curvature = curvature.max(if *slope == 0.0 { damping * damping } else { damping } / 2.0);
         }
@@ -187,7 +187,7 @@ pub struct NeuronError {
 }
 
 impl RowLoss for NeuronError {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         for (row, (&target, &score)) in targets.iter().zip(scores).enumerate() {
             let (output, slope) = self.activation.at(score);
             let residual = output - target.min(self.clip).max(-self.clip);
@@ -208,7 +208,7 @@ impl RowLoss for NeuronError {
         Dispersion::Pearson
     }
 
-    fn damp(&self, _: &[f64], damping: f64, terms: &mut Terms) {
+    fn damp(&self, _: &[f64], damping: f64, terms: &mut Derivatives) {
         terms.curvature.iter_mut().for_each(|curvature| *curvature = curvature.max(damping / 2.0));
     }
 }

@@ -52,7 +52,7 @@ impl<L: PowerVariance> Pointwise for L {
 }
 
 impl<L: PowerVariance> RowLoss for L {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
     }
 

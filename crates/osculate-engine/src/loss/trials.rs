@@ -31,8 +31,8 @@ pub(super) fn lanes<S: Simd>(counts: [S::f64s; 2], rarities: [S::f64s; 2], score
     let (unlikely, rest, above) = (small * likely, ln_1p::<S>(small, likely), score.simd_gt(0.0));
     let (p, q, total) = (above.select(likely, unlikely), above.select(unlikely, likely), successes + failures);
     // The sums, unlike a maximum, pass NaN on.
-    let (surprise_p, surprise_q) = ((score.abs() - score).mul_add(0.5, rest), (score.abs() + score).mul_add(0.5, rest));
-    let value = divergence::<S>(successes, rarities[0] - surprise_p, total * p)
-        + divergence::<S>(failures, rarities[1] - surprise_q, total * q);
+    let (log_loss_p, log_loss_q) = ((score.abs() - score).mul_add(0.5, rest), (score.abs() + score).mul_add(0.5, rest));
+    let value = divergence::<S>(successes, rarities[0] - log_loss_p, total * p)
+        + divergence::<S>(failures, rarities[1] - log_loss_q, total * q);
     [value, failures * p - successes * q, total * p * q]
 }

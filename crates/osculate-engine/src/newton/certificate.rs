@@ -7,7 +7,7 @@ use super::duality::{least, with_score_error};
 use super::free_block::FreeBlock;
 use crate::Result;
 use crate::objective::{ByRows, FEW_ROWS, Kind, Request, Rounding, Shape, is_small};
-use crate::precondition::{Cholesky, Cost, NEGLIGIBLE, Resolution, Site};
+use crate::precondition::{Cholesky, Cost, Linearisation, NEGLIGIBLE, Resolution};
 
 /// 1/e: the share of h t^2 that a row is sure to keep while C |t| <= 1.
 const KEPT_CURVATURE: f64 = 0.367;
@@ -50,7 +50,7 @@ struct ByHessian {
 impl Certifier<'_, '_> {
     /// Tries for a bound below `allowed`, as cheaply as it can.
     pub(super) fn attempt(&self, allowed: f64, estimate: f64) -> Result<Attempt> {
-        let Site { work, objective, point, penalty } = self.site;
+        let Linearisation { work, objective, point, penalty } = self.linearisation;
         let judged = |bound: Option<f64>| match bound {
             Some(bound) if bound <= allowed => Attempt::Proved(bound),
             Some(bound) => Attempt::TooEarly(bound),
@@ -95,7 +95,7 @@ impl Certifier<'_, '_> {
 
     /// The best bound that can be had for about the cost of `passes`.
     pub fn best(&self, passes: f64) -> Result<Option<f64>> {
-        let Site { work, objective, point, penalty } = self.site;
+        let Linearisation { work, objective, point, penalty } = self.linearisation;
         if !objective.shape().provable {
             return Ok(None);
         }
@@ -112,7 +112,7 @@ impl Certifier<'_, '_> {
 
     /// The share of rows whose Hessian can be had for the cost of `passes`, or 0 if that is too few to tell anything.
     fn affordable_share(&self, passes: f64) -> f64 {
-        let (shape, layout) = (self.site.objective.shape(), self.site.objective.layout());
+        let (shape, layout) = (self.linearisation.objective.shape(), self.linearisation.objective.layout());
         let (cost, rows) = (Cost { shape, layout }, shape.rows as f64);
         let budget = PROOF_PASSES * NEGLIGIBLE + passes * shape.pass_cycles;
         let share =
@@ -120,8 +120,8 @@ impl Certifier<'_, '_> {
         // A proof is made once, and so is worth more rows than a step is.
         let is_small = is_small(&Shape { rows: shape.rows.saturating_sub(3 * FEW_ROWS), ..shape }, layout);
         match share {
-            _ if self.site.objective.by_rows().is_none() || !shape.kind.has_gram() => 0.0,
-            _ if Cholesky::inverse_bytes(layout) > self.site.work.memory.free() => 0.0,
+            _ if self.linearisation.objective.by_rows().is_none() || !shape.kind.has_gram() => 0.0,
+            _ if Cholesky::inverse_bytes(layout) > self.linearisation.work.memory.free() => 0.0,
             _ if is_small || share >= 1.0 => 1.0,
             _ if share * rows >= LEAST_ROWS * layout.len() as f64 => share.min(SAMPLE_SHARE),
             _ => 0.0,
@@ -131,21 +131,21 @@ impl Certifier<'_, '_> {
     /// Bounds from the Hessian of a `share` of the rows. With a finite `allowed`, it spends no pass on a bound that is
     /// not needed or would be above that.
     fn by_hessian(&self, rounding: &Rounding, share: f64, allowed: f64) -> Result<ByHessian> {
-        let Site { work, objective, point, penalty } = self.site;
+        let Linearisation { work, objective, point, penalty } = self.linearisation;
         let Some(rows) = objective.by_rows() else { return Ok(ByHessian::default()) };
         let request = Request { share, seed: work.passes().to_bits(), ..Request::exact() };
         let gram = rows.gram(work, point, request.clone())?;
 
-        let hessian = self.site.factor(&gram)?;
+        let hessian = self.linearisation.factor(&gram)?;
         let mut step: Vec<f64> = point.gradient.iter().map(|slope| -slope).collect();
         hessian.solve(&mut step);
         let squared_decrement = (-work.dot(&step, &point.gradient)).max(0.0);
         let free = if penalty.is_zero() {
             None
         } else if objective.layout().intercept && penalty.free_features().is_empty() {
-            FreeBlock::of_intercepts(&self.site, &gram.matrices[0])?
+            FreeBlock::of_intercepts(&self.linearisation, &gram.matrices[0])?
         } else {
-            FreeBlock::measure(&self.site, &request)?
+            FreeBlock::measure(&self.linearisation, &request)?
         };
         let dual = free.map(|free| self.by_step(rounding, &step, &request, &free)).transpose()?.flatten();
         // For a softmax, the other proof costs many more steps than the dual point needs to come right.
@@ -155,7 +155,7 @@ impl Certifier<'_, '_> {
             return Ok(ByHessian { bound: dual, squared_decrement });
         }
         let by_concordance = match hessian.resolution {
-            Resolution::Jittered | Resolution::Mended(f64::INFINITY) => None,
+            Resolution::Jittered | Resolution::Reorthogonalised(f64::INFINITY) => None,
             _ => self.by_concordance(rows, rounding, &hessian, squared_decrement.sqrt(), &request)?,
         };
         Ok(ByHessian { bound: least([dual, by_concordance]), squared_decrement })
@@ -170,7 +170,7 @@ impl Certifier<'_, '_> {
         decrement: f64,
         request: &Request,
     ) -> Result<Option<f64>> {
-        let Site { work, objective, point, .. } = self.site;
+        let Linearisation { work, objective, point, .. } = self.linearisation;
         let (layout, inverse) = (objective.layout(), hessian.inverse(work)?);
         let (error, Some(concordance)) = (inverse.error, objective.shape().concordance) else { return Ok(None) };
         let squared_error = |index: usize| {

@@ -2,11 +2,11 @@
 
 use osculate_numerics::random::mix;
 
-use super::{Control, Newton, Stride};
+use super::{Control, Newton, StepInfo};
 use crate::Result;
 use crate::objective::Kind;
 use crate::penalty::Penalty;
-use crate::precondition::Site;
+use crate::precondition::Linearisation;
 
 /// Alpha falls by this much after each step, or by the second after one that was inexact or cut short.
 const RATIO: f64 = 1e3;
@@ -24,11 +24,11 @@ const LEAST_ROWS_A_COLUMN: f64 = 8.0;
 const LOOSEST_TOL: f64 = 0.1;
 const MOST_STEPS: usize = 12;
 
-pub(super) fn next_alpha(alpha: f64, target: &Penalty, stride: Stride, is_exact: bool) -> f64 {
+pub(super) fn next_alpha(alpha: f64, target: &Penalty, info: StepInfo, is_exact: bool) -> f64 {
     alpha
         / if target.has_l1() {
             L1_RATIO
-        } else if stride.cut || !is_exact {
+        } else if info.cut || !is_exact {
             SHORT_RATIO
         } else {
             RATIO
@@ -92,8 +92,9 @@ impl Newton<'_, '_> {
             (self.point, self.damping, self.factored) = (point, solver.damping, solver.factored);
             self.planner.sketch.diagonal = solver.planner.sketch.diagonal;
             if self.planner.can_draw_from(rows) {
-                let site = Site { work: self.work, objective: &*sample, point: &self.point, penalty: &self.penalty };
-                self.curvature = Some(self.planner.measure(&site, self.damping, self.factored.take())?);
+                let linearisation =
+                    Linearisation { work: self.work, objective: &*sample, point: &self.point, penalty: &self.penalty };
+                self.curvature = Some(self.planner.measure(&linearisation, self.damping, self.factored.take())?);
             }
         }
         Ok(is_better)

@@ -6,9 +6,9 @@ use super::Certifier;
 use super::free_block::FreeBlock;
 use crate::Result;
 use crate::objective::{Point, Request, Rounding};
-use crate::pass::ShapeSums;
+use crate::pass::NuisanceSums;
 use crate::penalty::Residual;
-use crate::precondition::Site;
+use crate::precondition::Linearisation;
 
 /// Moves of a score, times the concordance, for the step and for the correction of the free block. Together they keep
 /// each slope inside the dual's domain.
@@ -21,9 +21,9 @@ const HEADROOM: f64 = 1.0 + 1e-9;
 
 /// The part of a step that is in the parameters of a loss, which must be convex in them and its score together.
 pub struct ParameterStep<'a> {
-    pub shape: &'a ShapeSums,
+    pub shape: &'a NuisanceSums,
     pub moves: Vec<f64>,
-    /// See `Shaped::shape_concordance`.
+    /// See `NuisanceParameters::parameter_concordance`.
     pub concordance: f64,
 }
 
@@ -49,7 +49,7 @@ pub(super) fn with_score_error(point: &Point, rounding: &Rounding, gap: f64) -> 
 impl Certifier<'_, '_> {
     /// About what `by_free_step` would give, for no pass.
     pub fn forecast(&self) -> f64 {
-        let Site { work, point, penalty, .. } = self.site;
+        let Linearisation { work, point, penalty, .. } = self.linearisation;
         let weights = penalty.inverse_form(work, &point.gradient);
         let intercepts = point.gradient[penalty.layout().weights()..].iter().zip(&point.curvature);
         let total = weights + intercepts.map(|(slope, curvature)| slope * slope / (2.0 * curvature)).sum::<f64>();
@@ -58,7 +58,7 @@ impl Certifier<'_, '_> {
 
     /// A duality gap whose dual point only takes the slopes of the free block to zero.
     pub(super) fn by_free_step(&self, rounding: &Rounding) -> Result<Option<f64>> {
-        let Site { point, penalty, .. } = self.site;
+        let Linearisation { point, penalty, .. } = self.linearisation;
         if penalty.is_zero() {
             return Ok(None);
         }
@@ -66,7 +66,7 @@ impl Certifier<'_, '_> {
             let dual = DualPoint { slopes: point.gradient.clone(), parameter_slopes: Vec::new(), of_rows: 0.0 };
             return Ok(self.duality_gap(rounding, &dual, 0.0));
         }
-        let Some(free) = FreeBlock::measure(&self.site, &Request::exact())? else { return Ok(None) };
+        let Some(free) = FreeBlock::measure(&self.linearisation, &Request::exact())? else { return Ok(None) };
         let mut step = vec![0.0; point.gradient.len()];
         free.correct((&point.gradient, &[]), &mut step, &mut []);
         self.by_step(rounding, &step, &Request::exact(), &free)
@@ -86,11 +86,11 @@ impl Certifier<'_, '_> {
     /// The same for the certifier's own step, which need not be exact. If the slopes that it leaves in the free block
     /// are all that keeps the bound above `allowed`, a second pass takes them out.
     pub fn by_own_step(&self, mut parameters: Option<ParameterStep<'_>>, allowed: f64) -> Result<Option<f64>> {
-        let Site { work, objective, point, .. } = self.site;
+        let Linearisation { work, objective, point, .. } = self.linearisation;
         let request = Request::exact();
         let Some(dual) = self.dual_point(self.step, &request, parameters.as_ref())? else { return Ok(None) };
-        let free = match (FreeBlock::measure(&self.site, &request)?, &parameters) {
-            (Some(free), Some(parameters)) => free.with_parameters(&self.site, parameters.shape)?,
+        let free = match (FreeBlock::measure(&self.linearisation, &request)?, &parameters) {
+            (Some(free), Some(parameters)) => free.with_parameters(&self.linearisation, parameters.shape)?,
             (free, _) => free,
         };
         let Some(free) = free else { return Ok(None) };
@@ -115,7 +115,7 @@ impl Certifier<'_, '_> {
         request: &Request,
         parameters: Option<&ParameterStep<'_>>,
     ) -> Result<Option<DualPoint>> {
-        let Site { work, objective, point, .. } = self.site;
+        let Linearisation { work, objective, point, .. } = self.linearisation;
         let Some(rows) = objective.by_rows() else { return Ok(None) };
         let sums = rows.dual_step(work, point, step, request)?;
         let mut dual = DualPoint { slopes: sums.product, parameter_slopes: Vec::new(), of_rows: sums.gaps };
@@ -149,14 +149,14 @@ impl Certifier<'_, '_> {
         of_parameters: f64,
     ) -> Option<f64> {
         let correction = free.correction((&dual.slopes, &dual.parameter_slopes), rounding);
-        let concordance = self.site.objective.shape().concordance?;
+        let concordance = self.linearisation.objective.shape().concordance?;
         let moved = concordance * correction.largest_move + of_parameters * correction.largest_parameter_move;
         if moved <= LARGEST_CORRECTION { self.duality_gap(rounding, dual, correction.length) } else { None }
     }
 
     /// `leftover` is the length of a further step of the free block, which changes the other slopes a little.
     fn duality_gap(&self, rounding: &Rounding, dual: &DualPoint, leftover: f64) -> Option<f64> {
-        let Site { point, penalty, .. } = self.site;
+        let Linearisation { point, penalty, .. } = self.linearisation;
         let outputs = penalty.layout().outputs;
         let pull = leftover * point.curvature.iter().sum::<f64>().sqrt();
         let residuals = (0..penalty.layout().features).flat_map(|feature| {

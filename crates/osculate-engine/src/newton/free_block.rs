@@ -7,9 +7,9 @@ use osculate_numerics::linalg::Lower;
 use crate::Result;
 use crate::design::Layout;
 use crate::objective::{Matrices, Request, Rounding};
-use crate::pass::ShapeSums;
+use crate::pass::NuisanceSums;
 use crate::penalty::Penalty;
-use crate::precondition::{Border, Cholesky, Resolution, Site};
+use crate::precondition::{Border, Cholesky, Linearisation, Resolution};
 
 /// More free coefficients than this make their Hessian too dear.
 const MOST_COEFFICIENTS: usize = 2000;
@@ -33,8 +33,8 @@ pub(super) struct Correction {
 
 impl FreeBlock {
     /// On the rows of `request`. It is `None` if the Hessian is too large, or lacks digits.
-    pub fn measure(site: &Site<'_, '_>, request: &Request) -> Result<Option<Self>> {
-        let Site { work, objective, point, penalty } = *site;
+    pub fn measure(linearisation: &Linearisation<'_, '_>, request: &Request) -> Result<Option<Self>> {
+        let Linearisation { work, objective, point, penalty } = *linearisation;
         let columns = penalty.free_features();
         let layout = Layout { features: columns.len(), ..objective.layout() };
         if layout.len() == 0 {
@@ -47,37 +47,41 @@ impl FreeBlock {
         }
         let needs_rows = layout.len() > 1 || !columns.is_empty() || request.share < 1.0;
         let Some(rows) = objective.by_rows().filter(|_| needs_rows) else {
-            return Self::of_intercepts(site, &Lower { size: 1, values: point.curvature.clone() });
+            return Self::of_intercepts(linearisation, &Lower { size: 1, values: point.curvature.clone() });
         };
         let gram = rows.gram(work, point, Request { columns: Some(columns.clone()), ..request.clone() })?;
         if columns.is_empty() {
-            return Self::of_intercepts(site, &gram.matrices[0]);
+            return Self::of_intercepts(linearisation, &gram.matrices[0]);
         }
-        Self::new(site, &columns, &site.factor(&gram)?)
+        Self::new(linearisation, &columns, &linearisation.factor(&gram)?)
     }
 
     /// From the intercepts' corner of a Hessian, which centring the features leaves as it is.
-    pub fn of_intercepts(site: &Site<'_, '_>, hessian: &Lower) -> Result<Option<Self>> {
-        let layout = Layout { features: 0, ..site.objective.layout() };
+    pub fn of_intercepts(linearisation: &Linearisation<'_, '_>, hessian: &Lower) -> Result<Option<Self>> {
+        let layout = Layout { features: 0, ..linearisation.objective.layout() };
         let corner = hessian.reordered(&(hessian.size - layout.len()..hessian.size).collect::<Vec<_>>());
-        Self::new(site, &[], &Cholesky::new(site.work, &Matrices::plain(corner), &Penalty::none(layout))?)
+        Self::new(
+            linearisation,
+            &[],
+            &Cholesky::new(linearisation.work, &Matrices::plain(corner), &Penalty::none(layout))?,
+        )
     }
 
-    fn new(site: &Site<'_, '_>, columns: &[u32], hessian: &Cholesky) -> Result<Option<Self>> {
-        let layout = site.objective.layout();
-        let root = hessian.inverse(site.work)?;
+    fn new(linearisation: &Linearisation<'_, '_>, columns: &[u32], hessian: &Cholesky) -> Result<Option<Self>> {
+        let layout = linearisation.objective.layout();
+        let root = hessian.inverse(linearisation.work)?;
         let is_sound = if columns.is_empty() { hessian.resolution != Resolution::Jittered } else { root.is_sound() };
         let features = columns.iter().map(|&column| column as usize).chain(layout.intercept.then_some(layout.features));
         Ok(is_sound.then(|| Self { features: features.collect(), outputs: layout.outputs, root: root.to_matrix() }))
     }
 
     /// The same with the parameters of a loss of one score, if the Hessian of both is definite.
-    pub fn with_parameters(self, site: &Site<'_, '_>, shape: &ShapeSums) -> Result<Option<Self>> {
+    pub fn with_parameters(self, linearisation: &Linearisation<'_, '_>, shape: &NuisanceSums) -> Result<Option<Self>> {
         let count = shape.slopes.len();
         let cross =
             self.features.iter().flat_map(|feature| &shape.cross[feature * count..][..count]).copied().collect();
-        let own = ShapeSums { cross, slopes: shape.slopes.clone(), hessian: shape.hessian.clone(), saturated: 0.0 };
-        let border = Border::of_root(site.work, self.root.as_ref(), &own)?;
+        let own = NuisanceSums { cross, slopes: shape.slopes.clone(), hessian: shape.hessian.clone(), saturated: 0.0 };
+        let border = Border::of_root(linearisation.work, self.root.as_ref(), &own)?;
         Ok(border.is_definite.then(|| Self { root: border.beside(self.root.as_ref()), ..self }))
     }
 

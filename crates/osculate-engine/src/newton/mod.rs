@@ -12,7 +12,6 @@ mod step_info;
 mod coordinate;
 mod direction;
 mod duality;
-mod ending;
 mod evidence;
 mod free_block;
 mod line_search;
@@ -25,23 +24,24 @@ mod single_step;
 mod softening;
 mod step;
 mod subsolver;
+mod termination;
 
 pub use backtracking::{Trial, backtrack};
 pub use certifier::Certifier;
 pub use direction::{Accuracy, STEP_ERROR};
 pub use duality::ParameterStep;
-pub use ending::{Ending, Found, allowed_gap, trivial_bound};
 use memory::Memory;
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::work::Work;
 use path::Path;
 pub use single_step::{SingleStep, State};
 pub use softening::SOFTENING;
-use step_info::Stride;
+use step_info::StepInfo;
+pub use termination::{Found, Termination, allowed_gap, trivial_bound};
 
 use crate::objective::{Curvature, Objective, Point, ROUNDING, Request, overflow, sum_rounding};
 use crate::penalty::Penalty;
-use crate::precondition::{Cholesky, Factored, Planner, Preconditioner, Site, balance_row};
+use crate::precondition::{Cholesky, Factored, Linearisation, Planner, Preconditioner, balance_row};
 use crate::{Error, Result, Step, StepValues};
 
 /// The vectors of coefficients that are alive at once beside the quasi-Newton pairs: two points, a direction, a diagonal
@@ -191,30 +191,30 @@ impl<'a, 'w> Newton<'a, 'w> {
     }
 
     /// Minimises the objective plus `target`, from wherever the solver stands.
-    pub fn solve(&mut self, target: &Penalty) -> Result<Ending> {
+    pub fn solve(&mut self, target: &Penalty) -> Result<Termination> {
         self.progress = Progress { estimate: f64::INFINITY, goal_share: 1.0, ..Progress::default() };
         (self.path, self.abandoned) = (None, None);
         if self.approach(target)? == Approach::Near
-            && let Some(ending) = self.judge(Stride::default())?
+            && let Some(termination) = self.judge(StepInfo::default())?
         {
-            return Ok(ending);
+            return Ok(termination);
         }
         while self.history.len() < self.control.max_steps {
             let alpha = self.progress.next_alpha;
             self.progress.at_target = alpha <= NEAR_TARGET * target.alpha();
             self.set_penalty(if self.progress.at_target { target.clone() } else { target.stage(alpha) });
             let before = (self.point.value, self.progress.estimate);
-            let stride = self.step()?;
+            let info = self.step()?;
             self.balance_classes();
-            self.record(stride)?;
-            self.adapt(stride, before);
+            self.record(info)?;
+            self.adapt(info, before);
             if !self.progress.at_target {
                 self.progress.next_alpha = match &mut self.path {
-                    Some(path) => path.next_alpha(alpha, stride, self.progress.stalls > 1),
-                    None => cold_start::next_alpha(alpha, target, stride, self.planner.is_exact()),
+                    Some(path) => path.next_alpha(alpha, info, self.progress.stalls > 1),
+                    None => cold_start::next_alpha(alpha, target, info, self.planner.is_exact()),
                 };
-            } else if let Some(ending) = self.judge(stride)? {
-                return Ok(ending);
+            } else if let Some(termination) = self.judge(info)? {
+                return Ok(termination);
             }
             if self.is_crawling() {
                 self.fall_back(target)?;
@@ -229,17 +229,17 @@ impl<'a, 'w> Newton<'a, 'w> {
         self.out_of_steps()
     }
 
-    fn site(&self) -> Site<'_, 'w> {
-        Site { work: self.work, objective: self.objective, point: &self.point, penalty: &self.penalty }
+    fn linearisation(&self) -> Linearisation<'_, 'w> {
+        Linearisation { work: self.work, objective: self.objective, point: &self.point, penalty: &self.penalty }
     }
 
     fn certifier(&self) -> Certifier<'_, 'w> {
-        Certifier { site: self.site(), step: &self.progress.direction }
+        Certifier { linearisation: self.linearisation(), step: &self.progress.direction }
     }
 
     /// Where it stands, after a solve that had this ending.
-    pub fn into_found(self, ending: Ending) -> Found {
-        Found { point: self.point, ending, history: self.history }
+    pub fn into_found(self, termination: Termination) -> Found {
+        Found { point: self.point, termination, history: self.history }
     }
 
     /// Puts the solver at other coefficients.
@@ -255,7 +255,7 @@ impl<'a, 'w> Newton<'a, 'w> {
         let rows = self.objective.by_rows().ok_or_else(|| Error::System("this objective has no Hessian".into()))?;
         (self.curvature, self.factored) = (None, None);
         let gram = rows.gram(self.work, &self.point, Request::exact())?;
-        let factored = Site { penalty, ..self.site() }.factor(&gram)?;
+        let factored = Linearisation { penalty, ..self.linearisation() }.factor(&gram)?;
         self.curvature = self.planner.is_close().then_some(Curvature::Matrices(gram));
         Ok(factored)
     }
@@ -349,15 +349,15 @@ impl<'a, 'w> Newton<'a, 'w> {
         }
     }
 
-    fn record(&mut self, stride: Stride) -> Result<()> {
-        if stride.iterations == 0 {
+    fn record(&mut self, info: StepInfo) -> Result<()> {
+        if info.iterations == 0 {
             return Ok(());
         }
         self.report(StepValues {
             alpha: self.penalty.alpha(),
             objective: self.point.value + self.control.saturated,
             gap: self.progress.estimate.min(self.point.value).max(0.0),
-            decrement: stride.decrement,
+            decrement: info.decrement,
         })
     }
 
@@ -367,13 +367,13 @@ impl<'a, 'w> Newton<'a, 'w> {
     }
 
     /// Damps the curvature after a step that overshot, and notes one that achieved nothing.
-    fn adapt(&mut self, stride: Stride, (value, estimate): (f64, f64)) {
-        let overshot = stride.cut && (self.path.is_none() || stride.length <= HOPELESS_LENGTH);
+    fn adapt(&mut self, info: StepInfo, (value, estimate): (f64, f64)) {
+        let overshot = info.cut && (self.path.is_none() || info.length <= HOPELESS_LENGTH);
         self.damping = if overshot { raised(self.damping) } else { relaxed(self.damping) };
         let gained = value - self.point.value > self.point.noise || self.progress.estimate < GAINED * estimate;
         self.progress.stalls = if gained { 0 } else { self.progress.stalls + 1 };
-        self.progress.steps += usize::from(self.path.is_none() || stride.iterations > 0);
-        self.progress.cuts += usize::from(stride.cut && (self.progress.at_target || self.path.is_some()));
+        self.progress.steps += usize::from(self.path.is_none() || info.iterations > 0);
+        self.progress.cuts += usize::from(info.cut && (self.progress.at_target || self.path.is_some()));
     }
 }
 

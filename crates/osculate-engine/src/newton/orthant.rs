@@ -1,7 +1,7 @@
 //! Steps under an L1 penalty where a working set is too large: Andrew and Gao, "Scalable training of L1-regularized
 //! log-linear models", on a diagonal preconditioner.
 
-use super::{Newton, Stride};
+use super::{Newton, StepInfo};
 use crate::Result;
 use crate::objective::Curvature;
 use crate::penalty::least_slope;
@@ -12,15 +12,15 @@ const FIRST_ITERATIONS: usize = 4;
 const DOUBLINGS: usize = 5;
 
 impl Newton<'_, '_> {
-    pub(super) fn orthant_step(&mut self) -> Result<Stride> {
+    pub(super) fn orthant_step(&mut self) -> Result<StepInfo> {
         let (work, layout, penalty) = (self.work, self.penalty.layout(), self.penalty.clone());
         let lassos: Vec<f64> = (0..layout.len()).map(|index| penalty.weights_of(index / layout.outputs).1).collect();
         let diagonal = Curvature::Diagonal(self.objective.diagonal(work, &self.point, self.damping, 0.0)?);
-        let factored = Factored::new(&self.site(), &diagonal)?;
+        let factored = Factored::new(&self.linearisation(), &diagonal)?;
         drop(diagonal);
-        let (mut stride, mut slopes) = (Stride::default(), vec![0.0; layout.len()]);
+        let (mut info, mut slopes) = (StepInfo::default(), vec![0.0; layout.len()]);
         self.progress.direction.clear();
-        while stride.iterations < (FIRST_ITERATIONS << self.progress.steps.min(DOUBLINGS)) {
+        while info.iterations < (FIRST_ITERATIONS << self.progress.steps.min(DOUBLINGS)) {
             let (from, gradient) = (&self.point.coefficients, &self.point.gradient);
             work.map_stretches(&mut slopes, 1, |stretch, slopes| {
                 let each = from[stretch.clone()].iter().zip(&gradient[stretch.clone()]).zip(&lassos[stretch]);
@@ -87,12 +87,12 @@ impl Newton<'_, '_> {
             });
             self.memory.push(work, old, &self.point, false);
             self.estimate_by_progress(slope);
-            stride.decrement = if stride.iterations == 0 { (-slope).sqrt() } else { stride.decrement };
-            stride.iterations += 1;
+            info.decrement = if info.iterations == 0 { (-slope).sqrt() } else { info.decrement };
+            info.iterations += 1;
             if self.is_stage_done() {
                 break;
             }
         }
-        Ok(stride)
+        Ok(info)
     }
 }

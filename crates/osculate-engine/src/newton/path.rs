@@ -1,6 +1,6 @@
 //! The talk's method: alpha falls geometrically from a large value, and the Newton decrement ends each stage.
 
-use super::Stride;
+use super::StepInfo;
 use crate::penalty::Penalty;
 
 /// The proved ratio would need some 100,000 stages on a hard problem. This one is squared after an easy stage, and
@@ -41,9 +41,9 @@ impl Path {
     }
 
     /// The alpha of the next step. A stage lasts until it has no step left to take.
-    pub fn next_alpha(&mut self, alpha: f64, stride: Stride, stalled: bool) -> f64 {
-        (self.steps, self.cut) = (self.steps + stride.iterations.min(1), self.cut || stride.cut);
-        if (stride.iterations > 0 || stride.cut) && !stalled {
+    pub fn next_alpha(&mut self, alpha: f64, info: StepInfo, stalled: bool) -> f64 {
+        (self.steps, self.cut) = (self.steps + info.iterations.min(1), self.cut || info.cut);
+        if (info.iterations > 0 || info.cut) && !stalled {
             return alpha;
         }
         let power = match self.steps {

@@ -2,7 +2,7 @@
 
 use super::active_set::{ActiveSet, Member};
 use super::coordinate::{Columns, Coordinate, minimise_by_columns, sweep_gram};
-use super::{Newton, Stride};
+use super::{Newton, StepInfo};
 use crate::Result;
 use crate::design::Layout;
 use crate::objective::{Kind, Matrices, Request};
@@ -25,19 +25,19 @@ const JITTER: f64 = 1e-13;
 pub(super) const ACCURACY: f64 = 0.1;
 
 impl Newton<'_, '_> {
-    pub(super) fn proximal_step(&mut self) -> Result<Stride> {
+    pub(super) fn proximal_step(&mut self) -> Result<StepInfo> {
         let Some((direction, promised)) = self.proximal_direction()? else { return self.orthant_step() };
-        let mut stride = Stride { decrement: promised.max(0.0).sqrt(), ..Stride::default() };
+        let mut info = StepInfo { decrement: promised.max(0.0).sqrt(), ..StepInfo::default() };
         self.progress.estimate = promised.abs() / 2.0;
         if promised > 0.0 && !self.is_stage_done() {
             let from = &self.point.coefficients;
             let at = |length: f64| {
                 (from.iter().zip(&direction).map(|(from, by)| from + length * by).collect(), length * promised)
             };
-            self.conclude_search(&mut stride, self.backtrack(at)?, promised);
+            self.conclude_search(&mut info, self.backtrack(at)?, promised);
         }
-        self.progress.direction = if stride.iterations == 0 { direction } else { Vec::new() };
-        Ok(stride)
+        self.progress.direction = if info.iterations == 0 { direction } else { Vec::new() };
+        Ok(info)
     }
 
     /// The features in use, and as many again of those that most want to be.
@@ -108,14 +108,14 @@ impl Newton<'_, '_> {
 
     /// Coordinate descent finds most of the support, and an active set the exact minimum.
     fn minimise_by_gram(&self, gram: &Matrices, layout: Layout, mut coordinates: Vec<Coordinate>) -> Result<Vec<f64>> {
-        let (site, center, outputs) = (self.site(), &gram.center, layout.outputs);
+        let (linearisation, center, outputs) = (self.linearisation(), &gram.center, layout.outputs);
         let shifts = || {
             let indices = (0..center.len() * outputs).filter(|_| layout.intercept);
             indices.map(|index| (index, layout.weights() + index % outputs, center[index / outputs]))
         };
         shifts()
             .for_each(|(index, intercept, center)| coordinates[index].slope -= center * coordinates[intercept].slope);
-        let hessian = penalised(&gram.matrices[0], &site.penalty_on(gram));
+        let hessian = penalised(&gram.matrices[0], &linearisation.penalty_on(gram));
         let mut moves = sweep_gram(self.work, &hessian, &coordinates)?;
         let member = |(index, (&coordinate, &by)): (usize, (&Coordinate, &f64))| Member {
             index,
@@ -127,7 +127,7 @@ impl Newton<'_, '_> {
         let is_held = |member: &Member| member.coordinate.lasso > 0.0 && member.coordinate.start + member.by == 0.0;
         members.sort_by_key(is_held);
         let order: Vec<usize> = members.iter().map(|member| member.index).collect();
-        let mended = if self.progress.wants_all_digits { site.mend(gram, &order)? } else { None };
+        let mended = if self.progress.wants_all_digits { linearisation.mend(gram, &order)? } else { None };
         let factor = match mended {
             Some(mended) => mended.factor,
             None => jittered_factor(self.work, || hessian.reordered(&order), JITTER)?.0,

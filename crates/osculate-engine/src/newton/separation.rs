@@ -2,7 +2,7 @@
 
 use osculate_numerics::simd::vector::largest_magnitude;
 
-use super::{Ending, Newton};
+use super::{Newton, Termination};
 use crate::{Result, Status};
 
 /// Below this share of the null model's loss, the coefficients themselves may separate every row.
@@ -21,7 +21,7 @@ const CLEAR: f64 = 1e-12;
 const CLOSER: f64 = 0.1;
 
 impl Newton<'_, '_> {
-    pub(super) fn separation(&mut self, stalled: bool) -> Result<Option<Ending>> {
+    pub(super) fn separation(&mut self, stalled: bool) -> Result<Option<Termination>> {
         let layout = self.objective.layout();
         let is_unpenalised = self.penalty.is_zero();
         let may_separate = self.objective.shape().may_separate && layout.features > 0;
@@ -46,7 +46,7 @@ impl Newton<'_, '_> {
             let effects = effects(direction);
             let least = share * largest_magnitude(&effects[..layout.features]);
             let separating = (0..layout.columns()).filter(|&feature| effects[feature] > least).collect();
-            Ok(Some(Ending { status: Status::Separable, gap, separating, ..Ending::default() }))
+            Ok(Some(Termination { status: Status::Separable, gap, separating, ..Termination::default() }))
         };
         if nearly_perfect {
             let (against, along) = rows.recession(self.work, &self.point.coefficients)?;

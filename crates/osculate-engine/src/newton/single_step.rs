@@ -1,6 +1,6 @@
 //! Steps one at a time, for a caller that changes the problem between them: as it tunes the penalty, or lowers a barrier.
 
-use super::{Accuracy, LEAST_DAMPING, Newton, Progress, Stride, relaxed};
+use super::{Accuracy, LEAST_DAMPING, Newton, Progress, StepInfo, relaxed};
 use crate::objective::{Curvature, Point};
 use crate::penalty::Penalty;
 use crate::{Result, Step};
@@ -70,17 +70,17 @@ impl Newton<'_, '_> {
         self.progress.next_hessian = (!is_steady && limit.is_none()).then_some(self.damping);
         let longest = limit.map_or(1.0, |limit| limit(&direction));
         let found = self.backtrack(|share| (self.moved(&direction, share * longest), -share * longest * slope))?;
-        let mut stride = Stride { decrement: (-slope).sqrt(), ..Stride::default() };
-        self.conclude_search(&mut stride, found, -slope);
+        let mut info = StepInfo { decrement: (-slope).sqrt(), ..StepInfo::default() };
+        self.conclude_search(&mut info, found, -slope);
         // The caller reads the curvature before the next step, so any cut calls for full damping at once.
-        if stride.length < 1.0 && stride.iterations > 0 {
-            stride.cut = true;
+        if info.length < 1.0 && info.iterations > 0 {
+            info.cut = true;
             self.damping = 1.0;
         }
-        self.review_curvature(is_steady, stride);
+        self.review_curvature(is_steady, info);
         self.factored = Some(factored);
-        self.record(stride)?;
+        self.record(info)?;
 
-        Ok(SingleStep { direction, promised: -0.5 * slope, length: stride.length * longest })
+        Ok(SingleStep { direction, promised: -0.5 * slope, length: info.length * longest })
     }
 }

@@ -1,10 +1,10 @@
 //! One Newton step: the work between two builds of the preconditioner.
 
 use super::line_search::{LOOSE, TIGHT};
-use super::{Newton, Stride};
+use super::{Newton, StepInfo};
 use crate::Result;
 use crate::objective::{Curvature, Kind, Point};
-use crate::precondition::{Factored, Site};
+use crate::precondition::{Factored, Linearisation};
 
 /// A step length below this says that the quadratic model is poor. A quasi-Newton step is rougher, and is given more
 /// slack before its sample is blamed, and more again before it is damped.
@@ -33,19 +33,19 @@ const LONGEST_LIFE: f64 = 100.0;
 const EXTENSION: f64 = 3.0;
 
 impl Newton<'_, '_> {
-    pub(super) fn step(&mut self) -> Result<Stride> {
+    pub(super) fn step(&mut self) -> Result<StepInfo> {
         if self.penalty.has_l1() {
             return self.proximal_step();
         }
         let factored = self.precondition()?;
         let is_exact = self.planner.is_exact() && factored.resolves_columns();
-        let stride = if is_exact || self.planner.is_blocked() || self.path.is_some() || self.progress.stalls > 0 {
+        let info = if is_exact || self.planner.is_blocked() || self.path.is_some() || self.progress.stalls > 0 {
             self.newton_step(&factored, is_exact)?
         } else {
             self.quasi_newton_step(&factored)?
         };
         self.factored = Some(factored);
-        Ok(stride)
+        Ok(info)
     }
 
     /// Whether the estimate is so small that this stage needs no more steps. The fast way takes one at each stage, and
@@ -63,8 +63,9 @@ impl Newton<'_, '_> {
         if let Some(hessian) = self.point.hessian.take() {
             return Ok(Curvature::Blocks(hessian));
         }
-        let site = Site { work: self.work, objective: self.objective, point: &self.point, penalty: &self.penalty };
-        self.planner.measure(&site, self.damping, self.factored.take())
+        let linearisation =
+            Linearisation { work: self.work, objective: self.objective, point: &self.point, penalty: &self.penalty };
+        self.planner.measure(&linearisation, self.damping, self.factored.take())
     }
 
     pub(super) fn precondition(&mut self) -> Result<Factored> {
@@ -73,8 +74,13 @@ impl Newton<'_, '_> {
         }
         loop {
             let curvature = self.curvature.take().map_or_else(|| self.measure(), Ok)?;
-            let site = Site { work: self.work, objective: self.objective, point: &self.point, penalty: &self.penalty };
-            if let Some(factored) = self.planner.factor(&site, &curvature, self.damping)? {
+            let linearisation = Linearisation {
+                work: self.work,
+                objective: self.objective,
+                point: &self.point,
+                penalty: &self.penalty,
+            };
+            if let Some(factored) = self.planner.factor(&linearisation, &curvature, self.damping)? {
                 if !matches!(factored, Factored::Diagonal(_)) {
                     self.memory.clear();
                 }
@@ -122,14 +128,14 @@ impl Newton<'_, '_> {
     }
 
     /// Records the length at which a search ended, for a direction that promised `gain`.
-    pub(super) fn conclude_search(&mut self, stride: &mut Stride, found: Option<(Point, f64)>, gain: f64) {
-        stride.length = found.as_ref().map_or(0.0, |found| found.1);
-        stride.cut = stride.length < CUT && gain > self.point.noise;
-        stride.iterations = usize::from(found.map(|found| self.advance(found.0)).is_some());
+    pub(super) fn conclude_search(&mut self, info: &mut StepInfo, found: Option<(Point, f64)>, gain: f64) {
+        info.length = found.as_ref().map_or(0.0, |found| found.1);
+        info.cut = info.length < CUT && gain > self.point.noise;
+        info.iterations = usize::from(found.map(|found| self.advance(found.0)).is_some());
     }
 
     /// The step that carries the guarantee: solved by the Hessian's factor, or else by conjugate gradients.
-    fn newton_step(&mut self, factored: &Factored, is_exact: bool) -> Result<Stride> {
+    fn newton_step(&mut self, factored: &Factored, is_exact: bool) -> Result<StepInfo> {
         self.memory.clear();
         let slope = if is_exact {
             self.aim(factored)
@@ -144,18 +150,18 @@ impl Newton<'_, '_> {
         if has_entered && self.progress.at_target && !self.penalty.is_zero() && self.damping == 0.0 {
             self.progress.entry_step.get_or_insert(self.history.len());
         }
-        let mut stride = Stride { decrement: (-slope).max(0.0).sqrt(), ..Stride::default() };
+        let mut info = StepInfo { decrement: (-slope).max(0.0).sqrt(), ..StepInfo::default() };
         let is_steady = self.is_curvature_steady(is_exact, -0.5 * slope);
         if slope < 0.0 && !self.is_stage_done() {
             self.progress.next_hessian = (!is_steady).then(|| super::relaxed(self.damping));
             let found = self.search(&self.progress.direction, slope, if is_exact { TIGHT } else { LOOSE })?;
-            self.conclude_search(&mut stride, found, -slope);
-            if is_exact && stride.iterations > 0 {
+            self.conclude_search(&mut info, found, -slope);
+            if is_exact && info.iterations > 0 {
                 self.aim(factored);
             }
         }
-        self.review_curvature(is_steady, stride);
-        Ok(stride)
+        self.review_curvature(is_steady, info);
+        Ok(info)
     }
 
     /// Whether the curvature will still serve after a step of this gain.
@@ -169,13 +175,10 @@ impl Newton<'_, '_> {
     }
 
     /// Forgets the curvature if a step has made it stale.
-    pub(super) fn review_curvature(&mut self, is_steady: bool, stride: Stride) {
+    pub(super) fn review_curvature(&mut self, is_steady: bool, info: StepInfo) {
         let is_quadratic = self.objective.shape().concordance == Some(0.0);
-        let is_stale = if is_steady {
-            stride.cut && !is_quadratic
-        } else {
-            stride.iterations > 0 || stride.cut || self.damping > 0.0
-        };
+        let is_stale =
+            if is_steady { info.cut && !is_quadratic } else { info.iterations > 0 || info.cut || self.damping > 0.0 };
         if is_stale {
             self.curvature = None;
         }
@@ -183,7 +186,7 @@ impl Newton<'_, '_> {
     }
 
     /// Iterates until the goal is reached, or a fresh preconditioner would pay for itself.
-    fn quasi_newton_step(&mut self, factored: &Factored) -> Result<Stride> {
+    fn quasi_newton_step(&mut self, factored: &Factored) -> Result<StepInfo> {
         let (work, is_close) = (self.work, self.planner.is_close());
         if !is_close {
             self.memory.rescale(|vector| factored.energy(work, vector));
@@ -193,11 +196,11 @@ impl Newton<'_, '_> {
             self.memory.shrink(FIRST_GAIN * self.point.value / -slope);
             slope = self.aim(factored);
         }
-        let (first, mut stride) = (-slope, Stride { decrement: (-slope).max(0.0).sqrt(), ..Stride::default() });
+        let (first, mut info) = (-slope, StepInfo { decrement: (-slope).max(0.0).sqrt(), ..StepInfo::default() });
         let (mut is_stale, mut least) = (self.damping > 0.0, (-slope, 0));
         while slope < 0.0 && !self.is_stage_done() {
             let Some((point, length)) = self.search(&self.progress.direction, slope, LOOSE)? else {
-                (stride.cut, is_stale) = (stride.iterations == 0 && -slope > self.point.noise, true);
+                (info.cut, is_stale) = (info.iterations == 0 && -slope > self.point.noise, true);
                 self.memory.clear();
                 break;
             };
@@ -207,24 +210,24 @@ impl Newton<'_, '_> {
                 self.memory.rescale(|vector| factored.energy(work, vector));
             }
             slope = self.aim(factored);
-            stride.iterations += 1;
-            stride.cut |= length < QUASI_CUT && is_close;
+            info.iterations += 1;
+            info.cut |= length < QUASI_CUT && is_close;
             // Below the rounding of F, only a falling slope shows progress.
-            least = if -slope < least.0 { (-slope, stride.iterations) } else { least };
-            let is_idle = -slope < self.point.noise && stride.iterations >= least.1 + RECENT_ITERATIONS;
+            least = if -slope < least.0 { (-slope, info.iterations) } else { least };
+            let is_idle = -slope < self.point.noise && info.iterations >= least.1 + RECENT_ITERATIONS;
             let is_kernel = self.objective.shape().kind == Kind::Kernel;
             if is_idle || (length < POOR_SAMPLE && is_kernel && self.planner.sketch.end_early_builds()) {
                 is_stale = true;
                 break;
             }
-            if self.rebuild_is_due(stride.iterations, -slope / first) {
+            if self.rebuild_is_due(info.iterations, -slope / first) {
                 self.planner.reconsider(self.progress.values.len());
                 is_stale = true;
                 break;
             }
         }
         self.curvature.take_if(|_| is_stale);
-        Ok(stride)
+        Ok(info)
     }
 
     /// `shrinkage` is what the iterations of this step have done to the squared decrement.

@@ -5,7 +5,7 @@ use crate::design::{HessianBlock, SplineBasis};
 /// A quadratic in the rise from the node `low` to the node `high`, in the units of a sum over the rows.
 #[derive(Clone, Copy)]
 pub struct BarrierTerm {
-    pub tile: usize,
+    pub lookup: usize,
     pub low: usize,
     pub high: usize,
     /// The rise at which it is 0, and minus its slope there.
@@ -44,9 +44,9 @@ impl Barrier {
     pub(super) fn add_curvature(&self, basis: &SplineBasis, block: &HessianBlock, table: &mut [f64]) {
         let size = block.nodes(&basis.grid) + 1;
         let mut first = 0;
-        for &tile in &block.tiles {
-            let span = basis.node_span(tile);
-            for term in self.0.iter().filter(|term| term.tile == tile) {
+        for &lookup in &block.lookups {
+            let span = basis.node_span(lookup);
+            for term in self.0.iter().filter(|term| term.lookup == lookup) {
                 let [low, high] = [term.low, term.high].map(|node| first + node - span.start);
                 table[low * size + low] += term.curvature / 2.0;
                 table[high * size + high] += term.curvature / 2.0;

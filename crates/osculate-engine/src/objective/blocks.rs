@@ -1,4 +1,4 @@
-//! The Hessian of an additive model's loss, within each block of its tiles.
+//! The Hessian of an additive model's loss, within each block of its lookup tables.
 
 use osculate_numerics::linalg::Lower;
 use osculate_numerics::simd::vector::add_scaled;
@@ -26,10 +26,10 @@ impl BlockHessian {
     }
 }
 
-/// The Hessian of the mean loss among the coefficients of some tiles. A softmax has one for each class.
+/// The Hessian of the mean loss among the coefficients of some lookup tables. A softmax has one for each class.
 #[derive(Debug)]
 pub struct BlockCurvature {
-    pub tiles: Vec<usize>,
+    pub lookups: Vec<usize>,
     /// The feature that each of its rows stands for.
     pub features: Vec<usize>,
     pub diagonals: Vec<Vec<f64>>,
@@ -46,12 +46,12 @@ impl BlockCurvature {
         tables: Vec<Vec<f64>>,
         weight: f64,
     ) -> Result<Self> {
-        let features: Vec<usize> = block.tiles.iter().flat_map(|&tile| basis.span(tile)).collect();
+        let features: Vec<usize> = block.lookups.iter().flat_map(|&lookup| basis.span(lookup)).collect();
         let size = features.len();
         let height = block.nodes(&basis.grid) + 1;
         // Scores that sum to zero over K classes curve K / (K - 1) times as much as one class's alone.
         let scale = tables.len() as f64 / (tables.len() - 1).max(1) as f64 / weight;
-        let mut found = Self { tiles: block.tiles.clone(), features, diagonals: Vec::new(), matrices: Vec::new() };
+        let mut found = Self { lookups: block.lookups.clone(), features, diagonals: Vec::new(), matrices: Vec::new() };
         for table in tables {
             work.check()?;
             if block.is_diagonal {
@@ -74,10 +74,10 @@ impl BlockCurvature {
     fn project(&self, basis: &SplineBasis, mut from: &[f64], height: usize) -> Vec<f64> {
         let mut projected = vec![0.0; self.features.len() * height];
         let mut to = &mut projected[..];
-        for tile in self.tiles.iter().map(|&tile| &basis.tiles[tile]) {
-            let (own, rest) = to.split_at_mut(tile.len() * height);
-            tile.project(&from[..tile.nodes() * height], height, own);
-            from = &from[tile.nodes() * height..];
+        for lookup in self.lookups.iter().map(|&lookup| &basis.lookups[lookup]) {
+            let (own, rest) = to.split_at_mut(lookup.len() * height);
+            lookup.project(&from[..lookup.nodes() * height], height, own);
+            from = &from[lookup.nodes() * height..];
             to = rest;
         }
         projected

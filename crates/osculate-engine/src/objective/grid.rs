@@ -20,9 +20,9 @@ impl RowObjective<'_> {
         let mut profile =
             Profile { largest: vec![1.0; basis.len()], root_mean_square: vec![1.0; basis.len()], ..Profile::default() };
         let sizes = |axis: usize| axis_sizes(&basis.grid.axes, axis, moments, self.profile.center.len());
-        for (at, tile) in basis.tiles.iter().enumerate() {
-            let (outer, inner) = (tile.outer_axis.map_or(Sizes::UNIT, sizes), sizes(tile.inner_axis));
-            for (feature, size) in basis.span(at).zip(tile.largest()) {
+        for (at, lookup) in basis.lookups.iter().enumerate() {
+            let (outer, inner) = (lookup.outer_axis.map_or(Sizes::UNIT, sizes), sizes(lookup.inner_axis));
+            for (feature, size) in basis.span(at).zip(lookup.largest()) {
                 profile.largest[feature] = size * outer.largest * inner.largest;
                 profile.root_mean_square[feature] = size * outer.typical * inner.typical;
             }
@@ -92,7 +92,7 @@ fn axis_sizes(axes: &[Axis], axis: usize, moments: &Moments, dense_width: usize)
         typical: moments.spread(column).hypot(moments.mean[column] - shift),
     };
     match &axes[axis] {
-        Axis::Constant | Axis::Hats { .. } => Sizes::UNIT,
+        Axis::Constant | Axis::LinearBSpline { .. } => Sizes::UNIT,
         Axis::Slope { feature, shift } => of_column(*feature, *shift),
         Axis::Levels { features } => {
             let levels = features.iter().map(|&feature| of_column(dense_width + feature as usize, 0.0));

@@ -126,8 +126,8 @@ impl<'a> RowObjective<'a> {
     }
 
     /// The mean derivatives in the parameters of the loss.
-    pub fn shape_derivatives(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<pass::ShapeSums> {
-        let mut sums = self.sweep(work, &self.view, &pass::ShapeDerivatives(self.scored(coefficients, 0.0)))?;
+    pub fn shape_derivatives(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<pass::NuisanceSums> {
+        let mut sums = self.sweep(work, &self.view, &pass::NuisanceDerivatives(self.scored(coefficients, 0.0)))?;
         self.basis.project(&mut sums.cross, sums.slopes.len());
         for values in [&mut sums.slopes, &mut sums.hessian.values, &mut sums.cross] {
             scale(values, self.sums.weight.recip());
@@ -237,7 +237,7 @@ impl Objective for RowObjective<'_> {
         let (rows, outputs) = (self.sums.rows as f64, self.layout.outputs as f64);
         let stored = self.sums.entries as f64 / rows;
         let (kind, entries, cycles) = match &self.basis {
-            Basis::Splines(basis) => (Kind::Grid, 2.0 * basis.tiles.len() as f64, 3.0 + 2.0 * outputs),
+            Basis::Splines(basis) => (Kind::Grid, 2.0 * basis.lookups.len() as f64, 3.0 + 2.0 * outputs),
             Basis::Kernel(basis) => {
                 let tile = self.view.design.kernel().map_or(0.5, |kernel| kernel.cycles());
                 (Kind::Kernel, basis.factor.size as f64, tile + 0.4 + 0.15 * outputs)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Largest, Merge, Pass, merge_fields};
 use crate::Result;
 use crate::design::{Blocks, Rows};
-use crate::loss::{Family, RowLoss, Terms};
+use crate::loss::{Derivatives, Family, RowLoss};
 
 /// A loss at some coefficients.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,9 +24,9 @@ impl Scored<'_> {
     pub fn for_each(
         &self,
         blocks: &mut Blocks<'_>,
-        mut visit: impl FnMut(&Rows<'_>, &mut Vec<f64>, &mut Terms) -> Result<()>,
+        mut visit: impl FnMut(&Rows<'_>, &mut Vec<f64>, &mut Derivatives) -> Result<()>,
     ) -> Result<()> {
-        let (mut scores, mut terms) = (Vec::new(), Terms::default());
+        let (mut scores, mut terms) = (Vec::new(), Derivatives::default());
         blocks.for_each(self.family.outputs(), |block| {
             block.scores(&self.coefficients, self.family.outputs(), &mut scores);
             self.family.terms(&block.targets, &scores, &mut terms);
@@ -41,12 +41,12 @@ impl Scored<'_> {
     fn for_each_curvature(
         &self,
         blocks: &mut Blocks<'_>,
-        mut visit: impl FnMut(&Rows<'_>, &mut Vec<f64>, &mut Terms) -> Result<()>,
+        mut visit: impl FnMut(&Rows<'_>, &mut Vec<f64>, &mut Derivatives) -> Result<()>,
     ) -> Result<()> {
         if self.family != Family::Squared {
             return self.for_each(blocks, visit);
         }
-        let (mut scores, mut terms) = (Vec::new(), Terms::default());
+        let (mut scores, mut terms) = (Vec::new(), Derivatives::default());
         blocks.for_each(1, |block| {
             scores.resize(block.len(), 0.0);
             self.family.terms(&block.targets, &block.targets, &mut terms);
@@ -85,7 +85,7 @@ impl GradientSums {
     }
 
     /// It leaves the weighted slopes in `slopes`.
-    pub(super) fn add_block(&mut self, block: &Rows<'_>, terms: &Terms, slopes: &mut [f64]) {
+    pub(super) fn add_block(&mut self, block: &Rows<'_>, terms: &Derivatives, slopes: &mut [f64]) {
         self.weight += sum(&block.weights);
         self.value += dot(&terms.value, &block.weights);
         for (total, curvature) in self.curvature.iter_mut().zip(terms.curvature.chunks_exact(block.len())) {

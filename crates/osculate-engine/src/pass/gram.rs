@@ -10,7 +10,7 @@ use super::sink::Sink;
 use super::{Merge, Pass, Sampling, Scored};
 use crate::Result;
 use crate::design::{Blocks, Features, Layout, Rows};
-use crate::loss::Terms;
+use crate::loss::Derivatives;
 
 /// A row is scattered entry by entry if it has less than one in this many: each product then costs the square of this.
 pub const SCATTER_COST: f64 = 5.0;
@@ -94,7 +94,7 @@ impl Gram<'_> {
     pub(super) fn for_each(
         &self,
         blocks: &mut Blocks<'_>,
-        mut visit: impl FnMut(&Rows<'_>, &Features<'_>, &[f64], &Terms, &[f64]),
+        mut visit: impl FnMut(&Rows<'_>, &Features<'_>, &[f64], &Derivatives, &[f64]),
     ) -> Result<()> {
         let mut places = Vec::new();
         let mut center = self.center.to_vec();
@@ -122,7 +122,7 @@ impl Gram<'_> {
         self.sampling.as_ref().map_or(1.0, |sampling| sampling.draw(block.first + row as u64, 0, chance()))
     }
 
-    fn reweigh(&self, scores: &[f64], terms: &mut Terms) {
+    fn reweigh(&self, scores: &[f64], terms: &mut Derivatives) {
         if self.weighting == Weighting::Expected {
             self.at.family.with(|loss| {
                 for (curvature, &score) in terms.curvature.iter_mut().zip(scores) {
@@ -138,7 +138,7 @@ impl Gram<'_> {
         block: &Rows<'_>,
         features: &Features<'_>,
         center: &[f64],
-        terms: &Terms,
+        terms: &Derivatives,
         chances: &[f64],
     ) {
         let (rows, outputs) = (block.len(), self.layout.outputs);

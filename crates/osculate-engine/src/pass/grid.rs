@@ -1,4 +1,4 @@
-//! The gradient of an additive model, with the curvature within some blocks of its tiles for the same pass.
+//! The gradient of an additive model, with the curvature within some blocks of its lookup tables for the same pass.
 
 use osculate_numerics::simd::vector::{dot, sum};
 use serde::{Deserialize, Serialize};
@@ -46,19 +46,19 @@ impl<'a> GridGradient<'a> {
         let Located { grid, places } = located;
         let outputs = self.at.family.outputs();
         for (block, tables) in self.blocks.iter().zip(tables.chunks_exact_mut(outputs)) {
-            scratch.strands.clear();
+            scratch.index_streams.clear();
             let mut nodes = 0;
-            for tile in block.tiles.iter().map(|&tile| &grid.tiles[tile]) {
-                grid.strands(tile, places, nodes, &mut scratch.strands);
-                nodes += grid.span(tile).len();
+            for lookup in block.lookups.iter().map(|&lookup| &grid.lookups[lookup]) {
+                grid.index_streams(lookup, places, nodes, &mut scratch.index_streams);
+                nodes += grid.span(lookup).len();
             }
             for (table, curvatures) in tables.iter_mut().zip(curvatures.chunks_exact(curvatures.len() / outputs)) {
                 if block.is_diagonal {
-                    for (place, curvature) in scratch.strands.iter().zip(curvatures) {
+                    for (place, curvature) in scratch.index_streams.iter().zip(curvatures) {
                         table[place.node] += 0.5 * curvature * place.weights[0].powi(2);
                     }
                 } else {
-                    add_products(&scratch.strands, curvatures, nodes + 1, &mut scratch.weighed, table);
+                    add_products(&scratch.index_streams, curvatures, nodes + 1, &mut scratch.weighed, table);
                 }
             }
         }
@@ -67,7 +67,7 @@ impl<'a> GridGradient<'a> {
 
 #[derive(Default)]
 struct Scratch {
-    strands: Vec<Place>,
+    index_streams: Vec<Place>,
     weighed: Vec<Place>,
 }
 
@@ -103,7 +103,7 @@ impl Pass for GridGradient<'_> {
     }
 
     fn effort(&self) -> f64 {
-        self.blocks.iter().map(|block| block.tiles.len()).max().unwrap_or(1) as f64
+        self.blocks.iter().map(|block| block.lookups.len()).max().unwrap_or(1) as f64
     }
 
     fn bytes(&self) -> usize {
@@ -111,15 +111,15 @@ impl Pass for GridGradient<'_> {
     }
 }
 
-/// One add of two by two numbers for each row and pair of strands, however many coefficients their terms have.
-fn add_products(strands: &[Place], curvatures: &[f64], size: usize, weighed: &mut Vec<Place>, table: &mut [f64]) {
+/// One add of two by two numbers for each row and pair of index streams, however many coefficients their terms have.
+fn add_products(index_streams: &[Place], curvatures: &[f64], size: usize, weighed: &mut Vec<Place>, table: &mut [f64]) {
     let rows = curvatures.len();
-    for (index, strand) in strands.chunks_exact(rows).enumerate() {
+    for (index, index_stream) in index_streams.chunks_exact(rows).enumerate() {
         weighed.clear();
         let weigh =
             |(at, h): (&Place, &f64)| Place { node: at.node * size, weights: at.weights.map(|weight| weight * h) };
-        weighed.extend(strand.iter().zip(curvatures).map(weigh));
-        for (distance, other) in strands[index * rows..].chunks_exact(rows).enumerate() {
+        weighed.extend(index_stream.iter().zip(curvatures).map(weigh));
+        for (distance, other) in index_streams[index * rows..].chunks_exact(rows).enumerate() {
             let share = if distance == 0 { 0.5 } else { 1.0 };
             for (left, right) in weighed.iter().zip(other) {
                 let cells = &mut table[left.node + right.node..][..size + 2];

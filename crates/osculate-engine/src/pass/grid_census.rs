@@ -11,11 +11,11 @@ use crate::design::{Blocks, Grid, Located, Places};
 
 /// For each node, the weight of the rows at it and how many they are.
 #[derive(Serialize, Deserialize)]
-pub struct GridMasses<'a> {
+pub struct NodeWeights<'a> {
     pub grid: Cow<'a, Grid>,
 }
 
-impl Pass for GridMasses<'_> {
+impl Pass for NodeWeights<'_> {
     const NAME: &'static str = "grid masses";
     type Total = Vec<f64>;
 
@@ -34,7 +34,7 @@ impl Pass for GridMasses<'_> {
     }
 }
 
-/// For each term and output, the weighted sums of what its tiles add to the score, and of its square.
+/// For each term and output, the weighted sums of what its lookup tables add to the score, and of its square.
 #[derive(Serialize, Deserialize)]
 pub struct TermMoments<'a> {
     pub at: Scored<'a>,
@@ -51,11 +51,11 @@ impl Pass for TermMoments<'_> {
         let mut parts = Vec::new();
         blocks.for_each(outputs, |block| {
             let Located { grid, places } = block.located()?;
-            for (tiles, sums) in self.terms.iter().zip(sums.chunks_exact_mut(outputs)) {
+            for (lookups, sums) in self.terms.iter().zip(sums.chunks_exact_mut(outputs)) {
                 parts.clear();
                 parts.resize(block.len() * outputs, 0.0);
-                tiles.iter().for_each(|&tile| {
-                    grid.add_scores(&grid.tiles[tile], places, &self.at.coefficients, outputs, &mut parts)
+                lookups.iter().for_each(|&lookup| {
+                    grid.add_scores(&grid.lookups[lookup], places, &self.at.coefficients, outputs, &mut parts)
                 });
                 block.silence(&mut parts);
                 for (parts, sums) in parts.chunks_exact_mut(block.len()).zip(sums) {
@@ -75,8 +75,8 @@ impl Pass for TermMoments<'_> {
 pub struct PairResiduals<'a> {
     pub at: Scored<'a>,
     /// An axis, and the cell of each of its nodes.
-    pub sides: Vec<(usize, Vec<u8>)>,
-    /// Positions in `sides`.
+    pub marginals: Vec<(usize, Vec<u8>)>,
+    /// Positions in `marginals`.
     pub pairs: Vec<(usize, usize)>,
 }
 
@@ -98,7 +98,7 @@ impl Pass for PairResiduals<'_> {
             let cells_of = |(axis, cells): &(usize, Vec<u8>)| {
                 places.0[*axis].iter().map(|place| cells[place.node + usize::from(place.weights[1] > 0.5)]).collect()
             };
-            let cells: Vec<Vec<u8>> = self.sides.iter().map(cells_of).collect();
+            let cells: Vec<Vec<u8>> = self.marginals.iter().map(cells_of).collect();
             for (&(first, second), sums) in self.pairs.iter().zip(sums.chunks_exact_mut(outputs * square)) {
                 let each = terms.slope.chunks_exact(block.len()).zip(terms.curvature.chunks_exact(block.len()));
                 for ((slopes, curvatures), sums) in each.zip(sums.chunks_exact_mut(square)) {
@@ -116,7 +116,7 @@ impl Pass for PairResiduals<'_> {
     }
 
     fn effort(&self) -> f64 {
-        self.sides.len() as f64
+        self.marginals.len() as f64
     }
 
     fn bytes(&self) -> usize {

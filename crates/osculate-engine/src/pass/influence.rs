@@ -59,7 +59,7 @@ impl Pass for Influence<'_> {
             let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
             selected.as_ref().unwrap_or(&block.features).multiply(&self.steps, outputs * count, &mut changes);
             if !self.shape_steps.is_empty() {
-                self.at.family.shape_rows(&block.targets, scores, &mut shapes);
+                self.at.family.nuisance_rows(&block.targets, scores, &mut shapes);
             }
             for (row, &weight) in block.weights.iter().enumerate().filter(|row| *row.1 > 0.0) {
                 let mut factor = weight;

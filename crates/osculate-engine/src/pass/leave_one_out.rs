@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Pass, Scored};
 use crate::Result;
 use crate::design::Blocks;
-use crate::loss::Terms;
+use crate::loss::Derivatives;
 
 /// The weighted sum of each row's loss under the fit without it.
 #[derive(Serialize, Deserialize)]
@@ -28,7 +28,7 @@ impl Pass for LeaveOneOut<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<f64> {
         let (outputs, count) = (self.at.family.outputs(), self.basis.len() / self.at.coefficients.len());
-        let (mut total, mut changes, mut left_out) = (0.0, Vec::new(), Terms::default());
+        let (mut total, mut changes, mut left_out) = (0.0, Vec::new(), Derivatives::default());
         let mut system = vec![0.0; outputs * (outputs + 1)];
         self.at.for_each(blocks, |block, scores, terms| {
             let rows = block.len();

@@ -17,11 +17,11 @@ mod many_targets;
 mod moments;
 mod near_kink;
 mod nesting;
+mod nuisance;
 mod outcomes;
 mod radius;
 mod sampling;
 mod segments;
-mod shape;
 mod sink;
 
 pub use bound::{DualStep, DualSums, Reach, Recession};
@@ -31,21 +31,21 @@ pub use gradient::{Diagonal, Gradient, GradientSums, HessianProduct, Scored, Tar
 pub use gram::{Gram, GramForm, SCATTER_COST, Weighting, Whitening};
 pub use gram_products::GramProducts;
 pub use grid::{GradientVariance, GridGradient, GridSums};
-pub use grid_census::{GridMasses, PairResiduals, TermMoments};
+pub use grid_census::{NodeWeights, PairResiduals, TermMoments};
 pub use influence::Influence;
 pub use leave_one_out::LeaveOneOut;
 pub use likelihood::Likelihood;
 pub use links::Links;
 pub use many_targets::{Leverages, ManyResiduals};
 pub use moments::{Describe, Moments};
-pub use near_kink::{NearKink, Side};
+pub use near_kink::{NearKink, PooledRows};
 pub use nesting::Nesting;
+pub use nuisance::{NuisanceDerivatives, NuisanceSums};
 pub use outcomes::{Outcome, Outcomes};
 pub use radius::SquaredRadius;
 pub use sampling::{Importance, Sampling};
 pub use segments::{SegmentSums, Segments};
 use serde::Serialize;
-pub use shape::{ShapeDerivatives, ShapeSums};
 
 pub use crate::design::{Gather, Merge, Pass};
 

@@ -22,20 +22,20 @@ pub struct NearKink<'a> {
 
 /// Weighted sums over the rows on one side.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Side {
+pub struct PooledRows {
     pub weight: f64,
     pub targets: f64,
     pub features: Vec<f64>,
 }
-merge_fields!(Side: weight, targets, features);
+merge_fields!(PooledRows: weight, targets, features);
 
 impl NearKink<'_> {
     /// Sets each row's residual over the root of how unsure its score is.
-    pub fn distances(&self, block: &Rows<'_>, distances: &mut Vec<f64>, [doubts, scratch]: &mut [Vec<f64>; 2]) {
+    pub fn distances(&self, block: &Rows<'_>, distances: &mut Vec<f64>, [variances, scratch]: &mut [Vec<f64>; 2]) {
         block.scores(&self.coefficients, 1, distances);
-        block.features.centred(&self.center, true, scratch).multiply(&self.metric, 1, doubts);
-        for ((distance, target), doubt) in distances.iter_mut().zip(block.targets.iter()).zip(doubts) {
-            *distance = (target - *distance) / doubt.max(f64::MIN_POSITIVE).sqrt();
+        block.features.centred(&self.center, true, scratch).multiply(&self.metric, 1, variances);
+        for ((distance, target), variance) in distances.iter_mut().zip(block.targets.iter()).zip(variances) {
+            *distance = (target - *distance) / variance.max(f64::MIN_POSITIVE).sqrt();
         }
     }
 }
@@ -43,10 +43,10 @@ impl NearKink<'_> {
 impl Pass for NearKink<'_> {
     const NAME: &'static str = "near kink";
     /// The near rows, and the sides above and below. Offsets are taken off all their targets.
-    type Total = (Rows<'static>, Vec<Side>);
+    type Total = (Rows<'static>, Vec<PooledRows>);
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
-        let side = |_| Side { features: vec![0.0; self.coefficients.len()], ..Side::default() };
+        let side = |_| PooledRows { features: vec![0.0; self.coefficients.len()], ..PooledRows::default() };
         let (mut near, mut sides) = (Rows::default(), [0, 1].map(side));
         let (mut distances, mut scratch, mut weights) = (Vec::new(), Default::default(), Vec::new());
         blocks.for_each(1, |block| {

@@ -33,23 +33,23 @@ pub struct Penalty {
     scales: Arc<[f64]>,
     /// A ridge that does not shrink with alpha, for each feature, or empty. It holds dependent columns at zero,
     /// and is the multiplier of a ball constraint.
-    anchors: Arc<[f64]>,
+    fixed_ridge: Arc<[f64]>,
 }
 
 impl Penalty {
     pub fn new(layout: Layout, alpha: f64, l1_ratio: f64) -> Self {
-        Self { alpha, l1_ratio, layout, scales: Arc::new([]), anchors: Arc::new([]) }
+        Self { alpha, l1_ratio, layout, scales: Arc::new([]), fixed_ridge: Arc::new([]) }
     }
 
     /// A ridge with a prior for each feature.
     pub fn of_priors(layout: Layout, alpha: f64, priors: impl Iterator<Item = Prior>) -> Self {
-        let scale_and_anchor = |prior| match prior {
+        let scale_and_ridge = |prior| match prior {
             Prior::Free => (0.0, 0.0),
             Prior::Variance(variance) if variance.is_normal() => (variance.sqrt().recip(), 0.0),
             Prior::Variance(_) => (0.0, f64::INFINITY),
         };
-        let (scales, anchors): (Vec<f64>, Vec<f64>) = priors.take(layout.features).map(scale_and_anchor).unzip();
-        Self::new(layout, alpha, 0.0).with_scales(scales).with_anchors(&anchors)
+        let (scales, fixed_ridge): (Vec<f64>, Vec<f64>) = priors.take(layout.features).map(scale_and_ridge).unzip();
+        Self::new(layout, alpha, 0.0).with_scales(scales).with_fixed_ridge(&fixed_ridge)
     }
 
     pub fn none(layout: Layout) -> Self {
@@ -64,8 +64,8 @@ impl Penalty {
         Self { scales: scales.into(), ..self }
     }
 
-    pub fn with_anchors(&self, anchors: &[f64]) -> Self {
-        Self { anchors: anchors.into(), ..self.clone() }
+    pub fn with_fixed_ridge(&self, fixed_ridge: &[f64]) -> Self {
+        Self { fixed_ridge: fixed_ridge.into(), ..self.clone() }
     }
 
     /// The penalty of a stage on the way to this one. The way to none is by a ridge.
@@ -83,7 +83,7 @@ impl Penalty {
         let pick = |values: &[f64]| columns.iter().filter_map(|&column| values.get(column as usize).copied()).collect();
 
         let layout = Layout { features: columns.len(), ..self.layout };
-        Self { layout, scales: pick(&self.scales), anchors: pick(&self.anchors), ..*self }
+        Self { layout, scales: pick(&self.scales), fixed_ridge: pick(&self.fixed_ridge), ..*self }
     }
 
     pub fn layout(&self) -> Layout {
@@ -95,7 +95,7 @@ impl Penalty {
         self.alpha
     }
 
-    /// Whether nothing but anchors holds the coefficients back.
+    /// Whether nothing but fixed ridges holds the coefficients back.
     pub fn is_zero(&self) -> bool {
         self.alpha == 0.0
     }
@@ -111,7 +111,7 @@ impl Penalty {
 
     /// Whether a feature pays nothing at any alpha. The intercept is the one after the last.
     pub fn is_free(&self, feature: usize) -> bool {
-        let is_anchored = self.anchors.get(feature).is_some_and(|&anchor| anchor > 0.0);
+        let is_anchored = self.fixed_ridge.get(feature).is_some_and(|&fixed| fixed > 0.0);
         feature >= self.layout.features || (self.scales.get(feature) == Some(&0.0) && !is_anchored)
     }
 
@@ -142,7 +142,7 @@ impl Penalty {
 
     /// The ridge in those units, if there is one and nothing else.
     pub fn plain_ridge(&self) -> Option<f64> {
-        let is_plain = self.anchors.is_empty() && !self.has_l1();
+        let is_plain = self.fixed_ridge.is_empty() && !self.has_l1();
         Some(self.least_ridge()).filter(|&ridge| is_plain && ridge > 0.0)
     }
 
@@ -152,14 +152,14 @@ impl Penalty {
         if feature >= self.layout.features {
             return (0.0, 0.0);
         }
-        let (scale, anchor) = (self.scales.get(feature).unwrap_or(&1.0), self.anchors.get(feature).unwrap_or(&0.0));
-        (self.least_ridge() * scale * scale + anchor, self.alpha * self.l1_ratio * scale)
+        let (scale, fixed) = (self.scales.get(feature).unwrap_or(&1.0), self.fixed_ridge.get(feature).unwrap_or(&0.0));
+        (self.least_ridge() * scale * scale + fixed, self.alpha * self.l1_ratio * scale)
     }
 
     /// Splits a stretch of coefficients into runs, counted from its start, that share their weights.
     #[inline]
     fn runs(&self, stretch: Range<usize>) -> impl Iterator<Item = (Range<usize>, f64, f64)> + '_ {
-        let uniform = self.scales.is_empty() && self.anchors.is_empty();
+        let uniform = self.scales.is_empty() && self.fixed_ridge.is_empty();
         let (outputs, end) = (self.layout.outputs, stretch.end.min(self.layout.weights()));
         let length = if uniform { end.max(1) } else { outputs };
         (stretch.start..end).step_by(length).zip(stretch.start / outputs..).map(move |(start, feature)| {

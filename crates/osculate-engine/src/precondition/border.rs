@@ -5,7 +5,7 @@ use osculate_numerics::linalg::{Lower, cholesky};
 use osculate_numerics::work::Work;
 
 use crate::Result;
-use crate::pass::ShapeSums;
+use crate::pass::NuisanceSums;
 
 /// A squared pivot below this share of its diagonal entry has no digits left.
 const FLOOR: f64 = 1e-13;
@@ -21,7 +21,7 @@ pub struct Border {
 
 impl Border {
     /// `responses` has the inverse Hessian of the coefficients, times their second derivatives with each parameter.
-    pub fn new(work: &Work<'_>, responses: MatRef<'_, f64>, shape: &ShapeSums) -> Result<Self> {
+    pub fn new(work: &Work<'_>, responses: MatRef<'_, f64>, shape: &NuisanceSums) -> Result<Self> {
         let (size, count) = responses.shape();
         let explained = shape.cross_matrix().transpose() * responses;
         let mut factor = Lower::zeros(count);
@@ -45,7 +45,7 @@ impl Border {
     }
 
     /// `root` has steps of the coefficients alone that are orthonormal under their Hessian.
-    pub fn of_root(work: &Work<'_>, root: MatRef<'_, f64>, shape: &ShapeSums) -> Result<Self> {
+    pub fn of_root(work: &Work<'_>, root: MatRef<'_, f64>, shape: &NuisanceSums) -> Result<Self> {
         Self::new(work, (root * (root.transpose() * shape.cross_matrix())).as_ref(), shape)
     }
 

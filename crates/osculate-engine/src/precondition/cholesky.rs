@@ -23,7 +23,7 @@ const FACTOR_ROUNDING: f64 = 8.0;
 pub enum Resolution {
     Direct,
     /// Weak columns were measured again, which left a matrix of this condition. It is infinite if some are null.
-    Mended(f64),
+    Reorthogonalised(f64),
     /// Rounding hid them, and the diagonal was raised: the factor overstates their curvature.
     Jittered,
 }
@@ -118,7 +118,7 @@ impl Cholesky {
         let condition = self.factors[0].condition(&inverse);
         let amplified = match self.resolution {
             Resolution::Direct => condition,
-            Resolution::Mended(mended) => mended + condition.sqrt(),
+            Resolution::Reorthogonalised(mended) => mended + condition.sqrt(),
             Resolution::Jittered => f64::INFINITY,
         };
         Ok(InverseRoot { layout: self.layout, basis, error: FACTOR_ROUNDING * f64::EPSILON * amplified })

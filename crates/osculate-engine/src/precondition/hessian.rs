@@ -1,6 +1,6 @@
 //! The penalised Hessian at a point, factored to all the digits that the rows hold.
 
-use osculate_numerics::linalg::{Lower, Mended, Mending, Products};
+use osculate_numerics::linalg::{Lower, Products, Reorthogonalisation, Reorthogonalised};
 use osculate_numerics::simd::vector::{add_scaled, dot};
 use osculate_numerics::work::Work;
 
@@ -23,7 +23,7 @@ const REMAINDER_BYTES: f64 = 6.0 * 8.0;
 
 /// Where curvature is measured.
 #[derive(Clone, Copy)]
-pub struct Site<'a, 'w> {
+pub struct Linearisation<'a, 'w> {
     pub work: &'a Work<'w>,
     pub objective: &'a dyn Objective,
     /// With the penalty added.
@@ -31,7 +31,7 @@ pub struct Site<'a, 'w> {
     pub penalty: &'a Penalty,
 }
 
-impl Site<'_, '_> {
+impl Linearisation<'_, '_> {
     /// Factors a Gram matrix with the penalty on its columns, and mends it if it lacks digits.
     pub fn factor(&self, gram: &Matrices) -> Result<Cholesky> {
         let plain = Cholesky::new(self.work, gram, &self.penalty_on(gram))?;
@@ -41,7 +41,8 @@ impl Site<'_, '_> {
     /// A factor of `gram` with more digits than `plain`, or that one if there are no more to be had.
     pub fn mended(&self, gram: &Matrices, plain: Cholesky) -> Result<Cholesky> {
         let Some(mended) = self.mend(gram, &(0..gram.matrices[0].size).collect::<Vec<_>>())? else { return Ok(plain) };
-        let resolution = Resolution::Mended(if mended.null.is_empty() { mended.condition } else { f64::INFINITY });
+        let resolution =
+            Resolution::Reorthogonalised(if mended.null.is_empty() { mended.condition } else { f64::INFINITY });
         Ok(Cholesky { factors: vec![mended.factor], resolution, ..plain })
     }
 
@@ -50,7 +51,7 @@ impl Site<'_, '_> {
     }
 
     /// The mended factor of the penalised matrix with its coefficients in `order`, if that is affordable.
-    pub fn mend(&self, gram: &Matrices, order: &[usize]) -> Result<Option<Mended>> {
+    pub fn mend(&self, gram: &Matrices, order: &[usize]) -> Result<Option<Reorthogonalised>> {
         let Some(rows) = self.objective.by_rows().filter(|_| gram.request.can_be_mended()) else { return Ok(None) };
         let (shape, penalty, size) = (self.objective.shape(), self.penalty_on(gram), order.len() as f64);
         let Some(_copies) = self.work.memory.try_reserve(16.0 * size * size) else { return Ok(None) };
@@ -86,7 +87,7 @@ impl Site<'_, '_> {
         };
         let products = PRODUCT_RATE * MENDING_CYCLES.max(MENDING_PASSES * shape.pass_cycles);
         let by_time = (products / (shape.rows * outputs) as f64).sqrt();
-        let mending = Mending {
+        let mending = Reorthogonalisation {
             resolution: ROW_ROUNDING * (shape.rows as f64).powf(0.25),
             null_diagonal: order.iter().map(null_diagonal).collect(),
             most_columns: by_time.min(self.work.memory.free() / (REMAINDER_BYTES * size)) as usize,

@@ -21,7 +21,7 @@ pub use choice::Preconditioner;
 pub use cholesky::{Cholesky, Resolution, jittered_factor};
 pub use cost::{BRIEF, Cost, NEGLIGIBLE};
 use diagonal::Diagonal;
-pub use hessian::Site;
+pub use hessian::Linearisation;
 use osculate_numerics::work::Work;
 use outputs::{add_penalty, each_output};
 pub use outputs::{balance_row, penalised};
@@ -43,15 +43,16 @@ pub enum Factored {
 }
 
 impl Factored {
-    pub fn new(site: &Site<'_, '_>, curvature: &Curvature) -> Result<Self> {
-        let Site { work, penalty, .. } = *site;
+    pub fn new(linearisation: &Linearisation<'_, '_>, curvature: &Curvature) -> Result<Self> {
+        let Linearisation { work, penalty, .. } = *linearisation;
         Ok(match curvature {
-            Curvature::Matrices(gram) => Self::Cholesky(site.factor(gram)?),
+            Curvature::Matrices(gram) => Self::Cholesky(linearisation.factor(gram)?),
             Curvature::Blocks(hessian) => Self::Blocks(BlockDiagonal::new(work, hessian.clone(), penalty)?),
             Curvature::Diagonal(measured) => {
                 let mut diagonal = Diagonal::new(work, measured, penalty);
                 if let Some(block) = &measured.block {
-                    diagonal.set_frequent(block.request.columns.as_deref().unwrap_or(&[]), site.factor(block)?);
+                    diagonal
+                        .set_frequent(block.request.columns.as_deref().unwrap_or(&[]), linearisation.factor(block)?);
                 }
                 Self::Diagonal(diagonal.into())
             }

@@ -8,7 +8,7 @@ use osculate_numerics::work::Work;
 
 use super::cost::{BRIEF, Cost, FULL, Form, NEGLIGIBLE};
 use super::sketch::Sketch;
-use super::{Cholesky, Factored, Preconditioner, Resolution, Site};
+use super::{Cholesky, Factored, Linearisation, Preconditioner, Resolution};
 use crate::design::Layout;
 use crate::objective::{Curvature, Kind, Objective, Request, RowProducts, Shape, is_small};
 use crate::pass::GramForm;
@@ -194,8 +194,13 @@ impl Planner {
     }
 
     /// `last` is the preconditioner that this one replaces.
-    pub fn measure(&mut self, site: &Site<'_, '_>, damping: f64, last: Option<Factored>) -> Result<Curvature> {
-        let Site { work, objective, point, penalty } = *site;
+    pub fn measure(
+        &mut self,
+        linearisation: &Linearisation<'_, '_>,
+        damping: f64,
+        last: Option<Factored>,
+    ) -> Result<Curvature> {
+        let Linearisation { work, objective, point, penalty } = *linearisation;
         match (self.form, objective.by_rows()) {
             (Form::Tiles, _) => {
                 drop(last);
@@ -203,7 +208,7 @@ impl Planner {
                 measured.hessian.map(Curvature::Blocks).ok_or_else(|| Error::System("a grid gave no curvature".into()))
             }
             (Form::Gram(form), Some(rows)) => {
-                let request = self.sketch.request(site, &self.cost, (self.choice, form), damping, last)?;
+                let request = self.sketch.request(linearisation, &self.cost, (self.choice, form), damping, last)?;
                 let gram = rows.gram(work, point, request)?;
                 self.sketch.diagonal = gram.diagonal();
                 Ok(Curvature::Matrices(gram))
@@ -239,8 +244,13 @@ impl Planner {
 
     /// Adds the penalty to curvature that `measure` gave, and factors the sum. `None` says that it lacked digits, and
     /// that the next will have more.
-    pub fn factor(&mut self, site: &Site<'_, '_>, curvature: &Curvature, damping: f64) -> Result<Option<Factored>> {
-        let mut factored = Factored::new(site, curvature)?;
+    pub fn factor(
+        &mut self,
+        linearisation: &Linearisation<'_, '_>,
+        curvature: &Curvature,
+        damping: f64,
+    ) -> Result<Option<Factored>> {
+        let mut factored = Factored::new(linearisation, curvature)?;
         // A kernel's tiles set its precision.
         let can_sharpen = self.sketch.is_rough && self.cost.shape.kind != Kind::Kernel;
         match &mut factored {
@@ -249,10 +259,13 @@ impl Planner {
                 return Ok(None);
             }
             Factored::Diagonal(diagonal) => {
-                self.flat.iter().flatten().for_each(|flat| diagonal.set_flat(flat.clone(), site.penalty));
-                if let Some(rows) = site.objective.by_rows().filter(|_| self.resolves_frequent) {
+                self.flat.iter().flatten().for_each(|flat| diagonal.set_flat(flat.clone(), linearisation.penalty));
+                if let Some(rows) = linearisation.objective.by_rows().filter(|_| self.resolves_frequent) {
                     let request = Request { damping, columns: Some(self.frequent.clone()), ..Request::exact() };
-                    diagonal.set_frequent(&self.frequent, site.factor(&rows.gram(site.work, site.point, request)?)?);
+                    diagonal.set_frequent(
+                        &self.frequent,
+                        linearisation.factor(&rows.gram(linearisation.work, linearisation.point, request)?)?,
+                    );
                 }
             }
             _ => {}

@@ -4,7 +4,7 @@ use osculate_numerics::linalg::usable;
 use osculate_numerics::random::mix;
 
 use super::cost::{Cost, Form, KERNEL_OVERSAMPLING};
-use super::{Cholesky, Factored, Preconditioner, Site};
+use super::{Cholesky, Factored, Linearisation, Preconditioner};
 use crate::Result;
 use crate::objective::{Kind, Request};
 use crate::pass::{GramForm, Importance};
@@ -46,7 +46,7 @@ impl Sketch {
 
     pub(super) fn request(
         &mut self,
-        site: &Site<'_, '_>,
+        linearisation: &Linearisation<'_, '_>,
         cost: &Cost,
         (choice, form): (Preconditioner, GramForm),
         damping: f64,
@@ -61,7 +61,7 @@ impl Sketch {
             return Ok(request);
         }
         let by_curvature = |rows: f64| {
-            let means = &site.point.curvature;
+            let means = &linearisation.point.curvature;
             let total = |&mean: &f64| if form == GramForm::Blocks { mean } else { means.iter().sum() };
             Importance::Curvature(means.iter().map(|mean| rows / usable(total(mean))).collect())
         };
@@ -83,7 +83,7 @@ impl Sketch {
                 None
             }
             _ if choice == Preconditioner::Sample || form == GramForm::Shared => Some(by_curvature(self.rows)),
-            _ => Some(self.by_diagonal(site, count as usize, damping)?),
+            _ => Some(self.by_diagonal(linearisation, count as usize, damping)?),
         };
         Ok(request)
     }
@@ -96,12 +96,13 @@ impl Sketch {
 
     /// Favours rows that carry much of some coefficient's curvature, in each of `count` matrices: rare categories and
     /// outliers.
-    fn by_diagonal(&mut self, site: &Site<'_, '_>, count: usize, damping: f64) -> Result<Importance> {
-        if self.diagonal.len() != site.objective.layout().len() {
-            self.diagonal = site.objective.diagonal(site.work, site.point, damping, 0.0)?.entries;
+    fn by_diagonal(&mut self, linearisation: &Linearisation<'_, '_>, count: usize, damping: f64) -> Result<Importance> {
+        if self.diagonal.len() != linearisation.objective.layout().len() {
+            self.diagonal =
+                linearisation.objective.diagonal(linearisation.work, linearisation.point, damping, 0.0)?.entries;
         }
         let (mut rates, mut leverages) = (self.diagonal.clone(), vec![0.0; count]);
-        site.penalty.add_diagonal(site.work, &mut rates);
+        linearisation.penalty.add_diagonal(linearisation.work, &mut rates);
         for (index, (rate, entry)) in rates.iter_mut().zip(&self.diagonal).enumerate() {
             *rate = rate.max(f64::MIN_POSITIVE.sqrt()).recip();
             leverages[index % count] += *rate * entry;

@@ -9,7 +9,7 @@ use osculate_numerics::simd::prefetch;
 use osculate_numerics::simd::vector::{add_scaled, dot};
 use osculate_numerics::work::Work;
 
-use super::Site;
+use super::Linearisation;
 use crate::Result;
 use crate::design::Features;
 use crate::objective::{Kind, Objective};
@@ -88,8 +88,8 @@ impl SparseHessian {
     }
 
     /// With the penalty, if it suits the rows and there is room.
-    pub fn measure(site: &Site<'_, '_>, damping: f64) -> Result<Option<Self>> {
-        let Site { work, objective, point, penalty } = *site;
+    pub fn measure(linearisation: &Linearisation<'_, '_>, damping: f64) -> Result<Option<Self>> {
+        let Linearisation { work, objective, point, penalty } = *linearisation;
         let (shape, layout) = (objective.shape(), objective.layout());
         let Some(source) = objective.by_rows().filter(|_| Self::suits(objective)) else { return Ok(None) };
         let vectors = VECTOR_BYTES * layout.len() as f64;

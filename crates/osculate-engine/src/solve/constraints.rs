@@ -14,7 +14,7 @@ const FIRST_MULTIPLIER: f64 = 0.1;
 
 #[derive(Clone, Default)]
 struct Constraint {
-    tile: usize,
+    lookup: usize,
     low: usize,
     high: usize,
     /// What the rise from `low` to `high` is to become. It and the multiplier stay above 0.
@@ -42,10 +42,10 @@ impl Constraint {
 pub struct Constraints(Vec<Constraint>);
 
 impl Constraints {
-    /// Requires the nodes of a line in a tile never to fall.
-    pub fn add_line(&mut self, tile: usize, nodes: &[usize]) {
+    /// Requires the nodes of a line in a lookup table never to fall.
+    pub fn add_line(&mut self, lookup: usize, nodes: &[usize]) {
         self.0.extend(nodes.windows(2).map(|pair| Constraint {
-            tile,
+            lookup,
             low: pair[0],
             high: pair[1],
             ..Constraint::default()
@@ -91,8 +91,8 @@ impl Constraints {
     /// The multipliers as constant forces, which make the objective the Lagrangian, up to `unused`.
     pub(super) fn lagrangian(&self, values: &[f64]) -> Barrier {
         let term = |each: &Constraint| {
-            let Constraint { tile, low, high, multiplier, .. } = *each;
-            BarrierTerm { tile, low, high, origin: each.rise(values), force: multiplier, curvature: 0.0 }
+            let Constraint { lookup, low, high, multiplier, .. } = *each;
+            BarrierTerm { lookup, low, high, origin: each.rise(values), force: multiplier, curvature: 0.0 }
         };
         Barrier(self.0.iter().map(term).collect())
     }

@@ -8,10 +8,10 @@ use osculate_numerics::work::Work;
 use crate::Result;
 use crate::design::Layout;
 use crate::loss::Family;
-use crate::newton::{Ending, Newton, allowed_gap};
+use crate::newton::{Newton, Termination, allowed_gap};
 use crate::objective::{ByRows, Objective, Point, Request, RowObjective};
 use crate::penalty::Penalty;
-use crate::precondition::{Cholesky, Cost, NEGLIGIBLE, Site};
+use crate::precondition::{Cholesky, Cost, Linearisation, NEGLIGIBLE};
 
 /// The most columns that are searched for dependence.
 const MOST_COLUMNS: usize = 3000;
@@ -55,7 +55,7 @@ impl Dependence {
         if cholesky(work, &mut gram.matrices[0].reordered(&order), INDEPENDENT)? {
             return Ok(Self::default());
         }
-        let mended = Site { work, objective: &plain, point: &point, penalty: &penalty }.mend(&gram, &order)?;
+        let mended = Linearisation { work, objective: &plain, point: &point, penalty: &penalty }.mend(&gram, &order)?;
         let mut found = Self::default();
         for (place, ordered) in mended.into_iter().flat_map(|mended| mended.null) {
             let energy = |(&column, part): (&usize, &f64)| part * part * diagonal[column];
@@ -79,7 +79,7 @@ impl Dependence {
 
     /// Slides the solver to the optimum of least norm, unless rounding makes that one worse than the tolerance allows.
     /// Returns whether it did.
-    pub fn settle(&self, newton: &mut Newton<'_, '_>, ending: &mut Ending) -> Result<bool> {
+    pub fn settle(&self, newton: &mut Newton<'_, '_>, termination: &mut Termination) -> Result<bool> {
         let (pinned, mut slid) = (newton.point.clone(), newton.point.coefficients.clone());
         self.minimise_norm(&newton.penalty, &mut slid);
         newton.move_to(slid, &Penalty::none(newton.penalty.layout()))?;
@@ -87,9 +87,9 @@ impl Dependence {
         // Where the fit is exact, F is all rounding, and the null model's sets the scale.
         let unseen = 4.0 * pinned.noise + f64::EPSILON * newton.control.null;
         let allowed = allowed_gap(newton.control.tol, newton.control.null, &pinned);
-        let slides = rise <= (allowed - ending.gap).max(unseen);
+        let slides = rise <= (allowed - termination.gap).max(unseen);
         if slides {
-            ending.gap += rise;
+            termination.gap += rise;
         } else {
             newton.point = pinned;
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use osculate_numerics::work::Work;
 
 use super::{Constraints, Found, Problem};
-use crate::newton::{Accuracy, Control, Ending, Newton, State, allowed_gap};
+use crate::newton::{Accuracy, Control, Newton, State, Termination, allowed_gap};
 use crate::objective::{Barrier, Objective, Point, RowObjective};
 use crate::pass::{Gradient, Scored};
 use crate::{Result, Status};
@@ -49,19 +49,19 @@ impl<'a> Problem<'a> {
 
             let above = point.value - lowest.point.value + (self.objective.saturated() - dual.objective.saturated());
             let own_gap = above.max(0.0) + self.constraint_gap(work, &values, point.loss)?;
-            let gap = own_gap + lowest.ending.gap;
+            let gap = own_gap + lowest.termination.gap;
             idle_rounds = if gap < 0.5 * least_gap { 0 } else { idle_rounds + 1 };
             least_gap = least_gap.min(gap);
             let noise = point.noise + lowest.point.noise + f64::EPSILON * self.objective.saturated().abs();
             let is_close = own_gap <= ((1.0 - PART) * self.allowed(point.value)).max(noise);
-            let status = match lowest.ending.status {
-                Status::Converged | Status::Separable if is_close => lowest.ending.status,
+            let status = match lowest.termination.status {
+                Status::Converged | Status::Separable if is_close => lowest.termination.status,
                 _ if state.history.len() >= self.control.max_steps => Status::MaxIter,
                 Status::Separable if idle_rounds >= MOST_IDLE_ROUNDS => Status::Separable,
                 _ if idle_rounds >= MOST_IDLE_ROUNDS => Status::Stalled,
                 _ => {
                     // The barrier's steps leave the parameters of the loss as they are.
-                    if self.objective.family.is_shaped() {
+                    if self.objective.family.has_nuisance() {
                         self.objective = RowObjective { barrier: None, ..dual.objective };
                         self.control =
                             Control { null: dual.control.null, saturated: dual.control.saturated, ..self.control };
@@ -71,8 +71,8 @@ impl<'a> Problem<'a> {
                 }
             };
             warnings.append(&mut dual_warnings);
-            let ending = Ending { status, gap: gap.min(point.value + point.noise), ..lowest.ending };
-            return Ok(Found { point, ending, history: state.history });
+            let termination = Termination { status, gap: gap.min(point.value + point.noise), ..lowest.termination };
+            return Ok(Found { point, termination, history: state.history });
         }
     }
 

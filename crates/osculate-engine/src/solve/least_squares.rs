@@ -9,7 +9,7 @@ use crate::newton::allowed_gap;
 use crate::objective::{ByRows, Matrices, Objective, Point, ROUNDING, Request};
 use crate::pass::{Leverages, ManyResiduals};
 use crate::penalty::Penalty;
-use crate::precondition::{Cholesky, InverseRoot, Site};
+use crate::precondition::{Cholesky, InverseRoot, Linearisation};
 
 /// The most coefficients for which a factor at each alpha beats iterating for each target.
 const MOST_COEFFICIENTS: usize = 6000;
@@ -90,7 +90,7 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
 
     fn root(&self, penalty: &Penalty) -> Result<InverseRoot> {
         let Problem { objective, null, .. } = self.problem;
-        Site { work: self.work, objective, point: null, penalty }.factor(&self.gram)?.inverse(self.work)
+        Linearisation { work: self.work, objective, point: null, penalty }.factor(&self.gram)?.inverse(self.work)
     }
 
     /// For each of some columns of `slopes`: the Newton step, and the squared decrement.

@@ -87,7 +87,7 @@ impl<'a> Problem<'a> {
         start: Option<State>,
         warnings: &mut Vec<String>,
     ) -> Result<Found> {
-        if self.objective.family.is_shaped() {
+        if self.objective.family.has_nuisance() {
             return self.minimise_jointly(work, start, warnings);
         }
         if !self.penalty.is_zero()
@@ -104,8 +104,8 @@ impl<'a> Problem<'a> {
 
     fn minimise_plainly(&self, work: &Work<'_>, start: Option<State>) -> Result<Found> {
         let mut newton = self.newton(work, start)?;
-        let ending = newton.solve(&self.penalty)?;
-        Ok(newton.into_found(ending))
+        let termination = newton.solve(&self.penalty)?;
+        Ok(newton.into_found(termination))
     }
 
     /// For a problem with no penalty: pins the columns that others reproduce.
@@ -114,7 +114,7 @@ impl<'a> Problem<'a> {
             (sum(&self.null.curvature) / self.null.curvature.len() as f64).max(1e-3 * self.null.slope_size.min(1.0));
         let dependence = Dependence::find(work, &self.objective, curvature)?;
         if !dependence.anchors.is_empty() {
-            self.penalty = self.penalty.with_anchors(&dependence.anchors);
+            self.penalty = self.penalty.with_fixed_ridge(&dependence.anchors);
         }
         Ok(dependence)
     }

@@ -56,18 +56,18 @@ impl Case {
     }
 
     fn basis(&self, is_one_block: bool) -> Rc<SplineBasis> {
-        let hats = |feature| Axis::Hats { feature, points: KNOTS, stretch: 1.0, absent: false };
+        let hats = |feature| Axis::LinearBSpline { feature, points: KNOTS, stretch: 1.0, absent: false };
         let axes = vec![Axis::Constant, Axis::Slope { feature: 2, shift: 25.0 }, hats(0), hats(1)];
         let one = Margin { nodes: 1, functions: None };
         let curves = Margin { nodes: KNOTS, functions: Some(self.functions[..].into()) };
-        let tile = |outer_axis: Option<usize>, inner_axis: usize| {
+        let lookup = |outer_axis: Option<usize>, inner_axis: usize| {
             let margin = |axis: Option<usize>| if axis >= Some(2) { curves.clone() } else { one.clone() };
             TensorBasis { outer_axis, inner_axis, outer: margin(outer_axis), inner: margin(Some(inner_axis)) }
         };
-        let tiles = vec![tile(None, 0), tile(None, 1), tile(None, 2), tile(None, 3), tile(Some(2), 3)];
+        let lookups = vec![lookup(None, 0), lookup(None, 1), lookup(None, 2), lookup(None, 3), lookup(Some(2), 3)];
         let blocks = if is_one_block { vec![vec![0, 1, 2, 3, 4]] } else { vec![vec![0, 1, 2, 3], vec![4]] };
-        let blocks = blocks.into_iter().map(|tiles| HessianBlock { tiles, is_diagonal: false }).collect();
-        Rc::new(SplineBasis::new(axes, tiles, blocks))
+        let blocks = blocks.into_iter().map(|lookups| HessianBlock { lookups, is_diagonal: false }).collect();
+        Rc::new(SplineBasis::new(axes, lookups, blocks))
     }
 
     fn problem(&self, work: &Work<'_>, is_one_block: bool, control: Control) -> Problem<'static> {
@@ -174,10 +174,11 @@ fn both_solvers_prove_the_optimum_of_the_dense_solver() {
         let case = Case::new(family, seed);
         let optimum = case.optimum();
         for (is_one_block, follows_path) in [(true, false), (false, false), (false, true)] {
-            let Found { point, ending, .. } = case.solve(is_one_block, Control { follows_path, ..Control::default() });
+            let Found { point, termination, .. } =
+                case.solve(is_one_block, Control { follows_path, ..Control::default() });
             let gap = case.quadratic(&point.coefficients).0 - optimum;
-            assert!(ending.status == Status::Converged && ending.certified, "{family:?}: {ending:?}");
-            assert!(gap <= ending.gap + 1e-15 && ending.gap < 1e-8, "{family:?}: {gap:e}, {ending:?}");
+            assert!(termination.status == Status::Converged && termination.certified, "{family:?}: {termination:?}");
+            assert!(gap <= termination.gap + 1e-15 && termination.gap < 1e-8, "{family:?}: {gap:e}, {termination:?}");
         }
     }
 }
@@ -189,10 +190,10 @@ fn a_certified_gap_is_never_below_the_truth() {
         let case = Case::new(FAMILIES[seed % 3], 100 + 10 * seed as u64);
         let optimum = case.optimum();
         for tol in [1e-1, 1e-3, 1e-5] {
-            let Found { point, ending, .. } = case.solve(seed % 2 == 0, Control { tol, ..Control::default() });
+            let Found { point, termination, .. } = case.solve(seed % 2 == 0, Control { tol, ..Control::default() });
             let gap = case.quadratic(&point.coefficients).0 - optimum;
-            assert!(!ending.certified || gap <= ending.gap + 1e-15, "seed {seed}: {gap:e}, {ending:?}");
-            close += usize::from(ending.certified && gap > 1e-12 && ending.gap < 10.0 * gap);
+            assert!(!termination.certified || gap <= termination.gap + 1e-15, "seed {seed}: {gap:e}, {termination:?}");
+            close += usize::from(termination.certified && gap > 1e-12 && termination.gap < 10.0 * gap);
         }
     }
     assert!(close >= 30, "only {close} bounds were close");

@@ -25,7 +25,7 @@ fn families() -> Vec<Family> {
         .iter()
         .map(|name| Family::Surrogate(Surrogate { activation: name.parse().unwrap(), clip: 3.0 }));
     let curve = vec![(-1.0, -3.0), (-0.3, -3.0), (0.4, 1.0), (2.0, 3.5)].try_into().unwrap();
-    let learned = Learned { curve, labels: Labels { clip: 3.0, wild: 3.5 }, is_surrogate: true };
+    let learned = Learned { curve, labels: Labels { clip: 3.0, outlier: 3.5 }, is_surrogate: true };
     let surrogates = surrogates.chain([Family::Learned(learned)]);
     plain.into_iter().chain(tweedie).chain(surrogates).collect()
 }
@@ -42,8 +42,8 @@ fn targets(family: Family, rows: usize) -> Vec<f64> {
     noise(1, rows).into_iter().map(target).collect()
 }
 
-fn terms(family: Family, targets: &[f64], scores: &[f64]) -> Terms {
-    let mut terms = Terms::default();
+fn terms(family: Family, targets: &[f64], scores: &[f64]) -> Derivatives {
+    let mut terms = Derivatives::default();
     family.terms(targets, scores, &mut terms);
     terms
 }
@@ -171,12 +171,12 @@ fn tiny_losses_keep_their_digits() {
 
 #[test]
 fn slopes_of_one_row_are_those_of_a_block() {
-    let mut terms = Terms::default();
+    let mut terms = Derivatives::default();
     for family in [Family::Logistic, Family::Squared, Family::LogCosh { scale: 0.3 }, Family::Softmax { classes: 3 }] {
         for (target, score) in [(0.0, -800.0), (1.0, -0.4), (0.0, 2.0), (1.0, 30.0), (0.0, 800.0)] {
             let mut scores = [score, 0.5, -1.0][..family.outputs()].to_vec();
             family.terms(&[target], &scores, &mut terms);
-            family.with(|loss| loss.differentiate(target, &mut scores, &mut Terms::default()));
+            family.with(|loss| loss.differentiate(target, &mut scores, &mut Derivatives::default()));
             assert!(scores.iter().zip(&terms.slope).all(|(a, b)| (a - b).abs() < 1e-14), "{family:?} at {score}");
             assert!(terms.curvature[0] <= family.with(|loss| loss.curvature_bound()).unwrap());
         }

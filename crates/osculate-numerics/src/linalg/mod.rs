@@ -2,7 +2,7 @@
 
 mod cholesky;
 mod conjugate_gradients;
-mod mend;
+mod reorthogonalise;
 
 use std::ops::{Index, IndexMut};
 
@@ -11,7 +11,7 @@ pub use conjugate_gradients::{ConjugateGradients, Stop};
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, MatMut, MatRef, Par};
-pub use mend::{Mended, Mending, Products};
+pub use reorthogonalise::{Products, Reorthogonalisation, Reorthogonalised};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;

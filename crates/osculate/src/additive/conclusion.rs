@@ -7,11 +7,11 @@ use osculate_engine::pass::{Scored, TermMoments};
 use osculate_numerics::simd::vector::add_scaled;
 
 use super::AdditiveSettings;
-use super::catalogue::Catalogue;
+use super::bases::BasisBuilder;
 use super::fit::Fit;
 use super::posterior::Test;
-use super::summary::Findings;
-use super::tuning::Tuning;
+use super::reml::RemlState;
+use super::summary::SummaryInputs;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::fit::{Prepared, Solution, separable};
 use crate::inference::Goodness;
@@ -20,26 +20,26 @@ use crate::wording::listing;
 use crate::{AdditiveTerm, Model, Report, Result, Status};
 
 /// What the curvature says at the chosen strengths. It is read before any constraint's barrier adds to it.
-pub(super) struct Judged {
+pub(super) struct AdditivePosterior {
     uncertainty: Option<Uncertainty>,
     strengths: Vec<f64>,
-    freedoms: Vec<f64>,
+    edfs: Vec<f64>,
     tests: Vec<Test>,
     dependent: Vec<usize>,
-    doubts: Vec<Vec<f64>>,
+    threshold_root: Vec<Vec<f64>>,
     inflation: f64,
 }
 
-impl Judged {
-    pub fn new(fit: &mut Fit<'_, '_>, tuning: &Tuning, catalogue: &Catalogue<'_>) -> Result<Self> {
+impl AdditivePosterior {
+    pub fn new(fit: &mut Fit<'_, '_>, reml: &RemlState, bases: &BasisBuilder<'_>) -> Result<Self> {
         Ok(Self {
-            uncertainty: (fit.outputs() == 1).then(|| fit.uncertainty(catalogue)).transpose()?,
+            uncertainty: (fit.outputs() == 1).then(|| fit.uncertainty(bases)).transpose()?,
             strengths: fit.strengths()?,
-            freedoms: tuning.freedoms.clone(),
+            edfs: reml.edfs.clone(),
             tests: fit.tests(&fit.terms())?,
-            dependent: tuning.dependent.clone(),
-            doubts: fit.threshold_covariance_root()?,
-            inflation: tuning.inflation,
+            dependent: reml.dependent.clone(),
+            threshold_root: fit.threshold_covariance_root()?,
+            inflation: reml.inflation,
         })
     }
 
@@ -53,27 +53,27 @@ impl Judged {
         let Solution { coefficients, loss, mut report, separating } = solution;
         fit.state.point.coefficients = coefficients;
         self.add_notes(&fit, &separating, &mut report);
-        let (outputs, tiles) = (fit.outputs(), fit.terms());
+        let (outputs, lookups) = (fit.outputs(), fit.terms());
         let mut values = fit.problem.constraints.enforced(&fit.values());
         let at = Scored { family: fit.family(), coefficients: values[..].into(), damping: 0.0 };
-        let moments = fit.sweep(&TermMoments { at, terms: tiles.clone() })?;
+        let moments = fit.sweep(&TermMoments { at, terms: lookups.clone() })?;
         let mut centres: Vec<f64> = moments.iter().map(|sums| sums.0 / fit.weight()).collect();
-        let term = |(pieces, moments): (&Vec<usize>, &[(f64, f64)])| {
+        let term = |(smooths, moments): (&Vec<usize>, &[(f64, f64)])| {
             let variances =
                 moments.iter().map(|sums| (sums.1 / fit.weight() - (sums.0 / fit.weight()).powi(2)).max(0.0));
             AdditiveTerm {
-                name: fit.pieces[pieces[0]].name.clone(),
-                edf: pieces.iter().map(|&piece| self.freedoms[piece]).sum(),
-                strength: self.strengths[pieces[0]],
+                name: fit.smooths[smooths[0]].name.clone(),
+                edf: smooths.iter().map(|&smooth| self.edfs[smooth]).sum(),
+                strength: self.strengths[smooths[0]],
                 importance: (variances.sum::<f64>() / outputs as f64).sqrt(),
             }
         };
-        let terms: Vec<AdditiveTerm> = tiles.iter().zip(moments.chunks_exact(outputs)).map(term).collect();
+        let terms: Vec<AdditiveTerm> = lookups.iter().zip(moments.chunks_exact(outputs)).map(term).collect();
         let mut grid = Grid::clone(&fit.basis.grid);
-        for (pieces, centres) in tiles.iter().zip(centres.chunks_exact_mut(outputs)) {
-            pieces.iter().for_each(|&piece| self.unshift(&mut grid, piece, &mut values, centres));
+        for (smooths, centres) in lookups.iter().zip(centres.chunks_exact_mut(outputs)) {
+            smooths.iter().for_each(|&smooth| self.unshift(&mut grid, smooth, &mut values, centres));
         }
-        balance_intercepts(&mut values[grid.tiles[0].start * outputs..]);
+        balance_intercepts(&mut values[grid.lookups[0].start * outputs..]);
         let encoder = prepared.encoder.with_family(fit.family());
         let thresholds = fit.family().thresholds().map_or(0, |_| fit.family().parameters().len());
         let goodness = Goodness {
@@ -83,9 +83,9 @@ impl Judged {
             loss,
             // The dispersion that the strengths were chosen with takes the place of the one that this would give.
             curvature: 1.0,
-            df: self.freedoms.iter().sum::<f64>() + thresholds as f64,
+            df: self.edfs.iter().sum::<f64>() + thresholds as f64,
         };
-        let findings = Findings {
+        let inputs = SummaryInputs {
             fit: &fit,
             encoder: &encoder,
             grid: &grid,
@@ -93,16 +93,16 @@ impl Judged {
             terms: &terms,
             tests: &self.tests,
             uncertainty: self.uncertainty.as_ref(),
-            doubts: &self.doubts,
+            threshold_root: &self.threshold_root,
 
             inflation: self.inflation,
         };
-        let summary = findings.summary(&goodness)?;
+        let summary = inputs.summary(&goodness)?;
         let has_intervals =
             Uses::new(Kind::Additive).with_family(&fit.family()).with(Feature::Intervals).check().is_ok();
         let intervals = has_intervals.then(|| goodness.intervals(fit.work, None, &summary)).transpose()?;
 
-        let additive = Additive { terms, tiles, uncertainty: self.uncertainty, by_target: Vec::new() };
+        let additive = Additive { terms, lookups, uncertainty: self.uncertainty, by_target: Vec::new() };
         let mut model = Model::additive(encoder, Arc::new(grid), values, settings, additive, centres)?;
         model.set_summary(summary);
         model.set_intervals(intervals);
@@ -110,29 +110,29 @@ impl Judged {
     }
 
     /// Moves a plain number back from about its mean to about zero.
-    fn unshift(&mut self, grid: &mut Grid, piece: usize, values: &mut [f64], centres: &mut [f64]) {
-        let (tile, outputs) = (grid.tiles[piece], centres.len());
-        let Axis::Slope { shift, .. } = &mut grid.axes[tile.inner] else { return };
-        let (shift, slopes) = (std::mem::take(shift), values[tile.start * outputs..][..outputs].to_vec());
-        let intercept = grid.tiles[0].start;
+    fn unshift(&mut self, grid: &mut Grid, smooth: usize, values: &mut [f64], centres: &mut [f64]) {
+        let (lookup, outputs) = (grid.lookups[smooth], centres.len());
+        let Axis::Slope { shift, .. } = &mut grid.axes[lookup.inner] else { return };
+        let (shift, slopes) = (std::mem::take(shift), values[lookup.start * outputs..][..outputs].to_vec());
+        let intercept = grid.lookups[0].start;
         add_scaled(&mut values[intercept * outputs..], -shift, &slopes);
         add_scaled(centres, shift, &slopes);
-        self.doubts.iter_mut().for_each(|doubt| doubt[intercept] -= shift * doubt[tile.start]);
+        self.threshold_root.iter_mut().for_each(|column| column[intercept] -= shift * column[lookup.start]);
         let first = self.uncertainty.as_mut().and_then(|found| found.roots.first_mut());
-        if let Some(root) = first.filter(|root| root.tiles.starts_with(&[0]) && root.tiles.contains(&piece)) {
+        if let Some(root) = first.filter(|root| root.lookups.starts_with(&[0]) && root.lookups.contains(&smooth)) {
             let earlier = root
-                .tiles
+                .lookups
                 .iter()
-                .take_while(|&&other| other != piece)
-                .map(|&other| grid.span(&grid.tiles[other]).len());
+                .take_while(|&&other| other != smooth)
+                .map(|&other| grid.span(&grid.lookups[other]).len());
             let column = root.values[earlier.sum::<usize>() * root.rank..][..root.rank].to_vec();
             add_scaled(&mut root.values[..root.rank], -shift, &column);
         }
     }
 
     fn add_notes(&self, fit: &Fit<'_, '_>, separating: &[usize], report: &mut Report) {
-        let names = |pieces: &[usize]| {
-            let mut names: Vec<String> = pieces.iter().map(|&piece| fit.pieces[piece].name.clone()).collect();
+        let names = |smooths: &[usize]| {
+            let mut names: Vec<String> = smooths.iter().map(|&smooth| fit.smooths[smooth].name.clone()).collect();
             names.dedup();
             names
         };
@@ -146,9 +146,9 @@ impl Judged {
             report.notes.push(format!("earlier terms reproduce part of {terms}, which is held at zero").into());
         }
         if report.status == Status::Separable {
-            let pieces = separating.iter().map(|&feature| fit.basis.tile_of(feature)).filter(|&piece| piece > 0);
+            let smooths = separating.iter().map(|&feature| fit.basis.lookup_of(feature)).filter(|&smooth| smooth > 0);
             report.message =
-                Some(separable(&names(&pieces.collect::<Vec<_>>()), "put the term inside s(), which shrinks it"));
+                Some(separable(&names(&smooths.collect::<Vec<_>>()), "put the term inside s(), which shrinks it"));
         }
     }
 }

@@ -14,7 +14,7 @@ use osculate_numerics::budget::Reserved;
 use osculate_numerics::work::Work;
 
 use super::blocks::hessian_blocks;
-use super::piece::Piece;
+use super::smooth_term::SmoothTerm;
 use crate::{Error, Result};
 
 pub(super) struct Fit<'a, 'w> {
@@ -25,7 +25,7 @@ pub(super) struct Fit<'a, 'w> {
     /// On the grid. Its penalty is brought up to date by `penalise`.
     pub problem: Problem<'a>,
     /// The first is the intercept.
-    pub pieces: Vec<Piece>,
+    pub smooths: Vec<SmoothTerm>,
     pub basis: Rc<SplineBasis>,
     pub dispersion: f64,
     pub state: State,
@@ -39,16 +39,16 @@ impl<'a, 'w> Fit<'a, 'w> {
         problem: Problem<'a>,
         moments: &'a Moments,
         axes: &[Axis],
-        pieces: Vec<Piece>,
+        smooths: Vec<SmoothTerm>,
     ) -> Self {
-        let basis = Self::basis_of(axes, &pieces, problem.objective.layout.outputs);
+        let basis = Self::basis_of(axes, &smooths, problem.objective.layout.outputs);
         let columns = problem.objective.clone();
         let mut fit = Self {
             work,
             columns,
             moments,
             problem,
-            pieces,
+            smooths,
             basis,
             dispersion: 1.0,
             state: State::default(),
@@ -59,9 +59,9 @@ impl<'a, 'w> Fit<'a, 'w> {
         fit
     }
 
-    fn basis_of(axes: &[Axis], pieces: &[Piece], outputs: usize) -> Rc<SplineBasis> {
-        let tiles = pieces.iter().map(|piece| piece.basis.clone()).collect();
-        Rc::new(SplineBasis::new(axes.to_vec(), tiles, hessian_blocks(pieces, outputs)))
+    fn basis_of(axes: &[Axis], smooths: &[SmoothTerm], outputs: usize) -> Rc<SplineBasis> {
+        let lookups = smooths.iter().map(|smooth| smooth.basis.clone()).collect();
+        Rc::new(SplineBasis::new(axes.to_vec(), lookups, hessian_blocks(smooths, outputs)))
     }
 
     /// Puts the problem on the present rows and basis. It keeps its loss and its null model.
@@ -87,7 +87,7 @@ impl<'a, 'w> Fit<'a, 'w> {
             columns,
             moments: self.moments,
             problem: self.problem.clone(),
-            pieces: self.pieces.clone(),
+            smooths: self.smooths.clone(),
             basis: self.basis.clone(),
             dispersion: self.dispersion,
             state: State {
@@ -101,10 +101,10 @@ impl<'a, 'w> Fit<'a, 'w> {
         fit
     }
 
-    /// Replaces the pieces, and restarts from their `coefficients`.
-    pub fn set_pieces(&mut self, axes: &[Axis], pieces: Vec<Piece>, coefficients: Vec<f64>) -> Result<()> {
-        self.basis = Self::basis_of(axes, &pieces, self.outputs());
-        self.pieces = pieces;
+    /// Replaces the smooths, and restarts from their `coefficients`.
+    pub fn set_smooths(&mut self, axes: &[Axis], smooths: Vec<SmoothTerm>, coefficients: Vec<f64>) -> Result<()> {
+        self.basis = Self::basis_of(axes, &smooths, self.outputs());
+        self.smooths = smooths;
         self.pose();
         self.state.point.coefficients = coefficients;
         self.restart()
@@ -115,7 +115,7 @@ impl<'a, 'w> Fit<'a, 'w> {
         self.restart()
     }
 
-    /// Measures everything anew, after the rows, the loss or the pieces have changed.
+    /// Measures everything anew, after the rows, the loss or the smooths have changed.
     pub fn restart(&mut self) -> Result<()> {
         let coefficients = std::mem::take(&mut self.state.point).coefficients;
         let objective = &self.problem.objective;
@@ -128,7 +128,7 @@ impl<'a, 'w> Fit<'a, 'w> {
 
     /// Gives the problem the penalty of the present variances and dispersion.
     pub fn penalise(&mut self) {
-        let variances = self.pieces[1..].iter().chain(&self.pieces[..1]).flat_map(|piece| piece.priors(1.0));
+        let variances = self.smooths[1..].iter().chain(&self.smooths[..1]).flat_map(|smooth| smooth.priors(1.0));
         let prior = |variance: f64| if variance == f64::INFINITY { Prior::Free } else { Prior::Variance(variance) };
         self.problem.penalty = Penalty::of_priors(self.problem.objective.layout, self.alpha(), variances.map(prior));
     }
@@ -204,9 +204,9 @@ impl<'a, 'w> Fit<'a, 'w> {
         self.state.point.gradient_variance.information
     }
 
-    /// Each term but the intercept, as its pieces.
+    /// Each term but the intercept, as its smooths.
     pub fn terms(&self) -> Vec<Vec<usize>> {
-        let all: Vec<usize> = (1..self.pieces.len()).collect();
-        all.chunk_by(|&a, &b| self.pieces[a].name == self.pieces[b].name).map(Vec::from).collect()
+        let all: Vec<usize> = (1..self.smooths.len()).collect();
+        all.chunk_by(|&a, &b| self.smooths[a].name == self.smooths[b].name).map(Vec::from).collect()
     }
 }

@@ -3,10 +3,10 @@
 
 use osculate_engine::objective::RowObjective;
 
-use super::catalogue::Catalogue;
+use super::bases::BasisBuilder;
 use super::fit::Fit;
 use super::pairs;
-use super::tuning::{Patience, Tuning};
+use super::reml::{Patience, RemlState};
 use crate::Result;
 use crate::fit::Part;
 
@@ -17,19 +17,19 @@ const ENOUGH_ROWS: usize = 5000;
 const MOST_ROWS: f64 = 100_000.0;
 
 /// How a fit begins: at the null model, with the pairs to look for.
-pub(super) struct Outset<'o, 'a, 'w> {
+pub(super) struct InitialState<'o, 'a, 'w> {
     pub fit: &'o Fit<'a, 'w>,
     pub interactions: Option<usize>,
 }
 
-impl Outset<'_, '_, '_> {
+impl InitialState<'_, '_, '_> {
     /// The largest factor whose loss on the rows held out of the `parts` is within a standard error of the least. With
     /// few groups, a model that has learnt them often wins by luck.
-    pub fn inflation(&self, parts: &[Part<'_>], catalogue: &mut Catalogue<'_>) -> Result<f64> {
+    pub fn inflation(&self, parts: &[Part<'_>], bases: &mut BasisBuilder<'_>) -> Result<f64> {
         let (mut by_part, mut rows) = (Vec::new(), 0);
         for Part { training, held } in parts {
             let mut losses = [0.0; INFLATIONS.len()];
-            self.add_losses(training, held, catalogue, &mut losses)?;
+            self.add_losses(training, held, bases, &mut losses)?;
             by_part.push(losses);
             rows += held.sums.rows;
             if rows >= ENOUGH_ROWS {
@@ -50,7 +50,7 @@ impl Outset<'_, '_, '_> {
         &self,
         training: &RowObjective<'_>,
         held: &RowObjective<'_>,
-        catalogue: &mut Catalogue<'_>,
+        bases: &mut BasisBuilder<'_>,
         losses: &mut [f64],
     ) -> Result<()> {
         let (work, seed) = (self.fit.work, self.fit.problem.control.seed);
@@ -60,19 +60,19 @@ impl Outset<'_, '_, '_> {
         let rows = training.on_rows(work, training.gather(work, share, seed)?)?;
         // Each fit starts afresh, as the last one will: terms that have learnt the groups do not easily let go.
         for (inflation, loss) in INFLATIONS.into_iter().zip(losses) {
-            let axes = catalogue.axes.len();
+            let axes = bases.axes.len();
             let mut fit = self.fit.on_rows(rows.clone());
             fit.problem.control.max_steps = usize::MAX;
-            let mut tuning = Tuning::new(training.family);
-            tuning.inflation = inflation;
+            let mut reml = RemlState::new(training.family);
+            reml.inflation = inflation;
             fit.restart()?;
-            tuning.pin_dependent(&mut fit)?;
-            tuning.run(&mut fit, Patience::ROUGH)?;
+            reml.pin_dependent(&mut fit)?;
+            reml.run(&mut fit, Patience::ROUGH)?;
             if self.interactions != Some(0) {
-                pairs::search(&mut fit, &mut tuning, catalogue, self.interactions)?;
+                pairs::search(&mut fit, &mut reml, bases, self.interactions)?;
             }
-            catalogue.axes.truncate(axes);
-            let held = RowObjective { family: tuning.family, ..fit.on_grid(held) }.recounted(work)?;
+            bases.axes.truncate(axes);
+            let held = RowObjective { family: reml.family, ..fit.on_grid(held) }.recounted(work)?;
             *loss += held.loss(work, fit.coefficients())? * held.sums.weight + held.sums.saturated;
         }
         Ok(())

@@ -1,21 +1,21 @@
 //! Additive models: a sum of smooth terms, each with a strength that restricted likelihood chooses.
 
+mod bases;
 mod blocks;
-mod catalogue;
 mod conclusion;
+mod fellner_schall;
 mod fit;
 mod held_out;
+mod marginal;
 mod monotone;
 mod pairs;
-mod piece;
 mod pilot;
 mod pinball;
 mod posterior;
-mod side;
+mod reml;
+mod smooth_term;
 mod steps;
-mod strengths;
 mod summary;
-mod tuning;
 
 pub use monotone::Monotone;
 pub(crate) use pilot::Pilot;

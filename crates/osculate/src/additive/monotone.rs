@@ -25,20 +25,23 @@ pub(super) fn constraints(fit: &Fit<'_, '_>, directions: &HashMap<usize, Monoton
     let grid = &fit.basis.grid;
     let mut constraints = Constraints::default();
     let mut priors = vec![0.0; grid.nodes()];
-    for (at, (tile, piece)) in grid.tiles.iter().zip(&fit.pieces).enumerate() {
-        let (height, width) = (piece.basis.outer.nodes, piece.basis.inner.nodes);
-        for (axis, step, lines, line_step) in [(Some(tile.inner), 1, height, width), (tile.outer, width, width, 1)] {
-            let Some(&Axis::Hats { feature, points, .. }) = axis.map(|axis| &grid.axes[axis]) else { continue };
+    for (at, (lookup, smooth)) in grid.lookups.iter().zip(&fit.smooths).enumerate() {
+        let (height, width) = (smooth.basis.outer.nodes, smooth.basis.inner.nodes);
+        for (axis, step, lines, line_step) in [(Some(lookup.inner), 1, height, width), (lookup.outer, width, width, 1)]
+        {
+            let Some(&Axis::LinearBSpline { feature, points, .. }) = axis.map(|axis| &grid.axes[axis]) else {
+                continue;
+            };
             let Some(&direction) = directions.get(&feature) else { continue };
             for line in 0..lines {
                 let mut nodes: Vec<usize> =
-                    (0..points).map(|point| tile.start + line * line_step + step * point).collect();
+                    (0..points).map(|point| lookup.start + line * line_step + step * point).collect();
                 if direction == Monotone::Decreasing {
                     nodes.reverse();
                 }
                 constraints.add_line(at, &nodes);
             }
-            piece.basis.lift_variances(&piece.priors(fit.dispersion), &mut priors[grid.span(tile)]);
+            smooth.basis.lift_variances(&smooth.priors(fit.dispersion), &mut priors[grid.span(lookup)]);
         }
     }
     if !constraints.is_empty() {

@@ -1,17 +1,16 @@
 //! Looks for the pairs of columns whose joint effect pays, by what a grid of shrunk cells makes of the residuals.
 
-use super::tuning::Patience;
 use std::collections::HashSet;
 
 use osculate_engine::design::Axis;
 use osculate_engine::pass::PairResiduals;
 
-use super::catalogue::Catalogue;
+use super::bases::BasisBuilder;
 use super::fit::Fit;
-use super::piece::{Piece, Role};
-use super::tuning::Tuning;
+use super::reml::{Patience, RemlState};
+use super::smooth_term::{Role, SmoothTerm};
 use crate::Result;
-use crate::encode::Outline;
+use crate::encode::TermSpec;
 
 const CELLS: usize = PairResiduals::CELLS;
 /// The most columns that are tried with each other, for one output. They are those that explain most alone.
@@ -27,15 +26,15 @@ const CLEAR_GAIN: f64 = 3.0;
 /// Where this share of the pairs are clear, the others are likely to be real too, and any promise will do.
 const COMMON: f64 = 0.3;
 /// A pair with fewer degrees of freedom than this is dropped.
-const LEAST_FREEDOM: f64 = 0.3;
-/// The points along each side of a pair. It moves to the next grid once it uses this share of its coefficients.
+const LEAST_EDF: f64 = 0.3;
+/// The points along each marginal basis of a pair. It moves to the next grid once it uses this share of its coefficients.
 const GRIDS: [usize; 3] = [16, 32, 48];
 const CROWDED: f64 = 0.25;
-/// While the search goes on, tuning stops at this gain for each piece, or after so many rounds.
+/// While the search goes on, tuning stops at this gain for each smooth, or after so many rounds.
 const ROUGH: Patience = Patience { least_gain: 0.3, most_rounds: 6 };
 
 /// A pair in the model, and which of the grids it is on.
-struct Found {
+struct FoundPair {
     inputs: [usize; 2],
     grid: usize,
 }
@@ -43,81 +42,79 @@ struct Found {
 /// Adds pairs to a tuned model: as many as pay, or up to `wanted`.
 pub(super) fn search(
     fit: &mut Fit<'_, '_>,
-    tuning: &mut Tuning,
-    catalogue: &mut Catalogue<'_>,
+    reml: &mut RemlState,
+    bases: &mut BasisBuilder<'_>,
     wanted: Option<usize>,
 ) -> Result<()> {
-    let (outputs, written) = (fit.outputs(), fit.pieces.len());
-    let (candidates, mut tried) = candidates(fit, tuning, catalogue);
+    let (outputs, written) = (fit.outputs(), fit.smooths.len());
+    let (candidates, mut tried) = candidates(fit, reml, bases);
     let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(MOST_PAIRS / outputs.isqrt()));
-    let mut found: Vec<Found> = Vec::new();
+    let mut found: Vec<FoundPair> = Vec::new();
     for round in 0..=ROUNDS {
-        let of_piece =
+        let of_smooth =
             |at: usize| &fit.coefficients()[fit.basis.span(at).start * outputs..fit.basis.span(at).end * outputs];
-        let mut pieces = fit.pieces[..written].to_vec();
-        let mut coefficients: Vec<f64> = (1..written).flat_map(of_piece).copied().collect();
+        let mut smooths = fit.smooths[..written].to_vec();
+        let mut coefficients: Vec<f64> = (1..written).flat_map(of_smooth).copied().collect();
         let mut has_changed = false;
         for (at, mut pair) in (written..).zip(std::mem::take(&mut found)) {
-            let (piece, freedom) = (&fit.pieces[at], tuning.freedoms[at]);
-            let is_crowded = freedom > CROWDED * (GRIDS[pair.grid].pow(2) * (outputs - 1).max(1)) as f64;
-            let finer = GRIDS
-                .get(pair.grid + 1)
-                .filter(|_| is_crowded)
-                .map(|&points| catalogue.found_surface(pair.inputs, points));
-            if let Some(finer) = finer.filter(|finer| finer.len() > piece.len()) {
+            let (smooth, edf) = (&fit.smooths[at], reml.edfs[at]);
+            let is_crowded = edf > CROWDED * (GRIDS[pair.grid].pow(2) * (outputs - 1).max(1)) as f64;
+            let finer =
+                GRIDS.get(pair.grid + 1).filter(|_| is_crowded).map(|&points| bases.found_surface(pair.inputs, points));
+            if let Some(finer) = finer.filter(|finer| finer.len() > smooth.len()) {
                 (pair.grid, has_changed) = (pair.grid + 1, true);
-                add(finer, outputs, &mut pieces, &mut coefficients);
-            } else if freedom >= LEAST_FREEDOM {
-                pieces.push(piece.clone());
-                coefficients.extend(of_piece(at));
+                add(finer, outputs, &mut smooths, &mut coefficients);
+            } else if edf >= LEAST_EDF {
+                smooths.push(smooth.clone());
+                coefficients.extend(of_smooth(at));
             } else {
                 continue;
             }
             found.push(pair);
         }
         let room = if round < ROUNDS { (most - found.len()).div_ceil(ROUNDS - round) } else { 0 };
-        for inputs in promising(fit, catalogue, &candidates, &tried, (found.len(), room))? {
-            add(catalogue.found_surface(inputs, GRIDS[0]), outputs, &mut pieces, &mut coefficients);
+        for inputs in promising(fit, bases, &candidates, &tried, (found.len(), room))? {
+            add(bases.found_surface(inputs, GRIDS[0]), outputs, &mut smooths, &mut coefficients);
             tried.insert(inputs);
-            found.push(Found { inputs, grid: 0 });
+            found.push(FoundPair { inputs, grid: 0 });
             has_changed = true;
         }
-        if has_changed || pieces.len() < fit.pieces.len() {
-            coefficients.extend(of_piece(0));
-            fit.set_pieces(&catalogue.axes, pieces, coefficients)?;
+        if has_changed || smooths.len() < fit.smooths.len() {
+            coefficients.extend(of_smooth(0));
+            fit.set_smooths(&bases.axes, smooths, coefficients)?;
         }
         if !has_changed {
             break;
         }
-        tuning.run(fit, ROUGH)?;
+        reml.run(fit, ROUGH)?;
     }
     Ok(())
 }
 
-fn add(piece: Piece, outputs: usize, pieces: &mut Vec<Piece>, coefficients: &mut Vec<f64>) {
-    coefficients.resize(coefficients.len() + piece.len() * outputs, 0.0);
-    pieces.push(piece);
+fn add(smooth: SmoothTerm, outputs: usize, smooths: &mut Vec<SmoothTerm>, coefficients: &mut Vec<f64>) {
+    coefficients.resize(coefficients.len() + smooth.len() * outputs, 0.0);
+    smooths.push(smooth);
 }
 
 /// The inputs that have a smooth of their own, in order, and the pairs that the formula has already.
-fn candidates(fit: &Fit<'_, '_>, tuning: &Tuning, catalogue: &Catalogue<'_>) -> (Vec<usize>, HashSet<[usize; 2]>) {
+fn candidates(fit: &Fit<'_, '_>, reml: &RemlState, bases: &BasisBuilder<'_>) -> (Vec<usize>, HashSet<[usize; 2]>) {
     let (mut inputs, mut written) = (Vec::new(), HashSet::new());
-    for outline in catalogue.encoding.outlines() {
-        let Outline::Smooth { margins, by: None, .. } = outline else { continue };
+    for spec in bases.encoding.specs() {
+        let TermSpec::Smooth { margins, by: None, .. } = spec else { continue };
         match margins[..] {
             [(first, _), (second, _)] => _ = written.insert([first.min(second), first.max(second)]),
             _ => inputs.push(margins[0].0),
         }
     }
-    let freedom = |input: usize| {
-        let is_own = |piece: &Piece| {
-            piece.role == Role::Smooth
-                && piece.basis.outer_axis.is_none()
-                && piece.basis.inner_axis == catalogue.axis(input)
+    let edf = |input: usize| {
+        let is_own = |smooth: &SmoothTerm| {
+            smooth.role == Role::Smooth
+                && smooth.basis.outer_axis.is_none()
+                && smooth.basis.inner_axis == bases.axis(input)
         };
-        fit.pieces.iter().position(is_own).map_or(0.0, |at| tuning.freedoms[at])
+        fit.smooths.iter().position(is_own).map_or(0.0, |at| reml.edfs[at])
     };
-    inputs.sort_by(|&a, &b| freedom(b).total_cmp(&freedom(a)));
+    inputs.sort_by(|&a, &b| edf(b).total_cmp(&edf(a)));
     inputs.truncate(MOST_CANDIDATES / fit.outputs().isqrt().isqrt());
     inputs.sort_unstable();
     inputs.dedup();
@@ -127,7 +124,7 @@ fn candidates(fit: &Fit<'_, '_>, tuning: &Tuning, catalogue: &Catalogue<'_>) -> 
 /// The best `count` of the pairs not yet tried, if they promise enough. The model has `kept` already.
 fn promising(
     fit: &Fit<'_, '_>,
-    catalogue: &Catalogue<'_>,
+    bases: &BasisBuilder<'_>,
     inputs: &[usize],
     tried: &HashSet<[usize; 2]>,
     (kept, count): (usize, usize),
@@ -137,8 +134,9 @@ fn promising(
     if pairs.is_empty() || count == 0 {
         return Ok(Vec::new());
     }
-    let sides = inputs.iter().map(|&input| (catalogue.axis(input), cells(catalogue, catalogue.axis(input)))).collect();
-    let pass = PairResiduals { at: fit.problem.objective.scored(fit.coefficients(), fit.state.damping), sides, pairs };
+    let marginals = inputs.iter().map(|&input| (bases.axis(input), cells(bases, bases.axis(input)))).collect();
+    let pass =
+        PairResiduals { at: fit.problem.objective.scored(fit.coefficients(), fit.state.damping), marginals, pairs };
     let _memory =
         fit.work.memory.reserve(osculate_engine::pass::Pass::bytes(&pass) as f64, || "the search for pairs".into())?;
     let sums = fit.sweep(&pass)?;
@@ -153,27 +151,23 @@ fn promising(
 }
 
 /// The cell of each node, spread so that halving the grid keeps apart as many as it can.
-fn cells(catalogue: &Catalogue<'_>, axis: usize) -> Vec<u8> {
-    match catalogue.axes[axis] {
-        Axis::Hats { points, absent, .. } => {
+fn cells(bases: &BasisBuilder<'_>, axis: usize) -> Vec<u8> {
+    match bases.axes[axis] {
+        Axis::LinearBSpline { points, absent, .. } => {
             let room = CELLS - 2 * usize::from(absent);
             (0..points)
                 .map(|point| ((2 * point + 1) * room / (2 * points)) as u8)
                 .chain(absent.then_some(CELLS as u8 - 1))
                 .collect()
         }
-        _ => catalogue
-            .ranks(axis, CELLS)
-            .iter()
-            .map(|&rank| (rank as u8).reverse_bits() >> (8 - CELLS.ilog2()))
-            .collect(),
+        _ => bases.ranks(axis, CELLS).iter().map(|&rank| (rank as u8).reverse_bits() >> (8 - CELLS.ilog2())).collect(),
     }
 }
 
 /// The marginal log-likelihood that independent effects in the cells would gain, on the best grid and variance.
 fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
-    let (mut cells, mut side, mut best) = (squares.to_vec(), CELLS, 0.0f64);
-    while side >= 2 {
+    let (mut cells, mut marginal, mut best) = (squares.to_vec(), CELLS, 0.0f64);
+    while marginal >= 2 {
         let filled: Vec<(f64, f64)> =
             cells.iter().filter(|cell| cell.1 > 0.0).map(|cell| (cell.0.powi(2) / dispersion, cell.1)).collect();
         let total =
@@ -189,10 +183,10 @@ fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
         }
         let mut halved = vec![(0.0, 0.0); cells.len() / 4];
         for (at, cell) in cells.iter().enumerate() {
-            let sum = &mut halved[at / side / 2 * (side / 2) + at % side / 2];
+            let sum = &mut halved[at / marginal / 2 * (marginal / 2) + at % marginal / 2];
             *sum = (sum.0 + cell.0, sum.1 + cell.1);
         }
-        (cells, side) = (halved, side / 2);
+        (cells, marginal) = (halved, marginal / 2);
     }
     best
 }

@@ -16,16 +16,16 @@ const FORGOTTEN: f64 = 0.5;
 const MOST_STEPS: usize = 8;
 
 pub(crate) struct Pilot {
-    /// A tile for the intercept, and then one for each input of the encoding.
+    /// A lookup table for the intercept, and then one for each input of the encoding.
     pub grid: Grid,
     pub family: Family,
     pub dispersion: f64,
     /// The values at the nodes: fitted to one half of the rows, to the other, and to all.
     pub fits: [Vec<f64>; 3],
     pub rows: Rows<'static>,
-    /// For each tile, the weight of the rows at each node, and its degrees of freedom.
-    pub masses: Vec<Vec<f64>>,
-    pub freedoms: Vec<f64>,
+    /// For each lookup table, the weight of the rows at each node, and its degrees of freedom.
+    pub node_weights: Vec<Vec<f64>>,
+    pub edfs: Vec<f64>,
 }
 
 impl Pilot {
@@ -36,8 +36,8 @@ impl Pilot {
         let settings = AdditiveSettings { interactions: Some(0), options, ..AdditiveSettings::default() };
         let mut posed = PosedAdditive::new(&settings, work, &prepared)?;
         posed.tune_roughly()?;
-        let PosedAdditive { catalogue, mut fit, mut tuning, .. } = posed;
-        tuning.update(&mut fit, true)?;
+        let PosedAdditive { bases, mut fit, mut reml, .. } = posed;
+        reml.update(&mut fit, true)?;
         fit.settle(FORGOTTEN, MOST_STEPS)?;
 
         let mut fits = [(); 3].map(|()| fit.values());
@@ -53,10 +53,10 @@ impl Pilot {
         }
         let (grid, family, dispersion) = (Grid::clone(&fit.basis.grid), fit.family(), fit.dispersion);
         drop(fit);
-        let masses = grid.tiles.iter().map(|tile| catalogue.weights(tile.inner).unwrap_or_default()).collect();
-        drop(catalogue);
+        let node_weights = grid.lookups.iter().map(|lookup| bases.weights(lookup.inner).unwrap_or_default()).collect();
+        drop(bases);
         drop(prepared);
-        Ok(Self { grid, family, dispersion, fits, rows, masses, freedoms: tuning.freedoms })
+        Ok(Self { grid, family, dispersion, fits, rows, node_weights, edfs: reml.edfs })
     }
 
     /// Whether one of the fits to half of the rows has seen a row.

@@ -9,8 +9,8 @@ use crate::Result;
 use crate::inference::MOST_RESIDUALS;
 
 /// While the strengths are chosen, the smoothing is the largest of these shares of the range of the residuals that
-/// leaves out so much on each side. The first is half a standard deviation, which keeps the loss nearly quadratic over
-/// the doubt about a score. The others are floors for where most residuals are tied.
+/// leaves out so much on each marginal basis. The first is half a standard deviation, which keeps the loss nearly quadratic over
+/// the uncertainty about a score. The others are floors for where most residuals are tied.
 const SPREADS: [(f64, f64); 3] = [(0.37, 0.25), (0.1, 0.1), (0.015, 0.01)];
 /// A smoothing within this factor of that will do. Its least value is this share of the null model's loss.
 const SLACK: f64 = 1.3;
@@ -20,7 +20,7 @@ const LEAST_SCATTER: f64 = 0.05;
 
 impl Fit<'_, '_> {
     /// Gives a quantile a smoothing that suits the null model. Other losses stay as they are.
-    pub fn smooth(&mut self) {
+    pub fn smooth_kink(&mut self) {
         if let Some(quantile) = self.family().quantile() {
             let smoothing = usable(self.problem.control.null / (quantile * (1.0 - quantile)).sqrt());
             self.problem.objective = self.problem.objective.smoothed(smoothing);

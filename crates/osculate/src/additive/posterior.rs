@@ -3,17 +3,17 @@
 use osculate_engine::precondition::BlockFactor;
 use osculate_numerics::simd::vector::{add_scaled, dot, sum};
 
-use super::catalogue::Catalogue;
+use super::bases::BasisBuilder;
+use super::fellner_schall::{FIRST_SIGNAL_TO_NOISE, QuadraticModel};
 use super::fit::Fit;
-use super::piece::Role;
-use super::strengths::{FIRST_REACH, Local};
+use super::smooth_term::Role;
 use crate::Result;
 use crate::model::{NodeCovariance, Uncertainty};
 
 /// The most coefficients of a block whose correlations a model keeps.
 const MOST_CORRELATED: usize = 600;
 
-/// The evidence that a piece is not zero.
+/// The evidence that a smooth is not zero.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Test {
     /// With no effect, it is a sum of chi-squares that has this mean, and twice `spread` as its variance.
@@ -24,69 +24,69 @@ pub(super) struct Test {
 
 impl Fit<'_, '_> {
     /// The Bayesian covariance of Wahba and of Wood, "Generalized Additive Models", for a model of one score.
-    pub fn uncertainty(&self, catalogue: &Catalogue<'_>) -> Result<Uncertainty> {
+    pub fn uncertainty(&self, bases: &BasisBuilder<'_>) -> Result<Uncertainty> {
         let nodes = self.basis.grid.nodes();
-        let mut found = Uncertainty { roots: Vec::new(), loose: vec![0.0; nodes], errors: vec![0.0; nodes] };
+        let mut found = Uncertainty { roots: Vec::new(), diagonal_sd: vec![0.0; nodes], errors: vec![0.0; nodes] };
         for block in &self.hessian()?.blocks {
-            let local = Local::new(block, self);
-            let factor = BlockFactor::new(self.work, block, 0, &local.priors(&self.pieces), MOST_CORRELATED)?;
+            let local = QuadraticModel::new(block, self);
+            let factor = BlockFactor::new(self.work, block, 0, &local.priors(&self.smooths), MOST_CORRELATED)?;
             let (inverse, rank) = (factor.root.inverse(self.work)?, factor.coupled.len());
-            let mut loose: Vec<f64> = factor
+            let mut diagonal_sd: Vec<f64> = factor
                 .scales
                 .iter()
                 .zip(&factor.pivots)
                 .map(|(scale, pivot)| self.alpha() * scale * scale / pivot)
                 .collect();
-            let mut root = vec![0.0; rank * loose.len()];
+            let mut root = vec![0.0; rank * diagonal_sd.len()];
             for (index, &at) in factor.coupled.iter().enumerate() {
                 add_scaled(
                     &mut root[at * rank + index..(at + 1) * rank],
                     self.alpha().sqrt() * factor.scales[at],
                     inverse.below(index),
                 );
-                loose[at] = 0.0;
+                diagonal_sd[at] = 0.0;
             }
-            let mut kept = NodeCovariance { tiles: block.tiles.clone(), rank, values: Vec::new() };
-            for (at, span) in local.spans(&self.pieces) {
-                let (piece, nodes) = (&self.pieces[at], self.basis.node_span(at));
+            let mut kept = NodeCovariance { lookups: block.lookups.clone(), rank, values: Vec::new() };
+            for (at, span) in local.spans(&self.smooths) {
+                let (smooth, nodes) = (&self.smooths[at], self.basis.node_span(at));
                 let mut own = vec![0.0; rank * nodes.len()];
-                piece.basis.lift(&root[span.start * rank..span.end * rank], rank, &mut own);
-                piece.basis.lift_variances(&loose[span], &mut found.loose[nodes.clone()]);
+                smooth.basis.lift(&root[span.start * rank..span.end * rank], rank, &mut own);
+                smooth.basis.lift_variances(&diagonal_sd[span], &mut found.diagonal_sd[nodes.clone()]);
                 // A band is about the term's mean, which for shrunk levels is not yet zero.
                 let mut mean = vec![0.0; rank];
-                let weights = catalogue
-                    .weights(piece.basis.inner_axis)
-                    .filter(|_| piece.role != Role::Plain && piece.basis.outer_axis.is_none());
+                let weights = bases
+                    .weights(smooth.basis.inner_axis)
+                    .filter(|_| smooth.role != Role::Plain && smooth.basis.outer_axis.is_none());
                 for (column, weight) in own.chunks_exact(rank.max(1)).zip(weights.iter().flatten()) {
                     add_scaled(&mut mean, weight / self.weight(), column);
                 }
                 for (index, node) in nodes.enumerate() {
                     let squares: f64 =
                         own[index * rank..][..rank].iter().zip(&mean).map(|(value, mean)| (value - mean).powi(2)).sum();
-                    found.errors[node] = (squares + found.loose[node]).sqrt();
+                    found.errors[node] = (squares + found.diagonal_sd[node]).sqrt();
                 }
                 kept.values.extend(own);
             }
             found.roots.extend((rank > 0).then_some(kept));
         }
-        found.loose.iter_mut().for_each(|variance| *variance = variance.sqrt());
+        found.diagonal_sd.iter_mut().for_each(|variance| *variance = variance.sqrt());
         Ok(found)
     }
 
-    /// For each piece, the curvature of all the rows over the prior variance that it has on them. 0 if it is plain.
+    /// For each smooth, the curvature of all the rows over the prior variance that it has on them. 0 if it is plain.
     pub fn strengths(&self) -> Result<Vec<f64>> {
-        let mut strengths = vec![0.0; self.pieces.len()];
+        let mut strengths = vec![0.0; self.smooths.len()];
         for block in &self.hessian()?.blocks {
             let mut first = 0;
-            for &at in &block.tiles {
-                let own = &self.pieces[at].priors(self.alpha());
-                let reach = sum(&block
+            for &at in &block.lookups {
+                let own = &self.smooths[at].priors(self.alpha());
+                let signal_to_noise = sum(&block
                     .diagonals
                     .iter()
                     .map(|diagonal| dot(own, &diagonal[first..][..own.len()]))
                     .collect::<Vec<_>>());
-                if self.pieces[at].role != Role::Plain {
-                    strengths[at] = (self.information() / reach).min(f64::MAX);
+                if self.smooths[at].role != Role::Plain {
+                    strengths[at] = (self.information() / signal_to_noise).min(f64::MAX);
                 }
                 first += own.len();
             }
@@ -113,19 +113,19 @@ impl Fit<'_, '_> {
     /// A test for each term. It is Wald's for a plain one. For any other, it is the variance component's score test
     /// under a prior that is at least the one that tuning starts from, so that a vanished term is still tested.
     pub fn tests(&self, terms: &[Vec<usize>]) -> Result<Vec<Test>> {
-        let (mut pieces, mut tests) = (self.pieces.clone(), vec![Test::default(); terms.len()]);
+        let (mut smooths, mut tests) = (self.smooths.clone(), vec![Test::default(); terms.len()]);
         for block in &self.hessian()?.blocks {
-            let local = Local::new(block, self);
-            let spans = local.spans(&pieces);
+            let local = QuadraticModel::new(block, self);
+            let spans = local.spans(&smooths);
             for (at, span) in &spans {
-                let units = local.units(&pieces[*at], span);
-                pieces[*at]
+                let units = local.units(&smooths[*at], span);
+                smooths[*at]
                     .variances
                     .iter_mut()
                     .zip(units)
-                    .for_each(|(variance, unit)| *variance = variance.max(FIRST_REACH * unit));
+                    .for_each(|(variance, unit)| *variance = variance.max(FIRST_SIGNAL_TO_NOISE * unit));
             }
-            let priors = local.priors(&pieces);
+            let priors = local.priors(&smooths);
             for output in 0..self.outputs() {
                 let factor = BlockFactor::new(self.work, block, output, &priors, MOST_CORRELATED)?;
                 let (inverse, estimate) = (factor.root.inverse(self.work)?, local.estimate(&factor, output));
@@ -139,8 +139,8 @@ impl Fit<'_, '_> {
                     let whitened = |at: usize| estimate[at] / (factor.scales[at] * self.alpha().sqrt());
                     let is_penalised = |at: usize| f64::from(priors[at].is_finite());
                     for at in apart {
-                        let freedom = 1.0 - is_penalised(at) / factor.pivots[at];
-                        test.add(whitened(at).powi(2) * factor.pivots[at], freedom, freedom * freedom);
+                        let edf = 1.0 - is_penalised(at) / factor.pivots[at];
+                        test.add(whitened(at).powi(2) * factor.pivots[at], edf, edf * edf);
                     }
                     let places: Vec<usize> =
                         coupled.iter().filter_map(|at| factor.coupled.binary_search(at).ok()).collect();
@@ -148,12 +148,12 @@ impl Fit<'_, '_> {
                     for (column, &right) in places.iter().enumerate() {
                         for (row, &left) in places.iter().enumerate().skip(column) {
                             let entry = dot(inverse.below(left), &inverse.below(right)[left - right..]);
-                            let freedom = f64::from(row == column) - is_penalised(coupled[row]) * entry;
+                            let edf = f64::from(row == column) - is_penalised(coupled[row]) * entry;
                             covariance[(row, column)] = entry;
                             test.add(
                                 0.0,
-                                freedom * f64::from(row == column),
-                                freedom * freedom * if row == column { 1.0 } else { 2.0 },
+                                edf * f64::from(row == column),
+                                edf * edf * if row == column { 1.0 } else { 2.0 },
                             );
                         }
                     }

@@ -6,10 +6,10 @@ use osculate_engine::penalty::Penalty;
 use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 
-use super::catalogue::Catalogue;
-use super::conclusion::Judged;
+use super::bases::BasisBuilder;
+use super::conclusion::AdditivePosterior;
 use super::fit::Fit;
-use super::tuning::{Patience, Tuning};
+use super::reml::{Patience, RemlState};
 use super::{AdditiveSettings, held_out, monotone, pairs};
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::{Plan, Smooths};
@@ -24,11 +24,11 @@ const SAMPLE_ROWS: f64 = 100_000.0;
 pub(super) struct PosedAdditive<'a, 'w> {
     settings: &'a AdditiveSettings,
     prepared: &'a Prepared<'a>,
-    pub catalogue: Catalogue<'a>,
+    pub bases: BasisBuilder<'a>,
     pub fit: Fit<'a, 'w>,
-    pub tuning: Tuning,
+    pub reml: RemlState,
     /// Once the strengths are chosen.
-    judged: Option<Judged>,
+    posterior: Option<AdditivePosterior>,
 }
 
 impl Steps for AdditiveSettings {
@@ -82,8 +82,8 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
     /// It has the terms that the settings name, and no pairs yet.
     pub fn new(settings: &'a AdditiveSettings, work: &'a Work<'w>, prepared: &'a Prepared<'a>) -> Result<Self> {
         let options = &settings.options;
-        let mut catalogue = Catalogue::new(work, prepared, options.fit_intercept)?;
-        catalogue.constrain(&settings.monotone)?;
+        let mut bases = BasisBuilder::new(work, prepared, options.fit_intercept)?;
+        bases.constrain(&settings.monotone)?;
         let objective = prepared.objective(work, options.fit_intercept)?;
         let penalty = Penalty::none(objective.layout);
         let mut control = options.control(Control::default().tol);
@@ -93,24 +93,24 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         }
         let mut problem = Problem::new(work, objective, penalty, control)?;
         problem.control.full_precision = false;
-        let pieces = catalogue.pieces(options.fit_intercept)?;
-        let fit = Fit::new(work, problem, &prepared.moments, &catalogue.axes, pieces);
-        let tuning = Tuning::new(prepared.encoder.response.family);
-        Ok(Self { settings, prepared, catalogue, fit, tuning, judged: None })
+        let smooths = bases.smooths(options.fit_intercept)?;
+        let fit = Fit::new(work, problem, &prepared.moments, &bases.axes, smooths);
+        let reml = RemlState::new(prepared.encoder.response.family);
+        Ok(Self { settings, prepared, bases, fit, reml, posterior: None })
     }
 
     /// Finds the pairs, and brings the strengths near their best.
     pub fn tune_roughly(&mut self) -> Result<()> {
-        let Self { settings, prepared, catalogue, fit, tuning, .. } = self;
+        let Self { settings, prepared, bases, fit, reml, .. } = self;
         let work = fit.work;
         let all = fit.columns.clone();
         let on_columns = Problem { objective: all.clone(), ..fit.problem.clone() };
         let parts =
             if prepared.keys.has_positions() { Splitter::all_parts(work, &on_columns, prepared)? } else { Vec::new() };
-        fit.smooth();
+        fit.smooth_kink();
         let interactions = settings.interactions.or(settings.formula.as_ref().map(|_| 0));
         if !parts.is_empty() {
-            tuning.inflation = held_out::Outset { fit, interactions }.inflation(&parts, catalogue)?;
+            reml.inflation = held_out::InitialState { fit, interactions }.inflation(&parts, bases)?;
         }
 
         let rows = all.sums.rows as f64;
@@ -120,22 +120,22 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
             *fit = fit.on_rows(all.on_rows(work, all.gather(work, SAMPLE_ROWS / rows, settings.options.seed)?)?);
         }
         fit.restart()?;
-        tuning.pin_dependent(fit)?;
-        tuning.run(fit, Patience::ROUGH)?;
+        reml.pin_dependent(fit)?;
+        reml.run(fit, Patience::ROUGH)?;
         if interactions != Some(0) {
-            pairs::search(fit, tuning, catalogue, interactions)?;
+            pairs::search(fit, reml, bases, interactions)?;
         }
         if sample_memory.is_some() {
             *fit = fit.on_rows(all);
             fit.restart()?;
-            tuning.pin_dependent(fit)?;
+            reml.pin_dependent(fit)?;
         }
         Ok(())
     }
 
     fn resolved(&self) -> AdditiveSettings {
         let options = self.settings.options.resolved(&self.fit.problem.control);
-        AdditiveSettings { loss: self.tuning.family.loss(), options, ..self.settings.clone() }
+        AdditiveSettings { loss: self.reml.family.loss(), options, ..self.settings.clone() }
     }
 }
 
@@ -146,14 +146,14 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
 
     fn select(&mut self, report: &mut Report) -> Result<Option<State>> {
         self.tune_roughly()?;
-        let Self { catalogue, fit, tuning, .. } = self;
-        tuning.run(fit, Patience::FINAL)?;
-        tuning.update(fit, true)?;
+        let Self { bases, fit, reml, .. } = self;
+        reml.run(fit, Patience::FINAL)?;
+        reml.update(fit, true)?;
         fit.calibrate_pinball();
-        self.judged = Some(Judged::new(fit, tuning, catalogue)?);
-        tuning.sharpen(fit)?;
+        self.posterior = Some(AdditivePosterior::new(fit, reml, bases)?);
+        reml.sharpen(fit)?;
         fit.penalise();
-        fit.problem.constraints = monotone::constraints(fit, &catalogue.directions);
+        fit.problem.constraints = monotone::constraints(fit, &bases.directions);
         fit.problem.objective = fit.problem.objective.smoothed(0.0);
         report.alpha = fit.alpha();
         Ok(Some(std::mem::take(&mut fit.state)))
@@ -179,8 +179,8 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
 
     fn infer(self, solution: Solution) -> Result<(Model, Report)> {
         let resolved = self.resolved();
-        let judged =
-            self.judged.ok_or_else(|| Error::System("an additive model's strengths were never chosen".into()))?;
-        judged.conclude(self.fit, self.prepared, solution, &resolved)
+        let posterior =
+            self.posterior.ok_or_else(|| Error::System("an additive model's strengths were never chosen".into()))?;
+        posterior.conclude(self.fit, self.prepared, solution, &resolved)
     }
 }

@@ -4,8 +4,8 @@ use osculate_engine::design::{Axis, Grid};
 use osculate_numerics::simd::vector::dot;
 
 use super::fit::Fit;
-use super::piece::Role;
 use super::posterior::Test;
+use super::smooth_term::Role;
 use crate::distributions::wald_tail;
 use crate::encode::Encoder;
 use crate::inference::Goodness;
@@ -16,7 +16,7 @@ use crate::{Result, Summary, TermTest};
 const MOST_COVARIED: usize = 1000;
 
 /// What is known of a finished fit.
-pub(super) struct Findings<'f, 'a, 'w> {
+pub(super) struct SummaryInputs<'f, 'a, 'w> {
     pub fit: &'f Fit<'a, 'w>,
     pub encoder: &'f Encoder,
     pub grid: &'f Grid,
@@ -25,7 +25,7 @@ pub(super) struct Findings<'f, 'a, 'w> {
     pub tests: &'f [Test],
     pub uncertainty: Option<&'f Uncertainty>,
     /// See `Fit::threshold_covariance_root`.
-    pub doubts: &'f [Vec<f64>],
+    pub threshold_root: &'f [Vec<f64>],
 
     pub inflation: f64,
 }
@@ -33,12 +33,12 @@ pub(super) struct Findings<'f, 'a, 'w> {
 /// A row of the table: a node with its sign, and any threshold that is added to it.
 struct Line {
     name: String,
-    piece: usize,
+    smooth: usize,
     node: usize,
     threshold: Option<usize>,
 }
 
-impl Findings<'_, '_, '_> {
+impl SummaryInputs<'_, '_, '_> {
     pub fn summary(&self, goodness: &Goodness<'_>) -> Result<Summary> {
         let fit = self.fit;
         let (mut summary, pearson) = goodness.summary(fit.work)?;
@@ -66,22 +66,22 @@ impl Findings<'_, '_, '_> {
         let (basis, encoding) = (&self.fit.basis, &self.encoder.encoding);
         let mut lines = Vec::new();
         let (names, dense_width) = (encoding.feature_names(), encoding.widths().0);
-        for (at, piece) in self.fit.pieces.iter().enumerate().filter(|(_, piece)| piece.role == Role::Plain) {
+        for (at, smooth) in self.fit.smooths.iter().enumerate().filter(|(_, smooth)| smooth.role == Role::Plain) {
             for (index, node) in basis.node_span(at).enumerate() {
-                let name = match &basis.grid.axes[piece.basis.inner_axis] {
+                let name = match &basis.grid.axes[smooth.basis.inner_axis] {
                     Axis::Slope { feature, .. } => &names[*feature],
                     Axis::Levels { features } => &names[dense_width + features[index] as usize],
-                    _ if piece.patterns[0][0] == 0.0 || self.fit.family().thresholds().is_some() => continue,
-                    _ => &piece.name,
+                    _ if smooth.components[0][0] == 0.0 || self.fit.family().thresholds().is_some() => continue,
+                    _ => &smooth.name,
                 };
-                lines.push(Line { name: name.clone(), piece: at, node, threshold: None });
+                lines.push(Line { name: name.clone(), smooth: at, node, threshold: None });
             }
         }
         let pairs = self.encoder.response.classes.windows(2).filter(|_| self.fit.family().thresholds().is_some());
         let threshold = |(index, pair): (usize, &[crate::Label])| Line {
             name: format!("{}|{}", pair[0], pair[1]),
-            piece: 0,
-            node: self.grid.tiles[0].start,
+            smooth: 0,
+            node: self.grid.lookups[0].start,
             threshold: Some(index),
         };
         lines.into_iter().chain(pairs.enumerate().map(threshold)).collect()
@@ -90,15 +90,19 @@ impl Findings<'_, '_, '_> {
     /// The vector of a line whose dot product with another's is their covariance, but for its node's loose part.
     fn vector(&self, line: &Line, uncertainty: &Uncertainty) -> Vec<f64> {
         let (sign, mut vector) = (if line.threshold.is_some() { -1.0 } else { 1.0 }, Vec::new());
-        let span = |piece: usize| self.grid.span(&self.grid.tiles[piece]);
+        let span = |smooth: usize| self.grid.span(&self.grid.lookups[smooth]);
         for root in &uncertainty.roots {
-            let earlier: usize =
-                root.tiles.iter().take_while(|&&piece| piece != line.piece).map(|&piece| span(piece).len()).sum();
-            let own = root.values.chunks_exact(root.rank).nth(earlier + line.node - span(line.piece).start);
+            let earlier: usize = root
+                .lookups
+                .iter()
+                .take_while(|&&smooth| smooth != line.smooth)
+                .map(|&smooth| span(smooth).len())
+                .sum();
+            let own = root.values.chunks_exact(root.rank).nth(earlier + line.node - span(line.smooth).start);
             vector.extend((0..root.rank).map(|at| own.map_or(0.0, |own| sign * own[at])));
         }
-        let of_threshold = |doubt: &[f64]| line.threshold.map_or(0.0, |index| doubt[self.values.len() + index]);
-        vector.extend(self.doubts.iter().map(|doubt| sign * doubt[line.node] + of_threshold(doubt)));
+        let of_threshold = |column: &[f64]| line.threshold.map_or(0.0, |index| column[self.values.len() + index]);
+        vector.extend(self.threshold_root.iter().map(|column| sign * column[line.node] + of_threshold(column)));
         vector
     }
 
@@ -108,7 +112,7 @@ impl Findings<'_, '_, '_> {
         let thresholds = family.thresholds().map_or(&[][..], |thresholds| thresholds.as_slice());
         for line in &lines {
             let (value, vector) = (self.values[line.node], self.vector(line, uncertainty));
-            let error = (dot(&vector, &vector) + uncertainty.loose[line.node].powi(2)).sqrt();
+            let error = (dot(&vector, &vector) + uncertainty.diagonal_sd[line.node].powi(2)).sqrt();
             summary.names.push(line.name.clone());
             summary.estimate.push(line.threshold.map_or(value, |index| thresholds[index] - value));
             summary.std_error.push((error > 0.0 && error.is_finite()).then_some(error));

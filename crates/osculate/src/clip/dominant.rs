@@ -1,6 +1,6 @@
 //! With no clipping, notices when a handful of labels carry most of the loss. Ordinary labels cost it one look.
 
-use osculate_engine::loss::{Dispersion, Terms};
+use osculate_engine::loss::{Derivatives, Dispersion};
 
 use super::labels::{Labels, Picked};
 use crate::encode::Response;
@@ -21,11 +21,11 @@ pub(super) fn point_out(labels: &Labels<'_>, model: &Model, report: &mut Report)
     if model.encoder().response.family.with(|loss| loss.dispersion()) == Dispersion::Sandwich {
         return Ok(());
     }
-    let (bulk, mut suspects) = labels.suspects(SAMPLE)?;
+    let (location_scale, mut suspects) = labels.suspects(SAMPLE)?;
     if suspects.is_empty() {
         return Ok(());
     }
-    let (rows, distance) = (labels.data.rows(), |row: &(usize, f64)| (row.1 - bulk.centre).abs());
+    let (rows, distance) = (labels.data.rows(), |row: &(usize, f64)| (row.1 - location_scale.centre).abs());
     let handful = ((HANDFUL_SHARE * rows as f64) as usize).clamp(LEAST_HANDFUL, MOST_HANDFUL).min(labels.room());
     if suspects.len() > handful {
         suspects.select_nth_unstable_by(handful, |a, b| distance(b).total_cmp(&distance(a)));
@@ -38,7 +38,7 @@ pub(super) fn point_out(labels: &Labels<'_>, model: &Model, report: &mut Report)
     both.dedup();
     let picked = labels.pick(&both)?;
     let is_far = |row: usize| farthest.binary_search(&row).is_ok();
-    let (losses, is_missed) = losses(model, &picked, is_far, bulk.spread)?;
+    let (losses, is_missed) = losses(model, &picked, is_far, location_scale.spread)?;
     let all = picked.numbers.iter().copied().zip(losses);
     let (far, ordinary): (Vec<_>, Vec<_>) = all.partition(|row| is_far(row.0));
     let total = |rows: &[(usize, f64)]| rows.iter().map(|row| row.1).sum::<f64>();
@@ -70,7 +70,8 @@ fn losses(model: &Model, rows: &Picked, is_far: impl Fn(usize) -> bool, spread: 
     };
     let drag = score_of_mean(&|at| predictions.mean(at)) - score_of_mean(&|at| rows.labels[at]);
     let scores = predictions.scores().iter().map(|score| score - if drag.is_finite() { drag } else { 0.0 }).collect();
-    let ((targets, weights), mut terms) = (sides.rates(&data, *family, rows.weights[..].into())?, Terms::default());
+    let ((targets, weights), mut terms) =
+        (sides.rates(&data, *family, rows.weights[..].into())?, Derivatives::default());
     family.terms(&targets, &sides.exposed(&data.table, *family, scores)?, &mut terms);
     let is_missed = far.iter().any(|&at| (predictions.mean(at) - rows.labels[at]).abs() > spread);
     Ok((terms.value.iter().zip(weights.iter()).map(|(value, weight)| value * weight).collect(), is_missed))

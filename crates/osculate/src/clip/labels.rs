@@ -6,7 +6,7 @@ use osculate_numerics::random::mix;
 
 use super::rule::{LocationScale, level, typical_size};
 use crate::data::Keys;
-use crate::encode::Sides;
+use crate::encode::AuxiliaryColumns;
 use crate::fit::within;
 use crate::{Data, Dataset, Model, Options, Result, Table, Target};
 
@@ -42,12 +42,16 @@ impl Picked {
 pub(super) struct Labels<'a> {
     pub data: Data<'a>,
     pub options: &'a Options,
-    sides: Sides,
+    sides: AuxiliaryColumns,
 }
 
 impl<'a> Labels<'a> {
     pub fn new(data: Data<'a>, options: &'a Options) -> Self {
-        Self { data, options, sides: Sides { weight: options.weight_column.clone(), ..Sides::default() } }
+        Self {
+            data,
+            options,
+            sides: AuxiliaryColumns { weight: options.weight_column.clone(), ..AuxiliaryColumns::default() },
+        }
     }
 
     /// Visits each batch with the number of rows before it, its labels, and its weights if it has any.
@@ -73,7 +77,7 @@ impl<'a> Labels<'a> {
         (0..rows).step_by(stride).map(draw).filter(|&row| row < rows).collect()
     }
 
-    /// Where the labels lie, by a sample of `count`, and each row whose label is not tame, with that label.
+    /// Where the labels lie, by a sample of `count`, and each row whose label is not inlying, with that label.
     pub fn suspects(&self, count: usize) -> Result<(LocationScale, Vec<(usize, f64)>)> {
         let (drawn, mut sample, mut ends) = (self.drawn(count), Vec::new(), (f64::MAX, f64::MIN));
         self.for_each(|_, earlier, labels, weights| {
@@ -84,10 +88,11 @@ impl<'a> Labels<'a> {
                 .fold(ends, |(low, high), &y| (if y < low { y } else { low }, if y > high { y } else { high }));
         })?;
         let centre = level(sample.clone(), sample.iter().map(|row| row.1).sum::<f64>() / 2.0);
-        let bulk =
+        let location_scale =
             LocationScale { centre, spread: typical_size(sample.iter().map(|row| ((row.0 - centre).abs(), row.1))) };
-        let is_calm = bulk.spread == 0.0 || (bulk.is_inlier(ends.0) && bulk.is_inlier(ends.1));
-        Ok((bulk, if is_calm { Vec::new() } else { self.beyond(centre, bulk.inlier_distance())? }))
+        let is_calm =
+            location_scale.spread == 0.0 || (location_scale.is_inlier(ends.0) && location_scale.is_inlier(ends.1));
+        Ok((location_scale, if is_calm { Vec::new() } else { self.beyond(centre, location_scale.inlier_distance())? }))
     }
 
     /// Each row with weight whose label is more than `distance` from `centre`, with that label.

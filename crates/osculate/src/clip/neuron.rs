@@ -40,7 +40,7 @@ fn pilot_predictions(work: &Work<'_>, rows: &RowObjective<'_>, loss: Surrogate, 
 
 /// The level of no clipping. It is finite so that JSON can hold it.
 pub(crate) const UNCLIPPED: f64 = f64::MAX;
-pub(crate) const UNTOUCHED: Labels = Labels { clip: UNCLIPPED, wild: UNCLIPPED };
+pub(crate) const UNTOUCHED: Labels = Labels { clip: UNCLIPPED, outlier: UNCLIPPED };
 
 /// A pilot fit on hard-clipped labels tells which large labels the features explain. If others remain, the level
 /// balances the two biases: it cuts as much explained weight as there is wild weight.
@@ -58,30 +58,32 @@ pub(crate) fn choose(
     let size = |row: usize| (rows.targets[row].abs(), rows.weight(row));
     let sizes = || (0..rows.len()).map(size).filter(|size| size.1 > 0.0);
     let (mut typical, saw_all) = (typical_large(rows, |row| rows.targets[row]), pilot.sums.rows == objective.sums.rows);
-    let (mut threshold, mut wild) = (UNCLIPPED, 0.0);
+    let (mut threshold, mut outlier_weight) = (UNCLIPPED, 0.0);
     for _ in 0..MOST_PILOTS {
-        let bulk = LocationScale { centre: 0.0, spread: typical };
-        if typical == 0.0 || (saw_all && sizes().all(|size| bulk.is_inlier(size.0))) {
+        let location_scale = LocationScale { centre: 0.0, spread: typical };
+        if typical == 0.0 || (saw_all && sizes().all(|size| location_scale.is_inlier(size.0))) {
             return Ok(UNTOUCHED);
         }
         let predicted = pilot_predictions(work, &pilot, Surrogate { activation, clip: PILOT_CLIP * typical }, seed)?;
         let largest = predicted.iter().map(|prediction| prediction.abs()).fold(typical, f64::max);
         threshold = outlier_threshold(largest, typical_large(rows, |row| rows.targets[row] - predicted[row]));
-        wild = sizes().filter(|size| size.0 > threshold).map(|size| size.1).sum();
+        outlier_weight = sizes().filter(|size| size.0 > threshold).map(|size| size.1).sum();
         // Where most labels are next to zero, the typical one is noise, and the whole signal lies beyond it.
-        let highest = level((0..rows.len()).map(|row| (predicted[row], rows.weight(row))).collect(), wild);
+        let highest = level((0..rows.len()).map(|row| (predicted[row], rows.weight(row))).collect(), outlier_weight);
         let explained = (0..rows.len()).filter(|&row| predicted[row] > highest).map(size);
         let explained: Vec<(f64, f64)> = explained.filter(|size| size.0 > threshold && size.1 > 0.0).collect();
         let weight: f64 = explained.iter().map(|size| size.1).sum();
-        if explained.len() < LEAST_EXPLAINED || 2.0 * weight <= wild {
+        if explained.len() < LEAST_EXPLAINED || 2.0 * weight <= outlier_weight {
             break;
         }
         typical = level(explained, weight / 2.0);
     }
-    let clip = match wild {
+    let clip = match outlier_weight {
         0.0 if saw_all => return Ok(UNTOUCHED),
         0.0 => threshold,
-        _ => level(sizes().filter(|size| (typical..=threshold).contains(&size.0)).collect(), wild).max(typical),
+        _ => {
+            level(sizes().filter(|size| (typical..=threshold).contains(&size.0)).collect(), outlier_weight).max(typical)
+        }
     };
-    Ok(Labels { clip, wild: threshold })
+    Ok(Labels { clip, outlier: threshold })
 }

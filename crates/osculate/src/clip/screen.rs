@@ -17,7 +17,7 @@ const ROW_SAMPLE: usize = 20_000;
 /// A prediction within this factor of a label, as seen from the centre, explains it whatever else is known.
 const CLOSE: f64 = 4.0;
 /// Other predictions count only as far out as the median label of this many of the most extreme.
-const WITNESSES: usize = 5;
+const TOP_K: usize = 5;
 /// So many rows with large predictions have a typical residual of their own.
 const LEAST_LARGE: usize = 20;
 /// A pilot need only be roughly right.
@@ -33,13 +33,13 @@ pub(super) struct Screened {
 }
 
 pub(super) fn find_outliers(settings: &dyn Refit, labels: &Labels<'_>, fits: &mut Fits<'_>) -> Result<Screened> {
-    let (bulk, suspects) = labels.suspects(LABEL_SAMPLE)?;
+    let (location_scale, suspects) = labels.suspects(LABEL_SAMPLE)?;
     let suspects: Vec<usize> = suspects.into_iter().map(|(row, _)| row).collect();
     let mut found = Screened { outliers: Vec::new(), fit_without: None };
     if suspects.is_empty() {
         return Ok(found);
     }
-    let screen = Screen::new(labels, bulk, &suspects)?;
+    let screen = Screen::new(labels, location_scale, &suspects)?;
     let pilots = screen.pilots(settings, fits)?;
     found.outliers = screen.unexplained(&suspects, |rows| screen.predicted_by_pilots(&pilots, rows))?;
     for _ in 1..MOST_FITS {
@@ -59,7 +59,7 @@ pub(super) fn find_outliers(settings: &dyn Refit, labels: &Labels<'_>, fits: &mu
 
 struct Screen<'a> {
     labels: &'a Labels<'a>,
-    bulk: LocationScale,
+    location_scale: LocationScale,
     /// Weighted to stand for all rows. It has the suspects at a higher rate, so that rare causes show.
     sample: Picked,
     /// The most rows to copy at once.
@@ -68,19 +68,20 @@ struct Screen<'a> {
 }
 
 impl<'a> Screen<'a> {
-    fn new(labels: &'a Labels<'a>, bulk: LocationScale, suspects: &[usize]) -> Result<Self> {
+    fn new(labels: &'a Labels<'a>, location_scale: LocationScale, suspects: &[usize]) -> Result<Self> {
         let (rows, room) = (labels.data.rows(), labels.room().min(ROW_SAMPLE));
         let mut chosen = labels.drawn(room);
         chosen.retain(|row| suspects.binary_search(row).is_err());
-        let (tame, stride) = (chosen.len(), suspects.len().div_ceil(room));
+        let (inliers, stride) = (chosen.len(), suspects.len().div_ceil(room));
         chosen.extend(suspects.iter().step_by(stride));
         chosen.sort_unstable();
-        let (mut sample, tame_stride) = (labels.pick(&chosen)?, (rows - suspects.len()) as f64 / tame.max(1) as f64);
+        let (mut sample, inlier_stride) =
+            (labels.pick(&chosen)?, (rows - suspects.len()) as f64 / inliers.max(1) as f64);
         for (weight, &label) in sample.weights.iter_mut().zip(&sample.labels) {
-            *weight *= if bulk.is_inlier(label) { 1.0 } else { stride as f64 / tame_stride };
+            *weight *= if location_scale.is_inlier(label) { 1.0 } else { stride as f64 / inlier_stride };
         }
         let keys = labels.data.overview(&Work::serial())?.keys.codes(labels.options.seed)?;
-        Ok(Self { labels, bulk, sample, room, keys })
+        Ok(Self { labels, location_scale, sample, room, keys })
     }
 
     /// The places among some rows of those in each half.
@@ -114,7 +115,8 @@ impl<'a> Screen<'a> {
             let mut table = sample.table.take(&rows);
             // An offset or an exposure may be what explains a label, so those columns stay, as features.
             given.weight_column.as_deref().map(|name| table.remove(name)).transpose()?;
-            let squeezed = |&row: &usize| ((sample.labels[row] - self.bulk.centre) / self.bulk.spread).asinh();
+            let squeezed =
+                |&row: &usize| ((sample.labels[row] - self.location_scale.centre) / self.location_scale.spread).asinh();
             let data = Dataset::new(table, Target::numbers(rows.iter().map(squeezed).collect::<Vec<_>>()))?;
             let data = data.with_weights(rows.iter().map(|&row| sample.weights[row]).collect::<Vec<_>>())?;
             let data = Dataset { keys: sample.keys.take(&rows), ..data };
@@ -132,7 +134,7 @@ impl<'a> Screen<'a> {
 
     /// Each row by the pilot that did not see it. With no pilots, the centre.
     fn predicted_by_pilots(&self, pilots: &[Model], rows: &Picked) -> Result<Vec<f64>> {
-        let mut predicted = vec![self.bulk.centre; rows.numbers.len()];
+        let mut predicted = vec![self.location_scale.centre; rows.numbers.len()];
         for (others, pilot) in self.halves(rows)?.into_iter().rev().zip(pilots) {
             let table = rows.table.take(&others);
             let width = pilot.matrix_width().unwrap_or(table.width());
@@ -140,29 +142,30 @@ impl<'a> Screen<'a> {
             others
                 .iter()
                 .enumerate()
-                .for_each(|(at, &row)| predicted[row] += self.bulk.spread * predictions.mean(at).sinh());
+                .for_each(|(at, &row)| predicted[row] += self.location_scale.spread * predictions.mean(at).sinh());
         }
         Ok(predicted)
     }
 
     /// Those of the `suspects` whose labels are wild beside what is predicted for them.
     fn unexplained(&self, suspects: &[usize], predict: impl Fn(&Picked) -> Result<Vec<f64>>) -> Result<Vec<usize>> {
-        let (judge, mut wild) = (Judge::new(self.bulk, &self.sample, &predict(&self.sample)?), Vec::new());
+        let (judge, mut outliers) =
+            (Judge::new(self.location_scale, &self.sample, &predict(&self.sample)?), Vec::new());
         for rows in suspects.chunks(self.room) {
             let rows = self.labels.pick(rows)?;
             let verdicts = predict(&rows)?
                 .into_iter()
                 .zip(&rows.labels)
                 .map(|(predicted, &label)| judge.is_wild(label, predicted));
-            wild.extend(rows.numbers.iter().zip(verdicts).filter(|row| row.1).map(|row| row.0));
+            outliers.extend(rows.numbers.iter().zip(verdicts).filter(|row| row.1).map(|row| row.0));
         }
-        Ok(wild)
+        Ok(outliers)
     }
 }
 
 /// How far labels usually fall from one model's predictions.
 struct Judge {
-    bulk: LocationScale,
+    location_scale: LocationScale,
     /// The predictions that labels bear out.
     credible: (f64, f64),
     /// The typical large residual, and the same where the prediction is large.
@@ -170,20 +173,22 @@ struct Judge {
 }
 
 impl Judge {
-    fn new(bulk: LocationScale, sample: &Picked, predicted: &[f64]) -> Self {
+    fn new(location_scale: LocationScale, sample: &Picked, predicted: &[f64]) -> Self {
         let mut order: Vec<usize> = (0..predicted.len()).collect();
         order.sort_by(|&a, &b| predicted[a].total_cmp(&predicted[b]));
         let median = |rows: &[usize]| {
             level(rows.iter().map(|&row| (sample.labels[row], 1.0)).collect(), rows.len() as f64 / 2.0)
         };
-        let count = WITNESSES.min(order.len());
-        let credible =
-            (median(&order[..count]).min(bulk.centre), median(&order[order.len() - count..]).max(bulk.centre));
-        let judge = Self { bulk, credible, typical: (0.0, 0.0) };
+        let count = TOP_K.min(order.len());
+        let credible = (
+            median(&order[..count]).min(location_scale.centre),
+            median(&order[order.len() - count..]).max(location_scale.centre),
+        );
+        let judge = Self { location_scale, credible, typical: (0.0, 0.0) };
         // Where most labels are the same, as claims of zero are, the others are the ones to compare with.
-        let varied: Vec<usize> = order.into_iter().filter(|&row| sample.labels[row] != bulk.centre).collect();
+        let varied: Vec<usize> = order.into_iter().filter(|&row| sample.labels[row] != location_scale.centre).collect();
         let large: Vec<usize> =
-            varied.iter().copied().filter(|&row| judge.unit(predicted[row]) > bulk.spread).collect();
+            varied.iter().copied().filter(|&row| judge.unit(predicted[row]) > location_scale.spread).collect();
         let typical = |rows: &[usize]| {
             typical_size(
                 rows.iter().map(|&row| (judge.residual(sample.labels[row], predicted[row]), sample.weights[row])),
@@ -200,7 +205,7 @@ impl Judge {
     /// Residuals are measured in the spread of the labels, or in the distance of the prediction from their centre if
     /// that is more.
     fn unit(&self, predicted: f64) -> f64 {
-        (self.credited(predicted) - self.bulk.centre).abs().max(self.bulk.spread)
+        (self.credited(predicted) - self.location_scale.centre).abs().max(self.location_scale.spread)
     }
 
     fn residual(&self, label: f64, predicted: f64) -> f64 {
@@ -208,8 +213,9 @@ impl Judge {
     }
 
     fn is_wild(&self, label: f64, predicted: f64) -> bool {
-        let is_close = (CLOSE.recip()..=CLOSE).contains(&((predicted - self.bulk.centre) / (label - self.bulk.centre)));
-        let typical = if self.unit(predicted) > self.bulk.spread { self.typical.1 } else { self.typical.0 };
+        let is_close = (CLOSE.recip()..=CLOSE)
+            .contains(&((predicted - self.location_scale.centre) / (label - self.location_scale.centre)));
+        let typical = if self.unit(predicted) > self.location_scale.spread { self.typical.1 } else { self.typical.0 };
         !is_close && self.residual(label, predicted) > outlier_threshold(1.0, typical)
     }
 }

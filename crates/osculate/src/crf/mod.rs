@@ -103,11 +103,11 @@ impl CrfSettings {
         control.max_steps = self.max_iter.unwrap_or(control.max_steps);
 
         let mut newton = Newton::new(&work, &objective, &penalty, control, vec![0.0; features.len()], true)?;
-        let ending = newton.solve(&penalty)?;
+        let termination = newton.solve(&penalty)?;
         let resolved = Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() };
         let model = CrfModel::new(data, &features, &newton.point.coefficients, resolved);
         let mut report = Report { rows: data.tokens(), alpha, newton_steps: newton.history.len(), ..Report::default() };
-        report.conclude(&work, &control, &ending, &newton.point, newton.history);
+        report.conclude(&work, &control, &termination, &newton.point, newton.history);
         // Below ln 2, every training sequence has more than half of the probability, so scaling up only gains.
         let least_weight = data.weighted().map(|sequence| sequence.2).fold(f64::MAX, f64::min);
         if alpha == 0.0 && features.labels() > 1 && report.objective < least_weight * std::f64::consts::LN_2 {

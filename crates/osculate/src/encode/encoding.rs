@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Term;
-use super::recipe::{Outline, Recipe};
+use super::recipe::{Recipe, TermSpec};
 use crate::Missing;
 
 /// Features are numbered with the dense ones first. Users see them in the order of their columns.
@@ -44,8 +44,8 @@ impl Encoding {
         self.inputs.is_empty() && self.recipe.is_none()
     }
 
-    pub fn outlines(&self) -> &[Outline] {
-        self.recipe.as_ref().map_or(&[], |recipe| &recipe.outlines)
+    pub fn specs(&self) -> &[TermSpec] {
+        self.recipe.as_ref().map_or(&[], |recipe| &recipe.specs)
     }
 
     /// The first dense and the first sparse feature of each term, each counted among its own kind.

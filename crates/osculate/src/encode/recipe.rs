@@ -18,12 +18,12 @@ pub(crate) struct Recipe {
     pub columns: Vec<(String, Option<ColumnRole>)>,
     /// For an additive fit.
     #[serde(skip)]
-    pub outlines: Vec<Outline>,
+    pub specs: Vec<TermSpec>,
 }
 
 /// A term of an additive model, by the positions of the encoding's inputs that it reads.
 #[derive(Clone, Debug)]
-pub(crate) enum Outline {
+pub(crate) enum TermSpec {
     Plain(usize),
     Shrunk(String, usize),
     Smooth { name: String, margins: Vec<(usize, Spline)>, by: Option<usize>, holds_margins: bool },

@@ -12,7 +12,7 @@ use super::classes::check_class_count;
 use super::seen::{Seen, Tally};
 use super::terms::categories;
 use super::trials::Successes;
-use super::{ColumnRole, Sides};
+use super::{AuxiliaryColumns, ColumnRole};
 use crate::data::Cells;
 use crate::{Column, Dataset, Error, Label, Missing, Options, Result, Values};
 
@@ -74,10 +74,10 @@ impl Plan {
         Self { family, options: options.clone(), formula: formula.clone(), smooths: Smooths::None }
     }
 
-    pub(super) fn sides(&self) -> Sides {
+    pub(super) fn sides(&self) -> AuxiliaryColumns {
         let options = self.options.clone();
         let (weight, offset, exposure) = (options.weight_column, options.offset_column, options.exposure_column);
-        Sides { weight: options.trials_column.or(weight), offset, exposure, ..Sides::default() }
+        AuxiliaryColumns { weight: options.trials_column.or(weight), offset, exposure, ..AuxiliaryColumns::default() }
     }
 
     pub(super) fn see(&self, columns: &[&Column<'_>], weights: &[f64]) -> Result<Seen> {

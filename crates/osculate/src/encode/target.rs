@@ -14,7 +14,7 @@ use crate::{Dataset, Error, Label, Result, Table, Target};
 
 /// The columns that are not features.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Sides {
+pub(crate) struct AuxiliaryColumns {
     pub weight: Option<String>,
     /// Whether the weights are trials, of which the target counts the successes.
     #[serde(default)]
@@ -56,7 +56,7 @@ pub(super) fn combine<'a>(mut left: Numbers<'a>, right: Option<Numbers<'a>>, joi
     left
 }
 
-impl Sides {
+impl AuxiliaryColumns {
     /// Empty if all are 1. A table without the weight column has none, unless it is `required`.
     pub fn weights<'a>(&self, data: &'a Dataset<'_>, required: bool) -> Result<Numbers<'a>> {
         let given = checked(data.weights.as_deref().unwrap_or(&[]).into(), "weight", false)?;
@@ -203,7 +203,7 @@ pub(crate) struct Response {
     pub lookalikes: Vec<String>,
     /// Empty if all are 1.
     pub class_weights: Vec<f64>,
-    pub sides: Sides,
+    pub sides: AuxiliaryColumns,
     /// Whether offsets were given beside the table, and so must be again.
     pub needs_offsets: bool,
     /// Empty if there is one.

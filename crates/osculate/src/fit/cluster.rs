@@ -21,9 +21,9 @@ const SHARD_ROWS: u64 = 1 << 40;
 macro_rules! with_pass {
     ($name:expr, $type:ident => $body:expr) => {
         with_pass!($name, $type => $body;
-            Census, Describe, Diagonal, DualStep, Gather, Gradient, Gram, GramProducts, GridGradient, GridMasses,
+            Census, Describe, Diagonal, DualStep, Gather, Gradient, Gram, GramProducts, GridGradient, NodeWeights,
             HessianProduct, Influence, LeaveOneOut, Likelihood, Links, ManyResiduals, NearKink, Nesting, Outcomes,
-            PairResiduals, Reach, Recession, RowCurvatures, Segments, ShapeDerivatives, SquaredRadius, Targets,
+            PairResiduals, Reach, Recession, RowCurvatures, Segments, NuisanceDerivatives, SquaredRadius, Targets,
             TermMoments
         )
     };

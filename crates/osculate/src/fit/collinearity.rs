@@ -1,6 +1,6 @@
 //! Columns that others reproduce, by name.
 
-use osculate_engine::newton::{Ending, Newton};
+use osculate_engine::newton::{Newton, Termination};
 use osculate_engine::solve::{Dependence, Problem};
 use osculate_numerics::work::Work;
 
@@ -29,8 +29,8 @@ impl Collinearity {
     }
 
     /// See `Dependence::settle`. Returns the note.
-    pub fn settle(&self, newton: &mut Newton<'_, '_>, ending: &mut Ending) -> Result<Note> {
-        Ok(self.note(self.dependence.settle(newton, ending)?))
+    pub fn settle(&self, newton: &mut Newton<'_, '_>, termination: &mut Termination) -> Result<Note> {
+        Ok(self.note(self.dependence.settle(newton, termination)?))
     }
 
     /// Says which of the optima was kept.

@@ -1,6 +1,6 @@
 //! From how a solver ended to what the report says.
 
-use osculate_engine::newton::{Control, Ending, allowed_gap};
+use osculate_engine::newton::{Control, Termination, allowed_gap};
 use osculate_engine::objective::Point;
 use osculate_numerics::work::Work;
 
@@ -12,13 +12,13 @@ impl Report {
         &mut self,
         work: &Work<'_>,
         control: &Control,
-        ending: &Ending,
+        termination: &Termination,
         point: &Point,
         history: Vec<Step>,
     ) {
-        (self.status, self.gap, self.certified) = (ending.status, ending.gap, ending.certified);
+        (self.status, self.gap, self.certified) = (termination.status, termination.gap, termination.certified);
         (self.objective, self.passes, self.seconds) = (point.value + control.saturated, work.passes(), work.seconds());
-        (self.history, self.entry_step) = (history, ending.entry_step);
+        (self.history, self.entry_step) = (history, termination.entry_step);
         if let Some(last) = self.history.last_mut().filter(|last| last.alpha == self.alpha) {
             (last.objective, last.gap, last.passes, last.seconds) =
                 (self.objective, self.gap, self.passes, self.seconds);

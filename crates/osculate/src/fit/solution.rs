@@ -18,8 +18,8 @@ pub(crate) struct Solution {
 impl Solution {
     /// Fills in the report from how a solver ended.
     pub fn new(work: &Work<'_>, problem: &Problem<'_>, mut report: Report, found: Found) -> Self {
-        let Found { point, ending, history } = found;
-        report.conclude(work, &problem.control, &ending, &point, history);
-        Self { coefficients: point.coefficients, loss: point.loss, report, separating: ending.separating }
+        let Found { point, termination, history } = found;
+        report.conclude(work, &problem.control, &termination, &point, history);
+        Self { coefficients: point.coefficients, loss: point.loss, report, separating: termination.separating }
     }
 }

@@ -50,7 +50,7 @@ impl Method {
             let mut newton =
                 Newton::new(work, &problem.objective, &problem.penalty, problem.control, Vec::new(), false)?;
             newton.point = found.point;
-            report.notes.push(collinearity.settle(&mut newton, &mut found.ending)?);
+            report.notes.push(collinearity.settle(&mut newton, &mut found.termination)?);
             found.point = newton.point;
         }
         report.newton_steps = found.history.len();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use faer::Mat;
 use osculate_engine::objective::{ByRows, Matrices, Request, RowObjective};
 use osculate_engine::pass::{Links, Weighting};
-use osculate_engine::precondition::Site;
+use osculate_engine::precondition::Linearisation;
 use osculate_numerics::linalg::{ConjugateGradients, Lower, pivoted_cholesky, usable};
 use osculate_numerics::simd::vector::{dot, scale};
 use osculate_numerics::work::Work;
@@ -42,12 +42,12 @@ pub(super) fn large_categories(groups: &[Group], objective: &RowObjective<'_>) -
 impl Posterior {
     /// Of all the coefficients but those of the `categories`.
     pub fn absorbing(
-        site: &Site<'_, '_>,
+        linearisation: &Linearisation<'_, '_>,
         objective: &RowObjective<'_>,
         weighting: Weighting,
         categories: &[Range<usize>],
     ) -> Result<Self> {
-        let (Site { work, point, penalty, .. }, layout) = (*site, objective.layout);
+        let (Linearisation { work, point, penalty, .. }, layout) = (*linearisation, objective.layout);
         let (size, ridge) = (layout.len(), penalty.smooth_part());
         let is_level = |column: &usize| categories.iter().any(|category| category.contains(column));
         let kept: Vec<usize> = (0..size).filter(|column| !is_level(column)).collect();

@@ -16,7 +16,7 @@ use osculate_engine::loss::Dispersion;
 use osculate_engine::objective::{Objective, RowObjective};
 use osculate_engine::pass::Weighting;
 use osculate_engine::penalty::Penalty;
-use osculate_engine::precondition::Site;
+use osculate_engine::precondition::Linearisation;
 use osculate_numerics::linalg::Lower;
 use osculate_numerics::work::Work;
 use posterior::Posterior;
@@ -70,11 +70,12 @@ impl Inference<'_> {
             family.quantile().map(|share| bandwidth::smoothing(work, objective, coefficients, share)).transpose()?;
         let curved = objective.smoothed(osculate_numerics::linalg::usable(smoothing.unwrap_or(0.0)));
         let smoothed = smoothing.map(|_| curved.evaluate(work, coefficients.to_vec())).transpose()?;
-        let site = Site { work, objective: &curved, point: smoothed.as_ref().unwrap_or(&point), penalty };
+        let linearisation =
+            Linearisation { work, objective: &curved, point: smoothed.as_ref().unwrap_or(&point), penalty };
         let weighting = if robust { Weighting::Observed } else { Weighting::Expected };
         let mut posterior = match absorbed.is_empty() {
-            true => Posterior::new(&site, &curved, weighting)?,
-            false => Posterior::absorbing(&site, &curved, weighting, &absorbed)?,
+            true => Posterior::new(&linearisation, &curved, weighting)?,
+            false => Posterior::absorbing(&linearisation, &curved, weighting, &absorbed)?,
         };
         if family.thresholds().is_some() && !family.is_fixed() {
             posterior.border(work, objective, &point)?;

@@ -5,7 +5,7 @@ use osculate_engine::design::Layout;
 use osculate_engine::objective::{ByRows, Point, Request, RowObjective};
 use osculate_engine::pass::Weighting;
 use osculate_engine::penalty::Penalty;
-use osculate_engine::precondition::{Border, Site};
+use osculate_engine::precondition::{Border, Linearisation};
 use osculate_engine::solve::Dependence;
 use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
@@ -33,8 +33,12 @@ pub(super) struct Posterior {
 
 impl Posterior {
     /// Of all the coefficients, but those that an L1 term holds at zero.
-    pub fn new(site: &Site<'_, '_>, objective: &RowObjective<'_>, weighting: Weighting) -> Result<Self> {
-        let Site { work, point, penalty, .. } = *site;
+    pub fn new(
+        linearisation: &Linearisation<'_, '_>,
+        objective: &RowObjective<'_>,
+        weighting: Weighting,
+    ) -> Result<Self> {
+        let Linearisation { work, point, penalty, .. } = *linearisation;
         let (full, outputs) = (objective.layout, objective.layout.outputs);
         let columns = in_use(full, penalty, point);
         let size = Layout { features: columns.len(), ..full }.len();
@@ -46,14 +50,14 @@ impl Posterior {
         };
         let mut steps = Mat::zeros(0, 0);
         if size > 0 {
-            let ridge = penalty.with_anchors(&dependence.anchors).smooth_part();
+            let ridge = penalty.with_fixed_ridge(&dependence.anchors).smooth_part();
             let selected = (columns.len() < full.features).then(|| columns.clone());
             let gram = objective.gram(work, point, Request { weighting, columns: selected, ..Request::exact() })?;
-            let site = Site { penalty: &ridge, ..*site };
-            let factor = site.factor(&gram)?;
+            let linearisation = Linearisation { penalty: &ridge, ..*linearisation };
+            let factor = linearisation.factor(&gram)?;
             let mut inverse = factor.inverse(work)?;
             if inverse.error > LARGEST_ERROR {
-                inverse = site.mended(&gram, factor)?.inverse(work)?;
+                inverse = linearisation.mended(&gram, factor)?.inverse(work)?;
             }
             steps = inverse.to_matrix();
         }

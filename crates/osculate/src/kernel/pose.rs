@@ -121,7 +121,10 @@ impl KernelSettings {
         let problem = Problem::new(work, objective, penalty, self.options.control(DEFAULT_TOL))?;
         let mut search = AlphaSearch::new(&self.alpha);
         search.likely = learned.and_then(|learned| {
-            Some(LikelyAlpha { alpha: learned.penalty? / problem.objective.sums.weight, search_factor: learned.doubt })
+            Some(LikelyAlpha {
+                alpha: learned.penalty? / problem.objective.sums.weight,
+                search_factor: learned.search_factor,
+            })
         });
         Ok(PosedKernel { settings: self, work, prepared, learned, problem, search, map, kept })
     }

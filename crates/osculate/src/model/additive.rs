@@ -32,7 +32,8 @@ pub struct AdditiveTerm {
 pub(crate) struct Additive {
     pub terms: Vec<AdditiveTerm>,
     /// Those of each term.
-    pub tiles: Vec<Vec<usize>>,
+    #[serde(rename = "tiles")]
+    pub lookups: Vec<Vec<usize>>,
     /// A model of several outputs has none.
     pub uncertainty: Option<Uncertainty>,
     /// With several targets, the terms of each. `terms` then sums them up.
@@ -52,18 +53,19 @@ impl AdditiveTerm {
 pub(crate) struct Uncertainty {
     /// Independent of each other.
     pub roots: Vec<NodeCovariance>,
-    /// The standard deviation at each node that the roots leave out, which is independent between tiles.
+    /// The standard deviation at each node that the roots leave out, which is independent between lookup tables.
     #[serde(skip)]
-    pub loose: Vec<f64>,
+    pub diagonal_sd: Vec<f64>,
     /// The whole standard error at each node, about its term's mean.
     #[serde(skip)]
     pub errors: Vec<f64>,
 }
 
-/// A vector of length `rank` for each node of some tiles. The dot product of two is their covariance.
+/// A vector of length `rank` for each node of some lookup tables. The dot product of two is their covariance.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NodeCovariance {
-    pub tiles: Vec<usize>,
+    #[serde(rename = "tiles")]
+    pub lookups: Vec<usize>,
     pub rank: usize,
     #[serde(skip)]
     pub values: Vec<f64>,
@@ -95,26 +97,26 @@ impl Uncertainty {
     /// The variance of each row's score.
     pub fn variances(&self, grid: &Grid, features: &Features<'_>) -> Vec<f64> {
         let (mut variances, mut places) = (vec![0.0; features.rows], Places::default());
-        let (mut strands, mut sums) = (Vec::<Place>::new(), Vec::new());
+        let (mut index_streams, mut sums) = (Vec::<Place>::new(), Vec::new());
         for (first, variances) in (0..).step_by(BLOCK_ROWS).zip(variances.chunks_mut(BLOCK_ROWS)) {
             let rows = variances.len();
             grid.locate(&features.slice(first..first + rows), &mut places);
-            for tile in &grid.tiles {
+            for lookup in &grid.lookups {
                 sums.clear();
                 sums.resize(rows, 0.0);
-                grid.add_scores(tile, &places, &self.loose, 1, &mut sums);
+                grid.add_scores(lookup, &places, &self.diagonal_sd, 1, &mut sums);
                 variances.iter_mut().zip(&sums).for_each(|(variance, error)| *variance += error * error);
             }
-            for NodeCovariance { tiles, rank, values } in &self.roots {
-                strands.clear();
-                tiles.iter().map(|&tile| &grid.tiles[tile]).fold(0, |nodes, tile| {
-                    grid.strands(tile, &places, nodes, &mut strands);
-                    nodes + grid.span(tile).len()
+            for NodeCovariance { lookups, rank, values } in &self.roots {
+                index_streams.clear();
+                lookups.iter().map(|&lookup| &grid.lookups[lookup]).fold(0, |nodes, lookup| {
+                    grid.index_streams(lookup, &places, nodes, &mut index_streams);
+                    nodes + grid.span(lookup).len()
                 });
                 for (row, variance) in variances.iter_mut().enumerate() {
                     sums.clear();
                     sums.resize(*rank, 0.0);
-                    for place in strands[row..].iter().step_by(rows) {
+                    for place in index_streams[row..].iter().step_by(rows) {
                         let touched = values[place.node * rank..].chunks_exact(*rank).zip(place.weights);
                         touched
                             .filter(|node| node.1 != 0.0)
@@ -130,7 +132,7 @@ impl Uncertainty {
 
 impl Additive {
     /// Degrees of freedom add up, as those of a softmax do. A term's strength is the least that any target gave it.
-    pub(super) fn of_targets(by_target: Vec<Vec<AdditiveTerm>>, tiles: Vec<Vec<usize>>) -> Self {
+    pub(super) fn of_targets(by_target: Vec<Vec<AdditiveTerm>>, lookups: Vec<Vec<usize>>) -> Self {
         let summed = |at: usize| {
             let each = || by_target.iter().map(move |terms| &terms[at]);
             AdditiveTerm {
@@ -140,36 +142,36 @@ impl Additive {
                 importance: (each().map(|term| term.importance.powi(2)).sum::<f64>() / by_target.len() as f64).sqrt(),
             }
         };
-        Self { terms: (0..tiles.len()).map(summed).collect(), tiles, uncertainty: None, by_target }
+        Self { terms: (0..lookups.len()).map(summed).collect(), lookups, uncertainty: None, by_target }
     }
 
     pub(super) fn for_target(&self, index: usize) -> Self {
         let terms = self.by_target.get(index).unwrap_or(&self.terms).clone();
-        Self { terms, tiles: self.tiles.clone(), ..Self::default() }
+        Self { terms, lookups: self.lookups.clone(), ..Self::default() }
     }
 
     pub(super) fn write(&self, file: &mut Writer) {
         file.json("additive", self);
-        if let Some(Uncertainty { roots, loose, errors }) = &self.uncertainty {
+        if let Some(Uncertainty { roots, diagonal_sd, errors }) = &self.uncertainty {
             file.numbers("additive.roots", roots.iter().flat_map(|root| root.values.iter().copied()), None);
-            file.numbers("additive.loose", loose.iter().copied(), None);
+            file.numbers("additive.loose", diagonal_sd.iter().copied(), None);
             file.numbers("additive.errors", errors.iter().copied(), None);
         }
     }
 
     pub(super) fn read(file: &Reader<'_>, grid: &Grid) -> Result<Self> {
         let mut additive: Self = file.json("additive")?;
-        let are_tiles = |tiles: &Vec<usize>| tiles.iter().all(|&tile| tile < grid.tiles.len());
-        let mut is_sound = additive.tiles.len() == additive.terms.len()
-            && additive.tiles.iter().all(are_tiles)
+        let are_tiles = |lookups: &Vec<usize>| lookups.iter().all(|&lookup| lookup < grid.lookups.len());
+        let mut is_sound = additive.lookups.len() == additive.terms.len()
+            && additive.lookups.iter().all(are_tiles)
             && additive.by_target.iter().all(|terms| terms.len() == additive.terms.len());
-        if let Some(Uncertainty { roots, loose, errors }) = &mut additive.uncertainty {
-            (*loose, *errors) = (file.floats("additive.loose")?, file.floats("additive.errors")?);
-            is_sound &=
-                [loose.len(), errors.len()] == [grid.nodes(); 2] && roots.iter().all(|root| are_tiles(&root.tiles));
+        if let Some(Uncertainty { roots, diagonal_sd, errors }) = &mut additive.uncertainty {
+            (*diagonal_sd, *errors) = (file.floats("additive.loose")?, file.floats("additive.errors")?);
+            is_sound &= [diagonal_sd.len(), errors.len()] == [grid.nodes(); 2]
+                && roots.iter().all(|root| are_tiles(&root.lookups));
             let mut values = file.floats("additive.roots")?.into_iter();
-            for root in roots.iter_mut().filter(|root| are_tiles(&root.tiles)) {
-                let nodes: usize = root.tiles.iter().map(|&tile| grid.span(&grid.tiles[tile]).len()).sum();
+            for root in roots.iter_mut().filter(|root| are_tiles(&root.lookups)) {
+                let nodes: usize = root.lookups.iter().map(|&lookup| grid.span(&grid.lookups[lookup]).len()).sum();
                 root.values = values.by_ref().take(nodes.saturating_mul(root.rank)).collect();
                 is_sound &= root.rank > 0 && root.values.len() == nodes.saturating_mul(root.rank);
             }

@@ -109,12 +109,12 @@ impl Model {
         for (first, parts) in (0..).step_by(BLOCK_ROWS).zip(parts.chunks_mut(BLOCK_ROWS * width)) {
             let rows = parts.len() / width;
             grid.locate(&features.slice(first..first + rows), &mut places);
-            for (term, tiles) in additive.tiles.iter().enumerate() {
+            for (term, lookups) in additive.lookups.iter().enumerate() {
                 scores.clear();
                 scores.resize(rows * outputs, 0.0);
-                tiles
-                    .iter()
-                    .for_each(|&tile| grid.add_scores(&grid.tiles[tile], &places, coefficients, outputs, &mut scores));
+                lookups.iter().for_each(|&lookup| {
+                    grid.add_scores(&grid.lookups[lookup], &places, coefficients, outputs, &mut scores)
+                });
                 scores
                     .iter()
                     .enumerate()

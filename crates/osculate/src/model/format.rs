@@ -104,7 +104,7 @@ fn read_predictor(file: &Reader<'_>, encoder: &Encoder, count: usize) -> Result<
     Ok(match file.header.kind {
         ModelKind::Additive => {
             let grid: Grid = file.json("grid")?;
-            if grid.tiles.is_empty() || !grid.is_sound(encoder.encoding.widths()) {
+            if grid.lookups.is_empty() || !grid.is_sound(encoder.encoding.widths()) {
                 return Err(damaged("its nodes do not match its columns"));
             }
             Predictor::Additive { additive: Additive::read(file, &grid)?.into(), grid: grid.into() }

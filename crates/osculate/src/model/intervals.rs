@@ -231,10 +231,11 @@ impl Model {
                         true => exposure * spread(family, score, exposure),
                         false => spread(family, score + exposure.ln(), 1.0),
                     };
-                    let (doubt, least) = if family.has_log_link() { (mean * reach, 0.0) } else { (reach, f64::MIN) };
-                    // The doubt about the prediction widens the range about its middle, as variances add.
+                    let (mean_error, least) =
+                        if family.has_log_link() { (mean * reach, 0.0) } else { (reach, f64::MIN) };
+                    // The uncertainty about the prediction widens the range about its middle, as variances add.
                     let middle = 0.5 * unit * (range[0] + range[1]);
-                    let half = (0.5 * unit * (range[1] - range[0])).hypot(doubt);
+                    let half = (0.5 * unit * (range[1] - range[0])).hypot(mean_error);
                     [-half, half].map(|by| (mean + middle + by).max(least))
                 }
             }

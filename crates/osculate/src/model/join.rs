@@ -1,9 +1,9 @@
-//! Joins the additive models of several targets. Each has found its own pairs, so the grid of them all has every tile
+//! Joins the additive models of several targets. Each has found its own pairs, so the grid of them all has every lookup table
 //! of any, with zeros for the targets that lack it.
 
 use std::sync::Arc;
 
-use osculate_engine::design::{Axis, Grid, Tile};
+use osculate_engine::design::{Axis, Grid, LookupTable};
 use osculate_numerics::simd::vector::add_scaled;
 
 use super::additive::{Additive, AdditiveTerm};
@@ -12,7 +12,7 @@ use super::targets::side_by_side;
 use crate::encode::NamedTarget;
 use crate::{Error, Model, Result};
 
-/// The axes of a tile, among those of the joined grid.
+/// The axes of a lookup table, among those of the joined grid.
 type TileAxes = (Option<usize>, usize);
 
 /// One target's model.
@@ -25,8 +25,8 @@ struct Member<'m> {
 }
 
 impl Member<'_> {
-    fn axes_of(&self, tile: usize) -> TileAxes {
-        let Tile { outer, inner, .. } = self.grid.tiles[tile];
+    fn axes_of(&self, lookup: usize) -> TileAxes {
+        let LookupTable { outer, inner, .. } = self.grid.lookups[lookup];
         (outer.map(|outer| self.axes[outer]), self.axes[inner])
     }
 
@@ -52,11 +52,11 @@ impl Model {
             position_or_push(&mut names, term.name.as_str());
         }
 
-        // The intercept has the first tile and the last node.
-        let mut grid = Grid::new(axes, vec![Tile { outer: None, inner: members[0].axes_of(0).1, start: 0 }]);
+        // The intercept has the first lookup table and the last node.
+        let mut grid = Grid::new(axes, vec![LookupTable { outer: None, inner: members[0].axes_of(0).1, start: 0 }]);
         let mut values = vec![Vec::new(); members.len()];
-        let tiles = names.iter().map(|name| add_term(name, &members, &mut grid, &mut values)).collect();
-        grid.tiles[0].start = values[0].len();
+        let lookups = names.iter().map(|name| add_term(name, &members, &mut grid, &mut values)).collect();
+        grid.lookups[0].start = values[0].len();
         values.iter_mut().zip(models).for_each(|(values, model)| values.extend(model.intercepts()));
 
         let terms_of = |member: &Member<'_>| {
@@ -68,7 +68,7 @@ impl Model {
         let centres_of = |member: &Member<'_>| {
             names.iter().map(|name| member.term(name).map_or(0.0, |at| member.plan.centres[at])).collect()
         };
-        let additive = Additive::of_targets(members.iter().map(terms_of).collect(), tiles);
+        let additive = Additive::of_targets(members.iter().map(terms_of).collect(), lookups);
         let predictor = Predictor::Additive { grid: Arc::new(grid), additive: Arc::new(additive) };
         let mut plan = PredictionPlan::new(models[0].encoder().clone(), predictor, Vec::new());
         plan.centres = side_by_side(&members.iter().map(centres_of).collect::<Vec<_>>(), names.len()).into();
@@ -91,22 +91,22 @@ fn member<'m>(model: &'m Model, known: &mut Vec<Axis>) -> Result<Member<'m>> {
     Ok(Member { plan: &model.plan, grid, additive, axes })
 }
 
-/// Appends every member's tiles of a term to the grid, and their nodes to each member's values. Returns those tiles.
+/// Appends every member's lookup tables of a term to the grid, and their nodes to each member's values. Returns those lookup tables.
 fn add_term(name: &str, members: &[Member<'_>], grid: &mut Grid, values: &mut [Vec<f64>]) -> Vec<usize> {
-    let first = grid.tiles.len();
+    let first = grid.lookups.len();
     let mut known: Vec<TileAxes> = Vec::new();
     for (index, member) in members.iter().enumerate() {
-        for &own in member.term(name).iter().flat_map(|&term| &member.additive.tiles[term]) {
+        for &own in member.term(name).iter().flat_map(|&term| &member.additive.lookups[term]) {
             let (outer, inner) = member.axes_of(own);
             let at = first + position_or_push(&mut known, (outer, inner));
-            if at == grid.tiles.len() {
-                grid.tiles.push(Tile { outer, inner, start: values[0].len() });
-                let end = grid.span(&grid.tiles[at]).end;
+            if at == grid.lookups.len() {
+                grid.lookups.push(LookupTable { outer, inner, start: values[0].len() });
+                let end = grid.span(&grid.lookups[at]).end;
                 values.iter_mut().for_each(|values| values.resize(end, 0.0));
             }
-            let nodes = &member.plan.coefficients[member.grid.span(&member.grid.tiles[own])];
-            add_scaled(&mut values[index][grid.span(&grid.tiles[at])], 1.0, nodes);
+            let nodes = &member.plan.coefficients[member.grid.span(&member.grid.lookups[own])];
+            add_scaled(&mut values[index][grid.span(&grid.lookups[at])], 1.0, nodes);
         }
     }
-    (first..grid.tiles.len()).collect()
+    (first..grid.lookups.len()).collect()
 }

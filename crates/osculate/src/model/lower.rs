@@ -1,6 +1,6 @@
 //! The prediction plan as a graph, up to the scores.
 
-use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, Tile};
+use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, LookupTable};
 
 use super::{Model, PredictionPlan, Predictor};
 use crate::capabilities::Feature;
@@ -81,11 +81,11 @@ impl PredictionPlan {
                 let places = places(graph, features, grid)?;
                 let of_output = |output: usize| {
                     let weight = weight_of(output);
-                    let read = |tile: &Tile| match read_curve(graph, features, (grid, tile), &weight) {
+                    let read = |lookup: &LookupTable| match read_curve(graph, features, (grid, lookup), &weight) {
                         Some(curve) => vec![(1.0, curve)],
-                        None => read_tile(graph, (grid, tile), &places, &weight),
+                        None => read_tile(graph, (grid, lookup), &places, &weight),
                     };
-                    grid.term_tiles().flat_map(read).collect()
+                    grid.term_lookups().flat_map(read).collect()
                 };
                 (0..outputs).map(of_output).collect()
             }
@@ -131,10 +131,10 @@ fn linear(graph: &mut Graph, features: &Lowered, weight: &dyn Fn(usize) -> f64) 
 fn embedded(graph: &mut Graph, features: &Lowered, embedding: &Embedding) -> Result<(Vec<Id>, Vec<Id>)> {
     let (grid, width, mut picks) = (&embedding.grid, embedding.stride(), Vec::new());
     let places = places(graph, features, grid)?;
-    for tile in &grid.tiles {
-        let Place { code, nodes, weight, share } = &places[tile.inner];
+    for lookup in &grid.lookups {
+        let AxisPosition { code, nodes, weight, share } = &places[lookup.inner];
         // One more row, of zeros, stands for a level that has no node.
-        let rows = nodes.iter().map(|node| node.map_or(grid.nodes(), |node| tile.start + node) as f64);
+        let rows = nodes.iter().map(|node| node.map_or(grid.nodes(), |node| lookup.start + node) as f64);
         let row = graph.lookup(*code, rows.collect());
         match *share {
             Some(share) => picks.extend([(row, graph.line(1.0, -1.0, share)), (graph.line(1.0, 1.0, row), share)]),
@@ -182,7 +182,7 @@ fn machine(graph: &mut Graph, values: Vec<Id>, kernel: &KernelMap, weights: &[f6
 
 /// Where a row is along an axis.
 #[derive(Clone)]
-struct Place {
+struct AxisPosition {
     code: Id,
     /// The node at each code.
     nodes: Vec<Option<usize>>,
@@ -191,7 +191,7 @@ struct Place {
     share: Option<Id>,
 }
 
-impl Place {
+impl AxisPosition {
     fn single(graph: &mut Graph, weight: Id) -> Self {
         Self { code: graph.constant(0.0), nodes: vec![Some(0)], weight, share: None }
     }
@@ -211,16 +211,16 @@ impl Place {
     }
 }
 
-fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Place>> {
-    let (mut places, one) = (Vec::<Place>::new(), graph.constant(1.0));
+fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<AxisPosition>> {
+    let (mut places, one) = (Vec::<AxisPosition>::new(), graph.constant(1.0));
     for axis in &grid.axes {
         places.push(match axis {
-            Axis::Constant => Place::single(graph, one),
+            Axis::Constant => AxisPosition::single(graph, one),
             &Axis::Slope { feature, shift } => {
                 let weight = graph.with_constant(features.dense[feature], Binary::Subtract, shift);
-                Place::single(graph, weight)
+                AxisPosition::single(graph, weight)
             }
-            &Axis::Hats { feature, points, stretch, absent } => {
+            &Axis::LinearBSpline { feature, points, stretch, absent } => {
                 hats(graph, features.dense[feature], (points, stretch, absent))
             }
             Axis::Levels { features: own } => {
@@ -232,7 +232,7 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Plac
                 let (Some(entry), None) = (entries.next(), entries.next()) else {
                     return Err(Error::Model("an axis of levels that several terms share cannot be exported".into()));
                 };
-                Place {
+                AxisPosition {
                     code: entry.code,
                     nodes: entry.features.iter().map(node).collect(),
                     weight: entry.value,
@@ -241,14 +241,14 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Plac
             }
             Axis::Pooled { of, nodes, .. } => {
                 let nodes = places[*of].nodes.iter().map(|node| node.map(|node| nodes[node] as usize)).collect();
-                Place { nodes, ..places[*of] }
+                AxisPosition { nodes, ..places[*of] }
             }
         });
     }
     Ok(places)
 }
 
-fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64, bool)) -> Place {
+fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64, bool)) -> AxisPosition {
     let [zero, one, last, beyond] = [0, 1, points - 2, points - 1].map(|count| graph.constant(count as f64));
     let spot = graph.with_constant(position, Binary::Multiply, stretch);
     // That of a missing cell is negative, and must not become an index.
@@ -259,20 +259,27 @@ fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64,
     if absent {
         [code, share] = [(beyond, code), (one, share)].map(|(yes, no)| graph.choose((position, Below, zero), yes, no));
     }
-    Place { code, nodes: (0..points - 1 + usize::from(absent)).map(Some).collect(), weight: one, share: Some(share) }
+    AxisPosition {
+        code,
+        nodes: (0..points - 1 + usize::from(absent)).map(Some).collect(),
+        weight: one,
+        share: Some(share),
+    }
 }
 
 /// A table that has a node at each knot of a number is a curve in that number, which takes fewer steps.
 fn read_curve(
     graph: &mut Graph,
     features: &Lowered,
-    (grid, tile): (&Grid, &Tile),
+    (grid, lookup): (&Grid, &LookupTable),
     value: &dyn Fn(usize) -> f64,
 ) -> Option<Id> {
-    let (None, &Axis::Hats { feature, points, stretch: 1.0, absent }) = (tile.outer, &grid.axes[tile.inner]) else {
+    let (None, &Axis::LinearBSpline { feature, points, stretch: 1.0, absent }) =
+        (lookup.outer, &grid.axes[lookup.inner])
+    else {
         return None;
     };
-    let values: Vec<f64> = grid.span(tile).map(value).collect();
+    let values: Vec<f64> = grid.span(lookup).map(value).collect();
     let (position, filling) = match graph.nodes[features.dense[feature]] {
         Node::IfMissing { of, yes, no } => (no, Some((of, graph.as_constant(yes)?))),
         _ => (features.dense[feature], None),
@@ -290,16 +297,16 @@ fn read_curve(
 
 fn read_tile(
     graph: &mut Graph,
-    (grid, tile): (&Grid, &Tile),
-    places: &[Place],
+    (grid, lookup): (&Grid, &LookupTable),
+    places: &[AxisPosition],
     value: &dyn Fn(usize) -> f64,
 ) -> Vec<Part> {
-    let (one, width) = (graph.constant(1.0), grid.axes[tile.inner].nodes());
-    let (outer, inner) = match tile.outer {
+    let (one, width) = (graph.constant(1.0), grid.axes[lookup.inner].nodes());
+    let (outer, inner) = match lookup.outer {
         Some(outer) => {
-            (places[outer].compact(graph, grid.axes[outer].nodes()), places[tile.inner].compact(graph, width))
+            (places[outer].compact(graph, grid.axes[outer].nodes()), places[lookup.inner].compact(graph, width))
         }
-        None => (Place::single(graph, one), places[tile.inner].clone()),
+        None => (AxisPosition::single(graph, one), places[lookup.inner].clone()),
     };
     let (code, mut parts) = (graph.sum(0.0, [(inner.nodes.len() as f64, outer.code), (1.0, inner.code)]), Vec::new());
     for ((tall, rows), (wide, columns)) in
@@ -307,7 +314,7 @@ fn read_tile(
     {
         let entry = |row: Option<usize>, column: Option<usize>| {
             let corner = |(down, sign): (usize, f64), (across, other): (usize, f64)| {
-                Some(sign * other * value(tile.start + (row? + down) * width + column? + across))
+                Some(sign * other * value(lookup.start + (row? + down) * width + column? + across))
             };
             rows.iter()
                 .flat_map(|&down| columns.iter().filter_map(move |&across| corner(down, across)))

@@ -41,13 +41,13 @@ impl Model {
         encoding.names().for_each(|name| _ = name.feature.map(|feature| labels[feature] = (name.column, name.level)));
         let described: Vec<ShapeAxis> =
             grid.axes.iter().map(|axis| describe(encoding, &labels, &grid.axes, axis)).collect();
-        for (index, (term, tiles)) in additive.terms.iter().zip(&additive.tiles).enumerate() {
+        for (index, (term, lookups)) in additive.terms.iter().zip(&additive.lookups).enumerate() {
             let centres = self.plan.centres.get(index * outputs..(index + 1) * outputs).filter(|_| term.strength > 0.0);
-            for tile in tiles.iter().map(|&tile| &grid.tiles[tile]) {
-                let (span, axes) = (grid.span(tile), tile.outer.into_iter().chain([tile.inner]));
+            for lookup in lookups.iter().map(|&lookup| &grid.lookups[lookup]) {
+                let (span, axes) = (grid.span(lookup), lookup.outer.into_iter().chain([lookup.inner]));
                 let is_slope = axes.clone().any(|axis| matches!(grid.axes[axis], Axis::Slope { .. }));
                 let centre = |at: usize| {
-                    centres.filter(|_| !is_slope && tiles.len() == 1).map_or(0.0, |centres| centres[at % outputs])
+                    centres.filter(|_| !is_slope && lookups.len() == 1).map_or(0.0, |centres| centres[at % outputs])
                 };
                 shapes.push(Shape {
                     name: term.name.clone(),
@@ -72,7 +72,7 @@ fn describe(encoding: &Encoding, labels: &[(String, Option<String>)], axes: &[Ax
             let (name, level) = &labels[*feature];
             of_levels(name, vec![level.clone().unwrap_or("per unit".into())])
         }
-        &Axis::Hats { feature, points, stretch, absent } => {
+        &Axis::LinearBSpline { feature, points, stretch, absent } => {
             let position = encoding
                 .inputs
                 .iter()

@@ -1,6 +1,6 @@
 //! The constraint |w| <= radius, by a search for the ridge that is its Lagrange multiplier.
 
-use osculate_engine::newton::{Ending, Newton};
+use osculate_engine::newton::{Newton, Termination};
 use osculate_engine::penalty::Penalty;
 use osculate_numerics::simd::vector::{dot, scale};
 
@@ -11,11 +11,11 @@ pub(super) fn project(weights: &mut [f64], radius: f64) {
     scale(weights, if norm > radius { radius / norm } else { 1.0 });
 }
 
-pub(super) fn solve(newton: &mut Newton<'_, '_>, penalty: &Penalty, radius: Option<f64>) -> Result<Ending> {
+pub(super) fn solve(newton: &mut Newton<'_, '_>, penalty: &Penalty, radius: Option<f64>) -> Result<Termination> {
     let features = penalty.layout().features;
     let norm = |newton: &Newton<'_, '_>| dot(&newton.point.coefficients[..features], &newton.point.coefficients).sqrt();
-    let mut ending = newton.solve(penalty)?;
-    let Some(radius) = radius.filter(|&radius| norm(newton) > radius) else { return Ok(ending) };
+    let mut termination = newton.solve(penalty)?;
+    let Some(radius) = radius.filter(|&radius| norm(newton) > radius) else { return Ok(termination) };
     // 1 / |w| is nearly linear in the multiplier (More and Sorensen), so secants converge fast.
     let excess = |newton: &Newton<'_, '_>| radius / norm(newton) - 1.0;
     let (mut low, mut high, mut last) = (0.0, f64::INFINITY, (0.0, excess(newton)));
@@ -24,7 +24,7 @@ pub(super) fn solve(newton: &mut Newton<'_, '_>, penalty: &Penalty, radius: Opti
     newton.control.tol = tol.min(1e-12);
     for _ in 0..100 {
         newton.control.max_steps = newton.history.len() + budget;
-        ending = newton.solve(&penalty.with_anchors(&vec![multiplier; features]))?;
+        termination = newton.solve(&penalty.with_fixed_ridge(&vec![multiplier; features]))?;
         let now = excess(newton);
         *(if now < 0.0 { &mut low } else { &mut high }) = multiplier;
         if now.abs() < 1e-10 || high - low < 1e-12 * low {
@@ -37,10 +37,10 @@ pub(super) fn solve(newton: &mut Newton<'_, '_>, penalty: &Penalty, radius: Opti
     }
     (newton.control.max_steps, newton.control.tol) = (budget, tol);
     // Weak duality: the multiplier times what the constraint has to spare adds to the gap.
-    ending.gap += last.0.max(multiplier) * (radius * radius - norm(newton).powi(2)).abs();
-    ending.certified = false;
+    termination.gap += last.0.max(multiplier) * (radius * radius - norm(newton).powi(2)).abs();
+    termination.certified = false;
     let mut coefficients = newton.point.coefficients.clone();
     project(&mut coefficients[..features], radius);
     newton.move_to(coefficients, penalty)?;
-    Ok(ending)
+    Ok(termination)
 }

@@ -184,16 +184,20 @@ fn bounded_minimum(work: &Work<'_>, matrix: &Lower, pull: &[f64], upper: f64) ->
             break;
         }
         let step = solved(&factor, free.iter().map(|&index| downhill[index]).collect());
-        let room = |(&index, &change): (&usize, &f64)| {
-            let wall = if change > 0.0 { upper } else { 0.0 };
-            (index > 0 && change != 0.0).then(|| ((wall - at[index]) / change, index, wall))
+        let step_to_bound = |(&index, &change): (&usize, &f64)| {
+            let bound = if change > 0.0 { upper } else { 0.0 };
+            (index > 0 && change != 0.0).then(|| ((bound - at[index]) / change, index, bound))
         };
-        let blocked =
-            free.iter().zip(&step).filter_map(room).filter(|wall| wall.0 < 1.0).min_by(|a, b| a.0.total_cmp(&b.0));
-        free.iter().zip(&step).for_each(|(&index, change)| at[index] += blocked.map_or(1.0, |wall| wall.0) * change);
+        let blocked = free
+            .iter()
+            .zip(&step)
+            .filter_map(step_to_bound)
+            .filter(|bound| bound.0 < 1.0)
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        free.iter().zip(&step).for_each(|(&index, change)| at[index] += blocked.map_or(1.0, |bound| bound.0) * change);
         at[1..].iter_mut().for_each(|slope| *slope = slope.max(0.0).min(upper));
-        if let Some((_, index, wall)) = blocked {
-            (at[index], is_held[index]) = (wall, true);
+        if let Some((_, index, bound)) = blocked {
+            (at[index], is_held[index]) = (bound, true);
             continue;
         }
         let downhill = descent(&at);

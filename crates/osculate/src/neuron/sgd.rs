@@ -1,8 +1,8 @@
 //! The paper's Algorithms 1 and 3: projected mini-batch SGD on the surrogate, from zero.
 
 use osculate_engine::design::{Layout, Rows};
-use osculate_engine::loss::{Family, Terms};
-use osculate_engine::newton::{Ending, Found, Newton, allowed_gap};
+use osculate_engine::loss::{Derivatives, Family};
+use osculate_engine::newton::{Found, Newton, Termination, allowed_gap};
 use osculate_engine::penalty::Penalty;
 use osculate_engine::solve::Problem;
 use osculate_numerics::StepValues;
@@ -60,7 +60,7 @@ impl Stepper<'_> {
     pub fn step(&self, work: &Work<'_>, mut batch: Rows<'_>, coefficients: &mut [f64]) -> Result<()> {
         let count = batch.len();
         batch.weights.to_mut().resize(count, 1.0);
-        let (mut scores, mut terms, mut gradient) = (Vec::new(), Terms::default(), vec![0.0; coefficients.len()]);
+        let (mut scores, mut terms, mut gradient) = (Vec::new(), Derivatives::default(), vec![0.0; coefficients.len()]);
         batch.scores(coefficients, 1, &mut scores);
         self.family.terms(&batch.targets, &scores, &mut terms);
         batch.weigh(&mut terms.slope);
@@ -93,7 +93,7 @@ pub(super) fn solve(
         (*settings.batch_size.get_or_insert(((BATCH_ROWS * trace / largest) as usize).max(256))).min(rows.len());
     let ridge = (0..layout.features).map(|feature| problem.penalty.weights_of(feature).0).fold(0.0, f64::max);
     let rate = *settings.learning_rate.get_or_insert((largest + ridge + 2.0 * trace / batch_size as f64).recip());
-    let penalty = problem.penalty.with_anchors(&[]);
+    let penalty = problem.penalty.with_fixed_ridge(&[]);
     let stepper = Stepper { family: objective.family, penalty: &penalty, radius: settings.radius, rate };
 
     let (mut iterate, mut order, mut history) =
@@ -127,7 +127,10 @@ pub(super) fn solve(
         gap = gap.min(dot(slopes, &point.coefficients) + radius * dot(slopes, slopes).sqrt() + intercept).max(0.0);
     }
     let converged = gap <= allowed_gap(problem.control.tol, problem.control.null, &point).max(point.noise);
-    let ending =
-        Ending { status: if converged { Status::Converged } else { Status::MaxIter }, gap, ..Ending::default() };
-    Ok(Solution::new(work, problem, report, Found { point, ending, history }))
+    let termination = Termination {
+        status: if converged { Status::Converged } else { Status::MaxIter },
+        gap,
+        ..Termination::default()
+    };
+    Ok(Solution::new(work, problem, report, Found { point, termination, history }))
 }

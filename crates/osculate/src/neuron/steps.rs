@@ -144,7 +144,7 @@ impl NeuronSettings {
                 if self.learns_activation() {
                     Labels { clip: UNCLIPPED, ..found }
                 } else {
-                    Labels { wild: UNCLIPPED, ..found }
+                    Labels { outlier: UNCLIPPED, ..found }
                 }
             }
         })
@@ -187,13 +187,13 @@ impl<'a> Posed<'a> for PosedNeuron<'a, '_> {
         let (mut solution, refined) = settings.minimise(work, &mut self.solved, *labels, start, report)?;
         if let Some(collinearity) = collinearity {
             let mut newton = problem.newton(work, None)?;
-            let mut ending = Default::default();
+            let mut termination = Default::default();
             newton.move_to(solution.coefficients, &problem.penalty)?;
-            solution.report.notes.push(collinearity.settle(&mut newton, &mut ending)?);
+            solution.report.notes.push(collinearity.settle(&mut newton, &mut termination)?);
             solution.coefficients = newton.point.coefficients;
-            solution.report.gap += if settings.learns_activation() { 0.0 } else { ending.gap };
+            solution.report.gap += if settings.learns_activation() { 0.0 } else { termination.gap };
         }
-        let level = labels.clip.min(labels.wild);
+        let level = labels.clip.min(labels.outlier);
         let diagnostics = diagnostics::diagnose(work, &self.solved.objective, &solution.coefficients, level, refined)?;
         solution.report.warnings.extend(diagnostics.warning().map(Into::into));
         solution.report.diagnostics = Some(diagnostics);

@@ -24,9 +24,9 @@ impl NeuronSettings {
             sgd::solve(work, problem, self, report)?
         } else {
             let mut newton = problem.newton(work, start)?;
-            let ending = ball::solve(&mut newton, &problem.penalty, self.radius)?;
+            let termination = ball::solve(&mut newton, &problem.penalty, self.radius)?;
             report.newton_steps = newton.history.len();
-            Solution::new(work, problem, report, newton.into_found(ending))
+            Solution::new(work, problem, report, newton.into_found(termination))
         };
         let refined = self.refine && self.refine(work, problem, clip, &mut solution.coefficients)?;
         Ok((solution, refined))

@@ -19,7 +19,7 @@ impl Pointwise for Binomial {
 }
 
 impl RowLoss for Binomial {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
     }
 
@@ -49,7 +49,7 @@ impl RowLoss for Binomial {
         Some(0.25)
     }
 
-    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Terms) -> f64 {
+    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Derivatives) -> f64 {
         scores[0] = sigmoid(scores[0]) - target;
         0.0
     }

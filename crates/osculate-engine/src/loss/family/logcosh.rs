@@ -30,7 +30,7 @@ impl Pointwise for LogCosh {
 }
 
 impl RowLoss for LogCosh {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
     }
 
@@ -58,7 +58,7 @@ impl RowLoss for LogCosh {
         Some(1.0)
     }
 
-    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Terms) -> f64 {
+    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Derivatives) -> f64 {
         scores[0] = self.scale * ((scores[0] - target) / self.scale).tanh();
         0.0
     }

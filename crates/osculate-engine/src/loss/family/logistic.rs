@@ -21,7 +21,7 @@ impl Pointwise for Logistic {
 }
 
 impl RowLoss for Logistic {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
     }
 
@@ -49,7 +49,7 @@ impl RowLoss for Logistic {
         Some(0.25)
     }
 
-    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Terms) -> f64 {
+    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Derivatives) -> f64 {
         let sign = 1.0 - 2.0 * target;
         scores[0] = sign * sigmoid(sign * scores[0]);
         0.0

@@ -74,7 +74,7 @@ impl Pointwise for Lanes {
 }
 
 impl RowLoss for NegativeBinomial {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         let loss = Lanes(self.theta, self.theta.ln());
         vectorised!(simd => fill_pointwise(simd, &loss, targets, scores, terms));
     }
@@ -125,12 +125,12 @@ impl RowLoss for NegativeBinomial {
         Noise::Count { extra: self.theta.recip() }
     }
 
-    fn shaped(&self) -> Option<&dyn Shaped> {
+    fn nuisance(&self) -> Option<&dyn NuisanceParameters> {
         self.estimated.then_some(self)
     }
 }
 
-impl Shaped for NegativeBinomial {
+impl NuisanceParameters for NegativeBinomial {
     fn parameters(&self) -> Vec<f64> {
         vec![self.theta.ln()]
     }
@@ -140,7 +140,7 @@ impl Shaped for NegativeBinomial {
         THETA_RANGE.contains(&theta).then_some(Family::NegativeBinomial { theta, estimated: true })
     }
 
-    fn differentiate_shape(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<ShapeRow>) {
+    fn differentiate_parameters(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<NuisanceRow>) {
         let (theta, mut known) = (self.theta, [None; COMMON_COUNTS]);
         rows.extend(targets.iter().zip(scores).map(|(&count, score)| {
             let least = match known.get_mut(count as usize).filter(|_| count as usize as f64 == count) {
@@ -155,11 +155,11 @@ impl Shaped for NegativeBinomial {
             let slope = theta * (excess - logarithm + least[1]);
             let curvature = slope + theta * theta * (least[2] - excess * excess / total);
             let partial = Partial { index: 0, slope, curvature, cross: -theta * excess * mean * share };
-            ShapeRow { partials: [partial, Partial::default()], between: 0.0, saturated: least[0] }
+            NuisanceRow { partials: [partial, Partial::default()], between: 0.0, saturated: least[0] }
         }));
     }
 
-    fn shape_concordance(&self) -> Option<f64> {
+    fn parameter_concordance(&self) -> Option<f64> {
         None
     }
 

@@ -100,7 +100,7 @@ fn side<S: Simd>(x: S::f64s) -> [S::f64s; 4] {
 
 /// Takes each row's thresholds from `slope` and `curvature`, and its narrowness from `value`.
 #[inline(always)]
-fn fill_with<S: Simd>(simd: S, scores: &[f64], terms: &mut Terms) {
+fn fill_with<S: Simd>(simd: S, scores: &[f64], terms: &mut Derivatives) {
     for start in (0..scores.len()).step_by(S::f64s::LEN) {
         let score = load_padded(simd, &scores[start..], 0.0);
         let low = side::<S>(load_padded(simd, &terms.slope[start..], 0.0) - score);
@@ -129,7 +129,7 @@ impl Ordinal {
 }
 
 impl RowLoss for Ordinal {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         let narrownesses = self.narrownesses();
         for (row, &class) in targets.iter().enumerate() {
             (terms.slope[row], terms.curvature[row]) = self.thresholds.around(class as usize);
@@ -170,13 +170,13 @@ impl RowLoss for Ordinal {
         f64::from(target as usize == self.thresholds.count) - f64::from(target == 0.0)
     }
 
-    fn shaped(&self) -> Option<&dyn Shaped> {
+    fn nuisance(&self) -> Option<&dyn NuisanceParameters> {
         (self.thresholds.count > 1).then_some(self)
     }
 }
 
 /// The intercept does the work of the first threshold, which therefore stays where it is.
-impl Shaped for Ordinal {
+impl NuisanceParameters for Ordinal {
     fn parameters(&self) -> Vec<f64> {
         self.thresholds.as_slice()[1..].to_vec()
     }
@@ -185,7 +185,7 @@ impl Shaped for Ordinal {
         Some(Family::Ordinal { thresholds: [&self.thresholds.values[..1], parameters].concat().try_into().ok()? })
     }
 
-    fn differentiate_shape(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<ShapeRow>) {
+    fn differentiate_parameters(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<NuisanceRow>) {
         let (narrownesses, count) = (self.narrownesses(), self.thresholds.count);
         let mut chances = vec![[0.0; 2]; targets.len()];
         for ((chances, &class), score) in chances.iter_mut().zip(targets).zip(scores) {
@@ -201,12 +201,12 @@ impl Shaped for Ordinal {
                 Partial { index: threshold.clamp(1, count - 1) - 1, slope, curvature, cross: -free * own }
             };
             let partials = [partial(class.wrapping_sub(1), below, 1.0), partial(class, above, -1.0)];
-            ShapeRow { partials, between: -stiffness * f64::from((2..count).contains(&class)), saturated: 0.0 }
+            NuisanceRow { partials, between: -stiffness * f64::from((2..count).contains(&class)), saturated: 0.0 }
         }));
     }
 
     /// The narrowness of a class of width d loses curvature at a rate of coth(d / 2) at most, and both its ends move.
-    fn shape_concordance(&self) -> Option<f64> {
+    fn parameter_concordance(&self) -> Option<f64> {
         let narrowest = self.thresholds.as_slice().windows(2).map(|ends| ends[1] - ends[0]).fold(BEYOND, f64::min);
         Some(2.0 / (0.5 * narrowest).tanh())
     }

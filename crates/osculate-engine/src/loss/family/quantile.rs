@@ -27,7 +27,7 @@ impl Pointwise for Lanes<'_> {
 }
 
 impl RowLoss for Quantile {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         if self.smoothing > 0.0 {
             let loss = Lanes(self, [-self.quantile.ln(), -(-self.quantile).ln_1p()]);
             return vectorised!(simd => fill_pointwise(simd, &loss, targets, scores, terms));

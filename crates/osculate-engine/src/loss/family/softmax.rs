@@ -10,7 +10,7 @@ pub(super) struct Softmax {
 }
 
 #[inline(always)]
-fn fill_with<S: Simd>(simd: S, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+fn fill_with<S: Simd>(simd: S, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
     let rows = targets.len();
     let zero = S::f64s::splat(simd, 0.0);
     for start in (0..rows).step_by(S::f64s::LEN) {
@@ -43,7 +43,7 @@ fn fill_with<S: Simd>(simd: S, targets: &[f64], scores: &[f64], terms: &mut Term
 }
 
 impl RowLoss for Softmax {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         vectorised!(simd => fill_with(simd, targets, scores, terms));
     }
 
@@ -71,7 +71,7 @@ impl RowLoss for Softmax {
         Some(0.5)
     }
 
-    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Terms) -> f64 {
+    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Derivatives) -> f64 {
         let top = scores.iter().copied().fold(f64::MIN, f64::max);
         scores.iter_mut().for_each(|score| *score = (*score - top).exp());
         let share = scores.iter().sum::<f64>().recip();
@@ -81,7 +81,7 @@ impl RowLoss for Softmax {
     }
 
     /// Moves probability to the true class of rows that give it next to none.
-    fn damp(&self, targets: &[f64], damping: f64, terms: &mut Terms) {
+    fn damp(&self, targets: &[f64], damping: f64, terms: &mut Derivatives) {
         let rows = targets.len();
         for (row, &target) in targets.iter().enumerate() {
             let (own, floor) = (target as usize * rows + row, damping / (2.0 * terms.value[row]).max(4.0));

@@ -15,7 +15,7 @@ impl Pointwise for Squared {
 }
 
 impl RowLoss for Squared {
-    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Terms) {
+    fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         vectorised!(simd => fill_pointwise(simd, self, targets, scores, terms));
     }
 
@@ -43,7 +43,7 @@ impl RowLoss for Squared {
         Some(1.0)
     }
 
-    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Terms) -> f64 {
+    fn differentiate(&self, target: f64, scores: &mut [f64], _: &mut Derivatives) -> f64 {
         scores[0] -= target;
         0.0
     }

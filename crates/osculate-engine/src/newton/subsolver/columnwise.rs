@@ -9,11 +9,11 @@ use osculate_numerics::simd::vector::{dot, sum};
 use super::{Approach, Subsolver, steps_allowed};
 use crate::Result;
 use crate::design::{Features, Rows};
-use crate::loss::{Family, Terms};
+use crate::loss::{Derivatives, Family};
 use crate::newton::cold_start::L1_RATIO;
 use crate::newton::coordinate::{Columns, Coordinate, minimise_by_columns};
 use crate::newton::proximal::ACCURACY;
-use crate::newton::{Newton, Stride, Trial, backtrack};
+use crate::newton::{Newton, StepInfo, Trial, backtrack};
 use crate::objective::{FEW_ROWS, Kind};
 use crate::penalty::Penalty;
 
@@ -31,7 +31,7 @@ struct Columnwise {
     rows: Rows<'static>,
     family: Family,
     scores: Vec<f64>,
-    terms: Terms,
+    terms: Derivatives,
     _memory: Reserved,
 }
 
@@ -49,7 +49,7 @@ impl Columnwise {
             [&rows.targets, &rows.weights, &rows.offsets].map(|side| side.to_vec().into());
         let (columns, features) = (rows.features.transposed(), Features { rows: rows.len(), ..Features::default() });
         let rows = Rows { features, targets, weights, offsets, ..Rows::default() };
-        Ok(Some(Self { columns, rows, family, scores: Vec::new(), terms: Terms::default(), _memory }))
+        Ok(Some(Self { columns, rows, family, scores: Vec::new(), terms: Derivatives::default(), _memory }))
     }
 
     /// Adds what these amounts of some features, or of the intercept after them, do to the scores.
@@ -114,7 +114,7 @@ impl Subsolver<'_> for ByColumns {
             let (before, first) = (newton.point.value, newton.minimise_on(&mut data, &set, is_complete)?);
             let is_stuck = newton.progress.at_target && newton.point.value == before;
             newton.renew_gradient(&data);
-            newton.record(Stride { decrement: first.max(0.0).sqrt(), iterations: 1, ..Stride::default() })?;
+            newton.record(StepInfo { decrement: first.max(0.0).sqrt(), iterations: 1, ..StepInfo::default() })?;
             newton.work.show(&newton.point.coefficients);
             is_solved = newton.progress.at_target && newton.progress.estimate <= newton.goal().max(newton.point.noise);
             if is_stuck {

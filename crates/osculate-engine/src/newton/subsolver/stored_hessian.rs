@@ -2,7 +2,7 @@
 
 use super::{Approach, Subsolver};
 use crate::Result;
-use crate::newton::{Newton, Stride};
+use crate::newton::{Newton, StepInfo};
 use crate::penalty::Penalty;
 use crate::precondition::{Preconditioner, SparseHessian};
 
@@ -19,7 +19,7 @@ pub(in crate::newton) fn solve(newton: &Newton<'_, '_>, vector: &[f64], floor: f
     if newton.control.preconditioner != Preconditioner::Auto {
         return Ok(None);
     }
-    let hessian = SparseHessian::measure(&newton.site(), newton.damping)?;
+    let hessian = SparseHessian::measure(&newton.linearisation(), newton.damping)?;
     hessian.map(|hessian| hessian.solve(newton.work, vector, MARGIN * floor)).transpose()
 }
 
@@ -43,7 +43,7 @@ impl Subsolver<'_> for StoredHessian {
         newton.advance(point);
         newton.progress.estimate = 0.0;
         newton.progress.at_target = true;
-        newton.record(Stride { decrement: (2.0 * gain).sqrt(), iterations: 1, ..Stride::default() })?;
+        newton.record(StepInfo { decrement: (2.0 * gain).sqrt(), iterations: 1, ..StepInfo::default() })?;
         Ok(Approach::Near)
     }
 }

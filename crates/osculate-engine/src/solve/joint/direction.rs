@@ -4,10 +4,10 @@ use faer::{Col, ColRef, Mat};
 use osculate_numerics::simd::vector::{add_scaled, dot, largest_magnitude, scale};
 use osculate_numerics::work::Work;
 
-use super::{Joint, Place};
+use super::{Iterate, Joint};
 use crate::newton::{Accuracy, Certifier, Newton, ParameterStep};
 use crate::objective::{ByRows, Kind, Objective, Request};
-use crate::precondition::{BRIEF, Border, Cholesky, Cost, InverseRoot, Site};
+use crate::precondition::{BRIEF, Border, Cholesky, Cost, InverseRoot, Linearisation};
 use crate::solve::Problem;
 use crate::{Error, Result};
 
@@ -78,7 +78,7 @@ pub(super) struct Direction {
 
 impl Direction {
     /// `own` is the step that the coefficients would take alone.
-    fn new(here: &Place<'_>, mut own: Vec<f64>, border: &Border) -> Result<Self> {
+    fn new(here: &Iterate<'_>, mut own: Vec<f64>, border: &Border) -> Result<Self> {
         let of_coefficients = -dot(&own, &here.point.gradient);
         let slopes =
             ColRef::from_slice(&here.shape.slopes) + here.shape.cross_matrix().transpose() * ColRef::from_slice(&own);
@@ -101,7 +101,7 @@ impl Direction {
 }
 
 impl<'p, 'w> Joint<'p, '_, 'w> {
-    pub(super) fn direction(&mut self, here: &Place<'_>) -> Result<Direction> {
+    pub(super) fn direction(&mut self, here: &Iterate<'_>) -> Result<Direction> {
         match self.inverse {
             Inverse::Whole { .. } => self.direction_by_root(here),
             Inverse::Iterative => {
@@ -118,8 +118,8 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
 
     /// Gives a direction that promises next to nothing its bound, if the loss is convex in its parameters too. A bound
     /// by duality is kept only if it is below `wanted`.
-    pub(super) fn prove(&mut self, here: &Place<'_>, direction: &mut Direction, wanted: f64) -> Result<()> {
-        let Some(concordance) = here.objective.family.with(|loss| loss.shaped()?.shape_concordance()) else {
+    pub(super) fn prove(&mut self, here: &Iterate<'_>, direction: &mut Direction, wanted: f64) -> Result<()> {
+        let Some(concordance) = here.objective.family.with(|loss| loss.nuisance()?.parameter_concordance()) else {
             return Ok(());
         };
         match &mut self.inverse {
@@ -135,7 +135,7 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
                 let vector = pull.iter().map(|slope| -slope).collect();
                 let step =
                     self.solver_at(here)?.solve_systems(vec![vector], Accuracy::Gap(OF_BOUND * wanted))?.concat();
-                let certifier = Certifier { site: self.site(here), step: &step };
+                let certifier = Certifier { linearisation: self.linearisation(here), step: &step };
                 let bound =
                     certifier.by_own_step(Some(ParameterStep { shape: &here.shape, moves, concordance }), wanted)?;
                 direction.bound = bound.filter(|&bound| bound <= wanted);
@@ -145,14 +145,19 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
         Ok(())
     }
 
-    fn site<'s>(&self, here: &'s Place<'_>) -> Site<'s, 'w>
+    fn linearisation<'s>(&self, here: &'s Iterate<'_>) -> Linearisation<'s, 'w>
     where
         'p: 's,
     {
-        Site { work: self.work, objective: &here.objective, point: &here.point, penalty: &self.problem.penalty }
+        Linearisation {
+            work: self.work,
+            objective: &here.objective,
+            point: &here.point,
+            penalty: &self.problem.penalty,
+        }
     }
 
-    fn solver_at<'s>(&self, here: &'s Place<'_>) -> Result<Newton<'s, 'w>>
+    fn solver_at<'s>(&self, here: &'s Iterate<'_>) -> Result<Newton<'s, 'w>>
     where
         'p: 's,
     {
@@ -163,7 +168,7 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
     }
 
     /// The step that the coefficients would take alone, and the border.
-    pub(super) fn solve_iteratively(&self, here: &Place<'_>) -> Result<(Vec<f64>, Border)> {
+    pub(super) fn solve_iteratively(&self, here: &Iterate<'_>) -> Result<(Vec<f64>, Border)> {
         let cross = here.shape.cross_matrix();
         let mut vectors: Vec<Vec<f64>> = cross.col_iter().map(|column| column.iter().copied().collect()).collect();
         vectors.push(here.point.gradient.iter().map(|slope| -slope).collect());
@@ -172,13 +177,15 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
         Ok((solved.swap_remove(cross.ncols()), Border::new(self.work, responses.as_ref(), &here.shape)?))
     }
 
-    fn direction_by_root(&mut self, here: &Place<'_>) -> Result<Direction> {
-        let (work, Place { objective, point, shape }) = (self.work, here);
+    fn direction_by_root(&mut self, here: &Iterate<'_>) -> Result<Direction> {
+        let (work, Iterate { objective, point, shape }) = (self.work, here);
         let (root, drift) = match std::mem::replace(&mut self.inverse, Inverse::Iterative) {
             Inverse::Whole { root: Some(root), drift } if drift < MOST_DRIFT && objective.sums.rows > MANY_ROWS => {
                 (root, drift)
             }
-            _ => (self.site(here).factor(&objective.gram(work, point, Request::exact())?)?.inverse(work)?, 0.0),
+            _ => {
+                (self.linearisation(here).factor(&objective.gram(work, point, Request::exact())?)?.inverse(work)?, 0.0)
+            }
         };
         let steps = root.as_matrix();
         let own = steps * (steps.transpose() * ColRef::from_slice(&point.gradient));
@@ -191,7 +198,7 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
         }
         let can_prove = drift == 0.0 && border.is_definite && root.is_sound() && self.problem.control.certify;
         if let Some(concordance) =
-            objective.family.with(|loss| loss.shaped()?.shape_concordance()).filter(|_| can_prove)
+            objective.family.with(|loss| loss.nuisance()?.parameter_concordance()).filter(|_| can_prove)
         {
             direction.bound =
                 self.bound(here, &border.beside(steps), direction.squared_decrement.sqrt(), concordance)?;
@@ -201,7 +208,7 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
     }
 
     /// A proven gap, from self-concordance. docs/certificate.md has the derivation.
-    fn bound(&self, here: &Place<'_>, steps: &Mat<f64>, decrement: f64, concordance: f64) -> Result<Option<f64>> {
+    fn bound(&self, here: &Iterate<'_>, steps: &Mat<f64>, decrement: f64, concordance: f64) -> Result<Option<f64>> {
         let (layout, rounding) = (here.objective.layout, here.objective.rounding(self.work, &here.point)?);
         // The furthest that each unknown moves in a unit step.
         let moves: Vec<f64> = steps.row_iter().map(|row| row.norm_l2()).collect();
@@ -215,7 +222,7 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
     }
 
     /// The intercept and the present coefficients, as steps that are orthonormal under the Hessian.
-    fn scale_and_intercept(&self, Place { objective, point, .. }: &Place<'_>) -> Result<Mat<f64>> {
+    fn scale_and_intercept(&self, Iterate { objective, point, .. }: &Iterate<'_>) -> Result<Mat<f64>> {
         let (layout, mut found) = (objective.layout, Vec::<(Vec<f64>, Vec<f64>)>::new());
         let intercept: Vec<f64> = (0..layout.len()).map(|index| f64::from(index == layout.features)).collect();
         let mut weights = point.coefficients.clone();

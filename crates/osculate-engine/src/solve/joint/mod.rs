@@ -8,9 +8,9 @@ use osculate_numerics::simd::vector::{add_scaled, largest_magnitude};
 use osculate_numerics::work::Work;
 
 use super::{Found, Problem};
-use crate::newton::{Control, Ending, Newton, State, Trial, allowed_gap, backtrack};
+use crate::newton::{Control, Newton, State, Termination, Trial, allowed_gap, backtrack};
 use crate::objective::{Kind, Objective, Point, ROUNDING, RowObjective};
-use crate::pass::ShapeSums;
+use crate::pass::NuisanceSums;
 use crate::{Result, Status, Step, StepValues};
 
 /// The first solve, at parameters that are only a guess, goes to this tolerance.
@@ -38,14 +38,14 @@ const SAMPLE_ROWS_AN_UNKNOWN: f64 = 100.0;
 const LEAST_SAMPLE_ROWS: f64 = 5000.0;
 
 /// A place, with the derivatives there.
-struct Place<'a> {
+struct Iterate<'a> {
     objective: RowObjective<'a>,
     /// With the penalty added.
     point: Point,
-    shape: ShapeSums,
+    shape: NuisanceSums,
 }
 
-impl Place<'_> {
+impl Iterate<'_> {
     /// F, which unlike the point's value can be compared across parameters.
     fn total(&self) -> f64 {
         self.point.value + self.objective.saturated()
@@ -80,17 +80,18 @@ impl<'a> Problem<'a> {
         })?;
         let mut joint = Joint::new(work, self);
         let first = joint.first_place(start)?;
-        let (place, mut ending, runs_off) = joint.descend(first)?;
-        let (Joint { history, has_settled, .. }, Place { objective, point, .. }) = (joint, place);
-        let warning = objective.family.with(|loss| loss.shaped()?.at_infinity()).filter(|_| runs_off);
+        let (place, mut termination, runs_off) = joint.descend(first)?;
+        let (Joint { history, has_settled, .. }, Iterate { objective, point, .. }) = (joint, place);
+        let warning = objective.family.with(|loss| loss.nuisance()?.at_infinity()).filter(|_| runs_off);
         warnings.extend(warning.map(String::from));
         self.adopt(work, objective)?;
         if self.penalty.is_zero() && point.loss < PERFECT * self.control.null && self.objective.family.classifies() {
             let separating = (0..layout.columns()).collect();
-            ending = Ending { status: Status::Separable, gap: point.value, separating, ..Ending::default() };
+            termination =
+                Termination { status: Status::Separable, gap: point.value, separating, ..Termination::default() };
         }
-        if ending.certified || has_settled || ending.status != Status::Converged || !self.control.certify {
-            return Ok(Found { point, ending, history });
+        if termination.certified || has_settled || termination.status != Status::Converged || !self.control.certify {
+            return Ok(Found { point, termination, history });
         }
         // Otherwise the usual solver examines the coefficients, and so also finds any that separate the data.
         let control = Control { tol: 0.5 * self.control.tol, ..self.control };
@@ -98,8 +99,8 @@ impl<'a> Problem<'a> {
         newton.control.max_steps += history.len();
         newton.history = history;
         let last = newton.solve(&self.penalty)?;
-        let ending = Ending { gap: ending.gap + last.gap, certified: false, ..last };
-        Ok(newton.into_found(ending))
+        let termination = Termination { gap: termination.gap + last.gap, certified: false, ..last };
+        Ok(newton.into_found(termination))
     }
 
     /// One such step, for a caller that changes the problem between them. It is taken only if the parameters promise
@@ -148,13 +149,13 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
         Self { work, problem, inverse: Inverse::choose(work, problem), has_settled: false, history: Vec::new() }
     }
 
-    fn first_place(&mut self, mut start: Option<State>) -> Result<Place<'a>> {
+    fn first_place(&mut self, mut start: Option<State>) -> Result<Iterate<'a>> {
         let Problem { objective, null, control, .. } = self.problem;
         if let Some(State { mut point, history, .. }) = start.take_if(|state| state.is_evaluated()) {
             self.history = history;
             let (objective, shape) = self.differentiate(objective.clone(), &point.coefficients)?;
             point.value += self.problem.penalty.add_gradient(self.work, 1.0, &point.coefficients, &mut point.gradient);
-            return Ok(Place { objective, point, shape });
+            return Ok(Iterate { objective, point, shape });
         }
         if let Some(place) = start.is_none().then(|| self.place_from_sample()).transpose()?.flatten() {
             return Ok(place);
@@ -171,7 +172,7 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
     }
 
     /// The optimum of a sample of the rows, if there are enough of them and it beats the null model.
-    fn place_from_sample(&mut self) -> Result<Option<Place<'a>>> {
+    fn place_from_sample(&mut self) -> Result<Option<Iterate<'a>>> {
         let (work, Problem { objective, penalty, control, .. }) = (self.work, self.problem);
         let (shape, size) = (objective.shape(), objective.layout.len() as f64);
         let rows = SAMPLE_SHARE * shape.rows as f64;
@@ -187,7 +188,7 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
         let anchors: Vec<f64> = variances.map(|variance| variance.max(f64::MIN_POSITIVE) / rows).collect();
         let mut small = Problem {
             objective: sample,
-            penalty: penalty.with_anchors(&anchors),
+            penalty: penalty.with_fixed_ridge(&anchors),
             control: Control { tol: FIRST_TOL, observed: false, ..control.rough() },
             ..self.problem.clone()
         };
@@ -198,21 +199,21 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
     }
 
     /// The derivatives in the parameters, whose pass also finds the saturated loss that they give.
-    fn differentiate(&self, mut objective: RowObjective<'a>, at: &[f64]) -> Result<(RowObjective<'a>, ShapeSums)> {
+    fn differentiate(&self, mut objective: RowObjective<'a>, at: &[f64]) -> Result<(RowObjective<'a>, NuisanceSums)> {
         let shape = objective.shape_derivatives(self.work, at)?;
         objective.sums.saturated = shape.saturated;
         Ok((objective, shape))
     }
 
-    fn place(&self, objective: RowObjective<'a>, coefficients: Vec<f64>) -> Result<Place<'a>> {
+    fn place(&self, objective: RowObjective<'a>, coefficients: Vec<f64>) -> Result<Iterate<'a>> {
         let (objective, shape) = self.differentiate(objective, &coefficients)?;
         let point = self.problem.penalised(self.work, &objective, coefficients)?;
-        Ok(Place { objective, point, shape })
+        Ok(Iterate { objective, point, shape })
     }
 
     /// The place at which the coefficients are within `gap` of their best for these parameters.
-    fn solved(&mut self, place: Place<'a>, gap: f64) -> Result<Place<'a>> {
-        let (Problem { penalty, control, .. }, Place { objective, point, .. }) = (self.problem, place);
+    fn solved(&mut self, place: Iterate<'a>, gap: f64) -> Result<Iterate<'a>> {
+        let (Problem { penalty, control, .. }, Iterate { objective, point, .. }) = (self.problem, place);
         let (tol, max_steps) = (gap / point.value, control.max_steps.saturating_sub(self.history.len()));
         let control = Control { tol, max_steps, null: f64::INFINITY, saturated: objective.saturated(), ..*control };
         let mut newton = Newton::new(self.work, &objective, penalty, control.rough(), point.coefficients, false)?;
@@ -224,7 +225,7 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
     }
 
     /// Returns where it ended, how, and whether the parameters were on their way to infinity.
-    fn descend(&mut self, mut here: Place<'a>) -> Result<(Place<'a>, Ending, bool)> {
+    fn descend(&mut self, mut here: Iterate<'a>) -> Result<(Iterate<'a>, Termination, bool)> {
         let (control, size) = (self.problem.control, here.objective.layout.len());
         let sees_all = !matches!(self.inverse, Inverse::ScaleAndIntercept);
         let mut is_solved = sees_all;
@@ -271,12 +272,13 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
                 self.record(&here, promised)?;
             }
             let gap = gap.min(here.point.value) + 0.5 * here.noise();
-            let ending = Ending { status, gap, certified: direction.bound.is_some(), ..Ending::default() };
-            return Ok((here, ending, is_close && longest > LASTING_MOVE));
+            let termination =
+                Termination { status, gap, certified: direction.bound.is_some(), ..Termination::default() };
+            return Ok((here, termination, is_close && longest > LASTING_MOVE));
         }
     }
 
-    fn record(&mut self, place: &Place<'_>, promised: f64) -> Result<()> {
+    fn record(&mut self, place: &Iterate<'_>, promised: f64) -> Result<()> {
         let (work, Problem { penalty, control, .. }) = (self.work, self.problem);
         let values = StepValues {
             alpha: penalty.alpha(),
@@ -288,7 +290,7 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
         Ok(())
     }
 
-    fn search(&self, here: &Place<'a>, direction: &Direction) -> Result<Option<Place<'a>>> {
+    fn search(&self, here: &Iterate<'a>, direction: &Direction) -> Result<Option<Iterate<'a>>> {
         let (of_coefficients, of_parameters) = direction.step.split_at(here.objective.layout.len());
         let longest = (LONGEST_MOVE / largest_magnitude(of_parameters)).min(1.0);
         let found = backtrack(longest, 0.5 * here.noise(), |length| {
@@ -296,7 +298,7 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
             let mut parameters = here.objective.family.parameters();
             add_scaled(&mut coefficients, length, of_coefficients);
             add_scaled(&mut parameters, length, of_parameters);
-            let family = here.objective.family.with(|loss| loss.shaped()?.with_parameters(&parameters));
+            let family = here.objective.family.with(|loss| loss.nuisance()?.with_parameters(&parameters));
             let reached = family
                 .map(|family| self.place(RowObjective { family, ..here.objective.clone() }, coefficients))
                 .transpose()?;

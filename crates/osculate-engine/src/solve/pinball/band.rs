@@ -7,11 +7,11 @@ use std::rc::Rc;
 use osculate_numerics::matrix::Csr;
 
 use super::Search;
-use super::interior::Programme;
+use super::interior::QuantileLp;
 use crate::Result;
 use crate::design::{Features, Rows, Source, View};
 use crate::objective::{Basis, Objective, RowObjective};
-use crate::pass::{Gather, NearKink, Side};
+use crate::pass::{Gather, NearKink, PooledRows};
 use crate::precondition::Cholesky;
 
 /// The most coefficients whose Hessian is factored at each step.
@@ -63,7 +63,7 @@ impl Search<'_, '_, '_> {
                 basis: Basis::Identity,
                 ..self.problem.objective.clone()
             };
-            let programme = Programme::new(self.work, self.problem, &reduced)?;
+            let programme = QuantileLp::new(self.work, self.problem, &reduced)?;
             let solved = programme.solve(pilot.clone(), self.allowed(), &mut self.history)?;
             self.offer(solved.coefficients)?;
             self.raise(solved.lowest, true);
@@ -120,7 +120,7 @@ impl Search<'_, '_, '_> {
     }
 }
 
-fn mean_row(side: &Side, dense_width: usize, width: usize) -> Rows<'static> {
+fn mean_row(side: &PooledRows, dense_width: usize, width: usize) -> Rows<'static> {
     let means: Vec<f64> = side.features[..width].iter().map(|sum| sum / side.weight).collect();
     let sparse = (width > dense_width).then(|| {
         Csr::from_rows(1, width - dense_width, |_, entries| {

@@ -13,7 +13,7 @@ use crate::design::{Rows, Source};
 use crate::loss::Family;
 use crate::objective::{ByRows, Point, Request, RowObjective};
 use crate::penalty::Penalty;
-use crate::precondition::{Cholesky, Site};
+use crate::precondition::{Cholesky, Linearisation};
 use crate::solve::Problem;
 use crate::{Error, Result, Step, StepValues};
 
@@ -25,7 +25,7 @@ const FINISH: f64 = 1e-3;
 const MOST_STALLS: usize = 3;
 const MOST_STEPS: usize = 100;
 
-pub(super) struct Programme<'p, 'w> {
+pub(super) struct QuantileLp<'p, 'w> {
     work: &'p Work<'w>,
     problem: &'p Problem<'p>,
     objective: &'p RowObjective<'p>,
@@ -53,8 +53,8 @@ struct Row {
     above: f64,
     below: f64,
     /// How far the dual is from its top and from its bottom.
-    headroom: f64,
-    legroom: f64,
+    upper_dual_slack: f64,
+    lower_dual_slack: f64,
 }
 
 impl Row {
@@ -63,13 +63,13 @@ impl Row {
         Self {
             above,
             below,
-            headroom: self.headroom + dual * step.headroom,
-            legroom: self.legroom + dual * step.legroom,
+            upper_dual_slack: self.upper_dual_slack + dual * step.upper_dual_slack,
+            lower_dual_slack: self.lower_dual_slack + dual * step.lower_dual_slack,
         }
     }
 
     fn barrier(&self) -> f64 {
-        self.above * self.headroom + self.below * self.legroom
+        self.above * self.upper_dual_slack + self.below * self.lower_dual_slack
     }
 }
 
@@ -84,7 +84,7 @@ struct Linearised<'s> {
     hessian: Cholesky,
 }
 
-impl<'p, 'w> Programme<'p, 'w> {
+impl<'p, 'w> QuantileLp<'p, 'w> {
     pub fn new(work: &'p Work<'w>, problem: &'p Problem<'p>, objective: &'p RowObjective<'p>) -> Result<Self> {
         let (Some(rows), Some(quantile)) = (objective.source.in_memory(), objective.family.quantile()) else {
             return Err(Error::System("the exact finish needs the rows of a quantile in memory".into()));
@@ -141,7 +141,7 @@ impl<'p, 'w> Programme<'p, 'w> {
             gram.matrices[0][(feature, feature)] += self.weights[row] * curvatures[row] * entry * entry;
         }
         match self.lassoed.is_empty() {
-            true => Site { work, objective: &objective, point: &point, penalty: &self.ridge }.factor(&gram),
+            true => Linearisation { work, objective: &objective, point: &point, penalty: &self.ridge }.factor(&gram),
             // Mending measures the rows again, and would miss the L1 terms.
             false => Cholesky::new(work, &gram, &self.ridge),
         }
@@ -159,14 +159,15 @@ impl<'p, 'w> Programme<'p, 'w> {
             if rows.is_empty() {
                 rows = self.first_rows(&residuals);
             }
-            let duals: Vec<f64> = rows.iter().zip(&self.quantiles).map(|(row, top)| top - row.headroom).collect();
+            let duals: Vec<f64> =
+                rows.iter().zip(&self.quantiles).map(|(row, top)| top - row.upper_dual_slack).collect();
             let mut imbalance = self.combined(duals.iter().copied());
             let ridge = self.ridge.add_gradient(work, -1.0, &coefficients, &mut imbalance);
             let (mut value, mut slack, mut barrier) = (ridge, 0.0, 0.0);
             for (index, (row, &residual)) in rows.iter().zip(&residuals).enumerate() {
                 let (weight, is_below) = (self.weights[index], residual < 0.0);
                 value += weight * residual * (self.quantiles[index] - f64::from(is_below));
-                slack += weight * residual * if is_below { -row.legroom } else { row.headroom };
+                slack += weight * residual * if is_below { -row.lower_dual_slack } else { row.upper_dual_slack };
                 barrier += weight * row.barrier();
             }
             let (before, gap) = (least - solved.lowest, slack + self.cost_of(&imbalance, &plain, value));
@@ -187,7 +188,10 @@ impl<'p, 'w> Programme<'p, 'w> {
                 break;
             }
             let stiffness: Vec<f64> = (rows.iter())
-                .map(|row| row.headroom * row.legroom / (row.above * row.legroom + row.below * row.headroom))
+                .map(|row| {
+                    row.upper_dual_slack * row.lower_dual_slack
+                        / (row.above * row.lower_dual_slack + row.below * row.upper_dual_slack)
+                })
                 .collect();
             let hessian = self.hessian(&stiffness)?;
             let here = Linearised { rows: &rows, residuals: &residuals, stiffness, imbalance, hessian };
@@ -210,8 +214,8 @@ impl<'p, 'w> Programme<'p, 'w> {
         let row = |(&residual, &quantile): (&f64, &f64)| Row {
             above: residual.max(0.0) + margin * (1.0 - quantile),
             below: (-residual).max(0.0) + margin * quantile,
-            headroom: quantile,
-            legroom: 1.0 - quantile,
+            upper_dual_slack: quantile,
+            lower_dual_slack: 1.0 - quantile,
         };
         residuals.iter().zip(&self.quantiles).map(row).collect()
     }
@@ -232,8 +236,8 @@ impl<'p, 'w> Programme<'p, 'w> {
         let mut moves: Vec<Row> = Vec::with_capacity(probe.len());
         let mut left = here.residuals.to_vec();
         for ((row, probe), left) in here.rows.iter().zip(probe).zip(&mut left) {
-            let above = (target - probe.above * probe.headroom) / row.headroom - row.above;
-            let below = (target - probe.below * probe.legroom) / row.legroom - row.below;
+            let above = (target - probe.above * probe.upper_dual_slack) / row.upper_dual_slack - row.above;
+            let below = (target - probe.below * probe.lower_dual_slack) / row.lower_dual_slack - row.below;
             *left -= (row.above + above) - (row.below + below);
             moves.push(Row { above, below, ..Row::default() });
         }
@@ -244,12 +248,12 @@ impl<'p, 'w> Programme<'p, 'w> {
         let (mut primal, mut dual) = (TO_BOUND, TO_BOUND);
         for ((step, row), (left, stiffness)) in moves.iter_mut().zip(here.rows).zip(left.iter().zip(&here.stiffness)) {
             let rise = left * stiffness;
-            let (down, up) = (rise / row.headroom, rise / row.legroom);
+            let (down, up) = (rise / row.upper_dual_slack, rise / row.lower_dual_slack);
             *step = Row {
                 above: step.above + row.above * down,
                 below: step.below - row.below * up,
-                headroom: -rise,
-                legroom: rise,
+                upper_dual_slack: -rise,
+                lower_dual_slack: rise,
             };
             primal = primal.max(-step.above / row.above).max(-step.below / row.below);
             dual = dual.max(down).max(-up);
@@ -266,7 +270,7 @@ impl<'p, 'w> Programme<'p, 'w> {
     fn with_zeros(&self, coefficients: &[f64], rows: &[Row]) -> Option<Vec<f64>> {
         let mut sparse = (!self.lassoed.is_empty()).then(|| coefficients.to_vec())?;
         for (&(feature, _), row) in self.lassoed.iter().zip(&rows[self.rows.len()..]) {
-            if row.above.max(row.below) < self.problem.null.loss * row.headroom.min(row.legroom) {
+            if row.above.max(row.below) < self.problem.null.loss * row.upper_dual_slack.min(row.lower_dual_slack) {
                 sparse[feature] = 0.0;
             }
         }

@@ -8,7 +8,7 @@ use osculate_numerics::work::Work;
 
 use super::{Constraints, Found, Problem};
 use crate::loss::Family;
-use crate::newton::{Control, Ending, Newton, State, allowed_gap};
+use crate::newton::{Control, Newton, State, Termination, allowed_gap};
 use crate::objective::{Objective, Point, RowObjective};
 use crate::{Result, Status, Step};
 
@@ -82,8 +82,9 @@ impl Problem<'_> {
         } else {
             Status::Stalled
         };
-        let ending = Ending { status, gap: search.gap(), certified: search.certified, ..Ending::default() };
-        Ok(Found { point: search.best, ending, history: search.history })
+        let termination =
+            Termination { status, gap: search.gap(), certified: search.certified, ..Termination::default() };
+        Ok(Found { point: search.best, termination, history: search.history })
     }
 }
 
@@ -147,15 +148,18 @@ impl Search<'_, '_, '_> {
             let tol = accuracy / self.best.value;
             let control = Control { tol, null: f64::INFINITY, certify: !is_pilot, ..control.rough() };
             let is_cold = stage == 0 && at == self.problem.null.coefficients;
-            let (Point { coefficients, value, .. }, ending) = self.solve_stage(smoothing, control, at, is_cold)?;
+            let (Point { coefficients, value, .. }, termination) = self.solve_stage(smoothing, control, at, is_cold)?;
             self.offer(coefficients.clone())?;
             at = coefficients.clone();
-            let is_believed = !is_pilot && (ending.certified || ending.status == Status::Converged);
+            let is_believed = !is_pilot && (termination.certified || termination.status == Status::Converged);
             let wider = earlier.replace(Stage { smoothing, value, coefficients }).filter(|_| is_believed);
             if let Some(wider) = &wider {
                 // The smoothed optimum is convex in the smoothing, so a line through two passes below the true one.
-                let least = value - ending.gap;
-                self.raise(least - (wider.value - least) * smoothing / (wider.smoothing - smoothing), ending.certified);
+                let least = value - termination.gap;
+                self.raise(
+                    least - (wider.value - least) * smoothing / (wider.smoothing - smoothing),
+                    termination.certified,
+                );
             }
             spread = Some(objective.residual_spread(work, &at)?).filter(|&found| found > 0.0).unwrap_or(spread);
             let is_ready = (is_tight && smoothing <= 2.0 * NARROW * spread) || stage + 1 >= last_pilot;
@@ -181,13 +185,13 @@ impl Search<'_, '_, '_> {
         control: Control,
         start: Vec<f64>,
         is_cold: bool,
-    ) -> Result<(Point, Ending)> {
+    ) -> Result<(Point, Termination)> {
         let (objective, penalty) = (self.problem.objective.smoothed(smoothing), &self.problem.penalty);
         let control = Control { max_steps: self.steps_left(), ..control };
         let mut found = if self.constraints.is_empty() {
             let mut newton = Newton::new(self.work, &objective, penalty, control, start, is_cold)?;
-            let ending = newton.solve(penalty)?;
-            newton.into_found(ending)
+            let termination = newton.solve(penalty)?;
+            newton.into_found(termination)
         } else {
             let constraints = std::mem::take(&mut self.constraints);
             let mut stage = Problem { objective, control, constraints, ..self.problem.clone() };
@@ -196,7 +200,7 @@ impl Search<'_, '_, '_> {
             found
         };
         self.history.append(&mut found.history);
-        Ok((found.point, found.ending))
+        Ok((found.point, found.termination))
     }
 
     /// Whether the rows are exact enough for the finish to prove anything.

@@ -17,7 +17,7 @@ const TEMPERING: [f64; 2] = [0.25, 0.5];
 /// A rough ratio of the variance of a transition's count to its mean.
 const TRANSITION_VARIANCE: f64 = 0.1;
 /// While two labellings would differ at more than this share of the tokens, a block is dear and soon out of date.
-const MOST_DOUBT: f64 = 0.3;
+const MOST_DISAGREEMENT: f64 = 0.3;
 /// A block has the root of this share of a pass's cycles as its side, which makes a solve a tenth of a pass.
 const BLOCK_SHARE: f64 = 1.0 / 64.0;
 const LEAST_BLOCK_SIZE: usize = 16;
@@ -37,7 +37,7 @@ impl ChainObjective<'_> {
         // As if tokens were independent.
         let add_variances = |pace: &Pace<'_>, tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {
             lattice.marginals.all_mut().iter_mut().for_each(|marginal| *marginal *= 1.0 - *marginal);
-            sums.doubt += sum(lattice.marginals.all());
+            sums.expected_disagreements += sum(lattice.marginals.all());
             self.states.add_slopes(pace, tokens, &lattice.marginals, (sums.weight, true), &mut sums.states)
         };
         let totals = self.pass(work, &at.coefficients, &self.transitions(&at.coefficients), || add_variances)?;
@@ -47,7 +47,7 @@ impl ChainObjective<'_> {
         for (attribute, [sizes, squares]) in self.moments.iter().enumerate().filter(|entry| entry.1[1] > 0.0) {
             units[self.features.of(attribute)].fill((squares / sizes).powi(2));
         }
-        let block = self.block(work, at, (&entries, &units), totals.doubt)?;
+        let block = self.block(work, at, (&entries, &units), totals.expected_disagreements)?;
         let is_beside_block = block.is_some();
         work.map_stretches(&mut entries, 1, |stretch, entries| {
             let pairs = entries.iter_mut().zip(&units[stretch]);
@@ -65,13 +65,13 @@ impl ChainObjective<'_> {
         knee * ((1.0 + curvature.max(0.0) / knee).powf(TEMPERING[usize::from(is_beside_block)]) - 1.0) + 1e-9 * unit
     }
 
-    /// `doubt` is the number of tokens at which two labellings are expected to differ.
+    /// `expected_disagreements` is the number of tokens at which two labellings are expected to differ.
     fn block(
         &self,
         work: &Work<'_>,
         at: &Point,
         (variances, units): (&[f64], &[f64]),
-        doubt: f64,
+        expected_disagreements: f64,
     ) -> Result<Option<Matrices>> {
         let (shape, parts) = (self.shape(), self.parts(work));
         // Each token drawn costs the square of its attributes.
@@ -84,7 +84,7 @@ impl ChainObjective<'_> {
             .map(|feature| (variances[feature] / units[feature], feature as u32))
             .collect();
         let size = ((BLOCK_SHARE * shape.pass_cycles).sqrt().min(affordable).min(room) as usize).min(ranked.len());
-        if size < LEAST_BLOCK_SIZE || !(doubt < MOST_DOUBT * shape.rows as f64) {
+        if size < LEAST_BLOCK_SIZE || !(expected_disagreements < MOST_DISAGREEMENT * shape.rows as f64) {
             return Ok(None);
         }
         let size = size.min(MOST_BLOCK_SIZE);
@@ -92,8 +92,10 @@ impl ChainObjective<'_> {
         let mut columns: Vec<u32> = ranked[..size].iter().map(|feature| feature.1).collect();
         columns.sort_unstable();
 
-        let (block, rate) =
-            (Block::new(self.data, self.features, columns), (DRAWS_A_FEATURE * size as f64 / doubt).min(MOST_PAIRS));
+        let (block, rate) = (
+            Block::new(self.data, self.features, columns),
+            (DRAWS_A_FEATURE * size as f64 / expected_disagreements).min(MOST_PAIRS),
+        );
         let (labels, transitions) = (self.features.labels(), self.transitions(&at.coefficients));
         let weights = self.states.spread(&at.coefficients);
         let mut sums = work.split(parts, |part| {

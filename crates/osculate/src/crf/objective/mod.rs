@@ -49,7 +49,7 @@ struct Sums {
     /// Of all the terms that went into the loss.
     size: f64,
     /// The expected number of tokens at which two labellings differ.
-    doubt: f64,
+    expected_disagreements: f64,
     /// The weight of the sequence under way. The counts are kept in units of it, as lattices add to them unweighted.
     weight: f64,
 }
@@ -70,7 +70,7 @@ struct Totals {
     count_changes: Vec<f64>,
     loss: f64,
     size: f64,
-    doubt: f64,
+    expected_disagreements: f64,
 }
 
 impl<'a> ChainObjective<'a> {
@@ -153,7 +153,7 @@ impl<'a> ChainObjective<'a> {
                 count_changes,
                 loss: 0.0,
                 size: 0.0,
-                doubt: 0.0,
+                expected_disagreements: 0.0,
                 weight: 1.0,
             };
             let (mut lattice, mut visit, check) = (Lattice::new(labels), visitor(), || part.check());
@@ -184,7 +184,7 @@ impl<'a> ChainObjective<'a> {
                 count_changes,
                 loss: sums.loss,
                 size: sums.size,
-                doubt: sums.doubt,
+                expected_disagreements: sums.expected_disagreements,
             })
         })?;
         work.add_passes(1.0);
@@ -198,7 +198,7 @@ impl<'a> ChainObjective<'a> {
             add_scaled(&mut totals.counts, 1.0, &other.counts);
             add_scaled(&mut totals.count_changes, 1.0, &other.count_changes);
             (totals.loss, totals.size) = (totals.loss + other.loss, totals.size + other.size);
-            totals.doubt += other.doubt;
+            totals.expected_disagreements += other.expected_disagreements;
         }
         Ok(totals)
     }

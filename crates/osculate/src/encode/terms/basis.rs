@@ -6,7 +6,7 @@ use crate::{Column, Result};
 
 /// What each kind of term does. It is asked once for a batch of rows, and never for a cell.
 pub(crate) trait Basis {
-    fn shape(&self) -> Shape;
+    fn shape(&self) -> TermLayout;
     /// The level that names each of its features, if any. A reference level is in its place too, marked `false`.
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_>;
     /// Whether a fit could have given what a model file holds: this, on so many columns, with or without hashing.
@@ -15,7 +15,7 @@ pub(crate) trait Basis {
     fn encode<'a>(&self, names: &[String], columns: &[&'a Column<'_>], batch: &mut Batch<'a>) -> Result<()>;
 }
 
-pub(crate) struct Shape {
+pub(crate) struct TermLayout {
     pub role: ColumnRole,
     /// Its dense features, and the sparse ones that are its alone.
     pub widths: (usize, usize),

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::meaning::{Meanings, training_key};
-use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, Shape, categories, display_level};
+use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, TermLayout, categories, display_level};
 use crate::data::{canonical_level, compare_levels, is_missing_word, suggestion};
 use crate::encode::batch::{Indicator, NO_FEATURE};
 use crate::encode::seen::Tally;
@@ -69,9 +69,9 @@ impl Category {
 }
 
 impl Basis for Category {
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> TermLayout {
         let width = self.levels.len() - usize::from(self.reference.is_some());
-        Shape { role: ColumnRole::Category, widths: (0, width), row_bytes: 4, is_identity: false }
+        TermLayout { role: ColumnRole::Category, widths: (0, width), row_bytes: 4, is_identity: false }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {

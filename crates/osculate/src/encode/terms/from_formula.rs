@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::product::MOST_FEATURES;
 use super::{Category, Coding, Factor, Number, Position, Product, Term, Treatment};
 use crate::data::find_column;
-use crate::encode::recipe::{Outline, Recipe};
+use crate::encode::recipe::{Recipe, TermSpec};
 use crate::encode::seen::Seen;
 use crate::encode::{Encoding, Plan, Survey};
 use crate::formula::{Bands, Formula, Reading, Smooth, Spline, Variable};
@@ -42,7 +42,7 @@ pub(crate) fn choose_from_formula(
     let names: Vec<String> = survey.table.iter().map(|column| column.0.clone()).collect();
     let formula = plan.read_formula(&names)?;
     let mut chooser = Chooser::new(survey, plan, &formula)?;
-    let (mut outlines, mut absorbs_intercept) = (Vec::new(), !plan.options.fit_intercept);
+    let (mut specs, mut absorbs_intercept) = (Vec::new(), !plan.options.fit_intercept);
     for (index, variables) in formula.products.iter().enumerate() {
         let mut factors = Vec::new();
         for variable in variables {
@@ -52,12 +52,12 @@ pub(crate) fn choose_from_formula(
             let is_whole = chooser.has_levels(variable) && std::mem::take(&mut absorbs_intercept);
             factors.push(chooser.factor(variable, is_implied && !is_whole, unpenalised)?);
         }
-        outlines.push(Outline::Plain(chooser.add(factors)?));
+        specs.push(TermSpec::Plain(chooser.add(factors)?));
     }
     for smooth in &formula.smooths {
-        outlines.push(chooser.outline(smooth)?);
+        specs.push(chooser.spec(smooth)?);
     }
-    if outlines.is_empty() && (plan.formula.is_none() || !plan.options.fit_intercept) {
+    if specs.is_empty() && (plan.formula.is_none() || !plan.options.fit_intercept) {
         return Err(Error::data("there are no feature columns"));
     }
     let mut said = HashSet::new();
@@ -70,7 +70,7 @@ pub(crate) fn choose_from_formula(
         inputs: chooser.inputs,
         missing: plan.options.missing,
         hash_bits: None,
-        recipe: Some(Recipe { columns: columns.collect(), outlines }),
+        recipe: Some(Recipe { columns: columns.collect(), specs }),
     };
     Ok((encoding, formula.offsets))
 }
@@ -167,7 +167,7 @@ impl<'a> Chooser<'a> {
         Ok(self.inputs.len() - 1)
     }
 
-    fn outline(&mut self, smooth: &'a Smooth) -> Result<Outline> {
+    fn spec(&mut self, smooth: &'a Smooth) -> Result<TermSpec> {
         let name = smooth.name.clone();
         if smooth.margins.iter().all(|margin| margin.spline == Spline::Shrunk) {
             let variables = smooth.margins.iter().map(|margin| &margin.variable).chain(&smooth.by);
@@ -181,7 +181,7 @@ impl<'a> Chooser<'a> {
                 return Err(Error::setting("formula", problem));
             }
             if factors.len() > 1 {
-                return Ok(Outline::Shrunk(name, self.add(factors)?));
+                return Ok(TermSpec::Shrunk(name, self.add(factors)?));
             }
         }
         let mut margins = Vec::new();
@@ -189,7 +189,7 @@ impl<'a> Chooser<'a> {
             margins.push((self.shared_input(&margin.variable, Some(margin.spline))?, margin.spline));
         }
         let by = smooth.by.as_ref().map(|variable| self.shared_input(variable, None)).transpose()?;
-        Ok(Outline::Smooth { name, margins, by, holds_margins: smooth.holds_margins })
+        Ok(TermSpec::Smooth { name, margins, by, holds_margins: smooth.holds_margins })
     }
 
     /// The position of a number that has a spline, else the number itself or all the levels of a category.

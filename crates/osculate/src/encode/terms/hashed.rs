@@ -1,7 +1,7 @@
 //! A category whose levels are hashed, into one block of features that all such terms share.
 
 use super::meaning::hashed_key;
-use super::{Basis, Batch, ColumnRole, Shape, categories};
+use super::{Basis, Batch, ColumnRole, TermLayout, categories};
 use crate::data::canonical_level;
 use crate::encode::batch::Indicator;
 use crate::{Column, Result};
@@ -22,9 +22,9 @@ fn hash(name: &str, level: &str, by_meaning: bool) -> u64 {
 }
 
 impl Basis for Hashed {
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> TermLayout {
         // Its indicators are sorted in a copy that has values.
-        Shape { role: ColumnRole::Category, widths: (0, 0), row_bytes: 16, is_identity: false }
+        TermLayout { role: ColumnRole::Category, widths: (0, 0), row_bytes: 16, is_identity: false }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {

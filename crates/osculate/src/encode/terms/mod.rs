@@ -17,7 +17,7 @@ mod product;
 mod spell;
 mod term;
 
-pub(crate) use basis::{Basis, Shape};
+pub(crate) use basis::{Basis, TermLayout};
 pub(crate) use cases::{Case, round_within};
 pub use cases::{Condition, ConditionKind};
 use category::Category;

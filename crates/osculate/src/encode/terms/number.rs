@@ -3,7 +3,7 @@
 use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, Shape, display_level};
+use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, TermLayout, display_level};
 use crate::encode::batch::bad_number;
 use crate::encode::seen::Seen;
 use crate::{Column, Missing, Result};
@@ -27,11 +27,11 @@ impl Number {
 }
 
 impl Basis for Number {
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> TermLayout {
         let role = if self.date { ColumnRole::Date } else { ColumnRole::Number };
         let flags = usize::from(self.indicator);
         // An indicator takes memory for its flags, and for a copy of the column with the gaps filled.
-        Shape { role, widths: (1 + flags, 0), row_bytes: 16 * flags, is_identity: !self.indicator }
+        TermLayout { role, widths: (1 + flags, 0), row_bytes: 16 * flags, is_identity: !self.indicator }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Batch, Category, ColumnRole, Number, Position, Recurrence, Shape};
+use super::{Basis, Batch, Category, ColumnRole, Number, Position, Recurrence, TermLayout};
 use crate::encode::batch::{Indicator, NO_FEATURE};
 use crate::formula::Variable;
 use crate::{Column, Error, Result};
@@ -108,13 +108,13 @@ impl Product {
 }
 
 impl Basis for Product {
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> TermLayout {
         let widths = if self.has_levels() { (0, self.width()) } else { (self.width(), 0) };
         let numeric = self.factors.iter().filter(|factor| !matches!(factor.coding, Coding::Category(_)));
         let numbers = numeric.map(|factor| factor.coding.width()).reduce(|a, b| a * b).unwrap_or(0);
         // Beside levels, each number has a code and a column, and then an entry with its value.
         let row_bytes = if self.has_levels() { 8 + 24 * numbers } else { 8 * numbers };
-        Shape { role: ColumnRole::Number, widths, row_bytes, is_identity: false }
+        TermLayout { role: ColumnRole::Number, widths, row_bytes, is_identity: false }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {

@@ -73,7 +73,7 @@ impl Term {
     }
 
     /// Its sparse features, in sets of which a row has at most one.
-    pub fn strands(&self) -> Vec<Vec<usize>> {
+    pub fn indicator_sets(&self) -> Vec<Vec<usize>> {
         match (&self.treatment, self.basis().shape().widths.1) {
             (_, 0) => Vec::new(),
             (Treatment::Product(product), _) => {

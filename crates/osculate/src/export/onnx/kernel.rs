@@ -20,7 +20,7 @@ impl Builder {
                 let (sums, halvings) = if pairing == Pairing::SquaredDifference {
                     (self.squared_distances(machine, rows), factor * factor)
                 } else {
-                    (self.street_distances(machine, rows), factor)
+                    (self.manhattan_distances(machine, rows), factor)
                 };
                 let exponents = self.with_scalar("Mul", &sums, -halvings * std::f64::consts::LN_2);
                 self.op("Exp", &[&exponents])
@@ -48,7 +48,7 @@ impl Builder {
     }
 
     /// A coordinate at a time, since all at once would take the memory of rows by centres by coordinates.
-    fn street_distances(&mut self, machine: &Machine, rows: &str) -> String {
+    fn manhattan_distances(&mut self, machine: &Machine, rows: &str) -> String {
         let width = machine.coordinates.len();
         (0..width).fold(self.scalar(0.0), |sum, column| {
             let centers = self.vector(machine.centers[column..].iter().step_by(width).copied().collect());

@@ -2,7 +2,7 @@
 
 mod smooth;
 
-use osculate_engine::design::{Axis, Grid, Tile};
+use osculate_engine::design::{Axis, Grid, LookupTable};
 use osculate_engine::settings::positive;
 use serde::Serialize;
 use smooth::{Fineness, Span, Surface};
@@ -133,7 +133,7 @@ impl Sheet<'_> {
     /// The features that an axis with no hats reads, each with its node.
     fn features(&self, grid: &Grid, axis: usize) -> Vec<(usize, usize)> {
         match &grid.axes[axis] {
-            Axis::Constant | Axis::Hats { .. } => Vec::new(),
+            Axis::Constant | Axis::LinearBSpline { .. } => Vec::new(),
             Axis::Slope { feature, .. } => vec![(*feature, 0)],
             Axis::Levels { features } => {
                 features.iter().map(|&at| self.encoding.widths().0 + at as usize).zip(0..).collect()
@@ -148,28 +148,30 @@ impl Sheet<'_> {
     fn add_grid(&mut self, grid: &Grid, additive: &Additive, fineness: Fineness) {
         let (model, output) = (self.model, self.output);
         let value = |node: usize| model.raw_coefficients()[node * model.outputs() + output];
-        let is_linear = |tile: &Tile| tile.outer.is_none() && !grid.axes[tile.inner].interpolates();
+        let is_linear = |lookup: &LookupTable| lookup.outer.is_none() && !grid.axes[lookup.inner].interpolates();
         let mut weights = vec![None; self.encoding.width()];
-        for tile in grid.term_tiles().filter(|tile| is_linear(tile)) {
-            for (feature, node) in self.features(grid, tile.inner) {
-                *weights[feature].get_or_insert(0.0) += value(tile.start + node);
+        for lookup in grid.term_lookups().filter(|lookup| is_linear(lookup)) {
+            for (feature, node) in self.features(grid, lookup.inner) {
+                *weights[feature].get_or_insert(0.0) += value(lookup.start + node);
             }
-            self.lines[0].points += constant_weight(&grid.axes[tile.inner]) * value(tile.start);
+            self.lines[0].points += constant_weight(&grid.axes[lookup.inner]) * value(lookup.start);
         }
         self.add_linear(&|feature| weights[feature]);
-        for (term, tiles) in additive.terms.iter().zip(&additive.tiles) {
-            for tile in tiles.iter().map(|&tile| &grid.tiles[tile]).filter(|tile| !is_linear(tile)) {
+        for (term, lookups) in additive.terms.iter().zip(&additive.lookups) {
+            for lookup in lookups.iter().map(|&lookup| &grid.lookups[lookup]).filter(|lookup| !is_linear(lookup)) {
                 let surface =
-                    Surface { values: grid.span(tile).map(value).collect(), width: grid.axes[tile.inner].nodes() };
-                let has_two_hats = tile.outer.is_some_and(|outer| grid.axes[outer].interpolates());
+                    Surface { values: grid.span(lookup).map(value).collect(), width: grid.axes[lookup.inner].nodes() };
+                let has_two_hats = lookup.outer.is_some_and(|outer| grid.axes[outer].interpolates());
                 let spans = |axis: usize, is_inner: bool| match &grid.axes[axis] {
-                    Axis::Hats { .. } => {
+                    Axis::LinearBSpline { .. } => {
                         surface.bands((self.encoding, &grid.axes[axis]), is_inner, fineness, has_two_hats)
                     }
                     _ => self.spans(grid, axis),
                 };
-                let (outer, inner) =
-                    (tile.outer.map_or(vec![Span::whole(1.0)], |outer| spans(outer, false)), spans(tile.inner, true));
+                let (outer, inner) = (
+                    lookup.outer.map_or(vec![Span::whole(1.0)], |outer| spans(outer, false)),
+                    spans(lookup.inner, true),
+                );
                 for (outer, inner) in outer.iter().flat_map(|outer| inner.iter().map(move |inner| (outer, inner))) {
                     let (points, error) = surface.middle(outer, inner);
                     self.push(&term.name, [&outer.conditions[..], &inner.conditions].concat(), points, error);

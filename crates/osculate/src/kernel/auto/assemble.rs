@@ -1,6 +1,6 @@
 //! From what was learned to an embedding, whose additive part carries a trend on beyond the data.
 
-use osculate_engine::design::{Axis, Embedding, Features, Grid, Tile};
+use osculate_engine::design::{Axis, Embedding, Features, Grid, LookupTable};
 use osculate_numerics::work::Work;
 
 use super::mean::Mean;
@@ -21,13 +21,13 @@ pub(super) fn assemble(
     encoding: &mut Encoding,
 ) -> Result<Embedding> {
     let (dimensions, outputs, matrix) = (metric.len().max(1), pilot.family.outputs(), metric.matrix());
-    let (stride, mut axes, mut tiles, mut values) =
+    let (stride, mut axes, mut lookups, mut values) =
         (dimensions + outputs, vec![Axis::Constant], Vec::new(), Vec::new());
-    for ((at, tile), input) in pilot.grid.tiles.iter().enumerate().skip(1).zip(&mut encoding.inputs) {
-        let (span, mut axis) = (pilot.grid.span(tile), pilot.grid.axes[tile.inner].clone());
+    for ((at, lookup), input) in pilot.grid.lookups.iter().enumerate().skip(1).zip(&mut encoding.inputs) {
+        let (span, mut axis) = (pilot.grid.span(lookup), pilot.grid.axes[lookup.inner].clone());
         let shape = &mean.fits[2][span.start * outputs..span.end * outputs];
         let own: Vec<usize> =
-            (0..metric.len()).filter(|&coordinate| metric.coordinates[coordinate].tile == at).collect();
+            (0..metric.len()).filter(|&coordinate| metric.coordinates[coordinate].lookup == at).collect();
         if own.is_empty() && shape.iter().all(|&value| value == 0.0) {
             continue;
         }
@@ -40,14 +40,14 @@ pub(super) fn assemble(
         for (node, shape) in nodes.chunks_exact_mut(stride).zip(shape.chunks_exact(outputs)) {
             node[dimensions..].iter_mut().zip(shape).for_each(|(score, value)| *score = mean.share(at) * value);
         }
-        if let (Some(position), Axis::Hats { points, .. }) = (input.position_mut(), &mut axis) {
-            *points += extend(position, &pilot.masses[at], shape, stride, &mut nodes);
+        if let (Some(position), Axis::LinearBSpline { points, .. }) = (input.position_mut(), &mut axis) {
+            *points += extend(position, &pilot.node_weights[at], shape, stride, &mut nodes);
         }
-        tiles.push(Tile { outer: None, inner: axes.len(), start: values.len() / stride });
+        lookups.push(LookupTable { outer: None, inner: axes.len(), start: values.len() / stride });
         axes.push(axis);
         values.extend(nodes);
     }
-    Ok(Embedding { grid: Grid::new(axes, tiles), values, dimensions, outputs })
+    Ok(Embedding { grid: Grid::new(axes, lookups), values, dimensions, outputs })
 }
 
 /// Restates the positions in some features, once their knots have been added to.
@@ -61,19 +61,19 @@ pub(super) fn renumber(features: &mut Features<'static>, before: &Encoding, afte
 }
 
 /// Returns the number of knots added.
-fn extend(position: &mut Position, masses: &[f64], shape: &[f64], stride: usize, nodes: &mut Vec<f64>) -> usize {
-    let (knots, outputs) = (position.knots.clone(), shape.len() / masses.len());
+fn extend(position: &mut Position, node_weights: &[f64], shape: &[f64], stride: usize, nodes: &mut Vec<f64>) -> usize {
+    let (knots, outputs) = (position.knots.clone(), shape.len() / node_weights.len());
     let (last, reach) = (knots.len() - 1, REACH * (knots[knots.len() - 1] - knots[0]));
     // Two values show no trend: they are codes as often as amounts.
     if last < 2 || !(knots[0] - reach).is_finite() || !(knots[last] + reach).is_finite() {
         return 0;
     }
-    let mut below = masses[..=last].iter().sum::<f64>() / 2.0;
-    let is_median = |mass: &f64| {
-        below -= mass;
+    let mut below = node_weights[..=last].iter().sum::<f64>() / 2.0;
+    let is_median = |node_weight: &f64| {
+        below -= node_weight;
         below <= 0.0
     };
-    let median = masses.iter().position(is_median).unwrap_or(last).clamp(1, last - 1);
+    let median = node_weights.iter().position(is_median).unwrap_or(last).clamp(1, last - 1);
     for (end, far) in [(last, knots[last] + reach), (0, knots[0] - reach)] {
         let halfway = knots.partition_point(|&knot| knot < knots[median] / 2.0 + knots[end] / 2.0);
         let halfway = if end == 0 { halfway } else { halfway - 1 }.clamp(1, last - 1);

@@ -3,7 +3,7 @@
 use osculate_engine::design::Axis;
 use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
 
-use super::dial::Dial;
+use super::adam::AdamParameter;
 use crate::additive::Pilot;
 use crate::encode::Encoding;
 
@@ -25,7 +25,7 @@ const STRAIGHT: f64 = 1.3;
 const MINOR: f64 = 0.2;
 const NEGLIGIBLE: f64 = 0.01;
 /// A column that does nothing alone starts at this share of the scale of the one that does most.
-const BENEFIT_OF_DOUBT: f64 = 0.5;
+const IDLE_SCALE: f64 = 0.5;
 /// The logarithms of the weight that a rank starts with beside asinh, and a shape beside its column.
 const FIRST_RANK: f64 = -1.5;
 const FIRST_SHAPE: f64 = -0.5;
@@ -34,11 +34,11 @@ const WARP_POINTS: usize = 12;
 
 pub(super) struct Coordinate {
     /// The pilot's, for its column.
-    pub tile: usize,
+    pub lookup: usize,
     /// At the nodes, before it is scaled: for each of the pilot's fits, or one for all.
     values: Vec<Vec<f64>>,
     /// A logarithm.
-    pub scale: Dial,
+    pub scale: AdamParameter,
     pub warp: Option<Warp>,
 }
 
@@ -50,25 +50,30 @@ pub(super) struct Warp {
     /// The knot at which it is 0, as it is for a missing cell.
     median: usize,
     /// Logarithms: of the weight of the rank, and of the stretch at evenly spaced ranks.
-    pub rank: Dial,
-    pub stretches: [Dial; WARP_POINTS],
+    pub rank: AdamParameter,
+    pub stretches: [AdamParameter; WARP_POINTS],
 }
 
 /// The weighted mean and standard deviation.
-pub(super) fn moments(values: &[f64], masses: &[f64]) -> (f64, f64) {
-    let total = sum(masses).max(f64::MIN_POSITIVE);
-    let mean = dot(values, masses) / total;
-    (mean, (values.iter().zip(masses).map(|(value, mass)| mass * (value - mean).powi(2)).sum::<f64>() / total).sqrt())
+pub(super) fn moments(values: &[f64], node_weights: &[f64]) -> (f64, f64) {
+    let total = sum(node_weights).max(f64::MIN_POSITIVE);
+    let mean = dot(values, node_weights) / total;
+    (
+        mean,
+        (values.iter().zip(node_weights).map(|(value, node_weight)| node_weight * (value - mean).powi(2)).sum::<f64>()
+            / total)
+            .sqrt(),
+    )
 }
 
 impl Warp {
-    fn new(knots: &[f64], masses: &[f64]) -> Option<Self> {
-        let (total, mut below) = (sum(masses), 0.0);
-        let ranks: Vec<f64> = masses
+    fn new(knots: &[f64], node_weights: &[f64]) -> Option<Self> {
+        let (total, mut below) = (sum(node_weights), 0.0);
+        let ranks: Vec<f64> = node_weights
             .iter()
-            .map(|mass| {
-                below += mass;
-                (below - mass / 2.0) / total
+            .map(|node_weight| {
+                below += node_weight;
+                (below - node_weight / 2.0) / total
             })
             .collect();
         let at = |share: f64| ranks.partition_point(|&rank| rank < share).min(knots.len() - 1);
@@ -77,18 +82,19 @@ impl Warp {
         let bulk = (halves[at(0.9)] - halves[at(0.1)]) / 2.0;
         let unit = if bulk > 0.0 { bulk.max(f64::EPSILON * range) } else { range };
         // Linear in the bulk, and logarithmic in the tails.
-        let tamed: Vec<f64> = halves.iter().map(|half| ((half - halves[median]) / unit).asinh()).collect();
-        let spreads = [moments(&tamed, masses).1, moments(&ranks, masses).1];
+        let compressed: Vec<f64> = halves.iter().map(|half| ((half - halves[median]) / unit).asinh()).collect();
+        let spreads = [moments(&compressed, node_weights).1, moments(&ranks, node_weights).1];
         if !spreads.iter().all(|spread| spread.is_normal()) {
             return None;
         }
-        let step = |at: usize| [(tamed[at] - tamed[at - 1]) / spreads[0], (ranks[at] - ranks[at - 1]) / spreads[1]];
+        let step =
+            |at: usize| [(compressed[at] - compressed[at - 1]) / spreads[0], (ranks[at] - ranks[at - 1]) / spreads[1]];
         let place = |at: usize| {
             let spot = (at as f64 - 0.5) / (knots.len() - 1) as f64 * (WARP_POINTS - 1) as f64;
             (spot as usize, spot.fract())
         };
         let (steps, places) = (1..knots.len()).map(|at| (step(at), place(at))).unzip();
-        Some(Self { steps, places, median, rank: Dial::at(FIRST_RANK), stretches: Default::default() })
+        Some(Self { steps, places, median, rank: AdamParameter::at(FIRST_RANK), stretches: Default::default() })
     }
 
     /// Each step's two parts.
@@ -108,7 +114,7 @@ impl Warp {
     }
 
     /// Passes on a gradient by the values at the nodes.
-    pub fn pull(&mut self, gradient: &[f64]) {
+    pub fn backward(&mut self, gradient: &[f64]) {
         let (parts, total, mut below) = (self.parts().collect::<Vec<_>>(), sum(&gradient[..=self.steps.len()]), 0.0);
         for (step, (parts, &(at, share))) in parts.iter().zip(&self.places).enumerate() {
             below += gradient[step];
@@ -128,10 +134,10 @@ impl Coordinate {
 
     /// Its standard deviation over the rows.
     pub fn spread(&self, pilot: &Pilot) -> f64 {
-        self.scale.value.exp() * moments(self.values(2), &pilot.masses[self.tile]).1
+        self.scale.value.exp() * moments(self.values(2), &pilot.node_weights[self.lookup]).1
     }
 
-    /// Follows its warp's dials.
+    /// Follows its warp's parameters.
     pub fn refresh(&mut self) {
         self.warp.iter().for_each(|warp| warp.fill(&mut self.values[0]));
     }
@@ -139,33 +145,39 @@ impl Coordinate {
 
 /// Each number, the indicators of missing cells and frequent levels, and the pilot's shapes. The widest come first.
 pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> {
-    let (tiles, rows) = (1..pilot.grid.tiles.len(), pilot.rows.len());
-    let shapes: Vec<_> = tiles.clone().map(|tile| principal_shapes(pilot, tile)).collect();
+    let (lookups, rows) = (1..pilot.grid.lookups.len(), pilot.rows.len());
+    let shapes: Vec<_> = lookups.clone().map(|lookup| principal_shapes(pilot, lookup)).collect();
     let widest = shapes.iter().flatten().fold(f64::MIN_POSITIVE, |widest, shape| shape.0.max(widest));
     let mut all = Vec::new();
-    for ((tile, shapes), input) in tiles.zip(shapes).zip(&encoding.inputs) {
-        let (masses, effect) = (&pilot.masses[tile], shapes.first().map_or(0.0, |shape| shape.0 / widest));
-        let start = (BENEFIT_OF_DOUBT + (1.0 - BENEFIT_OF_DOUBT) * effect.sqrt()).ln();
-        let mut add = |values, warp, scale: f64| all.push(Coordinate { tile, values, scale: Dial::at(scale), warp });
+    for ((lookup, shapes), input) in lookups.zip(shapes).zip(&encoding.inputs) {
+        let (node_weights, effect) =
+            (&pilot.node_weights[lookup], shapes.first().map_or(0.0, |shape| shape.0 / widest));
+        let start = (IDLE_SCALE + (1.0 - IDLE_SCALE) * effect.sqrt()).ln();
+        let mut add =
+            |values, warp, scale: f64| all.push(Coordinate { lookup, values, scale: AdamParameter::at(scale), warp });
         let knots = input.position().map_or(&[][..], |position| &position.knots);
-        let mut levels: Vec<usize> = (if knots.is_empty() { 0 } else { knots.len().max(2) }..masses.len()).collect();
-        levels.sort_by(|&a, &b| masses[b].total_cmp(&masses[a]));
-        let least = FREQUENT.max(FEWEST_ROWS / rows as f64) * sum(masses);
-        let distinct =
-            if knots.is_empty() && masses.len() <= 2 { masses.len().saturating_sub(1) } else { MOST_INDICATORS };
-        for &level in levels.iter().take(distinct).take_while(|&&level| masses[level] >= least) {
-            add(vec![(0..masses.len()).map(|node| f64::from(node == level)).collect()], None, start);
+        let mut levels: Vec<usize> =
+            (if knots.is_empty() { 0 } else { knots.len().max(2) }..node_weights.len()).collect();
+        levels.sort_by(|&a, &b| node_weights[b].total_cmp(&node_weights[a]));
+        let least = FREQUENT.max(FEWEST_ROWS / rows as f64) * sum(node_weights);
+        let distinct = if knots.is_empty() && node_weights.len() <= 2 {
+            node_weights.len().saturating_sub(1)
+        } else {
+            MOST_INDICATORS
+        };
+        for &level in levels.iter().take(distinct).take_while(|&&level| node_weights[level] >= least) {
+            add(vec![(0..node_weights.len()).map(|node| f64::from(node == level)).collect()], None, start);
         }
-        match (knots.len() > 1).then(|| Warp::new(knots, &masses[..knots.len()])).flatten() {
+        match (knots.len() > 1).then(|| Warp::new(knots, &node_weights[..knots.len()])).flatten() {
             // Two values are an indicator, which is not standardised lest a rare one throw its rows far away.
             Some(_) if knots.len() == 2 => {
-                add(vec![(0..masses.len()).map(|node| f64::from(node == 1)).collect()], None, start)
+                add(vec![(0..node_weights.len()).map(|node| f64::from(node == 1)).collect()], None, start)
             }
-            Some(warp) => add(vec![vec![0.0; masses.len()]], Some(warp), start),
+            Some(warp) => add(vec![vec![0.0; node_weights.len()]], Some(warp), start),
             None => {}
         }
-        let freedom = pilot.freedoms[tile] / (pilot.family.outputs() - 1).max(1) as f64;
-        if masses.len() > 2 && freedom < LEAKY * rows as f64 && (knots.is_empty() || freedom > STRAIGHT) {
+        let edf = pilot.edfs[lookup] / (pilot.family.outputs() - 1).max(1) as f64;
+        if node_weights.len() > 2 && edf < LEAKY * rows as f64 && (knots.is_empty() || edf > STRAIGHT) {
             for (spread, mut values) in shapes.into_iter().filter(|shape| shape.0 > NEGLIGIBLE * widest) {
                 values.iter_mut().for_each(|values| scale(values, spread.max(MINOR * widest).recip()));
                 add(values, None, start + FIRST_SHAPE);
@@ -179,9 +191,10 @@ pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> 
     all
 }
 
-/// A tile's shape in each of the pilot's fits, with its spread. For a softmax, the mixtures of classes that vary most.
-fn principal_shapes(pilot: &Pilot, tile: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
-    let (outputs, masses, own) = (pilot.family.outputs(), &pilot.masses[tile], &pilot.grid.tiles[tile]);
+/// A lookup table's shape in each of the pilot's fits, with its spread. For a softmax, the mixtures of classes that vary most.
+fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
+    let (outputs, node_weights, own) =
+        (pilot.family.outputs(), &pilot.node_weights[lookup], &pilot.grid.lookups[lookup]);
     let (span, is_levels) = (pilot.grid.span(own), matches!(pilot.grid.axes[own.inner], Axis::Levels { .. }));
     let nodes = |fit: usize| pilot.fits[fit][span.start * outputs..span.end * outputs].chunks_exact(outputs);
     let along = |fit: usize, direction: &[f64]| nodes(fit).map(|node| dot(node, direction)).collect::<Vec<f64>>();
@@ -194,8 +207,8 @@ fn principal_shapes(pilot: &Pilot, tile: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
             let shape = along(2, &direction);
             nodes(2)
                 .zip(&shape)
-                .zip(masses)
-                .for_each(|((node, value), mass)| add_scaled(&mut image, mass * value, node));
+                .zip(node_weights)
+                .for_each(|((node, value), node_weight)| add_scaled(&mut image, node_weight * value, node));
             for earlier in &directions {
                 let overlap = dot(&image, earlier);
                 add_scaled(&mut image, -overlap, earlier);
@@ -207,7 +220,7 @@ fn principal_shapes(pilot: &Pilot, tile: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
             direction = image.iter().map(|entry| entry / length).collect();
         }
         let values: Vec<Vec<f64>> = (0..3).map(|fit| along(fit, &direction)).collect();
-        shapes.push((moments(&values[2], masses).1, values));
+        shapes.push((moments(&values[2], node_weights).1, values));
         directions.push(direction);
     }
     shapes

@@ -6,7 +6,7 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
-use osculate_engine::loss::{Family, Terms};
+use osculate_engine::loss::{Derivatives, Family};
 use osculate_engine::newton::{Trial, backtrack};
 use osculate_numerics::linalg::{Lower, cholesky};
 use osculate_numerics::simd::tile::{Profile, apply};
@@ -125,9 +125,9 @@ impl Block<'_> {
     }
 
     /// The same, with the other rows at the scores that the mode of the known ones predicts. Laplace's approximation
-    /// overstates the doubt about classes that are far apart, and this is how the model will predict in any case.
+    /// overstates the uncertainty about classes that are far apart, and this is how the model will predict in any case.
     pub fn gradient_at_mode(&self, known: usize, process: Process) -> Result<Option<Gradient>> {
-        let (rows, pairs, mut terms) = (self.targets.len(), self.pairs(process), Terms::default());
+        let (rows, pairs, mut terms) = (self.targets.len(), self.pairs(process), Derivatives::default());
         if known == 0 {
             return Ok(None);
         }
@@ -141,16 +141,16 @@ impl Block<'_> {
         let mut scores = times(&pairs.kernel, &dual);
         add_scaled(&mut scores, 1.0, self.means);
         self.family.terms(self.targets, &scores, &mut terms);
-        let mut pulls = each_times(&terms.slope, self.weights);
-        scale(&mut pulls, -process.dispersion.recip());
-        pulls[..known].fill(0.0);
+        let mut adjoints = each_times(&terms.slope, self.weights);
+        scale(&mut adjoints, -process.dispersion.recip());
+        adjoints[..known].fill(0.0);
         // The known rows' own scores move against any change, as their mode follows it.
-        let mut back = each_times(&times(&pairs.kernel, &pulls), &roots);
+        let mut back = each_times(&times(&pairs.kernel, &adjoints), &roots);
         factor.solve_factored(&mut back);
-        add_scaled(&mut pulls[..known], -1.0, &each_times(&back, &roots));
+        add_scaled(&mut adjoints[..known], -1.0, &each_times(&back, &roots));
         let (roots, inverse) = (&vec![0.0; rows], pairs.kernel.clone());
-        let gradient = self.chain(&pairs, process, ByKernel { left: &pulls, right: &dual, roots, inverse });
-        Ok(Gradient { means: pulls, ..gradient }.if_finite())
+        let gradient = self.chain(&pairs, process, ByKernel { left: &adjoints, right: &dual, roots, inverse });
+        Ok(Gradient { means: adjoints, ..gradient }.if_finite())
     }
 
     fn gradient(&self, process: Process) -> Result<Option<Gradient>> {
@@ -164,15 +164,16 @@ impl Block<'_> {
         let (whole, triangle) = (BlockStructure::Rectangular, triangle.view());
         triangular::matmul(product, whole, Accum::Replace, triangle.transpose(), upper, triangle, lower, 1.0, Par::Seq);
         let diagonal: Vec<f64> = inverse.iter().step_by(rows + 1).copied().collect();
-        let mut pulls = self.curvature_shift(&scores, &diagonal);
-        let back = each_times(&times(&inverse, &each_times(&times(&pairs.kernel, &pulls), &roots)), &roots);
-        add_scaled(&mut pulls, -1.0, &back);
-        add_scaled(&mut pulls, 0.5, &dual);
-        let mut gradient = self.chain(&pairs, process, ByKernel { left: &pulls, right: &dual, roots: &roots, inverse });
-        add_scaled(&mut pulls, 0.5, &dual);
-        let surprise: f64 = dual.iter().zip(&roots).map(|(dual, root)| (dual / root).powi(2)).sum();
-        gradient.process.dispersion = 0.5 * (surprise - sum(&diagonal));
-        Ok(Gradient { means: pulls, ..gradient }.if_finite())
+        let mut adjoints = self.curvature_shift(&scores, &diagonal);
+        let back = each_times(&times(&inverse, &each_times(&times(&pairs.kernel, &adjoints), &roots)), &roots);
+        add_scaled(&mut adjoints, -1.0, &back);
+        add_scaled(&mut adjoints, 0.5, &dual);
+        let mut gradient =
+            self.chain(&pairs, process, ByKernel { left: &adjoints, right: &dual, roots: &roots, inverse });
+        add_scaled(&mut adjoints, 0.5, &dual);
+        let squared_residuals: f64 = dual.iter().zip(&roots).map(|(dual, root)| (dual / root).powi(2)).sum();
+        gradient.process.dispersion = 0.5 * (squared_residuals - sum(&diagonal));
+        Ok(Gradient { means: adjoints, ..gradient }.if_finite())
     }
 
     fn pairs(&self, Process { amplitude, linear, quadratic, level, .. }: Process) -> Pairs {
@@ -193,26 +194,29 @@ impl Block<'_> {
         ByKernel { left, right, roots, inverse }: ByKernel<'_>,
     ) -> Gradient {
         let (rows, Process { amplitude, linear, quadratic, .. }) = (self.targets.len(), process);
-        // Each of `pulls` becomes twice the gradient by a kernel value, times that value's slope over its distance.
-        let (mut pulls, mut sums, mut by_points) = (inverse, [(); 3].map(|()| vec![0.0; rows]), self.points.to_vec());
-        let lines =
-            pulls.chunks_exact_mut(rows).zip(pairs.distances.chunks_exact(rows)).zip(pairs.decays.chunks_exact(rows));
-        for (row, ((pulls, distances), decays)) in lines.enumerate() {
+        // Each of `adjoints` becomes twice the gradient by a kernel value, times that value's slope over its distance.
+        let (mut adjoints, mut sums, mut by_points) =
+            (inverse, [(); 3].map(|()| vec![0.0; rows]), self.points.to_vec());
+        let lines = adjoints
+            .chunks_exact_mut(rows)
+            .zip(pairs.distances.chunks_exact(rows))
+            .zip(pairs.decays.chunks_exact(rows));
+        for (row, ((adjoints, distances), decays)) in lines.enumerate() {
             let (own_left, own_right, own_root) = (left[row], right[row], roots[row]);
             let [flat, first, second] = sums.each_mut().map(|sums| &mut sums[..rows]);
             let (left, right, roots) = (&left[..rows], &right[..rows], &roots[..rows]);
             vectorised!(_ => for at in 0..rows {
-                let (r, twice) = (distances[at], own_left * right[at] + own_right * left[at] - own_root * roots[at] * pulls[at]);
-                let pull = amplitude * decays[at] * twice;
-                (flat[at], first[at], second[at]) = (flat[at] + pull, first[at] + pull * r, second[at] + pull * r * r);
+                let (r, twice) = (distances[at], own_left * right[at] + own_right * left[at] - own_root * roots[at] * adjoints[at]);
+                let adjoint = amplitude * decays[at] * twice;
+                (flat[at], first[at], second[at]) = (flat[at] + adjoint, first[at] + adjoint * r, second[at] + adjoint * r * r);
                 let slope = (linear - 1.0) / r.max(COINCIDENT) + 2.0 * quadratic - linear - quadratic * r;
-                pulls[at] = if r > COINCIDENT { pull * slope } else { 0.0 };
+                adjoints[at] = if r > COINCIDENT { adjoint * slope } else { 0.0 };
             });
-            scale(&mut by_points[row * self.width()..][..self.width()], sum(pulls));
+            scale(&mut by_points[row * self.width()..][..self.width()], sum(adjoints));
         }
         let points = MatRef::from_row_major_slice(self.points, rows, self.width());
         let out = MatMut::from_row_major_slice_mut(&mut by_points, rows, self.width());
-        matmul(out, Accum::Add, MatRef::from_column_major_slice(&pulls, rows, rows), points, -1.0, Par::Seq);
+        matmul(out, Accum::Add, MatRef::from_column_major_slice(&adjoints, rows, rows), points, -1.0, Par::Seq);
         let [flat, first, second] = sums.map(|sums| 0.5 * sum(&sums));
         let amplitude = flat + linear * first + quadratic * second;
         let process = Process { amplitude, linear: first, quadratic: second, ..Process::default() };
@@ -220,7 +224,7 @@ impl Block<'_> {
     }
 
     fn mode(&self, work: &Work<'_>, kernel: &[f64], process: Process) -> Result<Option<Mode>> {
-        let (rows, mut terms) = (self.targets.len(), Terms::default());
+        let (rows, mut terms) = (self.targets.len(), Derivatives::default());
         let weights: Vec<f64> = self.weights.iter().map(|weight| weight / process.dispersion).collect();
         let (least, most) = (LEAST_PRECISION / process.amplitude, MOST_PRECISION / (process.amplitude + process.level));
         let (mut dual, mut scores, mut factor) = (vec![0.0; rows], self.means.to_vec(), Lower::zeros(rows));
@@ -237,11 +241,11 @@ impl Block<'_> {
             if !value.is_finite() || !cholesky(work, &mut factor, 0.0)? {
                 return Ok(None);
             }
-            let pull = |row: usize| {
+            let adjoint = |row: usize| {
                 let trimmed = (most / precisions[row]).min(1.0);
                 roots[row].powi(2) * (scores[row] - self.means[row]) - trimmed * weights[row] * terms.slope[row]
             };
-            let mut target: Vec<f64> = (0..rows).map(pull).collect();
+            let mut target: Vec<f64> = (0..rows).map(adjoint).collect();
             let mut solved = each_times(&times(kernel, &target), &roots);
             factor.solve_factored(&mut solved);
             add_scaled(&mut target, -1.0, &each_times(&solved, &roots));
@@ -273,7 +277,7 @@ impl Block<'_> {
     /// The gradient of the likelihood by the mode, which acts through the curvature there. `left` is the diagonal of
     /// the inverse of I + roots K roots.
     fn curvature_shift(&self, scores: &[f64], left: &[f64]) -> Vec<f64> {
-        let (mut here, mut near) = (Terms::default(), Terms::default());
+        let (mut here, mut near) = (Derivatives::default(), Derivatives::default());
         self.family.terms(self.targets, scores, &mut here);
         self.family.terms(self.targets, &scores.iter().map(|score| score + NUDGE).collect::<Vec<_>>(), &mut near);
         let shift = |((here, near), left): ((&f64, &f64), &f64)| match (near / here).ln() / NUDGE {
@@ -318,7 +322,7 @@ mod tests {
             process.amplitude * (1.0 + process.linear * r + process.quadratic * r * r) * (-r).exp() + process.level
         };
         let kernel: Vec<f64> = (0..ROWS * ROWS).map(covariance).collect();
-        let (mut dual, mut terms, mut moved) = (vec![0.0; ROWS], Terms::default(), Vec::new());
+        let (mut dual, mut terms, mut moved) = (vec![0.0; ROWS], Derivatives::default(), Vec::new());
         for _ in 0..3000 {
             moved = kernel.chunks(ROWS).map(|line| dot(line, &dual)).collect();
             let scores: Vec<f64> = moved.iter().zip(block.means).map(|(moved, mean)| moved + mean).collect();

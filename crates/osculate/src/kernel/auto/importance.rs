@@ -23,7 +23,7 @@ pub(in crate::kernel) fn importances(
     sample: &Features<'_>,
 ) -> Result<Vec<f64>> {
     let Embedding { grid, dimensions, outputs, .. } = embedding;
-    let rows = (SCORED_ROWS / grid.tiles.len().max(1)).clamp(*ROWS.start(), *ROWS.end()).min(sample.rows);
+    let rows = (SCORED_ROWS / grid.lookups.len().max(1)).clamp(*ROWS.start(), *ROWS.end()).min(sample.rows);
     let (stride, mut places) = (embedding.stride(), Places::default());
     grid.locate(&sample.slice(0..rows), &mut places);
     let view = View::of(Design::Kernel(kernel));
@@ -37,17 +37,17 @@ pub(in crate::kernel) fn importances(
         Ok(scores)
     };
     let mut whole = vec![0.0; rows * stride];
-    grid.tiles.iter().for_each(|tile| embedding.add_tile(tile, &places, &mut whole));
+    grid.lookups.iter().for_each(|lookup| embedding.add_lookup(lookup, &places, &mut whole));
     let (before, mut shares) = (score(&whole)?, vec![0.0; encoding.inputs.len()]);
-    for tile in &grid.tiles {
+    for lookup in &grid.lookups {
         let (mut part, mut swapped) = (vec![0.0; rows * stride], whole.clone());
-        embedding.add_tile(tile, &places, &mut part);
+        embedding.add_lookup(lookup, &places, &mut part);
         add_scaled(&mut swapped, -1.0, &part);
         part.rotate_left(stride);
         add_scaled(&mut swapped, 1.0, &part);
         let squares = score(&swapped)?.into_iter().zip(&before).map(|(after, before)| (after - before).powi(2));
-        let feature = match &grid.axes[tile.inner] {
-            Axis::Hats { feature, .. } => *feature,
+        let feature = match &grid.axes[lookup.inner] {
+            Axis::LinearBSpline { feature, .. } => *feature,
             Axis::Levels { features } => sample.dense_width + features[0] as usize,
             _ => continue,
         };

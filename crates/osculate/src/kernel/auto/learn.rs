@@ -11,11 +11,11 @@ use osculate_numerics::random::mix;
 use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
 
+use super::adam::AdamParameter;
 use super::coordinate::Coordinate;
-use super::dial::Dial;
 use super::evidence::{Block, Process};
 use super::mean::Mean;
-use super::metric::{Metric, Pulls};
+use super::metric::{Metric, MetricGradient};
 use super::pool::Pool;
 use crate::additive::Pilot;
 use crate::{Link, Result};
@@ -32,7 +32,7 @@ const UNMIXED: f64 = 0.25;
 const COOLING: f64 = 0.35;
 /// Neighbours are found by points that are at most this many steps old.
 const STALE_STEPS: usize = 30;
-/// A step whose gradient is steeper than this for some dial has met an outlier, and is trusted less.
+/// A step whose gradient is steeper than this for some parameter has met an outlier, and is trusted less.
 const STEEPEST: f64 = 40.0;
 const PROCESS_RATE: f64 = 0.08;
 /// The share of the pilot's noise that is at first taken to be signal.
@@ -50,15 +50,15 @@ pub(super) struct Learner<'a> {
     /// Of a block.
     family: Family,
     /// The logarithms of the amplitude and the dispersion, and two log-odds of being smoother.
-    process: [Dial; 4],
+    process: [AdamParameter; 4],
     level: f64,
     least_dispersion: f64,
     pools: Vec<Pool>,
 }
 
 /// The gradient of one block.
-struct Lesson {
-    metric: Pulls,
+struct BlockGradient {
+    metric: MetricGradient,
     shares: Vec<f64>,
     process: Process,
 }
@@ -86,13 +86,13 @@ impl<'a> Learner<'a> {
             _ => LEAST_NOISE * amplitude * weight,
         };
         let dispersion = least_dispersion.max((1.0 - FIRST_SIGNAL) * dispersion);
-        let process = [amplitude.ln(), dispersion.ln(), 1.5, -0.5].map(Dial::at);
+        let process = [amplitude.ln(), dispersion.ln(), 1.5, -0.5].map(AdamParameter::at);
         let level = amplitude + mean.variance;
         Self { pilot, metric: Metric::new(coordinates, pilot), mean, family, process, level, least_dispersion, pools }
     }
 
     pub fn process(&self) -> Process {
-        let [amplitude, dispersion, once, twice] = self.process.map(|dial| dial.value);
+        let [amplitude, dispersion, once, twice] = self.process.map(|parameter| parameter.value);
         // A mixture of the Matern kernels of smoothness 1/2, 3/2 and 5/2.
         let (linear, quadratic) = (sigmoid(once), sigmoid(once) * sigmoid(twice) / 3.0);
         Process { amplitude: amplitude.exp(), dispersion: dispersion.exp(), linear, quadratic, level: self.level }
@@ -121,19 +121,20 @@ impl<'a> Learner<'a> {
                 work.each(&mut self.pools, |part, pool| pool.place(part, self.pilot, &self.metric, &matrix))?;
             }
             let seed = mix(seed, step as u64);
-            let lessons = work.each(&self.pools, |_, pool| self.lesson(pool, &matrix, mix(seed, pool.fit as u64)))?;
-            for lesson in lessons.into_iter().flatten() {
-                self.gather(&lesson);
+            let gradients =
+                work.each(&self.pools, |_, pool| self.block_gradient(pool, &matrix, mix(seed, pool.fit as u64)))?;
+            for block_gradient in gradients.into_iter().flatten() {
+                self.gather(&block_gradient);
             }
             self.metric.add_priors(self.pilot, seen as f64 / rows as f64);
             self.mean.add_prior(seen as f64 / rows as f64);
-            self.climb(((STEPS - step) as f64 / (COOLING * STEPS as f64)).min(1.0));
+            self.step(((STEPS - step) as f64 / (COOLING * STEPS as f64)).min(1.0));
             work.check()?;
         }
         Ok(())
     }
 
-    fn lesson(&self, pool: &Pool, matrix: &[f64], seed: u64) -> Result<Option<Lesson>> {
+    fn block_gradient(&self, pool: &Pool, matrix: &[f64], seed: u64) -> Result<Option<BlockGradient>> {
         let is_at_mode = self.family.classifies() && self.process().amplitude > FAR_APART;
         let near = pool.neighbours(if is_at_mode { CLASS_BLOCK_ROWS } else { BLOCK_ROWS }, seed);
         // A row at the rim has known rows on one side only, which says nothing about how the whole model would fare.
@@ -158,31 +159,32 @@ impl<'a> Learner<'a> {
         let block = Block { family, points: &points, means: &scores.means, targets, weights };
         let gradient =
             if is_at_mode { Block::gradient_at_mode } else { Block::gradient_given }(&block, known, self.process())?;
-        Ok(gradient.map(|gradient| Lesson {
-            metric: self.metric.pulls(self.pilot, &places, &unmixed, matrix, &gradient.points),
-            shares: scores.pulls(&gradient.means),
+        Ok(gradient.map(|gradient| BlockGradient {
+            metric: self.metric.backward(self.pilot, &places, &unmixed, matrix, &gradient.points),
+            shares: scores.backward(&gradient.means),
             process: gradient.process,
         }))
     }
 
-    fn gather(&mut self, lesson: &Lesson) {
-        self.metric.gather(&lesson.metric);
-        self.mean.gather(&lesson.shares);
-        let (Process { linear, quadratic, .. }, by) = (self.process(), lesson.process);
-        let pulls = [
+    fn gather(&mut self, block_gradient: &BlockGradient) {
+        self.metric.gather(&block_gradient.metric);
+        self.mean.gather(&block_gradient.shares);
+        let (Process { linear, quadratic, .. }, by) = (self.process(), block_gradient.process);
+        let derivatives = [
             by.amplitude,
             if self.family.classifies() { 0.0 } else { by.dispersion },
             (1.0 - linear) * (by.linear * linear + by.quadratic * quadratic),
             (1.0 - sigmoid(self.process[3].value)) * by.quadratic * quadratic,
         ];
-        self.process.iter_mut().zip(pulls).for_each(|(dial, pull)| dial.gradient += pull);
+        self.process.iter_mut().zip(derivatives).for_each(|(parameter, derivative)| parameter.gradient += derivative);
     }
 
-    fn climb(&mut self, pace: f64) {
-        let process = self.process.iter_mut().map(|dial| (dial, PROCESS_RATE));
-        let mut dials: Vec<(&mut Dial, f64)> = self.metric.dials().chain(self.mean.dials()).chain(process).collect();
-        let steepest = dials.iter().fold(STEEPEST, |steepest, dial| dial.0.gradient.abs().max(steepest));
-        dials.iter_mut().for_each(|(dial, rate)| dial.climb(pace * *rate, STEEPEST / steepest));
+    fn step(&mut self, pace: f64) {
+        let process = self.process.iter_mut().map(|parameter| (parameter, PROCESS_RATE));
+        let mut parameters: Vec<(&mut AdamParameter, f64)> =
+            self.metric.parameters().chain(self.mean.parameters()).chain(process).collect();
+        let steepest = parameters.iter().fold(STEEPEST, |steepest, parameter| parameter.0.gradient.abs().max(steepest));
+        parameters.iter_mut().for_each(|(parameter, rate)| parameter.step(pace * *rate, STEEPEST / steepest));
         self.metric.coordinates.iter_mut().for_each(Coordinate::refresh);
         self.mean.clamp();
         let [amplitude, dispersion, ..] = &mut self.process;

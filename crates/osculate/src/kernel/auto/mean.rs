@@ -3,8 +3,8 @@
 use osculate_engine::design::Places;
 use osculate_numerics::simd::vector::{add_scaled, dot};
 
+use super::adam::AdamParameter;
 use super::coordinate::moments;
-use super::dial::Dial;
 use crate::additive::Pilot;
 
 const FIRST_SHARE: f64 = 0.5;
@@ -18,7 +18,7 @@ pub(super) struct Mean {
     /// The sum of the variances of the shapes.
     pub variance: f64,
     /// The share that all columns have, and then what each has beside that.
-    shares: Vec<Dial>,
+    shares: Vec<AdamParameter>,
 }
 
 /// The additive scores of a block of rows, as one problem of a single score.
@@ -31,32 +31,32 @@ pub(super) struct Scores {
 impl Mean {
     pub fn new(pilot: &Pilot) -> Self {
         let (mut fits, outputs, mut variance) = (pilot.fits.clone(), pilot.family.outputs(), 0.0);
-        for (tile, masses) in pilot.grid.tiles.iter().zip(&pilot.masses).skip(1) {
+        for (lookup, node_weights) in pilot.grid.lookups.iter().zip(&pilot.node_weights).skip(1) {
             for (fit, output) in (0..fits.len()).flat_map(|fit| (0..outputs).map(move |output| (fit, output))) {
-                let nodes = pilot.grid.span(tile).map(|node| node * outputs + output);
-                let (mean, spread) = moments(&nodes.clone().map(|at| fits[fit][at]).collect::<Vec<_>>(), masses);
+                let nodes = pilot.grid.span(lookup).map(|node| node * outputs + output);
+                let (mean, spread) = moments(&nodes.clone().map(|at| fits[fit][at]).collect::<Vec<_>>(), node_weights);
                 nodes.for_each(|at| fits[fit][at] -= mean);
-                fits[fit][pilot.grid.tiles[0].start * outputs + output] += mean;
+                fits[fit][pilot.grid.lookups[0].start * outputs + output] += mean;
                 variance += spread * spread / (fits.len() * outputs) as f64;
             }
         }
-        let mut shares = vec![Dial::default(); pilot.grid.tiles.len()];
-        shares[0] = Dial::at(FIRST_SHARE);
+        let mut shares = vec![AdamParameter::default(); pilot.grid.lookups.len()];
+        shares[0] = AdamParameter::at(FIRST_SHARE);
         Self { fits, variance, shares }
     }
 
     /// The intercept is whole.
-    pub fn share(&self, tile: usize) -> f64 {
-        if tile == 0 { 1.0 } else { self.shares[0].value + self.shares[tile].value }
+    pub fn share(&self, lookup: usize) -> f64 {
+        if lookup == 0 { 1.0 } else { self.shares[0].value + self.shares[lookup].value }
     }
 
     /// For a softmax, they are the log-odds of `class` against the others.
     pub fn scores(&self, pilot: &Pilot, fit: usize, places: &Places, class: usize) -> Scores {
         let (rows, outputs) = (places.0[0].len(), pilot.family.outputs());
         let (mut means, mut slopes) = (vec![0.0; rows * outputs], Vec::new());
-        for (at, tile) in pilot.grid.tiles.iter().enumerate() {
+        for (at, lookup) in pilot.grid.lookups.iter().enumerate() {
             let mut part = vec![0.0; rows * outputs];
-            pilot.grid.add_scores(tile, places, &self.fits[fit], outputs, &mut part);
+            pilot.grid.add_scores(lookup, places, &self.fits[fit], outputs, &mut part);
             add_scaled(&mut means, self.share(at), &part);
             slopes.extend((at > 0).then_some(part));
         }
@@ -77,10 +77,10 @@ impl Mean {
         Scores { means, slopes }
     }
 
-    /// `pulls` is the gradient by each column's share.
-    pub fn gather(&mut self, pulls: &[f64]) {
-        self.shares[0].gradient += pulls.iter().sum::<f64>();
-        self.shares[1..].iter_mut().zip(pulls).for_each(|(share, pull)| share.gradient += pull);
+    /// `derivatives` is the gradient by each column's share.
+    pub fn gather(&mut self, derivatives: &[f64]) {
+        self.shares[0].gradient += derivatives.iter().sum::<f64>();
+        self.shares[1..].iter_mut().zip(derivatives).for_each(|(share, derivative)| share.gradient += derivative);
     }
 
     /// Adds `share` of the gradient of the prior.
@@ -88,8 +88,8 @@ impl Mean {
         self.shares[1..].iter_mut().for_each(|own| own.gradient -= share * own.value / OWN_PRIOR.powi(2));
     }
 
-    pub fn dials(&mut self) -> impl Iterator<Item = (&mut Dial, f64)> {
-        self.shares.iter_mut().map(|dial| (dial, RATE))
+    pub fn parameters(&mut self) -> impl Iterator<Item = (&mut AdamParameter, f64)> {
+        self.shares.iter_mut().map(|parameter| (parameter, RATE))
     }
 
     /// Keeps each share from 0 to 1.
@@ -102,7 +102,7 @@ impl Mean {
 }
 
 impl Scores {
-    pub fn pulls(&self, by_means: &[f64]) -> Vec<f64> {
+    pub fn backward(&self, by_means: &[f64]) -> Vec<f64> {
         self.slopes.iter().map(|slopes| dot(slopes, by_means)).collect()
     }
 }

@@ -5,8 +5,8 @@ use faer::{Accum, MatMut, MatRef, Par};
 use osculate_engine::design::{Place, Places};
 use osculate_numerics::simd::vector::{add_scaled, scale};
 
+use super::adam::AdamParameter;
 use super::coordinate::Coordinate;
-use super::dial::Dial;
 use crate::additive::Pilot;
 
 /// The distance between typical rows at the start.
@@ -15,7 +15,7 @@ const FIRST_DISTANCE: f64 = 1.5;
 const MOST_MIXED: usize = 48;
 /// The narrowest coordinates are dropped while they hold less than this share of the variance of the points.
 const DROPPED_VARIANCE: f64 = 1e-4;
-/// The steps of the dials: for logarithms of scales, for stretches and widths, and for the mixing.
+/// The steps of the parameters: for logarithms of scales, for stretches and widths, and for the mixing.
 const SCALE_RATE: f64 = 0.08;
 const WARP_RATE: f64 = 0.04;
 const MIXING_RATE: f64 = 0.01;
@@ -28,13 +28,13 @@ const WARP_PRIOR: f64 = 0.4;
 pub(super) struct Metric {
     pub coordinates: Vec<Coordinate>,
     /// Row-major, and added to the identity.
-    mixing: Vec<Dial>,
+    mixing: Vec<AdamParameter>,
     /// Logarithms of what each mixture is multiplied by.
-    widths: Vec<Dial>,
+    widths: Vec<AdamParameter>,
 }
 
 /// The gradient by a metric's parts.
-pub(super) struct Pulls {
+pub(super) struct MetricGradient {
     scales: Vec<f64>,
     /// By the values at the nodes, for each coordinate that has a warp.
     nodes: Vec<Vec<f64>>,
@@ -68,15 +68,17 @@ impl Metric {
         });
         self.coordinates.truncate(variances.len() - faded.count());
         let mixed = self.len().min(MOST_MIXED);
-        (self.mixing, self.widths) = (vec![Dial::default(); mixed * mixed], vec![Dial::default(); mixed]);
+        (self.mixing, self.widths) =
+            (vec![AdamParameter::default(); mixed * mixed], vec![AdamParameter::default(); mixed]);
     }
 
     /// What the mixed coordinates are multiplied by, row-major.
     pub fn matrix(&self) -> Vec<f64> {
         let (widths, mixed): (Vec<f64>, _) =
             (self.widths.iter().map(|width| width.value.exp()).collect(), self.widths.len());
-        let entry =
-            |(at, dial): (usize, &Dial)| (f64::from(at / mixed == at % mixed) + dial.value) * widths[at % mixed];
+        let entry = |(at, parameter): (usize, &AdamParameter)| {
+            (f64::from(at / mixed == at % mixed) + parameter.value) * widths[at % mixed]
+        };
         self.mixing.iter().enumerate().map(entry).collect()
     }
 
@@ -85,8 +87,10 @@ impl Metric {
         let mut unmixed = vec![0.0; places.0[0].len() * self.len()];
         for (at, coordinate) in self.coordinates.iter().enumerate() {
             let (values, scale) = (coordinate.values(fit), coordinate.scale.value.exp());
-            let cells =
-                unmixed[at..].iter_mut().step_by(self.len()).zip(&places.0[pilot.grid.tiles[coordinate.tile].inner]);
+            let cells = unmixed[at..]
+                .iter_mut()
+                .step_by(self.len())
+                .zip(&places.0[pilot.grid.lookups[coordinate.lookup].inner]);
             cells.for_each(|(cell, place)| *cell = scale * read(values, place));
         }
         unmixed
@@ -113,34 +117,51 @@ impl Metric {
     }
 
     /// From a gradient by the points of some rows.
-    pub fn pulls(&self, pilot: &Pilot, places: &Places, unmixed: &[f64], matrix: &[f64], by_points: &[f64]) -> Pulls {
+    pub fn backward(
+        &self,
+        pilot: &Pilot,
+        places: &Places,
+        unmixed: &[f64],
+        matrix: &[f64],
+        by_points: &[f64],
+    ) -> MetricGradient {
         let (mixed, by_unmixed) = (self.widths.len(), self.mixed(by_points, matrix, true));
-        let mut pulls = Pulls { scales: vec![0.0; self.len()], nodes: Vec::new(), matrix: vec![0.0; matrix.len()] };
-        let by_matrix = MatMut::from_row_major_slice_mut(&mut pulls.matrix, mixed, mixed);
+        let mut derivatives =
+            MetricGradient { scales: vec![0.0; self.len()], nodes: Vec::new(), matrix: vec![0.0; matrix.len()] };
+        let by_matrix = MatMut::from_row_major_slice_mut(&mut derivatives.matrix, mixed, mixed);
         matmul(by_matrix, Accum::Replace, self.leading(unmixed).transpose(), self.leading(by_points), 1.0, Par::Seq);
         for (values, slopes) in unmixed.chunks_exact(self.len()).zip(by_unmixed.chunks_exact(self.len())) {
-            pulls.scales.iter_mut().zip(values).zip(slopes).for_each(|((pull, value), slope)| *pull += value * slope);
+            derivatives
+                .scales
+                .iter_mut()
+                .zip(values)
+                .zip(slopes)
+                .for_each(|((derivative, value), slope)| *derivative += value * slope);
         }
         for (at, coordinate) in self.coordinates.iter().enumerate().filter(|each| each.1.warp.is_some()) {
-            let (mut nodes, own) = (vec![0.0; coordinate.values(0).len() + 1], pilot.grid.tiles[coordinate.tile].inner);
+            let (mut nodes, own) =
+                (vec![0.0; coordinate.values(0).len() + 1], pilot.grid.lookups[coordinate.lookup].inner);
             for (place, slope) in places.0[own].iter().zip(by_unmixed[at..].iter().step_by(self.len())) {
                 nodes[place.node] += slope * place.weights[0];
                 nodes[place.node + 1] += slope * place.weights[1];
             }
             scale(&mut nodes, coordinate.scale.value.exp());
-            pulls.nodes.push(nodes);
+            derivatives.nodes.push(nodes);
         }
-        pulls
+        derivatives
     }
 
-    pub fn gather(&mut self, pulls: &Pulls) {
-        self.coordinates.iter_mut().zip(&pulls.scales).for_each(|(coordinate, pull)| coordinate.scale.gradient += pull);
+    pub fn gather(&mut self, derivatives: &MetricGradient) {
+        self.coordinates
+            .iter_mut()
+            .zip(&derivatives.scales)
+            .for_each(|(coordinate, derivative)| coordinate.scale.gradient += derivative);
         let warps = self.coordinates.iter_mut().filter_map(|coordinate| coordinate.warp.as_mut());
-        warps.zip(&pulls.nodes).for_each(|(warp, nodes)| warp.pull(nodes));
+        warps.zip(&derivatives.nodes).for_each(|(warp, nodes)| warp.backward(nodes));
         let (matrix, mixed) = (self.matrix(), self.widths.len());
-        for (at, (pull, entry)) in pulls.matrix.iter().zip(matrix).enumerate() {
-            self.mixing[at].gradient += pull * self.widths[at % mixed].value.exp();
-            self.widths[at % mixed].gradient += pull * entry;
+        for (at, (derivative, entry)) in derivatives.matrix.iter().zip(matrix).enumerate() {
+            self.mixing[at].gradient += derivative * self.widths[at % mixed].value.exp();
+            self.widths[at % mixed].gradient += derivative * entry;
         }
     }
 
@@ -150,26 +171,28 @@ impl Metric {
             coordinate.scale.gradient -= share * SPREAD_COST * coordinate.spread(pilot);
             let Some(warp) = &mut coordinate.warp else { continue };
             for at in 1..warp.stretches.len() {
-                let pull = share * (warp.stretches[at].value - warp.stretches[at - 1].value) / WARP_PRIOR.powi(2);
-                warp.stretches[at].gradient -= pull;
-                warp.stretches[at - 1].gradient += pull;
+                let derivative = share * (warp.stretches[at].value - warp.stretches[at - 1].value) / WARP_PRIOR.powi(2);
+                warp.stretches[at].gradient -= derivative;
+                warp.stretches[at - 1].gradient += derivative;
             }
         }
-        self.mixing.iter_mut().for_each(|dial| dial.gradient -= share * dial.value / MIXING_PRIOR.powi(2));
-        self.widths.iter_mut().for_each(|dial| dial.gradient -= share * dial.value);
+        self.mixing
+            .iter_mut()
+            .for_each(|parameter| parameter.gradient -= share * parameter.value / MIXING_PRIOR.powi(2));
+        self.widths.iter_mut().for_each(|parameter| parameter.gradient -= share * parameter.value);
     }
 
-    /// Each dial, with its rate.
-    pub fn dials(&mut self) -> impl Iterator<Item = (&mut Dial, f64)> {
+    /// Each parameter, with its rate.
+    pub fn parameters(&mut self) -> impl Iterator<Item = (&mut AdamParameter, f64)> {
         let own = self.coordinates.iter_mut().flat_map(|Coordinate { scale, warp, .. }| {
             let warps = warp.iter_mut().flat_map(|warp| warp.stretches.iter_mut().chain([&mut warp.rank]));
-            warps.map(|dial| (dial, WARP_RATE)).chain([(scale, SCALE_RATE)])
+            warps.map(|parameter| (parameter, WARP_RATE)).chain([(scale, SCALE_RATE)])
         });
-        let mixing = self.mixing.iter_mut().map(|dial| (dial, MIXING_RATE));
-        own.chain(mixing).chain(self.widths.iter_mut().map(|dial| (dial, WARP_RATE)))
+        let mixing = self.mixing.iter_mut().map(|parameter| (parameter, MIXING_RATE));
+        own.chain(mixing).chain(self.widths.iter_mut().map(|parameter| (parameter, WARP_RATE)))
     }
 
-    /// Adds what a coordinate gives to the point at each node of its tile, `stride` numbers apart.
+    /// Adds what a coordinate gives to the point at each node of its lookup table, `stride` numbers apart.
     pub fn add_to_nodes(&self, at: usize, matrix: &[f64], stride: usize, nodes: &mut [f64]) {
         let (coordinate, mixed) = (&self.coordinates[at], self.widths.len());
         for (point, value) in nodes.chunks_exact_mut(stride).zip(coordinate.values(2)) {

@@ -1,8 +1,8 @@
 //! The kernel that is learned from a raw table: an embedding of the rows, and a Matern kernel on their points.
 
+mod adam;
 mod assemble;
 mod coordinate;
-mod dial;
 mod evidence;
 mod importance;
 mod learn;
@@ -36,7 +36,7 @@ const SAMPLE_COPIES: f64 = 4.0;
 const SAMPLE_MEMORY: f64 = 0.3;
 /// Held-out rows flatter a small alpha, as the additive part has seen them. So validation moves it by no more than the
 /// first factor if the blocks were drawn from all the rows. With more rows the flattery fades, and the blocks know less.
-const DOUBTS: [f64; 2] = [9.0, 1e5];
+const SEARCH_FACTORS: [f64; 2] = [9.0, 1e5];
 const STAGES: [&str; 3] = ["fitting the additive part", "learning the metric", "fitting the kernel machine"];
 
 /// What is left of learning, beside the embedding in the encoder.
@@ -45,7 +45,7 @@ pub(crate) struct Learned {
     pub smoothness: [f64; 2],
     /// The alpha that the blocks favour, times the total weight, and the factor by which validation may depart from it.
     pub penalty: Option<f64>,
-    pub doubt: f64,
+    pub search_factor: f64,
     /// Some rows in a random order, as the embedding reads them.
     pub sample: Features<'static>,
 }
@@ -78,9 +78,13 @@ pub(super) fn learn<'a>(work: &Work<'_>, data: Data<'a>, plan: Plan) -> Result<(
     let mut encoding = Encoding::clone(&raw.encoder.encoding);
     let embedding = assemble::assemble(work, &pilot, &learner.metric, &learner.mean, &mut encoding)?;
     assemble::renumber(&mut sample, &raw.encoder.encoding, &encoding);
-    let (process, doubt) = (learner.process(), DOUBTS[usize::from(raw.rows > pool::MOST_ROWS)]);
-    let learned =
-        Learned { smoothness: [process.linear, process.quadratic], penalty: learner.implied_penalty(), doubt, sample };
+    let (process, search_factor) = (learner.process(), SEARCH_FACTORS[usize::from(raw.rows > pool::MOST_ROWS)]);
+    let learned = Learned {
+        smoothness: [process.linear, process.quadratic],
+        penalty: learner.implied_penalty(),
+        search_factor,
+        sample,
+    };
 
     work.notify(Event::Stage(STAGES[2]))?;
     Ok((raw.embedded(work, data, encoding, embedding)?, learned))

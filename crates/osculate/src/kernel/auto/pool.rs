@@ -1,7 +1,7 @@
 //! The rows from which blocks of neighbours are drawn.
 
 use osculate_engine::design::{Places, Rows};
-use osculate_engine::loss::Terms;
+use osculate_engine::loss::Derivatives;
 use osculate_numerics::random::{mix, uniform};
 use osculate_numerics::simd::dense;
 use osculate_numerics::simd::vector::{dot, sum};
@@ -43,7 +43,7 @@ fn pilot_scores(pilot: &Pilot, fit: usize, rows: &Rows<'_>) -> Vec<f64> {
 
 /// The chance that each row is kept. Where events are rare, a block of random rows would hold too few to learn from.
 fn chances(pilot: &Pilot, fit: usize) -> Vec<f64> {
-    let (rows, most, mut terms) = (&pilot.rows, MOST_ROWS, Terms::default());
+    let (rows, most, mut terms) = (&pilot.rows, MOST_ROWS, Derivatives::default());
     if rows.len() <= most || !(pilot.family.has_log_link() || pilot.family.probability_link().is_some()) {
         return vec![1.0; rows.len()];
     }
@@ -99,10 +99,10 @@ impl Pool {
         let (size, width) = (size.clamp(count, all), self.points.len() / all);
         let first = (mix(seed, 1) % (all - size + 1) as u64) as usize;
         let anchor = first + (mix(seed, 2) % size as u64) as usize;
-        let pull: Vec<f64> =
+        let query: Vec<f64> =
             self.points[anchor * width..][..width].iter().map(|&value| -2.0 * f64::from(value)).collect();
         let mut distances = self.squared_lengths[first..first + size].to_vec();
-        dense::multiply(&self.points[first * width..(first + size) * width], &pull, &mut distances, false);
+        dense::multiply(&self.points[first * width..(first + size) * width], &query, &mut distances, false);
         distances[anchor - first] = f64::NEG_INFINITY;
         let mut ranked: Vec<(f64, usize)> = distances.into_iter().zip(first..).collect();
         let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));

@@ -1,6 +1,6 @@
 //! Two models on the same rows.
 
-use osculate_engine::loss::Terms;
+use osculate_engine::loss::Derivatives;
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Totals, tenths};
@@ -81,8 +81,8 @@ impl PairedLosses {
             let (weights, deviances) = Self::deviances(model, data, own)?;
             (weights, [deviances, Self::deviances(model, data, others)?.1])
         } else {
-            let surprises = |outcomes: &[Outcome]| outcomes.iter().map(|outcome| outcome.surprise).collect::<Vec<_>>();
-            (own.iter().map(|outcome| outcome.weight).collect(), [surprises(own), surprises(others)])
+            let log_losses = |outcomes: &[Outcome]| outcomes.iter().map(|outcome| outcome.log_loss).collect::<Vec<_>>();
+            (own.iter().map(|outcome| outcome.weight).collect(), [log_losses(own), log_losses(others)])
         };
         for (row, (own, other)) in own.iter().zip(others).enumerate().filter(|row| row.1.0.weight > 0.0) {
             let predicted = [own.predicted, other.predicted * (other.exposure / own.exposure)];
@@ -110,7 +110,8 @@ impl PairedLosses {
             let mean = outcome.predicted * (outcome.exposure / exposure);
             family.link().map_or(mean, |link| link.function().score(mean))
         };
-        let (scores, mut terms): (Vec<f64>, _) = (outcomes.iter().enumerate().map(score).collect(), Terms::default());
+        let (scores, mut terms): (Vec<f64>, _) =
+            (outcomes.iter().enumerate().map(score).collect(), Derivatives::default());
         family.terms(&targets, &scores, &mut terms);
         let deviance = |(value, score): (&f64, &f64)| if score.is_finite() { 2.0 * value } else { f64::NAN };
         Ok((weights.into_owned(), terms.value.iter().zip(&scores).map(deviance).collect()))

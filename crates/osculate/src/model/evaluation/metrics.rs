@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use osculate_engine::design::{Features, Layout, Merge, Rows, Source};
-use osculate_engine::loss::{Family, Terms};
+use osculate_engine::loss::{Derivatives, Family};
 use osculate_engine::objective::{Profile, RowObjective};
 use osculate_engine::solve::null_model;
 use osculate_numerics::simd::vector::dot;
@@ -157,7 +157,7 @@ impl MetricSums {
         let scores = response.sides.exposed(&data.table, response.family, predictions.scores().into())?;
         let predicted = |row: usize| if is_neuron { predictions.mean(row) } else { scores[row] };
         let score = |row: usize| if batch.weights[row] == 0.0 { 0.0 } else { predicted(row) };
-        let mut terms = Terms::default();
+        let mut terms = Derivatives::default();
         model.judged_family().terms(&batch.targets, &(0..rows).map(score).collect::<Vec<_>>(), &mut terms);
         self.sums.loss += dot(&terms.value, &batch.weights);
         offsets.retain(|_| !is_neuron);

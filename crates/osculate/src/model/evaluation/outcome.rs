@@ -16,7 +16,7 @@ pub struct Outcome {
     /// What turns the rates into amounts. Under a log link, an offset is the logarithm of an exposure.
     pub exposure: f64,
     /// For classes: the log loss.
-    pub surprise: f64,
+    pub log_loss: f64,
 }
 
 impl Model {
@@ -42,7 +42,7 @@ impl Model {
                     actual: f64::from(class == judged),
                     weight: weight(row),
                     exposure: 1.0,
-                    surprise: -predictions.log_probabilities(row).nth(class).unwrap_or(0.0),
+                    log_loss: -predictions.log_probabilities(row).nth(class).unwrap_or(0.0),
                 }
             };
             return Ok(response.class_numbers(data)?.enumerate().map(of_row).collect());
@@ -56,7 +56,7 @@ impl Model {
                 return Outcome::default();
             }
             let predicted = response.family.mean(predictions.scores()[row] - offset);
-            Outcome { predicted, actual: target / exposure, weight: weight(row) * exposure, exposure, surprise: 0.0 }
+            Outcome { predicted, actual: target / exposure, weight: weight(row) * exposure, exposure, log_loss: 0.0 }
         };
         Ok(response.sides.observed(data)?.iter().enumerate().map(of_row).collect())
     }

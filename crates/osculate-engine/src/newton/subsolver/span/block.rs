@@ -6,7 +6,7 @@ use osculate_numerics::simd::sparse::CHUNK;
 use osculate_numerics::simd::vector::add_scaled;
 
 use crate::design::{Features, Layout};
-use crate::loss::Terms;
+use crate::loss::Derivatives;
 
 /// A block's part of a point or a direction, output-major.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ pub(super) struct Block {
     /// Newest first.
     pub moves: Vec<Vectors>,
     /// At `at`, and not weighted.
-    pub terms: Terms,
+    pub terms: Derivatives,
 }
 
 impl Vectors {

@@ -10,7 +10,7 @@ use super::Span;
 use super::block::{Block, Vectors};
 use crate::Result;
 use crate::design::{Features, Layout};
-use crate::loss::Terms;
+use crate::loss::Derivatives;
 use crate::pass::places;
 
 impl Span<'_> {
@@ -31,7 +31,7 @@ impl Span<'_> {
             let (frequent, zeros) =
                 (Features::new(range.len(), values.into(), width, None), vec![0.0; range.len() * outputs]);
             let (mut at, mut terms) =
-                (Vectors { dual: zeros.clone(), image: zeros, scores: Vec::new() }, Terms::default());
+                (Vectors { dual: zeros.clone(), image: zeros, scores: Vec::new() }, Derivatives::default());
             let block = crate::design::Rows { features: frequent.slice(0..range.len()), ..rows.slice(range.clone()) };
             block.scores(coefficients, outputs, &mut at.scores);
             family.terms(&block.targets, &at.scores, &mut terms);

@@ -17,7 +17,7 @@ const MOST_STEPS: usize = 4;
 /// A direction that newer ones reproduce to within this share is left out.
 const DEPENDENT: f64 = 1e-11;
 
-pub(super) struct Found {
+pub(super) struct SubspaceMinimum {
     pub value: f64,
     pub gain: f64,
     /// Along the newest direction, at the start.
@@ -33,7 +33,7 @@ struct Quadratic {
 
 impl Span<'_> {
     /// Moves to the best combination, which then takes the newest direction's place.
-    pub(super) fn search(&mut self, work: &Work<'_>, ridge: f64) -> Result<Found> {
+    pub(super) fn search(&mut self, work: &Work<'_>, ridge: f64) -> Result<SubspaceMinimum> {
         let (count, penalty) = (self.moves.len(), self.penalty_products(work, ridge)?);
         let mut amounts = vec![0.0; count];
         let mut here = self.quadratic(work, &penalty, None)?;
@@ -74,7 +74,7 @@ impl Span<'_> {
         if replaces {
             self.moves[0] = step;
         }
-        Ok(Found { value: here.value, gain: start - here.value, slope })
+        Ok(SubspaceMinimum { value: here.value, gain: start - here.value, slope })
     }
 
     /// The penalty's inner products of the directions and, last, the point.

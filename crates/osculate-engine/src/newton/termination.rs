@@ -3,7 +3,7 @@
 use super::certificate::{Attempt, WITHIN_REACH};
 use super::duality::with_score_error;
 use super::evidence::Evidence;
-use super::{Newton, Stride};
+use super::{Newton, StepInfo};
 use crate::objective::{Point, ROUNDING};
 use crate::{Result, Status, Step};
 
@@ -22,7 +22,7 @@ const EXACT_FINISH: f64 = 1e-28;
 const ITERATED_FINISH: f64 = 1e-18;
 
 #[derive(Clone, Debug, Default)]
-pub struct Ending {
+pub struct Termination {
     pub status: Status,
     pub gap: f64,
     pub certified: bool,
@@ -35,7 +35,7 @@ pub struct Ending {
 /// Where a solver ended. The point has the penalty added.
 pub struct Found {
     pub point: Point,
-    pub ending: Ending,
+    pub termination: Termination,
     pub history: Vec<Step>,
 }
 
@@ -74,17 +74,17 @@ impl Newton<'_, '_> {
     }
 
     /// The ending, if the last step brought one.
-    pub(super) fn judge(&mut self, stride: Stride) -> Result<Option<Ending>> {
+    pub(super) fn judge(&mut self, info: StepInfo) -> Result<Option<Termination>> {
         let (estimate, noise) = (self.progress.estimate, self.point.noise);
         let stalled = self.progress.stalls >= if estimate <= noise { 1 } else { MOST_STALLS };
-        if let Some(ending) = self.separation(stalled)? {
-            return Ok(Some(ending));
+        if let Some(termination) = self.separation(stalled)? {
+            return Ok(Some(termination));
         }
         if !stalled && (!self.reached_goal() || self.damping > SLIGHT_DAMPING) {
             return Ok(None);
         }
         // Under blocks of the Hessian, a proof starts from the Newton step of this very point.
-        if self.planner.is_blocked() && self.control.certify && !stalled && stride.iterations > 0 {
+        if self.planner.is_blocked() && self.control.certify && !stalled && info.iterations > 0 {
             return Ok(None);
         }
         let mut contradicted = false;
@@ -96,12 +96,12 @@ impl Newton<'_, '_> {
                     self.aim_for(estimate * (SAFETY * self.allowed() / gap).clamp(WITHIN_REACH.recip(), SAFETY));
                     self.progress.stalls = 0;
                     if self.planner.is_blocked() {
-                        self.review_curvature(true, Stride { cut: true, ..stride });
+                        self.review_curvature(true, StepInfo { cut: true, ..info });
                     }
                     return Ok(None);
                 }
                 // An estimate made with the curvature of the step before is checked with fresh curvature.
-                _ if self.planner.is_exact() && stride.iterations > 0 => return Ok(None),
+                _ if self.planner.is_exact() && info.iterations > 0 => return Ok(None),
                 // Rounding is the limit, and a proof down to that will do.
                 Attempt::TooEarly(gap) if gap <= noise => self.best_bound()?,
                 Attempt::TooEarly(_) => {
@@ -112,7 +112,7 @@ impl Newton<'_, '_> {
             },
         };
         if let Some(bound) = bound.filter(|&bound| bound <= self.attainable()) {
-            return Ok(Some(self.ending(Status::Converged, bound, true)));
+            return Ok(Some(self.termination(Status::Converged, bound, true)));
         }
         if estimate.min(self.point.value) > self.attainable() {
             return if self.fall_back(&self.penalty.clone())? {
@@ -126,7 +126,7 @@ impl Newton<'_, '_> {
                 let estimate =
                     self.progress.estimate.min(self.attainable()).max(estimate).min(self.point.value).max(noise);
                 let rounding = self.objective.rounding(self.work, &self.point)?.of_returned_intercepts();
-                Ok(Some(self.ending(Status::Converged, with_score_error(&self.point, &rounding, estimate), false)))
+                Ok(Some(self.termination(Status::Converged, with_score_error(&self.point, &rounding, estimate), false)))
             }
             Evidence::Pending => Ok(None),
             Evidence::Lacking => {
@@ -140,23 +140,23 @@ impl Newton<'_, '_> {
         if self.control.certify { self.certifier().best(self.work.passes()) } else { Ok(None) }
     }
 
-    fn ending(&self, status: Status, gap: f64, certified: bool) -> Ending {
-        Ending { status, gap, certified, separating: Vec::new(), entry_step: self.progress.entry_step }
+    fn termination(&self, status: Status, gap: f64, certified: bool) -> Termination {
+        Termination { status, gap, certified, separating: Vec::new(), entry_step: self.progress.entry_step }
     }
 
     /// The ending of a solve that has no evidence of having converged, unless `bound` is.
-    fn failure(&self, status: Status, bound: Option<f64>) -> Result<Ending> {
+    fn failure(&self, status: Status, bound: Option<f64>) -> Result<Termination> {
         let (estimate, trivial) = (self.progress.estimate, trivial_bound(&self.point));
         let provable = self.control.certify && self.objective.shape().provable && !self.penalty.is_zero();
         let is_telling = provable && trivial <= USEFUL_BOUND * estimate;
         Ok(match bound.map(|bound| bound.min(trivial)).or(is_telling.then_some(trivial)) {
-            Some(bound) if bound <= self.attainable() => self.ending(Status::Converged, bound, true),
-            Some(bound) => self.ending(status, bound, true),
-            None => self.ending(status, estimate.min(self.point.value).max(self.point.noise), false),
+            Some(bound) if bound <= self.attainable() => self.termination(Status::Converged, bound, true),
+            Some(bound) => self.termination(status, bound, true),
+            None => self.termination(status, estimate.min(self.point.value).max(self.point.noise), false),
         })
     }
 
-    pub(super) fn out_of_steps(&mut self) -> Result<Ending> {
+    pub(super) fn out_of_steps(&mut self) -> Result<Termination> {
         if self.damping > SLIGHT_DAMPING || self.history.last().is_none_or(|step| step.alpha != self.penalty.alpha()) {
             self.progress.estimate = f64::INFINITY;
         }

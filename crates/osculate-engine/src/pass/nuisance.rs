@@ -6,23 +6,23 @@ use serde::{Deserialize, Serialize};
 use super::{Pass, Scored, merge_fields};
 use crate::Result;
 use crate::design::Blocks;
-use crate::loss::ShapeRow;
+use crate::loss::NuisanceRow;
 
 #[derive(Serialize, Deserialize)]
-pub struct ShapeDerivatives<'a>(pub Scored<'a>);
+pub struct NuisanceDerivatives<'a>(pub Scored<'a>);
 
 /// Weighted sums over the rows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ShapeSums {
+pub struct NuisanceSums {
     pub saturated: f64,
     pub slopes: Vec<f64>,
     pub hessian: Lower,
     /// For each coefficient in turn, the second derivative in it and each parameter.
     pub cross: Vec<f64>,
 }
-merge_fields!(ShapeSums: saturated, slopes, hessian, cross);
+merge_fields!(NuisanceSums: saturated, slopes, hessian, cross);
 
-impl ShapeSums {
+impl NuisanceSums {
     /// `cross`, with a column for each parameter.
     pub fn cross_matrix(&self) -> faer::MatRef<'_, f64> {
         let count = self.slopes.len();
@@ -39,7 +39,7 @@ impl ShapeSums {
     }
 
     /// Adds all but their `cross`, which goes to `crosses`: weighted, and a parameter at a time.
-    fn add_rows(&mut self, rows: &[ShapeRow], weights: &[f64], crosses: &mut Vec<f64>) {
+    fn add_rows(&mut self, rows: &[NuisanceRow], weights: &[f64], crosses: &mut Vec<f64>) {
         crosses.clear();
         crosses.resize(self.slopes.len() * rows.len(), 0.0);
         let mut saturated = 0.0;
@@ -56,18 +56,18 @@ impl ShapeSums {
     }
 }
 
-impl Pass for ShapeDerivatives<'_> {
+impl Pass for NuisanceDerivatives<'_> {
     const NAME: &'static str = "shape derivatives";
-    type Total = ShapeSums;
+    type Total = NuisanceSums;
 
-    fn run(&self, blocks: &mut Blocks<'_>) -> Result<ShapeSums> {
+    fn run(&self, blocks: &mut Blocks<'_>) -> Result<NuisanceSums> {
         let Scored { family, coefficients, .. } = &self.0;
         let count = family.parameters().len();
-        let mut sums = ShapeSums::zeros(count, coefficients.len());
+        let mut sums = NuisanceSums::zeros(count, coefficients.len());
         let (mut scores, mut rows, mut crosses) = (Vec::new(), Vec::new(), Vec::new());
         blocks.for_each(1, |block| {
             block.scores(coefficients, 1, &mut scores);
-            family.shape_rows(&block.targets, &scores, &mut rows);
+            family.nuisance_rows(&block.targets, &scores, &mut rows);
             sums.add_rows(&rows, &block.weights, &mut crosses);
             block.features.add_transposed(&crosses, count, &mut sums.cross);
             Ok(())

@@ -4,9 +4,9 @@ use osculate_engine::loss::Family;
 use osculate_engine::newton::{Accuracy, SOFTENING};
 use osculate_numerics::linalg::cholesky_skipping;
 
+use super::fellner_schall::{Hyperprior, QuadraticModel};
 use super::fit::Fit;
-use super::piece::Role;
-use super::strengths::{Leniency, Local};
+use super::smooth_term::Role;
 use crate::Result;
 
 /// While the variances move, a step need only be rough.
@@ -26,7 +26,7 @@ const MOST_CURVED: f64 = 0.7;
 /// When tuning stops.
 #[derive(Clone, Copy)]
 pub(super) struct Patience {
-    /// In log-likelihood, for each piece.
+    /// In log-likelihood, for each smooth.
     pub least_gain: f64,
     pub most_rounds: usize,
 }
@@ -38,29 +38,22 @@ impl Patience {
 }
 
 /// What carries over from one spell of tuning to the next.
-pub(super) struct Tuning {
+pub(super) struct RemlState {
     /// The loss that was asked for, and how many times as wide the fit's kink is.
     pub family: Family,
     pub softness: f64,
     /// How many times its measured size the dispersion counts as.
     pub inflation: f64,
     least_dispersion: Option<f64>,
-    /// The degrees of freedom of each piece.
-    pub freedoms: Vec<f64>,
-    /// The plain pieces with coefficients that others reproduce.
+    /// The degrees of freedom of each smooth.
+    pub edfs: Vec<f64>,
+    /// The plain smooths with coefficients that others reproduce.
     pub dependent: Vec<usize>,
 }
 
-impl Tuning {
+impl RemlState {
     pub fn new(family: Family) -> Self {
-        Self {
-            family,
-            softness: 1.0,
-            inflation: 1.0,
-            least_dispersion: None,
-            freedoms: Vec::new(),
-            dependent: Vec::new(),
-        }
+        Self { family, softness: 1.0, inflation: 1.0, least_dispersion: None, edfs: Vec::new(), dependent: Vec::new() }
     }
 
     pub fn run(&mut self, fit: &mut Fit<'_, '_>, Patience { least_gain, most_rounds }: Patience) -> Result<()> {
@@ -83,7 +76,8 @@ impl Tuning {
                 break;
             }
             let step = fit.step(ROUGH_STEP)?;
-            let has_settled = is_steady && gain.max(step.promised / fit.alpha()) < least_gain * fit.pieces.len() as f64;
+            let has_settled =
+                is_steady && gain.max(step.promised / fit.alpha()) < least_gain * fit.smooths.len() as f64;
             if step.length == 0.0 || has_settled {
                 break;
             }
@@ -91,13 +85,13 @@ impl Tuning {
         Ok(())
     }
 
-    /// See `Local::tune`.
+    /// See `QuadraticModel::tune`.
     pub fn update(&mut self, fit: &mut Fit<'_, '_>, last: bool) -> Result<f64> {
-        self.freedoms.resize(fit.pieces.len(), 0.0);
-        let (mut gain, leniency) = (0.0, Leniency::new(fit.rows(), fit.family().classifies()));
+        self.edfs.resize(fit.smooths.len(), 0.0);
+        let (mut gain, hyperprior) = (0.0, Hyperprior::new(fit.rows(), fit.family().classifies()));
         for block in &fit.hessian()?.blocks {
-            let local = Local::new(block, fit);
-            gain += local.tune(fit.work, &mut fit.pieces, &mut self.freedoms, leniency, last)?;
+            let local = QuadraticModel::new(block, fit);
+            gain += local.tune(fit.work, &mut fit.smooths, &mut self.edfs, hyperprior, last)?;
         }
         Ok(gain)
     }
@@ -106,7 +100,7 @@ impl Tuning {
     /// loss that is none, and for weights of any scale.
     fn dispersion(&mut self, fit: &Fit<'_, '_>) -> f64 {
         let (variance, rows) = (fit.state.point.gradient_variance, fit.rows() as f64);
-        let free_rows = (rows - self.freedoms.iter().sum::<f64>()).max(LEAST_FREE_ROWS * rows);
+        let free_rows = (rows - self.edfs.iter().sum::<f64>()).max(LEAST_FREE_ROWS * rows);
         let scatter =
             if fit.family().classifies() { variance.expected } else { variance.observed * (rows / free_rows) };
         let measured = Some(scatter / fit.information()).filter(|measured| measured.is_normal());
@@ -155,19 +149,19 @@ impl Tuning {
         let block = &hessian.blocks[0];
         let mut plain = Vec::new();
         let mut first = 0;
-        for &at in &block.tiles {
-            let piece = &fit.pieces[at];
-            let is_wanted = piece.role == Role::Plain && (at > 0 || piece.patterns[0][0] > 0.0);
-            plain.extend((0..piece.len()).filter(|_| is_wanted).map(|own| (at, own, first + own)));
-            first += piece.len();
+        for &at in &block.lookups {
+            let smooth = &fit.smooths[at];
+            let is_wanted = smooth.role == Role::Plain && (at > 0 || smooth.components[0][0] > 0.0);
+            plain.extend((0..smooth.len()).filter(|_| is_wanted).map(|own| (at, own, first + own)));
+            first += smooth.len();
         }
         let mut matrix = block.matrices[0].reordered(&plain.iter().map(|cell| cell.2).collect::<Vec<_>>());
         let floors: Vec<f64> = matrix.diagonal().iter().map(|entry| DEPENDENT * entry).collect();
-        plain.iter().for_each(|&(piece, own, _)| fit.pieces[piece].patterns[0][own] = 1.0);
+        plain.iter().for_each(|&(smooth, own, _)| fit.smooths[smooth].components[0][own] = 1.0);
         self.dependent.clear();
-        for (piece, own, _) in cholesky_skipping(fit.work, &mut matrix, &floors)?.into_iter().map(|at| plain[at]) {
-            fit.pieces[piece].patterns[0][own] = f64::from(piece == 0);
-            self.dependent.extend((piece > 0).then_some(piece));
+        for (smooth, own, _) in cholesky_skipping(fit.work, &mut matrix, &floors)?.into_iter().map(|at| plain[at]) {
+            fit.smooths[smooth].components[0][own] = f64::from(smooth == 0);
+            self.dependent.extend((smooth > 0).then_some(smooth));
         }
         Ok(())
     }

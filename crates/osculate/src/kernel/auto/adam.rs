@@ -6,7 +6,7 @@ const MEMORIES: [f64; 2] = [0.9, 0.99];
 const FAINT: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Dial {
+pub(super) struct AdamParameter {
     pub value: f64,
     /// Of the log-likelihood, gathered since the last step.
     pub gradient: f64,
@@ -14,13 +14,13 @@ pub(super) struct Dial {
     steps: i32,
 }
 
-impl Dial {
+impl AdamParameter {
     pub fn at(value: f64) -> Self {
         Self { value, ..Self::default() }
     }
 
     /// Moves by about `rate` at most, along `trust` times the gradient.
-    pub fn climb(&mut self, rate: f64, trust: f64) {
+    pub fn step(&mut self, rate: f64, trust: f64) {
         let gradient = trust * std::mem::take(&mut self.gradient);
         self.steps += 1;
         let [mean, square] = [0, 1].map(|at| {

@@ -1,46 +1,46 @@
-//! From the inputs of an encoding to axes, and from the outlines of its terms to pieces.
+//! From the inputs of an encoding to axes, and from the specifications of its terms to smooths.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use osculate_engine::design::{Axis, Grid, Tile, View};
-use osculate_engine::pass::GridMasses;
+use osculate_engine::design::{Axis, Grid, LookupTable, View};
+use osculate_engine::pass::NodeWeights;
 use osculate_numerics::work::Work;
 
 use super::Monotone;
-use super::piece::{Piece, Role};
-use super::side::{Curves, Side};
+use super::marginal::{MarginalBasis, MarginalBuilder};
+use super::smooth_term::{Role, SmoothTerm};
 use crate::data::find_column;
-use crate::encode::{Encoding, Outline, Position};
+use crate::encode::{Encoding, Position, TermSpec};
 use crate::fit::Prepared;
 use crate::formula::Spline;
 use crate::{Error, Result};
 
-/// Along a side of a surface, a category keeps this many levels apart, and pools the rarest.
-const MOST_SIDE_LEVELS: usize = 32;
+/// Along a marginal basis of a surface, a category keeps this many levels apart, and pools the rarest.
+const MOST_MARGINAL_LEVELS: usize = 32;
 /// The most nodes of a term that is not just levels. Its curvature takes their square.
 const MOST_NODES: usize = 6000;
 
-pub(super) struct Catalogue<'a> {
+pub(super) struct BasisBuilder<'a> {
     pub encoding: &'a Encoding,
     pub axes: Vec<Axis>,
     /// For each input, an axis for each number or set of levels in it.
-    strands: Vec<Vec<usize>>,
+    input_axes: Vec<Vec<usize>>,
     /// For each of those axes, the weight and the number of the rows at each node.
-    masses: Vec<Vec<(f64, f64)>>,
+    node_weights: Vec<Vec<(f64, f64)>>,
     /// By dense feature.
     pub directions: HashMap<usize, Monotone>,
 }
 
-impl<'a> Catalogue<'a> {
+impl<'a> BasisBuilder<'a> {
     pub fn new(work: &Work<'_>, prepared: &'a Prepared<'_>, has_intercept: bool) -> Result<Self> {
-        let (encoding, mut axes, mut strands) = (&prepared.encoder.encoding, vec![Axis::Constant], Vec::new());
+        let (encoding, mut axes, mut input_axes) = (&prepared.encoder.encoding, vec![Axis::Constant], Vec::new());
         let is_plain =
-            |input| encoding.outlines().iter().any(|outline| matches!(outline, Outline::Plain(own) if *own == input));
+            |input| encoding.specs().iter().any(|spec| matches!(spec, TermSpec::Plain(own) if *own == input));
         for (input, (term, (dense, sparse))) in encoding.inputs.iter().zip(encoding.starts()).enumerate() {
             let first = axes.len();
             if let Some(Position { knots, fill, .. }) = term.position() {
-                axes.push(Axis::Hats {
+                axes.push(Axis::LinearBSpline {
                     feature: dense,
                     points: knots.len().max(2),
                     stretch: 1.0,
@@ -58,26 +58,28 @@ impl<'a> Catalogue<'a> {
                 let levels = |own: Vec<usize>| Axis::Levels {
                     features: own.iter().map(|feature| (sparse + feature) as u32).collect(),
                 };
-                axes.extend(term.strands().into_iter().map(levels));
+                axes.extend(term.indicator_sets().into_iter().map(levels));
             }
-            strands.push((first..axes.len()).collect());
+            input_axes.push((first..axes.len()).collect());
         }
         let mut end = 0;
-        let tile = |(inner, axis): (usize, &Axis)| {
+        let lookup = |(inner, axis): (usize, &Axis)| {
             end += axis.nodes();
-            Tile { outer: None, inner, start: end - axis.nodes() }
+            LookupTable { outer: None, inner, start: end - axis.nodes() }
         };
-        let grid = Grid::new(axes.clone(), axes.iter().enumerate().map(tile).collect());
-        let sums = prepared.source.sweep(work, &View::default(), &GridMasses { grid: Cow::Borrowed(&grid) })?.0;
+        let grid = Grid::new(axes.clone(), axes.iter().enumerate().map(lookup).collect());
+        let sums = prepared.source.sweep(work, &View::default(), &NodeWeights { grid: Cow::Borrowed(&grid) })?.0;
         work.add_passes(1.0);
-        let masses =
-            grid.tiles.iter().map(|tile| grid.span(tile).map(|node| (sums[2 * node], sums[2 * node + 1])).collect());
-        Ok(Self { encoding, axes, strands, masses: masses.collect(), directions: HashMap::new() })
+        let node_weights = grid
+            .lookups
+            .iter()
+            .map(|lookup| grid.span(lookup).map(|node| (sums[2 * node], sums[2 * node + 1])).collect());
+        Ok(Self { encoding, axes, input_axes, node_weights: node_weights.collect(), directions: HashMap::new() })
     }
 
     /// Each column must be read by smooths alone, as it is or through functions that only rise.
     pub fn constrain(&mut self, monotone: &[(String, Monotone)]) -> Result<()> {
-        let (inputs, outlines) = (&self.encoding.inputs, self.encoding.outlines());
+        let (inputs, specs) = (&self.encoding.inputs, self.encoding.specs());
         let columns: Vec<&str> =
             self.encoding.recipe.iter().flat_map(|recipe| &recipe.columns).map(|column| column.0.as_str()).collect();
         for (name, direction) in monotone {
@@ -90,12 +92,12 @@ impl<'a> Catalogue<'a> {
                 return refuse("no term reads it");
             }
             for input in readers {
-                let is_signed = |outline: &Outline| matches!(outline, Outline::Smooth { margins, by: Some(by), .. } if margins[0].0 == input && self.is_slope(*by));
+                let is_signed = |spec: &TermSpec| matches!(spec, TermSpec::Smooth { margins, by: Some(by), .. } if margins[0].0 == input && self.is_slope(*by));
                 let rises = inputs[input].variable().is_some_and(|variable| variable.value.only_rises());
-                match (inputs[input].position(), self.strands[input].first().map(|&axis| &self.axes[axis])) {
+                match (inputs[input].position(), self.input_axes[input].first().map(|&axis| &self.axes[axis])) {
                     (Some(position), _) if position.cyclic => return refuse("its smooth is cyclic"),
-                    _ if outlines.iter().any(is_signed) => return refuse("its smooth is multiplied by a number"),
-                    (Some(_), Some(&Axis::Hats { feature, .. })) if rises => {
+                    _ if specs.iter().any(is_signed) => return refuse("its smooth is multiplied by a number"),
+                    (Some(_), Some(&Axis::LinearBSpline { feature, .. })) if rises => {
                         if self.directions.insert(feature, *direction).is_some_and(|other| other != *direction) {
                             return refuse("it is given both ways");
                         }
@@ -113,111 +115,117 @@ impl<'a> Catalogue<'a> {
     }
 
     pub fn axis(&self, input: usize) -> usize {
-        self.strands[input][0]
+        self.input_axes[input][0]
     }
 
     /// The weight of the rows at each node of one of the inputs' own axes.
     pub fn weights(&self, axis: usize) -> Option<Vec<f64>> {
-        Some(self.masses.get(axis)?.iter().map(|mass| mass.0).collect())
+        Some(self.node_weights.get(axis)?.iter().map(|node_weight| node_weight.0).collect())
     }
 
     fn is_slope(&self, input: usize) -> bool {
-        self.strands[input].first().is_some_and(|&axis| matches!(self.axes[axis], Axis::Slope { .. }))
+        self.input_axes[input].first().is_some_and(|&axis| matches!(self.axes[axis], Axis::Slope { .. }))
     }
 
     fn is_monotone(&self, input: usize) -> bool {
-        matches!(self.axes[self.axis(input)], Axis::Hats { feature, .. } if self.directions.contains_key(&feature))
+        matches!(self.axes[self.axis(input)], Axis::LinearBSpline { feature, .. } if self.directions.contains_key(&feature))
     }
 
     /// The intercept, the plain terms, and then the others.
-    pub fn pieces(&mut self, has_intercept: bool) -> Result<Vec<Piece>> {
-        let intercept = Side::identity(vec![has_intercept.into()]);
-        let mut pieces = vec![Piece::new("intercept", Role::Plain, None, (0, intercept))];
-        for outline in self.encoding.outlines() {
+    pub fn smooths(&mut self, has_intercept: bool) -> Result<Vec<SmoothTerm>> {
+        let intercept = MarginalBasis::identity(vec![has_intercept.into()]);
+        let mut smooths = vec![SmoothTerm::new("intercept", Role::Plain, None, (0, intercept))];
+        for spec in self.encoding.specs() {
             let whole = |name: &str, role: Role, input: usize| {
-                let side = |&axis: &usize| (axis, Side::identity(vec![1.0; self.axes[axis].nodes()]));
-                self.strands[input].iter().map(side).map(|side| Piece::new(name, role, None, side)).collect::<Vec<_>>()
+                let marginal = |&axis: &usize| (axis, MarginalBasis::identity(vec![1.0; self.axes[axis].nodes()]));
+                self.input_axes[input]
+                    .iter()
+                    .map(marginal)
+                    .map(|marginal| SmoothTerm::new(name, role, None, marginal))
+                    .collect::<Vec<_>>()
             };
-            match outline {
-                &Outline::Plain(input) => pieces.extend(whole(&self.encoding.inputs[input].name(), Role::Plain, input)),
-                Outline::Shrunk(name, input) => pieces.extend(whole(name, Role::Smooth, *input)),
-                Outline::Smooth { name, margins, by, holds_margins } => {
-                    let piece = match (&margins[..], by) {
+            match spec {
+                &TermSpec::Plain(input) => {
+                    smooths.extend(whole(&self.encoding.inputs[input].name(), Role::Plain, input))
+                }
+                TermSpec::Shrunk(name, input) => smooths.extend(whole(name, Role::Smooth, *input)),
+                TermSpec::Smooth { name, margins, by, holds_margins } => {
+                    let smooth = match (&margins[..], by) {
                         (&[first, second], _) => self.written_surface(name, [first, second], *holds_margins),
                         (_, by) => self.curve(name, margins[0], *by),
                     };
-                    if piece.basis.nodes() > MOST_NODES
-                        && (piece.basis.inner.functions.is_some() || piece.basis.outer_axis.is_some())
+                    if smooth.basis.nodes() > MOST_NODES
+                        && (smooth.basis.inner.functions.is_some() || smooth.basis.outer_axis.is_some())
                     {
                         let problem = format!(
                             "has the term {name}, whose {} nodes are more than {MOST_NODES}: pool some levels, or lower k",
-                            piece.basis.nodes()
+                            smooth.basis.nodes()
                         );
                         return Err(Error::setting("formula", problem));
                     }
-                    pieces.push(piece);
+                    smooths.push(smooth);
                 }
             }
         }
-        Ok(pieces)
+        Ok(smooths)
     }
 
-    fn curve(&mut self, name: &str, (input, spline): (usize, Spline), by: Option<usize>) -> Piece {
-        let (axis, side) = match self.encoding.inputs[input].position() {
+    fn curve(&mut self, name: &str, (input, spline): (usize, Spline), by: Option<usize>) -> SmoothTerm {
+        let (axis, marginal) = match self.encoding.inputs[input].position() {
             Some(_) => self.spline(input, spline, usize::MAX),
             // A level of one row cannot be told from that row's noise.
             None => {
-                let counts = self.masses[self.axis(input)]
+                let counts = self.node_weights[self.axis(input)]
                     .iter()
-                    .map(|mass| f64::from(spline != Spline::Automatic || mass.1 > 1.0));
-                (self.axis(input), Side::identity(counts.collect()))
+                    .map(|node_weight| f64::from(spline != Spline::Automatic || node_weight.1 > 1.0));
+                (self.axis(input), MarginalBasis::identity(counts.collect()))
             }
         };
         match by {
-            None => Piece::new(name, Role::Smooth, None, (axis, side)),
+            None => SmoothTerm::new(name, Role::Smooth, None, (axis, marginal)),
             Some(by) => {
-                let copies = (self.axis(by), Side::copies(self.axes[self.axis(by)].nodes()));
-                Piece::new(
+                let copies = (self.axis(by), MarginalBasis::copies(self.axes[self.axis(by)].nodes()));
+                SmoothTerm::new(
                     name,
                     Role::Smooth,
                     Some(copies),
-                    (axis, if self.is_slope(by) { side.with_constant() } else { side }),
+                    (axis, if self.is_slope(by) { marginal.with_constant() } else { marginal }),
                 )
             }
         }
     }
 
-    fn written_surface(&mut self, name: &str, margins: [(usize, Spline); 2], holds_margins: bool) -> Piece {
-        let sides = margins.map(|(input, spline)| match spline {
-            _ if self.encoding.inputs[input].position().is_none() => self.pooled(input, MOST_SIDE_LEVELS),
+    fn written_surface(&mut self, name: &str, margins: [(usize, Spline); 2], holds_margins: bool) -> SmoothTerm {
+        let marginals = margins.map(|(input, spline)| match spline {
+            _ if self.encoding.inputs[input].position().is_none() => self.pooled(input, MOST_MARGINAL_LEVELS),
             Spline::Cubic { size } | Spline::Cyclic { size, .. } => self.spline(input, spline, 2 * size + 1),
             Spline::Automatic | Spline::Shrunk => self.spline(input, Spline::Shrunk, 2),
         });
-        let mut piece = self.surface(name, Role::Smooth, margins.map(|margin| margin.0), sides, holds_margins);
+        let mut smooth = self.surface(name, Role::Smooth, margins.map(|margin| margin.0), marginals, holds_margins);
         // A thin plate, beside the products of the two splines.
-        piece.patterns.push(piece.by_roughness(|across, down| (across + down).powi(-2)));
-        piece
+        smooth.components.push(smooth.by_roughness(|across, down| (across + down).powi(-2)));
+        smooth
     }
 
     /// A pair that the fit has found, on at most so many points each way.
-    pub fn found_surface(&mut self, inputs: [usize; 2], points: usize) -> Piece {
-        let sides = inputs.map(|input| match self.encoding.inputs[input].position() {
+    pub fn found_surface(&mut self, inputs: [usize; 2], points: usize) -> SmoothTerm {
+        let marginals = inputs.map(|input| match self.encoding.inputs[input].position() {
             Some(position) if position.cyclic => {
                 self.spline(input, Spline::Cyclic { size: points / 2, period: None }, points + 1)
             }
             Some(_) => {
                 let (axis, curves, absent) = self.curves(input, points);
-                (axis, curves.line_and_waves().finish(absent))
+                (axis, curves.line_and_cosines().finish(absent))
             }
             None => self.pooled(input, points),
         });
         let name = inputs.map(|input| self.encoding.inputs[input].name()).join(":");
-        let mut piece = self.surface(&name, Role::Found, inputs, sides, false);
+        let mut smooth = self.surface(&name, Role::Found, inputs, marginals, false);
         // A smooth sheet, a Brownian one whose steps follow the axes, and a rough one with no grain.
-        let patterns: [fn(f64, f64) -> f64; 3] =
+        let components: [fn(f64, f64) -> f64; 3] =
             [|a, b| (a * b).powi(-2), |a, b| (a * b).recip(), |a, b| (a + b).powf(-1.5)];
-        piece.patterns = patterns.map(|pattern| piece.by_roughness(pattern)).into();
-        piece
+        smooth.components = components.map(|component| smooth.by_roughness(component)).into();
+        smooth
     }
 
     /// A surface that sums to zero along one variable can be monotone in the other only by being flat, so such a
@@ -227,70 +235,75 @@ impl<'a> Catalogue<'a> {
         name: &str,
         role: Role,
         inputs: [usize; 2],
-        sides: [(usize, Side); 2],
+        marginals: [(usize, MarginalBasis); 2],
         holds_margins: bool,
-    ) -> Piece {
-        let completed = |(axis, side): (usize, Side), other: usize| {
-            (axis, if holds_margins || self.is_monotone(other) { side.with_constant() } else { side })
+    ) -> SmoothTerm {
+        let completed = |(axis, marginal): (usize, MarginalBasis), other: usize| {
+            (axis, if holds_margins || self.is_monotone(other) { marginal.with_constant() } else { marginal })
         };
-        let [first, second] = sides;
+        let [first, second] = marginals;
         let (first, second) = (completed(first, inputs[1]), completed(second, inputs[0]));
         let (outer, inner) = if self.axes[second.0].interpolates() { (first, second) } else { (second, first) };
         let repeats_margin = inputs.iter().any(|&input| self.is_monotone(input));
-        let mut piece = Piece::new(name, role, Some(outer), inner);
-        piece.repeats_margin = repeats_margin;
-        piece
+        let mut smooth = SmoothTerm::new(name, role, Some(outer), inner);
+        smooth.repeats_margin = repeats_margin;
+        smooth
     }
 
-    fn spline(&mut self, input: usize, spline: Spline, most_points: usize) -> (usize, Side) {
+    fn spline(&mut self, input: usize, spline: Spline, most_points: usize) -> (usize, MarginalBasis) {
         let (axis, curves, absent) = self.curves(input, most_points);
         let curves = match spline {
             Spline::Automatic => curves.automatic(),
-            Spline::Cubic { size } => curves.line().bends(size - 2),
-            Spline::Cyclic { size, .. } => curves.cycles(size - 1),
+            Spline::Cubic { size } => curves.line().thin_plate(size - 2),
+            Spline::Cyclic { size, .. } => curves.fourier(size - 1),
             Spline::Shrunk => curves.line(),
         };
         (axis, curves.finish(absent))
     }
 
     /// An axis of at most so many points, evenly spread over the input's knots.
-    fn curves(&mut self, input: usize, most_points: usize) -> (usize, Curves, bool) {
+    fn curves(&mut self, input: usize, most_points: usize) -> (usize, MarginalBuilder, bool) {
         let (own, position) = (self.axis(input), self.encoding.inputs[input].position());
-        let (&Axis::Hats { feature, points: knots, absent, .. }, Some(position)) = (&self.axes[own], position) else {
+        let (&Axis::LinearBSpline { feature, points: knots, absent, .. }, Some(position)) = (&self.axes[own], position)
+        else {
             unreachable!("only a position has curves");
         };
         let points = knots.min(most_points);
         let stretch = (points - 1) as f64 / (knots - 1) as f64;
-        let mut masses = vec![0.0; points];
-        for (knot, mass) in self.masses[own][..knots].iter().enumerate() {
+        let mut node_weights = vec![0.0; points];
+        for (knot, node_weight) in self.node_weights[own][..knots].iter().enumerate() {
             let node = ((knot as f64 * stretch) as usize).min(points - 2);
             let share = knot as f64 * stretch - node as f64;
-            (masses[node], masses[node + 1]) =
-                (masses[node] + (1.0 - share) * mass.0, masses[node + 1] + share * mass.0);
+            (node_weights[node], node_weights[node + 1]) =
+                (node_weights[node] + (1.0 - share) * node_weight.0, node_weights[node + 1] + share * node_weight.0);
         }
-        masses.extend(self.masses[own].get(knots).map(|mass| mass.0));
+        node_weights.extend(self.node_weights[own].get(knots).map(|node_weight| node_weight.0));
         let values = (0..points).map(|point| position.value(point as f64 / stretch)).collect();
-        (self.add(Axis::Hats { feature, points, stretch, absent }), Curves::new(values, masses), absent)
+        (
+            self.add(Axis::LinearBSpline { feature, points, stretch, absent }),
+            MarginalBuilder::new(values, node_weights),
+            absent,
+        )
     }
 
     /// Each level's rank by weight, with the lightest sharing the last of `most` ranks.
     pub fn ranks(&self, axis: usize, most: usize) -> Vec<u32> {
-        let masses = &self.masses[axis];
-        let (mut order, mut ranks): (Vec<usize>, _) = ((0..masses.len()).collect(), vec![0; masses.len()]);
-        order.sort_by(|&a, &b| masses[b].0.total_cmp(&masses[a].0));
+        let node_weights = &self.node_weights[axis];
+        let (mut order, mut ranks): (Vec<usize>, _) = ((0..node_weights.len()).collect(), vec![0; node_weights.len()]);
+        order.sort_by(|&a, &b| node_weights[b].0.total_cmp(&node_weights[a].0));
         order.iter().enumerate().for_each(|(rank, &level)| ranks[level] = rank.min(most - 1) as u32);
         ranks
     }
 
-    fn pooled(&mut self, input: usize, count: usize) -> (usize, Side) {
+    fn pooled(&mut self, input: usize, count: usize) -> (usize, MarginalBasis) {
         let of = self.axis(input);
         let weights = self.weights(of).unwrap_or_default();
         if weights.len() <= count {
-            return (of, Side::contrasts(&weights));
+            return (of, MarginalBasis::contrasts(&weights));
         }
-        let (nodes, mut masses) = (self.ranks(of, count), vec![0.0; count]);
-        nodes.iter().zip(&weights).for_each(|(&node, weight)| masses[node as usize] += weight);
-        (self.add(Axis::Pooled { of, nodes, count }), Side::contrasts(&masses))
+        let (nodes, mut node_weights) = (self.ranks(of, count), vec![0.0; count]);
+        nodes.iter().zip(&weights).for_each(|(&node, weight)| node_weights[node as usize] += weight);
+        (self.add(Axis::Pooled { of, nodes, count }), MarginalBasis::contrasts(&node_weights))
     }
 
     fn add(&mut self, axis: Axis) -> usize {

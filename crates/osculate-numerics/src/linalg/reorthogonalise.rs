@@ -21,7 +21,7 @@ pub struct Products {
     pub cross: Lower,
 }
 
-pub struct Mending<'a> {
+pub struct Reorthogonalisation<'a> {
     /// A remainder shorter than this share of the terms that make it up is rounding, and its direction is null.
     pub resolution: f64,
     /// The least diagonal that a null direction is given, so that rounding in a gradient cannot drive a step.
@@ -30,7 +30,7 @@ pub struct Mending<'a> {
     pub measure: &'a dyn Fn(&[&[f64]]) -> Result<Products>,
 }
 
-pub struct Mended {
+pub struct Reorthogonalised {
     pub factor: Lower,
     /// The columns that earlier ones reproduce, each with a vanishing combination in which it has coefficient 1.
     pub null: BTreeMap<usize, Vec<f64>>,
@@ -38,9 +38,9 @@ pub struct Mended {
     pub condition: f64,
 }
 
-impl Mending<'_> {
+impl Reorthogonalisation<'_> {
     /// `None` if too many columns are weak.
-    pub fn factor(&self, work: &Work<'_>, mut matrix: Lower) -> Result<Option<Mended>> {
+    pub fn factor(&self, work: &Work<'_>, mut matrix: Lower) -> Result<Option<Reorthogonalised>> {
         let (size, diagonal) = (matrix.size, matrix.diagonal());
         let energy = |direction: &[f64], diagonal: &[f64]| -> f64 {
             direction.iter().zip(diagonal).map(|(part, entry)| part * part * entry).sum()
@@ -56,7 +56,7 @@ impl Mending<'_> {
                 let condition = factor.condition(&factor.inverse(work)?);
                 restore_columns(work, &mut factor, &remainders)?;
                 remainders.retain(|column, _| null.contains(column));
-                return Ok(Some(Mended { factor, null: remainders, condition }));
+                return Ok(Some(Reorthogonalised { factor, null: remainders, condition }));
             }
             if weak.len().max(remainders.len()) > self.most_columns {
                 break;

@@ -11,32 +11,32 @@ use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
 const SHARPENINGS: usize = 6;
 /// Rounding hides an eigenvalue below this share of the largest.
 const FAINTEST: f64 = 1e-14;
-/// An automatic smooth has this many curves in the column's own units, beside its waves over the knots.
-const AUTOMATIC_BENDS: usize = 8;
+/// An automatic smooth has this many curves in the column's own units, beside its cosines over the knots.
+const AUTOMATIC_THIN_PLATE: usize = 8;
 /// A `by` factor of up to so many levels has strengths for each. Those of a larger one share them.
 const MOST_OWN_STRENGTHS: usize = 24;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Side {
+pub(super) struct MarginalBasis {
     pub nodes: usize,
     /// One function after another. `None` for a function at each node.
     pub functions: Option<Vec<f64>>,
     /// The square of each function's frequency, which is 1 for the plainest.
     pub roughness: Vec<f64>,
-    /// Patterns of prior variance over the functions, each with a strength of its own. Short ones end in zeros.
-    pub profiles: Vec<Vec<f64>>,
+    /// Components of prior variance over the functions, each with a strength of its own. Short ones end in zeros.
+    pub components: Vec<Vec<f64>>,
 }
 
-/// A side of a numeric axis in the making.
-pub(super) struct Curves {
+/// A marginal basis of a numeric axis in the making.
+pub(super) struct MarginalBuilder {
     /// The value at each point.
     values: Vec<f64>,
     /// The weight of the rows at each point, then of those with a missing cell if they have a node.
-    masses: Vec<f64>,
-    side: Side,
+    node_weights: Vec<f64>,
+    marginal: MarginalBasis,
 }
 
-impl Side {
+impl MarginalBasis {
     pub fn len(&self) -> usize {
         self.roughness.len()
     }
@@ -46,23 +46,33 @@ impl Side {
     }
 
     /// A coefficient for each node, with this prior variance.
-    pub fn identity(profile: Vec<f64>) -> Self {
-        Self { nodes: profile.len(), functions: None, roughness: vec![1.0; profile.len()], profiles: vec![profile] }
+    pub fn identity(component: Vec<f64>) -> Self {
+        Self {
+            nodes: component.len(),
+            functions: None,
+            roughness: vec![1.0; component.len()],
+            components: vec![component],
+        }
     }
 
-    /// A copy of the other side for each level.
+    /// A copy of the other marginal basis for each level.
     pub fn copies(levels: usize) -> Self {
         let own = |level: usize| (0..=level).map(|at| f64::from(at == level)).collect();
-        let side = Self::identity(vec![1.0; levels]);
-        if levels <= MOST_OWN_STRENGTHS { Self { profiles: (0..levels).map(own).collect(), ..side } } else { side }
+        let marginal = Self::identity(vec![1.0; levels]);
+        if levels <= MOST_OWN_STRENGTHS {
+            Self { components: (0..levels).map(own).collect(), ..marginal }
+        } else {
+            marginal
+        }
     }
 
     /// The departure of each level from their mean.
-    pub fn contrasts(masses: &[f64]) -> Self {
-        let (mut side, total) = (Self::identity(vec![1.0; masses.len()]), sum(masses));
-        let departure = |level: usize| (0..masses.len()).map(move |at| f64::from(at == level) - masses[level] / total);
-        side.functions = Some((0..masses.len()).flat_map(departure).collect());
-        side
+    pub fn contrasts(node_weights: &[f64]) -> Self {
+        let (mut marginal, total) = (Self::identity(vec![1.0; node_weights.len()]), sum(node_weights));
+        let departure =
+            |level: usize| (0..node_weights.len()).map(move |at| f64::from(at == level) - node_weights[level] / total);
+        marginal.functions = Some((0..node_weights.len()).flat_map(departure).collect());
+        marginal
     }
 
     /// Adds the function 1, by which a surface holds the other variable's own effect.
@@ -81,50 +91,51 @@ impl Side {
         }
     }
 
-    /// Adds a profile over the last functions.
+    /// Adds a variance component over the last functions.
     fn weigh_last(&mut self, variances: &[f64]) {
         if !variances.is_empty() {
-            self.profiles.push([&vec![0.0; self.len() - variances.len()], variances].concat());
+            self.components.push([&vec![0.0; self.len() - variances.len()], variances].concat());
         }
     }
 }
 
-impl Curves {
-    pub fn new(values: Vec<f64>, masses: Vec<f64>) -> Self {
-        let side = Side { nodes: masses.len(), functions: Some(Vec::new()), ..Side::default() };
+impl MarginalBuilder {
+    pub fn new(values: Vec<f64>, node_weights: Vec<f64>) -> Self {
+        let marginal =
+            MarginalBasis { nodes: node_weights.len(), functions: Some(Vec::new()), ..MarginalBasis::default() };
         let (low, high) = (values[0] / 2.0, values[values.len() - 1] / 2.0);
         let is_varied = high > low;
         Self {
             values: values.iter().filter(|_| is_varied).map(|value| (value / 2.0 - low) / (high - low)).collect(),
-            masses,
-            side,
+            node_weights,
+            marginal,
         }
     }
 
     /// Adds functions of the points, each less its mean and 0 for a missing cell.
     fn add(&mut self, functions: impl IntoIterator<Item = (Vec<f64>, f64)>) {
-        let masses = &self.masses[..self.values.len()];
-        self.side.extend(functions.into_iter().map(|(mut function, roughness)| {
-            let mean = dot(&function, masses) / sum(masses).max(f64::MIN_POSITIVE);
+        let node_weights = &self.node_weights[..self.values.len()];
+        self.marginal.extend(functions.into_iter().map(|(mut function, roughness)| {
+            let mean = dot(&function, node_weights) / sum(node_weights).max(f64::MIN_POSITIVE);
             function.iter_mut().for_each(|value| *value -= mean);
-            function.resize(self.masses.len(), 0.0);
+            function.resize(self.node_weights.len(), 0.0);
             (function, roughness)
         }));
     }
 
-    /// The straight line, with a spread near that of a wave.
+    /// The straight line, with a spread near that of a cosine.
     pub fn line(mut self) -> Self {
         if !self.values.is_empty() {
             let mut line = self.null_space().swap_remove(1);
             scale(&mut line, (self.values.len() as f64 / 2.0).sqrt());
             self.add([(line, 1.0)]);
-            self.side.weigh_last(&[1.0]);
+            self.marginal.weigh_last(&[1.0]);
         }
         self
     }
 
     /// The `count` curves that the integral of the squared second derivative penalises least.
-    pub fn bends(mut self, count: usize) -> Self {
+    pub fn thin_plate(mut self, count: usize) -> Self {
         let (points, count) = (self.values.len(), count.min(self.values.len().saturating_sub(2)));
         if count == 0 {
             return self;
@@ -133,69 +144,72 @@ impl Curves {
             self.values.iter().flat_map(|a| self.values.iter().map(move |b| (a - b).abs().powi(3))).collect();
         let apply =
             |function: &Vec<f64>| cubes.chunks_exact(points).map(|row| dot(row, function)).collect::<Vec<f64>>();
-        let (mut basis, mut bends) =
-            (self.null_space(), (2..count + 2).map(|frequency| self.wave(frequency)).collect::<Vec<_>>());
+        let (mut basis, mut thin_plate) =
+            (self.null_space(), (2..count + 2).map(|frequency| self.cosine(frequency)).collect::<Vec<_>>());
         for _ in 0..SHARPENINGS {
             basis.truncate(2);
-            bends.into_iter().for_each(|bend| orthonormalise(bend, &mut basis));
-            bends = basis[2..].iter().map(apply).collect();
+            thin_plate.into_iter().for_each(|eigenfunction| orthonormalise(eigenfunction, &mut basis));
+            thin_plate = basis[2..].iter().map(apply).collect();
         }
-        let mut variances: Vec<f64> = basis[2..].iter().zip(&bends).map(|(bend, image)| dot(bend, image)).collect();
+        let mut variances: Vec<f64> =
+            basis[2..].iter().zip(&thin_plate).map(|(eigenfunction, image)| dot(eigenfunction, image)).collect();
         let largest = variances.iter().fold(f64::MIN_POSITIVE, |largest, &variance| largest.max(variance));
         variances.iter_mut().for_each(|variance| *variance = (*variance / largest).max(FAINTEST));
-        basis.iter_mut().for_each(|bend| scale(bend, (points as f64 / 2.0).sqrt()));
-        self.add(basis.drain(2..).zip(2..).map(|(bend, frequency)| (bend, f64::from(frequency).powi(2))));
-        self.side.weigh_last(&variances);
+        basis.iter_mut().for_each(|eigenfunction| scale(eigenfunction, (points as f64 / 2.0).sqrt()));
+        self.add(
+            basis.drain(2..).zip(2..).map(|(eigenfunction, frequency)| (eigenfunction, f64::from(frequency).powi(2))),
+        );
+        self.marginal.weigh_last(&variances);
         self
     }
 
-    /// Every cosine over the points. Its profiles are those of a smooth curve, a random walk and separate spikes.
-    pub fn waves(mut self) -> Self {
+    /// Every cosine over the points. Its variance components are those of a smooth curve, a random walk and separate spikes.
+    pub fn cosines(mut self) -> Self {
         let frequencies = 1..self.values.len();
-        let waves: Vec<_> =
-            frequencies.clone().map(|frequency| (self.wave(frequency), frequency.pow(2) as f64)).collect();
-        self.add(waves);
+        let cosines: Vec<_> =
+            frequencies.clone().map(|frequency| (self.cosine(frequency), frequency.pow(2) as f64)).collect();
+        self.add(cosines);
         for power in [-4, -2, 0] {
-            self.side
+            self.marginal
                 .weigh_last(&frequencies.clone().map(|frequency| (frequency as f64).powi(power)).collect::<Vec<_>>());
         }
         self
     }
 
     pub fn automatic(self) -> Self {
-        if self.values.len() > 2 { self.line().bends(AUTOMATIC_BENDS).waves() } else { self.line() }
+        if self.values.len() > 2 { self.line().thin_plate(AUTOMATIC_THIN_PLATE).cosines() } else { self.line() }
     }
 
-    pub fn line_and_waves(self) -> Self {
-        if self.values.len() > 2 { self.line().waves() } else { self.line() }
+    pub fn line_and_cosines(self) -> Self {
+        if self.values.len() > 2 { self.line().cosines() } else { self.line() }
     }
 
     /// Sines and cosines, on points that span one period.
-    pub fn cycles(mut self, count: usize) -> Self {
+    pub fn fourier(mut self, count: usize) -> Self {
         let frequency = |index: usize| (index / 2 + 1) as f64;
-        let wave = |index: usize| {
+        let cosine = |index: usize| {
             let phase = if index.is_multiple_of(2) { 0.0 } else { PI / 2.0 };
             // The last point is the first again, to the bit.
             let values = self.values.iter().map(|value| (TAU * frequency(index) * value.fract() - phase).cos());
             (values.collect(), frequency(index).powi(2))
         };
         let count = count.next_multiple_of(2);
-        self.add((0..count).map(wave).collect::<Vec<_>>());
-        self.side.weigh_last(&(0..count).map(|index| frequency(index).powi(-4)).collect::<Vec<_>>());
+        self.add((0..count).map(cosine).collect::<Vec<_>>());
+        self.marginal.weigh_last(&(0..count).map(|index| frequency(index).powi(-4)).collect::<Vec<_>>());
         self
     }
 
     /// With an effect for missing cells, if they are `absent`.
-    pub fn finish(mut self, absent: bool) -> Side {
-        if let Some(last) = self.masses.len().checked_sub(1).filter(|_| absent) {
-            let share = self.masses[last] / sum(&self.masses);
-            self.side.extend([((0..=last).map(|node| f64::from(node == last) - share).collect(), 1.0)]);
-            self.side.weigh_last(&[1.0]);
+    pub fn finish(mut self, absent: bool) -> MarginalBasis {
+        if let Some(last) = self.node_weights.len().checked_sub(1).filter(|_| absent) {
+            let share = self.node_weights[last] / sum(&self.node_weights);
+            self.marginal.extend([((0..=last).map(|node| f64::from(node == last) - share).collect(), 1.0)]);
+            self.marginal.weigh_last(&[1.0]);
         }
-        self.side
+        self.marginal
     }
 
-    fn wave(&self, frequency: usize) -> Vec<f64> {
+    fn cosine(&self, frequency: usize) -> Vec<f64> {
         let points = self.values.len();
         (0..points).map(|point| (PI * frequency as f64 * (point as f64 + 0.5) / points as f64).cos()).collect()
     }

@@ -14,7 +14,7 @@ pub struct Partial {
 
 /// A row bears on at most two parameters. A partial that is all zeros stands for none.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ShapeRow {
+pub struct NuisanceRow {
     pub partials: [Partial; 2],
     /// The second derivative in the two.
     pub between: f64,
@@ -22,7 +22,7 @@ pub struct ShapeRow {
     pub saturated: f64,
 }
 
-pub trait Shaped {
+pub trait NuisanceParameters {
     /// The parameters that are free, on a scale where a step of 1 is large.
     fn parameters(&self) -> Vec<f64>;
 
@@ -30,11 +30,11 @@ pub trait Shaped {
     fn with_parameters(&self, parameters: &[f64]) -> Option<Family>;
 
     /// Appends the derivatives of each row.
-    fn differentiate_shape(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<ShapeRow>);
+    fn differentiate_parameters(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<NuisanceRow>);
 
     /// If the loss is convex in its score and parameters together: a C such that, from here, a row keeps e^-s of its
     /// curvature, where s is the move of its score plus C times the largest move of a parameter.
-    fn shape_concordance(&self) -> Option<f64>;
+    fn parameter_concordance(&self) -> Option<f64>;
 
     /// What to tell the user if the loss falls for ever as the parameters grow.
     fn at_infinity(&self) -> Option<&'static str> {
