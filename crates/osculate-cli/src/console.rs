@@ -40,10 +40,12 @@ impl Console {
 
     /// An observer of a fit, which shows each step.
     pub fn observer(&self) -> impl FnMut(Event<'_>) -> ControlFlow<()> {
-        let (mut stage, mut steps) = (String::new(), 0);
+        let mut stage = String::new();
+        let mut steps = 0;
         move |event| {
             if let Event::Stage(name) = event {
-                (stage, steps) = (format!("{name}, "), 0);
+                stage = format!("{name}, ");
+                steps = 0;
                 if self.verbose {
                     self.to_stderr(name);
                 }
@@ -51,7 +53,10 @@ impl Console {
             }
             if let Event::Step(step) = event {
                 steps += 1;
-                let (alpha, objective, gap, passes) = (figure(step.alpha), step.objective, step.gap, step.passes);
+                let alpha = figure(step.alpha);
+                let objective = step.objective;
+                let gap = step.gap;
+                let passes = step.passes;
                 let line =
                     format!("step {steps}: alpha {alpha}, objective {objective:.8}, gap {gap:.1e}, {passes:.1} passes");
                 if self.verbose {

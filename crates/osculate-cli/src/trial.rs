@@ -105,7 +105,8 @@ impl Trial<'_> {
             self.console.warn(&format!("{name} was fitted to '{own}', but is judged on '{wanted}'"));
         }
         let expected = Expected::of_model(other, first.target().map(String::from)).with_columns(self.by);
-        let (mut file, mut outcomes) = (self.open(&expected)?, Vec::new());
+        let mut file = self.open(&expected)?;
+        let mut outcomes = Vec::new();
         while let Some(batch) = file.next(self.console)? {
             let judge = |data: &Dataset<'_>| other.outcomes(&*for_model(&*expected.without_extras(data)?, other)?);
             let locate = |error| file.locate(error, |row| batch.positions.get(row).copied());

@@ -9,7 +9,8 @@ use crate::{Error, Result};
 /// The bytes of a model file. Of any other file only the start is read, as it may be a huge table given by mistake.
 pub fn load_model_bytes(path: &Path) -> Result<Vec<u8>> {
     let read = || -> io::Result<Vec<u8>> {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        let mut file = File::open(path)?;
+        let mut bytes = Vec::new();
         Read::by_ref(&mut file).take(9).read_to_end(&mut bytes)?;
         // safetensors starts with the header's length, which is small, and then its JSON.
         if matches!(bytes[..], [.., 0, 0, 0, 0, b'{']) {

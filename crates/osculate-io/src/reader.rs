@@ -45,7 +45,8 @@ impl Reader {
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         options.check()?;
         let files = parts::expand(path.as_ref())?;
-        let (workers, mut options) = (Workers::new(options.threads)?, options.clone());
+        let workers = Workers::new(options.threads)?;
+        let mut options = options.clone();
         part_kinds::settle(&files, &mut options, &workers);
         let folders = Folders::of(path.as_ref(), &files, &options);
         let mut context = Context::new(options, folders);
@@ -197,8 +198,10 @@ impl Reader {
             columns.map(|(name, _)| name.clone()).collect()
         };
         let options = &mut self.context.options;
-        (options.numeric, options.dates) = (names_of(Some(Kind::Numbers)), names_of(Some(Kind::Dates)));
-        (options.categorical, options.only) = (names_of(Some(Kind::Categories)), Some(names_of(None)));
+        options.numeric = names_of(Some(Kind::Numbers));
+        options.dates = names_of(Some(Kind::Dates));
+        options.categorical = names_of(Some(Kind::Categories));
+        options.only = Some(names_of(None));
         options.index_base = self.schema.index_base;
         self.context.budget = Budget::new(options.memory_limit);
         self.context.notes.past_first_part = true;

@@ -160,7 +160,10 @@ impl<'a> Csr<'a> {
 
     /// Builds a matrix from the sorted entries that `fill` gives for each row.
     pub fn from_rows(rows: usize, width: usize, mut fill: impl FnMut(usize, &mut Vec<(usize, f64)>)) -> Csr<'static> {
-        let (mut starts, mut columns, mut values, mut entries) = (vec![0], Vec::new(), Vec::new(), Vec::new());
+        let mut starts = vec![0];
+        let mut columns = Vec::new();
+        let mut values = Vec::new();
+        let mut entries = Vec::new();
         for row in 0..rows {
             entries.clear();
             fill(row, &mut entries);
@@ -186,7 +189,8 @@ impl<'a> Csr<'a> {
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Csr<'_> {
-        let (starts, values) = (self.starts[rows.start..=rows.end].into(), self.values.as_ref().map(Floats::view));
+        let starts = self.starts[rows.start..=rows.end].into();
+        let values = self.values.as_ref().map(Floats::view);
         Csr { starts, columns: self.columns[..].into(), values, width: self.width }
     }
 
@@ -206,13 +210,16 @@ impl<'a> Csr<'a> {
 
     /// Only the columns whose `places` are in `kept`, which must keep their order.
     pub fn select(&self, places: &[u32], kept: Range<u32>) -> Csr<'static> {
-        let (stored, mut starts, mut count) = (self.entries(0..self.rows()).len(), vec![0], 0);
+        let stored = self.entries(0..self.rows()).len();
+        let mut starts = vec![0];
+        let mut count = 0;
         let (mut columns, mut entries) = (vec![0; stored + 1], vec![0; stored + 1]);
         for ends in self.starts.windows(2) {
             // Writing every entry, and keeping some, costs less than a branch that cannot be foreseen.
             for (entry, &column) in (ends[0]..).zip(&self.columns[ends[0]..ends[1]]) {
                 let place = places[column as usize].wrapping_sub(kept.start);
-                (columns[count], entries[count]) = (place, entry);
+                columns[count] = place;
+                entries[count] = entry;
                 count += usize::from((place as usize) < kept.len());
             }
             starts.push(count);
@@ -233,10 +240,12 @@ impl<'a> Csr<'a> {
         let mut starts = vec![0; rows + 2];
         (0..width).for_each(|index| column(index).for_each(|(row, _)| starts[row + 2] += 1));
         (2..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
-        let (mut columns, mut values) = (vec![0; starts[rows + 1]], vec![0.0; starts[rows + 1]]);
+        let mut columns = vec![0; starts[rows + 1]];
+        let mut values = vec![0.0; starts[rows + 1]];
         for index in 0..width {
             column(index).for_each(|(row, value)| {
-                (columns[starts[row + 1]], values[starts[row + 1]]) = (index as u32, value);
+                columns[starts[row + 1]] = index as u32;
+                values[starts[row + 1]] = value;
                 starts[row + 1] += 1;
             });
         }
@@ -245,7 +254,8 @@ impl<'a> Csr<'a> {
     }
 
     pub fn append(&mut self, other: &Csr<'_>) {
-        let (end, added) = (self.columns.len(), other.entries(0..other.rows()));
+        let end = self.columns.len();
+        let added = other.entries(0..other.rows());
         debug_assert_eq!(end, self.starts[self.rows()]);
         if self.values.is_some() || other.values.is_some() {
             let ones = |count| Floats::from(vec![1.0f32; count]);

@@ -82,7 +82,8 @@ impl AnyTable<'_> {
 
 impl Batch<'_> {
     pub fn dataset(&self) -> PyResult<Dataset<'_>> {
-        let (Self(_, target, weights, offsets, keys), table) = (self, self.0.table()?);
+        let Self(_, target, weights, offsets, keys) = self;
+        let table = self.0.table()?;
         let data = match target {
             AnyTarget::Numbers(values) => Dataset::new(table, Target::numbers(values.as_slice()?)),
             AnyTarget::Several(values, names) => Dataset::with_targets(table, names.clone(), values.as_slice()?),

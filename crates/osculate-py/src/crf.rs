@@ -59,7 +59,8 @@ fn add_tokens(data: &mut Sequences, tokens: &Bound<'_, PyAny>) -> PyResult<usize
     if tokens.is_instance_of::<PyDict>() || tokens.is_instance_of::<PyString>() || tokens.is_instance_of::<PyBytes>() {
         return Err(refusal(data, "it must be a list of tokens"));
     }
-    let (mut name, before) = (String::new(), data.tokens());
+    let mut name = String::new();
+    let before = data.tokens();
     for token in tokens.try_iter()? {
         name.clear();
         add_value(data, &mut name, &token?, 0)?;
@@ -103,7 +104,8 @@ impl Crf {
         weights: Option<Vec<f64>>,
         on_step: Option<Py<PyAny>>,
     ) -> PyResult<(Self, String)> {
-        let (settings, mut data): (CrfSettings, _) = (from_json(settings)?, Sequences::new());
+        let settings: CrfSettings = from_json(settings)?;
+        let mut data = Sequences::new();
         for pair in pairs.try_iter()? {
             let (tokens, labels): (Bound<'_, PyAny>, Vec<Bound<'_, PyAny>>) = pair?.extract()?;
             let count = add_tokens(&mut data, &tokens)?;

@@ -55,7 +55,8 @@ impl Evaluation {
     #[staticmethod]
     fn unranked(py: Python<'_>, model: &Model, batch: Batch<'_>) -> PyResult<Self> {
         let data = batch.dataset()?;
-        let (given, fitted) = (data.target_names().len().max(1), model.0.target_names().len().max(1));
+        let given = data.target_names().len().max(1);
+        let fitted = model.0.target_names().len().max(1);
         if given != fitted {
             return Err(PyValueError::new_err(format!("y has {given} targets, but the model was fitted to {fitted}")));
         }

@@ -41,7 +41,8 @@ pub fn fit(
 
 #[pyfunction]
 pub fn partial_fit(py: Python<'_>, settings: &str, batch: Batch<'_>, previous: Option<&Model>) -> PyResult<Model> {
-    let (settings, data): (NeuronSettings, _) = (from_json(settings)?, batch.dataset()?);
+    let settings: NeuronSettings = from_json(settings)?;
+    let data = batch.dataset()?;
     py.detach(|| settings.partial_fit(previous.map(|model| &model.0), &data)).map(Model).map_err(to_python)
 }
 

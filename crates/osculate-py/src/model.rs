@@ -109,7 +109,8 @@ impl Model {
         edits: (Numbers<'_>, Numbers<'_>, Option<usize>),
     ) -> PyResult<(Array<'py>, Unseen)> {
         let edited = Edited { coefficients: edits.0.as_slice()?, intercepts: edits.1.as_slice()?, threads: edits.2 };
-        let (table, offsets) = (table.table()?, offsets.as_ref().map(Numbers::as_slice).transpose()?);
+        let table = table.table()?;
+        let offsets = offsets.as_ref().map(Numbers::as_slice).transpose()?;
         let (values, unseen) = watched(py, None, |observer, _| {
             let predictions = self.0.predict_edited(edited, &table, offsets, Some(observer))?;
             let rows = 0..predictions.rows();
@@ -161,7 +162,8 @@ impl Model {
         level: f64,
         kind: &str,
     ) -> PyResult<(Array<'py>, Unseen)> {
-        let (table, offsets) = (table.table()?, offsets.as_ref().map(Numbers::as_slice).transpose()?);
+        let table = table.table()?;
+        let offsets = offsets.as_ref().map(Numbers::as_slice).transpose()?;
         let predict = || {
             let predictions = self.0.predict_with(&table, offsets, None)?;
             Ok((self.0.intervals_of(&table, &predictions, level, kind.parse()?)?, predictions.unseen().to_vec()))

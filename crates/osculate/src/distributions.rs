@@ -58,9 +58,11 @@ pub(crate) fn count_quantile(share: f64, mean: f64, extra: f64) -> f64 {
         false => checked_beta_reg(extra.recip(), count + 1.0, (1.0 + extra * mean).recip())
             .map_or(true, |below| below >= share),
     };
-    let (mut short, mut enough) = (-1.0, mean.ceil());
+    let mut short = -1.0;
+    let mut enough = mean.ceil();
     while !reaches(enough) && enough < AS_GOOD_AS_INFINITE {
-        (short, enough) = (enough, 2.0 * enough);
+        short = enough;
+        enough = 2.0 * enough;
     }
     while enough - short > 1.0 {
         let middle = (0.5 * (short + enough)).floor();
@@ -71,9 +73,11 @@ pub(crate) fn count_quantile(share: f64, mean: f64, extra: f64) -> f64 {
 
 /// The least positive number that passes a test which all larger ones pass.
 fn least_where(guess: f64, passes: impl Fn(f64) -> bool) -> f64 {
-    let (mut short, mut enough) = (guess.max(f64::MIN_POSITIVE), guess.max(f64::MIN_POSITIVE));
+    let mut short = guess.max(f64::MIN_POSITIVE);
+    let mut enough = guess.max(f64::MIN_POSITIVE);
     while !passes(enough) && enough.is_finite() {
-        (short, enough) = (enough, 2.0 * enough);
+        short = enough;
+        enough = 2.0 * enough;
     }
     while short > 0.0 && passes(short) {
         (short, enough) = (0.5 * short, short);

@@ -160,7 +160,8 @@ impl Race {
 
     /// Runs one solver with its own clock and its own count of passes.
     fn time(&self, judge: &Judge<'_, '_>, solver: Solver, start: Lap) -> Result<Runner> {
-        let (started, measuring) = (Instant::now(), Cell::new(Duration::ZERO));
+        let started = Instant::now();
+        let measuring = Cell::new(Duration::ZERO);
         let clock = || (started.elapsed() - measuring.get()).as_secs_f64();
         let out_of_time = || self.max_seconds.is_some_and(|most| clock() > most);
         let mut observer = |event: Event<'_>| match judge.work.notify(event) {
@@ -169,16 +170,18 @@ impl Race {
         };
         let mut log = Log { laps: vec![start], skipped: None, fault: None };
         let mut spectator = |coefficients: &[f64], passes: f64| {
-            let (seconds, paused) = (clock(), Instant::now());
-            let (most_passes, most_seconds) =
-                (self.max_passes.unwrap_or(f64::MAX), self.max_seconds.unwrap_or(f64::MAX));
+            let seconds = clock();
+            let paused = Instant::now();
+            let most_passes = self.max_passes.unwrap_or(f64::MAX);
+            let most_seconds = self.max_seconds.unwrap_or(f64::MAX);
             let within = passes <= most_passes && seconds <= most_seconds;
             let goes_on = within && log.record(judge, coefficients, passes, seconds) && passes < most_passes;
             measuring.set(measuring.get() + paused.elapsed());
             if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let outcome = {
-            let (threads, memory) = (Some(judge.work.threads), Some(judge.work.memory.free() as u64));
+            let threads = Some(judge.work.threads);
+            let memory = Some(judge.work.memory.free() as u64);
             let work = Work::new(threads, memory, Some(&mut observer)).with_spectator(&mut spectator);
             run_solver(&work, entered(judge.problem, judge.finish, usize::MAX), solver)
         };

@@ -92,7 +92,9 @@ impl Evaluate {
         model.set_threads(Some(self.resources.threads()));
         model.set_threshold(self.threshold.or(model.threshold()))?;
         let other = self.against.as_deref().map(|path| self.other_model(path)).transpose()?;
-        let (reading, resources, target) = (&self.reading, &self.resources, self.target.clone());
+        let reading = &self.reading;
+        let resources = &self.resources;
+        let target = self.target.clone();
         let trial = Trial { data: &self.data, target, by: &self.by, reading, resources, console };
         let mut sample = self.report.as_ref().map(|_| Sample::default());
         let judgement =
@@ -119,7 +121,9 @@ impl Evaluate {
         if self.data == Path::new("-") {
             return Err(Error::input("each target reads the data anew, so give a file, or name one with --target"));
         }
-        let (reading, resources, mut parts) = (&self.reading, &self.resources, Vec::new());
+        let reading = &self.reading;
+        let resources = &self.resources;
+        let mut parts = Vec::new();
         let trial = Trial { data: &self.data, target: None, by: &self.by, reading, resources, console };
         for (name, mut own) in targets::each(model) {
             own.set_threads(Some(resources.threads()));

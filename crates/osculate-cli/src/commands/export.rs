@@ -80,8 +80,11 @@ impl Export {
         };
         model.set_threshold(self.threshold.or(model.threshold()))?;
         let mut settings = ExportSettings::default();
-        (settings.dialect, settings.table, settings.schema) = (self.dialect, self.table.clone(), self.schema.clone());
-        (settings.keep, settings.tolerance) = (self.keep.clone(), self.tolerance);
+        settings.dialect = self.dialect;
+        settings.table = self.table.clone();
+        settings.schema = self.schema.clone();
+        settings.keep = self.keep.clone();
+        settings.tolerance = self.tolerance;
         settings.missing_values = Expected::of_model(&model, None).missing_values();
         let bytes = match self.format {
             Format::Onnx => model.to_onnx(&settings)?,
@@ -93,7 +96,8 @@ impl Export {
 }
 
 fn csv(lines: &[Rating]) -> Result<Vec<u8>> {
-    let ((names, rows), mut writer) = (Rating::flatten(lines), CsvWriter::new(Vec::new()));
+    let (names, rows) = Rating::flatten(lines);
+    let mut writer = CsvWriter::new(Vec::new());
     names.iter().try_for_each(|name| writer.text(name))?;
     writer.end_row()?;
     for row in rows {

@@ -84,14 +84,17 @@ impl Fit {
             [CrfFlags::NAMES, SequenceFlags::SHARED, &["loss", "tol", "max-iter", "test", "holdout", "seed"]].concat();
         self.given.refuse::<Self>(|flag| !used.contains(&flag), "with --loss crf")?;
         self.given.refuse::<Self>(|flag| flag == "seed" && self.holdout.is_none(), "on a CRF without --holdout")?;
-        let (options, memory) = (self.sequences.options(&self.reading), self.resources.memory());
+        let options = self.sequences.options(&self.reading);
+        let memory = self.resources.memory();
         let TrainingSequences { train, test, solver_bytes } =
             TrainingSequences::load(&self.data, self.testing(), self.model.seed, options, memory, console)?;
 
         console.progress(format!("fitting {}", counted(train.len(), "sequence")));
         let mut settings = self.crf.settings(&self.model);
-        (settings.threads, settings.memory_limit) = (Some(self.resources.threads()), Some(solver_bytes));
-        let (mut observer, mut run) = (console.observer(), Run::default());
+        settings.threads = Some(self.resources.threads());
+        settings.memory_limit = Some(solver_bytes);
+        let mut observer = console.observer();
+        let mut run = Run::default();
         run.observer = Some(&mut observer);
         let (mut model, mut report) = settings.fit_with(&train, run)?;
         reword(&mut report, &FlagWording);
@@ -123,7 +126,8 @@ impl Fit {
         }
 
         console.progress(format!("fitting {}", counted(rows.count(), "row")));
-        let (mut observer, mut run) = (console.observer(), Run::default());
+        let mut observer = console.observer();
+        let mut run = Run::default();
         run.observer = Some(&mut observer);
         run.warm_start = earlier.as_ref();
         let (mut model, mut report) = estimator.fit_with(rows.data(), run).map_err(|error| rows.locate(error))?;

@@ -68,10 +68,12 @@ impl Predict {
 
     fn predict_crf(&self, model: &CrfModel) -> Result<()> {
         self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
-        let (labels, mut options) = (model.classes(), self.sequences.options_for(model, &self.reading)?);
+        let labels = model.classes();
+        let mut options = self.sequences.options_for(model, &self.reading)?;
         options.optional_labels = Some(labels.to_vec());
         let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
-        let (mut sequence, mut has_labels) = (0usize, false);
+        let mut sequence = 0usize;
+        let mut has_labels = false;
         let mut write = |tokens: &[Token], path: Vec<usize>, marginals: Vec<f64>| -> Result<()> {
             if sequence == 0 {
                 has_labels = tokens.iter().any(|token| token.label.is_some());
@@ -104,7 +106,8 @@ impl Predict {
         model.set_threads(Some(self.resources.threads()));
         model.set_threshold(self.threshold.or(model.threshold()))?;
         let mut reasons = self.reasons.map(|count| Reasons::new(&model, count.get(), console)).transpose()?;
-        let (expected, mut options) = (Expected::of_model(&model, None), self.reading.options(&self.resources)?);
+        let expected = Expected::of_model(&model, None);
+        let mut options = self.reading.options(&self.resources)?;
         options.keep.clone_from(&self.keep);
         let mut reader = expected.open(&self.data, options)?;
         let names = reader.column_names();
@@ -120,7 +123,8 @@ impl Predict {
         let shares_terminal = self.output == Path::new("-") && io::stdout().is_terminal();
 
         let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
-        let (mut unseen, mut rows) = (Unseen::default(), 0);
+        let mut unseen = Unseen::default();
+        let mut rows = 0;
         while let Some(batch) = reader.next_batch()? {
             let table = fit_width(expected.features_only(batch.table, &kept), &model);
             let predictions = model.predict(&table).map_err(|error| reader.locate(error, batch.first_row))?;

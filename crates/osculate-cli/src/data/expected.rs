@@ -58,7 +58,8 @@ impl Expected {
         });
         let (target, is_text) = target;
         let target_role = is_text.then_some(ColumnRole::Category);
-        let (columns, extras) = (columns.collect(), Vec::new());
+        let columns = columns.collect();
+        let extras = Vec::new();
         let targets = if flags.targets.len() > 1 { flags.targets.clone() } else { Vec::new() };
         Self {
             columns,

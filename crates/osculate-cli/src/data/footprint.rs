@@ -25,7 +25,8 @@ const COEFFICIENT_BYTES: u64 = 16;
 
 /// What a loaded model takes once it has predicted.
 pub fn model_bytes(model: &Model) -> u64 {
-    let (columns, coefficients) = (model.columns(), model.coefficients().len() as u64);
+    let columns = model.columns();
+    let coefficients = model.coefficients().len() as u64;
     let settings: serde_json::Value = serde_json::from_str(&model.settings_json()).unwrap_or_default();
     let has_levels =
         settings["options"]["hash_bits"].is_null() && columns.iter().any(|column| column.1 == ColumnRole::Category);
@@ -47,7 +48,8 @@ pub struct Footprint {
 impl Footprint {
     /// `may_classify` says that a target of numbers could have many classes.
     pub fn new(options: &Options, may_classify: bool) -> Self {
-        let (is_hashed, crosses) = (options.hash_bits.is_some(), options.crosses.clone());
+        let is_hashed = options.hash_bits.is_some();
+        let crosses = options.crosses.clone();
         let (levels, classes) = Default::default();
         Self { is_hashed, crosses, may_classify, levels, classes, columns: 0, encoded_bytes: 0 }
     }
@@ -122,7 +124,8 @@ impl Footprint {
         if bytes < memory.left() {
             return Ok(());
         }
-        let (own, all) = (grouped(self.levels.largest().1), grouped(self.levels.count()));
+        let own = grouped(self.levels.largest().1);
+        let all = grouped(self.levels.count());
         Err(self.levels.refusal(&format!(
             "there are more categories than --memory-limit holds: about {all} so far, {own} of them in this column"
         )))

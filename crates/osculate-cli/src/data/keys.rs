@@ -46,7 +46,9 @@ impl KeyColumns {
         targets: &[String],
     ) -> osculate::Result<Dataset<'static>> {
         let copy = |name: &Option<String>| name.as_ref().map(|name| table.column(name).cloned()).transpose();
-        let (groups, times, clusters) = (copy(&self.groups)?, copy(&self.times)?, copy(&self.clusters)?);
+        let groups = copy(&self.groups)?;
+        let times = copy(&self.times)?;
+        let clusters = copy(&self.clusters)?;
         for name in self.names().filter(|name| !self.kept.contains(name)) {
             // One column may have two of these jobs, and be gone already.
             _ = table.remove(name);

@@ -49,7 +49,9 @@ impl LabelledFile {
                 return Err(Error::input(format!("--target must name the column to predict: {names}")).in_file(path));
             }
         };
-        let (targets, keys, spelling) = (Vec::new(), KeyColumns::default(), Spelling::AS_READ);
+        let targets = Vec::new();
+        let keys = KeyColumns::default();
+        let spelling = Spelling::AS_READ;
         Ok(Self { reader, target, targets, keys, spelling, path: path.into(), rows_read: 0, rows_dropped: 0 })
     }
 

@@ -40,7 +40,9 @@ impl TrainingSequences {
         }
         let fraction = if let Testing::Holdout(fraction) = testing { fraction } else { 0.0 };
         let mut holdout = Holdout::new(fraction, seed);
-        let (mut train, mut test, mut attributes) = (Sequences::new(), Sequences::new(), 0);
+        let mut train = Sequences::new();
+        let mut test = Sequences::new();
+        let mut attributes = 0;
         let mut store = |data: &mut Sequences, tokens: &[Token]| {
             attributes += tokens.iter().map(attribute_count).sum::<usize>();
             memory.beside_sequences(attributes)?;

@@ -46,20 +46,23 @@ impl<'a> Training<'a> {
     ) -> Result<Self> {
         flags.check()?;
         let flags = &flags.completed()?;
-        let (stated_loss, memory, mut options) =
-            (flags.stated_loss()?, resources.memory(), reading.options(resources)?);
+        let stated_loss = flags.stated_loss()?;
+        let memory = resources.memory();
+        let mut options = reading.options(resources)?;
         options.memory_limit = Some(memory.reader());
         let mut file = open(path, flags, options.clone())?;
         // The loss has no bearing on the columns.
         let mut footprint =
             Footprint::new(flags.estimator(Loss::Squared).options_mut(), stated_loss.is_some_and(Loss::classifies));
-        let (mut rows, mut test) = (Pile::new(store, memory.training_rows()), Pile::new(store, memory.test_rows()));
+        let mut rows = Pile::new(store, memory.training_rows());
+        let mut test = Pile::new(store, memory.test_rows());
         let mut holdout =
             if let Testing::Holdout(share) = testing { Some(Holdout::new(share, flags.seed)) } else { None };
         // Groups and times can only be split once all are known.
         let is_keyed = file.keys.groups.is_some() || file.keys.times.is_some();
         let mut unsplit = holdout.take_if(|_| is_keyed).map(|holdout| (Pile::new(store, memory.test_rows()), holdout));
-        let (mut profile, mut first_row) = (TargetProfile::default(), None);
+        let mut profile = TargetProfile::default();
+        let mut first_row = None;
         while let Some(mut batch) = file.next(console)? {
             profile.add(batch.data.target());
             first_row.get_or_insert_with(|| batch.data.table().take(&[0]));
@@ -91,7 +94,8 @@ impl<'a> Training<'a> {
 
         let table = first_row.ok_or_else(|| Error::input("there are no rows of data").in_file(path))?;
         let target = file.target.clone();
-        let (description, named_levels) = (file.reader.description(), file.reader.named_levels());
+        let description = file.reader.description();
+        let named_levels = file.reader.named_levels();
         let expected =
             Expected::of_training(&table, flags, (target.clone(), profile.is_text), description, named_levels);
         let file = Rc::new(file);
@@ -102,7 +106,8 @@ impl<'a> Training<'a> {
             Testing::File(path) => Some(read_test(expected.open_labelled(path, options.clone())?, test, console)?),
         };
         let rows = rows.read_from(file);
-        let (training_bytes, test_bytes) = (rows.bytes(), test.as_ref().map_or(0, Rows::bytes));
+        let training_bytes = rows.bytes();
+        let test_bytes = test.as_ref().map_or(0, Rows::bytes);
         // The allocator may never return what spilled rows once took.
         let held = training_bytes.min(memory.training_rows()) + test_bytes.min(memory.test_rows());
         let beside_rows = memory.after_reading(training_bytes + test_bytes).take(held, "the rows")?;
@@ -117,7 +122,8 @@ impl<'a> Training<'a> {
             footprint.take_from(memory)?.check_metrics(test.count(), classes)?;
         }
         let scored = |rows: Rows<'a>| rows.in_batches_of(memory.rows_to_score(classes));
-        let (rows, test) = (scored(rows), test.map(scored));
+        let rows = scored(rows);
+        let test = test.map(scored);
         if rows.is_on_disk() {
             console.note("the rows do not fit in memory, so passes read a temporary file (--memory-limit, --temp-dir)");
         }

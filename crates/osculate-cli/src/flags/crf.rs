@@ -61,7 +61,8 @@ impl SequenceFlags {
 
     pub fn options(&self, reading: &ReadFlags) -> SequenceOptions {
         let mut options = SequenceOptions::default();
-        (options.format, options.encoding) = (self.format, reading.encoding.clone());
+        options.format = self.format;
+        options.encoding = reading.encoding.clone();
         options
     }
 
@@ -74,7 +75,8 @@ impl SequenceFlags {
             return Err(Error::input(format!("this model needs --format {}", format.name())));
         }
         let mut options = self.options(reading);
-        (options.format, options.columns) = (Some(format), model.template().map(|template| template.columns()));
+        options.format = Some(format);
+        options.columns = model.template().map(|template| template.columns());
         options.earlier_encoding = model.attribute(Self::ENCODING).map(String::from);
         Ok(options)
     }

@@ -96,7 +96,8 @@ impl Chart {
         let (across, down) = ((LEFT + RIGHT) / 2.0, (TOP + BOTTOM) / 2.0);
         svg += &format!(r#"<text x="{across}" y="{}" text-anchor="middle">{x_title}</text>"#, HEIGHT - 5.0);
         svg += &format!(r#"<text transform="translate(11 {down}) rotate(-90)" text-anchor="middle">{y_title}</text>"#);
-        let (mut legend, mut colour) = (String::new(), 0);
+        let mut legend = String::new();
+        let mut colour = 0;
         for (name, mark, points) in &self.series {
             let class = if *mark == Mark::Guide { "guide".into() } else { format!("s{}", colour % COLOURS) };
             colour += usize::from(!matches!(mark, Mark::Guide | Mark::Band));
@@ -135,7 +136,8 @@ pub fn intervals(rows: &[Estimate]) -> Html {
         let class = if label == "0" { "line guide" } else { "grid" };
         format!(r#"<line class="{class}" x1="{at:.1}%" x2="{at:.1}%" y2="100%"/>"#)
     };
-    let (rules, mut html) = (scale.ticks().map(rule).collect::<String>(), String::new());
+    let rules = scale.ticks().map(rule).collect::<String>();
+    let mut html = String::new();
     for (name, estimate, interval) in rows {
         let bar = interval.map_or(String::new(), |(low, high)| {
             let (low, high) = (scale.place(low), scale.place(high));
@@ -168,7 +170,8 @@ impl Scale {
             values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0.0, 1.0));
         let is_flat = high - low <= 1e-12 * high.abs();
         let margin = if is_flat { (0.1 * high.abs()).max(f64::from(high == 0.0)) } else { 0.0 };
-        let (low, high) = (low - margin, high + margin);
+        let low = low - margin;
+        let high = high + margin;
         let least = ((high - low) / (MOST_TICKS - 1.0)).max(f64::from(is_log));
         let decade = 10f64.powf(least.log10().floor());
         let round = [1.0, 2.0, 5.0].map(|digit| digit * decade).into_iter().find(|&step| step >= least);

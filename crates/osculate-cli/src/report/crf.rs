@@ -56,7 +56,8 @@ fn model_facts(model: &CrfModel) -> Facts {
         Some(template) => format!("conll, {} before the label", counted(template.columns(), "column")),
         None => "crfsuite".into(),
     };
-    let (states, transitions) = (model.state_features().count(), model.transition_features().count());
+    let states = model.state_features().count();
+    let transitions = model.transition_features().count();
     vec![
         ("model", ModelKind::Crf.to_string()),
         ("format", input),

@@ -12,7 +12,9 @@ fn sorted(outcomes: &[Outcome]) -> Vec<Outcome> {
 
 /// The false and true positive rates as the threshold falls.
 pub fn roc(outcomes: &[Outcome]) -> Points {
-    let (mut points, mut negatives, mut positives) = (vec![(0.0, 0.0)], 0.0, 0.0);
+    let mut points = vec![(0.0, 0.0)];
+    let mut negatives = 0.0;
+    let mut positives = 0.0;
     for tied in sorted(outcomes).chunk_by(|a, b| a.predicted == b.predicted).rev() {
         negatives += tied.iter().map(|row| row.weight * (1.0 - row.actual)).sum::<f64>();
         positives += tied.iter().map(|row| row.weight * row.actual).sum::<f64>();

@@ -26,14 +26,17 @@ fn labelled(labels: &[String], most: usize) -> impl Iterator<Item = (f64, String
 
 /// `values` has a row for each label of `down`, of which the first is drawn lowest.
 pub fn heat_map(across: Side<'_>, down: Side<'_>, values: &[f64]) -> Html {
-    let (width, height) = ((RIGHT - LEFT) / across.1.len() as f64, (BOTTOM - TOP) / down.1.len() as f64);
+    let width = (RIGHT - LEFT) / across.1.len() as f64;
+    let height = (BOTTOM - TOP) / down.1.len() as f64;
     let largest = values.iter().fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
     let (x_title, y_title) = (escape(across.0), escape(down.0));
     let mut svg =
         format!(r#"<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{y_title} against {x_title}">"#);
     svg += &format!(r#"<g class="cells" transform="translate({LEFT} {BOTTOM}) scale({width:.4} -{height:.4})">"#);
     for (at, value) in values.iter().enumerate() {
-        let (x, y, class) = (at % across.1.len(), at / across.1.len(), usize::from(*value > 0.0));
+        let x = at % across.1.len();
+        let y = at / across.1.len();
+        let class = usize::from(*value > 0.0);
         svg += &format!(r#"<path class="s{class}" opacity="{:.2}" d="M{x} {y}h1v1h-1"/>"#, value.abs() / largest);
     }
     svg += &format!(r#"</g><path class="grid" d="M{LEFT} {TOP}H{RIGHT}V{BOTTOM}H{LEFT}Z"/>"#);

@@ -60,7 +60,8 @@ pub fn model(model: &Model) -> String {
         object["threshold"] = json!(threshold);
     }
     if model.kind() == ModelKind::Additive {
-        (object["terms"], object["shapes"]) = (json!(model.additive_terms()), json!(model.shapes()));
+        object["terms"] = json!(model.additive_terms());
+        object["shapes"] = json!(model.shapes());
     }
     if model.kind() == ModelKind::Kernel {
         ["kernel", "gamma", "n_centers"].iter().for_each(|name| object[name] = settings[name].clone());
@@ -79,7 +80,9 @@ pub fn model(model: &Model) -> String {
         object["clusters"] = json!(summary.clusters);
         object["df_residual"] = json!(summary.df_residual);
         object["tests"] = json!(summary.tests);
-        let (p_values, lower, upper) = (summary.p_value(), summary.lower(), summary.upper());
+        let p_values = summary.p_value();
+        let lower = summary.lower();
+        let upper = summary.upper();
         let estimate = |(row, name): (usize, &String)| {
             json!({
                 "name": name, "estimate": summary.estimate[row], "std_error": summary.std_error[row],

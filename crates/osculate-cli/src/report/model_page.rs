@@ -101,7 +101,8 @@ impl ModelPage {
     }
 
     fn add_judging(&self, page: &mut Page, model: &Model, test: Option<&Judgement>) {
-        let (outcomes, mut ranking) = (self.sample.outcomes(), Ranking::default());
+        let outcomes = self.sample.outcomes();
+        let mut ranking = Ranking::default();
         ranking.add(&outcomes);
         ranking.sort();
         // Metrics have seen every row.
@@ -155,8 +156,9 @@ impl ModelPage {
         // Columns have their own units, so only effects of a typical change can share an axis.
         let unit =
             |term: &Term| self.spreads.get(&term.column).filter(|_| term.level.is_none()).copied().unwrap_or(1.0);
-        let (mut count, mut terms, size) =
-            (0, Vec::new(), |term: &Term| (unit(term) * term.contrast.unwrap_or(term.estimate)).abs());
+        let mut count = 0;
+        let mut terms = Vec::new();
+        let size = |term: &Term| (unit(term) * term.contrast.unwrap_or(term.estimate)).abs();
         // A model of millions of terms is never spelt out whole.
         for term in model.each_term() {
             if terms.len() == 2 * TABULATED_TERMS {

@@ -43,7 +43,9 @@ impl Page {
     }
 
     pub fn finish(self) -> String {
-        let (Self { title, verdict, cards }, style, release) = (self, include_str!("page.css"), osculate::VERSION);
+        let Self { title, verdict, cards } = self;
+        let style = include_str!("page.css");
+        let release = osculate::VERSION;
         format!(
             r#"<!DOCTYPE html>
 <html lang="en">
@@ -90,7 +92,8 @@ pub fn table(grid: &Grid) -> Html {
         format!("<tr>{}</tr>", cells.iter().enumerate().map(cell).collect::<String>())
     };
     let Some((titles, rows)) = grid.split_first() else { return Html::default() };
-    let (head, body) = (row(titles, titles.len()), rows.iter().map(|cells| row(cells, 1)).collect::<String>());
+    let head = row(titles, titles.len());
+    let body = rows.iter().map(|cells| row(cells, 1)).collect::<String>();
     Html(format!(
         "<div class=\"scroll\" tabindex=\"0\"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
     ))

@@ -30,7 +30,8 @@ impl Results<'_> {
     }
 
     fn facts(&self) -> Facts {
-        let (standings, reference) = (self.standings, &self.standings.reference);
+        let standings = self.standings;
+        let reference = &self.standings.reference;
         let chosen = if reference.path.is_some() { " (chosen before the race)" } else { "" };
         let mut facts = vec![
             ("loss", self.loss.to_string()),
@@ -55,7 +56,8 @@ impl Results<'_> {
         titles.extend(self.standings.test_error.map(|_| "test error".into()));
         let cost = |lap: &Lap| format!("{:.1} ({:.3})", lap.passes, lap.seconds);
         let row = |runner: &Runner| {
-            let (last, mut row) = (runner.last(), vec![runner.solver.to_string()]);
+            let last = runner.last();
+            let mut row = vec![runner.solver.to_string()];
             row.extend(MILESTONES.map(|excess| runner.reaching(excess).map_or("-".into(), cost)));
             row.extend([cost(last), format!("{:.1e}", last.excess)]);
             row.extend(self.standings.test_error.map(|_| last.test_error.map_or("-".into(), figure)));
@@ -78,12 +80,15 @@ impl Results<'_> {
                     .collect()
             };
             let mut object = lap(runner.last());
-            (object["solver"], object["status"]) = (json!(runner.solver), json!(runner.status));
-            (object["passes_to"], object["seconds_to"]) = (to(|lap| lap.passes).into(), to(|lap| lap.seconds).into());
+            object["solver"] = json!(runner.solver);
+            object["status"] = json!(runner.status);
+            object["passes_to"] = to(|lap| lap.passes).into();
+            object["seconds_to"] = to(|lap| lap.seconds).into();
             object["history"] = runner.laps.iter().map(lap).collect();
             object
         };
-        let (standings, reference) = (self.standings, &self.standings.reference);
+        let standings = self.standings;
+        let reference = &self.standings.reference;
         let object = json!({
             "loss": self.loss.name(),
             "rows": reference.rows,

@@ -45,7 +45,8 @@ impl Sample {
     }
 
     pub fn add(&mut self, model: &Model, batch: &Dataset<'_>) -> osculate::Result<()> {
-        let (share, random) = (self.share, &mut self.random);
+        let share = self.share;
+        let random = &mut self.random;
         let draws = (0..batch.table().rows()).map(|row| (row, random.random::<f64>()));
         let (chosen, draws): (Vec<usize>, Vec<f64>) = draws.filter(|row| row.1 < share).unzip();
         if chosen.is_empty() {

@@ -34,7 +34,8 @@ pub fn add_shapes(page: &mut Page, model: &Model) {
     }
     page.card("Terms", [page::table(&grid), caption(&about)]);
 
-    let (shapes, mut slopes) = (model.shapes(), Vec::new());
+    let shapes = model.shapes();
+    let mut slopes = Vec::new();
     for shape in terms.iter().flat_map(|term| shapes.iter().filter(|shape| shape.name == term.name)) {
         let view = View { model, shape };
         match &shape.axes[..] {
@@ -70,7 +71,8 @@ impl View<'_> {
     }
 
     fn interval(&self, node: usize) -> Option<(f64, f64)> {
-        let (value, reach) = (self.value(node, 0), Z_95 * self.shape.errors.get(node)?);
+        let value = self.value(node, 0);
+        let reach = Z_95 * self.shape.errors.get(node)?;
         Some((value - reach, value + reach))
     }
 
@@ -97,7 +99,8 @@ impl View<'_> {
                 self.curves(along, series.collect())
             }
             [down, across] if down.points.is_empty() && across.points.is_empty() => {
-                let (width, count) = (nodes(across), nodes(down) * nodes(across));
+                let width = nodes(across);
+                let count = nodes(down) * nodes(across);
                 self.levels(|node| format!("{}, {}", down.levels[node / width], across.levels[node % width]), count)
             }
             [down, across] => self.surface(down, across),
@@ -129,7 +132,9 @@ impl View<'_> {
     /// The axis of a number, and where its points are on it.
     fn along(&self, axis: &ShapeAxis) -> (Axis, Vec<f64>) {
         let (name, points) = (&axis.name, &axis.points);
-        let (first, middle, last) = (points[0], points[points.len() / 2], points[points.len() - 1]);
+        let first = points[0];
+        let middle = points[points.len() / 2];
+        let last = points[points.len() - 1];
         let moved = |place: &dyn Fn(f64) -> f64| points.iter().map(|&point| place(point)).collect();
         match self.is_date(axis) {
             true if last - first > FEW_YEARS * DAYS_PER_YEAR => {
@@ -146,7 +151,8 @@ impl View<'_> {
 
     /// Each series has a name, its first node and its output.
     fn curves(&self, axis: &ShapeAxis, mut series: Vec<(String, usize, usize)>) -> [Html; 2] {
-        let ((across, places), count) = (self.along(axis), series.len());
+        let (across, places) = self.along(axis);
+        let count = series.len();
         let mut chart = Chart::new(across, Axis::linear(&format!("added to the {}", self.model.score_scale())));
         let mut about =
             vec![if self.shape.errors.is_empty() { "A softmax has no bands." } else { "With a 95% band." }.to_owned()];
@@ -163,7 +169,8 @@ impl View<'_> {
             chart = chart.with_band(nodes().filter_map(|(place, node)| Some((place, self.interval(node)?))));
             chart = chart.with(&name, Mark::Line, nodes().map(|(place, node)| (place, self.value(node, output))));
             if !axis.levels.is_empty() {
-                let (node, whose) = (first + places.len(), if name.is_empty() { name } else { format!(" for {name}") });
+                let node = first + places.len();
+                let whose = if name.is_empty() { name } else { format!(" for {name}") };
                 let ends = self.interval(node).map(|ends| format!(" ({})", span(ends))).unwrap_or_default();
                 about.push(format!("A missing cell adds {}{ends}{whose}.", brief(self.value(node, output))));
             }

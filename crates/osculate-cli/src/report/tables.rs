@@ -15,7 +15,8 @@ pub type Facts = Vec<(&'static str, String)>;
 pub type Grid = Vec<Vec<String>>;
 
 pub fn model_facts(model: &Model) -> Facts {
-    let (settings, columns) = (settings(model), model.columns());
+    let settings = settings(model);
+    let columns = model.columns();
     let number = |name: &str| figure(settings[name].as_f64().unwrap_or(f64::NAN));
     let mut facts = vec![("model", model.kind().to_string())];
     if let Some(kernel) = settings["kernel"].as_str() {
@@ -55,7 +56,8 @@ pub fn model_facts(model: &Model) -> Facts {
         classes => facts.push(("classes", listed(classes.iter().map(ToString::to_string)))),
     }
     facts.extend(model.threshold().map(|threshold| ("threshold", threshold.to_string())));
-    let (coefficients, columns) = (model.coefficients(), grouped(model.matrix_width().unwrap_or(features)));
+    let coefficients = model.coefficients();
+    let columns = grouped(model.matrix_width().unwrap_or(features));
     if model.kind() == ModelKind::Additive {
         let terms = model.additive_terms();
         let freedom = format!("{:.1} effective degrees of freedom", terms.iter().map(|term| term.edf).sum::<f64>());

@@ -49,7 +49,9 @@ impl Embedding {
 
     /// Rows whose features are their points, and whose offsets have gained the additive part of each score.
     pub fn apply<'a>(&self, rows: Rows<'a>) -> Rows<'a> {
-        let (count, mut places, mut sums) = (rows.len(), Places::default(), Vec::new());
+        let count = rows.len();
+        let mut places = Places::default();
+        let mut sums = Vec::new();
         let mut points = Vec::with_capacity(count * self.dimensions);
         let mut offsets = Vec::with_capacity(count * self.outputs);
         for first in (0..count).step_by(BLOCK_ROWS) {

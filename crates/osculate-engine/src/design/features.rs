@@ -38,7 +38,8 @@ impl Layout {
 
     /// Lays the `count` vectors that `fill` writes side by side, as the outputs of one product.
     pub fn side_by_side(&self, count: usize, fill: impl Fn(usize, &mut [f64])) -> Vec<f64> {
-        let (mut one, mut all) = (vec![0.0; self.len()], vec![0.0; count * self.len()]);
+        let mut one = vec![0.0; self.len()];
+        let mut all = vec![0.0; count * self.len()];
         for index in 0..count {
             fill(index, &mut one);
             for (column, row) in one.chunks_exact(self.outputs).enumerate() {
@@ -110,8 +111,10 @@ impl<'a> Features<'a> {
     }
 
     fn copy_dense<T: Real>(&self, work: &Work<'_>, values: &[T], rows: &[usize]) -> Result<Vec<T>> {
-        let (width, length) = (self.dense_width, rows.len() * self.dense_width);
-        let (mut copied, size) = (work.filled(T::of(0.0), length), work.stretch(length, width));
+        let width = self.dense_width;
+        let length = rows.len() * self.dense_width;
+        let mut copied = work.filled(T::of(0.0), length);
+        let size = work.stretch(length, width);
         work.each(copied.chunks_mut(size).zip(rows.chunks(size / width)), |_, (copied, rows)| {
             for (index, (out, row)) in copied.chunks_exact_mut(width).zip(rows).enumerate() {
                 if let Some(&soon) = rows.get(index + 8) {

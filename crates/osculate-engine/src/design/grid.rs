@@ -210,8 +210,10 @@ impl Grid {
     /// Calls `visit` with each row, and the nodes of a lookup table that it touches with their weights.
     #[inline(always)]
     fn touch(&self, lookup: &LookupTable, places: &Places, mut visit: impl Visitor) {
-        let (inner, width) = (&places.0[lookup.inner], self.axes[lookup.inner].nodes());
-        let (start, is_wide) = (lookup.start, self.axes[lookup.inner].interpolates());
+        let inner = &places.0[lookup.inner];
+        let width = self.axes[lookup.inner].nodes();
+        let start = lookup.start;
+        let is_wide = self.axes[lookup.inner].interpolates();
         let Some(outer) = lookup.outer else {
             for (row, &Place { node, weights: [own, next] }) in inner.iter().enumerate() {
                 match is_wide {
@@ -223,8 +225,9 @@ impl Grid {
         };
         let is_tall = self.axes[outer].interpolates();
         for (row, (outer, inner)) in places.0[outer].iter().zip(inner).enumerate() {
-            let (at, [low, high], [own, next]) =
-                (start + outer.node * width + inner.node, outer.weights, inner.weights);
+            let at = start + outer.node * width + inner.node;
+            let [low, high] = outer.weights;
+            let [own, next] = inner.weights;
             match (is_wide, is_tall) {
                 (false, _) => visit.row(row, [(at, low * own)]),
                 (true, false) => visit.row(row, [(at, low * own), (at + 1, low * next)]),
@@ -281,7 +284,8 @@ impl Grid {
 
     /// Appends a lookup table's places as one or two lists of neighbouring nodes, counted from `first`.
     pub fn index_streams(&self, lookup: &LookupTable, places: &Places, first: usize, index_streams: &mut Vec<Place>) {
-        let (inner, width) = (&places.0[lookup.inner], self.axes[lookup.inner].nodes());
+        let inner = &places.0[lookup.inner];
+        let width = self.axes[lookup.inner].nodes();
         let Some(outer) = lookup.outer else {
             return index_streams.extend(inner.iter().map(|place| Place { node: first + place.node, ..*place }));
         };

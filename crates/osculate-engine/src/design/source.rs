@@ -190,7 +190,8 @@ impl Blocks<'_> {
             }
         };
         // Read by columns, a taller block shares more of them, until its scores outgrow the cache.
-        let (tall, features) = (8 * BLOCK_ENTRIES / outputs, &rows.features);
+        let tall = 8 * BLOCK_ENTRIES / outputs;
+        let features = &rows.features;
         let is_sparse = self.view.design.kernel().is_none() && features.dense_width == 0;
         if is_sparse && goes_by_columns(features.width(), tall * entries, outputs) {
             return tall.max(least);
@@ -205,8 +206,12 @@ impl Blocks<'_> {
         outputs: usize,
         visit: &mut dyn FnMut(&Rows<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (size, view, mut scratch) = (self.block_rows(rows, outputs), self.view, Scratch::default());
-        let (mut chosen, mut weights, mut next) = (Vec::new(), Vec::new(), 0);
+        let size = self.block_rows(rows, outputs);
+        let view = self.view;
+        let mut scratch = Scratch::default();
+        let mut chosen = Vec::new();
+        let mut weights = Vec::new();
+        let mut next = 0;
         while next < rows.len() {
             self.part.check()?;
             let selected = if view.is_selective() {

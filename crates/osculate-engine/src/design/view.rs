@@ -137,7 +137,8 @@ impl View {
     /// The weight that a row has in this view.
     #[inline]
     pub(super) fn weight(&self, rows: &Rows<'_>, row: usize) -> f64 {
-        let (weight, number) = (rows.weight(row), rows.first + row as u64);
+        let weight = rows.weight(row);
+        let number = rows.first + row as u64;
         if let Some(fold) = &self.fold {
             let is_within = (fold.from..fold.to).contains(&match fold.order {
                 FoldOrder::Rows => uniform(fold.seed, number),

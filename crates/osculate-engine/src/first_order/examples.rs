@@ -44,12 +44,14 @@ pub(super) struct Example {
 impl<'a> Examples<'a> {
     /// Costs a pass, and one more for a kernel model.
     pub fn new(space: &Space<'a, '_>) -> Result<Self> {
-        let (work, objective) = (space.work, &space.problem.objective);
+        let work = space.work;
+        let objective = &space.problem.objective;
         let source = objective
             .source
             .in_memory()
             .ok_or_else(|| Error::System("a row-by-row solver was given rows that are not in memory".into()))?;
-        let (mut rows, count) = (source.slice(0..source.len()), source.len() as f64);
+        let mut rows = source.slice(0..source.len());
+        let count = source.len() as f64;
         let bytes = count * (ROW_BYTES + 8.0 * space.layout.outputs as f64) + 170.0 * space.layout.len() as f64;
         let mut _memory = vec![
             work.memory
@@ -74,7 +76,8 @@ impl<'a> Examples<'a> {
             })?);
             rows.features = Features::new(source.len(), basis_values(space, &source.features)?.into(), size, None);
         }
-        let (width, profile) = (rows.features.dense_width, &objective.profile);
+        let width = rows.features.dense_width;
+        let profile = &objective.profile;
         let shift = |column: usize| profile.shift.as_ref().map_or(0.0, |shift| shift.dense[column]);
         let centers = (0..width).map(|column| shift(column) + profile.center.get(column).unwrap_or(&0.0)).collect();
         let units = if space.units.is_empty() { vec![1.0; width] } else { space.units.clone() };
@@ -85,7 +88,8 @@ impl<'a> Examples<'a> {
     }
 
     fn measure(&self, space: &Space<'_, '_>) -> Result<Vec<f64>> {
-        let (mut example, constant) = (self.blank(), if space.layout.intercept { space.constant } else { 0.0 });
+        let mut example = self.blank();
+        let constant = if space.layout.intercept { space.constant } else { 0.0 };
         let size = |row: usize| {
             if row.is_multiple_of(256) {
                 space.work.check()?;
@@ -105,7 +109,8 @@ impl<'a> Examples<'a> {
     /// Centring and scaling on the way saves a copy of the data.
     #[inline(always)]
     pub fn load(&self, row: usize, example: &mut Example) {
-        let (features, width) = (&self.rows.features, self.centers.len());
+        let features = &self.rows.features;
+        let width = self.centers.len();
         with_floats!(&features.dense, values => {
             let columns = values[row * width..][..width].iter().zip(&self.centers).zip(&self.units);
             for (out, ((&value, center), unit)) in example.dense.iter_mut().zip(columns) {
@@ -113,7 +118,8 @@ impl<'a> Examples<'a> {
             }
         });
         let Some(matrix) = &features.sparse else { return };
-        let (entries, units) = (matrix.starts[row]..matrix.starts[row + 1], &self.units[width..]);
+        let entries = matrix.starts[row]..matrix.starts[row + 1];
+        let units = &self.units[width..];
         let columns = matrix.columns[entries.clone()].iter().map(|&column| column as usize);
         example.sparse.clear();
         match &matrix.values {
@@ -135,12 +141,14 @@ impl<'a> Examples<'a> {
             let line = 64 / size_of::<T>();
             (0..length.div_ceil(line).min(16) + 1).for_each(|index| prefetch(values, start + index * line));
         }
-        let (features, width) = (&self.rows.features, self.centers.len());
+        let features = &self.rows.features;
+        let width = self.centers.len();
         if width > 0 {
             with_floats!(&features.dense, values => fetch(values, row * width, width));
         }
         if let Some(matrix) = &features.sparse {
-            let (start, length) = (matrix.starts[row], matrix.starts[row + 1] - matrix.starts[row]);
+            let start = matrix.starts[row];
+            let length = matrix.starts[row + 1] - matrix.starts[row];
             fetch(&matrix.columns, start, length);
             if let Some(values) = &matrix.values {
                 with_floats!(values, values => fetch(values, start, length));
@@ -151,12 +159,15 @@ impl<'a> Examples<'a> {
 
 /// L^-1 k(x) for every row, where L L' is the kernel matrix of the centres. On these, the RKHS penalty is a ridge.
 fn whitened<T: Real>(space: &Space<'_, '_>, basis: &KernelBasis, features: &Features<'_>) -> Result<Vec<T>> {
-    let (work, kernel, factor) = (space.work, space.problem.objective.view.design.kernel(), &basis.factor);
+    let work = space.work;
+    let kernel = space.problem.objective.view.design.kernel();
+    let factor = &basis.factor;
     let size = factor.size;
     let mut values = vec![T::of(0.0); features.rows * size];
     let share = features.rows.div_ceil(work.parts_for(values.len() as f64 * size as f64 / 16.0));
     work.each(values.chunks_mut(share * size), |part, values| {
-        let (mut scratch, mut block) = (TileScratch::default(), Vec::<f64>::new());
+        let mut scratch = TileScratch::default();
+        let mut block = Vec::<f64>::new();
         for (first, out) in (part.index * share..).step_by(WHITENED_ROWS).zip(values.chunks_mut(WHITENED_ROWS * size)) {
             part.check()?;
             let rows = features.slice(first..first + out.len() / size);
@@ -177,7 +188,8 @@ fn whitened<T: Real>(space: &Space<'_, '_>, basis: &KernelBasis, features: &Feat
 
 /// The value of each basis function of a grid, for each row in turn.
 fn basis_values(space: &Space<'_, '_>, features: &Features<'_>) -> Result<Vec<f64>> {
-    let (objective, size) = (&space.problem.objective, space.layout.features);
+    let objective = &space.problem.objective;
+    let size = space.layout.features;
     let rows = Source::Memory(Rows { features: features.slice(0..features.rows), ..Rows::default() });
     let mut values = vec![0.0; features.rows * size];
     for first in (0..size).step_by(FUNCTIONS_AT_ONCE) {

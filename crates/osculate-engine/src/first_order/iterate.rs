@@ -60,7 +60,8 @@ type Fields<'a> = [&'a mut f64; 4];
 
 impl Iterate {
     pub fn new(space: &Space<'_, '_>, examples: &Examples<'_>, start: &[f64]) -> Self {
-        let (layout, dense_width) = (space.layout, examples.rows.features.dense_width);
+        let layout = space.layout;
+        let dense_width = examples.rows.features.dense_width;
         let [value, drift, anchor, sum] = [(); 4].map(|()| vec![0.0; examples.stride]);
         let mut iterate = Self {
             layout,
@@ -136,18 +137,22 @@ impl Iterate {
     #[inline(always)]
     pub fn scores<S: Simd>(&mut self, simd: S, stepper: &Stepper, example: &Example, output: usize) -> (f64, f64) {
         let (dense, intercept) = (&self.dense[output], &self.intercepts[output]);
-        let (mut score, mut anchored) = (self.constant * intercept.value, self.constant * intercept.anchor);
+        let mut score = self.constant * intercept.value;
+        let mut anchored = self.constant * intercept.anchor;
         if self.dense_width > 0 {
             score += padded_dot(simd, &example.dense, &dense.value);
             if self.anchored {
                 anchored += padded_dot(simd, &example.dense, &dense.anchor);
             }
         }
-        let (sparse, outputs, now) = (&mut self.sparse[..], self.layout.outputs, self.steps);
+        let sparse = &mut self.sparse[..];
+        let outputs = self.layout.outputs;
+        let now = self.steps;
         for &(column, feature) in &example.sparse {
             let variable = &mut sparse[column * outputs + output];
             variable.catch_up(stepper, now);
-            (score, anchored) = (score + feature * variable.value, anchored + feature * variable.anchor);
+            score = score + feature * variable.value;
+            anchored = anchored + feature * variable.anchor;
         }
         (score, anchored)
     }
@@ -155,7 +160,9 @@ impl Iterate {
     /// Steps against the drift plus `push` times the row just scored, then adds `change` times it to the drift.
     #[inline(always)]
     pub fn step<S: Simd>(&mut self, simd: S, stepper: &Stepper, example: &Example, output: usize, pulls: (f64, f64)) {
-        let ((push, change), dense, lanes) = (pulls, &mut self.dense[output], S::f64s::LEN);
+        let (push, change) = pulls;
+        let dense = &mut self.dense[output];
+        let lanes = S::f64s::LEN;
         let vectors = dense.value.chunks_exact_mut(lanes).zip(dense.drift.chunks_exact_mut(lanes));
         for ((value, drift), features) in vectors.zip(example.dense.chunks_exact(lanes)) {
             let (features, old_drift) = (load(simd, features), load(simd, drift));
@@ -169,7 +176,8 @@ impl Iterate {
         if self.summing {
             add_scaled_with(simd, &mut dense.sum, 1.0, &dense.value);
         }
-        let (sparse, outputs) = (&mut self.sparse[..], self.layout.outputs);
+        let sparse = &mut self.sparse[..];
+        let outputs = self.layout.outputs;
         for &(column, feature) in &example.sparse {
             let variable = &mut sparse[column * outputs + output];
             variable.value = stepper.once(variable.value, variable.drift + push * feature);

@@ -27,14 +27,16 @@ impl<'a> Katyusha<'a> {
 
 impl Method for Katyusha<'_> {
     fn epoch(&mut self, space: &Space<'_, '_>) -> Result<Reached> {
-        let (draws, smoothness) = (2 * self.walker.rows(), self.walker.smoothness());
+        let draws = 2 * self.walker.rows();
+        let smoothness = self.walker.smoothness();
         // The data may curve far more than the ridge does, so the schedule for no known curvature comes first.
         let by_ridge = (draws as f64 * space.ridge / (2.0 * smoothness)).sqrt();
         let blend = by_ridge.max(2.0 / (self.streak + 4.0)).min(0.5);
         self.walker.blend = blend;
         self.walker.walk(space, draws, 0.5 / (smoothness * blend), &mut correct_snapshot)?;
 
-        let (sums, plain) = (self.walker.iterate.take_sums(), space.descend(&self.snapshot, smoothness.recip()));
+        let sums = self.walker.iterate.take_sums();
+        let plain = space.descend(&self.snapshot, smoothness.recip());
         let mixed = |((old, sum), plain): ((&f64, f64), f64)| {
             // A mixture only ever approaches the zeros that an L1 penalty should give.
             if sum == 0.0 && plain == 0.0 { 0.0 } else { old + blend * (sum / draws as f64 - old) }

@@ -50,17 +50,21 @@ impl Stepper {
 
     /// The path is monotone, and linear on each side of zero, where it may also come to rest.
     fn across_zero(&self, mut value: f64, slope: f64, mut steps: usize) -> (f64, f64) {
-        let (pull, mut total) = (self.step * slope, 0.0);
+        let pull = self.step * slope;
+        let mut total = 0.0;
         while steps > 0 && (value != 0.0 || pull.abs() > self.threshold) {
             let side = if value == 0.0 { -pull.signum() } else { value.signum() };
             let pull = pull + side * self.threshold;
             let stays = |&[power, sum, _]: &[f64; 3]| side * (power * value - sum * pull) > 0.0;
             let run = if stays(&self.powers[steps]) { steps } else { self.powers[1..=steps].partition_point(stays) };
             let (reached, sum) = self.linear(value, pull, run);
-            (value, total, steps) = (reached, total + sum, steps - run);
+            value = reached;
+            total = total + sum;
+            steps = steps - run;
             if steps > 0 {
                 value = self.once(value, slope);
-                (total, steps) = (total + value, steps - 1);
+                total = total + value;
+                steps = steps - 1;
             }
         }
         (value, total)

@@ -59,9 +59,11 @@ pub fn solve(work: &Work<'_>, problem: &Problem<'_>, solver: Solver, start: Opti
     let space = Space::new(work, problem)?;
     let examples = goes_by_rows(solver).then(|| Examples::new(&space)).transpose()?;
     let mut best = first_place(&space, start)?;
-    let (mut stopping, mut history) = (Stopping::new(&space), Vec::new());
+    let mut stopping = Stopping::new(&space);
+    let mut history = Vec::new();
     let mut termination = stopping.judge(&best, 0)?;
-    let (mut boldness, mut last_check) = (1.0, (0, best.point.value));
+    let mut boldness = 1.0;
+    let mut last_check = (0, best.point.value);
     let mut method = begin(solver, &space, examples.as_ref(), &best, boldness);
 
     while termination.is_none() && history.len() < problem.control.max_steps {

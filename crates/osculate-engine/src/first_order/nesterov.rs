@@ -40,7 +40,8 @@ impl Method for Nesterov {
         if self.smoothness.accepts(&self.ahead, &next) {
             (self.ahead, self.landed, self.streak) = (next, landed, self.streak + 1.0);
         } else {
-            (self.landed, self.streak) = (self.ahead.variables.clone(), 0.0);
+            self.landed = self.ahead.variables.clone();
+            self.streak = 0.0;
         }
         Ok(Reached::Measured(self.ahead.clone()))
     }

@@ -22,7 +22,9 @@ impl<'a> Sag<'a> {
 
 impl Method for Sag<'_> {
     fn epoch(&mut self, space: &Space<'_, '_>) -> Result<Reached> {
-        let (draws, smoothness, is_saga) = (self.walker.rows(), self.walker.smoothness(), self.is_saga);
+        let draws = self.walker.rows();
+        let smoothness = self.walker.smoothness();
+        let is_saga = self.is_saga;
         let ridge = draws as f64 * space.ridge;
         // SAGA takes the longer of its paper's two steps, 1 / (2 (L + n mu)) and 1 / (3 L). For SAG, where the ridge
         // alone would converge within an epoch, longer steps only add oscillation.
@@ -31,7 +33,8 @@ impl Method for Sag<'_> {
             let boost = if is_saga { draw.boost } else { draw.share };
             for output in 0..visit.slopes.len() {
                 let change = visit.slopes[output] - visit.old_slopes[output];
-                (visit.push[output], visit.drift_change[output]) = (boost * change, draw.share * change);
+                visit.push[output] = boost * change;
+                visit.drift_change[output] = draw.share * change;
             }
         })?;
         Ok(Reached::Unmeasured(self.walker.iterate.values()))

@@ -38,10 +38,12 @@ impl Sampler {
     /// `stiffness` bounds the curvature of a row's unweighted term, in any direction.
     pub fn new(rows: &Rows<'_>, stiffness: impl Fn(usize) -> f64) -> Self {
         let live = || (0..rows.len()).filter(|&row| rows.weight(row) > 0.0);
-        let (count, weight) = (live().count() as f64, live().map(|row| rows.weight(row)).sum::<f64>());
+        let count = live().count() as f64;
+        let weight = live().map(|row| rows.weight(row)).sum::<f64>();
         let importance = |row: usize| rows.weight(row) / weight * stiffness(row);
         let total: f64 = live().map(importance).sum();
-        let (mut boosts, mut smoothness) = (vec![0.0; rows.len()], 1e-300f64);
+        let mut boosts = vec![0.0; rows.len()];
+        let mut smoothness = 1e-300f64;
         let slot = |row: usize| {
             let keep = if total.is_normal() { 0.5 + 0.5 * count * (importance(row) / total) } else { 1.0 };
             boosts[row] = rows.weight(row) / weight * count / keep;
@@ -70,9 +72,11 @@ impl Sampler {
     pub fn draw(&self, rows: &Rows<'_>, seed: u64, index: u64) -> Draw {
         // The whole part of this product picks the slot, and its fraction tosses the coin.
         let scaled = u128::from(mix(seed, index)) * self.slots.len() as u128;
-        let (slot, coin) = (&self.slots[(scaled >> 64) as usize], (scaled as u64 >> 11) as f64 / (1u64 << 53) as f64);
+        let slot = &self.slots[(scaled >> 64) as usize];
+        let coin = (scaled as u64 >> 11) as f64 / (1u64 << 53) as f64;
         let row = slot.rows[usize::from(coin >= slot.keep)];
-        let (target, offset) = (rows.targets[row], rows.offsets.get(row).copied().unwrap_or(0.0));
+        let target = rows.targets[row];
+        let offset = rows.offsets.get(row).copied().unwrap_or(0.0);
         Draw { row, target, offset, share: rows.weight(row) * self.inverse_weight, boost: self.boosts[row] }
     }
 }

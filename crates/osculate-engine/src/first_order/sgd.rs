@@ -22,7 +22,8 @@ impl<'a> Sgd<'a> {
 impl Method for Sgd<'_> {
     fn epoch(&mut self, space: &Space<'_, '_>) -> Result<Reached> {
         self.epochs += 1.0;
-        let (draws, step) = (self.walker.rows(), 0.5 / (self.walker.smoothness() * self.epochs.sqrt()));
+        let draws = self.walker.rows();
+        let step = 0.5 / (self.walker.smoothness() * self.epochs.sqrt());
         self.walker.walk(space, draws, step, &mut |draw, visit| {
             visit.push.iter_mut().zip(&visit.slopes).for_each(|(push, slope)| *push = draw.boost * slope);
         })?;

@@ -38,11 +38,15 @@ impl Smoothness {
 
     /// Learns from a move, and returns whether the step that made it was short enough.
     pub fn accepts(&mut self, from: &Evaluated, to: &Evaluated) -> bool {
-        let (mut moved, mut along, mut turned) = (0.0, 0.0, 0.0);
+        let mut moved = 0.0;
+        let mut along = 0.0;
+        let mut turned = 0.0;
         for index in 0..from.variables.len() {
-            let (step, change) =
-                (to.variables[index] - from.variables[index], to.gradient[index] - from.gradient[index]);
-            (moved, along, turned) = (moved + step * step, along + step * change, turned + change * change);
+            let step = to.variables[index] - from.variables[index];
+            let change = to.gradient[index] - from.gradient[index];
+            moved = moved + step * step;
+            along = along + step * change;
+            turned = turned + change * change;
         }
         let sound = to.point.value.is_finite() && along <= TOLERATED * self.estimate * moved;
         // By co-coercivity this is at most L, and it shows a stiff direction well before that one dominates the move.

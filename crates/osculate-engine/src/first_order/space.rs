@@ -42,7 +42,8 @@ pub(super) struct Evaluated {
 impl<'a, 'w> Space<'a, 'w> {
     pub fn new(work: &'a Work<'w>, problem: &'a Problem<'a>) -> Result<Self> {
         let (objective, penalty) = (&problem.objective, &problem.penalty);
-        let (layout, profile) = (objective.layout, &objective.profile);
+        let layout = objective.layout;
+        let profile = &objective.profile;
         let _memory = work.memory.reserve(130.0 * layout.len() as f64, || {
             format!("the solver's vectors of {} coefficients", layout.len())
         })?;

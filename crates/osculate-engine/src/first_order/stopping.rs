@@ -48,9 +48,11 @@ impl<'a, 'w> Stopping<'a, 'w> {
 
     /// The ending, if this epoch brought one.
     pub fn judge(&mut self, at: &Evaluated, epoch: usize) -> Result<Option<Termination>> {
-        let (space, point) = (self.space, &at.point);
+        let space = self.space;
+        let point = &at.point;
         self.checks.push((epoch, point.value));
-        let (steepness, change) = (space.steepness(at), self.recent_change(8));
+        let steepness = space.steepness(at);
+        let change = self.recent_change(8);
         if steepness < 0.99 * self.flattest.0 {
             self.flattest = (steepness, epoch);
         }
@@ -59,7 +61,8 @@ impl<'a, 'w> Stopping<'a, 'w> {
         self.estimate = change.min(by_ridge).min(point.value).max(0.0);
         // The gradient still shows progress long after rounding has hidden it in the objective.
         let stalled = change <= 10.0 * point.noise && epoch > self.flattest.1 + 20 + epoch / 4;
-        let (allowed, passes) = (self.allowed(at), space.work.passes());
+        let allowed = self.allowed(at);
+        let passes = space.work.passes();
         if !stalled && (self.estimate > allowed.min(self.goal.max(point.noise)) || passes < self.earliest) {
             return Ok(None);
         }
@@ -85,7 +88,8 @@ impl<'a, 'w> Stopping<'a, 'w> {
 
     fn bound(&self, at: &Evaluated) -> Result<Option<f64>> {
         let Space { work, problem, .. } = *self.space;
-        let (objective, penalty): (&dyn Objective, _) = (&problem.objective, &problem.penalty);
+        let objective: &dyn Objective = &problem.objective;
+        let penalty = &problem.penalty;
         Certifier { linearisation: Linearisation { work, objective, point: &at.point, penalty }, step: &[] }
             .best(EFFORT * work.passes())
     }

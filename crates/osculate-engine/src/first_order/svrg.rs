@@ -27,7 +27,8 @@ pub(super) fn correct_snapshot(draw: &Draw, visit: &mut Visit) {
 
 impl Method for Svrg<'_> {
     fn epoch(&mut self, space: &Space<'_, '_>) -> Result<Reached> {
-        let (draws, step) = (2 * self.walker.rows(), 0.5 / self.walker.smoothness());
+        let draws = 2 * self.walker.rows();
+        let step = 0.5 / self.walker.smoothness();
         self.walker.walk(space, draws, step, &mut correct_snapshot)?;
         let snapshot = space.measure(self.walker.iterate.values())?;
         self.walker.iterate.anchor_at(&snapshot);

@@ -50,8 +50,11 @@ pub(super) struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     pub fn new(space: &Space<'_, '_>, examples: &'a Examples<'a>, start: &[f64], boldness: f64) -> Self {
-        let (problem, rows) = (space.problem, &examples.rows);
-        let (family, mut scratch, mut curvatures) = (problem.objective.family, Derivatives::default(), Vec::new());
+        let problem = space.problem;
+        let rows = &examples.rows;
+        let family = problem.objective.family;
+        let mut scratch = Derivatives::default();
+        let mut curvatures = Vec::new();
         if family.with(|loss| loss.curvature_bound()).is_none() {
             let intercept = problem.null.coefficients.get(space.layout.weights()).copied().unwrap_or(0.0);
             // On its way from the null model towards its own target, a row curves most at one end or the other.
@@ -99,7 +102,8 @@ impl<'a> Walker<'a> {
         let rows = &self.examples.rows;
         // Settling visits every sparse column, which this spreads over at least as many steps.
         let span = (rows.features.width() - rows.features.dense_width).max(4 * BATCH).min(draws);
-        let (stepper, mut batch) = (Stepper::new(step, space.ridge, space.lasso, span), Vec::with_capacity(BATCH));
+        let stepper = Stepper::new(step, space.ridge, space.lasso, span);
+        let mut batch = Vec::with_capacity(BATCH);
         for first in (0..draws).step_by(BATCH) {
             space.work.check()?;
             let count = BATCH.min(draws - first);

@@ -113,7 +113,8 @@ impl RowLoss for Learned {
         }
         for (row, (&target, &score)) in targets.iter().zip(scores).enumerate() {
             let at = segment(&knots[..*count], score);
-            let (run, slope) = (score - knots[at], slopes[at]);
+            let run = score - knots[at];
+            let slope = slopes[at];
             let residual = |label: f64| values[at] - label + slope * run;
             (terms.value[row], terms.slope[row], terms.curvature[row]) = match self.labels.of(target) {
                 None => (0.0, 0.0, 0.0),
@@ -140,7 +141,8 @@ impl RowLoss for Learned {
 
     fn saturated(&self, target: f64) -> f64 {
         let Some(label) = self.labels.of(target).filter(|_| self.is_surrogate) else { return 0.0 };
-        let (Curve { knots, values, .. }, best) = (&self.curve, self.curve.inverse(label));
+        let Curve { knots, values, .. } = &self.curve;
+        let best = self.curve.inverse(label);
         let last = segment(&knots[..self.curve.count], best);
         let area = |from: f64, to: f64, run: f64| (from - label + (to - label)) / 2.0 * run;
         let whole = (0..last).map(|at| area(values[at], values[at + 1], knots[at + 1] - knots[at]));

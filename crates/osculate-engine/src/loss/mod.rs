@@ -317,7 +317,8 @@ trait Pointwise {
 #[inline(always)]
 fn fill_pointwise<S: Simd>(simd: S, loss: &impl Pointwise, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
     for start in (0..targets.len()).step_by(S::f64s::LEN) {
-        let (target, score) = (load_padded(simd, &targets[start..], 1.0), load_padded(simd, &scores[start..], 0.0));
+        let target = load_padded(simd, &targets[start..], 1.0);
+        let score = load_padded(simd, &scores[start..], 0.0);
         let [value, slope, curvature] = loss.lanes::<S>(target, score);
         store::<S>(value, &mut terms.value[start..]);
         store::<S>(slope, &mut terms.slope[start..]);

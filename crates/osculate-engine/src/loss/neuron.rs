@@ -140,9 +140,11 @@ impl Surrogate {
 impl RowLoss for Surrogate {
     fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
         for (row, (&target, &score)) in targets.iter().zip(scores).enumerate() {
-            let (label, (output, slope)) = (self.label(target), self.activation.monotone_at(score));
+            let label = self.label(target);
+            let (output, slope) = self.activation.monotone_at(score);
             terms.value[row] = self.activation.integral(score) - label * score;
-            (terms.slope[row], terms.curvature[row]) = (output - label, slope);
+            terms.slope[row] = output - label;
+            terms.curvature[row] = slope;
         }
     }
 
@@ -192,7 +194,8 @@ impl RowLoss for NeuronError {
             let (output, slope) = self.activation.at(score);
             let residual = output - target.min(self.clip).max(-self.clip);
             terms.value[row] = residual * residual / 2.0;
-            (terms.slope[row], terms.curvature[row]) = (residual * slope, slope * slope);
+            terms.slope[row] = residual * slope;
+            terms.curvature[row] = slope * slope;
         }
     }
 

@@ -36,11 +36,14 @@ fn add_term<S: Simd>(sums: &mut [S::f64s; 3], rate: f64, ratio: S::f64s, size: S
 impl<L: PowerVariance> Pointwise for L {
     #[inline(always)]
     fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3] {
-        let (up, down) = (2.0 - self.power(), self.power() - 1.0);
+        let up = 2.0 - self.power();
+        let down = self.power() - 1.0;
         let zero = S::f64s::splat(score.token(), 0.0);
-        let (positive, logarithm) = (target.simd_gt(0.0), ln::<S>(target.max(f64::MIN_POSITIVE)));
+        let positive = target.simd_gt(0.0);
+        let logarithm = ln::<S>(target.max(f64::MIN_POSITIVE));
         let size = if down == 0.0 { target } else { positive.select(exp::<S>(logarithm * up), zero) };
-        let (ratio, mut sums) = (score - logarithm, [zero; 3]);
+        let ratio = score - logarithm;
+        let mut sums = [zero; 3];
         if up > 0.0 {
             add_term::<S>(&mut sums, up, ratio, size, exp::<S>(score * up));
         }

@@ -26,12 +26,18 @@ fn divergence<S: Simd>(count: S::f64s, ratio: S::f64s, expected: S::f64s) -> S::
 /// Value, slope and curvature, given the successes and failures, and the `rarity` of each.
 #[inline(always)]
 pub(super) fn lanes<S: Simd>(counts: [S::f64s; 2], rarities: [S::f64s; 2], score: S::f64s) -> [S::f64s; 3] {
-    let ([successes, failures], small) = (counts, exp::<S>(-score.abs()));
+    let [successes, failures] = counts;
+    let small = exp::<S>(-score.abs());
     let likely = (small + 1.0).recip();
-    let (unlikely, rest, above) = (small * likely, ln_1p::<S>(small, likely), score.simd_gt(0.0));
-    let (p, q, total) = (above.select(likely, unlikely), above.select(unlikely, likely), successes + failures);
+    let unlikely = small * likely;
+    let rest = ln_1p::<S>(small, likely);
+    let above = score.simd_gt(0.0);
+    let p = above.select(likely, unlikely);
+    let q = above.select(unlikely, likely);
+    let total = successes + failures;
     // The sums, unlike a maximum, pass NaN on.
-    let (log_loss_p, log_loss_q) = ((score.abs() - score).mul_add(0.5, rest), (score.abs() + score).mul_add(0.5, rest));
+    let log_loss_p = (score.abs() - score).mul_add(0.5, rest);
+    let log_loss_q = (score.abs() + score).mul_add(0.5, rest);
     let value = divergence::<S>(successes, rarities[0] - log_loss_p, total * p)
         + divergence::<S>(failures, rarities[1] - log_loss_q, total * q);
     [value, failures * p - successes * q, total * p * q]

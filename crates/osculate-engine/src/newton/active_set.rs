@@ -75,7 +75,8 @@ impl ActiveSet {
 
     /// Returns the member that blocked the step, if one did, and the share of the step that was taken.
     fn step(&mut self) -> Option<(usize, f64)> {
-        let (slopes, free) = (self.slopes(), &mut self.members[..self.support]);
+        let slopes = self.slopes();
+        let free = &mut self.members[..self.support];
         let mut step: Vec<f64> =
             free.iter().zip(slopes).map(|(member, slope)| -slope - member.coordinate.lasso * member.side).collect();
         self.factor.solve_factored(&mut step);

@@ -63,7 +63,8 @@ impl Certifier<'_, '_> {
             // A step that is too long for a dual point shrinks with the estimate.
             return Ok(judged(self.by_own_step(None, allowed)?.or(Some(WITHIN_REACH * allowed))));
         }
-        let (rounding, forecast) = (objective.rounding(work, point)?, self.forecast());
+        let rounding = objective.rounding(work, point)?;
+        let forecast = self.forecast();
         let cheap = self.affordable_share(CHEAP_SHARE * work.passes());
         if forecast <= allowed && cheap < 1.0 {
             return self.by_free_step(&rounding).map(judged);
@@ -99,7 +100,8 @@ impl Certifier<'_, '_> {
         if !objective.shape().provable {
             return Ok(None);
         }
-        let (rounding, share) = (objective.rounding(work, point)?, self.affordable_share(passes + SPARE_PASSES));
+        let rounding = objective.rounding(work, point)?;
+        let share = self.affordable_share(passes + SPARE_PASSES);
         let by_step = if penalty.has_l1() || objective.shape().kind == Kind::Grid {
             if self.step.is_empty() { None } else { self.by_own_step(None, f64::INFINITY)? }
         } else if share > 0.0 {
@@ -112,8 +114,10 @@ impl Certifier<'_, '_> {
 
     /// The share of rows whose Hessian can be had for the cost of `passes`, or 0 if that is too few to tell anything.
     fn affordable_share(&self, passes: f64) -> f64 {
-        let (shape, layout) = (self.linearisation.objective.shape(), self.linearisation.objective.layout());
-        let (cost, rows) = (Cost { shape, layout }, shape.rows as f64);
+        let shape = self.linearisation.objective.shape();
+        let layout = self.linearisation.objective.layout();
+        let cost = Cost { shape, layout };
+        let rows = shape.rows as f64;
         let budget = PROOF_PASSES * NEGLIGIBLE + passes * shape.pass_cycles;
         let share =
             (budget - cost.hessian(0.0)) / (cost.hessian(rows) - cost.hessian(0.0) + PROOF_PASSES * shape.pass_cycles);
@@ -171,7 +175,8 @@ impl Certifier<'_, '_> {
         request: &Request,
     ) -> Result<Option<f64>> {
         let Linearisation { work, objective, point, .. } = self.linearisation;
-        let (layout, inverse) = (objective.layout(), hessian.inverse(work)?);
+        let layout = objective.layout();
+        let inverse = hessian.inverse(work)?;
         let (error, Some(concordance)) = (inverse.error, objective.shape().concordance) else { return Ok(None) };
         let squared_error = |index: usize| {
             let row = inverse.row(index);

@@ -89,7 +89,9 @@ impl Newton<'_, '_> {
         // Rows that the sample lacked can make its optimum a poor start.
         let is_better = point.value < self.control.null;
         if is_better {
-            (self.point, self.damping, self.factored) = (point, solver.damping, solver.factored);
+            self.point = point;
+            self.damping = solver.damping;
+            self.factored = solver.factored;
             self.planner.sketch.diagonal = solver.planner.sketch.diagonal;
             if self.planner.can_draw_from(rows) {
                 let linearisation =

@@ -44,7 +44,8 @@ impl Coordinate {
 
     /// The best move, given the present one, and the model's slope and curvature there.
     fn best(&self, by: f64, slope: f64, curvature: f64) -> f64 {
-        let (free, threshold) = (by - slope / curvature, self.lasso / curvature);
+        let free = by - slope / curvature;
+        let threshold = self.lasso / curvature;
         match shrink(self.start + free, threshold) {
             _ if !(curvature > 0.0) => by,
             0.0 if self.lasso > 0.0 => -self.start,
@@ -56,7 +57,8 @@ impl Coordinate {
 /// Moves that are near enough to the minimum to show most of its support. `hessian` has the ridge.
 pub(super) fn sweep_gram(work: &Work<'_>, hessian: &Lower, coordinates: &[Coordinate]) -> Result<Vec<f64>> {
     let size = hessian.size;
-    let (full, mut moves) = (hessian.reordered(&(0..size).collect::<Vec<_>>()).values, vec![0.0; size]);
+    let full = hessian.reordered(&(0..size).collect::<Vec<_>>()).values;
+    let mut moves = vec![0.0; size];
     let mut slopes: Vec<f64> = coordinates.iter().map(|coordinate| coordinate.slope).collect();
     for _ in 0..LEAST_SWEEPS + size / COLUMNS_A_SWEEP {
         work.check()?;
@@ -88,7 +90,8 @@ impl Columns {
     /// From a matrix that has a row for each feature.
     pub fn some_of(all: &Csr<'_>, chosen: impl Iterator<Item = usize>, curvatures: &[f64], intercept: bool) -> Self {
         let roots: Vec<f64> = curvatures.iter().map(|curvature| curvature.sqrt()).collect();
-        let (mut starts, mut entries) = (vec![0], Vec::new());
+        let mut starts = vec![0];
+        let mut entries = Vec::new();
         for column in chosen {
             entries.extend(all.row(column).map(|(row, value)| (row as u32, (roots[row] * value) as f32)));
             starts.push(entries.len());
@@ -121,7 +124,8 @@ pub(super) fn minimise_by_columns(
     coordinates: &[Coordinate],
     accuracy: f64,
 ) -> Result<Vec<f64>> {
-    let (size, total) = (columns.starts.len() - 1, dot(&columns.roots, &columns.roots).max(f64::MIN_POSITIVE));
+    let size = columns.starts.len() - 1;
+    let total = dot(&columns.roots, &columns.roots).max(f64::MIN_POSITIVE);
     let pull = coordinates.get(size).map_or(0.0, |intercept| intercept.slope);
     let means: Vec<f64> = (0..size).map(|index| columns.product(index, &columns.roots) / total).collect();
     let centred =
@@ -165,7 +169,8 @@ pub(super) fn minimise_by_columns(
         }
         let mut now = value(&state);
         if let Some(mixed) = extrapolate(work, &trail, size)?.filter(|mixed| value(mixed) < now) {
-            (now, state) = (value(&mixed), mixed);
+            now = value(&mixed);
+            state = mixed;
         }
         let gain = last - now;
         last = now;
@@ -198,7 +203,8 @@ fn extrapolate(work: &Work<'_>, trail: &[Vec<f64>], size: usize) -> Result<Optio
     }
     let mut shares = vec![1.0; depth];
     gram.solve_factored(&mut shares);
-    let (total, mut mixed) = (shares.iter().sum::<f64>(), vec![0.0; trail[0].len()]);
+    let total = shares.iter().sum::<f64>();
+    let mut mixed = vec![0.0; trail[0].len()];
     shares.iter().zip(&trail[1..]).for_each(|(share, state)| add_scaled(&mut mixed, share / total, state));
     Ok(Some(mixed))
 }

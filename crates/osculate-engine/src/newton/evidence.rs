@@ -49,7 +49,8 @@ impl Newton<'_, '_> {
         }
         let evidence = self.examine(contradicted)?;
         if matches!(evidence, Evidence::Pending) {
-            (self.progress.stalls, self.curvature) = (0, None);
+            self.progress.stalls = 0;
+            self.curvature = None;
             self.progress.rejections += 1;
         }
         Ok(if self.progress.rejections > MOST_REJECTIONS { Evidence::Lacking } else { evidence })
@@ -141,7 +142,8 @@ impl Newton<'_, '_> {
                 Accuracy::Share { share: BLOCKED_SHARE, most_iterations: MOST_ITERATIONS },
             );
         }
-        let (rounding, outputs) = (self.objective.rounding(self.work, &self.point)?, self.penalty.layout().outputs);
+        let rounding = self.objective.rounding(self.work, &self.point)?;
+        let outputs = self.penalty.layout().outputs;
         let error = |index: usize| sign(self.control.seed, index as u64) * rounding.of_gradient(index / outputs);
         let floor = factored.energy(self.work, &(0..self.point.gradient.len()).map(error).collect::<Vec<_>>());
         self.newton_direction(&factored, Accuracy::Residual(floor.max(WEAKEST_CURVATURE * self.attainable())))

@@ -73,14 +73,18 @@ impl Newton<'_, '_> {
             }
             _ => return Ok(false),
         }
-        (self.progress.stalls, self.progress.cuts, self.progress.steps, self.curvature) = (0, 0, 1, None);
+        self.progress.stalls = 0;
+        self.progress.cuts = 0;
+        self.progress.steps = 1;
+        self.curvature = None;
         Ok(true)
     }
 
     /// Starts again from `start`, and remembers the point left in case that was better.
     pub(super) fn leave_for(&mut self, start: Vec<f64>, target: &Penalty) -> Result<()> {
         self.abandoned = Some(std::mem::take(&mut self.point.coefficients));
-        (self.progress.estimate, self.progress.values) = (f64::INFINITY, Vec::new());
+        self.progress.estimate = f64::INFINITY;
+        self.progress.values = Vec::new();
         self.move_to(start, target)
     }
 }

@@ -25,7 +25,8 @@ const BLIND_SHARE: f64 = 0.3;
 
 impl Newton<'_, '_> {
     pub(super) fn moved(&self, direction: &[f64], length: f64) -> Vec<f64> {
-        let (mut moved, from) = (self.memory.spare(direction.len()), &self.point.coefficients);
+        let mut moved = self.memory.spare(direction.len());
+        let from = &self.point.coefficients;
         self.work.map_stretches(&mut moved, 1, |stretch, moved| {
             for ((moved, from), direction) in moved.iter_mut().zip(&from[stretch.clone()]).zip(&direction[stretch]) {
                 *moved = from + length * direction;
@@ -46,10 +47,13 @@ impl Newton<'_, '_> {
     ///
     /// It searches on until the slope has shrunk to `flatness` times that, which is the strong Wolfe condition.
     pub(super) fn search(&self, direction: &[f64], slope: f64, flatness: f64) -> Result<Option<(Point, f64)>> {
-        let (from, mut best) = (&self.point, None::<(Point, f64)>);
+        let from = &self.point;
+        let mut best = None::<(Point, f64)>;
         // Lengths known to fall short and to overshoot, with the slopes there.
-        let (mut short, mut long) = ((0.0, slope), (f64::INFINITY, f64::NAN));
-        let (mut length, mut spare) = (1.0, REFINEMENTS);
+        let mut short = (0.0, slope);
+        let mut long = (f64::INFINITY, f64::NAN);
+        let mut length = 1.0;
+        let mut spare = REFINEMENTS;
         for trial in 0..TRIALS {
             let point = self.evaluate_trial(self.moved(direction, length), trial == 0)?;
             let there = self.work.dot(&point.gradient, direction);

@@ -133,7 +133,8 @@ impl Memory {
         let scale = if self.scale > 0.0 && self.scale.is_finite() { self.scale } else { 1.0 };
         let steps = |index: usize| index.checked_sub(1).map(|index| &self.pairs[index].step[..]);
         let changes = |index: usize| self.pairs.get(index).map_or(gradient, |pair| &pair.change[..]);
-        let (mut vector, newest) = (self.spare(gradient.len()), steps(self.pairs.len()));
+        let mut vector = self.spare(gradient.len());
+        let newest = steps(self.pairs.len());
         // The first loop is linear, so it can carry the scale, which saves a sweep.
         let mut along = work.update(&mut vector, 1, |stretch, vector| {
             let each = |(piece, start): (&mut [f64], usize)| {

@@ -193,7 +193,8 @@ impl<'a, 'w> Newton<'a, 'w> {
     /// Minimises the objective plus `target`, from wherever the solver stands.
     pub fn solve(&mut self, target: &Penalty) -> Result<Termination> {
         self.progress = Progress { estimate: f64::INFINITY, goal_share: 1.0, ..Progress::default() };
-        (self.path, self.abandoned) = (None, None);
+        self.path = None;
+        self.abandoned = None;
         if self.approach(target)? == Approach::Near
             && let Some(termination) = self.judge(StepInfo::default())?
         {
@@ -224,7 +225,8 @@ impl<'a, 'w> Newton<'a, 'w> {
         if let Some(earlier) = self.abandoned.take().map(|coefficients| self.evaluate(coefficients)).transpose()?
             && earlier.value < self.point.value
         {
-            (self.point, self.progress.estimate) = (earlier, f64::INFINITY);
+            self.point = earlier;
+            self.progress.estimate = f64::INFINITY;
         }
         self.out_of_steps()
     }
@@ -245,7 +247,9 @@ impl<'a, 'w> Newton<'a, 'w> {
     /// Puts the solver at other coefficients.
     pub fn move_to(&mut self, coefficients: Vec<f64>, penalty: &Penalty) -> Result<()> {
         self.penalty = penalty.clone();
-        (self.point, self.curvature, self.factored) = (self.evaluate(coefficients)?, None, None);
+        self.point = self.evaluate(coefficients)?;
+        self.curvature = None;
+        self.factored = None;
         self.memory.clear();
         Ok(())
     }
@@ -253,7 +257,8 @@ impl<'a, 'w> Newton<'a, 'w> {
     /// The Hessian where the solver stands, factored. Its next step starts from the same curvature.
     pub fn hessian(&mut self, penalty: &Penalty) -> Result<Cholesky> {
         let rows = self.objective.by_rows().ok_or_else(|| Error::System("this objective has no Hessian".into()))?;
-        (self.curvature, self.factored) = (None, None);
+        self.curvature = None;
+        self.factored = None;
         let gram = rows.gram(self.work, &self.point, Request::exact())?;
         let factored = Linearisation { penalty, ..self.linearisation() }.factor(&gram)?;
         self.curvature = self.planner.is_close().then_some(Curvature::Matrices(gram));
@@ -325,11 +330,13 @@ impl<'a, 'w> Newton<'a, 'w> {
         let point = &mut self.point;
         self.penalty.add_gradient(self.work, -1.0, &point.coefficients, &mut point.gradient);
         point.value = point.loss + penalty.add_gradient(self.work, 1.0, &point.coefficients, &mut point.gradient);
-        let (work, old) = (self.work, &self.penalty);
+        let work = self.work;
+        let old = &self.penalty;
         self.memory.repenalise(work, |sign, step, change| {
             _ = if sign < 0.0 { old } else { &penalty }.add_gradient(work, sign, step, change)
         });
-        (self.penalty, self.progress.estimate) = (penalty, f64::INFINITY);
+        self.penalty = penalty;
+        self.progress.estimate = f64::INFINITY;
         self.progress.values.clear();
         // A stale factor is kept to guide the next sample.
         self.factored.take_if(|_| self.curvature.is_some());
@@ -338,7 +345,8 @@ impl<'a, 'w> Newton<'a, 'w> {
     /// Takes out what rounding has added to all the classes of a softmax alike. Only the ridge sees that, and no
     /// preconditioner does.
     fn balance_classes(&mut self) {
-        let (point, outputs) = (&mut self.point, self.penalty.layout().outputs);
+        let point = &mut self.point;
+        let outputs = self.penalty.layout().outputs;
         if self.penalty.is_balanced() && !self.penalty.is_zero() {
             self.penalty.add_gradient(self.work, -1.0, &point.coefficients, &mut point.gradient);
             self.work.map_stretches(&mut point.coefficients, outputs, |_, rows| {

@@ -13,12 +13,15 @@ const DOUBLINGS: usize = 5;
 
 impl Newton<'_, '_> {
     pub(super) fn orthant_step(&mut self) -> Result<StepInfo> {
-        let (work, layout, penalty) = (self.work, self.penalty.layout(), self.penalty.clone());
+        let work = self.work;
+        let layout = self.penalty.layout();
+        let penalty = self.penalty.clone();
         let lassos: Vec<f64> = (0..layout.len()).map(|index| penalty.weights_of(index / layout.outputs).1).collect();
         let diagonal = Curvature::Diagonal(self.objective.diagonal(work, &self.point, self.damping, 0.0)?);
         let factored = Factored::new(&self.linearisation(), &diagonal)?;
         drop(diagonal);
-        let (mut info, mut slopes) = (StepInfo::default(), vec![0.0; layout.len()]);
+        let mut info = StepInfo::default();
+        let mut slopes = vec![0.0; layout.len()];
         self.progress.direction.clear();
         while info.iterations < (FIRST_ITERATIONS << self.progress.steps.min(DOUBLINGS)) {
             let (from, gradient) = (&self.point.coefficients, &self.point.gradient);
@@ -58,10 +61,8 @@ impl Newton<'_, '_> {
                         [from, &direction, &slopes, &lassos].map(|all| &all[stretch.clone()]);
                     let mut promised = 0.0;
                     for (index, to) in to.iter_mut().enumerate() {
-                        let (free, side) = (
-                            from[index] + length * by[index],
-                            if from[index] == 0.0 { -slopes[index] } else { from[index] },
-                        );
+                        let free = from[index] + length * by[index];
+                        let side = if from[index] == 0.0 { -slopes[index] } else { from[index] };
                         *to = if (lassos[index] > 0.0) & (free * side <= 0.0) { 0.0 } else { free };
                         promised += (from[index] - *to) * slopes[index];
                     }
@@ -77,7 +78,8 @@ impl Newton<'_, '_> {
             };
             let mut old = self.advance(point);
             // Curvature is only wanted among the coefficients that move.
-            let (before, new) = (&old.coefficients, &self.point);
+            let before = &old.coefficients;
+            let new = &self.point;
             work.map_stretches(&mut old.gradient, 1, |stretch, slopes| {
                 let each =
                     before[stretch.clone()].iter().zip(&new.coefficients[stretch.clone()]).zip(&new.gradient[stretch]);

@@ -51,7 +51,9 @@ impl Path {
             ..=EASY_STEPS => 2.0,
             _ => 1.0,
         };
-        (self.ratio, self.steps, self.cut) = (self.ratio.powf(power).clamp(LEAST_RATIO, MOST_RATIO), 0, false);
+        self.ratio = self.ratio.powf(power).clamp(LEAST_RATIO, MOST_RATIO);
+        self.steps = 0;
+        self.cut = false;
         if alpha > self.lowest { alpha / self.ratio } else { 0.0 }
     }
 }

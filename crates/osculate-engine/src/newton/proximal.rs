@@ -47,8 +47,8 @@ impl Newton<'_, '_> {
             self.point.coefficients.chunks_exact(layout.outputs).zip(self.point.gradient.chunks_exact(layout.outputs));
         let (mut chosen, mut waiting) = (Vec::new(), Vec::new());
         for (feature, (coefficients, slopes)) in rows.take(layout.features).enumerate() {
-            let (slope, lasso) =
-                (osculate_numerics::simd::vector::largest_magnitude(slopes), self.penalty.weights_of(feature).1);
+            let slope = osculate_numerics::simd::vector::largest_magnitude(slopes);
+            let lasso = self.penalty.weights_of(feature).1;
             if coefficients.iter().any(|&coefficient| coefficient != 0.0) {
                 chosen.push(feature as u32);
             } else if slope > NEARLY_IN * lasso || layout.features <= LEAST_ROOM {
@@ -79,7 +79,8 @@ impl Newton<'_, '_> {
         };
         let coordinates: Vec<Coordinate> = indices.iter().map(coordinate).collect();
         let request = Request { damping: self.damping, columns: Some(columns), ..Request::exact() };
-        let (size, wants_all_digits) = (layout.len() as f64, self.progress.wants_all_digits);
+        let size = layout.len() as f64;
+        let wants_all_digits = self.progress.wants_all_digits;
         let matrices =
             self.work.memory.try_reserve(8.0 * GRAM_COPIES * size * size).filter(|_| layout.len() <= GRAM_LIMIT);
         let few_rows = shape.kind == Kind::Sparse && (shape.rows as f64) < FEW_ROWS_A_COLUMN * size;
@@ -108,7 +109,9 @@ impl Newton<'_, '_> {
 
     /// Coordinate descent finds most of the support, and an active set the exact minimum.
     fn minimise_by_gram(&self, gram: &Matrices, layout: Layout, mut coordinates: Vec<Coordinate>) -> Result<Vec<f64>> {
-        let (linearisation, center, outputs) = (self.linearisation(), &gram.center, layout.outputs);
+        let linearisation = self.linearisation();
+        let center = &gram.center;
+        let outputs = layout.outputs;
         let shifts = || {
             let indices = (0..center.len() * outputs).filter(|_| layout.intercept);
             indices.map(|index| (index, layout.weights() + index % outputs, center[index / outputs]))

@@ -50,6 +50,7 @@ impl Newton<'_, '_> {
 
 /// The last optimum, moved on in proportion if there are two.
 fn next_start(trail: &[Vec<f64>]) -> Vec<f64> {
-    let (earlier, last) = (&trail[0], &trail[trail.len() - 1]);
+    let earlier = &trail[0];
+    let last = &trail[trail.len() - 1];
     last.iter().zip(earlier).map(|(last, earlier)| last + (last - earlier) / SOFTENING).collect()
 }

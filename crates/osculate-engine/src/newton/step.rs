@@ -187,7 +187,8 @@ impl Newton<'_, '_> {
 
     /// Iterates until the goal is reached, or a fresh preconditioner would pay for itself.
     fn quasi_newton_step(&mut self, factored: &Factored) -> Result<StepInfo> {
-        let (work, is_close) = (self.work, self.planner.is_close());
+        let work = self.work;
+        let is_close = self.planner.is_close();
         if !is_close {
             self.memory.rescale(|vector| factored.energy(work, vector));
         }
@@ -196,11 +197,14 @@ impl Newton<'_, '_> {
             self.memory.shrink(FIRST_GAIN * self.point.value / -slope);
             slope = self.aim(factored);
         }
-        let (first, mut info) = (-slope, StepInfo { decrement: (-slope).max(0.0).sqrt(), ..StepInfo::default() });
-        let (mut is_stale, mut least) = (self.damping > 0.0, (-slope, 0));
+        let first = -slope;
+        let mut info = StepInfo { decrement: (-slope).max(0.0).sqrt(), ..StepInfo::default() };
+        let mut is_stale = self.damping > 0.0;
+        let mut least = (-slope, 0);
         while slope < 0.0 && !self.is_stage_done() {
             let Some((point, length)) = self.search(&self.progress.direction, slope, LOOSE)? else {
-                (info.cut, is_stale) = (info.iterations == 0 && -slope > self.point.noise, true);
+                info.cut = info.iterations == 0 && -slope > self.point.noise;
+                is_stale = true;
                 self.memory.clear();
                 break;
             };
@@ -232,7 +236,8 @@ impl Newton<'_, '_> {
 
     /// `shrinkage` is what the iterations of this step have done to the squared decrement.
     fn rebuild_is_due(&self, iterations: usize, shrinkage: f64) -> bool {
-        let (cost, done) = (self.planner.build_cost(), iterations as f64);
+        let cost = self.planner.build_cost();
+        let done = iterations as f64;
         let (share, growth) = if self.planner.is_close() { CLOSE_LIFE } else { ROUGH_LIFE };
         let life = (share * cost).max(LEAST_LIFE) * growth.powi(self.progress.steps as i32);
         let life = life.min(LONGEST_LIFE + EXTENSION * cost);

@@ -146,7 +146,8 @@ impl Newton<'_, '_> {
 
     /// The ending of a solve that has no evidence of having converged, unless `bound` is.
     fn failure(&self, status: Status, bound: Option<f64>) -> Result<Termination> {
-        let (estimate, trivial) = (self.progress.estimate, trivial_bound(&self.point));
+        let estimate = self.progress.estimate;
+        let trivial = trivial_bound(&self.point);
         let provable = self.control.certify && self.objective.shape().provable && !self.penalty.is_zero();
         let is_telling = provable && trivial <= USEFUL_BOUND * estimate;
         Ok(match bound.map(|bound| bound.min(trivial)).or(is_telling.then_some(trivial)) {

@@ -21,7 +21,8 @@ impl RowObjective<'_> {
             Profile { largest: vec![1.0; basis.len()], root_mean_square: vec![1.0; basis.len()], ..Profile::default() };
         let sizes = |axis: usize| axis_sizes(&basis.grid.axes, axis, moments, self.profile.center.len());
         for (at, lookup) in basis.lookups.iter().enumerate() {
-            let (outer, inner) = (lookup.outer_axis.map_or(Sizes::UNIT, sizes), sizes(lookup.inner_axis));
+            let outer = lookup.outer_axis.map_or(Sizes::UNIT, sizes);
+            let inner = sizes(lookup.inner_axis);
             for (feature, size) in basis.span(at).zip(lookup.largest()) {
                 profile.largest[feature] = size * outer.largest * inner.largest;
                 profile.root_mean_square[feature] = size * outer.typical * inner.typical;

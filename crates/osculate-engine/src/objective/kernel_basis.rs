@@ -59,13 +59,14 @@ impl KernelBasis {
         if gram.diagonal().iter().any(|entry| !entry.is_finite()) {
             return Ok(());
         }
-        let (count, size) = (matrices.len(), gram.size);
+        let count = matrices.len();
+        let size = gram.size;
         for (index, matrix) in matrices.iter_mut().enumerate() {
             let spanned = matrix.size / size;
             for (output, mean) in curvature.iter().enumerate().filter(|entry| entry.0 % count == index) {
                 // A matrix that outputs share is the mean of theirs.
-                let (weight, place) =
-                    (share * mean * (count * spanned) as f64 / curvature.len() as f64, output % spanned);
+                let weight = share * mean * (count * spanned) as f64 / curvature.len() as f64;
+                let place = output % spanned;
                 for column in 0..size {
                     let entries = matrix.below_mut(column * spanned + place).iter_mut().step_by(spanned);
                     entries.zip(gram.below(column)).for_each(|(entry, &value)| *entry += weight * f64::from(value));
@@ -79,8 +80,10 @@ impl KernelBasis {
         if let Some(known) = self.inverse.get() {
             return Ok(known);
         }
-        let (inverse, size) = (self.factor.inverse(work)?, self.factor.size);
-        let (mut padded, mut lengths) = (Lower::zeros(size + usize::from(self.intercept)), inverse.row_squares());
+        let inverse = self.factor.inverse(work)?;
+        let size = self.factor.size;
+        let mut padded = Lower::zeros(size + usize::from(self.intercept));
+        let mut lengths = inverse.row_squares();
         for column in 0..size {
             padded.below_mut(column)[..size - column].copy_from_slice(inverse.below(column));
         }

@@ -19,11 +19,14 @@ pub struct RowProducts {
 impl RowProducts {
     pub fn new(work: &Work<'_>, features: Features<'static>, penalty: &Penalty) -> Result<Self> {
         const BATCH: usize = 256;
-        let (rows, width) = (features.rows, features.width());
+        let rows = features.rows;
+        let width = features.width();
         let metric: Vec<f64> = (0..width).map(|feature| penalty.unit(feature).powi(2)).collect();
         let columns = features.transposed();
         let parts = work.split(work.parts_for((rows * features.entries()) as f64 / 20.0), |part| {
-            let (mut products, mut batch, mut entries) = (Lower::zeros(rows), Vec::new(), Vec::new());
+            let mut products = Lower::zeros(rows);
+            let mut batch = Vec::new();
+            let mut entries = Vec::new();
             for feature in (part.index..width).step_by(part.count) {
                 entries.clear();
                 entries.extend(columns.row(feature).map(|(row, value)| (row, value * metric[feature].sqrt())));

@@ -29,7 +29,9 @@ impl Profile {
             Self { filled: moments.filled.iter().map(|filled| filled / moments.weight).collect(), ..Self::default() };
         let mut shift = Shift { dense: vec![0.0; dense_width], sparse: Vec::new() };
         for (column, &mean) in moments.mean.iter().enumerate() {
-            let (spread, low, high) = (moments.spread(column), moments.low[column], moments.high[column]);
+            let spread = moments.spread(column);
+            let low = moments.low[column];
+            let high = moments.high[column];
             let mean = if spread == 0.0 && low.is_finite() { low } else { mean };
             let far = if column < dense_width { far.unwrap_or(FAR) } else { FAR };
             let amount = if intercept && mean.abs() > far * spread { mean } else { 0.0 };
@@ -67,10 +69,12 @@ impl Profile {
         let (Some(shift), Some(first)) = (&self.shift, coefficients.len().checked_sub(outputs)) else { return };
         for output in 0..outputs {
             // Exact products and a compensated sum, since the terms may dwarf their total.
-            let (mut sum, mut lost) = (coefficients[first + output], 0.0);
+            let mut sum = coefficients[first + output];
+            let mut lost = 0.0;
             for (column, amount) in shift.entries() {
                 let weight = sign * coefficients[column * outputs + output];
-                let (term, next) = (amount * weight, sum + amount * weight);
+                let term = amount * weight;
+                let next = sum + amount * weight;
                 let absorbed = next - sum;
                 lost += (sum - (next - absorbed)) + (term - absorbed) + amount.mul_add(weight, -term);
                 sum = next;

@@ -83,7 +83,8 @@ impl<'a> RowObjective<'a> {
     /// The same rows with no features.
     pub fn intercept_only(&self) -> Self {
         let view = View { fold: self.view.fold.clone(), design: Design::Intercept, ..View::default() };
-        let (layout, sums) = (Layout { features: 0, ..self.layout }, TargetSums { entries: 0, ..self.sums.clone() });
+        let layout = Layout { features: 0, ..self.layout };
+        let sums = TargetSums { entries: 0, ..self.sums.clone() };
         Self { view, layout, sums, profile: Rc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
     }
 
@@ -295,7 +296,9 @@ impl Objective for RowObjective<'_> {
             pass::Diagonal { at: self.scored(&at.coefficients, damping), center: self.profile.center[..].into() };
         let (mut center, mut diagonal) = self.sweep(work, &self.view, &pass)?;
         let totals = center.split_off(self.layout.weights());
-        let (profile, rows, weight) = (&self.profile, self.sums.rows as f64, self.sums.weight);
+        let profile = &self.profile;
+        let rows = self.sums.rows as f64;
+        let weight = self.sums.weight;
         let reciprocals: Vec<f64> = totals.iter().map(|total| total.max(f64::MIN_POSITIVE).recip()).collect();
         let mut sums = center.chunks_exact_mut(self.layout.outputs);
         for (feature, squares) in diagonal.chunks_exact_mut(self.layout.outputs).enumerate() {
@@ -316,14 +319,16 @@ impl Objective for RowObjective<'_> {
     }
 
     fn rounding(&self, work: &Work<'_>, at: &Point) -> Result<Rounding> {
-        let (profile, outputs) = (&self.profile, self.layout.outputs);
+        let profile = &self.profile;
+        let outputs = self.layout.outputs;
         // The profile of a grid is of the solver's own features.
         let raw = if self.basis.is_kernel() { self.raw(&at.coefficients) } else { at.coefficients[..].into() };
         let precision = ROUNDING + profile.precision;
         let mut returned = raw.to_vec();
         profile.move_intercepts(&mut returned, outputs, -1.0);
         let intercept = f64::EPSILON * largest_magnitude(&returned[self.layout.weights()..]);
-        let (mut sizes, mut largest) = (profile.root_mean_square.clone(), profile.largest.clone());
+        let mut sizes = profile.root_mean_square.clone();
+        let mut largest = profile.largest.clone();
         let mut score = precision * self.score_size(&raw, &profile.largest) + intercept;
         if let Some(basis) = self.basis.kernel() {
             let kernel_size = largest_magnitude(&profile.largest);
@@ -378,7 +383,9 @@ impl ByRows for RowObjective<'_> {
     }
 
     fn gram_products(&self, work: &Work<'_>, gram: &Matrices, directions: &[Vec<f64>]) -> Result<Products> {
-        let (request, count, outputs) = (&gram.request, directions.len(), self.layout.outputs);
+        let request = &gram.request;
+        let count = directions.len();
+        let outputs = self.layout.outputs;
         let gram = self.gram_pass(&gram.at, request);
         let mut all = gram.layout.side_by_side(count, |index, one| one.copy_from_slice(&directions[index]));
         let basis = self.basis.kernel().filter(|_| request.columns.is_none());
@@ -453,7 +460,8 @@ impl ByRows for RowObjective<'_> {
     }
 
     fn flat_directions(&self, work: &Work<'_>) -> Result<Option<Csr<'static>>> {
-        let (dense, longest) = (self.profile.center.len(), self.sums.longest_row.0 as usize);
+        let dense = self.profile.center.len();
+        let longest = self.sums.longest_row.0 as usize;
         let pass = pass::Nesting { width: self.layout.features - dense, fields: longest.saturating_sub(dense) };
         let equally_long = (1..=MOST_FIELDS).contains(&pass.fields) && self.sums.entries.is_multiple_of(longest);
         if !equally_long || !self.basis.is_identity() || 4.0 * pass.bytes() as f64 > work.memory.free() {

@@ -71,7 +71,8 @@ impl Pass for Reach<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Vec<f64>> {
         let width = self.at.family.outputs() * self.at.coefficients.len();
-        let (mut dropped, mut changes) = (vec![0.0; self.limits.len()], Vec::new());
+        let mut dropped = vec![0.0; self.limits.len()];
+        let mut changes = Vec::new();
         self.at.for_each(blocks, |block, reaches, terms| {
             block.changes(&self.basis, width, &mut changes);
             reaches.fill(0.0);
@@ -110,10 +111,13 @@ impl Pass for Recession<'_> {
     type Total = (Largest, Largest);
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
-        let (outputs, mut total) = (self.family.outputs(), Self::Total::default());
+        let outputs = self.family.outputs();
+        let mut total = Self::Total::default();
         let squares: Vec<f64> = self.direction.iter().map(|value| value * value).collect();
-        let (mut changes, mut sizes, mut scratch, origin) =
-            (Vec::new(), Vec::new(), Vec::new(), vec![0.0; squares.len()]);
+        let mut changes = Vec::new();
+        let mut sizes = Vec::new();
+        let mut scratch = Vec::new();
+        let origin = vec![0.0; squares.len()];
         blocks.for_each(outputs, |block| {
             let rows = block.len();
             block.changes(&self.direction, outputs, &mut changes);

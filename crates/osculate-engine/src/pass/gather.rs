@@ -18,7 +18,8 @@ impl Pass for GatherColumns<'_> {
     type Total = Rows<'static>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Rows<'static>> {
-        let (mut rows, places) = (Rows::default(), places(&self.columns, self.at.coefficients.len()));
+        let mut rows = Rows::default();
+        let places = places(&self.columns, self.at.coefficients.len());
         self.at.for_each(blocks, |block, _, terms| {
             block.weigh(&mut terms.curvature);
             let features = block.features.select(&self.columns, &places);

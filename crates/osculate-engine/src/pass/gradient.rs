@@ -26,7 +26,8 @@ impl Scored<'_> {
         blocks: &mut Blocks<'_>,
         mut visit: impl FnMut(&Rows<'_>, &mut Vec<f64>, &mut Derivatives) -> Result<()>,
     ) -> Result<()> {
-        let (mut scores, mut terms) = (Vec::new(), Derivatives::default());
+        let mut scores = Vec::new();
+        let mut terms = Derivatives::default();
         blocks.for_each(self.family.outputs(), |block| {
             block.scores(&self.coefficients, self.family.outputs(), &mut scores);
             self.family.terms(&block.targets, &scores, &mut terms);
@@ -46,7 +47,8 @@ impl Scored<'_> {
         if self.family != Family::Squared {
             return self.for_each(blocks, visit);
         }
-        let (mut scores, mut terms) = (Vec::new(), Derivatives::default());
+        let mut scores = Vec::new();
+        let mut terms = Derivatives::default();
         blocks.for_each(1, |block| {
             scores.resize(block.len(), 0.0);
             self.family.terms(&block.targets, &block.targets, &mut terms);
@@ -142,7 +144,8 @@ impl HessianProduct<'_> {
         mut inspect: impl FnMut(&[f64], &[f64]),
     ) -> Result<Vec<f64>> {
         let outputs = self.at.family.outputs();
-        let (mut product, mut changes) = (vec![0.0; self.direction.len()], Vec::new());
+        let mut product = vec![0.0; self.direction.len()];
+        let mut changes = Vec::new();
         self.at.for_each_curvature(blocks, |block, pulls, terms| {
             block.changes(&self.direction, outputs, &mut changes);
             terms.centre(&mut changes);
@@ -192,7 +195,9 @@ impl Pass for Diagonal<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
         let (outputs, length) = (self.at.family.outputs(), self.at.coefficients.len());
-        let (mut sums, mut squares, mut scratch) = (vec![0.0; length], vec![0.0; length], Vec::new());
+        let mut sums = vec![0.0; length];
+        let mut squares = vec![0.0; length];
+        let mut scratch = Vec::new();
         let mut indicators = true;
         self.at.for_each(blocks, |block, _, terms| {
             block.weigh(&mut terms.curvature);

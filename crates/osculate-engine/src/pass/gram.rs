@@ -102,7 +102,9 @@ impl Gram<'_> {
             places = super::gather::places(columns, self.at.coefficients.len() / self.layout.outputs);
             center = columns.iter().filter_map(|&column| self.center.get(column as usize).copied()).collect();
         }
-        let (mut scratch, mut chances, part) = (Vec::new(), Vec::new(), blocks.part);
+        let mut scratch = Vec::new();
+        let mut chances = Vec::new();
+        let part = blocks.part;
         self.at.for_each(blocks, |block, scores, terms| {
             self.reweigh(scores, terms);
             block.weigh(&mut terms.curvature);
@@ -141,11 +143,14 @@ impl Gram<'_> {
         terms: &Derivatives,
         chances: &[f64],
     ) {
-        let (rows, outputs) = (block.len(), self.layout.outputs);
+        let rows = block.len();
+        let outputs = self.layout.outputs;
         let short = features.sparse.is_some()
             && self.hadamard.is_none()
             && SCATTER_COST * (features.entries() as f64) < (rows * self.layout.columns()) as f64;
-        let (mut entries, mut spread, mut factors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut spread = Vec::new();
+        let mut factors = Vec::new();
         for row in (0..rows).filter(|&row| block.weights[row] > 0.0) {
             entries.clear();
             let mut add = |sink: usize, weight: f64, factors: &[f64]| {

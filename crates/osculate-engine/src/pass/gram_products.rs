@@ -22,11 +22,16 @@ impl Pass for GramProducts<'_> {
     type Total = (Vec<f64>, Vec<f64>);
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
-        let (outputs, count) = (self.gram.layout.outputs, self.directions.len() / self.gram.layout.len());
-        let (mut images, mut cross) = (vec![0.0; self.directions.len()], vec![0.0; count * count]);
-        let (mut scratch, mut changes, mut pulls) = (Vec::new(), Vec::new(), Vec::new());
+        let outputs = self.gram.layout.outputs;
+        let count = self.directions.len() / self.gram.layout.len();
+        let mut images = vec![0.0; self.directions.len()];
+        let mut cross = vec![0.0; count * count];
+        let mut scratch = Vec::new();
+        let mut changes = Vec::new();
+        let mut pulls = Vec::new();
         self.gram.for_each(blocks, |block, features, center, terms, chances| {
-            let (rows, features) = (block.len(), features.centred(center, false, &mut scratch));
+            let rows = block.len();
+            let features = features.centred(center, false, &mut scratch);
             let mut stiffness = terms.stiffness().to_vec();
             for row in 0..rows {
                 let weight = if outputs > 1 { block.weights[row] } else { 1.0 } * self.gram.draw(block, row, chances);

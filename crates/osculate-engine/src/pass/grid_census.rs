@@ -20,7 +20,9 @@ impl Pass for NodeWeights<'_> {
     type Total = Vec<f64>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Vec<f64>> {
-        let (mut masses, mut places, mut factors) = (vec![0.0; 2 * self.grid.nodes()], Places::default(), Vec::new());
+        let mut masses = vec![0.0; 2 * self.grid.nodes()];
+        let mut places = Places::default();
+        let mut factors = Vec::new();
         blocks.for_each(1, |block| {
             self.grid.locate(&block.features, &mut places);
             factors.clear();
@@ -89,7 +91,8 @@ impl Pass for PairResiduals<'_> {
     type Total = Vec<(f64, f64)>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
-        let (outputs, square) = (self.at.family.outputs(), Self::CELLS.pow(2));
+        let outputs = self.at.family.outputs();
+        let square = Self::CELLS.pow(2);
         let mut sums = vec![(0.0, 0.0); self.pairs.len() * outputs * square];
         self.at.for_each(blocks, |block, _, terms| {
             let places = block.located()?.places;

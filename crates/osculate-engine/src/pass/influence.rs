@@ -49,11 +49,17 @@ impl Pass for Influence<'_> {
     type Total = InfluenceSums;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<InfluenceSums> {
-        let (count, outputs, clusters) = (self.count, self.at.family.outputs(), self.clusters);
-        let (pulls, weights) = (vec![0.0; clusters * count], vec![0.0; clusters]);
+        let count = self.count;
+        let outputs = self.at.family.outputs();
+        let clusters = self.clusters;
+        let pulls = vec![0.0; clusters * count];
+        let weights = vec![0.0; clusters];
         let mut sums = InfluenceSums { products: Lower::zeros(count), pulls, weights };
         let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
-        let (mut changes, mut shapes, mut batch, mut pull) = (Vec::new(), Vec::new(), Vec::new(), vec![0.0; count]);
+        let mut changes = Vec::new();
+        let mut shapes = Vec::new();
+        let mut batch = Vec::new();
+        let mut pull = vec![0.0; count];
         self.at.for_each(blocks, |block, scores, terms| {
             let rows = block.len();
             let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));

@@ -27,8 +27,11 @@ impl Pass for LeaveOneOut<'_> {
     type Total = f64;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<f64> {
-        let (outputs, count) = (self.at.family.outputs(), self.basis.len() / self.at.coefficients.len());
-        let (mut total, mut changes, mut left_out) = (0.0, Vec::new(), Derivatives::default());
+        let outputs = self.at.family.outputs();
+        let count = self.basis.len() / self.at.coefficients.len();
+        let mut total = 0.0;
+        let mut changes = Vec::new();
+        let mut left_out = Derivatives::default();
         let mut system = vec![0.0; outputs * (outputs + 1)];
         self.at.for_each(blocks, |block, scores, terms| {
             let rows = block.len();
@@ -38,7 +41,8 @@ impl Pass for LeaveOneOut<'_> {
             for changes in changes.chunks_exact_mut(outputs * rows) {
                 terms.centre(changes);
                 for (pair, spans) in spans.chunks_exact_mut(rows).enumerate() {
-                    let (left, right) = (&changes[pair / outputs * rows..], &changes[pair % outputs * rows..]);
+                    let left = &changes[pair / outputs * rows..];
+                    let right = &changes[pair % outputs * rows..];
                     spans.iter_mut().zip(left).zip(right).for_each(|((span, left), right)| *span += left * right);
                 }
             }

@@ -20,10 +20,13 @@ impl Pass for Likelihood<'_> {
     type Total = (f64, f64);
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<(f64, f64)> {
-        let (mut pearson, mut total, family) = (0.0, 0.0, self.at.family);
+        let mut pearson = 0.0;
+        let mut total = 0.0;
+        let family = self.at.family;
         self.at.for_each(blocks, |block, scores, terms| {
             for (row, &weight) in block.weights.iter().enumerate().filter(|row| *row.1 > 0.0) {
-                let (target, precision) = (block.targets[row], weight / self.dispersion);
+                let target = block.targets[row];
+                let precision = weight / self.dispersion;
                 pearson += weight * terms.slope[row].powi(2)
                     / family.with(|loss| loss.expected_curvature(scores[row])).unwrap_or(1.0);
                 // Each row's log-likelihood is its saturated one, less its share of half the deviance.

@@ -42,10 +42,15 @@ impl Pass for ManyResiduals<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
         let count = self.count;
-        let (mut squares, mut products) = (vec![0.0; count], vec![0.0; self.columns * count]);
-        let (mut scores, mut pulls, mut changes, mut widened) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut squares = vec![0.0; count];
+        let mut products = vec![0.0; self.columns * count];
+        let mut scores = Vec::new();
+        let mut pulls = Vec::new();
+        let mut changes = Vec::new();
+        let mut widened = Vec::new();
         blocks.for_each(2, |block| {
-            let (rows, features) = (block.len(), &block.features);
+            let rows = block.len();
+            let features = &block.features;
             let is_constant = self.coefficients.len() == count && (features.width() > 0 || self.columns == 1);
             if !is_constant {
                 features.multiply(&self.coefficients, count, &mut scores);
@@ -56,7 +61,8 @@ impl Pass for ManyResiduals<'_> {
             pulls.clear();
             pulls.extend_from_slice(&block.all_targets);
             for (row, pulls) in pulls.chunks_exact_mut(count).enumerate() {
-                let (mut weight, offset) = (block.weights[row], block.offsets.get(row).copied().unwrap_or(0.0));
+                let mut weight = block.weights[row];
+                let offset = block.offsets.get(row).copied().unwrap_or(0.0);
                 if weight == 0.0 {
                     pulls.fill(0.0);
                     continue;
@@ -92,10 +98,8 @@ impl Pass for ManyResiduals<'_> {
                 };
                 let width = features.dense_width;
                 let sums = MatMut::from_row_major_slice_mut(&mut products[..width * count], width, count);
-                let (left, right) = (
-                    MatRef::from_column_major_slice(values, width, rows),
-                    MatRef::from_row_major_slice(&pulls, rows, count),
-                );
+                let left = MatRef::from_column_major_slice(values, width, rows);
+                let right = MatRef::from_row_major_slice(&pulls, rows, count);
                 matmul(sums, Accum::Add, left, right, 1.0, Par::Seq);
             }
             Ok(())

@@ -58,7 +58,8 @@ impl Moments {
 
     /// What standardising divides a column by. Constant and 0/1 columns are left alone.
     pub fn scale(&self, column: usize) -> f64 {
-        let (mean, spread) = (self.mean[column], self.spread(column));
+        let mean = self.mean[column];
+        let spread = self.spread(column);
         // Only zeros and ones reach this variance within [0, 1].
         let indicator = (self.low[column], self.high[column]) == (0.0, 1.0)
             && spread * spread >= mean * (1.0 - mean) * (1.0 - 1e-9) - 1e-13 * mean;
@@ -101,9 +102,13 @@ impl Stored {
 /// Welford's update.
 #[inline]
 fn include([total, mean, squares, low, high]: &mut [f64; 5], value: f64, weight: f64) {
-    let (gap, share) = (value - *mean, weight / (*total + weight));
+    let gap = value - *mean;
+    let share = weight / (*total + weight);
     *squares += gap * (*total * share) * gap;
-    (*total, *mean, *low, *high) = (*total + weight, *mean + gap * share, low.min(value), high.max(value));
+    *total = *total + weight;
+    *mean = *mean + gap * share;
+    *low = low.min(value);
+    *high = high.max(value);
 }
 
 impl Pass for Describe {
@@ -111,7 +116,8 @@ impl Pass for Describe {
     type Total = Moments;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Moments> {
-        let (mut moments, mut of_block) = (None, None);
+        let mut moments = None;
+        let mut of_block = None;
         let mut stored = Stored { ones: Vec::new(), others: Vec::new() };
         blocks.for_each(2, |block| {
             let width = block.features.dense_width;

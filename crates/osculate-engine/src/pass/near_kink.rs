@@ -47,8 +47,11 @@ impl Pass for NearKink<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
         let side = |_| PooledRows { features: vec![0.0; self.coefficients.len()], ..PooledRows::default() };
-        let (mut near, mut sides) = (Rows::default(), [0, 1].map(side));
-        let (mut distances, mut scratch, mut weights) = (Vec::new(), Default::default(), Vec::new());
+        let mut near = Rows::default();
+        let mut sides = [0, 1].map(side);
+        let mut distances = Vec::new();
+        let mut scratch = Default::default();
+        let mut weights = Vec::new();
         blocks.for_each(1, |block| {
             self.distances(block, &mut distances, &mut scratch);
             for (side, sign) in sides.iter_mut().zip([1.0, -1.0]) {

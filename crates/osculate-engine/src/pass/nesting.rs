@@ -149,7 +149,8 @@ mod tests {
             .collect();
         let count = |rows: &[Vec<u32>]| {
             let (features, found) = directions(rows, 22);
-            let (found, mut scores) = (found?, Vec::new());
+            let found = found?;
+            let mut scores = Vec::new();
             for direction in 0..found.rows() {
                 let mut step = vec![0.0; 23];
                 found.row(direction).for_each(|(column, value)| step[column] = value);

@@ -64,7 +64,9 @@ impl Pass for NuisanceDerivatives<'_> {
         let Scored { family, coefficients, .. } = &self.0;
         let count = family.parameters().len();
         let mut sums = NuisanceSums::zeros(count, coefficients.len());
-        let (mut scores, mut rows, mut crosses) = (Vec::new(), Vec::new(), Vec::new());
+        let mut scores = Vec::new();
+        let mut rows = Vec::new();
+        let mut crosses = Vec::new();
         blocks.for_each(1, |block| {
             block.scores(coefficients, 1, &mut scores);
             family.nuisance_rows(&block.targets, &scores, &mut rows);

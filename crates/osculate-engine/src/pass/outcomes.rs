@@ -42,7 +42,8 @@ impl Pass for Outcomes<'_> {
     type Total = OutcomeList;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<OutcomeList> {
-        let (mut all, mut scores) = (OutcomeList::default(), Vec::new());
+        let mut all = OutcomeList::default();
+        let mut scores = Vec::new();
         blocks.for_each(1, |block| {
             block.scores(&self.coefficients, 1, &mut scores);
             all.add_block(block, &scores);

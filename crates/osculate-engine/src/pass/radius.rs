@@ -17,8 +17,10 @@ impl Pass for SquaredRadius {
     type Total = Largest;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Largest> {
-        let (mut largest, mut scratch, mut lengths, mut origin) =
-            (Largest::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut largest = Largest::default();
+        let mut scratch = Vec::new();
+        let mut lengths = Vec::new();
+        let mut origin = Vec::new();
         blocks.for_each(1, |block| {
             origin.resize(block.features.dense_width, 0.0);
             block.features.centred(&origin, true, &mut scratch).multiply(&self.metric, 1, &mut lengths);

@@ -43,7 +43,8 @@ impl Sampling {
         scratch: &mut Vec<f64>,
         out: &mut Vec<f64>,
     ) {
-        let (rows, outputs) = (block.len(), curvature.len() / block.len());
+        let rows = block.len();
+        let outputs = curvature.len() / block.len();
         match &self.importance {
             Importance::Curvature(rates) => {
                 out.clear();

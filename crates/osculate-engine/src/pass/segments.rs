@@ -33,13 +33,16 @@ impl Pass for Segments {
     type Total = Vec<SegmentSums>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
-        let (mut all, mut scores) = (vec![SegmentSums::default(); self.knots.len() - 1], Vec::new());
+        let mut all = vec![SegmentSums::default(); self.knots.len() - 1];
+        let mut scores = Vec::new();
         blocks.for_each(1, |block| {
             block.scores(&self.coefficients, 1, &mut scores);
             for ((&score, &target), &weight) in scores.iter().zip(block.targets.iter()).zip(block.weights.iter()) {
                 let Some(label) = self.labels.of(target).filter(|_| weight > 0.0) else { continue };
-                let (at, y) = (segment(&self.knots, score), label - self.centre);
-                let (f, sums) = ((score - self.knots[at]) / (self.knots[at + 1] - self.knots[at]), &mut all[at]);
+                let at = segment(&self.knots, score);
+                let y = label - self.centre;
+                let f = (score - self.knots[at]) / (self.knots[at + 1] - self.knots[at]);
+                let sums = &mut all[at];
                 (sums.weight, sums.f, sums.ff) = (sums.weight + weight, sums.f + weight * f, sums.ff + weight * f * f);
                 (sums.y, sums.fy, sums.yy) = (sums.y + weight * y, sums.fy + weight * f * y, sums.yy + weight * y * y);
             }

@@ -25,15 +25,20 @@ pub(super) struct Sink<'a, T> {
 
 impl<'a, T: Real> Sink<'a, T> {
     pub fn new(pass: &'a Gram<'a>, whitening: Option<&'a Lower<T>>) -> Self {
-        let (rows, factors, scratch, recent) = (Vec::new(), Vec::new(), Vec::new(), Lower::zeros(0));
+        let rows = Vec::new();
+        let factors = Vec::new();
+        let scratch = Vec::new();
+        let recent = Lower::zeros(0);
         Self { pass, whitening, rows, factors, scratch, recent, batches: 0, total: Lower::zeros(0) }
     }
 
     /// Adds the outer product of `scale` (x - center, 1), times `factors` if there are several outputs.
     pub fn push(&mut self, features: &Features<'_>, center: &[f64], row: usize, scale: f64, factors: &[f64]) {
-        let (columns, start) = (self.pass.layout.columns(), self.rows.len());
+        let columns = self.pass.layout.columns();
+        let start = self.rows.len();
         self.rows.resize(start + columns, T::of(0.0));
-        let (out, width) = (&mut self.rows[start..], features.dense_width);
+        let out = &mut self.rows[start..];
+        let width = features.dense_width;
         with_floats!(&features.dense, block => scale_row(&block[row * width..][..width], center, scale, out));
         features.sparse_row(row).for_each(|(column, value)| out[column] = T::of(scale * value));
         if self.pass.layout.intercept {
@@ -76,7 +81,8 @@ impl<'a, T: Real> Sink<'a, T> {
     }
 
     fn flush(&mut self) {
-        let (columns, size) = (self.pass.layout.columns(), self.pass.size());
+        let columns = self.pass.layout.columns();
+        let size = self.pass.size();
         if self.rows.is_empty() {
             return;
         }

@@ -152,7 +152,8 @@ impl Penalty {
         if feature >= self.layout.features {
             return (0.0, 0.0);
         }
-        let (scale, fixed) = (self.scales.get(feature).unwrap_or(&1.0), self.fixed_ridge.get(feature).unwrap_or(&0.0));
+        let scale = self.scales.get(feature).unwrap_or(&1.0);
+        let fixed = self.fixed_ridge.get(feature).unwrap_or(&0.0);
         (self.least_ridge() * scale * scale + fixed, self.alpha * self.l1_ratio * scale)
     }
 
@@ -160,7 +161,8 @@ impl Penalty {
     #[inline]
     fn runs(&self, stretch: Range<usize>) -> impl Iterator<Item = (Range<usize>, f64, f64)> + '_ {
         let uniform = self.scales.is_empty() && self.fixed_ridge.is_empty();
-        let (outputs, end) = (self.layout.outputs, stretch.end.min(self.layout.weights()));
+        let outputs = self.layout.outputs;
+        let end = stretch.end.min(self.layout.weights());
         let length = if uniform { end.max(1) } else { outputs };
         (stretch.start..end).step_by(length).zip(stretch.start / outputs..).map(move |(start, feature)| {
             let (ridge, lasso) = self.weights_of(feature);
@@ -178,10 +180,12 @@ impl Penalty {
     /// Adds `sign` times the smooth part's gradient at `coefficients` to `sums`, and returns the whole penalty's value.
     pub fn add_gradient(&self, work: &Work<'_>, sign: f64, coefficients: &[f64], sums: &mut [f64]) -> f64 {
         work.update(sums, self.layout.outputs, |stretch, sums| {
-            let (coefficients, mut value) = (&coefficients[stretch.clone()], 0.0);
+            let coefficients = &coefficients[stretch.clone()];
+            let mut value = 0.0;
             // A coefficient of infinite ridge never moves, and so pays nothing.
             for (run, ridge, lasso) in self.runs(stretch).filter(|run| run.1.is_finite()) {
-                let (sums, coefficients) = (&mut sums[run.clone()], &coefficients[run]);
+                let sums = &mut sums[run.clone()];
+                let coefficients = &coefficients[run];
                 if let ([sum], [coefficient]) = (&mut *sums, coefficients) {
                     *sum += sign * ridge * coefficient;
                     value += 0.5 * ridge * coefficient * coefficient + lasso * coefficient.abs();

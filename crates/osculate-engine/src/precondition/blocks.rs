@@ -58,7 +58,8 @@ impl BlockFactor {
     /// Factors the curvature plus the penalty, keeping the couplings of the `most` coefficients that matter most.
     /// A prior is 1 over a coefficient's ridge.
     pub fn new(work: &Work<'_>, block: &BlockCurvature, output: usize, priors: &[f64], most: usize) -> Result<Self> {
-        let (diagonal, matrix) = (&block.diagonals[output], block.matrices.get(output));
+        let diagonal = &block.diagonals[output];
+        let matrix = block.matrices.get(output);
         let reach = |at: usize| if diagonal[at] > 0.0 { priors[at] * diagonal[at] } else { 0.0 };
         let mut coupled: Vec<usize> = (0..priors.len()).filter(|&at| matrix.is_some() && reach(at) > FAINT).collect();
         if coupled.len() > most {

@@ -88,7 +88,9 @@ impl Cost {
 
     /// `speed` is 2 in single precision.
     fn matrices(&self, form: Form, rows: f64, speed: f64) -> f64 {
-        let (shape, (count, outputs), side) = (&self.shape, self.extent(form), self.side(form));
+        let shape = &self.shape;
+        let (count, outputs) = self.extent(form);
+        let side = self.side(form);
         let row = match shape.kind {
             Kind::Sparse if SCATTER_COST * shape.entries < self.layout.columns() as f64 => {
                 ((shape.entries + 1.0) * outputs).powi(2) + GRAM_RATE
@@ -109,7 +111,8 @@ impl Cost {
 
     /// The cycles of one build from `sample` rows, or from all in double precision if that is infinite.
     pub(super) fn build(&self, form: Form, sample: f64) -> f64 {
-        let (all, pass) = (self.shape.rows as f64, self.shape.pass_cycles);
+        let all = self.shape.rows as f64;
+        let pass = self.shape.pass_cycles;
         if form == Form::Wide {
             return self.layout.outputs as f64 * all * all * (all / CHOLESKY_RATE + ENTRY_CYCLES + COPY_CYCLES) + pass;
         }
@@ -139,7 +142,8 @@ impl Cost {
             Form::Gram(GramForm::Shared) => 120.0,
             Form::Diagonal => 200.0,
         };
-        let (rows, builds) = (self.shape.rows as f64, BUILDS * self.build(form, self.sample(form)));
+        let rows = self.shape.rows as f64;
+        let builds = BUILDS * self.build(form, self.sample(form));
         let row_products = rows * self.shape.entries * (rows / GRAM_RATE + VECTOR_CYCLES);
         iterations * self.iteration(form)
             + if form == Form::Wide { row_products + WIDE_EFFORT * builds } else { builds }
@@ -148,7 +152,8 @@ impl Cost {
     /// The memory of a form: each matrix with its factor, or for the n x n form two copies of the rows, their
     /// products and a factor for each output.
     pub(super) fn bytes(&self, form: Form) -> f64 {
-        let (rows, side) = (self.shape.rows as f64, self.side(form));
+        let rows = self.shape.rows as f64;
+        let side = self.side(form);
         match form {
             Form::Wide => 8.0 * rows * (rows * (4.0 + self.layout.outputs as f64) + 4.0 * self.shape.entries),
             _ => 8.0 * self.extent(form).0 * side * (2.0 * side + BATCH_ROWS.min(2.0 * rows)),

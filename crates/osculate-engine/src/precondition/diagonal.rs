@@ -32,7 +32,9 @@ pub struct Diagonal {
 
 impl Diagonal {
     pub fn new(work: &Work<'_>, diagonal: &objective::Diagonal, penalty: &Penalty) -> Self {
-        let (layout, center, mut inverse) = (penalty.layout(), diagonal.center.clone(), diagonal.entries.clone());
+        let layout = penalty.layout();
+        let center = diagonal.center.clone();
+        let mut inverse = diagonal.entries.clone();
         penalty.add_diagonal(work, &mut inverse);
         work.map_stretches(&mut inverse, 1, |_, part| {
             part.iter_mut().for_each(|entry| *entry = usable(*entry).recip())
@@ -42,7 +44,8 @@ impl Diagonal {
 
     pub fn set_frequent(&mut self, columns: &[u32], hessian: Cholesky) {
         let features = columns.iter().copied().chain(self.layout.intercept.then_some(self.layout.features as u32));
-        let (features, outputs): (Vec<u32>, _) = (features.collect(), self.layout.outputs);
+        let features: Vec<u32> = features.collect();
+        let outputs = self.layout.outputs;
         features.iter().for_each(|&feature| self.inverse[feature as usize * outputs..][..outputs].fill(0.0));
         self.frequent = Some((features, hessian));
     }
@@ -76,12 +79,17 @@ impl Diagonal {
 
     /// Replaces `vector` by P^-1 times it.
     pub fn solve(&self, work: &Work<'_>, vector: &mut [f64]) {
-        let (balanced, [_, frequent_step]) = (self.balanced, self.on_frequent(vector));
-        let (outputs, [_, flat_steps]) = (self.layout.outputs, self.along_flat(vector));
+        let balanced = self.balanced;
+        let [_, frequent_step] = self.on_frequent(vector);
+        let outputs = self.layout.outputs;
+        let [_, flat_steps] = self.along_flat(vector);
         let (weights, intercepts) = vector.split_at_mut(self.layout.weights());
-        let (inverse, center, pulls) = (&self.inverse, &self.center, &*intercepts);
+        let inverse = &self.inverse;
+        let center = &self.center;
+        let pulls = &*intercepts;
         let moved = work.map_stretches(weights, outputs, |stretch, weights| {
-            let (inverse, center) = (&inverse[stretch.clone()], center.get(stretch).unwrap_or(&[]));
+            let inverse = &inverse[stretch.clone()];
+            let center = center.get(stretch).unwrap_or(&[]);
             let mut moves = vec![0.0; outputs];
             if center.is_empty() {
                 weights.iter_mut().zip(inverse).for_each(|(weight, inverse)| *weight *= inverse);
@@ -120,7 +128,8 @@ impl Diagonal {
 
     /// The product of `vector` with P^-1 times it, in one sweep that writes nothing.
     pub fn energy(&self, work: &Work<'_>, vector: &[f64]) -> f64 {
-        let (outputs, [parts, flat_steps]) = (self.layout.outputs, self.along_flat(vector));
+        let outputs = self.layout.outputs;
+        let [parts, flat_steps] = self.along_flat(vector);
         let (weights, pulls) = vector.split_at(self.layout.weights());
         let unit = PIECE.next_multiple_of(outputs);
         let repeated: Vec<f64> = pulls.iter().copied().cycle().take(unit).collect();

@@ -53,7 +53,9 @@ impl Linearisation<'_, '_> {
     /// The mended factor of the penalised matrix with its coefficients in `order`, if that is affordable.
     pub fn mend(&self, gram: &Matrices, order: &[usize]) -> Result<Option<Reorthogonalised>> {
         let Some(rows) = self.objective.by_rows().filter(|_| gram.request.can_be_mended()) else { return Ok(None) };
-        let (shape, penalty, size) = (self.objective.shape(), self.penalty_on(gram), order.len() as f64);
+        let shape = self.objective.shape();
+        let penalty = self.penalty_on(gram);
+        let size = order.len() as f64;
         let Some(_copies) = self.work.memory.try_reserve(16.0 * size * size) else { return Ok(None) };
         let diagonal = gram.matrices[0].diagonal();
         let measure = |ordered: &[&[f64]]| {
@@ -80,7 +82,8 @@ impl Linearisation<'_, '_> {
             }
             Ok(Products { images, cross })
         };
-        let (rounding, outputs) = (self.objective.rounding(self.work, self.point)?, penalty.layout().outputs);
+        let rounding = self.objective.rounding(self.work, self.point)?;
+        let outputs = penalty.layout().outputs;
         let null_diagonal = |&index: &usize| {
             let feature = gram.request.feature(index / outputs, self.objective.layout());
             rounding.of_gradient(feature).powi(2) / self.point.noise.max(f64::MIN_POSITIVE)

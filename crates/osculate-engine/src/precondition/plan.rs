@@ -100,7 +100,9 @@ impl Planner {
 
     /// Moves to a form that fits.
     fn adopt(&mut self, form: Form, sampled: bool) {
-        (self.form, self.memory, self.products) = (form, Reserved::default(), None);
+        self.form = form;
+        self.memory = Reserved::default();
+        self.products = None;
         self.memory = self.budget.try_reserve(self.cost.bytes(form)).unwrap_or_default();
         self.sketch.resize(if sampled { self.cost.sample(form) } else { f64::INFINITY });
     }

@@ -33,7 +33,8 @@ impl Sketch {
     }
 
     pub(super) fn resize(&mut self, rows: f64) {
-        (self.rows, self.is_rough) = (rows, rows.is_finite());
+        self.rows = rows;
+        self.is_rough = rows.is_finite();
     }
 
     /// Has the next build of a kernel look for the rows that a share misses, such as those beyond the outermost
@@ -53,8 +54,10 @@ impl Sketch {
         last: Option<Factored>,
     ) -> Result<Request> {
         (self.seed, self.builds) = (mix(self.seed, 0), self.builds + 1);
-        let (all, is_kernel) = (cost.shape.rows as f64, cost.shape.kind == Kind::Kernel);
-        let (count, side) = (cost.extent(Form::Gram(form)).0, cost.side(Form::Gram(form)));
+        let all = cost.shape.rows as f64;
+        let is_kernel = cost.shape.kind == Kind::Kernel;
+        let count = cost.extent(Form::Gram(form)).0;
+        let side = cost.side(Form::Gram(form));
         let (single_precision, seed) = (self.is_rough, self.seed);
         let mut request = Request { form, single_precision, damping, seed, unbiased: true, ..Request::exact() };
         if self.rows.is_infinite() || (self.rows >= all && form == GramForm::Full) {
@@ -75,7 +78,8 @@ impl Sketch {
                 // The first curvature is the soonest out of date, and makes do with half of the least sample.
                 let spared = if self.builds == 1 { 0.5 * KERNEL_OVERSAMPLING } else { 0.0 };
                 let rows = self.rows - spared * cost.layout.columns() as f64;
-                (request.share, request.smoothing) = (KERNEL_OVERSAMPLING * rows * count / all, CENTER_ROWS / rows);
+                request.share = KERNEL_OVERSAMPLING * rows * count / all;
+                request.smoothing = CENTER_ROWS / rows;
                 Some(by_curvature(rows))
             }
             _ if choice == Preconditioner::Hadamard && self.is_rough => {
@@ -101,7 +105,8 @@ impl Sketch {
             self.diagonal =
                 linearisation.objective.diagonal(linearisation.work, linearisation.point, damping, 0.0)?.entries;
         }
-        let (mut rates, mut leverages) = (self.diagonal.clone(), vec![0.0; count]);
+        let mut rates = self.diagonal.clone();
+        let mut leverages = vec![0.0; count];
         linearisation.penalty.add_diagonal(linearisation.work, &mut rates);
         for (index, (rate, entry)) in rates.iter_mut().zip(&self.diagonal).enumerate() {
             *rate = rate.max(f64::MIN_POSITIVE.sqrt()).recip();

@@ -37,7 +37,8 @@ pub struct SparseHessian {
 
 /// For each sparse column, the rows in which it follows another, each with its first entry.
 fn later_uses(matrix: &Csr<'_>) -> (Vec<usize>, Vec<(u32, u32)>) {
-    let (mut starts, columns) = (vec![0; matrix.width + 2], &matrix.columns[..]);
+    let mut starts = vec![0; matrix.width + 2];
+    let columns = &matrix.columns[..];
     let later = |ends: &[usize]| columns[ends[0]..ends[1]].iter().skip(1).map(|&column| column as usize);
     matrix.starts.windows(2).for_each(|ends| later(ends).for_each(|column| starts[column + 2] += 1));
     (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
@@ -54,9 +55,11 @@ fn later_uses(matrix: &Csr<'_>) -> (Vec<usize>, Vec<(u32, u32)>) {
 /// A line for each coefficient: its entries against the `corner` of the intercept and the dense columns, and last its
 /// diagonal entry.
 fn border(work: &Work<'_>, features: &Features<'_>, curvatures: &[f64], corner: usize) -> Result<Vec<f64>> {
-    let (dense, first) = (features.dense_width, corner - features.dense_width);
+    let dense = features.dense_width;
+    let first = corner - features.dense_width;
     let mut parts = work.split(work.threads, |part| {
-        let (mut sums, mut own) = (vec![0.0; (first + features.width()) * (corner + 1)], vec![1.0; corner + 1]);
+        let mut sums = vec![0.0; (first + features.width()) * (corner + 1)];
+        let mut own = vec![1.0; corner + 1];
         for row in part.share(features.rows) {
             (0..dense).for_each(|at| own[first + at] = features.dense.get(row * dense + at));
             let mut add = |line: usize, value: Option<f64>| {
@@ -97,27 +100,32 @@ impl SparseHessian {
             return Ok(None);
         };
         let Some((rows, _)) = source.rows_in_memory(work)? else { return Ok(None) };
-        let (features, first) = (&rows.features, usize::from(layout.intercept));
+        let features = &rows.features;
+        let first = usize::from(layout.intercept);
         let is_numbered = |matrix: &&Csr<'_>| matrix.columns.len().max(matrix.rows()) < u32::MAX as usize;
         let Some(matrix) = features.sparse.as_ref().filter(is_numbered) else { return Ok(None) };
         let pairs: usize = matrix.starts.windows(2).map(|ends| (ends[1] - ends[0]).pow(2) / 2).sum();
         let bytes = ENTRY_BYTES * (pairs + (first + features.dense_width) * layout.len()) as f64 + vectors;
         let Some(_memory) = work.memory.try_reserve(bytes) else { return Ok(None) };
-        let (curvatures, corner) = (source.row_curvatures(work, point, damping)?, first + features.dense_width);
-        let (border, (starts, uses)) = (border(work, features, &curvatures, corner)?, later_uses(matrix));
+        let curvatures = source.row_curvatures(work, point, damping)?;
+        let corner = first + features.dense_width;
+        let border = border(work, features, &curvatures, corner)?;
+        let (starts, uses) = later_uses(matrix);
         let mut scales = vec![0.0; layout.len()];
         penalty.add_diagonal(work, &mut scales);
         scales.rotate_right(first);
         let lines = scales.iter_mut().zip(border.chunks_exact(corner + 1));
         lines.for_each(|(scale, line)| *scale = usable(*scale + line[corner]).sqrt().recip());
 
-        let (columns, value) =
-            (&matrix.columns[..], |entry| matrix.values.as_ref().map_or(1.0, |values| values.get(entry)));
+        let columns = &matrix.columns[..];
+        let value = |entry| matrix.values.as_ref().map_or(1.0, |values| values.get(entry));
         let first_line = |share: usize| {
             if share == 0 { 0 } else { corner + starts[..matrix.width].partition_point(|&start| start < share) }
         };
         let mut parts = work.split(work.threads, |part| {
-            let (mut sums, mut touched, share) = (vec![0.0; matrix.width], Vec::new(), part.share(uses.len()));
+            let mut sums = vec![0.0; matrix.width];
+            let mut touched = Vec::new();
+            let share = part.share(uses.len());
             let lines = first_line(share.start)..if part.index + 1 == part.count {
                 layout.len()
             } else {

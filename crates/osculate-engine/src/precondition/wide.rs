@@ -28,8 +28,8 @@ pub struct Woodbury {
 
 impl Woodbury {
     pub fn new(work: &Work<'_>, rows: Rc<RowProducts>, curvature: &[f64], penalty: &Penalty) -> Result<Self> {
-        let (size, roots): (usize, Vec<f64>) =
-            (curvature.len(), curvature.iter().map(|value| value.max(TINY.sqrt()).sqrt()).collect());
+        let size: usize = curvature.len();
+        let roots: Vec<f64> = curvature.iter().map(|value| value.max(TINY.sqrt()).sqrt()).collect();
         let mut unit = roots.clone();
         scale(&mut unit, if penalty.layout().intercept { dot(&roots, &roots).sqrt().recip() } else { 0.0 });
         let mut matrix = rows.products.clone();

@@ -26,8 +26,8 @@ pub struct Selection {
 impl Selection {
     fn places(&self) -> impl Iterator<Item = usize> {
         let intercept = self.full.intercept.then_some(self.full.features);
-        let (columns, outputs) =
-            (self.columns.iter().map(|&column| column as usize).chain(intercept), self.full.outputs);
+        let columns = self.columns.iter().map(|&column| column as usize).chain(intercept);
+        let outputs = self.full.outputs;
         columns.flat_map(move |column| column * outputs..(column + 1) * outputs)
     }
 
@@ -46,7 +46,8 @@ impl Selection {
 impl Problem<'_> {
     /// The same problem on the columns in use, if that is worth making.
     pub fn compacted(&self, work: &Work<'_>) -> Result<Option<(Problem<'_>, Selection)>> {
-        let (objective, full) = (&self.objective, self.objective.layout);
+        let objective = &self.objective;
+        let full = self.objective.layout;
         let profile = &objective.profile;
         let is_plain =
             objective.basis.is_identity() && profile.shift.as_ref().is_none_or(|shift| shift.sparse.is_empty());
@@ -54,7 +55,8 @@ impl Problem<'_> {
         let pays = is_plain && full.features >= LEAST_COLUMNS && filled() <= MOST_USED * full.features as f64;
         let Some(rows) = objective.source.in_memory().filter(|_| pays) else { return Ok(None) };
         let Some(matrix) = &rows.features.sparse else { return Ok(None) };
-        let (stored, dense) = (matrix.entries(0..rows.len()), rows.features.dense_width);
+        let stored = matrix.entries(0..rows.len());
+        let dense = rows.features.dense_width;
         let Some(memory) = work.memory.try_reserve((4 * stored.end + 40 * full.features) as f64) else {
             return Ok(None);
         };
@@ -65,7 +67,8 @@ impl Problem<'_> {
             matrix.columns[stored.clone()].iter().for_each(|&column| is_used[column as usize] = true);
         }
         let used: Vec<u32> = (0..).zip(is_used).filter(|column| column.1).map(|column| column.0).collect();
-        let (places, mut renumbered) = (places(&used, matrix.width), vec![0; stored.end]);
+        let places = places(&used, matrix.width);
+        let mut renumbered = vec![0; stored.end];
         let size = work.stretch(stored.len(), 1);
         work.each(
             renumbered[stored.clone()].chunks_mut(size).zip(matrix.columns[stored].chunks(size)),
@@ -87,7 +90,9 @@ impl Problem<'_> {
             memory: vec![memory.into()],
             ..objective.clone()
         };
-        let (penalty, used, null) = (self.penalty.restricted(&columns), Selection { columns, full }, &self.null);
+        let penalty = self.penalty.restricted(&columns);
+        let used = Selection { columns, full };
+        let null = &self.null;
         let null = Point { coefficients: used.pick(&null.coefficients), ..null.clone() };
         Ok(Some((Problem { objective, penalty, null, control: self.control, constraints: Default::default() }, used)))
     }

@@ -34,7 +34,8 @@ pub struct Dependence {
 impl Dependence {
     pub fn find(work: &Work<'_>, objective: &RowObjective<'_>, curvature: f64) -> Result<Self> {
         let layout = Layout { outputs: 1, ..objective.layout };
-        let (size, shape) = (layout.columns(), objective.shape());
+        let size = layout.columns();
+        let shape = objective.shape();
         if size > MOST_COLUMNS || Cholesky::inverse_bytes(layout) > work.memory.free() {
             return Ok(Self::default());
         }
@@ -49,7 +50,8 @@ impl Dependence {
             }
         }
         let gram = plain.gram(work, &point, Request::exact())?;
-        let (diagonal, penalty) = (gram.diagonal(), Penalty::none(layout));
+        let diagonal = gram.diagonal();
+        let penalty = Penalty::none(layout);
         // The intercept goes first, as it cannot be pinned.
         let order: Vec<usize> = (layout.features..size).chain(0..layout.features).collect();
         if cholesky(work, &mut gram.matrices[0].reordered(&order), INDEPENDENT)? {
@@ -60,7 +62,8 @@ impl Dependence {
         for (place, ordered) in mended.into_iter().flat_map(|mended| mended.null) {
             let energy = |(&column, part): (&usize, &f64)| part * part * diagonal[column];
             let least = STRAY * STRAY * order.iter().zip(&ordered).map(energy).sum::<f64>();
-            let (column, mut combination) = (order[place], vec![0.0; size]);
+            let column = order[place];
+            let mut combination = vec![0.0; size];
             order
                 .iter()
                 .zip(&ordered)
@@ -80,7 +83,8 @@ impl Dependence {
     /// Slides the solver to the optimum of least norm, unless rounding makes that one worse than the tolerance allows.
     /// Returns whether it did.
     pub fn settle(&self, newton: &mut Newton<'_, '_>, termination: &mut Termination) -> Result<bool> {
-        let (pinned, mut slid) = (newton.point.clone(), newton.point.coefficients.clone());
+        let pinned = newton.point.clone();
+        let mut slid = newton.point.coefficients.clone();
         self.minimise_norm(&newton.penalty, &mut slid);
         newton.move_to(slid, &Penalty::none(newton.penalty.layout()))?;
         let rise = (newton.point.value - pinned.value).max(0.0) + newton.point.noise;
@@ -98,7 +102,8 @@ impl Dependence {
 
     /// The features, and the intercept after them, whose coefficients the data cannot tell.
     pub fn involved(&self, objective: &RowObjective<'_>) -> Vec<usize> {
-        let (layout, sizes) = (objective.layout, &objective.profile.largest);
+        let layout = objective.layout;
+        let sizes = &objective.profile.largest;
         let involves = |combination: &Vec<f64>, column: usize| {
             if column < layout.features {
                 return combination[column] != 0.0;

@@ -34,7 +34,8 @@ impl<'a> Problem<'a> {
         let mut state = start.unwrap_or_else(|| State::at(self.null.coefficients.clone()));
         // The penalty of a start can say anything, as it may have been fitted under another.
         let mut loss = self.objective.loss(work, &state.point.coefficients)?;
-        let (mut least_gap, mut idle_rounds) = (f64::INFINITY, 0);
+        let mut least_gap = f64::INFINITY;
+        let mut idle_rounds = 0;
         loop {
             state = self.lower_barrier(work, state, PART * self.allowed(loss))?;
             let values = self.objective.raw(&state.point.coefficients).into_owned();

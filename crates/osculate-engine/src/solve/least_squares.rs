@@ -60,7 +60,8 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
     }
 
     pub fn new(work: &'p Work<'w>, problem: &'p Problem<'p>, count: usize) -> Result<Self> {
-        let (objective, weight) = (&problem.objective, problem.objective.sums.weight);
+        let objective = &problem.objective;
+        let weight = problem.objective.sums.weight;
         let gram = objective.gram(work, &problem.null, Request::exact())?;
         let mut means = vec![0.0; count];
         if objective.layout.intercept {
@@ -79,8 +80,10 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
 
     /// The mean squares of the residuals, and their mean products with the solver's features.
     fn residuals(&self, coefficients: &[f64]) -> Result<(Vec<f64>, Mat<f64>)> {
-        let (objective, count) = (&self.problem.objective, self.means.len());
-        let (columns, weight) = (objective.layout.len(), objective.sums.weight);
+        let objective = &self.problem.objective;
+        let count = self.means.len();
+        let columns = objective.layout.len();
+        let weight = objective.sums.weight;
         let pass = ManyResiduals { count, coefficients: coefficients.into(), columns, leaving_out: None };
         let (squares, mut products) = objective.sweep(self.work, &objective.view, &pass)?;
         objective.basis.project(&mut products, count);
@@ -95,7 +98,8 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
 
     /// For each of some columns of `slopes`: the Newton step, and the squared decrement.
     fn steps(&self, root: &InverseRoot, slopes: &Mat<f64>, chosen: &[usize]) -> Result<Vec<(Vec<f64>, f64)>> {
-        let (steps, size) = (root.as_matrix(), slopes.nrows());
+        let steps = root.as_matrix();
+        let size = slopes.nrows();
         let parts = self.work.split(self.work.parts_for((size * size * chosen.len()) as f64 / 4.0), |part| {
             let chosen = &chosen[part.share(chosen.len())];
             let whitened = steps.transpose() * Mat::from_fn(size, chosen.len(), |row, at| slopes[(row, chosen[at])]);
@@ -121,10 +125,13 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
 
     /// The squared error of each of some targets, as estimated for new rows.
     pub fn scores(&self, alpha: f64, chosen: &[usize]) -> Result<Vec<f64>> {
-        let (work, objective) = (self.work, &self.problem.objective);
+        let work = self.work;
+        let objective = &self.problem.objective;
         let penalty = self.problem.penalty.with_alpha(alpha);
         let root = self.root(&penalty)?;
-        let (rows, size, count) = (objective.sums.rows as f64, objective.layout.len(), self.means.len());
+        let rows = objective.sums.rows as f64;
+        let size = objective.layout.len();
+        let count = self.means.len();
         let solved = self.steps(&root, &self.products, chosen)?;
         if rows >= EVEN_LEVERAGE * size as f64 && rows * (size * (size + count)) as f64 > BRIEF_PRODUCTS {
             let held_back: f64 = root
@@ -156,8 +163,10 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
 
     /// Solves each target at its alpha. Where rounding alone does not bound the gap, passes measure and correct it.
     pub fn solve(&self, alphas: &[f64]) -> Result<Vec<Fitted>> {
-        let (work, Problem { objective, control, null, .. }) = (self.work, self.problem);
-        let (size, provable) = (objective.layout.len(), objective.shape().provable);
+        let work = self.work;
+        let Problem { objective, control, null, .. } = self.problem;
+        let size = objective.layout.len();
+        let provable = objective.shape().provable;
         let unit = objective.rounding(work, &Point { slope_size: 1.0, ..null.clone() })?;
         let blank = |(target, &alpha): (usize, &f64)| {
             let mut coefficients = vec![0.0; size];
@@ -184,14 +193,16 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
                     .row_iter()
                     .enumerate()
                     .map(|(at, row)| row.squared_norm_l2() * unit.of_gradient(at).powi(2));
-                let (of_slopes, is_exact) = (moves.sum::<f64>().sqrt(), provable && root.is_sound());
+                let of_slopes = moves.sum::<f64>().sqrt();
+                let is_exact = provable && root.is_sound();
                 for &target in chosen {
                     let fitted = &mut all[target];
                     let paid = penalty.add_gradient(work, -1.0, &fitted.coefficients, slopes.col_as_slice_mut(target));
                     fitted.objective = 0.5 * squares[target] + paid;
                 }
                 for (&target, (step, decrement)) in chosen.iter().zip(self.steps(&root, &slopes, chosen)?) {
-                    let (fitted, variance) = (&mut all[target], self.variances[target]);
+                    let fitted = &mut all[target];
+                    let variance = self.variances[target];
                     // With an exact factor, what the step leaves is all rounding. Otherwise, only its start is known.
                     let (left, value) = match is_exact {
                         true => (root.error * decrement.sqrt(), fitted.objective - 0.5 * decrement),
@@ -202,7 +213,9 @@ impl<'p, 'w> LeastSquares<'p, 'w> {
                     let allowed = allowed_gap(control.tol, 0.5 * variance, &Point { value, ..Point::default() });
                     let has_digits = !is_exact || root.error * decrement <= allowed.max(control.tol * value);
                     if ((gap <= allowed && has_digits) || variance == 0.0) && (is_exact || (round > 0 && !provable)) {
-                        (fitted.objective, fitted.gap, fitted.certified) = (value.max(0.0), Some(gap), is_exact);
+                        fitted.objective = value.max(0.0);
+                        fitted.gap = Some(gap);
+                        fitted.certified = is_exact;
                     }
                     if is_exact || fitted.gap.is_none() {
                         fitted.coefficients.iter_mut().zip(step).for_each(|(coefficient, step)| *coefficient += step);

@@ -11,7 +11,8 @@ use crate::penalty::Penalty;
 
 /// The best intercepts when there are no features.
 pub fn null_model(work: &Work<'_>, objective: &RowObjective<'_>) -> Result<Point> {
-    let (bare, sums) = (objective.intercept_only(), &objective.sums);
+    let bare = objective.intercept_only();
+    let sums = &objective.sums;
     if let Some(quantile) = bare.family.quantile() {
         // Each score is the row's offset.
         let rows = bare.outcomes(work, &vec![0.0; bare.layout.len()], f64::INFINITY)?;

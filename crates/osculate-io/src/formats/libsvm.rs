@@ -49,12 +49,14 @@ pub(super) fn open(mut stream: Stream, reopen: Reopen, context: &mut Context) ->
             // The model's last feature has this index only if they count from 1.
             let width = options.matrix_width;
             let reaches_width = |bytes: &[u8]| width.is_some_and(|width| has_index(bytes, width));
-            let (mut from_zero, mut from_one) = (has_index(sample, 0), reaches_width(sample));
+            let mut from_zero = has_index(sample, 0);
+            let mut from_one = reaches_width(sample);
             if let Some(reopen) = reopen.filter(|_| !from_zero && !is_whole) {
                 let mut ahead = Chunks::new(reopen()?, 1 << 20, None, 0, context.budget);
                 // Faults are left for the real pass, which knows their lines.
                 while !from_zero && let Ok(Some(bytes)) = ahead.next_bytes() {
-                    (from_zero, from_one) = (has_index(&bytes, 0), from_one || reaches_width(&bytes));
+                    from_zero = has_index(&bytes, 0);
+                    from_one = from_one || reaches_width(&bytes);
                 }
             }
             if let Some(width) = width.filter(|_| !from_zero && !from_one) {
@@ -94,7 +96,10 @@ fn entry(token: &str, index_base: u32) -> Result<(u32, f64)> {
 }
 
 fn parse(text: &str, index_base: u32) -> Result<Piece> {
-    let (mut starts, mut columns, mut values, mut labels) = (vec![0], Vec::new(), Vec::<f64>::new(), Vec::new());
+    let mut starts = vec![0];
+    let mut columns = Vec::new();
+    let mut values = Vec::<f64>::new();
+    let mut labels = Vec::new();
     let mut lines = LineMap::default();
     for (line, content) in numbered_lines(text) {
         lines.line_ends = line;

@@ -38,7 +38,8 @@ fn open_file(path: &Path, context: &mut Context) -> Result<Opened> {
     if context.options.sheet.is_some() {
         return Err(Error::input("--sheet was given, but this is not an .xlsx file"));
     }
-    let (given, earlier) = (&context.options.encoding, &context.options.earlier.encoding);
+    let given = &context.options.encoding;
+    let earlier = &context.options.earlier.encoding;
     let remembered = stream.remembered(given.as_deref(), earlier.as_deref())?;
     let encoding = given.clone().or(earlier.clone());
     let opened = open_text(stream, path, encoding, context);

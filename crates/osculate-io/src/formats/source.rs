@@ -44,7 +44,8 @@ pub(crate) struct Context {
 
 impl Context {
     pub fn new(options: ReadOptions, folders: Folders) -> Self {
-        let (budget, description) = (Budget::new(options.memory_limit), options.description());
+        let budget = Budget::new(options.memory_limit);
+        let description = options.description();
         let (conventions, notes, na_is_level) = Default::default();
         Self { options, conventions, notes, budget, folders, description, na_is_level, remembered: None }
     }

@@ -32,7 +32,8 @@ pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
     description.is_sheet = true;
     let mut text = BufWriter::new(tempfile::tempfile()?);
     let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
-    let (mut row, mut column) = (0, 0);
+    let mut row = 0;
+    let mut column = 0;
     let commas = vec![b','; width as usize];
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
         let Some(value) = cell_text(cell.get_value(), context.options.decimal) else { continue };
@@ -43,7 +44,8 @@ pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
         if cell_row > row {
             text.write_all(&commas[column as usize + 1..])?;
             text.write_all("\n".repeat((cell_row - row) as usize).as_bytes())?;
-            (row, column) = (cell_row, 0);
+            row = cell_row;
+            column = 0;
         }
         text.write_all(&commas[column as usize..cell_column as usize])?;
         write!(text, "\"{}\"", value.replace('"', "\"\""))?;
@@ -57,7 +59,8 @@ pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
 fn shared_string_bytes(file: &File) -> Result<u64> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
     let Ok(table) = archive.by_name("xl/sharedStrings.xml") else { return Ok(0) };
-    let (mut xml, mut bytes) = (BufReader::new(table), 0);
+    let mut xml = BufReader::new(table);
+    let mut bytes = 0;
     while let block @ [_, ..] = xml.fill_buf().map_err(damaged)? {
         let length = block.len();
         bytes += length as u64 + BYTES_PER_TAG * memchr::memchr_iter(b'<', block).count() as u64;
@@ -106,7 +109,8 @@ fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Resu
 
 /// Counted from the cells, as the size that a sheet declares is often wrong.
 fn sheet_width(book: &mut Xlsx<BufReader<File>>, name: &str) -> Result<u32> {
-    let (mut cells, mut width) = (book.worksheet_cells_reader(name).map_err(damaged)?, 0);
+    let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
+    let mut width = 0;
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
         let (row, column) = cell.get_position();
         if row >= SHEET_ROWS || column >= SHEET_COLUMNS {

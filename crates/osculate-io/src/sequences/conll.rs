@@ -16,7 +16,8 @@ pub(super) fn token(line: &str, width: &mut Option<usize>, options: &SequenceOpt
     let separator = if line.trim_ascii().contains('\t') { '\t' } else { ' ' };
     let cells = line.split(separator).map(str::trim_ascii).filter(|cell| !cell.is_empty());
     let mut columns: Vec<String> = cells.map(String::from).collect();
-    let (found, first) = (columns.len(), *width.get_or_insert(columns.len()));
+    let found = columns.len();
+    let first = *width.get_or_insert(columns.len());
     if found != first {
         return Err(Error::input(format!("it has {}, but the first token has {first}", counted(found, "column"))));
     }

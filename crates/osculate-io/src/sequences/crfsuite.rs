@@ -42,7 +42,8 @@ fn attribute(field: &str) -> Result<(String, f64)> {
 
 /// The name, and whatever follows the colon that ends it. A backslash before anything else stands for itself.
 fn unescaped(field: &str, ends_at_colon: bool) -> (String, &str) {
-    let (mut name, mut letters) = (String::with_capacity(field.len()), field.char_indices().peekable());
+    let mut name = String::with_capacity(field.len());
+    let mut letters = field.char_indices().peekable();
     while let Some((at, letter)) = letters.next() {
         match letter {
             ':' if ends_at_colon => return (name, &field[at + 1..]),

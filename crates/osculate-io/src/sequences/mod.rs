@@ -116,7 +116,8 @@ impl SequenceReader {
 
     /// The next sequence, which is never empty.
     pub fn next_sequence(&mut self) -> Result<Option<Vec<Token>>> {
-        let (mut tokens, mut weight) = (Vec::new(), None);
+        let mut tokens = Vec::new();
+        let mut weight = None;
         while let Some((number, line)) = self.sample.pop_front().map(Ok).or_else(|| self.rest.next()).transpose()? {
             if !is_break(&line) {
                 let labels = self.options.optional_labels.as_deref();

@@ -122,7 +122,8 @@ fn last_row_end(bytes: &[u8], delimiter: Option<u8>) -> Option<usize> {
     let line_end = |from: usize, to: usize| memrchr2(b'\n', b'\r', &bytes[from..to]).map(|at| from + at + 1);
     let Some(delimiter) = delimiter else { return line_end(0, bytes.len()) };
     let quote = |from: usize| memchr(b'"', &bytes[from..]).map(|at| from + at);
-    let (mut end, mut at) = (None, 0);
+    let mut end = None;
+    let mut at = 0;
     while let Some(open) = quote(at) {
         end = line_end(at, open).or(end);
         at = open + 1;

@@ -47,7 +47,8 @@ pub fn cholesky_skipping(work: &Work<'_>, matrix: &mut Lower, floors: &[f64]) ->
 /// Returns the rows reached, in order, and those skipped.
 fn factor(work: &Work<'_>, matrix: &mut Lower, floors: &[f64], rule: AtFloor) -> Result<(Vec<usize>, Vec<usize>)> {
     let size = matrix.size;
-    let (mut order, mut skipped): (Vec<usize>, _) = ((0..size).collect(), Vec::new());
+    let mut order: Vec<usize> = (0..size).collect();
+    let mut skipped = Vec::new();
     let original = matrix.diagonal();
     let mut remaining = original.clone();
     let mut factors = Vec::with_capacity(PANEL);
@@ -101,7 +102,8 @@ fn update_trailing(work: &Work<'_>, matrix: &mut Lower, first: usize, end: usize
     work.each(deal(rest.chunks_mut(PANEL * size).enumerate(), parts), |part, strips| {
         for (index, strip) in strips {
             part.check()?;
-            let (top, width) = (end + index * PANEL, strip.len() / size);
+            let top = end + index * PANEL;
+            let width = strip.len() / size;
             let strip = MatMut::from_column_major_slice_mut(strip, size, width).get_mut(top.., ..);
             matmul(
                 strip,

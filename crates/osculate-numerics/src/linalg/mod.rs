@@ -153,7 +153,8 @@ impl Lower {
         work.each(deal(panels, work.parts_for((size as f64).powi(3) / 30.0)), |part, panels| {
             for (index, panel) in panels {
                 part.check()?;
-                let (first, width) = (index * PANEL, panel.len() / size);
+                let first = index * PANEL;
+                let width = panel.len() / size;
                 (0..width).for_each(|column| panel[column * size + first + column] = 1.0);
                 let panel = MatMut::from_column_major_slice_mut(panel, size, width).get_mut(first.., ..);
                 solve_lower_triangular_in_place(self.view().get(first.., first..), panel, Par::Seq);
@@ -181,8 +182,10 @@ impl Lower {
     /// The sum of the outer products of this triangle's rows, each followed by a 1 if asked, in single precision.
     pub fn row_products(&self, work: &Work<'_>, with_one: bool) -> Result<Lower<f32>> {
         const PANEL: usize = 128;
-        let (size, stride) = (self.size, self.size + usize::from(with_one));
-        let (mut triangle, mut products) = (Lower::<f32>::zeros(size), Lower::zeros(stride));
+        let size = self.size;
+        let stride = self.size + usize::from(with_one);
+        let mut triangle = Lower::<f32>::zeros(size);
+        let mut products = Lower::zeros(stride);
         for index in 0..size {
             // Products of tiny entries would be subnormal, and slow.
             let rounded = self.below(index).iter().map(|&value| if value.abs() < 1e-15 { 0.0 } else { value as f32 });
@@ -192,10 +195,13 @@ impl Lower {
         work.each(deal(panels, work.parts_for((size as f64).powi(3) / 60.0)), |part, panels| {
             for (index, panel) in panels {
                 part.check()?;
-                let (first, width) = (index * PANEL, panel.len() / stride);
-                let (rest, full) = (triangle.view().get(first.., first..), BlockStructure::Rectangular);
+                let first = index * PANEL;
+                let width = panel.len() / stride;
+                let rest = triangle.view().get(first.., first..);
+                let full = BlockStructure::Rectangular;
                 let panel = MatMut::from_column_major_slice_mut(panel, stride, width).get_mut(first..size, ..);
-                let (upper, columns) = (BlockStructure::TriangularUpper, rest.get(.., ..width));
+                let upper = BlockStructure::TriangularUpper;
+                let columns = rest.get(.., ..width);
                 triangular::matmul(panel, full, Accum::Replace, rest.transpose(), upper, columns, full, 1.0, Par::Seq);
             }
             Ok(())
@@ -211,7 +217,8 @@ impl Lower {
     #[inline]
     pub fn scatter(&mut self, entries: &[(usize, f64)], weight: f64) {
         for (index, &(column, value)) in entries.iter().enumerate() {
-            let (sums, factor) = (&mut self.values[column * self.size..][..self.size], weight * value);
+            let sums = &mut self.values[column * self.size..][..self.size];
+            let factor = weight * value;
             entries[index..].iter().for_each(|&(row, other)| sums[row] += factor * other);
         }
     }

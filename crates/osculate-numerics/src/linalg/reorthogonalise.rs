@@ -41,15 +41,18 @@ pub struct Reorthogonalised {
 impl Reorthogonalisation<'_> {
     /// `None` if too many columns are weak.
     pub fn factor(&self, work: &Work<'_>, mut matrix: Lower) -> Result<Option<Reorthogonalised>> {
-        let (size, diagonal) = (matrix.size, matrix.diagonal());
+        let size = matrix.size;
+        let diagonal = matrix.diagonal();
         let energy = |direction: &[f64], diagonal: &[f64]| -> f64 {
             direction.iter().zip(diagonal).map(|(part, entry)| part * part * entry).sum()
         };
-        let (mut remainders, mut null) = (BTreeMap::<usize, Vec<f64>>::new(), Vec::new());
+        let mut remainders = BTreeMap::<usize, Vec<f64>>::new();
+        let mut null = Vec::new();
         let mut unresolved = vec![0.0; size];
         for _ in 0..MOST_ROUNDS {
             let floor = |column: usize| (WEAK_PIVOT * matrix[(column, column)]).max(unresolved[column]);
-            let (floors, mut factor) = ((0..size).map(floor).collect::<Vec<_>>(), matrix.clone());
+            let floors = (0..size).map(floor).collect::<Vec<_>>();
+            let mut factor = matrix.clone();
             let weak = cholesky_skipping(work, &mut factor, &floors)?;
             if weak.is_empty() {
                 drop(matrix);

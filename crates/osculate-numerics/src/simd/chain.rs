@@ -113,7 +113,8 @@ pub fn combine<S: Simd>(
     out: &mut [f64],
     add: bool,
 ) {
-    let (width, matrix) = (matrix.width, matrix.all());
+    let width = matrix.width;
+    let matrix = matrix.all();
     for (block, out) in out.chunks_mut(3 * LANES).enumerate() {
         let matrix = matrix.get(block * 3 * LANES..).unwrap_or(&[]);
         match out.len() / LANES {

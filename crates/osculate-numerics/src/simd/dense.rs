@@ -20,11 +20,13 @@ fn four_rows<T>(rows: &[T], width: usize) -> [&[T]; 4] {
 
 #[inline(always)]
 fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores: &mut [f64], ahead: usize) {
-    let (width, lanes) = (weights.len(), S::f64s::LEN);
+    let width = weights.len();
+    let lanes = S::f64s::LEN;
     let grouped = if width < lanes { 0 } else { scores.len() / 4 * 4 };
     if grouped > 0 {
         // The last vector overlaps the one before it, and its repeated lanes have no weight.
-        let (whole, last) = ((width - 1) / lanes * lanes, width - lanes);
+        let whole = (width - 1) / lanes * lanes;
+        let last = width - lanes;
         let tail = S::f64s::from_fn(simd, |lane| if last + lane < whole { 0.0 } else { weights[last + lane] });
         for (index, (rows, scores)) in block.chunks_exact(4 * width).zip(scores.chunks_exact_mut(4)).enumerate() {
             let rows = four_rows(rows, width);
@@ -56,10 +58,12 @@ fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores
 
 #[inline(always)]
 fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], sums: &mut [f64], ahead: usize) {
-    let (width, lanes) = (sums.len(), S::f64s::LEN);
+    let width = sums.len();
+    let lanes = S::f64s::LEN;
     let grouped = if width < lanes { 0 } else { factors.len() / 4 * 4 };
     if grouped > 0 {
-        let (whole, last) = ((width - 1) / lanes * lanes, width - lanes);
+        let whole = (width - 1) / lanes * lanes;
+        let last = width - lanes;
         let mut tail = S::f64s::splat(simd, 0.0);
         for (index, (group, factors)) in block.chunks_exact(4 * width).zip(factors.chunks_exact(4)).enumerate() {
             let rows = four_rows(group, width);
@@ -117,7 +121,8 @@ pub fn centred<T: Real>(block: &[T], center: &[f64], squared: bool, out: &mut Ve
 
 #[inline(always)]
 fn centred_with<S: Simd, T: Real>(simd: S, block: &[T], center: &[f64], squared: bool, out: &mut [f64]) {
-    let (width, lanes) = (center.len(), S::f64s::LEN);
+    let width = center.len();
+    let lanes = S::f64s::LEN;
     for (row, out) in block.chunks_exact(width.max(1)).zip(out.chunks_exact_mut(width.max(1))) {
         if width < lanes {
             for ((out, &value), center) in out.iter_mut().zip(row).zip(center) {
@@ -143,7 +148,8 @@ pub fn describe<T: Real>(block: &[T], weights: &[f64], total: f64, out: [&mut [f
 
 #[inline(always)]
 fn describe_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], total: f64, mut out: [&mut [f64]; 4]) {
-    let (width, lanes) = (out[0].len(), S::f64s::LEN);
+    let width = out[0].len();
+    let lanes = S::f64s::LEN;
     let mut padded = Vec::new();
     if width < lanes {
         padded.resize(weights.len() * lanes, T::of(0.0));
@@ -157,17 +163,20 @@ fn describe_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], total:
         .iter()
         .enumerate()
         .fold((0, 0.0), |best, (row, &weight)| if weight > best.1 { (row, weight) } else { best });
-    let (origin, zero) = (&block[heaviest.0 * stride..][..stride], S::f64s::splat(simd, 0.0));
+    let origin = &block[heaviest.0 * stride..][..stride];
+    let zero = S::f64s::splat(simd, 0.0);
     let starts = || (0..stride).step_by(lanes).map(|start| start.min(stride - lanes));
     let mut sums = vec![[zero + f64::INFINITY, zero - f64::INFINITY, zero, zero]; stride.div_ceil(lanes)];
     for (rows, weights) in block.chunks(8 * stride).zip(weights.chunks(8)) {
         for (start, sums) in starts().zip(&mut sums) {
-            let (origin, [mut low, mut high, mut sum, mut squares]) = (load(simd, &origin[start..]), *sums);
+            let origin = load(simd, &origin[start..]);
+            let [mut low, mut high, mut sum, mut squares] = *sums;
             for (row, &weight) in weights.iter().enumerate() {
                 prefetch(rows, (row + 16) * stride + start);
                 let value = load(simd, &rows[row * stride + start..]);
                 let weighted = (value - origin) * weight;
-                (sum, squares) = (sum + weighted, weighted.mul_add(value - origin, squares));
+                sum = sum + weighted;
+                squares = weighted.mul_add(value - origin, squares);
                 if weight > 0.0 {
                     (low, high) = (low.min(value), high.max(value));
                 }

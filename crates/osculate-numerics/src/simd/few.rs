@@ -15,7 +15,8 @@ type Line = [f64; MOST_OUTPUTS];
 pub fn multiply(block: &[f64], weights: &[f64], outputs: usize, scores: &mut [f64]) {
     let line = |weights: &[f64]| std::array::from_fn(|output| weights.get(output).copied().unwrap_or(0.0));
     let weights: Vec<Line> = weights.chunks_exact(outputs).map(line).collect();
-    let (width, rows) = (weights.len(), scores.len() / outputs);
+    let width = weights.len();
+    let rows = scores.len() / outputs;
     vectorised!(simd => for first in (0..rows).step_by(TILE) {
         // A last tile that is short repeats its last row.
         let tile: [&[f64]; TILE] = std::array::from_fn(|row| &block[(first + row).min(rows - 1) * width..][..width]);
@@ -46,9 +47,11 @@ pub fn add_transposed(block: &[f64], factors: &[f64], outputs: usize, sums: &mut
     }
     vectorised!(simd => for first in (0..width).step_by(TILE) {
         // A last tile that is short overlaps the one before it.
-        let (start, mut totals) = (first.min(width - TILE), [f64x8::splat(simd, 0.0); TILE]);
+        let start = first.min(width - TILE);
+        let mut totals = [f64x8::splat(simd, 0.0); TILE];
         for (row, factors) in block.chunks_exact(width).zip(&lines) {
-            let (values, factors) = (&row[start..start + TILE], f64x8::from_slice(simd, factors));
+            let values = &row[start..start + TILE];
+            let factors = f64x8::from_slice(simd, factors);
             for column in 0..TILE {
                 totals[column] = factors.mul_add(values[column], totals[column]);
             }

@@ -16,7 +16,8 @@ pub const TAIL_RANGE: f64 = 0.35;
 #[inline(always)]
 pub fn exp_tail<S: Simd>(x: S::f64s) -> S::f64s {
     const COEFFICIENTS: [f64; 12] = {
-        let (mut table, mut index) = ([0.5; 12], 1);
+        let mut table = [0.5; 12];
+        let mut index = 1;
         while index < 12 {
             table[index] = table[index - 1] / (index + 2) as f64;
             index += 1;
@@ -25,8 +26,8 @@ pub fn exp_tail<S: Simd>(x: S::f64s) -> S::f64s {
     };
     // Even and odd terms make two short chains in place of one long one.
     let square = x * x;
-    let (mut even, mut odd) =
-        (S::f64s::splat(x.token(), COEFFICIENTS[10]), S::f64s::splat(x.token(), COEFFICIENTS[11]));
+    let mut even = S::f64s::splat(x.token(), COEFFICIENTS[10]);
+    let mut odd = S::f64s::splat(x.token(), COEFFICIENTS[11]);
     for index in [8, 6, 4, 2, 0] {
         even = even.mul_add(square, COEFFICIENTS[index]);
         odd = odd.mul_add(square, COEFFICIENTS[index + 1]);

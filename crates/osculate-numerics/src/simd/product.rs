@@ -19,7 +19,9 @@ pub fn add_triangle_products<T: Real>(triangle: &[T], rows: &[T], size: usize, s
 /// sums[line][i] += the sum over k of left[k][i] times right[line][k] with `TRIANGLE`, else right[k][line].
 #[inline(always)]
 fn add_product<S: Simd, T: Real, const TRIANGLE: bool>(simd: S, left: &[T], right: &[T], size: usize, sums: &mut [T]) {
-    let (zero, width, lines) = (T::of(0.0), panel_size::<S, T>(simd), sums.len() / size.max(1));
+    let zero = T::of(0.0);
+    let width = panel_size::<S, T>(simd);
+    let lines = sums.len() / size.max(1);
     let (mut storage, mut groups) = (Vec::new(), Vec::new());
     for (first_term, left) in (0..).step_by(DEPTH).zip(left.chunks((DEPTH * size).max(1))) {
         let depth = left.len() / size;
@@ -63,7 +65,9 @@ fn add_tile<S: Simd, T: Real>(
     size: usize,
     stretch: std::ops::Range<usize>,
 ) {
-    let (lanes, width, zero) = (T::Native::<S>::LEN, panel_size::<S, T>(simd), T::Native::<S>::splat(simd, T::of(0.0)));
+    let lanes = T::Native::<S>::LEN;
+    let width = panel_size::<S, T>(simd);
+    let zero = T::Native::<S>::splat(simd, T::of(0.0));
     for line in sums.chunks_exact(size) {
         prefetch_start(line, stretch.start..stretch.end + lanes);
     }

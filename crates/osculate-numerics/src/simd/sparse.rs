@@ -46,7 +46,8 @@ impl Entries for Ones {
 impl<T: Real> Entries for &[T] {
     #[inline(always)]
     fn at<const N: usize>(self, first: usize) -> [f64; N] {
-        let (values, mut widened) = (&self[first..first + N], [0.0; N]);
+        let values = &self[first..first + N];
+        let mut widened = [0.0; N];
         for place in 0..N {
             widened[place] = values[place].into();
         }
@@ -61,9 +62,11 @@ pub fn multiply(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut 
     }
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => for (ends, score) in matrix.starts.windows(2).zip(scores) {
-        let ((groups, rest), mut entry) = (columns[ends[0]..ends[1]].as_chunks(), ends[0]);
+        let (groups, rest) = columns[ends[0]..ends[1]].as_chunks();
+        let mut entry = ends[0];
         // Two sums halve the chain of additions on long rows.
-        let (mut sum, mut other) = (*score, 0.0);
+        let mut sum = *score;
+        let mut other = 0.0;
         for &[a, b, c, d] in groups {
             let value = values.at::<4>(entry);
             sum += value[0] * weights[a as usize] + value[1] * weights[b as usize];
@@ -85,7 +88,8 @@ pub fn add_transposed(matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: &
     }
     let columns = &matrix.columns[..];
     with_entries!(matrix, values => for (ends, &factor) in matrix.starts.windows(2).zip(factors) {
-        let ((groups, rest), mut entry) = (columns[ends[0]..ends[1]].as_chunks(), ends[0]);
+        let (groups, rest) = columns[ends[0]..ends[1]].as_chunks();
+        let mut entry = ends[0];
         for &[a, b, c, d] in groups {
             let value = values.at::<4>(entry);
             sums[a as usize] += value[0] * factor;
@@ -127,7 +131,8 @@ fn multiply_many(matrix: &Csr<'_>, weights: &[f64], outputs: usize, scores: &mut
 }
 
 fn add_transposed_many(matrix: &Csr<'_>, factors: &[f64], outputs: usize, sums: &mut [f64]) {
-    let (rows, mut of_rows) = (matrix.rows(), Vec::with_capacity(factors.len()));
+    let rows = matrix.rows();
+    let mut of_rows = Vec::with_capacity(factors.len());
     (0..rows).for_each(|row| of_rows.extend(factors[row..].iter().step_by(rows)));
     if outputs == CHUNK {
         vectorised!(simd => scatter_lines(simd, matrix, of_rows.as_chunks().0, sums.as_chunks_mut().0));
@@ -178,9 +183,10 @@ fn scatter_lines<S: Simd>(simd: S, matrix: &Csr<'_>, table: &[[f64; CHUNK]], sum
 /// sums += X table, both row-major. `FAR` says that `table` is the one out of cache, and not `sums`.
 #[inline(always)]
 fn gather_rows<S: Simd, const FAR: bool>(simd: S, matrix: &Csr<'_>, table: &[f64], outputs: usize, sums: &mut [f64]) {
-    let (lanes, mut soon) = (S::f64s::LEN, 0);
-    let (whole, value) =
-        (outputs / lanes * lanes, |entry| matrix.values.as_ref().map_or(1.0, |values| values.get(entry)));
+    let lanes = S::f64s::LEN;
+    let mut soon = 0;
+    let whole = outputs / lanes * lanes;
+    let value = |entry| matrix.values.as_ref().map_or(1.0, |values| values.get(entry));
     let source = |entry: usize| &table[matrix.columns[entry] as usize * outputs..][..outputs];
     for row in 0..matrix.rows() {
         let mut entries = matrix.entries(row..row + 1);
@@ -195,7 +201,8 @@ fn gather_rows<S: Simd, const FAR: bool>(simd: S, matrix: &Csr<'_>, table: &[f64
         }
         let sums = &mut sums[row * outputs..][..outputs];
         while !entries.is_empty() {
-            let (first, count) = (entries.start, if entries.len() >= 4 { 4 } else { 1 });
+            let first = entries.start;
+            let count = if entries.len() >= 4 { 4 } else { 1 };
             entries.start += count;
             for entry in (first..first + count).filter(|_| FAR) {
                 prefetch_row(table, outputs, matrix.columns.get(entry + LOOKAHEAD).map(|&column| column as usize));

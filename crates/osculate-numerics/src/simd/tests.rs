@@ -55,7 +55,8 @@ fn triangular_products_match_plain_loops() {
     at_every_level(|| {
         for (count, size) in [(1, 1), (7, 5), (131, 70), (13, 150)] {
             let (rows, triangle) = (noise(8, count * size), noise(9, size * size));
-            let (mut gram, mut products) = (vec![0.0; size * size], vec![0.0; rows.len()]);
+            let mut gram = vec![0.0; size * size];
+            let mut products = vec![0.0; rows.len()];
             product::add_outer_products(&rows, size, &mut gram);
             product::add_triangle_products(&triangle, &rows, size, &mut products);
             let narrow = |values: &[f64]| values.iter().map(|&value| value as f32).collect::<Vec<_>>();
@@ -76,8 +77,10 @@ fn triangular_products_match_plain_loops() {
 fn column_statistics_match_plain_loops() {
     at_every_level(|| {
         for width in [1, 5, 19] {
-            let (values, weights) = (noise(5, 11 * width), noise(6, 11).iter().map(|x| x.max(0.0)).collect::<Vec<_>>());
-            let (total, mut found) = (vector::sum(&weights), [(); 4].map(|()| vec![0.0; width]));
+            let values = noise(5, 11 * width);
+            let weights = noise(6, 11).iter().map(|x| x.max(0.0)).collect::<Vec<_>>();
+            let total = vector::sum(&weights);
+            let mut found = [(); 4].map(|()| vec![0.0; width]);
             dense::describe(&values, &weights, total, found.each_mut().map(|out| &mut out[..]));
             let mut squared = Vec::new();
             dense::centred(&values, &found[2], true, &mut squared);

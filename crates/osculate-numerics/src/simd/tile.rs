@@ -91,7 +91,8 @@ pub(super) fn panel_size<S: Simd, T: Real>(simd: S) -> usize {
 
 impl<T: Real> Panels<T> {
     pub fn new(centres: &[f64], width: usize, starts: &[f64]) -> Self {
-        let (count, size) = (starts.len(), vectorised!(simd => panel_size::<_, T>(simd)));
+        let count = starts.len();
+        let size = vectorised!(simd => panel_size::<_, T>(simd));
         let mut storage = vec![T::of(0.0); count.next_multiple_of(size) * (width + 1) + 16];
         let offset = storage.as_ptr().align_offset(64).min(16);
         for (index, &start) in starts.iter().enumerate() {
@@ -119,15 +120,17 @@ impl<T: Real> Panels<T> {
 
     #[inline(always)]
     fn pair<S: Simd, const PAIRING: u8, const EXPONENTIAL: bool>(&self, simd: S, points: &Points<T>, out: &mut [T]) {
-        let (lanes, size, depth) = (T::Native::<S>::LEN, panel_size::<S, T>(simd), self.width + 1);
+        let lanes = T::Native::<S>::LEN;
+        let size = panel_size::<S, T>(simd);
+        let depth = self.width + 1;
         let zero = T::Native::<S>::splat(simd, T::of(0.0));
         let mut edge = [T::of(0.0); ROWS * 64];
         let panels = self.storage[self.offset..].chunks_exact(size * depth);
         for (first, panel) in (0..self.count).step_by(size).zip(panels) {
             let mut start = 0;
             for (turn, (&end, out)) in points.ends.iter().zip(out.chunks_mut(ROWS * self.count)).enumerate() {
-                let (group, coordinates) =
-                    (&points.values[ROWS * start..ROWS * end], &points.coordinates[start + 1..end]);
+                let group = &points.values[ROWS * start..ROWS * end];
+                let coordinates = &points.coordinates[start + 1..end];
                 start = end;
                 let mut sums = [[zero; 4]; ROWS];
                 for slot in 0..vectors(simd) {
@@ -147,7 +150,8 @@ impl<T: Real> Panels<T> {
                     for row in 0..ROWS {
                         let value = T::Native::<S>::splat(simd, point[row]);
                         for slot in 0..vectors(simd) {
-                            let (sum, gap) = (sums[row][slot], loaded[slot] - value);
+                            let sum = sums[row][slot];
+                            let gap = loaded[slot] - value;
                             sums[row][slot] = match PAIRING {
                                 0 => loaded[slot].mul_add(value, sum),
                                 1 => gap.mul_add(gap, sum),

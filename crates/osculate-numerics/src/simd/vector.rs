@@ -19,7 +19,8 @@ pub fn dot_with<S: Simd, A: Real, B: Real>(simd: S, left: &[A], right: &[B]) -> 
 #[inline(always)]
 pub fn add_scaled_with<S: Simd, T: Real>(simd: S, target: &mut [f64], factor: f64, values: &[T]) {
     let values = values[..target.len()].chunks_exact(S::f64s::LEN);
-    let (mut target, rest) = (target.chunks_exact_mut(S::f64s::LEN), values.remainder());
+    let mut target = target.chunks_exact_mut(S::f64s::LEN);
+    let rest = values.remainder();
     for (target, values) in target.by_ref().zip(values) {
         load(simd, values).mul_add(factor, load(simd, target)).store_slice(target);
     }

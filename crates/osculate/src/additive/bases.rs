@@ -34,7 +34,9 @@ pub(super) struct BasisBuilder<'a> {
 
 impl<'a> BasisBuilder<'a> {
     pub fn new(work: &Work<'_>, prepared: &'a Prepared<'_>, has_intercept: bool) -> Result<Self> {
-        let (encoding, mut axes, mut input_axes) = (&prepared.encoder.encoding, vec![Axis::Constant], Vec::new());
+        let encoding = &prepared.encoder.encoding;
+        let mut axes = vec![Axis::Constant];
+        let mut input_axes = Vec::new();
         let is_plain =
             |input| encoding.specs().iter().any(|spec| matches!(spec, TermSpec::Plain(own) if *own == input));
         for (input, (term, (dense, sparse))) in encoding.inputs.iter().zip(encoding.starts()).enumerate() {
@@ -79,7 +81,8 @@ impl<'a> BasisBuilder<'a> {
 
     /// Each column must be read by smooths alone, as it is or through functions that only rise.
     pub fn constrain(&mut self, monotone: &[(String, Monotone)]) -> Result<()> {
-        let (inputs, specs) = (&self.encoding.inputs, self.encoding.specs());
+        let inputs = &self.encoding.inputs;
+        let specs = self.encoding.specs();
         let columns: Vec<&str> =
             self.encoding.recipe.iter().flat_map(|recipe| &recipe.columns).map(|column| column.0.as_str()).collect();
         for (name, direction) in monotone {
@@ -242,7 +245,8 @@ impl<'a> BasisBuilder<'a> {
             (axis, if holds_margins || self.is_monotone(other) { marginal.with_constant() } else { marginal })
         };
         let [first, second] = marginals;
-        let (first, second) = (completed(first, inputs[1]), completed(second, inputs[0]));
+        let first = completed(first, inputs[1]);
+        let second = completed(second, inputs[0]);
         let (outer, inner) = if self.axes[second.0].interpolates() { (first, second) } else { (second, first) };
         let repeats_margin = inputs.iter().any(|&input| self.is_monotone(input));
         let mut smooth = SmoothTerm::new(name, role, Some(outer), inner);
@@ -263,7 +267,8 @@ impl<'a> BasisBuilder<'a> {
 
     /// An axis of at most so many points, evenly spread over the input's knots.
     fn curves(&mut self, input: usize, most_points: usize) -> (usize, MarginalBuilder, bool) {
-        let (own, position) = (self.axis(input), self.encoding.inputs[input].position());
+        let own = self.axis(input);
+        let position = self.encoding.inputs[input].position();
         let (&Axis::LinearBSpline { feature, points: knots, absent, .. }, Some(position)) = (&self.axes[own], position)
         else {
             unreachable!("only a position has curves");
@@ -289,7 +294,8 @@ impl<'a> BasisBuilder<'a> {
     /// Each level's rank by weight, with the lightest sharing the last of `most` ranks.
     pub fn ranks(&self, axis: usize, most: usize) -> Vec<u32> {
         let node_weights = &self.node_weights[axis];
-        let (mut order, mut ranks): (Vec<usize>, _) = ((0..node_weights.len()).collect(), vec![0; node_weights.len()]);
+        let mut order: Vec<usize> = (0..node_weights.len()).collect();
+        let mut ranks = vec![0; node_weights.len()];
         order.sort_by(|&a, &b| node_weights[b].0.total_cmp(&node_weights[a].0));
         order.iter().enumerate().for_each(|(rank, &level)| ranks[level] = rank.min(most - 1) as u32);
         ranks
@@ -301,7 +307,8 @@ impl<'a> BasisBuilder<'a> {
         if weights.len() <= count {
             return (of, MarginalBasis::contrasts(&weights));
         }
-        let (nodes, mut node_weights) = (self.ranks(of, count), vec![0.0; count]);
+        let nodes = self.ranks(of, count);
+        let mut node_weights = vec![0.0; count];
         nodes.iter().zip(&weights).for_each(|(&node, weight)| node_weights[node as usize] += weight);
         (self.add(Axis::Pooled { of, nodes, count }), MarginalBasis::contrasts(&node_weights))
     }

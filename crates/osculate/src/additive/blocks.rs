@@ -11,7 +11,8 @@ const MOST_JOINT_LEVELS: usize = 400;
 
 /// Smooths are joined as far as memory allows. Most found pairs are nearly orthogonal to the rest, and stand alone.
 pub(super) fn hessian_blocks(smooths: &[SmoothTerm], outputs: usize) -> Vec<HessianBlock> {
-    let (mut joint, mut alone) = (Vec::<HessianBlock>::new(), Vec::new());
+    let mut joint = Vec::<HessianBlock>::new();
+    let mut alone = Vec::new();
     let mut joint_nodes = 0;
     for (at, smooth) in smooths.iter().enumerate().filter(|(_, smooth)| smooth.len() > 0) {
         let nodes = smooth.basis.nodes();

@@ -111,9 +111,11 @@ impl AdditivePosterior {
 
     /// Moves a plain number back from about its mean to about zero.
     fn unshift(&mut self, grid: &mut Grid, smooth: usize, values: &mut [f64], centres: &mut [f64]) {
-        let (lookup, outputs) = (grid.lookups[smooth], centres.len());
+        let lookup = grid.lookups[smooth];
+        let outputs = centres.len();
         let Axis::Slope { shift, .. } = &mut grid.axes[lookup.inner] else { return };
-        let (shift, slopes) = (std::mem::take(shift), values[lookup.start * outputs..][..outputs].to_vec());
+        let shift = std::mem::take(shift);
+        let slopes = values[lookup.start * outputs..][..outputs].to_vec();
         let intercept = grid.lookups[0].start;
         add_scaled(&mut values[intercept * outputs..], -shift, &slopes);
         add_scaled(centres, shift, &slopes);

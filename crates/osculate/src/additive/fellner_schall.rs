@@ -76,7 +76,8 @@ pub(super) struct CoefficientEvidence {
 
 impl<'a> QuadraticModel<'a> {
     pub fn new(block: &'a BlockCurvature, fit: &Fit<'_, '_>) -> Self {
-        let (coefficients, gradient) = (fit.coefficients(), &fit.state.point.gradient);
+        let coefficients = fit.coefficients();
+        let gradient = &fit.state.point.gradient;
         let outputs = block.diagonals.len();
         let right_side = |output: usize| {
             let mut right_side = block.times(output, &block.take(coefficients, output));
@@ -121,7 +122,8 @@ impl<'a> QuadraticModel<'a> {
 
     /// The coefficients of one output that are best under a prior.
     pub fn estimate(&self, factor: &BlockFactor, output: usize) -> Vec<f64> {
-        let (right_side, solved) = (&self.right_sides[output], factor.solve(&self.right_sides[output]));
+        let right_side = &self.right_sides[output];
+        let solved = factor.solve(&self.right_sides[output]);
         let mut coupled = vec![0.0; right_side.len()];
         factor.coupled.iter().for_each(|&at| coupled[at] = solved[at]);
         // The faint ones get only what the others leave.
@@ -140,7 +142,8 @@ impl<'a> QuadraticModel<'a> {
         let share = (outputs - 1).max(1) as f64 / outputs as f64;
         for output in 0..outputs {
             let factor = BlockFactor::new(work, self.block, output, priors, MOST_COUPLED / outputs.isqrt())?;
-            let (estimate, left) = (self.estimate(&factor, output), factor.left_shares(&factor.root.inverse(work)?));
+            let estimate = self.estimate(&factor, output);
+            let left = factor.left_shares(&factor.root.inverse(work)?);
             for at in (0..priors.len()).filter(|&at| priors[at] > 0.0) {
                 signal[at] += estimate[at].powi(2) / (priors[at] * self.alpha);
                 effect[at] += estimate[at].powi(2) * self.block.diagonals[output][at] / self.alpha;
@@ -172,7 +175,8 @@ impl<'a> QuadraticModel<'a> {
         let mut first_gain = None;
         for _ in 0..if last { 1 } else { MOST_UPDATES } {
             let priors = self.priors(smooths);
-            let (evidence, mut gain) = (self.evidence(work, &priors)?, 0.0);
+            let evidence = self.evidence(work, &priors)?;
+            let mut gain = 0.0;
             for (((at, span), units), expansions) in spans.iter().zip(&units).zip(&mut expansions) {
                 let SmoothTerm { role, components, variances, .. } = &mut smooths[*at];
                 edfs[*at] = evidence.edf[span.clone()].iter().sum();

@@ -26,7 +26,8 @@ impl InitialState<'_, '_, '_> {
     /// The largest factor whose loss on the rows held out of the `parts` is within a standard error of the least. With
     /// few groups, a model that has learnt them often wins by luck.
     pub fn inflation(&self, parts: &[Part<'_>], bases: &mut BasisBuilder<'_>) -> Result<f64> {
-        let (mut by_part, mut rows) = (Vec::new(), 0);
+        let mut by_part = Vec::new();
+        let mut rows = 0;
         for Part { training, held } in parts {
             let mut losses = [0.0; INFLATIONS.len()];
             self.add_losses(training, held, bases, &mut losses)?;
@@ -39,7 +40,8 @@ impl InitialState<'_, '_, '_> {
         let total = |at: usize| by_part.iter().map(|losses| losses[at]).sum::<f64>();
         let best = (0..INFLATIONS.len()).fold(0, |best, at| if total(at) < total(best) { at } else { best });
         let is_near = |&at: &usize| {
-            let (excess, count) = (total(at) - total(best), by_part.len() as f64);
+            let excess = total(at) - total(best);
+            let count = by_part.len() as f64;
             let squares: f64 = by_part.iter().map(|losses| (losses[at] - losses[best] - excess / count).powi(2)).sum();
             excess.powi(2) * (count - 1.0) < squares * count
         };
@@ -53,7 +55,8 @@ impl InitialState<'_, '_, '_> {
         bases: &mut BasisBuilder<'_>,
         losses: &mut [f64],
     ) -> Result<()> {
-        let (work, seed) = (self.fit.work, self.fit.problem.control.seed);
+        let work = self.fit.work;
+        let seed = self.fit.problem.control.seed;
         let share = (MOST_ROWS / training.sums.rows as f64).min(1.0);
         let bytes = 12.0 * share * (training.sums.entries + 3 * training.all_rows) as f64;
         let _rows = work.memory.reserve(bytes, || "a copy of the rows that are not held out".into())?;

@@ -68,7 +68,8 @@ impl MarginalBasis {
 
     /// The departure of each level from their mean.
     pub fn contrasts(node_weights: &[f64]) -> Self {
-        let (mut marginal, total) = (Self::identity(vec![1.0; node_weights.len()]), sum(node_weights));
+        let mut marginal = Self::identity(vec![1.0; node_weights.len()]);
+        let total = sum(node_weights);
         let departure =
             |level: usize| (0..node_weights.len()).map(move |at| f64::from(at == level) - node_weights[level] / total);
         marginal.functions = Some((0..node_weights.len()).flat_map(departure).collect());
@@ -103,7 +104,8 @@ impl MarginalBuilder {
     pub fn new(values: Vec<f64>, node_weights: Vec<f64>) -> Self {
         let marginal =
             MarginalBasis { nodes: node_weights.len(), functions: Some(Vec::new()), ..MarginalBasis::default() };
-        let (low, high) = (values[0] / 2.0, values[values.len() - 1] / 2.0);
+        let low = values[0] / 2.0;
+        let high = values[values.len() - 1] / 2.0;
         let is_varied = high > low;
         Self {
             values: values.iter().filter(|_| is_varied).map(|value| (value / 2.0 - low) / (high - low)).collect(),
@@ -136,7 +138,8 @@ impl MarginalBuilder {
 
     /// The `count` curves that the integral of the squared second derivative penalises least.
     pub fn thin_plate(mut self, count: usize) -> Self {
-        let (points, count) = (self.values.len(), count.min(self.values.len().saturating_sub(2)));
+        let points = self.values.len();
+        let count = count.min(self.values.len().saturating_sub(2));
         if count == 0 {
             return self;
         }
@@ -144,8 +147,8 @@ impl MarginalBuilder {
             self.values.iter().flat_map(|a| self.values.iter().map(move |b| (a - b).abs().powi(3))).collect();
         let apply =
             |function: &Vec<f64>| cubes.chunks_exact(points).map(|row| dot(row, function)).collect::<Vec<f64>>();
-        let (mut basis, mut thin_plate) =
-            (self.null_space(), (2..count + 2).map(|frequency| self.cosine(frequency)).collect::<Vec<_>>());
+        let mut basis = self.null_space();
+        let mut thin_plate = (2..count + 2).map(|frequency| self.cosine(frequency)).collect::<Vec<_>>();
         for _ in 0..SHARPENINGS {
             basis.truncate(2);
             thin_plate.into_iter().for_each(|eigenfunction| orthonormalise(eigenfunction, &mut basis));

@@ -46,7 +46,8 @@ pub(super) fn search(
     bases: &mut BasisBuilder<'_>,
     wanted: Option<usize>,
 ) -> Result<()> {
-    let (outputs, written) = (fit.outputs(), fit.smooths.len());
+    let outputs = fit.outputs();
+    let written = fit.smooths.len();
     let (candidates, mut tried) = candidates(fit, reml, bases);
     let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(MOST_PAIRS / outputs.isqrt()));
     let mut found: Vec<FoundPair> = Vec::new();
@@ -57,12 +58,14 @@ pub(super) fn search(
         let mut coefficients: Vec<f64> = (1..written).flat_map(of_smooth).copied().collect();
         let mut has_changed = false;
         for (at, mut pair) in (written..).zip(std::mem::take(&mut found)) {
-            let (smooth, edf) = (&fit.smooths[at], reml.edfs[at]);
+            let smooth = &fit.smooths[at];
+            let edf = reml.edfs[at];
             let is_crowded = edf > CROWDED * (GRIDS[pair.grid].pow(2) * (outputs - 1).max(1)) as f64;
             let finer =
                 GRIDS.get(pair.grid + 1).filter(|_| is_crowded).map(|&points| bases.found_surface(pair.inputs, points));
             if let Some(finer) = finer.filter(|finer| finer.len() > smooth.len()) {
-                (pair.grid, has_changed) = (pair.grid + 1, true);
+                pair.grid = pair.grid + 1;
+                has_changed = true;
                 add(finer, outputs, &mut smooths, &mut coefficients);
             } else if edf >= LEAST_EDF {
                 smooths.push(smooth.clone());
@@ -141,8 +144,8 @@ fn promising(
         fit.work.memory.reserve(osculate_engine::pass::Pass::bytes(&pass) as f64, || "the search for pairs".into())?;
     let sums = fit.sweep(&pass)?;
     let gains = sums.chunks_exact(fit.outputs() * CELLS * CELLS).map(|squares| gain(squares, fit.dispersion));
-    let (mut ranked, all): (Vec<_>, _) =
-        (gains.zip(&pass.pairs).collect(), (inputs.len() * (inputs.len() - 1) / 2) as f64);
+    let mut ranked: Vec<_> = gains.zip(&pass.pairs).collect();
+    let all = (inputs.len() * (inputs.len() - 1) / 2) as f64;
     let clear_gain = CLEAR_GAIN.max(all.ln());
     let clear = kept + ranked.iter().filter(|pair| pair.0 > clear_gain).count();
     ranked.retain(|pair| pair.0 > clear_gain * (1.0 - clear.saturating_sub(1) as f64 / (COMMON * all)).max(0.0));
@@ -166,7 +169,9 @@ fn cells(bases: &BasisBuilder<'_>, axis: usize) -> Vec<u8> {
 
 /// The marginal log-likelihood that independent effects in the cells would gain, on the best grid and variance.
 fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
-    let (mut cells, mut marginal, mut best) = (squares.to_vec(), CELLS, 0.0f64);
+    let mut cells = squares.to_vec();
+    let mut marginal = CELLS;
+    let mut best = 0.0f64;
     while marginal >= 2 {
         let filled: Vec<(f64, f64)> =
             cells.iter().filter(|cell| cell.1 > 0.0).map(|cell| (cell.0.powi(2) / dispersion, cell.1)).collect();
@@ -186,7 +191,8 @@ fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
             let sum = &mut halved[at / marginal / 2 * (marginal / 2) + at % marginal / 2];
             *sum = (sum.0 + cell.0, sum.1 + cell.1);
         }
-        (cells, marginal) = (halved, marginal / 2);
+        cells = halved;
+        marginal = marginal / 2;
     }
     best
 }

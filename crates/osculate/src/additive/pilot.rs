@@ -51,7 +51,9 @@ impl Pilot {
                 *values = part.values();
             }
         }
-        let (grid, family, dispersion) = (Grid::clone(&fit.basis.grid), fit.family(), fit.dispersion);
+        let grid = Grid::clone(&fit.basis.grid);
+        let family = fit.family();
+        let dispersion = fit.dispersion;
         drop(fit);
         let node_weights = grid.lookups.iter().map(|lookup| bases.weights(lookup.inner).unwrap_or_default()).collect();
         drop(bases);

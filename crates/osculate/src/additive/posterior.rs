@@ -30,7 +30,8 @@ impl Fit<'_, '_> {
         for block in &self.hessian()?.blocks {
             let local = QuadraticModel::new(block, self);
             let factor = BlockFactor::new(self.work, block, 0, &local.priors(&self.smooths), MOST_CORRELATED)?;
-            let (inverse, rank) = (factor.root.inverse(self.work)?, factor.coupled.len());
+            let inverse = factor.root.inverse(self.work)?;
+            let rank = factor.coupled.len();
             let mut diagonal_sd: Vec<f64> = factor
                 .scales
                 .iter()
@@ -48,7 +49,8 @@ impl Fit<'_, '_> {
             }
             let mut kept = NodeCovariance { lookups: block.lookups.clone(), rank, values: Vec::new() };
             for (at, span) in local.spans(&self.smooths) {
-                let (smooth, nodes) = (&self.smooths[at], self.basis.node_span(at));
+                let smooth = &self.smooths[at];
+                let nodes = self.basis.node_span(at);
                 let mut own = vec![0.0; rank * nodes.len()];
                 smooth.basis.lift(&root[span.start * rank..span.end * rank], rank, &mut own);
                 smooth.basis.lift_variances(&diagonal_sd[span], &mut found.diagonal_sd[nodes.clone()]);
@@ -113,7 +115,8 @@ impl Fit<'_, '_> {
     /// A test for each term. It is Wald's for a plain one. For any other, it is the variance component's score test
     /// under a prior that is at least the one that tuning starts from, so that a vanished term is still tested.
     pub fn tests(&self, terms: &[Vec<usize>]) -> Result<Vec<Test>> {
-        let (mut smooths, mut tests) = (self.smooths.clone(), vec![Test::default(); terms.len()]);
+        let mut smooths = self.smooths.clone();
+        let mut tests = vec![Test::default(); terms.len()];
         for block in &self.hessian()?.blocks {
             let local = QuadraticModel::new(block, self);
             let spans = local.spans(&smooths);
@@ -128,7 +131,8 @@ impl Fit<'_, '_> {
             let priors = local.priors(&smooths);
             for output in 0..self.outputs() {
                 let factor = BlockFactor::new(self.work, block, output, &priors, MOST_CORRELATED)?;
-                let (inverse, estimate) = (factor.root.inverse(self.work)?, local.estimate(&factor, output));
+                let inverse = factor.root.inverse(self.work)?;
+                let estimate = local.estimate(&factor, output);
                 for (term, test) in terms.iter().zip(&mut tests) {
                     let own: Vec<usize> =
                         spans.iter().filter(|span| term.contains(&span.0)).flat_map(|span| span.1.clone()).collect();

@@ -88,7 +88,8 @@ impl RemlState {
     /// See `QuadraticModel::tune`.
     pub fn update(&mut self, fit: &mut Fit<'_, '_>, last: bool) -> Result<f64> {
         self.edfs.resize(fit.smooths.len(), 0.0);
-        let (mut gain, hyperprior) = (0.0, Hyperprior::new(fit.rows(), fit.family().classifies()));
+        let mut gain = 0.0;
+        let hyperprior = Hyperprior::new(fit.rows(), fit.family().classifies());
         for block in &fit.hessian()?.blocks {
             let local = QuadraticModel::new(block, fit);
             gain += local.tune(fit.work, &mut fit.smooths, &mut self.edfs, hyperprior, last)?;
@@ -99,7 +100,8 @@ impl RemlState {
     /// The variance of the gradient over the curvature, which is what makes the loss a log-likelihood. It holds for a
     /// loss that is none, and for weights of any scale.
     fn dispersion(&mut self, fit: &Fit<'_, '_>) -> f64 {
-        let (variance, rows) = (fit.state.point.gradient_variance, fit.rows() as f64);
+        let variance = fit.state.point.gradient_variance;
+        let rows = fit.rows() as f64;
         let free_rows = (rows - self.edfs.iter().sum::<f64>()).max(LEAST_FREE_ROWS * rows);
         let scatter =
             if fit.family().classifies() { variance.expected } else { variance.observed * (rows / free_rows) };

@@ -65,7 +65,8 @@ impl SummaryInputs<'_, '_, '_> {
     fn lines(&self) -> Vec<Line> {
         let (basis, encoding) = (&self.fit.basis, &self.encoder.encoding);
         let mut lines = Vec::new();
-        let (names, dense_width) = (encoding.feature_names(), encoding.widths().0);
+        let names = encoding.feature_names();
+        let dense_width = encoding.widths().0;
         for (at, smooth) in self.fit.smooths.iter().enumerate().filter(|(_, smooth)| smooth.role == Role::Plain) {
             for (index, node) in basis.node_span(at).enumerate() {
                 let name = match &basis.grid.axes[smooth.basis.inner_axis] {
@@ -89,7 +90,8 @@ impl SummaryInputs<'_, '_, '_> {
 
     /// The vector of a line whose dot product with another's is their covariance, but for its node's loose part.
     fn vector(&self, line: &Line, uncertainty: &Uncertainty) -> Vec<f64> {
-        let (sign, mut vector) = (if line.threshold.is_some() { -1.0 } else { 1.0 }, Vec::new());
+        let sign = if line.threshold.is_some() { -1.0 } else { 1.0 };
+        let mut vector = Vec::new();
         let span = |smooth: usize| self.grid.span(&self.grid.lookups[smooth]);
         for root in &uncertainty.roots {
             let earlier: usize = root
@@ -107,11 +109,13 @@ impl SummaryInputs<'_, '_, '_> {
     }
 
     fn tabulate(&self, uncertainty: &Uncertainty, summary: &mut Summary) {
-        let (lines, mut vectors) = (self.lines(), Vec::new());
+        let lines = self.lines();
+        let mut vectors = Vec::new();
         let family = self.fit.family();
         let thresholds = family.thresholds().map_or(&[][..], |thresholds| thresholds.as_slice());
         for line in &lines {
-            let (value, vector) = (self.values[line.node], self.vector(line, uncertainty));
+            let value = self.values[line.node];
+            let vector = self.vector(line, uncertainty);
             let error = (dot(&vector, &vector) + uncertainty.diagonal_sd[line.node].powi(2)).sqrt();
             summary.names.push(line.name.clone());
             summary.estimate.push(line.threshold.map_or(value, |index| thresholds[index] - value));

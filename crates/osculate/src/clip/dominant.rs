@@ -25,13 +25,14 @@ pub(super) fn point_out(labels: &Labels<'_>, model: &Model, report: &mut Report)
     if suspects.is_empty() {
         return Ok(());
     }
-    let (rows, distance) = (labels.data.rows(), |row: &(usize, f64)| (row.1 - location_scale.centre).abs());
+    let rows = labels.data.rows();
+    let distance = |row: &(usize, f64)| (row.1 - location_scale.centre).abs();
     let handful = ((HANDFUL_SHARE * rows as f64) as usize).clamp(LEAST_HANDFUL, MOST_HANDFUL).min(labels.room());
     if suspects.len() > handful {
         suspects.select_nth_unstable_by(handful, |a, b| distance(b).total_cmp(&distance(a)));
     }
-    let (mut farthest, drawn): (Vec<usize>, _) =
-        (suspects.iter().take(handful).map(|row| row.0).collect(), labels.drawn(SAMPLE.min(labels.room())));
+    let mut farthest: Vec<usize> = suspects.iter().take(handful).map(|row| row.0).collect();
+    let drawn = labels.drawn(SAMPLE.min(labels.room()));
     farthest.sort_unstable();
     let mut both = [&farthest[..], &drawn].concat();
     both.sort_unstable();
@@ -61,7 +62,8 @@ pub(super) fn point_out(labels: &Labels<'_>, model: &Model, report: &mut Report)
 /// The weighted loss of each row, and whether a far one is missed by more than `spread`. Wild labels drag the whole fit
 /// towards them, which would pass their loss on to the others, so the intercept is first moved back.
 fn losses(model: &Model, rows: &Picked, is_far: impl Fn(usize) -> bool, spread: f64) -> Result<(Vec<f64>, bool)> {
-    let (data, Response { family, sides, .. }) = (rows.dataset(model)?, &model.encoder().response);
+    let data = rows.dataset(model)?;
+    let Response { family, sides, .. } = &model.encoder().response;
     let predictions = model.predict_with(&data.table, data.offsets.as_deref(), None)?;
     let (far, ordinary): (Vec<usize>, Vec<usize>) = (0..rows.numbers.len()).partition(|&at| is_far(rows.numbers[at]));
     let score_of_mean = |value: &dyn Fn(usize) -> f64| {
@@ -70,8 +72,8 @@ fn losses(model: &Model, rows: &Picked, is_far: impl Fn(usize) -> bool, spread: 
     };
     let drag = score_of_mean(&|at| predictions.mean(at)) - score_of_mean(&|at| rows.labels[at]);
     let scores = predictions.scores().iter().map(|score| score - if drag.is_finite() { drag } else { 0.0 }).collect();
-    let ((targets, weights), mut terms) =
-        (sides.rates(&data, *family, rows.weights[..].into())?, Derivatives::default());
+    let (targets, weights) = sides.rates(&data, *family, rows.weights[..].into())?;
+    let mut terms = Derivatives::default();
     family.terms(&targets, &sides.exposed(&data.table, *family, scores)?, &mut terms);
     let is_missed = far.iter().any(|&at| (predictions.mean(at) - rows.labels[at]).abs() > spread);
     Ok((terms.value.iter().zip(weights.iter()).map(|(value, weight)| value * weight).collect(), is_missed))

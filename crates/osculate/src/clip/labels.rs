@@ -72,14 +72,17 @@ impl<'a> Labels<'a> {
 
     /// The numbers of up to `count` rows: one at random from each stretch, so that no period of the data can hide.
     pub fn drawn(&self, count: usize) -> Vec<usize> {
-        let (rows, stride) = (self.data.rows(), self.data.rows().div_ceil(count.max(1)).max(1));
+        let rows = self.data.rows();
+        let stride = self.data.rows().div_ceil(count.max(1)).max(1);
         let draw = |first: usize| first + (mix(self.options.seed, first as u64) % stride as u64) as usize;
         (0..rows).step_by(stride).map(draw).filter(|&row| row < rows).collect()
     }
 
     /// Where the labels lie, by a sample of `count`, and each row whose label is not inlying, with that label.
     pub fn suspects(&self, count: usize) -> Result<(LocationScale, Vec<(usize, f64)>)> {
-        let (drawn, mut sample, mut ends) = (self.drawn(count), Vec::new(), (f64::MAX, f64::MIN));
+        let drawn = self.drawn(count);
+        let mut sample = Vec::new();
+        let mut ends = (f64::MAX, f64::MIN);
         self.for_each(|_, earlier, labels, weights| {
             let within = within(&drawn, earlier, labels.len());
             sample.extend(within.map(|row| (labels[row], *weights.get(row).unwrap_or(&1.0))).filter(|row| row.1 > 0.0));
@@ -110,7 +113,9 @@ impl<'a> Labels<'a> {
 
     /// Those of some rows, whose numbers rise, that have weight.
     pub fn pick(&self, rows: &[usize]) -> Result<Picked> {
-        let (mut numbers, mut labels, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        let mut numbers = Vec::new();
+        let mut labels = Vec::new();
+        let mut weights = Vec::new();
         let mut tables = Vec::new();
         let mut offsets = None;
         let mut keys = Keys::default();

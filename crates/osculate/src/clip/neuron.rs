@@ -57,8 +57,10 @@ pub(crate) fn choose(
     let Some(rows) = pilot.source.in_memory() else { return Ok(UNTOUCHED) };
     let size = |row: usize| (rows.targets[row].abs(), rows.weight(row));
     let sizes = || (0..rows.len()).map(size).filter(|size| size.1 > 0.0);
-    let (mut typical, saw_all) = (typical_large(rows, |row| rows.targets[row]), pilot.sums.rows == objective.sums.rows);
-    let (mut threshold, mut outlier_weight) = (UNCLIPPED, 0.0);
+    let mut typical = typical_large(rows, |row| rows.targets[row]);
+    let saw_all = pilot.sums.rows == objective.sums.rows;
+    let mut threshold = UNCLIPPED;
+    let mut outlier_weight = 0.0;
     for _ in 0..MOST_PILOTS {
         let location_scale = LocationScale { centre: 0.0, spread: typical };
         if typical == 0.0 || (saw_all && sizes().all(|size| location_scale.is_inlier(size.0))) {

@@ -69,14 +69,16 @@ struct Screen<'a> {
 
 impl<'a> Screen<'a> {
     fn new(labels: &'a Labels<'a>, location_scale: LocationScale, suspects: &[usize]) -> Result<Self> {
-        let (rows, room) = (labels.data.rows(), labels.room().min(ROW_SAMPLE));
+        let rows = labels.data.rows();
+        let room = labels.room().min(ROW_SAMPLE);
         let mut chosen = labels.drawn(room);
         chosen.retain(|row| suspects.binary_search(row).is_err());
-        let (inliers, stride) = (chosen.len(), suspects.len().div_ceil(room));
+        let inliers = chosen.len();
+        let stride = suspects.len().div_ceil(room);
         chosen.extend(suspects.iter().step_by(stride));
         chosen.sort_unstable();
-        let (mut sample, inlier_stride) =
-            (labels.pick(&chosen)?, (rows - suspects.len()) as f64 / inliers.max(1) as f64);
+        let mut sample = labels.pick(&chosen)?;
+        let inlier_stride = (rows - suspects.len()) as f64 / inliers.max(1) as f64;
         for (weight, &label) in sample.weights.iter_mut().zip(&sample.labels) {
             *weight *= if location_scale.is_inlier(label) { 1.0 } else { stride as f64 / inlier_stride };
         }
@@ -98,7 +100,9 @@ impl<'a> Screen<'a> {
     /// A model of each half of the sample. They see the labels on a scale that is logarithmic far from the centre,
     /// where a few wild ones do little harm and large ones that have a cause can still be fitted.
     fn pilots(&self, settings: &dyn Refit, fits: &mut Fits<'_>) -> Result<Vec<Model>> {
-        let (given, sample, mut pilots) = (self.labels.options, &self.sample, Vec::new());
+        let given = self.labels.options;
+        let sample = &self.sample;
+        let mut pilots = Vec::new();
         let Options { threads, memory_limit, seed, missing, hash_bits, .. } = *given;
         let options = Options {
             threads,
@@ -110,7 +114,8 @@ impl<'a> Screen<'a> {
             tol: Some(PILOT_TOL),
             ..Options::default()
         };
-        let (pilot, passes) = (settings.pilot(options), fits.passes);
+        let pilot = settings.pilot(options);
+        let passes = fits.passes;
         for rows in self.halves(sample)? {
             let mut table = sample.table.take(&rows);
             // An offset or an exposure may be what explains a label, so those columns stay, as features.
@@ -149,8 +154,8 @@ impl<'a> Screen<'a> {
 
     /// Those of the `suspects` whose labels are wild beside what is predicted for them.
     fn unexplained(&self, suspects: &[usize], predict: impl Fn(&Picked) -> Result<Vec<f64>>) -> Result<Vec<usize>> {
-        let (judge, mut outliers) =
-            (Judge::new(self.location_scale, &self.sample, &predict(&self.sample)?), Vec::new());
+        let judge = Judge::new(self.location_scale, &self.sample, &predict(&self.sample)?);
+        let mut outliers = Vec::new();
         for rows in suspects.chunks(self.room) {
             let rows = self.labels.pick(rows)?;
             let verdicts = predict(&rows)?
@@ -194,7 +199,8 @@ impl Judge {
                 rows.iter().map(|&row| (judge.residual(sample.labels[row], predicted[row]), sample.weights[row])),
             )
         };
-        let (usual, of_large) = (typical(&varied), if large.len() < LEAST_LARGE { 0.0 } else { typical(&large) });
+        let usual = typical(&varied);
+        let of_large = if large.len() < LEAST_LARGE { 0.0 } else { typical(&large) };
         Self { typical: (usual, usual.max(of_large)), ..judge }
     }
 

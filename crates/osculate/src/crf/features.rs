@@ -26,7 +26,8 @@ pub(super) struct Features {
 impl Features {
     pub fn find(work: &Work<'_>, data: &Sequences, settings: &CrfSettings) -> Result<Self> {
         let (label_names, gold) = sorted_labels(data);
-        let (labels, attributes) = (label_names.len(), data.attribute_names.len());
+        let labels = label_names.len();
+        let attributes = data.attribute_names.len();
         if labels > MOST_LABELS {
             return Err(Error::data(format!("there are {labels} labels, and a CRF takes at most {MOST_LABELS}")));
         }
@@ -52,7 +53,8 @@ impl Features {
         if let Some(least) = settings.min_freq {
             drop_rare(data, &gold, labels, least, &mut seen, &mut follows);
         }
-        let (mut attribute_ends, mut state_labels) = (Vec::with_capacity(attributes), Vec::new());
+        let mut attribute_ends = Vec::with_capacity(attributes);
+        let mut state_labels = Vec::new();
         for bits in seen.chunks_exact(words) {
             state_labels.extend((0..labels as u32).filter(|label| bits[*label as usize / 64] >> (label % 64) & 1 == 1));
             attribute_ends.push(state_labels.len());
@@ -90,7 +92,8 @@ impl Features {
 
 /// Unmarks the features whose values sum to less than `least` in the data, as CRFsuite does.
 fn drop_rare(data: &Sequences, gold: &[u32], labels: usize, least: f64, seen: &mut [u64], follows: &mut [bool]) {
-    let (mut states, mut transitions) = (foldhash::HashMap::default(), vec![0.0; labels * labels]);
+    let mut states = foldhash::HashMap::default();
+    let mut transitions = vec![0.0; labels * labels];
     for (_, tokens, weight) in data.weighted() {
         for pair in gold[tokens.clone()].windows(2) {
             transitions[pair[0] as usize * labels + pair[1] as usize] += weight;

@@ -64,7 +64,8 @@ impl CrfModel {
         let mut weights = states.weights.iter().chain(&transition_weights);
         require(weights.all(|weight| weight.abs() <= LARGEST_WEIGHT), "a weight is too large")?;
         let template = reader.json::<Option<Template>>("template")?.map(Template::checked).transpose()?;
-        let (transitions, header) = (Arc::new(Transitions::new(count, &transition_weights)), reader.header);
+        let transitions = Arc::new(Transitions::new(count, &transition_weights));
+        let header = reader.header;
         Ok(Self {
             labels,
             states,

@@ -137,7 +137,8 @@ impl Lattice {
 
     /// Makes each token's best score 0, so that later sums do not cancel. Returns the total size of what it took off.
     pub fn level_states(&mut self, labels: usize) -> f64 {
-        let (states, mut size) = (&mut self.states, 0.0);
+        let states = &mut self.states;
+        let mut size = 0.0;
         vectorised!(simd => for token in 0..states.rows() {
             size += subtract_largest(simd, &mut states[token], labels).abs();
         });
@@ -179,7 +180,8 @@ impl Lattice {
     fn forward_over(&mut self, tokens: Range<usize>, transitions: &Transitions) -> f64 {
         let Self { states, alphas, .. } = self;
         // Scales are multiplied up while that is safe, to save logarithms.
-        let (mut log_partition, mut product) = (0.0, 1.0f64);
+        let mut log_partition = 0.0;
+        let mut product = 1.0f64;
         vectorised!(simd => {
             let width = states.width;
             exponentiate(simd, &mut states.all_mut()[tokens.start * width..tokens.end * width]);
@@ -218,10 +220,12 @@ impl Lattice {
 
     /// Draws a labelling by its probability, after `forward`. It is quickest where it agrees with `likely`.
     pub fn draw(&self, transitions: &Transitions, seed: u64, likely: &[u32], path: &mut Vec<u32>) {
-        let (labels, tokens) = (transitions.labels, self.alphas.rows());
+        let labels = transitions.labels;
+        let tokens = self.alphas.rows();
         path.resize(tokens, 0);
         for token in (0..tokens).rev() {
-            let (alphas, next) = (&self.alphas[token][..labels], path.get(token + 1));
+            let alphas = &self.alphas[token][..labels];
+            let next = path.get(token + 1);
             let factors = next.map(|&next| &transitions.reversed[next as usize][..labels]);
             let chance = |label: usize| alphas[label] * factors.map_or(1.0, |factors| factors[label]);
             // The total is what the forward recursion found on its way to the next label.
@@ -242,7 +246,9 @@ impl Lattice {
     /// The marginals by recursions on logarithms: slow, but right for any transitions.
     pub fn marginals_by_logarithms(&mut self, transitions: &Transitions) {
         let Self { states, alphas, arrivals, marginals } = self;
-        let (labels, tokens, scores) = (transitions.labels, states.rows(), &transitions.scores);
+        let labels = transitions.labels;
+        let tokens = states.rows();
+        let scores = &transitions.scores;
         let log_sum = |term: &dyn Fn(usize) -> f64| {
             let largest = (0..labels).map(term).fold(f64::MIN, f64::max);
             largest + (0..labels).map(|label| (term(label) - largest).exp()).sum::<f64>().ln()
@@ -273,7 +279,8 @@ impl Lattice {
 
     /// The best labelling (Viterbi), in place of `forward`. Ties go to the earlier label.
     pub fn best_path(&mut self, transitions: &Transitions) -> Vec<usize> {
-        let (best, labels) = (&mut self.states, transitions.labels);
+        let best = &mut self.states;
+        let labels = transitions.labels;
         vectorised!(simd => for token in 1..best.rows() {
             let (before, here) = best.step_to(token);
             add_best_sum(simd, before, &transitions.scores, here);
@@ -282,11 +289,13 @@ impl Lattice {
         // Finding one predecessor again is cheaper than recording them all.
         let mut path = vec![0; best.rows()];
         for token in (0..path.len()).rev() {
-            let (next, mut highest) = (path.get(token + 1).copied(), f64::NEG_INFINITY);
+            let next = path.get(token + 1).copied();
+            let mut highest = f64::NEG_INFINITY;
             for (label, score) in best[token][..labels].iter().enumerate() {
                 let score = score + next.map_or(0.0, |next| transitions.scores[label][next]);
                 if score > highest {
-                    (path[token], highest) = (label, score);
+                    path[token] = label;
+                    highest = score;
                 }
             }
         }
@@ -321,7 +330,8 @@ impl Tangent {
         sums: &mut Grid,
     ) -> Result<()> {
         let Lattice { states, alphas, arrivals, marginals } = &mut self.changes;
-        let (tokens, mut beta) = (states.rows(), vec![0.0; states.width]);
+        let tokens = states.rows();
+        let mut beta = vec![0.0; states.width];
         pace.forwards(tokens, |stretch| {
             vectorised!(simd => {
                 for token in stretch.clone() {
@@ -332,7 +342,8 @@ impl Tangent {
                         times_matrix(simd, before, &transitions.factors, here, false);
                         times_matrix(simd, &lattice.alphas[token - 1], &self.factors, here, true);
                     }
-                    let (alpha, change) = (&lattice.alphas[token], &mut alphas[token]);
+                    let alpha = &lattice.alphas[token];
+                    let change = &mut alphas[token];
                     multiply_row(simd, change, 1.0, &lattice.states[token]);
                     add_products(change, alpha, &states[token]);
                     // The token's scale changes too, which keeps the message summing to 1.
@@ -384,8 +395,8 @@ mod tests {
         let pace = Pace { stretch, unchecked: Cell::new(0), check };
         let wavy = |count: usize, speed: f64| (0..count).map(|at| (speed * at as f64).sin()).collect::<Vec<_>>();
         let transitions = Transitions::new(LABELS, &wavy(LABELS * LABELS, 1.0));
-        let (mut lattice, mut tangent) =
-            (Lattice::new(LABELS), Tangent::new(&transitions, &wavy(LABELS * LABELS, 2.0)));
+        let mut lattice = Lattice::new(LABELS);
+        let mut tangent = Tangent::new(&transitions, &wavy(LABELS * LABELS, 2.0));
         for (lattice, speed) in [(&mut lattice, 3.0), (&mut tangent.changes, 4.0)] {
             lattice.reshape(TOKENS);
             for (token, scores) in wavy(TOKENS * LABELS, speed).chunks(LABELS).enumerate() {
@@ -393,7 +404,8 @@ mod tests {
             }
         }
         lattice.level_states(LABELS);
-        let (mut counts, mut changes) = (Grid::zeros(LABELS, LABELS), Grid::zeros(LABELS, LABELS));
+        let mut counts = Grid::zeros(LABELS, LABELS);
+        let mut changes = Grid::zeros(LABELS, LABELS);
         let log_partition = lattice.forward_backward(&pace, &transitions, &mut counts)?;
         tangent.follow(&pace, &lattice, &transitions, &mut changes)?;
         Ok([&[log_partition], counts.all(), changes.all(), lattice.marginals.all(), tangent.changes.marginals.all()]

@@ -91,7 +91,8 @@ struct Entity<'a> {
 }
 
 fn entities<'a>(labels: &[&'a str]) -> Vec<Entity<'a>> {
-    let (mut found, mut is_open) = (Vec::<Entity<'a>>::new(), false);
+    let mut found = Vec::<Entity<'a>>::new();
+    let mut is_open = false;
     for (token, label) in labels.iter().enumerate() {
         let (role, kind) = label.split_once(['-', '_']).unwrap_or((label, ""));
         match (role, found.last_mut()) {

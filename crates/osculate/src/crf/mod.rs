@@ -85,7 +85,8 @@ impl CrfSettings {
 
     /// Fits a model with an observer. A warm start is ignored.
     pub fn fit_with(&self, data: &Sequences, run: Run<'_>) -> Result<(CrfModel, Report)> {
-        let (lasso, ridge) = (not_negative("c1", self.c1)?, not_negative("c2", 2.0 * not_negative("c2", self.c2)?)?);
+        let lasso = not_negative("c1", self.c1)?;
+        let ridge = not_negative("c2", 2.0 * not_negative("c2", self.c2)?)?;
         let work = self.work(run)?;
         data.check_labelled()?;
         if self.min_freq.is_some_and(|least| !least.is_finite()) {

@@ -185,7 +185,8 @@ impl CrfModel {
             for (row, token) in tokens.enumerate() {
                 let scores = &mut lattice.states[row];
                 for (attribute, value) in data.entries(token) {
-                    let (places, value) = (&places[attribute], value.clamp(-LARGEST_VALUE, LARGEST_VALUE));
+                    let places = &places[attribute];
+                    let value = value.clamp(-LARGEST_VALUE, LARGEST_VALUE);
                     for (&label, weight) in labels[places.clone()].iter().zip(&weights[places.clone()]) {
                         scores[label as usize] += value * weight;
                     }

@@ -66,7 +66,8 @@ impl Sequences {
     pub fn end_sequence(&mut self) -> Result<()> {
         let start = self.sequence_ends.last().copied().unwrap_or(0);
         if !self.labels.is_empty() && self.labels.len() != self.tokens() {
-            let (tokens, labels) = (self.tokens() - start, self.labels.len().saturating_sub(start));
+            let tokens = self.tokens() - start;
+            let labels = self.labels.len().saturating_sub(start);
             return Err(self.refusal(if self.labels.len() < start + tokens.min(1) || labels > 0 {
                 format!("it has {tokens} tokens but {labels} labels")
             } else {

@@ -74,7 +74,8 @@ impl<'a> States<'a> {
         let vectors = features.labels().div_ceil(LANES);
         // A row has to be filled and read back in every pass, which only repeated use repays.
         let is_busy = |&attribute: &usize| {
-            let (weights, uses) = (features.of(attribute).len(), counts[attribute]);
+            let weights = features.of(attribute).len();
+            let uses = counts[attribute];
             weights >= vectors.max(2) * if uses >= MANY_USES { 1 } else { 2 } && uses >= 16
         };
         let mut row_attributes: Vec<usize> = (0..counts.len()).filter(is_busy).collect();
@@ -86,7 +87,9 @@ impl<'a> States<'a> {
             .collect();
         row_attributes.iter().zip(0..).for_each(|(&attribute, row)| places[attribute] = (row, 0));
 
-        let (mut rows, mut packed, has_values) = (Uses::new(), Uses::new(), !data.values.is_empty());
+        let mut rows = Uses::new();
+        let mut packed = Uses::new();
+        let has_values = !data.values.is_empty();
         let mut add = |token: usize| {
             for (attribute, value) in data.entries(token).filter(|entry| entry.1 != 0.0) {
                 match places[attribute] {
@@ -186,7 +189,8 @@ impl<'a> States<'a> {
         let factor = |value: f64| weight * if squared { value * value } else { value };
         pace.forwards(tokens.len(), |stretch| {
             vectorised!(simd => for place in stretch.clone() {
-                let (slopes, token) = (&slopes[place], tokens.start + place);
+                let slopes = &slopes[place];
+                let token = tokens.start + place;
                 self.packed.ahead(token).iter().for_each(|&(start, _)| prefetch(&sums.packed, start as usize));
                 self.prefetch_rows(token, &sums.rows);
                 for (row, value) in self.rows.of(token) {

@@ -22,7 +22,8 @@ struct Enumeration {
 
 impl Enumeration {
     fn new(data: &Sequences, features: &Features, sequence: usize) -> Self {
-        let (tokens, labels) = (data.tokens_of(sequence), features.labels());
+        let tokens = data.tokens_of(sequence);
+        let labels = features.labels();
         let length = tokens.len() as u32;
         let path = |code: usize| (0..length).map(|place| code / labels.pow(place) % labels).collect();
         let paths: Vec<Vec<usize>> = (0..labels.pow(length)).map(path).collect();
@@ -57,8 +58,9 @@ impl Enumeration {
     /// Checks the marginals and the best path of a model of the first sequence, read back from its bytes.
     fn check_model(&self, data: &Sequences, features: &Features, weights: &[f64]) -> CrfModel {
         let bytes = CrfModel::new(data, features, weights, CrfSettings::default()).to_bytes().unwrap();
-        let (model, chances, labels) =
-            (CrfModel::from_bytes(&bytes).unwrap(), self.chances(weights), features.labels());
+        let model = CrfModel::from_bytes(&bytes).unwrap();
+        let chances = self.chances(weights);
+        let labels = features.labels();
         let marginals = &model.predict_marginals(data).unwrap()[0];
         assert_eq!(marginals.len(), self.paths[0].len() * labels);
         for (place, &marginal) in marginals.iter().enumerate() {
@@ -78,9 +80,11 @@ fn mean(chances: &[f64], of: impl Fn(usize) -> f64) -> f64 {
 
 /// The summed negative log-likelihood and its gradient.
 fn enumerated_loss(sequences: &[Enumeration], weights: &[f64]) -> (f64, Vec<f64>) {
-    let (mut loss, mut gradient) = (0.0, vec![0.0; weights.len()]);
+    let mut loss = 0.0;
+    let mut gradient = vec![0.0; weights.len()];
     for sequence in sequences {
-        let (chances, Enumeration { counts, gold, .. }) = (sequence.chances(weights), sequence);
+        let chances = sequence.chances(weights);
+        let Enumeration { counts, gold, .. } = sequence;
         loss -= chances[*gold].ln();
         for (index, slope) in gradient.iter_mut().enumerate() {
             *slope += mean(&chances, |path| counts[path][index]) - counts[*gold][index];
@@ -108,12 +112,15 @@ fn a_small_chain_matches_enumeration() {
         data.add_label(label);
     }
     data.end_sequence().unwrap();
-    let (work, settings) = (Work::serial(), CrfSettings { all_possible_transitions: true, ..CrfSettings::default() });
+    let work = Work::serial();
+    let settings = CrfSettings { all_possible_transitions: true, ..CrfSettings::default() };
     let features = Features::find(&work, &data, &settings).unwrap();
     let random = |seed| (0..features.len() as u64).map(|index| 4.0 * uniform(seed, index) - 2.0).collect::<Vec<_>>();
-    let (weights, direction, chain) = (random(2), random(3), Enumeration::new(&data, &features, 0));
-    let ((loss, gradient), chances) =
-        (enumerated_loss(std::slice::from_ref(&chain), &weights), chain.chances(&weights));
+    let weights = random(2);
+    let direction = random(3);
+    let chain = Enumeration::new(&data, &features, 0);
+    let (loss, gradient) = enumerated_loss(std::slice::from_ref(&chain), &weights);
+    let chances = chain.chances(&weights);
 
     let objective = ChainObjective::new(&work, &data, &features, (2.0, false)).unwrap();
     let point = objective.evaluate(&work, weights.clone()).unwrap();
@@ -165,7 +172,8 @@ fn a_path_that_underflows_at_first_can_still_win() {
     // A change of label is all but forbidden. Staying at 0 scores 1000, and staying at 1 scores 1001.
     let weights = [1000.0, 0.0, 0.0, 1001.0, 0.0, -5000.0, -5000.0, 0.0];
     let model = CrfModel::new(&data, &features_of(&data, true), &weights, CrfSettings::default());
-    let (marginals, first) = (model.predict_marginals(&data).unwrap().remove(0), 1.0 / (1.0 + std::f64::consts::E));
+    let marginals = model.predict_marginals(&data).unwrap().remove(0);
+    let first = 1.0 / (1.0 + std::f64::consts::E);
     for (found, expected) in marginals.into_iter().zip([first, 1.0 - first, first, 1.0 - first]) {
         assert_close(found, expected, 1e-12);
     }
@@ -174,7 +182,8 @@ fn a_path_that_underflows_at_first_can_still_win() {
 
 /// Short sequences with an attribute that hints at the label, its exact twin, a number and some noise.
 fn corpus() -> Sequences {
-    let (mut data, mut draws) = (Sequences::new(), (0..).map(|index| uniform(4, index)));
+    let mut data = Sequences::new();
+    let mut draws = (0..).map(|index| uniform(4, index));
     let mut below = |count: usize| (count as f64 * draws.next().unwrap()) as usize;
     for _ in 0..20 {
         let mut label = below(3);
@@ -196,15 +205,16 @@ fn corpus() -> Sequences {
 /// A fit of the corpus, with its weights laid out as in `Features`.
 fn fitted(settings: &CrfSettings) -> (Vec<f64>, Report) {
     let data = corpus();
-    let ((model, report), features) = (settings.fit(&data).unwrap(), features_of(&data, settings.all_possible_states));
+    let (model, report) = settings.fit(&data).unwrap();
+    let features = features_of(&data, settings.all_possible_states);
     let find = |listed: &[(&str, &str, f64)], first: &str, label: usize| {
         listed
             .iter()
             .find(|entry| entry.0 == first && entry.1 == features.label_names[label])
             .map_or(0.0, |entry| entry.2)
     };
-    let (states, transitions): (Vec<_>, Vec<_>) =
-        (model.state_features().collect(), model.transition_features().collect());
+    let states: Vec<_> = model.state_features().collect();
+    let transitions: Vec<_> = model.transition_features().collect();
     let mut weights = Vec::new();
     for (attribute, name) in data.attribute_names.names().enumerate() {
         weights.extend(features.of(attribute).map(|place| find(&states, name, features.state_labels[place] as usize)));

@@ -144,7 +144,8 @@ impl<'a> Column<'a> {
         let rows = parts.iter().map(Column::len).sum();
         if any(|values| matches!(values, Values::Categories { .. })) {
             let declared = any(|values| matches!(values, Values::Categories { declared: true, .. }));
-            let (mut dictionary, mut joined) = (Dictionary::default(), Vec::with_capacity(rows));
+            let mut dictionary = Dictionary::default();
+            let mut joined = Vec::with_capacity(rows);
             for part in parts {
                 let (codes, levels) = part.as_categories();
                 let recoded: Vec<u32> = levels.iter().map(|level| dictionary.code(canonical_level(level))).collect();

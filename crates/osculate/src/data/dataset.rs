@@ -231,7 +231,8 @@ pub(crate) fn check_length(table: &Table<'_>, what: &str, length: usize) -> Resu
 }
 
 fn check_several(table: &Table<'_>, names: &[String], values: &[f64]) -> Result<()> {
-    let (rows, count) = (table.rows(), names.len());
+    let rows = table.rows();
+    let count = names.len();
     if count == 0 || values.len() != rows * count {
         let problem = format!("the table has {rows} rows, and there are {} numbers for {count} targets", values.len());
         return Err(Error::data(format!("inconsistent lengths: {problem}")));

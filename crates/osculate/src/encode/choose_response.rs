@@ -45,7 +45,8 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
                 weight: classes.iter().map(|class| class.weight).sum(),
                 rows: classes.iter().map(|class| class.rows).sum(),
             };
-            (classes, response.against_rest) = (vec![rest], true);
+            classes = vec![rest];
+            response.against_rest = true;
         }
         classes.push(positive);
     }
@@ -105,7 +106,8 @@ fn drop_weightless(classes: &mut Vec<Class>, class_weights: &mut Vec<f64>, notes
 }
 
 fn check_regression(survey: &Survey, plan: &Plan) -> Result<()> {
-    let (options, loss) = (&plan.options, plan.family.name());
+    let options = &plan.options;
+    let loss = plan.family.name();
     if options.positive.is_some() || options.class_weight != ClassWeight::Uniform {
         let name = if options.positive.is_some() { "positive" } else { "class_weight" };
         return Err(Error::setting(name, format!("has no effect with the {loss} loss")));
@@ -146,7 +148,8 @@ fn class_weights(classes: &[Class], setting: &ClassWeight, total_weight: f64) ->
                 .collect()
         }
         ClassWeight::Given(given) => {
-            let (mut weights, mut stranger) = (vec![None; classes.len()], None);
+            let mut weights = vec![None; classes.len()];
+            let mut stranger = None;
             for (label, weight) in given {
                 not_negative("class_weight", *weight)?;
                 match position(classes, label) {

@@ -85,7 +85,8 @@ impl Encoding {
 
     /// Whether a fit could have given it.
     pub fn is_sound(&self) -> bool {
-        let (terms, hashed) = (&self.inputs, self.hash_bits.is_some());
+        let terms = &self.inputs;
+        let hashed = self.hash_bits.is_some();
         let lists_columns = match &self.recipe {
             Some(recipe) => self.matrix_width.is_none_or(|width| recipe.columns.len() == width),
             None => {
@@ -101,10 +102,13 @@ impl Encoding {
 
     /// The features in the order that users see.
     pub fn order(&self) -> Vec<usize> {
-        let (mut dense, mut sparse, mut order) = (0, self.widths().0, Vec::with_capacity(self.width()));
+        let mut dense = 0;
+        let mut sparse = self.widths().0;
+        let mut order = Vec::with_capacity(self.width());
         for (dense_count, sparse_count) in self.term_widths() {
             order.extend((dense..dense + dense_count).chain(sparse..sparse + sparse_count));
-            (dense, sparse) = (dense + dense_count, sparse + sparse_count);
+            dense = dense + dense_count;
+            sparse = sparse + sparse_count;
         }
         order.extend(order.len()..self.width());
         order
@@ -118,7 +122,8 @@ impl Encoding {
             Some(_) => ("hash".into(), Some(index.to_string()), true),
             None => (format!("x{index}"), None, true),
         });
-        let (mut order, named) = (self.order().into_iter(), named.chain(unnamed));
+        let mut order = self.order().into_iter();
+        let named = named.chain(unnamed);
         named.map_while(move |(column, level, counts)| {
             Some(Name { column, level, feature: if counts { Some(order.next()?) } else { None } })
         })

@@ -36,7 +36,8 @@ impl Encoding {
 
     /// See `Encoder::bytes`.
     pub(super) fn bytes(&self, table: &Table<'_>, free: f64) -> f64 {
-        let (rows, dense) = (table.rows() as f64, self.widths().0 as f64);
+        let rows = table.rows() as f64;
+        let dense = self.widths().0 as f64;
         let of_term = |term: &Term| term.basis().shape().row_bytes + 4 * term.columns.len().saturating_sub(1);
         let of_terms = self.inputs.iter().map(of_term).sum::<usize>() as f64;
         let Cells::Columns(columns) = &table.cells else {
@@ -77,7 +78,8 @@ impl Encoding {
             return Err(Error::data(problem));
         }
         if let Some(recipe) = &self.recipe {
-            let (picked, mut batch) = (recipe.pick(table, by_position)?, self.batch());
+            let picked = recipe.pick(table, by_position)?;
+            let mut batch = self.batch();
             for term in &self.inputs {
                 let sources: Vec<&Column<'_>> =
                     term.columns.iter().map(|name| picked.find(name)).collect::<Result<_>>()?;
@@ -130,7 +132,8 @@ impl Encoding {
         }
         let starts: Vec<usize> = self.starts().map(|(_, sparse)| sparse).collect();
         let parts = work.split(work.parts_for((rows * self.inputs.len()) as f64), |part| {
-            let (terms, mut batch) = (part.share(self.inputs.len()), self.batch());
+            let terms = part.share(self.inputs.len());
+            let mut batch = self.batch();
             batch.sparse_width = starts.get(terms.start).copied().unwrap_or(0);
             for (position, term) in terms.clone().zip(&self.inputs[terms]) {
                 let sources: Vec<&Column<'_>> = match term.columns.len() {
@@ -178,7 +181,8 @@ fn interleave(work: &Work<'_>, columns: &[Cow<'_, [f64]>], rows: usize) -> Resul
         rows: usize,
     ) -> Result<Vec<T>> {
         const STRETCH: usize = 256;
-        let (mut out, width) = (vec![T::of(0.0); rows * columns.len()], columns.len().max(1));
+        let mut out = vec![T::of(0.0); rows * columns.len()];
+        let width = columns.len().max(1);
         let size = work.stretch(out.len(), width);
         work.each(out.chunks_mut(size), |part, out| {
             for (first, out) in (part.index * size / width..).step_by(STRETCH).zip(out.chunks_mut(STRETCH * width)) {
@@ -203,7 +207,8 @@ fn interleave(work: &Work<'_>, columns: &[Cow<'_, [f64]>], rows: usize) -> Resul
 
 fn indicator_matrix(work: &Work<'_>, batch: &Batch<'_>, rows: usize, width: usize) -> Result<Csr<'static>> {
     let inputs: Vec<_> = batch.indicators.iter().map(|each| (&each.codes[..], &each.features[..])).collect();
-    let (mut starts, mut columns) = (vec![0; rows + 1], vec![0; rows * inputs.len()]);
+    let mut starts = vec![0; rows + 1];
+    let mut columns = vec![0; rows * inputs.len()];
     let size = work.stretch(columns.len(), inputs.len());
     let share = size / inputs.len();
     let counts = work.each(starts[1..].chunks_mut(share).zip(columns.chunks_mut(size)), |part, (ends, columns)| {

@@ -36,7 +36,8 @@ impl Tally {
         weights: &[f64],
         add: fn(&mut Self, &str, (f64, usize)) -> bool,
     ) -> Self {
-        let (mut totals, mut tally) = (vec![(0.0, 0); levels.len()], Self::default());
+        let mut totals = vec![(0.0, 0); levels.len()];
+        let mut tally = Self::default();
         for (row, &code) in codes.iter().enumerate() {
             let total = &mut totals[code as usize];
             *total = (total.0 + weights.get(row).unwrap_or(&1.0), total.1 + 1);
@@ -57,7 +58,8 @@ impl Tally {
 
     /// Returns whether the level is new.
     fn add(&mut self, key: &str, level: &str, (weight, rows): (f64, usize)) -> bool {
-        let (known, code) = (self.totals.len(), self.dictionary.code_by(key, level) as usize);
+        let known = self.totals.len();
+        let code = self.dictionary.code_by(key, level) as usize;
         self.totals.resize(known.max(code + 1), (0.0, 0));
         self.totals[code] = (self.totals[code].0 + weight, self.totals[code].1 + rows);
         code == known

@@ -34,7 +34,8 @@ impl Spread {
                 continue;
             }
             let bucket: &mut (f64, f64) = found.entry(ordered(value) >> spread.dropped_bits).or_insert((value, 0.0));
-            (*bucket, spread.highest) = ((bucket.0.min(value), bucket.1 + weight), spread.highest.max(value));
+            *bucket = (bucket.0.min(value), bucket.1 + weight);
+            spread.highest = spread.highest.max(value);
             if found.len() > 2 * MOST_BUCKETS {
                 spread.settle(found.drain().map(|entry| entry.1).collect());
                 found.extend(spread.buckets.iter().map(|&bucket| (ordered(bucket.0) >> spread.dropped_bits, bucket)));
@@ -82,13 +83,16 @@ impl Spread {
 
     /// About `count` values of the data, rising, with both its ends. All of them, if there are no more.
     pub fn knots(&self, count: usize) -> Vec<f64> {
-        let ((low, high), buckets) = (self.range(), &self.buckets);
+        let (low, high) = self.range();
+        let buckets = &self.buckets;
         let mut knots = vec![low];
         // A frequent value is worth one knot, however frequent.
         let mut cap = f64::INFINITY;
         let capped = |cap: f64| buckets.iter().map(|bucket| bucket.1.min(cap)).sum::<f64>();
         (0..8).for_each(|_| cap = capped(cap) / (BY_ROWS * count as f64));
-        let (step, total, mut covered) = (1.0 / (count - 1) as f64, capped(cap), 0.0);
+        let step = 1.0 / (count - 1) as f64;
+        let total = capped(cap);
+        let mut covered = 0.0;
         for pair in buckets.windows(2) {
             let [before, bucket] = [pair[0], pair[1]];
             let distance = (bucket.0 / 2.0 - before.0 / 2.0) / (high / 2.0 - low / 2.0);

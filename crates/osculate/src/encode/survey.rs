@@ -76,7 +76,9 @@ impl Plan {
 
     pub(super) fn sides(&self) -> AuxiliaryColumns {
         let options = self.options.clone();
-        let (weight, offset, exposure) = (options.weight_column, options.offset_column, options.exposure_column);
+        let weight = options.weight_column;
+        let offset = options.offset_column;
+        let exposure = options.exposure_column;
         AuxiliaryColumns { weight: options.trials_column.or(weight), offset, exposure, ..AuxiliaryColumns::default() }
     }
 
@@ -91,8 +93,8 @@ impl Plan {
             Values::Categories { .. } if self.options.hash_bits.is_some() => seen.levels = Some(Tally::default()),
             Values::Categories { declared, .. } => {
                 let (codes, levels) = categories(columns, self.options.missing)?;
-                (seen.levels, seen.declared) =
-                    (Some(Tally::of(&codes, &levels, weights, Tally::add_level)), *declared && columns.len() == 1);
+                seen.levels = Some(Tally::of(&codes, &levels, weights, Tally::add_level));
+                seen.declared = *declared && columns.len() == 1;
             }
             Values::Numbers(values) | Values::Dates(values) => {
                 seen.date = matches!(columns[0].values, Values::Dates(_));
@@ -121,7 +123,8 @@ impl Plan {
     }
 
     pub fn survey(&self, work: &Work<'_>, data: &Dataset<'_>) -> Result<Survey> {
-        let (mut sides, table) = (self.sides(), &data.table);
+        let mut sides = self.sides();
+        let table = &data.table;
         let mut survey = Survey { rows: table.rows(), has_offsets: data.offsets.is_some(), ..Survey::default() };
         if table.rows() == 0 {
             return Ok(survey);

@@ -149,10 +149,13 @@ impl AuxiliaryColumns {
         family: Family,
         weights: Numbers<'a>,
     ) -> Result<(Numbers<'a>, Numbers<'a>)> {
-        let (mut exposures, fits_rates) = (self.exposures(table)?, self.fits_rates(family));
-        let (mut least, mut most) = (f64::MAX, f64::MIN);
+        let mut exposures = self.exposures(table)?;
+        let fits_rates = self.fits_rates(family);
+        let mut least = f64::MAX;
+        let mut most = f64::MIN;
         for &target in targets.iter() {
-            (least, most) = (if target < least { target } else { least }, if target > most { target } else { most });
+            least = if target < least { target } else { least };
+            most = if target > most { target } else { most };
         }
         let refuse = |target: f64| family.with(|loss| loss.refuse(target));
         if !targets.is_empty() && refuse(least).or(refuse(most)).is_some() {

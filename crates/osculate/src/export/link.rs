@@ -27,7 +27,8 @@ impl Answer {
 impl Model {
     pub(super) fn exported(&self, settings: &ExportSettings) -> Result<(Graph, Answer)> {
         let Scoring { mut graph, scores, exposure } = self.scoring(&settings.missing_values)?;
-        let (plan, family) = (self.plan(), &self.encoder().response.family);
+        let plan = self.plan();
+        let family = &self.encoder().response.family;
         let answer = match (family.probability_link(), family.thresholds()) {
             (_, Some(thresholds)) => ordinal(&mut graph, scores[0], thresholds.as_slice()),
             (Some(link), _) if family.classifies() => {
@@ -85,7 +86,8 @@ fn softmax(graph: &mut Graph, scores: Vec<Id>) -> Answer {
     let total = graph.sum(0.0, odds.iter().map(|&odds| (1.0, odds)));
     let probabilities = odds.into_iter().map(|odds| graph.combine(odds, Binary::Divide, total)).collect();
     // A score that gives a column no weight does not go missing with it, but the total does.
-    let (best, missing) = (graph.add(Node::Find(scores, top)), graph.missing());
+    let best = graph.add(Node::Find(scores, top));
+    let missing = graph.missing();
     Answer::Classes { class: graph.if_missing(total, missing, best), probabilities }
 }
 

@@ -16,7 +16,8 @@ const EXACT_INTEGERS: f64 = 9e15;
 
 /// `start`, made longer until no name is it and then a number or an underscore.
 fn unused_prefix<'n>(start: &str, names: impl Iterator<Item = &'n str>) -> String {
-    let (names, mut prefix): (Vec<String>, _) = (names.map(str::to_ascii_lowercase).collect(), start.to_owned());
+    let names: Vec<String> = names.map(str::to_ascii_lowercase).collect();
+    let mut prefix = start.to_owned();
     let goes_on = |rest: &str| rest.starts_with(|letter: char| letter.is_ascii_digit() || letter == '_');
     while names.iter().any(|name| name.strip_prefix(&prefix).is_some_and(goes_on)) {
         prefix += start;

@@ -27,7 +27,9 @@ pub(super) struct Range {
 }
 
 pub(super) fn range(work: &Work<'_>, problem: &Problem<'_>, likely: Option<LikelyAlpha>) -> Result<Range> {
-    let (objective, penalty, layout) = (&problem.objective, &problem.penalty, problem.objective.layout);
+    let objective = &problem.objective;
+    let penalty = &problem.penalty;
+    let layout = problem.objective.layout;
     let rows = objective.sums.rows as f64;
     // A robust loss may have next to no curvature at the null model.
     let pull = problem.null.slope_size.powi(2) / (2.0 * problem.null.loss).max(f64::MIN_POSITIVE);
@@ -39,7 +41,8 @@ pub(super) fn range(work: &Work<'_>, problem: &Problem<'_>, likely: Option<Likel
         // Every feature is constant, so every alpha gives the same model.
         return Ok(Range { start: 1.0, highest: 1.0, lowest: RATIO, all_in_play: RATIO });
     };
-    let (median, total) = (sizes[sizes.len() / 2], sum(&sizes));
+    let median = sizes[sizes.len() / 2];
+    let total = sum(&sizes);
     if objective.basis.is_kernel() {
         if let Some(LikelyAlpha { alpha: start, search_factor }) = likely.filter(|likely| likely.alpha.is_normal()) {
             return Ok(Range {

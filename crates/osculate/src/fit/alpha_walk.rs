@@ -106,7 +106,8 @@ impl<'a> AlphaWalk<'a> {
     }
 
     fn step_up(&self) -> Option<f64> {
-        let (last, least) = (&self.trials[0], self.trials[self.best()].score);
+        let last = &self.trials[0];
+        let least = self.trials[self.best()].score;
         // A tie is no gain.
         let since_best = self.trials.iter().rposition(|trial| trial.score == least).unwrap_or(0);
         let alpha = last.alpha * RATIO;

@@ -150,7 +150,8 @@ impl AlphaSearch {
         repeats: Repeats,
         report: &mut Report,
     ) -> Result<Vec<f64>> {
-        let (objective, size) = (&problem.objective, problem.objective.layout.len());
+        let objective = &problem.objective;
+        let size = problem.objective.layout.len();
         let _copies =
             work.memory.reserve(16.0 * size as f64, || format!("the best of the models of {size} coefficients"))?;
         let range = range(work, problem, self.likely)?;

@@ -30,7 +30,8 @@ impl AlphaSearch {
         if problem.objective.family.is_fixed() {
             return self.choose(work, problem, prepared, report);
         }
-        let (blank, mut start) = (report.clone(), problem.null.coefficients.clone());
+        let blank = report.clone();
+        let mut start = problem.null.coefficients.clone();
         let is_quantile = problem.objective.family.quantile().is_some();
         let smoothing_at = |problem: &Problem<'_>, at: &[f64]| match is_quantile {
             true => problem
@@ -45,9 +46,11 @@ impl AlphaSearch {
             let intercepts = problem.null.coefficients[problem.objective.layout.weights()..].to_vec();
             let null = fixed.objective.intercept_only().evaluate(work, intercepts)?;
             fixed.null = Point { coefficients: problem.null.coefficients.clone(), ..null };
-            (fixed.control.null, *report) = (fixed.null.loss, blank.clone());
+            fixed.control.null = fixed.null.loss;
+            *report = blank.clone();
             start = self.choose(work, &fixed, prepared, report)?;
-            let (before, earlier) = (problem.objective.family.parameters(), smoothing);
+            let before = problem.objective.family.parameters();
+            let earlier = smoothing;
             if round < MOST_ROUNDS && !is_quantile {
                 let control = problem.control;
                 problem.penalty = problem.penalty.with_alpha(report.alpha);

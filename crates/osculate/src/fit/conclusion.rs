@@ -16,14 +16,22 @@ impl Report {
         point: &Point,
         history: Vec<Step>,
     ) {
-        (self.status, self.gap, self.certified) = (termination.status, termination.gap, termination.certified);
-        (self.objective, self.passes, self.seconds) = (point.value + control.saturated, work.passes(), work.seconds());
-        (self.history, self.entry_step) = (history, termination.entry_step);
+        self.status = termination.status;
+        self.gap = termination.gap;
+        self.certified = termination.certified;
+        self.objective = point.value + control.saturated;
+        self.passes = work.passes();
+        self.seconds = work.seconds();
+        self.history = history;
+        self.entry_step = termination.entry_step;
         if let Some(last) = self.history.last_mut().filter(|last| last.alpha == self.alpha) {
-            (last.objective, last.gap, last.passes, last.seconds) =
-                (self.objective, self.gap, self.passes, self.seconds);
+            last.objective = self.objective;
+            last.gap = self.gap;
+            last.passes = self.passes;
+            last.seconds = self.seconds;
         }
-        let (gap, allowed) = (self.gap, allowed_gap(control.tol, control.null, point));
+        let gap = self.gap;
+        let allowed = allowed_gap(control.tol, control.null, point);
         let distance = format!(
             "with a gap of {} {gap:.1e}, where tol allows {allowed:.1e}",
             if self.certified { "at most" } else { "about" }

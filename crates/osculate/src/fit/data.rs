@@ -216,7 +216,8 @@ impl<'a> Data<'a> {
             Self::Cluster(cluster) => ask(work, cluster, SURVEY, plan),
             Self::Spool(spool) => {
                 // A formula must find the same columns in every batch.
-                let (mut survey, width) = (Survey::default(), plan.has_formula().then_some(spool.widest));
+                let mut survey = Survey::default();
+                let width = plan.has_formula().then_some(spool.widest);
                 spool.for_each(&mut |batch, _| {
                     work.check().and_then(|()| survey.absorb(plan.survey(work, &widened(batch, width))?))
                 })?;
@@ -232,7 +233,8 @@ impl<'a> Data<'a> {
                 .encode(&osculate_engine::wire::pack(encoder)?)
                 .map(|()| Source::Cluster { workers: cluster, target: None }),
             Self::Spool(spool) => {
-                let (mut joined, mut stored) = (Rows::default(), Stored::new(spool.stored.store));
+                let mut joined = Rows::default();
+                let mut stored = Stored::new(spool.stored.store);
                 spool.for_each(&mut |batch, earlier| {
                     work.check()?;
                     match encoder.rows(

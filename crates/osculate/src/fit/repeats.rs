@@ -55,7 +55,9 @@ impl Repeats {
         let counts = source.sweep(work, &View::default(), &Census { share: COUNTED_ROWS / rows as f64 })?.0.0;
         work.add_passes(1.0);
         let counts: Vec<((u64, u64), usize)> = counts.into_iter().collect();
-        let (mut twinned, mut agreeing, mut outcomes) = (0.0, 0.0, HashMap::<u64, f64>::new());
+        let mut twinned = 0.0;
+        let mut agreeing = 0.0;
+        let mut outcomes = HashMap::<u64, f64>::new();
         for cell in counts.chunk_by(|a, b| a.0.0 == b.0.0) {
             let size: f64 = cell.iter().map(|group| group.1 as f64).sum();
             cell.iter().for_each(|group| *outcomes.entry(group.0.1).or_default() += group.1 as f64);
@@ -117,7 +119,8 @@ fn greatest_common_divisor(a: usize, b: usize) -> usize {
 /// The chance that another row has the entries of a typical one, were the columns independent.
 fn chance_of_a_twin(features: &Features<'_>) -> f64 {
     let entries = |row| features.row(row).filter(|entry| entry.1 != 0.0).map(|entry| (entry.0, entry.1.to_bits()));
-    let (mut shares, mut values) = (HashMap::<_, f64>::new(), HashMap::<usize, usize>::new());
+    let mut shares = HashMap::<_, f64>::new();
+    let mut values = HashMap::<usize, usize>::new();
     (0..features.rows)
         .flat_map(entries)
         .for_each(|entry| *shares.entry(entry).or_default() += 1.0 / features.rows as f64);

@@ -24,8 +24,10 @@ const MOST_STEPS: usize = 100;
 
 /// The parts on which to choose alpha, or none if leave-one-out will do.
 pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitter: &Splitter) -> Result<Vec<Part<'a>>> {
-    let (shape, layout) = (problem.objective.shape(), problem.objective.layout);
-    let (cost, solver) = (Cost { shape, layout }, Newton::bytes(layout.len()));
+    let shape = problem.objective.shape();
+    let layout = problem.objective.layout;
+    let cost = Cost { shape, layout };
+    let solver = Newton::bytes(layout.len());
     let fits = solver + cost.hessian_bytes() + Cholesky::inverse_bytes(layout) < work.memory.free();
     let is_cheap = cost.hessian(shape.rows as f64) + cost.leverages() < SPARE_CYCLES + SPARE_PASSES * shape.pass_cycles;
     if fits && is_cheap && !problem.penalty.selects() && splitter.has_independent_rows() {
@@ -59,7 +61,8 @@ pub(super) struct Validation<'a, 'w> {
 
 impl<'a, 'w> Validation<'a, 'w> {
     pub fn new(work: &'a Work<'w>, problem: &'a Problem<'a>, folds: &'a [Part<'a>], repeats: Repeats) -> Result<Self> {
-        let (all, start) = (&problem.objective, &problem.null.coefficients);
+        let all = &problem.objective;
+        let start = &problem.null.coefficients;
         let tol = if all.basis.is_kernel() && !folds.is_empty() { KERNEL_TOL } else { TOL };
         let mut solvers = Vec::new();
         let trained: Vec<_> = folds.iter().map(|fold| &fold.training).chain(folds.is_empty().then_some(all)).collect();
@@ -104,7 +107,9 @@ impl<'a, 'w> Validation<'a, 'w> {
     }
 
     pub fn score(&mut self, alpha: f64) -> Result<f64> {
-        let (work, all, penalty) = (self.work, &self.problem.objective, self.problem.penalty.with_alpha(alpha));
+        let work = self.work;
+        let all = &self.problem.objective;
+        let penalty = self.problem.penalty.with_alpha(alpha);
         let (mut loss, mut weight) = (0.0, 0.0);
         self.is_at_mark = false;
         for (index, solver) in self.solvers.iter_mut().enumerate() {
@@ -114,12 +119,14 @@ impl<'a, 'w> Validation<'a, 'w> {
                 Some(Part { held, .. }) => (held.loss(work, &solver.point.coefficients)?, held),
                 None => {
                     let basis = solver.hessian(&penalty)?.inverse(work)?.basis;
-                    let (at, total_weight) = (all.scored(&solver.point.coefficients, 0.0), all.sums.weight);
+                    let at = all.scored(&solver.point.coefficients, 0.0);
+                    let total_weight = all.sums.weight;
                     let pass = LeaveOneOut { at, basis: all.raw(&basis), total_weight, unit: self.unit };
                     (all.excess(all.sweep(work, &all.view, &pass)?), all)
                 }
             };
-            (loss, weight) = (loss + score * of.sums.weight + of.sums.saturated, weight + of.sums.weight);
+            loss = loss + score * of.sums.weight + of.sums.saturated;
+            weight = weight + of.sums.weight;
         }
         self.steps.append(&mut self.solvers[0].history);
         Ok(if loss.is_finite() { loss / weight } else { f64::MAX })

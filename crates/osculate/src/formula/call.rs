@@ -27,7 +27,8 @@ pub(super) fn keywords<'n, const N: usize>(
     call: &'n Node,
     names: [&str; N],
 ) -> Parsed<(Vec<&'n Node>, [Option<&'n Node>; N])> {
-    let (mut positional, mut bound) = (Vec::new(), [None; N]);
+    let mut positional = Vec::new();
+    let mut bound = [None; N];
     let Form::Call(function, arguments) = &call.form else { return call.mistake("this is not a function") };
     for (keyword, node) in arguments {
         let Some(keyword) = keyword else {

@@ -40,7 +40,8 @@ pub(super) fn intercept(node: &Node) -> Option<bool> {
 
 pub(super) fn expand(right: &Node, scope: &Scope<'_>) -> Parsed<Formula> {
     let mut expansion = Expansion { scope, factors: Vec::new(), known: HashMap::new() };
-    let (mut terms, mut formula) = (expansion.terms(right)?, Formula::default());
+    let mut terms = expansion.terms(right)?;
+    let mut formula = Formula::default();
     terms.sort_by_key(Vec::len);
     for term in terms {
         match &expansion.factors[term[0]] {
@@ -100,7 +101,8 @@ impl Expansion<'_> {
     }
 
     fn power(&mut self, node: &Node, base: &Node, exponent: &Node) -> Parsed<Terms> {
-        let (terms, order) = (self.terms(base)?, exponent.whole(1, MOST_TERMS)?);
+        let terms = self.terms(base)?;
+        let order = exponent.whole(1, MOST_TERMS)?;
         if terms.len() == 1 && order > 1 {
             return node.mistake(format!("^ crosses terms, and this is only one: for a power, write I({node})"));
         }

@@ -136,7 +136,8 @@ impl Options {
     pub(crate) fn under(&self, formula: Option<&str>) -> Result<Self> {
         let Some(text) = formula else { return Ok(self.clone()) };
 
-        let (named, (_, right)) = (formula_target(text)?, parse(text).map_err(|mistake| mistake.shown_in(text))?);
+        let named = formula_target(text)?;
+        let (_, right) = parse(text).map_err(|mistake| mistake.shown_in(text))?;
         if let Some((named, target)) = named.as_ref().zip(self.target_column.as_ref())
             && crate::data::find_column(&[target], named).is_err()
         {

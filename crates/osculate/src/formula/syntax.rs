@@ -139,7 +139,8 @@ impl<'a> Parser<'a> {
 
     fn chain(&mut self, level: usize) -> Parsed<Node> {
         let Some(operators) = CHAINS.get(level) else { return self.signed() };
-        let (first, mut rest) = (self.chain(level + 1)?, Vec::new());
+        let first = self.chain(level + 1)?;
+        let mut rest = Vec::new();
         while let Some(operator) = operators.iter().find(|operator| self.take(operator)) {
             rest.push((*operator, self.chain(level + 1)?));
         }
@@ -175,7 +176,8 @@ impl<'a> Parser<'a> {
     }
 
     fn atom(&mut self) -> Parsed<Node> {
-        let (rest, start) = (self.rest(), self.at);
+        let rest = self.rest();
+        let start = self.at;
         let form = match rest.chars().next() {
             Some('(') => {
                 self.at += 1;

@@ -53,7 +53,8 @@ impl Bands {
         let margin = Self::MARGIN * if high > low { high - low } else { low.abs().max(1.0) };
         let (first, last) = if high > low { (low, high) } else { (low - margin, high + margin) };
         let mut breaks: Vec<f64> = (0..=count).map(|at| first + at as f64 * ((last - first) / count as f64)).collect();
-        (breaks[0], breaks[count]) = (low - margin, high + margin);
+        breaks[0] = low - margin;
+        breaks[count] = high + margin;
         Self { breaks, right, closed: false }
     }
 

@@ -47,7 +47,8 @@ impl Graph {
             return Err(Error::Model(format!("the model reads the column '{name}' both as text and as a number")));
         }
         let marks: Vec<f64> = self.missing_values.iter().filter_map(|word| word.trim().parse().ok()).collect();
-        let (cell, missing) = (self.add(Node::Number(input)), self.missing());
+        let cell = self.add(Node::Number(input));
+        let missing = self.missing();
         Ok(marks.into_iter().filter(|mark| mark.is_finite()).fold(cell, |value, mark| {
             let mark = self.constant(mark);
             self.choose((cell, Relation::Equal, mark), missing, value)

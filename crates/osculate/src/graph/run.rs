@@ -41,7 +41,8 @@ impl Runner {
     /// Every node's value, given a cell for each input. `None` for a row that takes more than a glance: one with an
     /// unknown spelling, a cell of another type or a value that is infinite.
     pub fn run(&mut self, cells: &[Cell<'_>]) -> Option<&[f64]> {
-        let (values, mut codes) = (&mut self.values[..], self.codes.iter());
+        let values = &mut self.values[..];
+        let mut codes = self.codes.iter();
         let or_missing = |of: f64, value: f64| if of.is_nan() { of } else { value };
         for &id in &self.steps {
             let value = match &self.nodes[id] {

@@ -14,28 +14,33 @@ const ERFC_POINTS: usize = 13;
 
 impl Graph {
     pub fn log(&mut self, of: Id) -> Id {
-        let (zero, missing) = (self.constant(0.0), self.missing());
+        let zero = self.constant(0.0);
+        let missing = self.missing();
         let positive = self.choose((zero, Below, of), of, missing);
         self.apply(Unary::Log, positive)
     }
 
     /// The ratio of x to the rounded (1 + x) - 1 gives back the digits that the sum lost.
     pub fn log1p(&mut self, of: Id) -> Id {
-        let (one, sum) = (self.constant(1.0), self.with_constant(of, Binary::Add, 1.0));
-        let (logarithm, kept) = (self.log(sum), self.with_constant(sum, Binary::Subtract, 1.0));
+        let one = self.constant(1.0);
+        let sum = self.with_constant(of, Binary::Add, 1.0);
+        let logarithm = self.log(sum);
+        let kept = self.with_constant(sum, Binary::Subtract, 1.0);
         let ratio = self.divide(of, kept);
         let corrected = self.times(logarithm, ratio);
         self.choose((sum, Equal, one), of, corrected)
     }
 
     pub fn sqrt(&mut self, of: Id) -> Id {
-        let (zero, missing) = (self.constant(0.0), self.missing());
+        let zero = self.constant(0.0);
+        let missing = self.missing();
         let allowed = self.choose((zero, AtMost, of), of, missing);
         self.apply(Unary::Sqrt, allowed)
     }
 
     fn unless_zero(&mut self, of: Id) -> Id {
-        let (zero, missing) = (self.constant(0.0), self.missing());
+        let zero = self.constant(0.0);
+        let missing = self.missing();
         if self.as_constant(of).is_some_and(|value| value != 0.0) {
             of
         } else {
@@ -49,13 +54,15 @@ impl Graph {
     }
 
     pub fn power(&mut self, base: Id, exponent: Id) -> Id {
-        let (zero, missing) = (self.constant(0.0), self.missing());
+        let zero = self.constant(0.0);
+        let missing = self.missing();
         let allowed = match self.as_constant(exponent) {
             Some(power) if power.fract() == 0.0 && power >= 0.0 => base,
             Some(power) if power.fract() == 0.0 => self.unless_zero(base),
             Some(power) => self.choose((zero, if power > 0.0 { AtMost } else { Below }, base), base, missing),
             None => {
-                let (whole, not_zero) = (self.apply(Unary::Floor, exponent), self.unless_zero(base));
+                let whole = self.apply(Unary::Floor, exponent);
+                let not_zero = self.unless_zero(base);
                 let of_negative = self.choose((whole, Equal, exponent), base, missing);
                 let of_others = self.choose((exponent, Below, zero), not_zero, base);
                 self.choose((base, Below, zero), of_negative, of_others)
@@ -81,7 +88,9 @@ impl Graph {
 
     /// The sigmoids of -x and of x.
     pub fn sigmoids(&mut self, of: Id) -> [Id; 2] {
-        let (zero, one, small) = (self.constant(0.0), self.constant(1.0), self.decay(of));
+        let zero = self.constant(0.0);
+        let one = self.constant(1.0);
+        let small = self.decay(of);
         let total = self.with_constant(small, Binary::Add, 1.0);
         [(one, small), (small, one)].map(|(below, above)| {
             let part = self.choose((of, Below, zero), below, above);
@@ -90,15 +99,19 @@ impl Graph {
     }
 
     pub fn softplus(&mut self, of: Id) -> Id {
-        let (zero, small) = (self.constant(0.0), self.decay(of));
-        let (ramp, rounding) = (self.greatest(of, zero), self.log1p(small));
+        let zero = self.constant(0.0);
+        let small = self.decay(of);
+        let ramp = self.greatest(of, zero);
+        let rounding = self.log1p(small);
         self.combine(ramp, Binary::Add, rounding)
     }
 
     /// The standard normal distribution function. For z > 0, erfc z is 2 z / pi times the integral over t > 0 of
     /// exp(-z^2 - t^2) / (z^2 + t^2). The midpoint rule gives that but for the residue at the pole t = iz.
     pub fn normal_cdf(&mut self, of: Id) -> Id {
-        let (zero, one, size) = (self.constant(0.0), self.constant(1.0), self.apply(Unary::Abs, of));
+        let zero = self.constant(0.0);
+        let one = self.constant(1.0);
+        let size = self.apply(Unary::Abs, of);
         let z = self.line(0.0, FRAC_1_SQRT_2, size);
         let square = self.times(z, z);
         let point = |index: usize| {
@@ -107,8 +120,11 @@ impl Graph {
             (ERFC_STEP / PI * (-t * t).exp(), self.combine(z, Binary::Divide, denominator))
         };
         let points: Vec<_> = (0..ERFC_POINTS).map(point).collect();
-        let (rule, scale, phase) = (self.sum(0.0, points), self.decay(square), self.line(0.0, 2.0 * PI / ERFC_STEP, z));
-        let (integral, [residue, _]) = (self.times(rule, scale), self.sigmoids(phase));
+        let rule = self.sum(0.0, points);
+        let scale = self.decay(square);
+        let phase = self.line(0.0, 2.0 * PI / ERFC_STEP, z);
+        let integral = self.times(rule, scale);
+        let [residue, _] = self.sigmoids(phase);
         let tail = self.combine(integral, Binary::Add, residue);
         let rest = self.combine(one, Binary::Subtract, tail);
         self.choose((of, Below, zero), tail, rest)

@@ -34,7 +34,8 @@ const VECTORS: f64 = 10.0;
 pub(super) fn large_categories(groups: &[Group], objective: &RowObjective<'_>) -> Vec<Range<usize>> {
     let large = groups.iter().filter(|group| group.is_category && group.members.len() > MANY_LEVELS);
     let ranges: Vec<_> = large.map(|group| group.members[0].1..group.members[0].1 + group.members.len()).collect();
-    let (layout, levels) = (objective.layout, ranges.iter().map(Range::len).sum::<usize>());
+    let layout = objective.layout;
+    let levels = ranges.iter().map(Range::len).sum::<usize>();
     let pays = layout.outputs == 1 && layout.len() > MOST_DENSE && layout.len() - levels <= MOST_DENSE;
     if pays && objective.family.thresholds().is_none() { ranges } else { Vec::new() }
 }
@@ -47,8 +48,10 @@ impl Posterior {
         weighting: Weighting,
         categories: &[Range<usize>],
     ) -> Result<Self> {
-        let (Linearisation { work, point, penalty, .. }, layout) = (*linearisation, objective.layout);
-        let (size, ridge) = (layout.len(), penalty.smooth_part());
+        let Linearisation { work, point, penalty, .. } = *linearisation;
+        let layout = objective.layout;
+        let size = layout.len();
+        let ridge = penalty.smooth_part();
         let is_level = |column: &usize| categories.iter().any(|category| category.contains(column));
         let kept: Vec<usize> = (0..size).filter(|column| !is_level(column)).collect();
         let what = || format!("the errors of {} coefficients beside {} levels", kept.len(), size - kept.len());

@@ -54,13 +54,16 @@ impl Inference<'_> {
     /// The summary, and with `intervals` what a model needs for those.
     pub fn run(&self, work: &Work<'_>, intervals: bool) -> Result<(Summary, Option<Intervals>)> {
         let Self { objective, penalty, coefficients, .. } = *self;
-        let (layout, family, weight) = (objective.layout, objective.family, objective.sums.weight);
+        let layout = objective.layout;
+        let family = objective.family;
+        let weight = objective.sums.weight;
         let kind = family.with(|loss| loss.dispersion());
         let errors = match self.errors {
             StandardErrors::Classical if kind == Dispersion::Sandwich || self.clusters > 0 => StandardErrors::Hc1,
             errors => errors,
         };
-        let (robust, groups) = (errors != StandardErrors::Classical, table::groups(&self.encoder.encoding));
+        let robust = errors != StandardErrors::Classical;
+        let groups = table::groups(&self.encoder.encoding);
         let point = objective.evaluate(work, coefficients.to_vec())?;
         let is_few = posterior::in_use(layout, penalty, &point).len() <= absorb::MOST_DENSE && penalty.has_l1();
         let absorbed = if is_few || intervals { Vec::new() } else { absorb::large_categories(&groups, objective) };
@@ -125,7 +128,8 @@ impl Inference<'_> {
         objective.profile.move_intercepts(&mut values, layout.outputs, -1.0);
         values.extend(family.thresholds().iter().flat_map(|thresholds| &thresholds.as_slice()[1..]));
         let unknown = [&posterior.collinear, self.separating].concat();
-        let (weighed, lacks_intercept) = (&steps * middle, !layout.intercept);
+        let weighed = &steps * middle;
+        let lacks_intercept = !layout.intercept;
         let estimates =
             table::Estimates { layout, posterior: &posterior, values, steps, weighed, unknown, lacks_intercept };
         estimates.tabulate(work, self.encoder, &groups, &mut summary)?;
@@ -133,7 +137,8 @@ impl Inference<'_> {
     }
 
     fn covariance(&self, posterior: &Posterior, middle: &Mat<f64>, summary: &Summary) -> Result<Covariance> {
-        let (layout, profile) = (self.objective.layout, &self.objective.profile);
+        let layout = self.objective.layout;
+        let profile = &self.objective.profile;
         let mut center = profile.center.clone();
         let mut amounts: Vec<(usize, f64)> = center.iter().copied().enumerate().collect();
         for (column, amount) in profile.shift.iter().flat_map(|shift| shift.entries()) {
@@ -143,7 +148,8 @@ impl Inference<'_> {
             }
         }
         let steps = posterior.measured_from(layout, amounts.into_iter());
-        let (product, size) = (&steps * middle * steps.transpose(), posterior.columns.len() + 1);
+        let product = &steps * middle * steps.transpose();
+        let size = posterior.columns.len() + 1;
         let entry = |at: usize| {
             if at % size < steps.nrows() && at / size < steps.nrows() { product[(at % size, at / size)] } else { 0.0 }
         };

@@ -21,7 +21,9 @@ pub(super) fn caveats(
     (groups, absorbed): (&[Group], &[Range<usize>]),
     overdispersion: Option<(String, &str)>,
 ) -> Vec<String> {
-    let (penalty, encoding, mut notes) = (fit.penalty, &fit.encoder.encoding, Vec::new());
+    let penalty = fit.penalty;
+    let encoding = &fit.encoder.encoding;
+    let mut notes = Vec::new();
     for (columns, reason) in
         [(&posterior.collinear[..], "are collinear or constant"), (fit.separating, "separate the data")]
     {

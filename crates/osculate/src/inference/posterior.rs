@@ -39,7 +39,8 @@ impl Posterior {
         weighting: Weighting,
     ) -> Result<Self> {
         let Linearisation { work, point, penalty, .. } = *linearisation;
-        let (full, outputs) = (objective.layout, objective.layout.outputs);
+        let full = objective.layout;
+        let outputs = objective.layout.outputs;
         let columns = in_use(full, penalty, point);
         let size = Layout { features: columns.len(), ..full }.len();
         let what = || format!("the covariance of {size} coefficients");
@@ -90,7 +91,8 @@ impl Posterior {
 
     /// The steps, for features from which these amounts are taken.
     pub fn measured_from(&self, layout: Layout, amounts: impl Iterator<Item = (usize, f64)>) -> Mat<f64> {
-        let (mut steps, outputs) = (self.steps.clone(), layout.outputs);
+        let mut steps = self.steps.clone();
+        let outputs = layout.outputs;
         for (column, amount) in amounts.filter(|entry| entry.1 != 0.0 && layout.intercept) {
             let Some(place) = self.place(column, layout) else { continue };
             for (output, step) in

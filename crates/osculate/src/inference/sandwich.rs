@@ -46,8 +46,11 @@ impl Sandwich {
         errors: StandardErrors,
         clusters: usize,
     ) -> Result<Self> {
-        let (layout, weight, count) = (objective.layout, objective.sums.weight, posterior.steps.ncols());
-        let (rows, outputs) = (objective.sums.rows as f64, layout.outputs);
+        let layout = objective.layout;
+        let weight = objective.sums.weight;
+        let count = posterior.steps.ncols();
+        let rows = objective.sums.rows as f64;
+        let outputs = layout.outputs;
         let columns = (posterior.columns.len() < layout.features).then(|| posterior.columns.clone());
         let size = (posterior.columns.len() + usize::from(layout.intercept)) * outputs;
         let correction = match errors {
@@ -55,7 +58,8 @@ impl Sandwich {
             StandardErrors::Hc3 => 1.0,
             _ => 0.0,
         };
-        let (mut found, df) = (None, rows - posterior.rank as f64);
+        let mut found = None;
+        let df = rows - posterior.rank as f64;
         let mut factor = if errors == StandardErrors::Hc1 { rows / df } else { 1.0 };
         let products = if count == 0 {
             Mat::zeros(0, 0)

@@ -81,7 +81,8 @@ struct Line {
 impl Estimates<'_> {
     /// Each level of a full category is measured from its first, which the intercept takes in.
     fn lines(&self, encoder: &Encoder, groups: &[Group]) -> Vec<Line> {
-        let (intercept, mut lines) = (self.layout.features, Vec::new());
+        let intercept = self.layout.features;
+        let mut lines = Vec::new();
         let stand_in = groups.iter().position(|group| group.is_full).filter(|_| self.lacks_intercept);
         let is_contrast = |at: usize| groups[at].is_full && Some(at) != stand_in;
         let base: Combination =
@@ -162,7 +163,8 @@ impl Estimates<'_> {
 
     /// Fills in the estimates, their errors and the tests. The summary already has its degrees of freedom.
     pub fn tabulate(&self, work: &Work<'_>, encoder: &Encoder, groups: &[Group], summary: &mut Summary) -> Result<()> {
-        let (lines, outputs) = (self.lines(encoder, groups), self.layout.outputs);
+        let lines = self.lines(encoder, groups);
+        let outputs = self.layout.outputs;
         let mixture = |output: usize, less: &dyn Fn(usize) -> f64| -> Vec<f64> {
             (0..outputs).map(|other| f64::from(other == output) - if outputs > 1 { less(other) } else { 0.0 }).collect()
         };
@@ -173,7 +175,8 @@ impl Estimates<'_> {
         };
 
         // A softmax is shown against its first class, and its own coefficients are against the mean of all.
-        let (first, mut shown) = (usize::from(outputs > 1), Vec::new());
+        let first = usize::from(outputs > 1);
+        let mut shown = Vec::new();
         let contrasts: Vec<_> =
             (first..outputs).map(|output| mixture(output, &|other| f64::from(other == 0))).collect();
         for (class, contrast) in (first..).zip(&contrasts) {
@@ -199,7 +202,8 @@ impl Estimates<'_> {
             if cholesky(work, &mut factor, REPRODUCED)? {
                 let mut scaled: Vec<f64> = rows.iter().map(|&row| summary.estimate[row]).collect();
                 factor.solve(&mut scaled);
-                let (df, rest) = (rows.len() as f64, summary.df_of_tests());
+                let df = rows.len() as f64;
+                let rest = summary.df_of_tests();
                 let statistic = dot(&scaled, &scaled) / if rest.is_some() { df } else { 1.0 };
                 let test =
                     TermTest { name: group.name.clone(), df, statistic, p_value: wald_tail(statistic, df, rest) };
@@ -213,7 +217,8 @@ impl Estimates<'_> {
         for output in 0..outputs {
             let own = mixture(output, &|_| (outputs as f64).recip());
             let wanted: Vec<_> = lines.iter().map(|line| (line, &own[..])).collect();
-            let (left, right) = (self.rows(&self.steps, &wanted), self.rows(&self.weighed, &wanted));
+            let left = self.rows(&self.steps, &wanted);
+            let right = self.rows(&self.weighed, &wanted);
             for (row, line) in lines.iter().enumerate() {
                 let Some(index) = line.column.map(|column| column * outputs + output) else { continue };
                 summary.coefficient_errors[index] = error(left.row(row) * right.row(row).transpose());

@@ -51,7 +51,9 @@ pub(super) fn leverage_centers(
     let ridge = 0.1 * gram.diagonal().iter().sum::<f64>() / gram.size as f64;
     (0..gram.size).for_each(|index| gram[(index, index)] += ridge);
     let inverse = jittered_factor(work, || gram.clone(), 0.0)?.0.inverse(work)?;
-    let (mut priorities, mut whitened, metric) = (Vec::new(), Vec::new(), pilot.metric());
+    let mut priorities = Vec::new();
+    let mut whitened = Vec::new();
+    let metric = pilot.metric();
     for first in (0..rows.rows).step_by(1024) {
         inverse.times_rows(&pilot.matrix(work, &rows.slice(first..rows.rows.min(first + 1024)))?, &mut whitened);
         for (row, explained) in (first..).zip(whitened.chunks_exact(pilot.len())) {

@@ -73,7 +73,8 @@ impl KernelSettings {
     ) -> Result<PosedKernel<'a, 'w>> {
         let mut function = self.function()?;
         function.smoothness = learned.map_or(function.smoothness, |learned| learned.smoothness);
-        let (family, intercept) = (prepared.encoder.response.family, self.options.fit_intercept);
+        let family = prepared.encoder.response.family;
+        let intercept = self.options.fit_intercept;
         let layout = Layout { features: 0, outputs: family.outputs(), intercept };
         let plain = RowObjective::new(work, prepared.source.clone(), family, layout, Profile::default())?;
         let (drawn, memory) = self.draw_centers(work, prepared, &plain, function)?;
@@ -90,7 +91,8 @@ impl KernelSettings {
             ));
         }
         if kept.len() < drawn.len() {
-            let (dropped, all) = (drawn.len() - kept.len(), drawn.len());
+            let dropped = drawn.len() - kept.len();
+            let all = drawn.len();
             report.notes.push(format!("{dropped} of {all} centres were dropped, as the others reproduce them").into());
         }
         let map =
@@ -136,7 +138,8 @@ impl KernelSettings {
         rows: &RowObjective<'_>,
         mut function: Function,
     ) -> Result<(KernelMap, Reserved)> {
-        let (seed, scales) = (mix(self.options.seed, 5), self.scales(prepared)?);
+        let seed = mix(self.options.seed, 5);
+        let scales = self.scales(prepared)?;
         let oversampling = if matches!(self.centers, Centers::Leverage) { 8 } else { 1 };
         let center_bytes =
             KernelMap::bytes_a_center(rows.sums.entries as f64 / rows.all_rows as f64, prepared.moments.mean.len());
@@ -208,7 +211,8 @@ impl KernelSettings {
     /// Keeps the tiles if they fit, and reading them back would save more than writing them costs.
     fn cache_tiles(&self, work: &Work<'_>, objective: &mut RowObjective<'_>, map: &KernelMap) -> Result<()> {
         let Some(rows) = objective.source.in_memory() else { return Ok(()) };
-        let (count, width) = (map.len() as f64, if map.precision == Precision::Single { 4.0 } else { 8.0 });
+        let count = map.len() as f64;
+        let width = if map.precision == Precision::Single { 4.0 } else { 8.0 };
         let passes = if self.alpha.is_chosen() || self.solver != Solver::Newton || objective.layout.outputs > 1 {
             100.0
         } else {
@@ -255,7 +259,8 @@ fn given_centers(prepared: &Prepared<'_>, table: &Table<'_>) -> Result<Features<
         missing: encoding.missing,
         recipe: None,
     };
-    let (given, order) = (plain.features(table, true, &mut Unseen::default()).map_err(in_centers)?, encoding.order());
+    let given = plain.features(table, true, &mut Unseen::default()).map_err(in_centers)?;
+    let order = encoding.order();
     let matrix = Csr::from_rows(table.rows(), table.width(), |row, entries| {
         entries.extend(given.row(row).filter(|entry| entry.1 != 0.0).map(|(place, value)| (order[place], value)));
         entries.sort_by_key(|entry| entry.0);
@@ -265,7 +270,8 @@ fn given_centers(prepared: &Prepared<'_>, table: &Table<'_>) -> Result<Features<
 
 /// The variance of all the cells that the kernel sees. Standardised columns count as centred.
 fn variance_of_cells(prepared: &Prepared<'_>, scales: &[f64]) -> f64 {
-    let (moments, width) = (&prepared.moments, prepared.moments.mean.len());
+    let moments = &prepared.moments;
+    let width = prepared.moments.mean.len();
     let scale = |column: usize| scales.get(column).copied().unwrap_or(1.0);
     let mean = |column: usize| {
         if scale(column) == moments.spread(column) && !scales.is_empty() { 0.0 } else { moments.mean[column] }

@@ -96,8 +96,10 @@ impl Model {
 impl Uncertainty {
     /// The variance of each row's score.
     pub fn variances(&self, grid: &Grid, features: &Features<'_>) -> Vec<f64> {
-        let (mut variances, mut places) = (vec![0.0; features.rows], Places::default());
-        let (mut index_streams, mut sums) = (Vec::<Place>::new(), Vec::new());
+        let mut variances = vec![0.0; features.rows];
+        let mut places = Places::default();
+        let mut index_streams = Vec::<Place>::new();
+        let mut sums = Vec::new();
         for (first, variances) in (0..).step_by(BLOCK_ROWS).zip(variances.chunks_mut(BLOCK_ROWS)) {
             let rows = variances.len();
             grid.locate(&features.slice(first..first + rows), &mut places);

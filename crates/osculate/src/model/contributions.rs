@@ -46,7 +46,8 @@ impl Model {
 
     /// Keeps the mean of each term of a linear model, given the mean of each feature.
     pub(crate) fn centre_terms(&mut self, means: &[f64]) {
-        let (encoding, outputs) = (&self.encoder().encoding, self.outputs());
+        let encoding = &self.encoder().encoding;
+        let outputs = self.outputs();
         if encoding.inputs.len().max(encoding.matrix_width.unwrap_or(0)) > MOST_CENTRED {
             return;
         }
@@ -77,7 +78,8 @@ impl Model {
     pub fn predict_terms(&self, table: &Table<'_>) -> Result<Vec<f64>> {
         self.require(Feature::Terms)?;
         let features = self.encoder().encoding.features(table, true, &mut Unseen::default())?;
-        let (width, mut parts) = (self.term_names().len() * self.outputs(), Vec::new());
+        let width = self.term_names().len() * self.outputs();
+        let mut parts = Vec::new();
         let too_many = || {
             Error::memory(format!(
                 "{} rows of {width} contributions do not fit in memory: ask for fewer rows",
@@ -93,7 +95,8 @@ impl Model {
     }
 
     fn add_terms(&self, features: &Features<'_>, width: usize, parts: &mut [f64]) {
-        let (coefficients, outputs) = (&self.plan.coefficients, self.outputs());
+        let coefficients = &self.plan.coefficients;
+        let outputs = self.outputs();
         let Predictor::Additive { grid, additive } = &self.plan.predictor else {
             let owners = self.owners();
             for (row, parts) in parts.chunks_exact_mut(width).enumerate() {
@@ -105,7 +108,8 @@ impl Model {
             }
             return;
         };
-        let (mut places, mut scores) = (Places::default(), Vec::new());
+        let mut places = Places::default();
+        let mut scores = Vec::new();
         for (first, parts) in (0..).step_by(BLOCK_ROWS).zip(parts.chunks_mut(BLOCK_ROWS * width)) {
             let rows = parts.len() / width;
             grid.locate(&features.slice(first..first + rows), &mut places);

@@ -155,8 +155,8 @@ impl Model {
     }
 
     fn threshold_term(&self, index: usize, reach: f64) -> Term {
-        let (column, estimate) =
-            (format!("{}|{}", self.classes()[index], self.classes()[index + 1]), self.thresholds()[index]);
+        let column = format!("{}|{}", self.classes()[index], self.classes()[index + 1]);
+        let estimate = self.thresholds()[index];
         let row =
             self.summary().and_then(|summary| Some((summary, summary.names.iter().rposition(|name| *name == column)?)));
         let std_error = row.and_then(|(summary, row)| summary.std_error[row]);

@@ -13,7 +13,9 @@ use crate::{Error, Result, Summary};
 impl Model {
     /// The bytes of a model file, which Python and the command line read too.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (plan, header, mut file) = (&self.plan, &self.header, Writer::default());
+        let plan = &self.plan;
+        let header = &self.header;
+        let mut file = Writer::default();
         let weights = &plan.coefficients[..plan.coefficients.len() - self.outputs()];
         file.numbers("coefficients", weights.iter().copied(), Some(self.outputs()));
         file.numbers("intercepts", self.intercepts().iter().copied(), None);
@@ -49,7 +51,8 @@ impl Model {
             return Err(Error::Model("the model file holds a chain CRF, and not a model of tables".into()));
         }
         let encoder = Encoder { encoding: read_encoding(&file)?.into(), response: read_response(&file)? };
-        let (mut coefficients, intercepts) = (file.floats("coefficients")?, file.floats("intercepts")?);
+        let mut coefficients = file.floats("coefficients")?;
+        let intercepts = file.floats("intercepts")?;
         let outputs = encoder.response.outputs();
         let predictor = read_predictor(&file, &encoder, coefficients.len() / outputs)?;
         let mut plan = PredictionPlan::new(encoder, predictor, Vec::new());
@@ -70,7 +73,8 @@ impl Model {
         }
         let separating = file.numbers::<u64>("separating")?.into_iter().map(|feature| feature as usize).collect();
         let threshold = file.has("threshold").then(|| file.json("threshold")).transpose()?;
-        let (summary, intervals) = (summary.map(Arc::new), Intervals::read(&file, &plan)?.map(Arc::new));
+        let summary = summary.map(Arc::new);
+        let intervals = Intervals::read(&file, &plan)?.map(Arc::new);
         let mut model =
             Self { plan, header: migrate::header(file.header), separating, summary, intervals, threads: None };
         model.set_threshold(threshold).map_err(damaged)?;
@@ -171,12 +175,14 @@ fn write_kernel(file: &mut Writer, kernel: &KernelMap) {
 }
 
 fn read_kernel(file: &Reader<'_>, count: usize, width: usize) -> Result<KernelMap> {
-    let (dense, scales) = (file.floats("centers.dense")?, file.floats("kernel.scales")?);
+    let dense = file.floats("centers.dense")?;
+    let scales = file.floats("kernel.scales")?;
     let dense_width = dense.len() / count.max(1);
     let mut sparse = None;
     if file.has("centers.starts") {
         let starts = file.numbers::<u64>("centers.starts")?.into_iter().map(|start| start as usize).collect();
-        let (columns, values) = (file.numbers("centers.columns")?, file.floats("centers.values")?);
+        let columns = file.numbers("centers.columns")?;
+        let values = file.floats("centers.values")?;
         let sparse_width = width.saturating_sub(dense_width);
         sparse = Some(Csr::new(starts, columns.into(), Some(values.into()), sparse_width).map_err(damaged)?);
     }

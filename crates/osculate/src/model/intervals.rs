@@ -66,7 +66,8 @@ impl Intervals {
 
     /// The finite residuals of some rows, each over its `spread`.
     pub fn residuals<'r>(response: &Response, rows: &'r [Outcome]) -> impl Iterator<Item = f64> + use<'r> {
-        let (family, is_rate) = (response.family, response.fits_rates());
+        let family = response.family;
+        let is_rate = response.fits_rates();
         let residual = move |row: &Outcome| {
             (row.target - family.mean(row.score)) / spread(family, row.score, if is_rate { row.weight } else { 1.0 })
         };
@@ -98,14 +99,17 @@ impl Intervals {
         let scatter = file.has("intervals.noise").then(|| file.json("intervals.noise")).transpose()?;
         let mut found = Self { covariance: None, scatter, residuals: file.floats("intervals.residuals")? };
         if file.has("intervals.covariance") {
-            let (columns, center) = (file.numbers::<u32>("intervals.columns")?, file.floats("intervals.center")?);
-            let (entries, size) = (file.floats("intervals.covariance")?, columns.len() + 1);
+            let columns = file.numbers::<u32>("intervals.columns")?;
+            let center = file.floats("intervals.center")?;
+            let entries = file.floats("intervals.covariance")?;
+            let size = columns.len() + 1;
             let in_order =
                 columns.is_sorted_by(|a, b| a < b) && columns.iter().all(|&column| (column as usize) < width);
             if !in_order || center.len() > width || entries.len() != size * (size + 1) / 2 {
                 return Err(damaged("its covariance does not match its columns"));
             }
-            let (mut matrix, mut entries) = (Lower::zeros(size), entries.into_iter());
+            let mut matrix = Lower::zeros(size);
+            let mut entries = entries.into_iter();
             (0..size).for_each(|at| matrix.below_mut(at).fill_with(|| entries.next().unwrap_or_default()));
             found.covariance = Some(Covariance { columns, center, matrix });
         }
@@ -136,8 +140,11 @@ impl Pass for ScoreVariances<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Joined> {
         let Covariance { columns, center, matrix, .. } = self.0;
-        let (places, mut all, mut entries) = (places(columns, self.1), Vec::new(), Vec::<(usize, f64)>::new());
-        let (centred, mut leading) = (columns.partition_point(|&column| (column as usize) < center.len()), Vec::new());
+        let places = places(columns, self.1);
+        let mut all = Vec::new();
+        let mut entries = Vec::<(usize, f64)>::new();
+        let centred = columns.partition_point(|&column| (column as usize) < center.len());
+        let mut leading = Vec::new();
         blocks.for_each(1, |block| {
             for row in 0..block.len() {
                 // A matrix may come sparse although it was fitted dense, and then its zeros need centring too.
@@ -208,17 +215,21 @@ impl Model {
         level: f64,
         kind: IntervalKind,
     ) -> Result<Vec<[f64; 2]>> {
-        let (uncertainty, response) = (self.uncertainty_for(level, kind)?, &self.encoder().response);
-        let (family, exposures) = (response.family, response.sides.exposures(table)?);
-        let (variances, (df, dispersion)) =
-            (self.score_variances(uncertainty, table)?, uncertainty.scatter.unwrap_or((None, 1.0)));
-        let (critical, tails) = (critical_value(level, df), [0.5 * (1.0 - level), 0.5 * (1.0 + level)]);
+        let uncertainty = self.uncertainty_for(level, kind)?;
+        let response = &self.encoder().response;
+        let family = response.family;
+        let exposures = response.sides.exposures(table)?;
+        let variances = self.score_variances(uncertainty, table)?;
+        let (df, dispersion) = uncertainty.scatter.unwrap_or((None, 1.0));
+        let critical = critical_value(level, df);
+        let tails = [0.5 * (1.0 - level), 0.5 * (1.0 + level)];
         let noise = if uncertainty.scatter.is_some() { family.with(|loss| loss.noise()) } else { Noise::Unknown };
         let by_residuals = kind == IntervalKind::Prediction && noise == Noise::Unknown;
         let range = if by_residuals { uncertainty.residual_range(level)? } else { [0.0; 2] };
         let interval = |(row, (&score, &variance)): (usize, (&f64, &f64))| {
             let exposure = exposures.as_ref().map_or(1.0, |exposures| exposures[row]);
-            let (mean, reach) = (exposure * family.mean(score), critical * variance.sqrt());
+            let mean = exposure * family.mean(score);
+            let reach = critical * variance.sqrt();
             let with_doubt = |relative: f64| relative + variance * (1.0 + relative);
             match noise {
                 _ if exposure == 0.0 => [0.0; 2],
@@ -252,7 +263,8 @@ impl Model {
             return Ok(uncertainty.variances(grid, &features()?));
         }
         let Some(covariance) = &intervals.covariance else { return Ok(vec![0.0; table.rows()]) };
-        let (work, features) = (Work::new(self.threads, Some(u64::MAX), None), features()?);
+        let work = Work::new(self.threads, Some(u64::MAX), None);
+        let features = features()?;
         let pass = ScoreVariances(covariance, features.width());
         Ok(Source::Memory(Rows { features, ..Rows::default() }).sweep(&work, &View::default(), &pass)?.0.0)
     }

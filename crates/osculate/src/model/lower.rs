@@ -44,8 +44,9 @@ impl Model {
 
     pub(crate) fn scoring(&self, missing_values: &[String]) -> Result<Scoring> {
         self.require(Feature::Export)?;
-        let (plan, response, mut graph) =
-            (&self.plan, &self.encoder().response, Graph::new(self.inputs(), missing_values));
+        let plan = &self.plan;
+        let response = &self.encoder().response;
+        let mut graph = Graph::new(self.inputs(), missing_values);
         let features = plan.encoder.encoding.lower(&mut graph)?;
         let mut parts = plan.parts(&mut graph, &features)?;
         let given = response.needs_offsets.then(|| Ok(graph.inputs.len() - 1));
@@ -63,7 +64,9 @@ impl Model {
             self.intercepts().iter().zip(parts).map(|(&intercept, parts)| graph.sum(intercept, parts)).collect();
         let mut exposure = None;
         if let Some(name) = &response.sides.exposure {
-            let (cell, zero, missing) = (graph.number(graph.input(name)?)?, graph.constant(0.0), graph.missing());
+            let cell = graph.number(graph.input(name)?)?;
+            let zero = graph.constant(0.0);
+            let missing = graph.missing();
             exposure = Some(graph.choose((cell, Below, zero), missing, cell));
         }
         Ok(Scoring { graph, scores, exposure })
@@ -129,7 +132,9 @@ fn linear(graph: &mut Graph, features: &Lowered, weight: &dyn Fn(usize) -> f64) 
 
 /// A row's learned coordinates, and what its columns add to each score.
 fn embedded(graph: &mut Graph, features: &Lowered, embedding: &Embedding) -> Result<(Vec<Id>, Vec<Id>)> {
-    let (grid, width, mut picks) = (&embedding.grid, embedding.stride(), Vec::new());
+    let grid = &embedding.grid;
+    let width = embedding.stride();
+    let mut picks = Vec::new();
     let places = places(graph, features, grid)?;
     for lookup in &grid.lookups {
         let AxisPosition { code, nodes, weight, share } = &places[lookup.inner];
@@ -154,7 +159,8 @@ fn written_out(graph: &mut Graph, features: &Lowered, width: usize) -> Vec<Id> {
     values.resize(width, graph.constant(0.0));
     for Entry { code, features: own, value } in &features.sparse {
         for (level, feature) in own.iter().enumerate().filter_map(|(level, feature)| Some((level, (*feature)?))) {
-            let (level, zero) = (graph.constant(level as f64), graph.constant(0.0));
+            let level = graph.constant(level as f64);
+            let zero = graph.constant(0.0);
             values[features.dense.len() + feature] = graph.choose((*code, Equal, level), *value, zero);
         }
     }
@@ -162,7 +168,8 @@ fn written_out(graph: &mut Graph, features: &Lowered, width: usize) -> Vec<Id> {
 }
 
 fn machine(graph: &mut Graph, values: Vec<Id>, kernel: &KernelMap, weights: &[f64]) -> Id {
-    let (count, width) = (kernel.len(), kernel.centers.width());
+    let count = kernel.len();
+    let width = kernel.centers.width();
     let mut centers = vec![0.0; count * width];
     (0..count)
         .for_each(|row| kernel.centers.row(row).for_each(|(column, value)| centers[row * width + column] = value));
@@ -176,7 +183,8 @@ fn machine(graph: &mut Graph, values: Vec<Id>, kernel: &KernelMap, weights: &[f6
         graph.with_constant(moved, Binary::Divide, scale)
     };
     let coordinates = values.into_iter().enumerate().map(coordinate).collect();
-    let (function, outputs) = (kernel.function, weights.len() / count);
+    let function = kernel.function;
+    let outputs = weights.len() / count;
     graph.add(Node::Machine(Box::new(Machine { function, coordinates, centers, weights: weights.into(), outputs })))
 }
 
@@ -212,7 +220,8 @@ impl AxisPosition {
 }
 
 fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<AxisPosition>> {
-    let (mut places, one) = (Vec::<AxisPosition>::new(), graph.constant(1.0));
+    let mut places = Vec::<AxisPosition>::new();
+    let one = graph.constant(1.0);
     for axis in &grid.axes {
         places.push(match axis {
             Axis::Constant => AxisPosition::single(graph, one),
@@ -301,14 +310,16 @@ fn read_tile(
     places: &[AxisPosition],
     value: &dyn Fn(usize) -> f64,
 ) -> Vec<Part> {
-    let (one, width) = (graph.constant(1.0), grid.axes[lookup.inner].nodes());
+    let one = graph.constant(1.0);
+    let width = grid.axes[lookup.inner].nodes();
     let (outer, inner) = match lookup.outer {
         Some(outer) => {
             (places[outer].compact(graph, grid.axes[outer].nodes()), places[lookup.inner].compact(graph, width))
         }
         None => (AxisPosition::single(graph, one), places[lookup.inner].clone()),
     };
-    let (code, mut parts) = (graph.sum(0.0, [(inner.nodes.len() as f64, outer.code), (1.0, inner.code)]), Vec::new());
+    let code = graph.sum(0.0, [(inner.nodes.len() as f64, outer.code), (1.0, inner.code)]);
+    let mut parts = Vec::new();
     for ((tall, rows), (wide, columns)) in
         outer.stencils().flat_map(|down| inner.stencils().map(move |across| (down, across)))
     {
@@ -321,7 +332,8 @@ fn read_tile(
                 .fold(0.0, |a, b| a + b)
         };
         let table = outer.nodes.iter().flat_map(|&row| inner.nodes.iter().map(move |&column| entry(row, column)));
-        let (effect, weight) = (graph.lookup(code, table.collect()), graph.times(tall, wide));
+        let effect = graph.lookup(code, table.collect());
+        let weight = graph.times(tall, wide);
         parts.push(
             graph.as_constant(effect).map_or_else(|| (1.0, graph.times(effect, weight)), |effect| (effect, weight)),
         );

@@ -165,7 +165,9 @@ impl Model {
         self.check_counts(coefficients, intercepts)?;
         let laid_out = by_feature(coefficients, intercepts, &self.order())?;
         if laid_out != self.plan.coefficients {
-            (self.plan.coefficients, self.summary, self.intervals) = (laid_out, None, None);
+            self.plan.coefficients = laid_out;
+            self.summary = None;
+            self.intervals = None;
         }
         Ok(())
     }

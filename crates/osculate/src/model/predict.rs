@@ -228,7 +228,8 @@ impl PredictionPlan {
         offsets: Option<&[f64]>,
         score: impl FnOnce(Rows<'_>) -> Result<Vec<f64>>,
     ) -> Result<Predictions<'_>> {
-        let (encoder, mut unseen) = (&self.encoder, Unseen::default());
+        let encoder = &self.encoder;
+        let mut unseen = Unseen::default();
         let features = encoder.encoding.features(table, true, &mut unseen)?;
         let rows = Rows { features, offsets: encoder.response.offsets(table, offsets)?, ..Rows::default() };
         let scores = score(match &self.predictor {

@@ -26,8 +26,8 @@ impl Model {
         let output = |row: usize| if outputs > 1 { predictions.class(row) } else { 0 };
         if self.plan.is_linear() && !self.has_term_means() {
             // Only a row's own entries add anything, however wide the model is.
-            let (features, owners) =
-                (self.encoder().encoding.features(table, true, &mut Unseen::default())?, self.owners());
+            let features = self.encoder().encoding.features(table, true, &mut Unseen::default())?;
+            let owners = self.owners();
             let of_row = |row: usize| {
                 let weights = &self.plan.coefficients[output(row)..];
                 let mut parts: Vec<Reason> =
@@ -39,7 +39,8 @@ impl Model {
             };
             return Ok((0..features.rows).map(of_row).collect());
         }
-        let (width, all) = ((self.term_names().len() * outputs).max(1), (0..table.rows()).collect::<Vec<_>>());
+        let width = (self.term_names().len() * outputs).max(1);
+        let all = (0..table.rows()).collect::<Vec<_>>();
         let mut found = Vec::new();
         for rows in all.chunks((HELD_CONTRIBUTIONS / width).max(1)) {
             for (&row, terms) in rows.iter().zip(self.predict_terms(&table.take(rows))?.chunks(width)) {

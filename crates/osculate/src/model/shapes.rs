@@ -36,7 +36,9 @@ impl Model {
     /// The shape of each term of an additive model. A plain term has one for each of its numbers.
     pub fn shapes(&self) -> Vec<Shape> {
         let Predictor::Additive { grid, additive } = &self.plan.predictor else { return Vec::new() };
-        let (encoding, outputs, mut shapes) = (&self.encoder().encoding, self.outputs(), Vec::new());
+        let encoding = &self.encoder().encoding;
+        let outputs = self.outputs();
+        let mut shapes = Vec::new();
         let mut labels = vec![Default::default(); encoding.width()];
         encoding.names().for_each(|name| _ = name.feature.map(|feature| labels[feature] = (name.column, name.level)));
         let described: Vec<ShapeAxis> =
@@ -44,7 +46,8 @@ impl Model {
         for (index, (term, lookups)) in additive.terms.iter().zip(&additive.lookups).enumerate() {
             let centres = self.plan.centres.get(index * outputs..(index + 1) * outputs).filter(|_| term.strength > 0.0);
             for lookup in lookups.iter().map(|&lookup| &grid.lookups[lookup]) {
-                let (span, axes) = (grid.span(lookup), lookup.outer.into_iter().chain([lookup.inner]));
+                let span = grid.span(lookup);
+                let axes = lookup.outer.into_iter().chain([lookup.inner]);
                 let is_slope = axes.clone().any(|axis| matches!(grid.axes[axis], Axis::Slope { .. }));
                 let centre = |at: usize| {
                     centres.filter(|_| !is_slope && lookups.len() == 1).map_or(0.0, |centres| centres[at % outputs])
@@ -94,8 +97,8 @@ fn describe(encoding: &Encoding, labels: &[(String, Option<String>)], axes: &[Ax
             )
         }
         Axis::Pooled { of, nodes, count } => {
-            let (all, mut levels) =
-                (describe(encoding, labels, axes, &axes[*of]), vec!["(others)".to_string(); *count]);
+            let all = describe(encoding, labels, axes, &axes[*of]);
+            let mut levels = vec!["(others)".to_string(); *count];
             nodes
                 .iter()
                 .zip(all.levels)

@@ -18,7 +18,9 @@ pub(super) fn solve(newton: &mut Newton<'_, '_>, penalty: &Penalty, radius: Opti
     let Some(radius) = radius.filter(|&radius| norm(newton) > radius) else { return Ok(termination) };
     // 1 / |w| is nearly linear in the multiplier (More and Sorensen), so secants converge fast.
     let excess = |newton: &Newton<'_, '_>| radius / norm(newton) - 1.0;
-    let (mut low, mut high, mut last) = (0.0, f64::INFINITY, (0.0, excess(newton)));
+    let mut low = 0.0;
+    let mut high = f64::INFINITY;
+    let mut last = (0.0, excess(newton));
     let mut multiplier = newton.point.curvature[0].max(1e-3) * (norm(newton) / radius - 1.0);
     let (budget, tol) = (newton.control.max_steps, newton.control.tol);
     newton.control.tol = tol.min(1e-12);
@@ -35,7 +37,8 @@ pub(super) fn solve(newton: &mut Newton<'_, '_>, penalty: &Penalty, radius: Opti
         multiplier =
             if secant > low && secant < high { secant } else { ((low + high) / 2.0).min(10.0 * low.max(multiplier)) };
     }
-    (newton.control.max_steps, newton.control.tol) = (budget, tol);
+    newton.control.max_steps = budget;
+    newton.control.tol = tol;
     // Weak duality: the multiplier times what the constraint has to spare adds to the gap.
     termination.gap += last.0.max(multiplier) * (radius * radius - norm(newton).powi(2)).abs();
     termination.certified = false;

@@ -85,12 +85,14 @@ fn least_share(work: &Work<'_>, all: &RowObjective<'_>, some: &RowObjective<'_>)
     for index in 0..whole.size {
         // Directions that no row has then count as fully covered.
         let ridge = if whole[(index, index)] > 0.0 { 1e-11 * whole[(index, index)] } else { 1.0 };
-        (whole[(index, index)], part[(index, index)]) = (whole[(index, index)] + ridge, part[(index, index)] + ridge);
+        whole[(index, index)] = whole[(index, index)] + ridge;
+        part[(index, index)] = part[(index, index)] + ridge;
     }
     if !(cholesky(work, &mut whole, 0.0)? && cholesky(work, &mut part, 0.0)?) {
         return Ok(None);
     }
-    let (mut vector, mut growth): (Vec<f64>, f64) = ((0..whole.size).map(|index| sign(0, index as u64)).collect(), 1.0);
+    let mut vector: Vec<f64> = (0..whole.size).map(|index| sign(0, index as u64)).collect();
+    let mut growth: f64 = 1.0;
     let mut image = Vec::new();
     for _ in 0..50 {
         let length = dot(&vector, &vector).sqrt();

@@ -27,7 +27,8 @@ const RIDGE: f64 = 1e-13;
 pub(super) fn place_knots(mut scores: Vec<(f64, f64)>, rows: usize) -> Vec<f64> {
     let count = ((2.0 * (rows as f64).cbrt()) as usize).clamp(2, MOST_KNOTS);
     scores.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (total, mut below) = (scores.iter().map(|score| score.1).sum::<f64>(), 0.0);
+    let total = scores.iter().map(|score| score.1).sum::<f64>();
+    let mut below = 0.0;
     for (_, weight) in &mut scores {
         below += *weight;
         *weight = (below - *weight / 2.0) / total;
@@ -41,7 +42,8 @@ pub(super) fn place_knots(mut scores: Vec<(f64, f64)>, rows: usize) -> Vec<f64> 
         return vec![only, only + only.abs().max(1.0)];
     };
     let gap = (LEAST_GAP * (high - low)).max(ROUNDING_GAP * (low.abs() + high.abs()));
-    let (mut knots, mut passed) = (vec![low], 0);
+    let mut knots = vec![low];
+    let mut passed = 0;
     for &(score, share) in scores {
         let reached = ((share + (score - low) / (high - low)) / 2.0 * (count - 1) as f64) as usize;
         if reached > passed && knots.len() + 1 < count && score - knots[knots.len() - 1] > gap && high - score > gap {
@@ -75,7 +77,8 @@ struct Products {
 
 impl Products {
     fn new(sums: &[SegmentSums], heights: &[f64], total: f64) -> Self {
-        let (mut matrix, mut with_labels) = (Lower::zeros(sums.len() + 1), vec![0.0; sums.len() + 1]);
+        let mut matrix = Lower::zeros(sums.len() + 1);
+        let mut with_labels = vec![0.0; sums.len() + 1];
         let height = |index: usize| index.checked_sub(1).map_or(1.0, |segment| heights[segment]);
         // From the right, as all the earlier ramps are level on the rows of a later segment.
         let (mut later, mut later_labels) = (0.0, 0.0);
@@ -88,7 +91,8 @@ impl Products {
             with_labels[index] = height(index) * (own.fy + later_labels) / total;
             (later, later_labels) = (later + own.weight, later_labels + own.y);
         }
-        (matrix[(0, 0)], with_labels[0]) = (1.0, later_labels / total);
+        matrix[(0, 0)] = 1.0;
+        with_labels[0] = later_labels / total;
         Self { matrix, with_labels }
     }
 
@@ -124,11 +128,12 @@ fn solved(factor: &Lower, mut vector: Vec<f64>) -> Vec<f64> {
 
 /// `sums` are those of the segments between `knots`, over `rows` rows, with `centre` taken off the labels.
 pub(super) fn fit(work: &Work<'_>, knots: &[f64], sums: &[SegmentSums], centre: f64, rows: usize) -> Result<Fitted> {
-    let (total, range) = (sums.iter().map(|own| own.weight).sum::<f64>(), knots[knots.len() - 1] - knots[0]);
+    let total = sums.iter().map(|own| own.weight).sum::<f64>();
+    let range = knots[knots.len() - 1] - knots[0];
     // Scores count in units of the range of the knots, so that the smoothing is free of units.
     let heights: Vec<f64> = knots.windows(2).map(|pair| (pair[1] - pair[0]) / range).collect();
-    let (products, squares) =
-        (Products::new(sums, &heights, total), sums.iter().map(|own| own.yy).sum::<f64>() / total);
+    let products = Products::new(sums, &heights, total);
+    let squares = sums.iter().map(|own| own.yy).sum::<f64>() / total;
     let size = products.matrix.size;
     let mut line = vec![1.0; size];
     line[0] = -products.matrix.below(0)[1..].iter().sum::<f64>();
@@ -175,11 +180,13 @@ fn bounded_minimum(work: &Work<'_>, matrix: &Lower, pull: &[f64], upper: f64) ->
     /// Rounding could otherwise free and hold one slope for ever.
     const MOST_CHANGES_EACH: usize = 20;
     let size = matrix.size;
-    let (mut at, mut is_held) = (vec![0.0; size], vec![false; size]);
+    let mut at = vec![0.0; size];
+    let mut is_held = vec![false; size];
     let descent = |at: &[f64]| -> Vec<f64> { pull.iter().zip(times(matrix, at)).map(|(b, ax)| b - ax).collect() };
     for _ in 0..MOST_CHANGES_EACH * size {
         let free: Vec<usize> = (0..size).filter(|&index| !is_held[index]).collect();
-        let (mut factor, downhill) = (matrix.reordered(&free), descent(&at));
+        let mut factor = matrix.reordered(&free);
+        let downhill = descent(&at);
         if !cholesky(work, &mut factor, 0.0)? {
             break;
         }
@@ -197,7 +204,8 @@ fn bounded_minimum(work: &Work<'_>, matrix: &Lower, pull: &[f64], upper: f64) ->
         free.iter().zip(&step).for_each(|(&index, change)| at[index] += blocked.map_or(1.0, |bound| bound.0) * change);
         at[1..].iter_mut().for_each(|slope| *slope = slope.max(0.0).min(upper));
         if let Some((_, index, bound)) = blocked {
-            (at[index], is_held[index]) = (bound, true);
+            at[index] = bound;
+            is_held[index] = true;
             continue;
         }
         let downhill = descent(&at);

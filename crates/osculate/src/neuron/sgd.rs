@@ -25,8 +25,8 @@ const BATCH_ROWS: f64 = 32.0;
 /// The largest eigenvalue and the trace of E[x x'], with the intercept as a column of ones.
 pub(super) fn second_moments(rows: &Rows<'_>, layout: Layout) -> (f64, f64) {
     let sample: Vec<usize> = (0..rows.len()).step_by(1 + rows.len() / 5000).collect();
-    let (features, weights) =
-        (rows.features.take(&sample), sample.iter().map(|&row| rows.weight(row)).collect::<Vec<_>>());
+    let features = rows.features.take(&sample);
+    let weights = sample.iter().map(|&row| rows.weight(row)).collect::<Vec<_>>();
     let total = sum(&weights).max(f64::MIN_POSITIVE);
     let squares = |row: usize| {
         if weights[row] > 0.0 {
@@ -36,8 +36,8 @@ pub(super) fn second_moments(rows: &Rows<'_>, layout: Layout) -> (f64, f64) {
         }
     };
     let trace = (0..sample.len()).map(squares).sum::<f64>() / total + f64::from(layout.intercept);
-    let (mut vector, mut scores): (Vec<f64>, _) =
-        ((0..layout.len()).map(|index| 1.0 + 0.5 * sign(0, index as u64)).collect(), Vec::new());
+    let mut vector: Vec<f64> = (0..layout.len()).map(|index| 1.0 + 0.5 * sign(0, index as u64)).collect();
+    let mut scores = Vec::new();
     for _ in 0..20 {
         let length = dot(&vector, &vector).sqrt().max(f64::MIN_POSITIVE);
         features.multiply(&vector, 1, &mut scores);
@@ -60,7 +60,9 @@ impl Stepper<'_> {
     pub fn step(&self, work: &Work<'_>, mut batch: Rows<'_>, coefficients: &mut [f64]) -> Result<()> {
         let count = batch.len();
         batch.weights.to_mut().resize(count, 1.0);
-        let (mut scores, mut terms, mut gradient) = (Vec::new(), Derivatives::default(), vec![0.0; coefficients.len()]);
+        let mut scores = Vec::new();
+        let mut terms = Derivatives::default();
+        let mut gradient = vec![0.0; coefficients.len()];
         batch.scores(coefficients, 1, &mut scores);
         self.family.terms(&batch.targets, &scores, &mut terms);
         batch.weigh(&mut terms.slope);
@@ -83,7 +85,8 @@ pub(super) fn solve(
     settings: &mut NeuronSettings,
     report: Report,
 ) -> Result<Solution> {
-    let (objective, layout) = (&problem.objective, problem.objective.layout);
+    let objective = &problem.objective;
+    let layout = problem.objective.layout;
     let rows = objective
         .source
         .in_memory()
@@ -96,8 +99,9 @@ pub(super) fn solve(
     let penalty = problem.penalty.with_fixed_ridge(&[]);
     let stepper = Stepper { family: objective.family, penalty: &penalty, radius: settings.radius, rate };
 
-    let (mut iterate, mut order, mut history) =
-        (vec![0.0; layout.len()], (0..rows.len()).collect::<Vec<_>>(), Vec::new());
+    let mut iterate = vec![0.0; layout.len()];
+    let mut order = (0..rows.len()).collect::<Vec<_>>();
+    let mut history = Vec::new();
     let mut random = generator(problem.control.seed);
     let mut judge = Newton::new(work, objective, &penalty, problem.control, iterate.clone(), false)?;
     judge.move_to(iterate.clone(), &penalty)?;

@@ -155,7 +155,8 @@ impl Rounds<'_, '_> {
     /// The same predictions from scores in the units of the labels, where the activation's mean slope is 1. Otherwise
     /// a penalty would shrink the coefficients for ever, as the activation stretched. Offsets fix the units themselves.
     fn rescaled(&self, candidate: &Candidate) -> Option<(Vec<f64>, Curve)> {
-        let (Fitted { curve, mean_score, mean_slope, .. }, objective) = (&candidate.link, &self.problem.objective);
+        let Fitted { curve, mean_score, mean_slope, .. } = &candidate.link;
+        let objective = &self.problem.objective;
         let place = |score: f64| mean_score + mean_slope * (score - mean_score);
         let curve = moved(curve, place).filter(|_| objective.sums.largest_offset.0 == 0.0)?;
         let mut coefficients = candidate.coefficients.clone();
@@ -166,7 +167,8 @@ impl Rounds<'_, '_> {
     }
 
     fn complete(&self, coefficients: Vec<f64>) -> Result<Candidate> {
-        let (work, Problem { objective, penalty, null, .. }) = (self.work, self.problem);
+        let work = self.work;
+        let Problem { objective, penalty, null, .. } = self.problem;
         let scores = self.sample.sweep(work, &self.sample.view, &Scores { coefficients: &coefficients, outputs: 1 })?.0;
         let weights =
             self.sample.source.in_memory().into_iter().flat_map(|rows: &Rows<'_>| rows.weights.iter().copied());

@@ -47,8 +47,8 @@ impl NeuronSettings {
         let (largest, trace) = if self.learning_rate.is_some() { (0.0, 0.0) } else { second_moments(&rows, layout) };
         let now = largest + alpha + 2.0 * trace / batch_size as f64;
         let mean = mean + (now - mean) / (seen + 1.0);
-        let (penalty, rate) =
-            (Penalty::new(layout, alpha, 0.0), self.learning_rate.unwrap_or(mean.max(0.6 * now).recip()));
+        let penalty = Penalty::new(layout, alpha, 0.0);
+        let rate = self.learning_rate.unwrap_or(mean.max(0.6 * now).recip());
         let stepper = Stepper { family: encoder.response.family, penalty: &penalty, radius: self.radius, rate };
         let start = previous
             .filter(|model| model.kind() == ModelKind::Neuron)

@@ -30,7 +30,8 @@ impl ModelFlags {
     }
 
     fn check_loss_settings(&self, loss: Option<Loss>) -> Result<()> {
-        let (given, default) = (self.loss_settings(), LossSettings::default());
+        let given = self.loss_settings();
+        let default = LossSettings::default();
         for (name, is_given) in [
             ("power", given.power != default.power),
             ("scale", given.scale != default.scale),

@@ -69,7 +69,8 @@ impl Coordinates {
     /// The sum for two rows, from the differences of their own entries, which lose nothing wherever the rows lie.
     fn distance(&self, row: impl Iterator<Item = (usize, f64)>, other: impl Iterator<Item = (usize, f64)>) -> f64 {
         let term = |column: usize, gap: f64| self.pairing.term(gap * self.factors[column], 0.0);
-        let (mut others, mut sum) = (other.peekable(), 0.0);
+        let mut others = other.peekable();
+        let mut sum = 0.0;
         for (column, value) in row {
             while let Some((earlier, other)) = others.next_if(|other| other.0 < column) {
                 sum += term(earlier, other);
@@ -101,7 +102,8 @@ impl KernelMap {
 
     /// Roughly the cycles of one kernel value.
     pub fn cycles(&self) -> f64 {
-        let (width, entries) = (self.centers.width() as f64, self.centers.entries() as f64 / self.len() as f64);
+        let width = self.centers.width() as f64;
+        let entries = self.centers.entries() as f64 / self.len() as f64;
         match &self.packed().1 {
             Storage::Single(packed) => (packed.depth + 12.0) / 25.0,
             Storage::Double(packed) => (packed.depth + 24.0) / 10.0,
@@ -125,8 +127,11 @@ impl KernelMap {
 
     fn packed(&self) -> &(Coordinates, Storage) {
         self.packed.get_or_init(|| {
-            let (centers, (factor, pairing, _)) = (&self.centers, self.function.recipe());
-            let (count, width, by_column) = (centers.rows, centers.width(), centers.transposed());
+            let centers = &self.centers;
+            let (factor, pairing, _) = self.function.recipe();
+            let count = centers.rows;
+            let width = centers.width();
+            let by_column = centers.transposed();
             let inverted = is_wide_and_sparse(centers.entries() as f64 / count as f64, width);
             let stored = |column| by_column.row(column).map(|entry| entry.1).filter(|&value| value != 0.0);
             let filled: Vec<f64> = (0..width).map(|column| stored(column).count() as f64 / count as f64).collect();
@@ -178,7 +183,8 @@ impl KernelMap {
 
     /// Every row's kernel values, row-major.
     pub fn matrix<T: Real>(&self, work: &osculate_numerics::work::Work<'_>, features: &Features<'_>) -> Result<Vec<T>> {
-        let (mut values, count) = (work.filled(T::of(0.0), features.rows * self.len()), self.len());
+        let mut values = work.filled(T::of(0.0), features.rows * self.len());
+        let count = self.len();
         let share = features.rows.div_ceil(work.parts_for(values.len() as f64 * self.cycles())).max(1);
         work.each(values.chunks_mut(share * count), |part, values| {
             let mut scratch = TileScratch::default();

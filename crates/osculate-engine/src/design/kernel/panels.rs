@@ -56,7 +56,9 @@ fn place<T: Real>(coordinates: &Coordinates, features: &Features<'_>, row: usize
 impl<T: Real> Packed<T> {
     /// `filled` is the share of the centres in which each column is not zero.
     pub fn new(map: &KernelMap, coordinates: &Coordinates, filled: &[f64]) -> Self {
-        let (centers, width, pairing) = (&map.centers, map.centers.width(), coordinates.pairing);
+        let centers = &map.centers;
+        let width = map.centers.width();
+        let pairing = coordinates.pairing;
         let mut points = vec![0.0; centers.rows * width];
         let rows = points.chunks_exact_mut(width).enumerate();
         let mut squares: Vec<f64> = rows.map(|(row, point)| place::<T>(coordinates, centers, row, point)).collect();
@@ -87,13 +89,16 @@ impl<T: Real> Packed<T> {
         features: &Features<'_>,
         Buffers { point, group, points, tile }: &'a mut Buffers<T>,
     ) -> &'a [T] {
-        let (panels, profile, mut far) = (&self.panels, map.function.recipe().2, Vec::new());
+        let panels = &self.panels;
+        let profile = map.function.recipe().2;
+        let mut far = Vec::new();
         let pairing = if self.expanded { Pairing::Product } else { coordinates.pairing };
         group.resize(ROWS * (panels.width + 1), T::of(0.0));
         point.resize(panels.width, 0.0);
         points.clear();
         for row in 0..features.rows {
-            let (squares, out) = (place::<T>(coordinates, features, row, point), &mut group[row % ROWS..]);
+            let squares = place::<T>(coordinates, features, row, point);
+            let out = &mut group[row % ROWS..];
             out[ROWS..].iter_mut().step_by(ROWS).zip(&*point).for_each(|(out, &value)| *out = T::of(value));
             out[0] = T::of(if self.expanded { squares } else { 0.0 });
             far.extend((map.function.is_stationary() && error_at(squares, self.expanded) > MOST_ERROR).then_some(row));

@@ -16,7 +16,8 @@ impl Pointwise for LogCosh {
     fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3] {
         let residual = (score - target) / self.scale;
         let size = residual.abs();
-        let (near, decay) = (size.simd_lt(TAIL_RANGE), exp::<S>(-size));
+        let near = size.simd_lt(TAIL_RANGE);
+        let decay = exp::<S>(-size);
         let rise = near.select(size - exp_tail::<S>(-size), -decay + 1.0);
         let square = decay * decay;
         let share = (square + 1.0).recip();

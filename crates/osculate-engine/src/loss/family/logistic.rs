@@ -11,7 +11,8 @@ impl Pointwise for Logistic {
     #[inline(always)]
     fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3] {
         let sign = target.mul_add(-2.0, 1.0);
-        let (wrong, small) = (sign * score, exp::<S>(-score.abs()));
+        let wrong = sign * score;
+        let small = exp::<S>(-score.abs());
         let likely = (small + 1.0).recip();
         let unlikely = small * likely;
         let slope = sign * wrong.simd_gt(0.0).select(likely, unlikely);

@@ -23,11 +23,14 @@ pub(super) struct NegativeBinomial {
 /// ln Gamma(x) - (x - 1/2) ln x + x - ln(2 pi) / 2, and its first two derivatives.
 fn stirling_remainder(x: f64) -> [f64; 3] {
     const SERIES: [f64; 5] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0];
-    let (mut far, mut product, mut sums) = (x, 1.0, [0.0; 3]);
+    let mut far = x;
+    let mut product = 1.0;
+    let mut sums = [0.0; 3];
     while far < ASYMPTOTIC {
         let reciprocal = far.recip();
         (sums[1], sums[2]) = (sums[1] - reciprocal, sums[2] + reciprocal * reciprocal);
-        (product, far) = (product * far, far + 1.0);
+        product = product * far;
+        far = far + 1.0;
     }
     if far > x {
         let (far_log, log) = (far.ln(), x.ln());
@@ -51,8 +54,11 @@ impl NegativeBinomial {
         if count == 0.0 {
             return [0.0; 3];
         }
-        let (theta, total) = (self.theta, self.theta + count);
-        let (own, joint, share) = (stirling_remainder(theta), stirling_remainder(total), count / (theta * total));
+        let theta = self.theta;
+        let total = self.theta + count;
+        let own = stirling_remainder(theta);
+        let joint = stirling_remainder(total);
+        let share = count / (theta * total);
         [
             0.5 * ((count / theta).ln_1p() + (TAU * count).ln()) + stirling_remainder(count)[0] + own[0] - joint[0],
             -0.5 * share + own[1] - joint[1],
@@ -141,14 +147,16 @@ impl NuisanceParameters for NegativeBinomial {
     }
 
     fn differentiate_parameters(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<NuisanceRow>) {
-        let (theta, mut known) = (self.theta, [None; COMMON_COUNTS]);
+        let theta = self.theta;
+        let mut known = [None; COMMON_COUNTS];
         rows.extend(targets.iter().zip(scores).map(|(&count, score)| {
             let least = match known.get_mut(count as usize).filter(|_| count as usize as f64 == count) {
                 Some(slot) => *slot.get_or_insert_with(|| self.least(count)),
                 None => self.least(count),
             };
             let mean = score.exp();
-            let (share, total) = ((theta + mean).recip(), theta + count);
+            let share = (theta + mean).recip();
+            let total = theta + count;
             let excess = (count - mean) * share;
             let logarithm = if excess > -0.5 { excess.ln_1p() } else { (total * share).ln() };
             // The parameter is ln theta.

@@ -186,7 +186,8 @@ impl NuisanceParameters for Ordinal {
     }
 
     fn differentiate_parameters(&self, targets: &[f64], scores: &[f64], rows: &mut Vec<NuisanceRow>) {
-        let (narrownesses, count) = (self.narrownesses(), self.thresholds.count);
+        let narrownesses = self.narrownesses();
+        let count = self.thresholds.count;
         let mut chances = vec![[0.0; 2]; targets.len()];
         for ((chances, &class), score) in chances.iter_mut().zip(targets).zip(scores) {
             let (low, high) = self.thresholds.around(class as usize);
@@ -196,8 +197,10 @@ impl NuisanceParameters for Ordinal {
         rows.extend(targets.iter().zip(chances).map(|(&class, [below, above])| {
             let (class, [_, pull, stiffness]) = (class as usize, narrownesses[class as usize]);
             let partial = |threshold: usize, chance: f64, sign: f64| {
-                let (free, own) = (f64::from((1..count).contains(&threshold)), chance * (1.0 - chance));
-                let (slope, curvature) = (free * sign * (chance - pull), free * (own + stiffness));
+                let free = f64::from((1..count).contains(&threshold));
+                let own = chance * (1.0 - chance);
+                let slope = free * sign * (chance - pull);
+                let curvature = free * (own + stiffness);
                 Partial { index: threshold.clamp(1, count - 1) - 1, slope, curvature, cross: -free * own }
             };
             let partials = [partial(class.wrapping_sub(1), below, 1.0), partial(class, above, -1.0)];

@@ -18,7 +18,8 @@ struct Lanes<'a>(&'a Quantile, [f64; 2]);
 impl Pointwise for Lanes<'_> {
     #[inline(always)]
     fn lanes<S: Simd>(&self, target: S::f64s, score: S::f64s) -> [S::f64s; 3] {
-        let (&Quantile { quantile, smoothing }, simd) = (self.0, score.token());
+        let &Quantile { quantile, smoothing } = self.0;
+        let simd = score.token();
         let shares = [S::f64s::splat(simd, quantile), S::f64s::splat(simd, 1.0 - quantile)];
         let rarities = [S::f64s::splat(simd, self.1[0]), S::f64s::splat(simd, self.1[1])];
         let [value, slope, curvature] = trials::lanes::<S>(shares, rarities, (score - target) * smoothing.recip());

@@ -16,7 +16,9 @@ fn fill_with<S: Simd>(simd: S, targets: &[f64], scores: &[f64], terms: &mut Deri
     for start in (0..rows).step_by(S::f64s::LEN) {
         let target = load_padded(simd, &targets[start..], 0.0);
         let classes = (0..scores.len() / rows).map(|class| (class as f64, class * rows + start..(class + 1) * rows));
-        let (mut top, mut winner, mut own) = (zero - f64::INFINITY, zero, zero);
+        let mut top = zero - f64::INFINITY;
+        let mut winner = zero;
+        let mut own = zero;
         for (class, span) in classes.clone() {
             let score = load_padded(simd, &scores[span], 0.0);
             winner = score.simd_gt(top).select(zero + class, winner);
@@ -84,12 +86,14 @@ impl RowLoss for Softmax {
     fn damp(&self, targets: &[f64], damping: f64, terms: &mut Derivatives) {
         let rows = targets.len();
         for (row, &target) in targets.iter().enumerate() {
-            let (own, floor) = (target as usize * rows + row, damping / (2.0 * terms.value[row]).max(4.0));
+            let own = target as usize * rows + row;
+            let floor = damping / (2.0 * terms.value[row]).max(4.0);
             if terms.coupling[own] < floor {
                 let shrink = (1.0 - floor) / (1.0 - terms.coupling[own]);
                 for index in (row..terms.coupling.len()).step_by(rows) {
                     let probability = if index == own { floor } else { terms.coupling[index] * shrink };
-                    (terms.coupling[index], terms.curvature[index]) = (probability, probability * (1.0 - probability));
+                    terms.coupling[index] = probability;
+                    terms.curvature[index] = probability * (1.0 - probability);
                 }
             }
         }

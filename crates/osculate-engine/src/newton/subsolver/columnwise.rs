@@ -37,7 +37,9 @@ struct Columnwise {
 
 impl Columnwise {
     fn new(newton: &Newton<'_, '_>) -> Result<Option<Self>> {
-        let (work, shape, layout) = (newton.work, newton.objective.shape(), newton.objective.layout());
+        let work = newton.work;
+        let shape = newton.objective.shape();
+        let layout = newton.objective.layout();
         let is_wide = shape.kind == Kind::Sparse && shape.rows > FEW_ROWS && shape.rows < layout.features;
         let suits = is_wide && layout.outputs == 1 && shape.concordance.is_some() && !newton.control.follows_path;
         let room = work.memory.try_reserve(ENTRY_BYTES * (shape.rows as f64 * shape.entries + layout.features as f64));
@@ -47,7 +49,8 @@ impl Columnwise {
         let Some((rows, family)) = source.rows_in_memory(work)? else { return Ok(None) };
         let [targets, weights, offsets] =
             [&rows.targets, &rows.weights, &rows.offsets].map(|side| side.to_vec().into());
-        let (columns, features) = (rows.features.transposed(), Features { rows: rows.len(), ..Features::default() });
+        let columns = rows.features.transposed();
+        let features = Features { rows: rows.len(), ..Features::default() };
         let rows = Rows { features, targets, weights, offsets, ..Rows::default() };
         Ok(Some(Self { columns, rows, family, scores: Vec::new(), terms: Derivatives::default(), _memory }))
     }
@@ -96,7 +99,8 @@ impl Subsolver<'_> for ByColumns {
         data.scores = scores;
 
         let mut alpha = newton.progress.next_alpha.max(target.alpha());
-        let (mut set, mut is_solved) = (Vec::new(), false);
+        let mut set = Vec::new();
+        let mut is_solved = false;
         for _ in 0..steps {
             newton.set_penalty(target.stage(alpha));
             newton.progress.at_target = alpha == target.alpha();
@@ -111,7 +115,8 @@ impl Subsolver<'_> for ByColumns {
                 break;
             }
             set = wanted;
-            let (before, first) = (newton.point.value, newton.minimise_on(&mut data, &set, is_complete)?);
+            let before = newton.point.value;
+            let first = newton.minimise_on(&mut data, &set, is_complete)?;
             let is_stuck = newton.progress.at_target && newton.point.value == before;
             newton.renew_gradient(&data);
             newton.record(StepInfo { decrement: first.max(0.0).sqrt(), iterations: 1, ..StepInfo::default() })?;
@@ -129,7 +134,9 @@ impl Subsolver<'_> for ByColumns {
             newton.move_to(coefficients, target)?;
             newton.progress.estimate = f64::INFINITY;
         }
-        (newton.progress.next_alpha, newton.damping, newton.curvature) = (0.0, 0.0, None);
+        newton.progress.next_alpha = 0.0;
+        newton.damping = 0.0;
+        newton.curvature = None;
         // Only a path of penalties comes back for it.
         self.0 = Some(data).filter(|_| !newton.control.certify);
         Ok(if ends { Approach::Near } else { Approach::Moved })
@@ -138,7 +145,9 @@ impl Subsolver<'_> for ByColumns {
 
 impl Newton<'_, '_> {
     fn renew_gradient(&mut self, data: &Columnwise) {
-        let (slopes, columns, point) = (data.weighted(&data.terms.slope), &data.columns, &mut self.point);
+        let slopes = data.weighted(&data.terms.slope);
+        let columns = &data.columns;
+        let point = &mut self.point;
         let (weights, intercept) = point.gradient.split_at_mut(columns.rows());
         self.work.map_stretches(weights, 1, |stretch, sums| {
             sums.fill(0.0);
@@ -155,11 +164,14 @@ impl Newton<'_, '_> {
         let layout = self.penalty.layout();
         let features = || set.iter().map(|&feature| feature as usize);
         let indices: Vec<usize> = features().chain(layout.intercept.then_some(layout.features)).collect();
-        let (mut loss, mut first) = (dot(&data.terms.value, &data.rows.weights), None);
+        let mut loss = dot(&data.terms.value, &data.rows.weights);
+        let mut first = None;
         for _ in 0..MOST_MOVES {
-            let (slopes, curvatures) = (data.weighted(&data.terms.slope), data.weighted(&data.terms.curvature));
+            let slopes = data.weighted(&data.terms.slope);
+            let curvatures = data.weighted(&data.terms.curvature);
             let coordinate = |&index: &usize| {
-                let ((ridge, lasso), start) = (self.penalty.weights_of(index), self.point.coefficients[index]);
+                let (ridge, lasso) = self.penalty.weights_of(index);
+                let start = self.point.coefficients[index];
                 let mut slope = [ridge * start];
                 match index < layout.features {
                     true => sparse::multiply(&data.columns.slice(index..index + 1), &slopes, 1, &mut slope),

@@ -39,7 +39,8 @@ pub(super) enum Inverse {
 
 impl Inverse {
     pub fn choose(work: &Work<'_>, problem: &Problem<'_>) -> Self {
-        let (shape, layout) = (problem.objective.shape(), problem.objective.layout);
+        let shape = problem.objective.shape();
+        let layout = problem.objective.layout;
         let cycles = Cost { shape, layout }.hessian(shape.rows as f64) + INVERSE_CYCLES * (layout.len() as f64).powi(3);
         let is_cheap = cycles <= BRIEF + HESSIAN_PASSES * shape.pass_cycles;
         let fits = 2.0 * Cholesky::inverse_bytes(layout) < work.memory.free();
@@ -178,7 +179,8 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
     }
 
     fn direction_by_root(&mut self, here: &Iterate<'_>) -> Result<Direction> {
-        let (work, Iterate { objective, point, shape }) = (self.work, here);
+        let work = self.work;
+        let Iterate { objective, point, shape } = here;
         let (root, drift) = match std::mem::replace(&mut self.inverse, Inverse::Iterative) {
             Inverse::Whole { root: Some(root), drift } if drift < MOST_DRIFT && objective.sums.rows > MANY_ROWS => {
                 (root, drift)
@@ -209,7 +211,8 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
 
     /// A proven gap, from self-concordance. docs/certificate.md has the derivation.
     fn bound(&self, here: &Iterate<'_>, steps: &Mat<f64>, decrement: f64, concordance: f64) -> Result<Option<f64>> {
-        let (layout, rounding) = (here.objective.layout, here.objective.rounding(self.work, &here.point)?);
+        let layout = here.objective.layout;
+        let rounding = here.objective.rounding(self.work, &here.point)?;
         // The furthest that each unknown moves in a unit step.
         let moves: Vec<f64> = steps.row_iter().map(|row| row.norm_l2()).collect();
         let errors =
@@ -223,7 +226,8 @@ impl<'p, 'w> Joint<'p, '_, 'w> {
 
     /// The intercept and the present coefficients, as steps that are orthonormal under the Hessian.
     fn scale_and_intercept(&self, Iterate { objective, point, .. }: &Iterate<'_>) -> Result<Mat<f64>> {
-        let (layout, mut found) = (objective.layout, Vec::<(Vec<f64>, Vec<f64>)>::new());
+        let layout = objective.layout;
+        let mut found = Vec::<(Vec<f64>, Vec<f64>)>::new();
         let intercept: Vec<f64> = (0..layout.len()).map(|index| f64::from(index == layout.features)).collect();
         let mut weights = point.coefficients.clone();
         weights[layout.features..].fill(0.0);

@@ -81,7 +81,8 @@ impl<'a> Problem<'a> {
         let mut joint = Joint::new(work, self);
         let first = joint.first_place(start)?;
         let (place, mut termination, runs_off) = joint.descend(first)?;
-        let (Joint { history, has_settled, .. }, Iterate { objective, point, .. }) = (joint, place);
+        let Joint { history, has_settled, .. } = joint;
+        let Iterate { objective, point, .. } = place;
         let warning = objective.family.with(|loss| loss.nuisance()?.at_infinity()).filter(|_| runs_off);
         warnings.extend(warning.map(String::from));
         self.adopt(work, objective)?;
@@ -173,8 +174,10 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
 
     /// The optimum of a sample of the rows, if there are enough of them and it beats the null model.
     fn place_from_sample(&mut self) -> Result<Option<Iterate<'a>>> {
-        let (work, Problem { objective, penalty, control, .. }) = (self.work, self.problem);
-        let (shape, size) = (objective.shape(), objective.layout.len() as f64);
+        let work = self.work;
+        let Problem { objective, penalty, control, .. } = self.problem;
+        let shape = objective.shape();
+        let size = objective.layout.len() as f64;
         let rows = SAMPLE_SHARE * shape.rows as f64;
         let pays =
             self.inverse.is_whole() && shape.kind != Kind::Kernel && control.max_steps >= Control::default().max_steps;
@@ -213,8 +216,10 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
 
     /// The place at which the coefficients are within `gap` of their best for these parameters.
     fn solved(&mut self, place: Iterate<'a>, gap: f64) -> Result<Iterate<'a>> {
-        let (Problem { penalty, control, .. }, Iterate { objective, point, .. }) = (self.problem, place);
-        let (tol, max_steps) = (gap / point.value, control.max_steps.saturating_sub(self.history.len()));
+        let Problem { penalty, control, .. } = self.problem;
+        let Iterate { objective, point, .. } = place;
+        let tol = gap / point.value;
+        let max_steps = control.max_steps.saturating_sub(self.history.len());
         let control = Control { tol, max_steps, null: f64::INFINITY, saturated: objective.saturated(), ..*control };
         let mut newton = Newton::new(self.work, &objective, penalty, control.rough(), point.coefficients, false)?;
         newton.solve(penalty)?;
@@ -226,7 +231,8 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
 
     /// Returns where it ended, how, and whether the parameters were on their way to infinity.
     fn descend(&mut self, mut here: Iterate<'a>) -> Result<(Iterate<'a>, Termination, bool)> {
-        let (control, size) = (self.problem.control, here.objective.layout.len());
+        let control = self.problem.control;
+        let size = here.objective.layout.len();
         let sees_all = !matches!(self.inverse, Inverse::ScaleAndIntercept);
         let mut is_solved = sees_all;
         loop {
@@ -236,7 +242,8 @@ impl<'p, 'a, 'w> Joint<'p, 'a, 'w> {
             if direction.squared_decrement <= allowed {
                 self.prove(&here, &mut direction, 0.5 * allowed)?;
             }
-            let (promised, longest) = (direction.squared_decrement, largest_magnitude(&direction.step[size..]));
+            let promised = direction.squared_decrement;
+            let longest = largest_magnitude(&direction.step[size..]);
             // The gap is about half of what is promised, which leaves room for the drift of the Hessian.
             let gap = direction.bound.unwrap_or(promised * if sees_all { 1.0 } else { UNSEEN });
             let is_close = gap <= (0.5 * allowed).max(2.0 * here.noise())

@@ -56,7 +56,8 @@ impl Search<'_, '_, '_> {
     pub(super) fn finish(&mut self, mut pilot: Vec<f64>) -> Result<()> {
         let mut share = self.first_share();
         while let Some(_room) = self.work.memory.try_reserve(self.band_bytes(share)) {
-            let (rows, before) = (self.band(&pilot, share)?, self.best.value);
+            let rows = self.band(&pilot, share)?;
+            let before = self.best.value;
             let reduced = RowObjective {
                 source: Rc::new(Source::Memory(rows)),
                 view: View::default(),
@@ -86,18 +87,22 @@ impl Search<'_, '_, '_> {
 
     /// About that share of the rows, nearest the fit, and then a row for each side. Their features are the solver's.
     fn band(&self, pilot: &[f64], share: f64) -> Result<Rows<'static>> {
-        let (work, objective) = (self.work, &self.problem.objective);
-        let (layout, profile) = (objective.layout, &objective.profile);
+        let work = self.work;
+        let objective = &self.problem.objective;
+        let layout = objective.layout;
+        let profile = &objective.profile;
         let precision = |feature: usize| match profile.variance(feature) {
             variance if objective.basis.is_identity() && variance.is_normal() => variance.recip(),
             _ => f64::from(objective.basis.is_kernel() && !layout.intercept),
         };
         let metric = (0..layout.features).map(precision).chain(layout.intercept.then_some(1.0)).collect();
-        let (coefficients, center) = (objective.raw(pilot), profile.center[..].into());
+        let coefficients = objective.raw(pilot);
+        let center = profile.center[..].into();
         let mut pass = NearKink { coefficients, center, metric, width: f64::INFINITY };
         if share <= MOST_SHARE {
             let sampled = objective.thinned(SAMPLED_ROWS / (share * objective.sums.rows as f64), 1, false);
-            let (sample, mut distances) = (objective.sweep(work, &sampled, &Gather)?, Vec::new());
+            let sample = objective.sweep(work, &sampled, &Gather)?;
+            let mut distances = Vec::new();
             if sample.len() > 0 {
                 pass.distances(&sample, &mut distances, &mut Default::default());
                 distances.iter_mut().for_each(|distance| *distance = distance.abs());
@@ -128,6 +133,7 @@ fn mean_row(side: &PooledRows, dense_width: usize, width: usize) -> Rows<'static
         })
     });
     let features = Features::new(1, means[..dense_width].to_vec().into(), dense_width, sparse);
-    let (targets, weights) = (vec![side.targets / side.weight].into(), vec![side.weight].into());
+    let targets = vec![side.targets / side.weight].into();
+    let weights = vec![side.weight].into();
     Rows { features, targets, weights, ..Rows::default() }
 }

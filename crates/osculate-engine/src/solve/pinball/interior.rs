@@ -59,7 +59,8 @@ struct Row {
 
 impl Row {
     fn moved(&self, step: &Self, (primal, dual): (f64, f64)) -> Self {
-        let (above, below) = (self.above + primal * step.above, self.below + primal * step.below);
+        let above = self.above + primal * step.above;
+        let below = self.below + primal * step.below;
         Self {
             above,
             below,
@@ -96,7 +97,8 @@ impl<'p, 'w> QuantileLp<'p, 'w> {
             lassoed.push((feature, entry));
             weights.push(2.0 * problem.penalty.weights_of(feature).1 / entry);
         }
-        let (mut targets, mut quantiles) = (rows.targets.to_vec(), vec![quantile; rows.len()]);
+        let mut targets = rows.targets.to_vec();
+        let mut quantiles = vec![quantile; rows.len()];
         targets.resize(weights.len(), 0.0);
         quantiles.resize(weights.len(), 0.5);
         Ok(Self {
@@ -131,7 +133,8 @@ impl<'p, 'w> QuantileLp<'p, 'w> {
 
     /// The factored Hessian of the ridge and of rows that have these curvatures.
     fn hessian(&self, curvatures: &[f64]) -> Result<Cholesky> {
-        let (work, count) = (self.work, self.rows.len());
+        let work = self.work;
+        let count = self.rows.len();
         let weights = self.rows.weights.iter().zip(curvatures).map(|(weight, curvature)| weight * curvature).collect();
         let source = Rc::new(Source::Memory(Rows { weights, ..self.rows.slice(0..count) }));
         let objective = RowObjective { source, family: Family::Squared, ..self.objective.clone() };
@@ -149,10 +152,14 @@ impl<'p, 'w> QuantileLp<'p, 'w> {
 
     /// Steps on from `coefficients` until the gap is far below `allowed`, and adds each step to `history`.
     pub fn solve(&self, mut coefficients: Vec<f64>, allowed: f64, history: &mut Vec<Step>) -> Result<Solved> {
-        let (work, control, total) = (self.work, self.problem.control, sum(&self.weights));
+        let work = self.work;
+        let control = self.problem.control;
+        let total = sum(&self.weights);
         let plain = self.hessian(&vec![1.0; self.weights.len()])?;
         let mut solved = Solved { coefficients: coefficients.clone(), with_zeros: None, lowest: 0.0 };
-        let (mut rows, mut least, mut stalls) = (Vec::new(), f64::INFINITY, 0);
+        let mut rows = Vec::new();
+        let mut least = f64::INFINITY;
+        let mut stalls = 0;
         for steps in 0.. {
             let mut residuals = self.targets.clone();
             add_scaled(&mut residuals, -1.0, &self.scores(&coefficients));
@@ -163,17 +170,22 @@ impl<'p, 'w> QuantileLp<'p, 'w> {
                 rows.iter().zip(&self.quantiles).map(|(row, top)| top - row.upper_dual_slack).collect();
             let mut imbalance = self.combined(duals.iter().copied());
             let ridge = self.ridge.add_gradient(work, -1.0, &coefficients, &mut imbalance);
-            let (mut value, mut slack, mut barrier) = (ridge, 0.0, 0.0);
+            let mut value = ridge;
+            let mut slack = 0.0;
+            let mut barrier = 0.0;
             for (index, (row, &residual)) in rows.iter().zip(&residuals).enumerate() {
-                let (weight, is_below) = (self.weights[index], residual < 0.0);
+                let weight = self.weights[index];
+                let is_below = residual < 0.0;
                 value += weight * residual * (self.quantiles[index] - f64::from(is_below));
                 slack += weight * residual * if is_below { -row.lower_dual_slack } else { row.upper_dual_slack };
                 barrier += weight * row.barrier();
             }
-            let (before, gap) = (least - solved.lowest, slack + self.cost_of(&imbalance, &plain, value));
+            let before = least - solved.lowest;
+            let gap = slack + self.cost_of(&imbalance, &plain, value);
             solved.lowest = solved.lowest.max(value - gap);
             if value <= least {
-                (least, solved.with_zeros) = (value, self.with_zeros(&coefficients, &rows));
+                least = value;
+                solved.with_zeros = self.with_zeros(&coefficients, &rows);
                 solved.coefficients.clone_from(&coefficients);
             }
             let gap = least - solved.lowest;
@@ -245,7 +257,8 @@ impl<'p, 'w> QuantileLp<'p, 'w> {
         add_scaled(&mut direction, 1.0, &here.imbalance);
         here.hessian.solve(&mut direction);
         add_scaled(&mut left, -1.0, &self.scores(&direction));
-        let (mut primal, mut dual) = (TO_BOUND, TO_BOUND);
+        let mut primal = TO_BOUND;
+        let mut dual = TO_BOUND;
         for ((step, row), (left, stiffness)) in moves.iter_mut().zip(here.rows).zip(left.iter().zip(&here.stiffness)) {
             let rise = left * stiffness;
             let (down, up) = (rise / row.upper_dual_slack, rise / row.lower_dual_slack);

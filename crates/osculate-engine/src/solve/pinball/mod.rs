@@ -64,7 +64,8 @@ impl Problem<'_> {
         let best = self.penalised(work, &self.objective, self.null.coefficients.clone())?;
         let is_resumed = start.as_ref().is_some_and(State::is_evaluated);
         let (start, history) = start.map(|start| (start.point.coefficients, start.history)).unzip();
-        let (history, constraints) = (history.unwrap_or_default(), self.constraints.clone());
+        let history = history.unwrap_or_default();
+        let constraints = self.constraints.clone();
         let mut search = Search { work, problem: self, best, lowest: 0.0, certified: true, history, constraints };
         let start = match start {
             // It may break the constraints, or be near the optimum for all that its penalty says.
@@ -119,12 +120,14 @@ impl Search<'_, '_, '_> {
     fn raise(&mut self, lowest: f64, certified: bool) {
         let suffices = certified && !self.certified && self.best.value - lowest + self.best.noise <= self.allowed();
         if lowest > self.lowest || suffices {
-            (self.lowest, self.certified) = (lowest, certified);
+            self.lowest = lowest;
+            self.certified = certified;
         }
     }
 
     fn run(&mut self, mut at: Vec<f64>) -> Result<()> {
-        let (work, Problem { objective, penalty, control, .. }) = (self.work, self.problem);
+        let work = self.work;
+        let Problem { objective, penalty, control, .. } = self.problem;
         let mut can_finish = self.can_finish();
         // With many more coefficients than rows, the exact finish is dear, and a penalty lets the smoothing fall far.
         let is_wide = objective.layout.len() > objective.sums.rows.max(MANY_COEFFICIENTS) && !penalty.is_zero();
@@ -186,7 +189,8 @@ impl Search<'_, '_, '_> {
         start: Vec<f64>,
         is_cold: bool,
     ) -> Result<(Point, Termination)> {
-        let (objective, penalty) = (self.problem.objective.smoothed(smoothing), &self.problem.penalty);
+        let objective = self.problem.objective.smoothed(smoothing);
+        let penalty = &self.problem.penalty;
         let control = Control { max_steps: self.steps_left(), ..control };
         let mut found = if self.constraints.is_empty() {
             let mut newton = Newton::new(self.work, &objective, penalty, control, start, is_cold)?;

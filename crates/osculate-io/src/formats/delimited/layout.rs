@@ -87,12 +87,15 @@ impl Layout {
         let comments = leading_comments(&mut rows, dialect);
         let mut first = comments + first_table_row(&rows[comments..]);
         let mut has_header = header || (!options.no_header && is_header(&rows[first..], options));
-        let (mut is_named, mut advice) = (false, "");
+        let mut is_named = false;
+        let mut advice = "";
         // The search for the table passes over a header that is short, unless the rows end in an empty cell.
         for top in (first.saturating_sub(1).max(comments)..=first).filter(|_| !options.no_header) {
             let is_near = rows.get(top + 1).is_some_and(|next| next.start == rows[top].end);
             if !is_named && is_near && has_row_names(sample, &rows[top], &rows[top + 1..], options)? {
-                (first, has_header, is_named) = (top, true, true);
+                first = top;
+                has_header = true;
+                is_named = true;
             }
         }
         if is_named {
@@ -101,7 +104,8 @@ impl Layout {
             let is_title = matches!(&rows[first - 1].fields[..], [text] if !text.contains([';', '\t', '|', ',']));
             // A header that does not fit its rows must be reported, not skipped as a title.
             if !is_title || rows[first].fields.len() < 3 {
-                (first, has_header) = (first - 1, true);
+                first = first - 1;
+                has_header = true;
                 advice = "; give --no-header if the line above the rows is a title, or --row-names true if the header \
                           has no cell for the first column";
             }
@@ -112,7 +116,8 @@ impl Layout {
         if !has_header && !options.no_header {
             notes.add("the first row looks like data, so the columns are named 1, 2, ... (--header)".into());
         }
-        let (top, body) = (&rows[first], &rows[first + usize::from(has_header)..]);
+        let top = &rows[first];
+        let body = &rows[first + usize::from(has_header)..];
         let name = |column: usize| Some(top.cell(column)).filter(|name| has_header && !name.is_empty());
         let names: Vec<String> =
             (0..top.fields.len()).map(|at| name(at).map_or_else(|| (at + 1).to_string(), String::from)).collect();
@@ -133,7 +138,8 @@ impl Layout {
         let (bytes_before, lines_before) = if has_header { top.end } else { top.start };
         let is_regular =
             body.iter().all(|row| row.fields.len() >= least_fields && used_width(&row.fields) <= names.len());
-        let (numbered, has_row_names) = (!has_header, is_named);
+        let numbered = !has_header;
+        let has_row_names = is_named;
         Ok(Self {
             dialect,
             names,
@@ -167,10 +173,13 @@ fn announced_delimiter(sample: &str) -> Option<u8> {
 
 /// At least one row. A later fault is left for the real pass, as the sample may end inside quotes.
 fn first_rows(sample: &str, dialect: Dialect, skipped_lines: usize, budget: Budget) -> Result<Vec<Row<'_>>> {
-    let (mut records, mut rows) = (Records::new(sample, dialect), Vec::new());
-    let (mut cells, most_cells) = (0, SAMPLE_CELLS.min(budget.for_speed() / size_of::<Cow<str>>() as u64));
+    let mut records = Records::new(sample, dialect);
+    let mut rows = Vec::new();
+    let mut cells = 0;
+    let most_cells = SAMPLE_CELLS.min(budget.for_speed() / size_of::<Cow<str>>() as u64);
     while rows.len() < SAMPLE_ROWS && (cells < most_cells || rows.len() < LEAST_SAMPLE_ROWS) {
-        let (start, mut fields) = ((records.position, records.line_ends), Vec::new());
+        let start = (records.position, records.line_ends);
+        let mut fields = Vec::new();
         match records.next_into(&mut fields) {
             Ok(Some(line)) if line > skipped_lines && used_width(&fields) > 0 => {
                 fields.shrink_to_fit();
@@ -262,7 +271,8 @@ fn first_table_row(rows: &[Row]) -> usize {
 
 /// Whether the first row stands out from the rest.
 fn is_header(rows: &[Row], options: &ReadOptions) -> bool {
-    let (top, body) = (&rows[0], &rows[1..]);
+    let top = &rows[0];
+    let body = &rows[1..];
     let columns = || 0..used_width(&top.fields);
     let is_word = |cell: &str| !is_missing(cell, &options.missing_values) && !is_dot(cell) && !is_value(cell);
     let is_data = |cell: &str| !is_missing(cell, &[]) && is_value(cell);

@@ -62,12 +62,14 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
     budget.take_columns(layout.names.len())?;
     let folders = if layout.numbered { Vec::new() } else { folders.names() };
     let selection = Selection::new(&layout.names, &layout.unwanted, &folders, options)?;
-    (conventions.doubt_points, conventions.has_true_numbers) = (layout.dialect.delimiter == b';', is_sheet);
+    conventions.doubt_points = layout.dialect.delimiter == b';';
+    conventions.has_true_numbers = is_sheet;
     let delimiter = (!is_sheet).then_some(char::from(layout.dialect.delimiter));
 
     let mut evidence = vec![Evidence::default(); selection.read.len()];
     let gather = |text: &str, lines_before: usize, columns: &[usize], evidence: &mut [Evidence]| {
-        let (mut records, mut fields) = (Records::new(text, layout.dialect), Vec::new());
+        let mut records = Records::new(text, layout.dialect);
+        let mut fields = Vec::new();
         // Faults are left for the real pass, which reports them in order.
         while let Ok(Some(line)) = records.next_into(&mut fields) {
             for &column in columns.iter().filter(|_| layout.fits(&fields)) {
@@ -90,7 +92,8 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
         |evidence: &[Evidence], at: usize| evidence[at].wants_more(selection.read[at].1, conventions[at], options);
     unsettled.retain(|&at| wants_more(&evidence, at));
     if let Some(reopen) = reopen.filter(|_| !is_whole && !unsettled.is_empty()) {
-        let (mut ahead, mut lines_before) = (layout.rows_of(reopen()?, 1 << 20, *budget)?, layout.lines_before);
+        let mut ahead = layout.rows_of(reopen()?, 1 << 20, *budget)?;
+        let mut lines_before = layout.lines_before;
         for _ in 0..SEARCH_CHUNKS {
             let Ok(Some(bytes)) = ahead.next_bytes() else { break };
             let Ok(text) = as_text(&bytes) else { break };
@@ -185,7 +188,8 @@ impl Plan {
         let builder = |(&(_, reading), rules)| Builder::new(reading, &self.missing_words, rules, likely_rows);
         let mut builders: Vec<Builder> = self.read.iter().zip(&self.levels).map(builder).collect();
         let mut kept = vec![Vec::new(); self.kept.len()];
-        let (mut records, mut fields) = (Records::new(text, self.layout.dialect), Vec::new());
+        let mut records = Records::new(text, self.layout.dialect);
+        let mut fields = Vec::new();
         let mut lines = LineMap::default();
         while let Some(line) = records.next_into(&mut fields)? {
             if used_width(&fields) == 0 {

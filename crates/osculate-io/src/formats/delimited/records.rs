@@ -37,7 +37,8 @@ impl<'a> Records<'a> {
     /// Fills `fields` with the next row, and gives the line on which it starts.
     pub fn next_into(&mut self, fields: &mut Vec<Cow<'a, str>>) -> Result<Option<usize>> {
         fields.clear();
-        let (bytes, line) = (self.text.as_bytes(), self.line_ends + 1);
+        let bytes = self.text.as_bytes();
+        let line = self.line_ends + 1;
         if self.position == bytes.len() {
             return Ok(None);
         }

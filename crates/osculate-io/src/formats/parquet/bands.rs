@@ -11,11 +11,14 @@ use crate::{Error, Result, Spill};
 
 /// Cuts columns that take these `bytes` each into runs that take at most `room`, or hold one column.
 pub(super) fn cut(bytes: &[u64], room: u64) -> Vec<Range<usize>> {
-    let (mut bands, mut start, mut taken) = (Vec::new(), 0, 0u64);
+    let mut bands = Vec::new();
+    let mut start = 0;
+    let mut taken = 0u64;
     for (column, &needed) in bytes.iter().enumerate() {
         if column > start && taken.saturating_add(needed) > room {
             bands.push(start..column);
-            (start, taken) = (column, 0);
+            start = column;
+            taken = 0;
         }
         taken = taken.saturating_add(needed);
     }
@@ -28,7 +31,8 @@ pub(super) fn batches(
     bands: &[Range<usize>],
 ) -> Result<impl Iterator<Item = Result<Decoded>> + Send + use<>> {
     let fault = |error: postcard::Error| Error::System(format!("the temporary file failed: {error}"));
-    let (spill, mut count) = (Spill::new(decoder.options.temp_dir.as_deref())?, None);
+    let spill = Spill::new(decoder.options.temp_dir.as_deref())?;
+    let mut count = None;
     for band in bands {
         let before = spill.len();
         for piece in decoder.clone().batches(band.clone())? {
@@ -38,7 +42,8 @@ pub(super) fn batches(
             return Err(damaged("its columns differ in length"));
         }
     }
-    let (count, mut bytes) = (count.unwrap_or(0), Vec::new());
+    let count = count.unwrap_or(0);
+    let mut bytes = Vec::new();
     Ok((0..count).map(move |batch| {
         let mut whole = Decoded::default();
         for index in (batch..spill.len()).step_by(count) {

@@ -51,7 +51,8 @@ impl Decoder {
         Ok(batches.map(move |arrays| {
             let arrays = arrays.map_err(damaged)?;
             let cells = |(at, wanted): (usize, &Wanted)| {
-                let (field, array) = (arrays.schema_ref().field(at), arrays.column(at));
+                let field = arrays.schema_ref().field(at);
+                let array = arrays.column(at);
                 let column = wanted.kind.map(|kind| self.column(field, array, kind, rows_before)).transpose()?;
                 Ok((
                     column,

@@ -71,8 +71,8 @@ fn page_bytes(file: &Arc<File>, chunk: &ColumnChunkMetaData) -> Result<u64> {
         return Ok(whole);
     }
     let values = chunk.num_values().max(1) as usize;
-    let (mut pages, mut most_values) =
-        (SerializedPageReader::new(file.clone(), chunk, values, None).map_err(damaged)?, 0);
+    let mut pages = SerializedPageReader::new(file.clone(), chunk, values, None).map_err(damaged)?;
+    let mut most_values = 0;
     while let Some(page) = pages.peek_next_page().map_err(damaged)? {
         most_values = most_values.max(page.num_levels.unwrap_or(0));
         pages.skip_next_page().map_err(damaged)?;

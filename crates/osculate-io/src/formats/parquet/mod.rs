@@ -72,8 +72,8 @@ pub(super) fn open(file: File, Context { options, notes, budget, folders, .. }: 
         let problem = format!("values of type {} cannot be used; leave them out with --ignore", fields[at].data_type());
         natural_kind(fields[at].data_type()).ok_or_else(|| Error::input(problem).in_column(&names[at]))
     };
-    let (mut schema, mut wanted) =
-        (Schema { names: names.clone(), folders: selection.folders, ..Schema::default() }, BTreeMap::new());
+    let mut schema = Schema { names: names.clone(), folders: selection.folders, ..Schema::default() };
+    let mut wanted = BTreeMap::new();
     let mut truths = Vec::new();
     for &(position, forced) in &selection.read {
         let kind = forced.unwrap_or(kind_of(position)?);
@@ -129,10 +129,12 @@ fn index_names(metadata: &ArrowReaderMetadata) -> Vec<String> {
 
 /// Shortens the batches and cuts the columns into bands, if the budget calls for that.
 fn fit_into(mut budget: Budget, decoder: &mut Decoder) -> Result<Vec<Range<usize>>> {
-    let (file, schema) = (Arc::new(decoder.file.try_clone()?), decoder.metadata.parquet_schema());
+    let file = Arc::new(decoder.file.try_clone()?);
+    let schema = decoder.metadata.parquet_schema();
     let leaves: HashMap<usize, usize> =
         (0..schema.num_columns()).map(|leaf| (schema.get_column_root_idx(leaf), leaf)).collect();
-    let (mut decoders, mut row_bytes) = (Vec::new(), 0);
+    let mut decoders = Vec::new();
+    let mut row_bytes = 0;
     for wanted in &decoder.wanted {
         let leaf = *leaves.get(&wanted.position).ok_or_else(|| damaged("a column has no values"))?;
         let footprint = Footprint::of(&file, decoder.metadata.metadata(), leaf)?;

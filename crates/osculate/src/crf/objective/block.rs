@@ -42,7 +42,8 @@ pub(super) struct Sampler<'a> {
 impl<'a> Block<'a> {
     pub fn new(data: &'a Sequences, features: &'a Features, columns: Vec<u32>) -> Self {
         let labels = features.labels();
-        let (mut of_attributes, mut of_states) = (vec![OUTSIDE; features.attribute_ends.len()], Vec::new());
+        let mut of_attributes = vec![OUTSIDE; features.attribute_ends.len()];
+        let mut of_states = Vec::new();
         let mut of_transitions = vec![OUTSIDE; labels * labels];
         for (place, feature) in (0..).zip(columns.iter().map(|&feature| feature as usize)) {
             let Some(&label) = features.state_labels.get(feature) else {
@@ -80,7 +81,8 @@ impl Sampler<'_> {
         rate: f64,
     ) -> Result<()> {
         let seed = mix(rate.to_bits(), tokens.start as u64);
-        let (pairs, gold) = ((rate + uniform(seed, 0)) as u64, &self.block.gold[tokens.clone()]);
+        let pairs = (rate + uniform(seed, 0)) as u64;
+        let gold = &self.block.gold[tokens.clone()];
         if pairs > 0 {
             lattice.draw(transitions, mix(seed, 0), gold, &mut self.paths[0]);
         }
@@ -140,14 +142,17 @@ mod tests {
     /// Hessian products are themselves checked against every labelling.
     #[test]
     fn draws_add_up_to_the_hessian() {
-        let (mut data, work) = (Sequences::new(), Work::serial());
+        let mut data = Sequences::new();
+        let work = Work::serial();
         data.push(&[&["a", "b"][..], &["b"], &["a", "c"]], &["x", "y", "z"]).unwrap();
         let settings = CrfSettings { all_possible_states: true, all_possible_transitions: true, ..Default::default() };
         let features = Features::find(&work, &data, &settings).unwrap();
         let weights: Vec<f64> = (0..features.len() as u64).map(|index| 2.0 * uniform(1, index) - 1.0).collect();
         let objective = ChainObjective::new(&work, &data, &features, (1.0, false)).unwrap();
-        let (transitions, check) = (objective.transitions(&weights), || Ok(()));
-        let (pace, mut lattice) = (Pace::new(3, &check), Lattice::new(3));
+        let transitions = objective.transitions(&weights);
+        let check = || Ok(());
+        let pace = Pace::new(3, &check);
+        let mut lattice = Lattice::new(3);
         lattice.reshape(3);
         objective.states.score(&pace, 0..3, &objective.states.spread(&weights), &mut lattice.states).unwrap();
         lattice.level_states(3);

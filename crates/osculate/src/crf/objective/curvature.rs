@@ -41,7 +41,8 @@ impl ChainObjective<'_> {
             self.states.add_slopes(pace, tokens, &lattice.marginals, (sums.weight, true), &mut sums.states)
         };
         let totals = self.pass(work, &at.coefficients, &self.transitions(&at.coefficients), || add_variances)?;
-        let (mut entries, mut units) = (totals.weights, vec![1.0; self.features.len()]);
+        let mut entries = totals.weights;
+        let mut units = vec![1.0; self.features.len()];
         let transitions = entries[self.features.state_labels.len()..].iter_mut().zip(totals.counts);
         transitions.for_each(|(entry, count)| *entry = TRANSITION_VARIANCE * count);
         for (attribute, [sizes, squares]) in self.moments.iter().enumerate().filter(|entry| entry.1[1] > 0.0) {
@@ -73,7 +74,8 @@ impl ChainObjective<'_> {
         (variances, units): (&[f64], &[f64]),
         expected_disagreements: f64,
     ) -> Result<Option<Matrices>> {
-        let (shape, parts) = (self.shape(), self.parts(work));
+        let shape = self.shape();
+        let parts = self.parts(work);
         // Each token drawn costs the square of its attributes.
         let affordable = shape.pass_cycles / shape.entries.max(1.0).powi(2) / DRAWS_A_FEATURE;
         let room = (0.5 * work.memory.free() / (8 * (parts + 3)) as f64).sqrt();
@@ -92,17 +94,19 @@ impl ChainObjective<'_> {
         let mut columns: Vec<u32> = ranked[..size].iter().map(|feature| feature.1).collect();
         columns.sort_unstable();
 
-        let (block, rate) = (
-            Block::new(self.data, self.features, columns),
-            (DRAWS_A_FEATURE * size as f64 / expected_disagreements).min(MOST_PAIRS),
-        );
-        let (labels, transitions) = (self.features.labels(), self.transitions(&at.coefficients));
+        let block = Block::new(self.data, self.features, columns);
+        let rate = (DRAWS_A_FEATURE * size as f64 / expected_disagreements).min(MOST_PAIRS);
+        let labels = self.features.labels();
+        let transitions = self.transitions(&at.coefficients);
         let weights = self.states.spread(&at.coefficients);
         let mut sums = work.split(parts, |part| {
-            let (mut lattice, mut sampler, check) = (Lattice::new(labels), block.sampler(), || part.check());
+            let mut lattice = Lattice::new(labels);
+            let mut sampler = block.sampler();
+            let check = || part.check();
             let pace = Pace::new(labels, &check);
             for sequence in self.data.share(part.index, part.count) {
-                let (tokens, weight) = (self.data.tokens_of(sequence), self.data.weight(sequence));
+                let tokens = self.data.tokens_of(sequence);
+                let weight = self.data.weight(sequence);
                 if weight >= LEAST_WEIGHT {
                     lattice.reshape(tokens.len());
                     self.states.score(&pace, tokens.clone(), &weights, &mut lattice.states)?;
@@ -117,7 +121,8 @@ impl ChainObjective<'_> {
         let mut total = sums.remove(0);
         sums.iter().for_each(|more| total.add(more));
         for (place, &feature) in block.columns.iter().enumerate() {
-            let (entry, variance) = (&mut total[(place, place)], LEFT_BY_RARE * variances[feature as usize]);
+            let entry = &mut total[(place, place)];
+            let variance = LEFT_BY_RARE * variances[feature as usize];
             *entry = entry.max(LEAST_DRAWN * variance) + SHRINKAGE * variance;
         }
         let request = Request { columns: Some(block.columns), ..Request::exact() };

@@ -81,7 +81,8 @@ impl<'a> ChainObjective<'a> {
         (ridge, has_l1): (f64, bool),
     ) -> Result<Self> {
         let labels = features.labels();
-        let (mut moments, mut counts) = (vec![[0.0; 2]; data.attribute_names.len()], vec![0.0; labels * labels]);
+        let mut moments = vec![[0.0; 2]; data.attribute_names.len()];
+        let mut counts = vec![0.0; labels * labels];
         let check = || work.check();
         let pace = Pace::new(labels, &check);
         let mut weighted_tokens = 0.0;
@@ -98,12 +99,14 @@ impl<'a> ChainObjective<'a> {
                     )));
                 }
                 let [sizes, squares] = &mut moments[attribute];
-                (*sizes, *squares) = (*sizes + weight * value.abs(), *squares + weight * value * value);
+                *sizes = *sizes + weight * value.abs();
+                *squares = *squares + weight * value * value;
             }
             work.check()?;
         }
         let observed = features.transitions.iter().map(|&pair| counts[pair]).collect();
-        let (states, memory) = (States::new(&pace, data, features)?, Reserved::default());
+        let states = States::new(&pace, data, features)?;
+        let memory = Reserved::default();
         let mut objective = Self { data, features, states, observed, moments, weighted_tokens, ridge, has_l1, memory };
         objective.memory = work.memory.reserve(objective.bytes(work), || {
             format!("a CRF of {} features and {labels} labels on {} threads", features.len(), objective.parts(work))
@@ -124,7 +127,8 @@ impl<'a> ChainObjective<'a> {
 
     /// Counting the lattices of a Hessian product.
     fn bytes(&self, work: &Work<'_>) -> f64 {
-        let (data, labels) = (self.data, self.features.labels());
+        let data = self.data;
+        let labels = self.features.labels();
         let longest = (0..data.len()).map(|sequence| data.tokens_of(sequence).len()).max().unwrap_or(0);
         let rows = (self.states.full_rows() + 8 * longest + 4 * labels) as f64;
         let each_thread = 8.0 * (self.features.len() as f64 + rows * Grid::zeros(0, labels).width as f64);
@@ -144,9 +148,11 @@ impl<'a> ChainObjective<'a> {
         transitions: &Transitions,
         visitor: impl Fn() -> V + Sync,
     ) -> Result<Totals> {
-        let (labels, weights) = (self.features.labels(), self.states.spread(weights));
+        let labels = self.features.labels();
+        let weights = self.states.spread(weights);
         let parts = work.split(self.parts(work), |part| {
-            let (counts, count_changes) = (Grid::zeros(labels, labels), Grid::zeros(labels, labels));
+            let counts = Grid::zeros(labels, labels);
+            let count_changes = Grid::zeros(labels, labels);
             let mut sums = Sums {
                 states: self.states.zeros(),
                 counts,
@@ -156,10 +162,13 @@ impl<'a> ChainObjective<'a> {
                 expected_disagreements: 0.0,
                 weight: 1.0,
             };
-            let (mut lattice, mut visit, check) = (Lattice::new(labels), visitor(), || part.check());
+            let mut lattice = Lattice::new(labels);
+            let mut visit = visitor();
+            let check = || part.check();
             let pace = Pace::new(labels, &check);
             for sequence in self.data.share(part.index, part.count) {
-                let (tokens, weight) = (self.data.tokens_of(sequence), self.data.weight(sequence));
+                let tokens = self.data.tokens_of(sequence);
+                let weight = self.data.weight(sequence);
                 if weight < LEAST_WEIGHT {
                     continue;
                 }
@@ -177,7 +186,8 @@ impl<'a> ChainObjective<'a> {
                 let pairs = self.features.transitions.iter().map(|pair| (pair / labels, pair % labels));
                 pairs.map(|(from, to)| grid[from][to] * transitions.factors[from][to]).collect()
             };
-            let (counts, count_changes) = (expected(&sums.counts), expected(&sums.count_changes));
+            let counts = expected(&sums.counts);
+            let count_changes = expected(&sums.count_changes);
             Ok(Totals {
                 weights: self.states.pack(sums.states),
                 counts,
@@ -189,7 +199,8 @@ impl<'a> ChainObjective<'a> {
         })?;
         work.add_passes(1.0);
         let mut parts = parts.into_iter();
-        let (mut totals, others) = (parts.next().expect("a job has a part"), parts.as_slice());
+        let mut totals = parts.next().expect("a job has a part");
+        let others = parts.as_slice();
         work.update(&mut totals.weights, 1, |stretch, sums| {
             others.iter().for_each(|other| add_scaled(sums, 1.0, &other.weights[stretch.clone()]));
             0.0
@@ -210,8 +221,9 @@ impl Objective for ChainObjective<'_> {
     }
 
     fn shape(&self) -> Shape {
-        let (rows, uses, labels) =
-            (self.data.tokens(), self.data.attributes.len() as f64, self.features.labels() as f64);
+        let rows = self.data.tokens();
+        let uses = self.data.attributes.len() as f64;
+        let labels = self.features.labels() as f64;
         Shape {
             rows,
             entries: uses / rows as f64,
@@ -228,7 +240,8 @@ impl Objective for ChainObjective<'_> {
         let transitions = self.transitions(&coefficients);
         if !transitions.are_moderate() {
             // Only an overshoot gets here, and the line search backs off from it.
-            let (loss, gradient) = (f64::INFINITY, vec![f64::NAN; coefficients.len()]);
+            let loss = f64::INFINITY;
+            let gradient = vec![f64::NAN; coefficients.len()];
             return Ok(Point { coefficients, loss, value: loss, gradient, ..Point::default() });
         }
         let add_residuals = |pace: &Pace<'_>, tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {
@@ -241,16 +254,18 @@ impl Objective for ChainObjective<'_> {
             self.pass(work, &coefficients, &transitions, || add_residuals)?;
         let slopes = gradient[self.features.state_labels.len()..].iter_mut();
         slopes.zip(counts).zip(&self.observed).for_each(|((slope, expected), observed)| *slope = expected - observed);
-        let (loss, noise) = (if loss.is_nan() { f64::INFINITY } else { loss.max(0.0) }, ROUNDING * size);
+        let loss = if loss.is_nan() { f64::INFINITY } else { loss.max(0.0) };
+        let noise = ROUNDING * size;
         // No label's indicator has a variance above 1/4.
         let curvature = vec![0.25 * self.weighted_tokens];
         Ok(Point { coefficients, loss, value: loss, gradient, curvature, slope_size: 1.0, noise, ..Point::default() })
     }
 
     fn hessian_product(&self, work: &Work<'_>, at: &Point, _damping: f64, direction: &[f64]) -> Result<Vec<f64>> {
-        let (transitions, first_transition) = (&self.transitions(&at.coefficients), self.features.state_labels.len());
-        let (along_states, along_transitions) =
-            (&self.states.spread(direction), self.features.transition_square(direction));
+        let transitions = &self.transitions(&at.coefficients);
+        let first_transition = self.features.state_labels.len();
+        let along_states = &self.states.spread(direction);
+        let along_transitions = self.features.transition_square(direction);
         let mut totals = self.pass(work, &at.coefficients, transitions, || {
             let mut tangent = Tangent::new(transitions, &along_transitions);
             move |pace: &Pace<'_>, tokens: Range<usize>, lattice: &mut Lattice, sums: &mut Sums| {

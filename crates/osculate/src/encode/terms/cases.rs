@@ -87,7 +87,8 @@ impl Term {
             ),
             Treatment::Category(category) => category.cases(&self.columns, None),
             Treatment::Product(product) => {
-                let (mut cases, mut stride) = (vec![Case { conditions: Vec::new(), features: vec![(0, 1.0)] }], 1);
+                let mut cases = vec![Case { conditions: Vec::new(), features: vec![(0, 1.0)] }];
+                let mut stride = 1;
                 for factor in &product.factors {
                     let own = factor.cases(missing);
                     cases =
@@ -199,7 +200,8 @@ impl Recurrence {
         let mut all = vec![vec![0.0; self.degree + 1]; 2];
         all[1][0] = self.rows.sqrt().recip();
         for (degree, width) in self.widths.iter().enumerate() {
-            let (before, last) = (&all[degree], &all[degree + 1]);
+            let before = &all[degree];
+            let last = &all[degree + 1];
             let earlier = degree.checked_sub(1).map_or(0.0, |before| self.widths[before]);
             let raised = |power: usize| power.checked_sub(1).map_or(0.0, |lower| last[lower]);
             let entry = |power| {

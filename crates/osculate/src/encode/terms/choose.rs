@@ -22,7 +22,8 @@ pub(crate) fn choose_terms(
         }
         chosen.insert(position, level);
     }
-    let (mut inputs, mut absorbs_intercept) = (Vec::new(), !options.fit_intercept);
+    let mut inputs = Vec::new();
+    let mut absorbs_intercept = !options.fit_intercept;
     let gives_up_levels = references && options.hash_bits.is_none();
     for (position, (seen, name)) in survey.columns.iter().zip(&names).enumerate() {
         let treatment = if let Some(tally) = &seen.levels {
@@ -43,6 +44,8 @@ pub(crate) fn choose_terms(
     if inputs.is_empty() && survey.matrix_width.unwrap_or(0) == 0 {
         return Err(Error::data("there are no feature columns"));
     }
-    let (matrix_width, missing, hash_bits) = (survey.matrix_width, options.missing, options.hash_bits);
+    let matrix_width = survey.matrix_width;
+    let missing = options.missing;
+    let hash_bits = options.hash_bits;
     Ok(Encoding { matrix_width, inputs, missing, hash_bits, recipe: None })
 }

@@ -11,7 +11,8 @@ pub(crate) fn categories<'a>(columns: &[&'a Column<'_>], missing: Missing) -> Re
     let Some(second) = columns.get(1) else { return Ok((codes, levels)) };
     let (other_codes, other_levels) = with_missing_level(second, missing)?;
     let join = |(&left, &right): (&u32, &u32)| {
-        let (left, right) = (canonical_level(&levels[left as usize]), canonical_level(&other_levels[right as usize]));
+        let left = canonical_level(&levels[left as usize]);
+        let right = canonical_level(&other_levels[right as usize]);
         format!("{left}{JOINER}{right}")
     };
     Ok(code_cells(codes.iter().zip(other_codes.iter()), |&(&left, &right)| Some((left, right)), join))

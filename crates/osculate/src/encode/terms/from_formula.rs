@@ -42,7 +42,8 @@ pub(crate) fn choose_from_formula(
     let names: Vec<String> = survey.table.iter().map(|column| column.0.clone()).collect();
     let formula = plan.read_formula(&names)?;
     let mut chooser = Chooser::new(survey, plan, &formula)?;
-    let (mut specs, mut absorbs_intercept) = (Vec::new(), !plan.options.fit_intercept);
+    let mut specs = Vec::new();
+    let mut absorbs_intercept = !plan.options.fit_intercept;
     for (index, variables) in formula.products.iter().enumerate() {
         let mut factors = Vec::new();
         for variable in variables {
@@ -116,7 +117,8 @@ impl<'a> Chooser<'a> {
 
     /// A category that `is_implied` by earlier terms has a reference level, if it is `unpenalised` or was given one.
     fn factor(&mut self, variable: &Variable, is_implied: bool, unpenalised: bool) -> Result<Factor> {
-        let (name, mut variable) = (variable.name.as_str(), variable.clone());
+        let name = variable.name.as_str();
+        let mut variable = variable.clone();
         let seen = self.seen[name];
         let mut category = match (&variable.reading, &seen.levels, &seen.spread) {
             (_, Some(tally), _) => Category::choose(tally, seen.declared, name, &mut self.notes),
@@ -224,7 +226,8 @@ impl<'a> Chooser<'a> {
             _ => self.automatic_knots,
         };
         let uses = self.formula.variables().filter(|(other, spline)| other.name == variable.name && spline.is_some());
-        let (count, (low, high)) = (uses.map(knots_for).max().unwrap_or(self.automatic_knots), spread.range());
+        let count = uses.map(knots_for).max().unwrap_or(self.automatic_knots);
+        let (low, high) = spread.range();
         let (knots, cyclic) = match spline {
             Spline::Cyclic { period, .. } => {
                 let (first, period) = period.map_or((low, high - low), |period| (0.0, period));

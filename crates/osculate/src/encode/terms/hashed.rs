@@ -37,7 +37,8 @@ impl Basis for Hashed {
 
     fn encode<'a>(&self, names: &[String], columns: &[&'a Column<'_>], batch: &mut Batch<'a>) -> Result<()> {
         let (codes, levels) = categories(columns, batch.missing)?;
-        let (name, bits) = (names.join(":"), batch.hash_bits.expect("only hashing leaves a category no levels"));
+        let name = names.join(":");
+        let bits = batch.hash_bits.expect("only hashing leaves a category no levels");
         let features = levels.iter().map(|level| (hash(&name, level, self.by_meaning) >> (64 - bits)) as u32).collect();
         batch.indicators.push(Indicator { codes, features, values: None });
         Ok(())

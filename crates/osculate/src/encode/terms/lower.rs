@@ -73,7 +73,8 @@ impl Term {
 
 impl Number {
     fn lower(&self, graph: &mut Graph, cell: Derived, missing: Missing) -> Vec<Id> {
-        let (filled, zero) = (cell.or(graph, missing, self.fill, cell.value), graph.constant(0.0));
+        let filled = cell.or(graph, missing, self.fill, cell.value);
+        let zero = graph.constant(0.0);
         [filled].into_iter().chain(self.indicator.then(|| cell.or(graph, missing, 1.0, zero))).collect()
     }
 }
@@ -99,7 +100,8 @@ impl Category {
         let mut code = graph.lookup(passed, [&[outside], &inside[..], &[outside]].concat());
         if bands.closed {
             let (end, band) = if bands.right { (0, 0) } else { (inside.len(), inside.len() - 1) };
-            let (end, band) = (graph.constant(bands.breaks[end]), graph.constant(inside[band]));
+            let end = graph.constant(bands.breaks[end]);
+            let band = graph.constant(inside[band]);
             code = graph.choose((cell.value, Equal, end), band, code);
         }
         cell.or(graph, missing, outside, code)
@@ -108,7 +110,8 @@ impl Category {
 
 impl Product {
     fn lower(&self, graph: &mut Graph, missing: Missing, lowered: &mut Lowered) -> Result<()> {
-        let (mut numbers, mut choices) = (vec![graph.constant(1.0)], Vec::new());
+        let mut numbers = vec![graph.constant(1.0)];
+        let mut choices = Vec::new();
         for factor in &self.factors {
             if let Coding::Category(category) = &factor.coding {
                 choices.push((category, factor.code_in(graph, category, missing)?));
@@ -124,13 +127,17 @@ impl Product {
             return Ok(());
         }
         // The choice of levels that each code stands for, with the first factor changing fastest in both.
-        let (mut cells, mut count, mut terms) = (vec![Some(0)], 1, Vec::new());
+        let mut cells = vec![Some(0)];
+        let mut count = 1;
+        let mut terms = Vec::new();
         for (category, code) in choices {
             terms.push((cells.len() as f64, code));
             let with = |feature: Option<usize>| cells.iter().map(move |&cell| Some(cell? + count * feature?));
-            (cells, count) = (category.features().flat_map(with).collect(), count * category.shape().widths.1);
+            cells = category.features().flat_map(with).collect();
+            count = count * category.shape().widths.1;
         }
-        let (code, of_levels) = (graph.sum(0.0, terms), self.offsets(true));
+        let code = graph.sum(0.0, terms);
+        let of_levels = self.offsets(true);
         for (offset, value) in self.offsets(false).into_iter().zip(numbers) {
             let features = cells.iter().map(|&cell| Some(lowered.sparse_width + offset + of_levels[cell?])).collect();
             lowered.sparse.push(Entry { code, features, value });
@@ -196,9 +203,12 @@ impl Recurrence {
 
 impl Position {
     fn lower(&self, graph: &mut Graph, cell: Derived, missing: Missing) -> Id {
-        let (knots, last, mut value) = (&self.knots, self.knots.len() - 1, cell.value);
+        let knots = &self.knots;
+        let last = self.knots.len() - 1;
+        let mut value = cell.value;
         if self.cyclic {
-            let (period, moved) = (knots[last] - knots[0], graph.with_constant(value, Binary::Subtract, knots[0]));
+            let period = knots[last] - knots[0];
+            let moved = graph.with_constant(value, Binary::Subtract, knots[0]);
             let turns = graph.with_constant(moved, Binary::Divide, period);
             let whole = graph.apply(Unary::Floor, turns);
             value = graph.sum(0.0, [(1.0, value), (-period, whole)]);
@@ -234,10 +244,12 @@ impl Arithmetic {
 }
 
 fn has_level(graph: &mut Graph, name: &str, level: &str) -> Result<Id> {
-    let (origin, mut ways) = (Origin::of_column(graph, name)?, spellings(level));
+    let origin = Origin::of_column(graph, name)?;
+    let mut ways = spellings(level);
     ways.sort_unstable();
     ways.dedup();
-    let (column, test) = (origin.column(ways.iter().map(String::as_str)), Operation::Is(name.into(), level.into()));
+    let column = origin.column(ways.iter().map(String::as_str));
+    let test = Operation::Is(name.into(), level.into());
     let found = Arithmetic(vec![test]).evaluate(name, &|_| Ok::<&Column<'_>, _>(&column))?.into_owned();
     let mut confirmed = ways.into_iter().zip(found).filter(|way| way.1 == 1.0);
     Ok(match origin {

@@ -65,7 +65,8 @@ impl Meanings {
     }
 
     pub fn code(&self, level: &str) -> Option<u32> {
-        let ([strict, loose], key) = (&self.codes, key(level, |side, word| self.words.contains(&(side, word.into()))));
+        let [strict, loose] = &self.codes;
+        let key = key(level, |side, word| self.words.contains(&(side, word.into())));
         strict.get(&*training_key(level)).or(strict.get(&*key)).or(loose.get(&*key)).copied()
     }
 }

@@ -37,12 +37,15 @@ impl Recurrence {
 
     /// Lanczos's method, on this matrix and another tridiagonal one side by side.
     fn join(&mut self, centres: &[f64], widths: &[f64], start: &[f64]) {
-        let (diagonal, mut next) = ([&self.centres, centres].concat(), [&self.start(), start].concat());
+        let diagonal = [&self.centres, centres].concat();
+        let mut next = [&self.start(), start].concat();
         let mut beside = std::mem::take(&mut self.widths);
         beside.resize(self.centres.len(), 0.0);
         beside.extend(widths);
-        (self.rows, self.centres) = (dot(&next, &next), Vec::new());
-        let (mut length, mut basis) = (self.rows.sqrt(), Vec::<Vec<f64>>::new());
+        self.rows = dot(&next, &next);
+        self.centres = Vec::new();
+        let mut length = self.rows.sqrt();
+        let mut basis = Vec::<Vec<f64>>::new();
         while length > 0.0 {
             scale(&mut next, length.recip());
             let mut product: Vec<f64> = next.iter().zip(&diagonal).map(|(entry, centre)| entry * centre).collect();
@@ -73,7 +76,8 @@ impl Recurrence {
     pub fn columns(&self, values: &[f64]) -> Vec<Vec<f64>> {
         let mut columns = vec![vec![0.0; values.len()], vec![self.rows.sqrt().recip(); values.len()]];
         for (degree, width) in self.widths.iter().enumerate() {
-            let (centre, earlier) = (self.centres[degree], if degree > 0 { self.widths[degree - 1] } else { 0.0 });
+            let centre = self.centres[degree];
+            let earlier = if degree > 0 { self.widths[degree - 1] } else { 0.0 };
             let cells = values.iter().zip(&columns[degree + 1]).zip(&columns[degree]);
             columns.push(
                 cells.map(|((value, last), before)| ((value - centre) * last - earlier * before) / width).collect(),

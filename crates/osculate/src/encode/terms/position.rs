@@ -26,7 +26,8 @@ impl Position {
 
     #[inline]
     pub fn of(&self, mut value: f64) -> f64 {
-        let (knots, last) = (&self.knots, self.knots.len() - 1);
+        let knots = &self.knots;
+        let last = self.knots.len() - 1;
         if self.cyclic {
             value = knots[0] + (value - knots[0]).rem_euclid(knots[last] - knots[0]);
         }

@@ -91,7 +91,8 @@ impl Product {
 
     /// Where among its features each choice of levels begins, or else each choice among the numbers.
     pub fn offsets(&self, of_levels: bool) -> Vec<usize> {
-        let (mut offsets, mut stride) = (vec![0], 1);
+        let mut offsets = vec![0];
+        let mut stride = 1;
         for Factor { coding, .. } in &self.factors {
             if matches!(coding, Coding::Category(_)) == of_levels {
                 let shifted = |index: usize| offsets.iter().map(move |offset| offset + index * stride);
@@ -152,7 +153,9 @@ impl Basis for Product {
                 .ok_or_else(|| Error::Model(format!("a term reads the column '{name}', which the model does not list")))
         };
         // Each row's choice of levels, among `cells` of them or else none, and the products of the numbers.
-        let (mut codes, mut cells, mut numbers) = (None::<Vec<u32>>, 1, None::<Vec<Vec<f64>>>);
+        let mut codes = None::<Vec<u32>>;
+        let mut cells = 1;
+        let mut numbers = None::<Vec<Vec<f64>>>;
         for Factor { variable, coding } in &self.factors {
             let column = variable.derive(&find, batch.missing)?;
             let mut own = Batch { missing: batch.missing, ..Batch::default() };
@@ -178,7 +181,8 @@ impl Basis for Product {
             return Ok(());
         };
         codes.iter_mut().for_each(|code| *code = cells.min(*code));
-        let (of_levels, mut numbers) = (self.offsets(true), numbers.into_iter().flatten());
+        let of_levels = self.offsets(true);
+        let mut numbers = numbers.into_iter().flatten();
         for offset in self.offsets(false) {
             let features = of_levels.iter().map(|cell| (batch.sparse_width + offset + cell) as u32).chain([NO_FEATURE]);
             batch.indicators.push(Indicator {

@@ -90,7 +90,8 @@ impl Category {
     /// The position of the level that the encoder finds for each row of cells.
     fn recognise(&self, origins: &[Origin], rows: &[Vec<&str>]) -> Result<Vec<Option<usize>>> {
         let column = |(side, origin): (usize, &Origin)| origin.column(rows.iter().map(|row| row[side]));
-        let (columns, mut whole): (Vec<_>, _) = (origins.iter().enumerate().map(column).collect(), self.clone());
+        let columns: Vec<_> = origins.iter().enumerate().map(column).collect();
+        let mut whole = self.clone();
         whole.reference = None;
         let mut batch = Batch { missing: Missing::Fill, ..Batch::default() };
         whole.encode(&vec![String::new(); columns.len()], &columns.iter().collect::<Vec<_>>(), &mut batch)?;
@@ -106,7 +107,8 @@ impl Category {
         if levels.iter().any(|parts| parts.len() != origins.len()) {
             return Err(Error::Model("a level of a cross does not have a part for each column".into()));
         }
-        let (mut cell, mut keys) = (graph.constant(0.0), vec![0.0; levels.len()]);
+        let mut cell = graph.constant(0.0);
+        let mut keys = vec![0.0; levels.len()];
         for side in 0..origins.len() {
             // Each distinct part gets a code, and keeps the first level that has it.
             let (mut codes, mut witnesses) = (HashMap::new(), Vec::new());
@@ -138,7 +140,8 @@ impl Category {
         (levels, witnesses): (&[Vec<&str>], &[usize]),
         missing: Missing,
     ) -> Result<Id> {
-        let (part, unseen) = (|code: usize| levels[witnesses[code]][side], witnesses.len() as f64);
+        let part = |code: usize| levels[witnesses[code]][side];
+        let unseen = witnesses.len() as f64;
         let of_missing =
             (0..witnesses.len()).find(|&code| part(code) == MISSING_LEVEL).map_or(unseen, |code| code as f64);
         let of_missing = if missing == Missing::Error { f64::NAN } else { of_missing };
@@ -160,7 +163,8 @@ impl Category {
             Origin::Text(input) => {
                 let trims = (0..witnesses.len()).all(|code| is_known(part(code).trim(), code));
                 known.extend(marks(graph).map(|word| (word, of_missing)));
-                let (text, known) = (graph.add(Node::Text { input, trims }), known.into_iter().collect());
+                let text = graph.add(Node::Text { input, trims });
+                let known = known.into_iter().collect();
                 return Ok(graph.add(Node::Level(text, Box::new(Spellings { known, missing: of_missing, unseen }))));
             }
             Origin::Numbers(number) | Origin::Dates(number) => number,
@@ -174,8 +178,8 @@ impl Category {
         let keys = known.iter().map(|(level, &code)| (origins[side].number(level), code));
         let mut keys: Vec<(f64, f64)> = keys.filter(|key| !key.0.is_nan()).collect();
         keys.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (code, of_missing) =
-            (graph.add(Node::Match { of: number, keys, other: unseen }), graph.constant(of_missing));
+        let code = graph.add(Node::Match { of: number, keys, other: unseen });
+        let of_missing = graph.constant(of_missing);
         Ok(graph.if_missing(code, of_missing, code))
     }
 }

@@ -16,7 +16,8 @@ impl Builder {
     }
 
     pub fn tensor(&mut self, element: i32, shape: &[usize], tensor: Tensor) -> String {
-        let (name, shape) = (self.next_name(), shape.iter().map(|&size| size as i64).collect());
+        let name = self.next_name();
+        let shape = shape.iter().map(|&size| size as i64).collect();
         self.graph.initializers.push(Tensor { name: name.clone(), shape, element, ..tensor });
         name
     }
@@ -39,8 +40,10 @@ impl Builder {
     }
 
     pub fn with(&mut self, operator: &str, inputs: &[&str], attributes: Vec<Attribute>) -> String {
-        let (name, domain) = (self.next_name(), if operator == "LabelEncoder" { ML_DOMAIN } else { "" });
-        let (inputs, outputs) = (inputs.iter().map(|&input| input.into()).collect(), vec![name.clone()]);
+        let name = self.next_name();
+        let domain = if operator == "LabelEncoder" { ML_DOMAIN } else { "" };
+        let inputs = inputs.iter().map(|&input| input.into()).collect();
+        let outputs = vec![name.clone()];
         self.graph.nodes.push(proto::Node {
             inputs,
             outputs,
@@ -97,7 +100,8 @@ impl Builder {
 
     /// A whole number, or 0 for NaN.
     pub fn index(&mut self, of: &str) -> String {
-        let (is_missing, zero) = (self.op("IsNaN", &[of]), self.scalar(0.0));
+        let is_missing = self.op("IsNaN", &[of]);
+        let zero = self.scalar(0.0);
         let present = self.op("Where", &[&is_missing, &zero, of]);
         self.cast(&present, INT64)
     }

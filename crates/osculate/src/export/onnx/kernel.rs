@@ -40,8 +40,10 @@ impl Builder {
     fn squared_distances(&mut self, machine: &Machine, rows: &str) -> String {
         let lengths =
             machine.centers.chunks(machine.coordinates.len()).map(|center| center.iter().map(|x| x * x).sum());
-        let (lengths, squares) = (self.vector(lengths.collect()), self.op("Mul", &[rows, rows]));
-        let (own, products) = (self.on_second_axis("ReduceSum", &squares), self.inner_products(machine, rows, -2.0));
+        let lengths = self.vector(lengths.collect());
+        let squares = self.op("Mul", &[rows, rows]);
+        let own = self.on_second_axis("ReduceSum", &squares);
+        let products = self.inner_products(machine, rows, -2.0);
         let partial = self.op("Add", &[&products, &lengths]);
         let rounded = self.op("Add", &[&partial, &own]);
         self.op("Abs", &[&rounded])

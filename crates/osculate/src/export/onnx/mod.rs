@@ -45,10 +45,12 @@ impl Model {
                 output(&mut translation.builder, &graph, ("prediction", DOUBLE, width), &all);
             }
             Answer::Classes { class, probabilities } => {
-                let (class, all) = (translation.column(*class), translation.matrix(probabilities));
+                let class = translation.column(*class);
+                let all = translation.matrix(probabilities);
                 let builder = &mut translation.builder;
                 let (element, labels) = labels(self.classes());
-                let (labels, index) = (builder.tensor(element, &[probabilities.len()], labels), builder.index(&class));
+                let labels = builder.tensor(element, &[probabilities.len()], labels);
+                let index = builder.index(&class);
                 let label = builder.op("Gather", &[&labels, &index]);
                 output(builder, &graph, ("prediction", element, None), &label);
                 output(builder, &graph, ("probabilities", DOUBLE, Some(probabilities.len())), &all);

@@ -111,7 +111,8 @@ impl<'g> Translation<'g> {
             Node::Curve(of, curve) => self.curve(*of, curve),
             Node::Lookup(code, table) => {
                 let code = self.value(*code);
-                let (table, index) = (self.builder.vector(table.clone()), self.builder.index(&code));
+                let table = self.builder.vector(table.clone());
+                let index = self.builder.index(&code);
                 let entry = self.builder.op("Gather", &[&table, &index]);
                 self.builder.or_missing(&code, &entry)
             }
@@ -160,7 +161,8 @@ impl<'g> Translation<'g> {
                 self.builder.with("ReduceMax", &[&values], vec![Attribute::of_integers("axes", vec![1])])
             }
             Node::Find(values, wanted) => {
-                let (values, wanted) = (self.matrix(values), self.value(*wanted));
+                let values = self.matrix(values);
+                let wanted = self.value(*wanted);
                 let are_equal = self.builder.op("Equal", &[&values, &wanted]);
                 let hits = self.builder.cast(&are_equal, DOUBLE);
                 let first = self.builder.across("ArgMax", &[&hits]);
@@ -210,7 +212,8 @@ impl<'g> Translation<'g> {
         let table = self.builder.doubles(table.clone(), &[table.len() / width, *width]);
         picks.iter().fold(self.builder.scalar(0.0), |sum, &(row, weight)| {
             let (row, weight) = (self.column(row), self.value(weight));
-            let (index, weight) = (self.builder.index(&row), self.builder.or_missing(&row, &weight));
+            let index = self.builder.index(&row);
+            let weight = self.builder.or_missing(&row, &weight);
             let index = self.builder.on_second_axis("Squeeze", &index);
             let rows = self.builder.op("Gather", &[&table, &index]);
             let weighted = self.builder.op("Mul", &[&rows, &weight]);
@@ -228,7 +231,8 @@ impl<'g> Translation<'g> {
 
     /// Finds the one key that a value could be, by hashing if the keys are whole, and then compares them.
     fn matched(&mut self, of: Id, keys: &[(f64, f64)], other: f64) -> String {
-        let (of, (mut keys, mut codes)): (_, (Vec<f64>, Vec<f64>)) = (self.column(of), keys.iter().copied().unzip());
+        let of = self.column(of);
+        let (mut keys, mut codes): (Vec<f64>, Vec<f64>) = keys.iter().copied().unzip();
         let position = if !keys.is_empty() && keys.iter().all(|key| key.fract() == 0.0 && key.abs() < EXACT_INTEGERS) {
             let whole = self.builder.index(&of);
             let integers = Attribute::of_integers("keys_int64s", keys.iter().map(|&key| key as i64).collect());
@@ -243,7 +247,8 @@ impl<'g> Translation<'g> {
             let table = self.builder.vector(table);
             self.builder.op("Gather", &[&table, &position])
         });
-        let (is_key, other) = (self.builder.op("Equal", &[&key, &of]), self.builder.scalar(other));
+        let is_key = self.builder.op("Equal", &[&key, &of]);
+        let other = self.builder.scalar(other);
         let code = self.builder.op("Where", &[&is_key, &code, &other]);
         self.builder.or_missing(&of, &code)
     }

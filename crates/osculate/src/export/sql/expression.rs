@@ -114,14 +114,16 @@ impl<'g> Printer<'g> {
         if is_short || expression.reads.is_empty() || (is_crowded && expression.step == 0) {
             return Ok(expression);
         }
-        let (source, step) = (Source::Named(self.named.len()), expression.step + 1);
+        let source = Source::Named(self.named.len());
+        let step = expression.step + 1;
         self.named.push(expression);
         Ok(Expression { text: format!("t.{}", self.name(source)?), reads: [source].into(), step })
     }
 
     /// Text that needs no brackets as an operand. A node that gives a code gives `entry` of it.
     fn text(&self, id: Id, entry: &dyn Fn(f64) -> f64) -> Result<String> {
-        let (dialect, of) = (self.dialect, |id: Id| self.expressions[id].text.as_str());
+        let dialect = self.dialect;
+        let of = |id: Id| self.expressions[id].text.as_str();
         let code = |code: f64| dialect.double(if code.is_nan() { code } else { entry(code) });
         let column = |input: usize| Ok::<_, Error>(format!("t.{}", self.name(Source::Input(input))?));
         Ok(match &self.graph.nodes[id] {
@@ -134,7 +136,9 @@ impl<'g> Printer<'g> {
                 if trims { dialect.trimmed(&text) } else { text }
             }
             Node::Level(text, spellings) => {
-                let (text, unseen, mut arms) = (of(*text), code(spellings.unseen), String::new());
+                let text = of(*text);
+                let unseen = code(spellings.unseen);
+                let mut arms = String::new();
                 for (spelling, level) in spellings.known.iter().filter(|known| code(known.1) != unseen) {
                     arms += &format!("\n      WHEN {text} = {} THEN {}", dialect.text(spelling)?, code(*level));
                 }
@@ -150,7 +154,8 @@ impl<'g> Printer<'g> {
                 )
             }
             Node::Band { of: number, edges, passed } => {
-                let (number, short) = (of(*number), if *passed == Relation::Below { "<=" } else { "<" });
+                let number = of(*number);
+                let short = if *passed == Relation::Below { "<=" } else { "<" };
                 let arm = |(band, edge): (usize, &f64)| {
                     format!(" WHEN {number} {short} {} THEN {}", dialect.double(*edge), code(band as f64))
                 };
@@ -158,7 +163,8 @@ impl<'g> Printer<'g> {
                 format!("CASE{arms} WHEN {number} IS NOT NULL THEN {} END", code(edges.len() as f64))
             }
             Node::Curve(number, curve) => {
-                let (number, double) = (of(*number), |value: f64| dialect.double(value));
+                let number = of(*number);
+                let double = |value: f64| dialect.double(value);
                 let tests = curve.knots.iter().map(|&knot| format!("< {}", double(knot))).chain(["IS NOT NULL".into()]);
                 let arm = |(test, &Piece { start, level, slope }): (String, &Piece)| {
                     let rise = if slope == 0.0 {

@@ -20,7 +20,8 @@ impl Model {
     pub fn to_sql(&self, settings: &ExportSettings) -> Result<String> {
         self.require(Feature::Sql)?;
         let (mut graph, answer) = self.exported(settings)?;
-        let (dialect, kept) = (settings.dialect, kept_columns(&mut graph, settings));
+        let dialect = settings.dialect;
+        let kept = kept_columns(&mut graph, settings);
         let names = || graph.inputs.iter().map(|input| input.name.as_str());
         check_distinct(names(), dialect)?;
         let prefix = unused_prefix("v", names().chain([settings.table.as_str()]));
@@ -28,7 +29,8 @@ impl Model {
 
         let mut results = Vec::new();
         for input in kept {
-            let (name, source) = (graph.inputs[input].name.clone(), Source::Input(input));
+            let name = graph.inputs[input].name.clone();
+            let source = Source::Input(input);
             let text = format!("t.{}", printer.name(source)?);
             results.push((name, Expression { text, reads: [source].into(), step: 0 }));
         }
@@ -95,17 +97,20 @@ fn statement(
     settings: &ExportSettings,
 ) -> Result<String> {
     let path = settings.schema.iter().chain([&settings.table]).map(|name| identifier(name));
-    let (table, dialect) = (path.collect::<Result<Vec<_>>>()?.join("."), settings.dialect);
+    let table = path.collect::<Result<Vec<_>>>()?.join(".");
+    let dialect = settings.dialect;
     let step_name = |step: usize| format!("{prefix}_step{}", step + 1);
     let select = |columns: Vec<String>, indent: &str| {
         if columns.len() > dialect.most_columns() {
-            let (count, most) = (columns.len(), dialect.most_columns());
+            let count = columns.len();
+            let most = dialect.most_columns();
             return Err(Error::Model(format!("the query needs {count} columns at once, and {dialect} allows {most}")));
         }
         Ok(format!("SELECT\n{indent}{}", columns.join(&format!(",\n{indent}"))))
     };
     let mut needed: BTreeSet<Source> = results.iter().flat_map(|result| &result.1.reads).copied().collect();
-    let (count, mut steps) = (results.iter().map(|result| result.1.step).max().unwrap_or(0), Vec::new());
+    let count = results.iter().map(|result| result.1.step).max().unwrap_or(0);
+    let mut steps = Vec::new();
     for step in (0..count).rev() {
         let mut columns = Vec::new();
         for source in std::mem::take(&mut needed) {
@@ -120,7 +125,8 @@ fn statement(
                 }
             }
         }
-        let (from, fence) = (step.checked_sub(1).map_or(table.clone(), step_name), dialect.fence());
+        let from = step.checked_sub(1).map_or(table.clone(), step_name);
+        let fence = dialect.fence();
         steps.push(format!("{} AS ({}\n  FROM {from} AS t{fence})", step_name(step), select(columns, "    ")?));
     }
     steps.reverse();

@@ -42,7 +42,8 @@ struct Sheet<'m> {
 impl Model {
     /// The rating table of a linear, additive or neuron model, with its base first.
     pub fn to_table(&self, settings: &ExportSettings) -> Result<Vec<Rating>> {
-        let (plan, encoding) = (self.plan(), &self.encoder().encoding);
+        let plan = self.plan();
+        let encoding = &self.encoder().encoding;
         self.uses().with(Feature::RatingTable).with(Feature::Export).check()?;
         settings.tolerance.map(|tolerance| positive("tolerance", tolerance)).transpose()?;
         let spread = self.additive_terms().iter().map(|term| term.importance.powi(2)).sum::<f64>().sqrt();
@@ -168,10 +169,8 @@ impl Sheet<'_> {
                     }
                     _ => self.spans(grid, axis),
                 };
-                let (outer, inner) = (
-                    lookup.outer.map_or(vec![Span::whole(1.0)], |outer| spans(outer, false)),
-                    spans(lookup.inner, true),
-                );
+                let outer = lookup.outer.map_or(vec![Span::whole(1.0)], |outer| spans(outer, false));
+                let inner = spans(lookup.inner, true);
                 for (outer, inner) in outer.iter().flat_map(|outer| inner.iter().map(move |inner| (outer, inner))) {
                     let (points, error) = surface.middle(outer, inner);
                     self.push(&term.name, [&outer.conditions[..], &inner.conditions].concat(), points, error);

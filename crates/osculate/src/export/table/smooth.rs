@@ -86,7 +86,9 @@ impl Surface {
         let Some((term, position)) = terms.find_map(|(term, _)| Some((term, term.position()?))) else {
             return Vec::new();
         };
-        let (knots, rises, last) = (&position.knots, self.rises(points, is_inner), (points - 1) as f64);
+        let knots = &position.knots;
+        let rises = self.rises(points, is_inner);
+        let last = (points - 1) as f64;
         let most = most_bands[usize::from(is_side)];
         let spots = even_rises(&rises, (2.0 * tolerance).max(rises.iter().sum::<f64>() / most));
         let edges: Vec<f64> = spots.iter().map(|spot| position.value(spot / stretch)).collect();
@@ -136,7 +138,8 @@ impl Surface {
 fn even_rises(rises: &[f64], most: f64) -> Vec<f64> {
     let total: f64 = rises.iter().sum();
     let parts = if total > 0.0 { (total / most).ceil() as usize } else { 1 };
-    let (mut spots, mut before) = (Vec::new(), 0.0);
+    let mut spots = Vec::new();
+    let mut before = 0.0;
     for (node, rise) in rises.iter().enumerate() {
         let due = |count: usize| total * (count + 1) as f64 / parts as f64;
         while spots.len() + 1 < parts && due(spots.len()) < before + rise {
@@ -158,7 +161,8 @@ fn whole_range(lower: Option<f64>, upper: Option<f64>) -> String {
 }
 
 fn round_edges(position: &Position, edges: Vec<f64>, is_whole: bool) -> Vec<f64> {
-    let (first, last) = (position.knots[0], position.knots[position.knots.len() - 1]);
+    let first = position.knots[0];
+    let last = position.knots[position.knots.len() - 1];
     let round = |near: &[f64]| round_within(near[1], SLACK * (near[1] - near[0]).min(near[2] - near[1]));
     let mut edges: Vec<f64> = [&[first], &edges[..], &[last]].concat().windows(3).map(round).collect();
     edges.iter_mut().filter(|_| is_whole).for_each(|edge| *edge = edge.ceil() + 0.0);

@@ -20,11 +20,16 @@ pub(super) fn assemble(
     mean: &Mean,
     encoding: &mut Encoding,
 ) -> Result<Embedding> {
-    let (dimensions, outputs, matrix) = (metric.len().max(1), pilot.family.outputs(), metric.matrix());
-    let (stride, mut axes, mut lookups, mut values) =
-        (dimensions + outputs, vec![Axis::Constant], Vec::new(), Vec::new());
+    let dimensions = metric.len().max(1);
+    let outputs = pilot.family.outputs();
+    let matrix = metric.matrix();
+    let stride = dimensions + outputs;
+    let mut axes = vec![Axis::Constant];
+    let mut lookups = Vec::new();
+    let mut values = Vec::new();
     for ((at, lookup), input) in pilot.grid.lookups.iter().enumerate().skip(1).zip(&mut encoding.inputs) {
-        let (span, mut axis) = (pilot.grid.span(lookup), pilot.grid.axes[lookup.inner].clone());
+        let span = pilot.grid.span(lookup);
+        let mut axis = pilot.grid.axes[lookup.inner].clone();
         let shape = &mean.fits[2][span.start * outputs..span.end * outputs];
         let own: Vec<usize> =
             (0..metric.len()).filter(|&coordinate| metric.coordinates[coordinate].lookup == at).collect();
@@ -62,8 +67,10 @@ pub(super) fn renumber(features: &mut Features<'static>, before: &Encoding, afte
 
 /// Returns the number of knots added.
 fn extend(position: &mut Position, node_weights: &[f64], shape: &[f64], stride: usize, nodes: &mut Vec<f64>) -> usize {
-    let (knots, outputs) = (position.knots.clone(), shape.len() / node_weights.len());
-    let (last, reach) = (knots.len() - 1, REACH * (knots[knots.len() - 1] - knots[0]));
+    let knots = position.knots.clone();
+    let outputs = shape.len() / node_weights.len();
+    let last = knots.len() - 1;
+    let reach = REACH * (knots[knots.len() - 1] - knots[0]);
     // Two values show no trend: they are codes as often as amounts.
     if last < 2 || !(knots[0] - reach).is_finite() || !(knots[last] + reach).is_finite() {
         return 0;

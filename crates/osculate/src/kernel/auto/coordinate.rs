@@ -68,7 +68,8 @@ pub(super) fn moments(values: &[f64], node_weights: &[f64]) -> (f64, f64) {
 
 impl Warp {
     fn new(knots: &[f64], node_weights: &[f64]) -> Option<Self> {
-        let (total, mut below) = (sum(node_weights), 0.0);
+        let total = sum(node_weights);
+        let mut below = 0.0;
         let ranks: Vec<f64> = node_weights
             .iter()
             .map(|node_weight| {
@@ -78,7 +79,8 @@ impl Warp {
             .collect();
         let at = |share: f64| ranks.partition_point(|&rank| rank < share).min(knots.len() - 1);
         let halves: Vec<f64> = knots.iter().map(|knot| knot / 2.0).collect();
-        let (range, median) = (halves[knots.len() - 1] - halves[0], at(0.5));
+        let range = halves[knots.len() - 1] - halves[0];
+        let median = at(0.5);
         let bulk = (halves[at(0.9)] - halves[at(0.1)]) / 2.0;
         let unit = if bulk > 0.0 { bulk.max(f64::EPSILON * range) } else { range };
         // Linear in the bulk, and logarithmic in the tails.
@@ -115,7 +117,9 @@ impl Warp {
 
     /// Passes on a gradient by the values at the nodes.
     pub fn backward(&mut self, gradient: &[f64]) {
-        let (parts, total, mut below) = (self.parts().collect::<Vec<_>>(), sum(&gradient[..=self.steps.len()]), 0.0);
+        let parts = self.parts().collect::<Vec<_>>();
+        let total = sum(&gradient[..=self.steps.len()]);
+        let mut below = 0.0;
         for (step, (parts, &(at, share))) in parts.iter().zip(&self.places).enumerate() {
             below += gradient[step];
             let by_step = if step < self.median { -below } else { total - below };
@@ -145,13 +149,14 @@ impl Coordinate {
 
 /// Each number, the indicators of missing cells and frequent levels, and the pilot's shapes. The widest come first.
 pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> {
-    let (lookups, rows) = (1..pilot.grid.lookups.len(), pilot.rows.len());
+    let lookups = 1..pilot.grid.lookups.len();
+    let rows = pilot.rows.len();
     let shapes: Vec<_> = lookups.clone().map(|lookup| principal_shapes(pilot, lookup)).collect();
     let widest = shapes.iter().flatten().fold(f64::MIN_POSITIVE, |widest, shape| shape.0.max(widest));
     let mut all = Vec::new();
     for ((lookup, shapes), input) in lookups.zip(shapes).zip(&encoding.inputs) {
-        let (node_weights, effect) =
-            (&pilot.node_weights[lookup], shapes.first().map_or(0.0, |shape| shape.0 / widest));
+        let node_weights = &pilot.node_weights[lookup];
+        let effect = shapes.first().map_or(0.0, |shape| shape.0 / widest);
         let start = (IDLE_SCALE + (1.0 - IDLE_SCALE) * effect.sqrt()).ln();
         let mut add =
             |values, warp, scale: f64| all.push(Coordinate { lookup, values, scale: AdamParameter::at(scale), warp });
@@ -193,12 +198,15 @@ pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> 
 
 /// A lookup table's shape in each of the pilot's fits, with its spread. For a softmax, the mixtures of classes that vary most.
 fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
-    let (outputs, node_weights, own) =
-        (pilot.family.outputs(), &pilot.node_weights[lookup], &pilot.grid.lookups[lookup]);
-    let (span, is_levels) = (pilot.grid.span(own), matches!(pilot.grid.axes[own.inner], Axis::Levels { .. }));
+    let outputs = pilot.family.outputs();
+    let node_weights = &pilot.node_weights[lookup];
+    let own = &pilot.grid.lookups[lookup];
+    let span = pilot.grid.span(own);
+    let is_levels = matches!(pilot.grid.axes[own.inner], Axis::Levels { .. });
     let nodes = |fit: usize| pilot.fits[fit][span.start * outputs..span.end * outputs].chunks_exact(outputs);
     let along = |fit: usize, direction: &[f64]| nodes(fit).map(|node| dot(node, direction)).collect::<Vec<f64>>();
-    let (mut directions, mut shapes) = (Vec::<Vec<f64>>::new(), Vec::new());
+    let mut directions = Vec::<Vec<f64>>::new();
+    let mut shapes = Vec::new();
     for component in 0..(outputs - 1).clamp(1, COMPONENTS[usize::from(is_levels)]) {
         let mut direction: Vec<f64> =
             (0..outputs).map(|at| osculate_numerics::random::uniform(component as u64, at as u64)).collect();

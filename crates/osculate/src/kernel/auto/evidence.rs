@@ -127,7 +127,9 @@ impl Block<'_> {
     /// The same, with the other rows at the scores that the mode of the known ones predicts. Laplace's approximation
     /// overstates the uncertainty about classes that are far apart, and this is how the model will predict in any case.
     pub fn gradient_at_mode(&self, known: usize, process: Process) -> Result<Option<Gradient>> {
-        let (rows, pairs, mut terms) = (self.targets.len(), self.pairs(process), Derivatives::default());
+        let rows = self.targets.len();
+        let pairs = self.pairs(process);
+        let mut terms = Derivatives::default();
         if known == 0 {
             return Ok(None);
         }
@@ -148,20 +150,26 @@ impl Block<'_> {
         let mut back = each_times(&times(&pairs.kernel, &adjoints), &roots);
         factor.solve_factored(&mut back);
         add_scaled(&mut adjoints[..known], -1.0, &each_times(&back, &roots));
-        let (roots, inverse) = (&vec![0.0; rows], pairs.kernel.clone());
+        let roots = &vec![0.0; rows];
+        let inverse = pairs.kernel.clone();
         let gradient = self.chain(&pairs, process, ByKernel { left: &adjoints, right: &dual, roots, inverse });
         Ok(Gradient { means: adjoints, ..gradient }.if_finite())
     }
 
     fn gradient(&self, process: Process) -> Result<Option<Gradient>> {
-        let (rows, work, pairs) = (self.targets.len(), Work::serial(), self.pairs(process));
+        let rows = self.targets.len();
+        let work = Work::serial();
+        let pairs = self.pairs(process);
         let Some(Mode { dual, scores, roots, factor }) = self.mode(&work, &pairs.kernel, process)? else {
             return Ok(None);
         };
-        let (triangle, mut inverse) = (factor.inverse(&work)?, factor.values);
-        let (upper, lower) = (BlockStructure::TriangularUpper, BlockStructure::TriangularLower);
+        let triangle = factor.inverse(&work)?;
+        let mut inverse = factor.values;
+        let upper = BlockStructure::TriangularUpper;
+        let lower = BlockStructure::TriangularLower;
         let product = MatMut::from_column_major_slice_mut(&mut inverse, rows, rows);
-        let (whole, triangle) = (BlockStructure::Rectangular, triangle.view());
+        let whole = BlockStructure::Rectangular;
+        let triangle = triangle.view();
         triangular::matmul(product, whole, Accum::Replace, triangle.transpose(), upper, triangle, lower, 1.0, Par::Seq);
         let diagonal: Vec<f64> = inverse.iter().step_by(rows + 1).copied().collect();
         let mut adjoints = self.curvature_shift(&scores, &diagonal);
@@ -193,22 +201,31 @@ impl Block<'_> {
         process: Process,
         ByKernel { left, right, roots, inverse }: ByKernel<'_>,
     ) -> Gradient {
-        let (rows, Process { amplitude, linear, quadratic, .. }) = (self.targets.len(), process);
+        let rows = self.targets.len();
+        let Process { amplitude, linear, quadratic, .. } = process;
         // Each of `adjoints` becomes twice the gradient by a kernel value, times that value's slope over its distance.
-        let (mut adjoints, mut sums, mut by_points) =
-            (inverse, [(); 3].map(|()| vec![0.0; rows]), self.points.to_vec());
+        let mut adjoints = inverse;
+        let mut sums = [(); 3].map(|()| vec![0.0; rows]);
+        let mut by_points = self.points.to_vec();
         let lines = adjoints
             .chunks_exact_mut(rows)
             .zip(pairs.distances.chunks_exact(rows))
             .zip(pairs.decays.chunks_exact(rows));
         for (row, ((adjoints, distances), decays)) in lines.enumerate() {
-            let (own_left, own_right, own_root) = (left[row], right[row], roots[row]);
+            let own_left = left[row];
+            let own_right = right[row];
+            let own_root = roots[row];
             let [flat, first, second] = sums.each_mut().map(|sums| &mut sums[..rows]);
-            let (left, right, roots) = (&left[..rows], &right[..rows], &roots[..rows]);
+            let left = &left[..rows];
+            let right = &right[..rows];
+            let roots = &roots[..rows];
             vectorised!(_ => for at in 0..rows {
-                let (r, twice) = (distances[at], own_left * right[at] + own_right * left[at] - own_root * roots[at] * adjoints[at]);
+                let r = distances[at];
+                let twice = own_left * right[at] + own_right * left[at] - own_root * roots[at] * adjoints[at];
                 let adjoint = amplitude * decays[at] * twice;
-                (flat[at], first[at], second[at]) = (flat[at] + adjoint, first[at] + adjoint * r, second[at] + adjoint * r * r);
+                flat[at] = flat[at] + adjoint;
+                first[at] = first[at] + adjoint * r;
+                second[at] = second[at] + adjoint * r * r;
                 let slope = (linear - 1.0) / r.max(COINCIDENT) + 2.0 * quadratic - linear - quadratic * r;
                 adjoints[at] = if r > COINCIDENT { adjoint * slope } else { 0.0 };
             });
@@ -224,10 +241,14 @@ impl Block<'_> {
     }
 
     fn mode(&self, work: &Work<'_>, kernel: &[f64], process: Process) -> Result<Option<Mode>> {
-        let (rows, mut terms) = (self.targets.len(), Derivatives::default());
+        let rows = self.targets.len();
+        let mut terms = Derivatives::default();
         let weights: Vec<f64> = self.weights.iter().map(|weight| weight / process.dispersion).collect();
-        let (least, most) = (LEAST_PRECISION / process.amplitude, MOST_PRECISION / (process.amplitude + process.level));
-        let (mut dual, mut scores, mut factor) = (vec![0.0; rows], self.means.to_vec(), Lower::zeros(rows));
+        let least = LEAST_PRECISION / process.amplitude;
+        let most = MOST_PRECISION / (process.amplitude + process.level);
+        let mut dual = vec![0.0; rows];
+        let mut scores = self.means.to_vec();
+        let mut factor = Lower::zeros(rows);
         self.family.terms(self.targets, &scores, &mut terms);
         let mut value = dot(&terms.value, &weights);
         for _ in 0..MOST_STEPS {
@@ -249,7 +270,8 @@ impl Block<'_> {
             let mut solved = each_times(&times(kernel, &target), &roots);
             factor.solve_factored(&mut solved);
             add_scaled(&mut target, -1.0, &each_times(&solved, &roots));
-            let (before, is_quadratic) = (value, self.family.concordance() == Some(0.0));
+            let before = value;
+            let is_quadratic = self.family.concordance() == Some(0.0);
 
             let attempt = |length: f64| {
                 let reached: Vec<f64> =
@@ -290,7 +312,8 @@ impl Block<'_> {
 
 /// The distance r between each pair of points, and e^-r.
 fn distances(points: MatRef<'_, f64>) -> (Vec<f64>, Vec<f64>) {
-    let (rows, mut squares) = (points.nrows(), vec![0.0; points.nrows().pow(2)]);
+    let rows = points.nrows();
+    let mut squares = vec![0.0; points.nrows().pow(2)];
     let products = MatMut::from_column_major_slice_mut(&mut squares, rows, rows);
     matmul(products, Accum::Replace, points, points.transpose(), -2.0, Par::Seq);
     let lengths: Vec<f64> = squares.iter().step_by(rows + 1).map(|product| -0.5 * product).collect();
@@ -317,12 +340,15 @@ mod tests {
     fn log_likelihood(block: &Block<'_>, process: Process) -> f64 {
         let point = |row: usize| &block.points[2 * row..][..2];
         let covariance = |at: usize| {
-            let (a, b) = (point(at / ROWS), point(at % ROWS));
+            let a = point(at / ROWS);
+            let b = point(at % ROWS);
             let r = (a[0] - b[0]).hypot(a[1] - b[1]);
             process.amplitude * (1.0 + process.linear * r + process.quadratic * r * r) * (-r).exp() + process.level
         };
         let kernel: Vec<f64> = (0..ROWS * ROWS).map(covariance).collect();
-        let (mut dual, mut terms, mut moved) = (vec![0.0; ROWS], Derivatives::default(), Vec::new());
+        let mut dual = vec![0.0; ROWS];
+        let mut terms = Derivatives::default();
+        let mut moved = Vec::new();
         for _ in 0..3000 {
             moved = kernel.chunks(ROWS).map(|line| dot(line, &dual)).collect();
             let scores: Vec<f64> = moved.iter().zip(block.means).map(|(moved, mean)| moved + mean).collect();
@@ -341,13 +367,16 @@ mod tests {
 
     #[test]
     fn the_gradient_is_that_of_the_marginal_likelihood() {
-        let (points, means, weights) = (noise(1, 2 * ROWS), noise(2, ROWS), [1.0; ROWS]);
+        let points = noise(1, 2 * ROWS);
+        let means = noise(2, ROWS);
+        let weights = [1.0; ROWS];
         let targets: Vec<f64> = noise(3, ROWS).iter().map(|&value| f64::from(value > 0.0)).collect();
         let process = Process { amplitude: 1.5, dispersion: 0.8, linear: 0.7, quadratic: 0.1, level: 0.3 };
         // The mode of a logistic block is found only roughly.
         for (family, tolerance) in [(Family::Squared, 1e-4), (Family::Logistic, 0.03)] {
             let block = Block { family, points: &points, means: &means, targets: &targets, weights: &weights };
-            let (found, here) = (block.gradient(process).unwrap().unwrap(), log_likelihood(&block, process));
+            let found = block.gradient(process).unwrap().unwrap();
+            let here = log_likelihood(&block, process);
             let check = |found: f64, block: &Block<'_>, process: Process| {
                 let expected = (log_likelihood(block, process) - here) / 1e-6;
                 assert!((found - expected).abs() < tolerance, "{family:?}: {found} for {expected}");

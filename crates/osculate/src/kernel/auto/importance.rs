@@ -24,7 +24,8 @@ pub(in crate::kernel) fn importances(
 ) -> Result<Vec<f64>> {
     let Embedding { grid, dimensions, outputs, .. } = embedding;
     let rows = (SCORED_ROWS / grid.lookups.len().max(1)).clamp(*ROWS.start(), *ROWS.end()).min(sample.rows);
-    let (stride, mut places) = (embedding.stride(), Places::default());
+    let stride = embedding.stride();
+    let mut places = Places::default();
     grid.locate(&sample.slice(0..rows), &mut places);
     let view = View::of(Design::Kernel(kernel));
     let score = |sums: &[f64]| -> Result<Vec<f64>> {
@@ -38,9 +39,11 @@ pub(in crate::kernel) fn importances(
     };
     let mut whole = vec![0.0; rows * stride];
     grid.lookups.iter().for_each(|lookup| embedding.add_lookup(lookup, &places, &mut whole));
-    let (before, mut shares) = (score(&whole)?, vec![0.0; encoding.inputs.len()]);
+    let before = score(&whole)?;
+    let mut shares = vec![0.0; encoding.inputs.len()];
     for lookup in &grid.lookups {
-        let (mut part, mut swapped) = (vec![0.0; rows * stride], whole.clone());
+        let mut part = vec![0.0; rows * stride];
+        let mut swapped = whole.clone();
         embedding.add_lookup(lookup, &places, &mut part);
         add_scaled(&mut swapped, -1.0, &part);
         part.rotate_left(stride);

@@ -94,7 +94,8 @@ impl<'a> Learner<'a> {
     pub fn process(&self) -> Process {
         let [amplitude, dispersion, once, twice] = self.process.map(|parameter| parameter.value);
         // A mixture of the Matern kernels of smoothness 1/2, 3/2 and 5/2.
-        let (linear, quadratic) = (sigmoid(once), sigmoid(once) * sigmoid(twice) / 3.0);
+        let linear = sigmoid(once);
+        let quadratic = sigmoid(once) * sigmoid(twice) / 3.0;
         Process { amplitude: amplitude.exp(), dispersion: dispersion.exp(), linear, quadratic, level: self.level }
     }
 
@@ -143,7 +144,8 @@ impl<'a> Learner<'a> {
         let mut chosen: Vec<usize> = near.iter().copied().filter(|&row| pool.is_seen[row]).collect();
         let known = chosen.len();
         chosen.extend(near[..inner].iter().filter(|&&row| !pool.is_seen[row]));
-        let (mut rows, mut places) = (pool.rows.take(&chosen), Places::default());
+        let mut rows = pool.rows.take(&chosen);
+        let mut places = Places::default();
         self.pilot.grid.locate(&rows.features, &mut places);
         let class = pool.rows.targets[near[0]];
         if self.pilot.family.outputs() > 1 {
@@ -155,7 +157,9 @@ impl<'a> Learner<'a> {
         let mut points = self.metric.mixed(&unmixed, matrix, false);
         let first = points[..self.metric.len()].to_vec();
         points.iter_mut().zip(first.iter().cycle()).for_each(|(value, origin)| *value -= origin);
-        let (family, targets, weights) = (self.family, &rows.targets[..], &rows.weights[..]);
+        let family = self.family;
+        let targets = &rows.targets[..];
+        let weights = &rows.weights[..];
         let block = Block { family, points: &points, means: &scores.means, targets, weights };
         let gradient =
             if is_at_mode { Block::gradient_at_mode } else { Block::gradient_given }(&block, known, self.process())?;
@@ -169,7 +173,8 @@ impl<'a> Learner<'a> {
     fn gather(&mut self, block_gradient: &BlockGradient) {
         self.metric.gather(&block_gradient.metric);
         self.mean.gather(&block_gradient.shares);
-        let (Process { linear, quadratic, .. }, by) = (self.process(), block_gradient.process);
+        let Process { linear, quadratic, .. } = self.process();
+        let by = block_gradient.process;
         let derivatives = [
             by.amplitude,
             if self.family.classifies() { 0.0 } else { by.dispersion },

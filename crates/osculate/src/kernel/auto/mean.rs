@@ -30,7 +30,9 @@ pub(super) struct Scores {
 
 impl Mean {
     pub fn new(pilot: &Pilot) -> Self {
-        let (mut fits, outputs, mut variance) = (pilot.fits.clone(), pilot.family.outputs(), 0.0);
+        let mut fits = pilot.fits.clone();
+        let outputs = pilot.family.outputs();
+        let mut variance = 0.0;
         for (lookup, node_weights) in pilot.grid.lookups.iter().zip(&pilot.node_weights).skip(1) {
             for (fit, output) in (0..fits.len()).flat_map(|fit| (0..outputs).map(move |output| (fit, output))) {
                 let nodes = pilot.grid.span(lookup).map(|node| node * outputs + output);
@@ -52,8 +54,10 @@ impl Mean {
 
     /// For a softmax, they are the log-odds of `class` against the others.
     pub fn scores(&self, pilot: &Pilot, fit: usize, places: &Places, class: usize) -> Scores {
-        let (rows, outputs) = (places.0[0].len(), pilot.family.outputs());
-        let (mut means, mut slopes) = (vec![0.0; rows * outputs], Vec::new());
+        let rows = places.0[0].len();
+        let outputs = pilot.family.outputs();
+        let mut means = vec![0.0; rows * outputs];
+        let mut slopes = Vec::new();
         for (at, lookup) in pilot.grid.lookups.iter().enumerate() {
             let mut part = vec![0.0; rows * outputs];
             pilot.grid.add_scores(lookup, places, &self.fits[fit], outputs, &mut part);

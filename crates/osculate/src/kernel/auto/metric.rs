@@ -68,14 +68,14 @@ impl Metric {
         });
         self.coordinates.truncate(variances.len() - faded.count());
         let mixed = self.len().min(MOST_MIXED);
-        (self.mixing, self.widths) =
-            (vec![AdamParameter::default(); mixed * mixed], vec![AdamParameter::default(); mixed]);
+        self.mixing = vec![AdamParameter::default(); mixed * mixed];
+        self.widths = vec![AdamParameter::default(); mixed];
     }
 
     /// What the mixed coordinates are multiplied by, row-major.
     pub fn matrix(&self) -> Vec<f64> {
-        let (widths, mixed): (Vec<f64>, _) =
-            (self.widths.iter().map(|width| width.value.exp()).collect(), self.widths.len());
+        let widths: Vec<f64> = self.widths.iter().map(|width| width.value.exp()).collect();
+        let mixed = self.widths.len();
         let entry = |(at, parameter): (usize, &AdamParameter)| {
             (f64::from(at / mixed == at % mixed) + parameter.value) * widths[at % mixed]
         };
@@ -86,7 +86,8 @@ impl Metric {
     pub fn unmixed(&self, pilot: &Pilot, fit: usize, places: &Places) -> Vec<f64> {
         let mut unmixed = vec![0.0; places.0[0].len() * self.len()];
         for (at, coordinate) in self.coordinates.iter().enumerate() {
-            let (values, scale) = (coordinate.values(fit), coordinate.scale.value.exp());
+            let values = coordinate.values(fit);
+            let scale = coordinate.scale.value.exp();
             let cells = unmixed[at..]
                 .iter_mut()
                 .step_by(self.len())
@@ -98,7 +99,9 @@ impl Metric {
 
     /// Multiplies the leading numbers of each row by the matrix, or with `back` by its transpose.
     pub fn mixed(&self, rows: &[f64], matrix: &[f64], back: bool) -> Vec<f64> {
-        let (mixed, count, mut out) = (self.widths.len(), rows.len() / self.len(), rows.to_vec());
+        let mixed = self.widths.len();
+        let count = rows.len() / self.len();
+        let mut out = rows.to_vec();
         let matrix = MatRef::from_row_major_slice(matrix, mixed, mixed);
         let leading = MatMut::from_row_major_slice_mut(&mut out, count, self.len()).get_mut(.., ..mixed);
         matmul(
@@ -125,7 +128,8 @@ impl Metric {
         matrix: &[f64],
         by_points: &[f64],
     ) -> MetricGradient {
-        let (mixed, by_unmixed) = (self.widths.len(), self.mixed(by_points, matrix, true));
+        let mixed = self.widths.len();
+        let by_unmixed = self.mixed(by_points, matrix, true);
         let mut derivatives =
             MetricGradient { scales: vec![0.0; self.len()], nodes: Vec::new(), matrix: vec![0.0; matrix.len()] };
         let by_matrix = MatMut::from_row_major_slice_mut(&mut derivatives.matrix, mixed, mixed);
@@ -139,8 +143,8 @@ impl Metric {
                 .for_each(|((derivative, value), slope)| *derivative += value * slope);
         }
         for (at, coordinate) in self.coordinates.iter().enumerate().filter(|each| each.1.warp.is_some()) {
-            let (mut nodes, own) =
-                (vec![0.0; coordinate.values(0).len() + 1], pilot.grid.lookups[coordinate.lookup].inner);
+            let mut nodes = vec![0.0; coordinate.values(0).len() + 1];
+            let own = pilot.grid.lookups[coordinate.lookup].inner;
             for (place, slope) in places.0[own].iter().zip(by_unmixed[at..].iter().step_by(self.len())) {
                 nodes[place.node] += slope * place.weights[0];
                 nodes[place.node + 1] += slope * place.weights[1];
@@ -158,7 +162,8 @@ impl Metric {
             .for_each(|(coordinate, derivative)| coordinate.scale.gradient += derivative);
         let warps = self.coordinates.iter_mut().filter_map(|coordinate| coordinate.warp.as_mut());
         warps.zip(&derivatives.nodes).for_each(|(warp, nodes)| warp.backward(nodes));
-        let (matrix, mixed) = (self.matrix(), self.widths.len());
+        let matrix = self.matrix();
+        let mixed = self.widths.len();
         for (at, (derivative, entry)) in derivatives.matrix.iter().zip(matrix).enumerate() {
             self.mixing[at].gradient += derivative * self.widths[at % mixed].value.exp();
             self.widths[at % mixed].gradient += derivative * entry;
@@ -194,7 +199,8 @@ impl Metric {
 
     /// Adds what a coordinate gives to the point at each node of its lookup table, `stride` numbers apart.
     pub fn add_to_nodes(&self, at: usize, matrix: &[f64], stride: usize, nodes: &mut [f64]) {
-        let (coordinate, mixed) = (&self.coordinates[at], self.widths.len());
+        let coordinate = &self.coordinates[at];
+        let mixed = self.widths.len();
         for (point, value) in nodes.chunks_exact_mut(stride).zip(coordinate.values(2)) {
             let value = value * coordinate.scale.value.exp();
             match at < mixed {

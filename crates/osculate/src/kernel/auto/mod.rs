@@ -78,7 +78,8 @@ pub(super) fn learn<'a>(work: &Work<'_>, data: Data<'a>, plan: Plan) -> Result<(
     let mut encoding = Encoding::clone(&raw.encoder.encoding);
     let embedding = assemble::assemble(work, &pilot, &learner.metric, &learner.mean, &mut encoding)?;
     assemble::renumber(&mut sample, &raw.encoder.encoding, &encoding);
-    let (process, search_factor) = (learner.process(), SEARCH_FACTORS[usize::from(raw.rows > pool::MOST_ROWS)]);
+    let process = learner.process();
+    let search_factor = SEARCH_FACTORS[usize::from(raw.rows > pool::MOST_ROWS)];
     let learned = Learned {
         smoothness: [process.linear, process.quadratic],
         penalty: learner.implied_penalty(),
@@ -96,7 +97,8 @@ fn sample(
     raw: &Prepared<'_>,
     seed: u64,
 ) -> Result<(Rows<'static>, osculate_numerics::budget::Reserved)> {
-    let (columns, outputs) = (raw.encoder.encoding.inputs.len(), raw.encoder.response.family.outputs());
+    let columns = raw.encoder.encoding.inputs.len();
+    let outputs = raw.encoder.response.family.outputs();
     let products = (columns * columns.min(COUPLED_COLUMNS) * outputs) as f64 / 2.0;
     let bytes = SAMPLE_COPIES * (12 * columns + 32) as f64;
     let wanted = (SAMPLE_PRODUCTS / products).clamp(LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS).min(raw.rows as f64);

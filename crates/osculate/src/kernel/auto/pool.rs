@@ -31,7 +31,9 @@ pub(super) struct Pool {
 
 /// With their offsets, for a model of one score.
 fn pilot_scores(pilot: &Pilot, fit: usize, rows: &Rows<'_>) -> Vec<f64> {
-    let (mut places, mut scores, mut all) = (Places::default(), Vec::new(), Vec::new());
+    let mut places = Places::default();
+    let mut scores = Vec::new();
+    let mut all = Vec::new();
     for first in (0..rows.len()).step_by(LOCATED_ROWS) {
         pilot.grid.locate(&rows.features.slice(first..rows.len().min(first + LOCATED_ROWS)), &mut places);
         pilot.grid.scores(&places, &pilot.fits[fit], 1, &mut scores);
@@ -43,7 +45,9 @@ fn pilot_scores(pilot: &Pilot, fit: usize, rows: &Rows<'_>) -> Vec<f64> {
 
 /// The chance that each row is kept. Where events are rare, a block of random rows would hold too few to learn from.
 fn chances(pilot: &Pilot, fit: usize) -> Vec<f64> {
-    let (rows, most, mut terms) = (&pilot.rows, MOST_ROWS, Derivatives::default());
+    let rows = &pilot.rows;
+    let most = MOST_ROWS;
+    let mut terms = Derivatives::default();
     if rows.len() <= most || !(pilot.family.has_log_link() || pilot.family.probability_link().is_some()) {
         return vec![1.0; rows.len()];
     }
@@ -68,7 +72,8 @@ impl Pool {
 
     /// Pulls wild targets in towards the pilot's scores, and returns the mean square of the residuals that are left.
     pub fn cut_residuals(&mut self, pilot: &Pilot) -> f64 {
-        let (scores, targets) = (pilot_scores(pilot, self.fit, &self.rows), self.rows.targets.to_mut());
+        let scores = pilot_scores(pilot, self.fit, &self.rows);
+        let targets = self.rows.targets.to_mut();
         let mut sizes: Vec<f64> = targets.iter().zip(&scores).map(|(target, score)| (target - score).abs()).collect();
         let limit = CUT_RESIDUALS * *sizes.select_nth_unstable_by(scores.len() * 3 / 4, f64::total_cmp).1;
         targets
@@ -80,7 +85,8 @@ impl Pool {
 
     /// Finds the points by which neighbours are judged.
     pub fn place(&mut self, part: &Part<'_>, pilot: &Pilot, metric: &Metric, matrix: &[f64]) -> Result<()> {
-        let (rows, mut places) = (self.rows.len(), Places::default());
+        let rows = self.rows.len();
+        let mut places = Places::default();
         self.points.clear();
         for first in (0..rows).step_by(LOCATED_ROWS) {
             part.check()?;
@@ -94,9 +100,11 @@ impl Pool {
 
     /// A random row, and then its nearest among a stretch of the rows.
     pub fn neighbours(&self, most: usize, seed: u64) -> Vec<usize> {
-        let (all, count) = (self.rows.len(), most.min(self.rows.len()));
+        let all = self.rows.len();
+        let count = most.min(self.rows.len());
         let size = (count as f64 * (all as f64 / count as f64).powf(uniform(seed, 0).sqrt())) as usize;
-        let (size, width) = (size.clamp(count, all), self.points.len() / all);
+        let size = size.clamp(count, all);
+        let width = self.points.len() / all;
         let first = (mix(seed, 1) % (all - size + 1) as u64) as usize;
         let anchor = first + (mix(seed, 2) % size as u64) as usize;
         let query: Vec<f64> =

@@ -76,7 +76,8 @@ impl Breakdown {
         let pool = |rows: &[[f64; 4]]| {
             let mut group = Totals::default();
             rows.iter().for_each(|&[_, weight, actual, predicted]| group.add(weight, actual, predicted));
-            let (low, high) = (spell(rows[0][0]), spell(rows[rows.len() - 1][0]));
+            let low = spell(rows[0][0]);
+            let high = spell(rows[rows.len() - 1][0]);
             group.averaged(if low == high { low } else { format!("{low} to {high}") })
         };
         let mut levels: Vec<Group> = self.levels.into_iter().map(|(level, group)| group.averaged(level)).collect();

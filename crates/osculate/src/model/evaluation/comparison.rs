@@ -86,7 +86,8 @@ impl PairedLosses {
         };
         for (row, (own, other)) in own.iter().zip(others).enumerate().filter(|row| row.1.0.weight > 0.0) {
             let predicted = [own.predicted, other.predicted * (other.exposure / own.exposure)];
-            let (loss_weight, excess) = (weights[row], losses[0][row] - losses[1][row]);
+            let loss_weight = weights[row];
+            let excess = losses[0][row] - losses[1][row];
             if !excess.is_finite() {
                 let loss = model.loss();
                 let problem = format!("the other model predicts {}, which has no {loss} deviance", predicted[1]);
@@ -100,7 +101,8 @@ impl PairedLosses {
 
     /// The weight and the deviance of each row, as `evaluate` has them for the model, whoever made the predictions.
     fn deviances(model: &Model, data: &Dataset<'_>, outcomes: &[Outcome]) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (sides, family) = (&model.encoder().response.sides, model.judged_family());
+        let sides = &model.encoder().response.sides;
+        let family = model.judged_family();
         let mut weights = sides.weights(data, false)?.into_owned();
         weights.resize(outcomes.len(), 1.0);
         let (targets, weights) = sides.rates(data, family, weights.into())?;
@@ -110,8 +112,8 @@ impl PairedLosses {
             let mean = outcome.predicted * (outcome.exposure / exposure);
             family.link().map_or(mean, |link| link.function().score(mean))
         };
-        let (scores, mut terms): (Vec<f64>, _) =
-            (outcomes.iter().enumerate().map(score).collect(), Derivatives::default());
+        let scores: Vec<f64> = outcomes.iter().enumerate().map(score).collect();
+        let mut terms = Derivatives::default();
         family.terms(&targets, &scores, &mut terms);
         let deviance = |(value, score): (&f64, &f64)| if score.is_finite() { 2.0 * value } else { f64::NAN };
         Ok((weights.into_owned(), terms.value.iter().zip(&scores).map(deviance).collect()))
@@ -124,14 +126,16 @@ impl PairedLosses {
 
     /// The comparison on all the batches.
     pub fn finish(mut self, model: &Model) -> Result<Comparison> {
-        let (rows, count) = (&self.rows, self.rows.len() as f64);
+        let rows = &self.rows;
+        let count = self.rows.len() as f64;
         if rows.len() < 2 {
             return Err(Error::data("comparing two models takes at least two rows with weight"));
         }
         let total: f64 = rows.iter().map(|row| row.loss_weight).sum();
         let difference = rows.iter().map(|row| row.loss_weight * row.excess).sum::<f64>() / total;
         let spread: f64 = rows.iter().map(|row| (row.loss_weight / total * (row.excess - difference)).powi(2)).sum();
-        let (margin, loss) = (critical_value(0.95, None) * (spread * count / (count - 1.0)).sqrt(), self.loss / total);
+        let margin = critical_value(0.95, None) * (spread * count / (count - 1.0)).sqrt();
+        let loss = self.loss / total;
         Ok(Comparison {
             metric: if model.classes().is_empty() { "deviance" } else { "log_loss" },
             loss,

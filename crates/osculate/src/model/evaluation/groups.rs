@@ -64,7 +64,9 @@ pub(super) fn ties<T>(sorted: &[T], key: impl Fn(&T) -> f64) -> impl Iterator<It
 /// Cuts sorted rows into tenths of their weight, each with its number. Ties stay together, so there may be fewer.
 pub(super) fn tenths<T>(sorted: &[T], key: impl Fn(&T) -> f64, weight: impl Fn(&T) -> f64) -> Vec<(usize, &[T])> {
     let total: f64 = sorted.iter().map(&weight).sum();
-    let (mut parts, mut before, mut end) = (Vec::<(usize, usize, usize)>::new(), 0.0, 0);
+    let mut parts = Vec::<(usize, usize, usize)>::new();
+    let mut before = 0.0;
+    let mut end = 0;
     for tied in ties(sorted, key) {
         let own: f64 = tied.iter().map(&weight).sum();
         // A run belongs to the tenth in which its middle lies.
@@ -73,7 +75,8 @@ pub(super) fn tenths<T>(sorted: &[T], key: impl Fn(&T) -> f64, weight: impl Fn(&
             Some(last) if last.0 == number => last.2 += tied.len(),
             _ => parts.push((number, end, end + tied.len())),
         }
-        (before, end) = (before + own, end + tied.len());
+        before = before + own;
+        end = end + tied.len();
     }
     parts.into_iter().map(|(number, start, end)| (number, &sorted[start..end])).collect()
 }

@@ -109,8 +109,11 @@ impl MetricSums {
         let classes = model.classes().len();
         let tabulated = if classes <= TABULATED_CLASSES { classes } else { 0 };
         let ranked = if classes == 2 { 1 } else { classes * usize::from(classes <= RANKED_CLASSES) };
-        let (confusion, ranks) = (vec![vec![0.0; tabulated]; tabulated], vec![Vec::new(); ranked]);
-        let (kept, sums, ranking) = (Rows::default(), Sums::default(), (classes <= 2).then(Ranking::default));
+        let confusion = vec![vec![0.0; tabulated]; tabulated];
+        let ranks = vec![Vec::new(); ranked];
+        let kept = Rows::default();
+        let sums = Sums::default();
+        let ranking = (classes <= 2).then(Ranking::default);
         Self { rows: 0, kept, exposures: Vec::new(), ranks, sums, confusion, ranking, unseen_label: None }
     }
 
@@ -122,7 +125,8 @@ impl MetricSums {
     /// Adds a batch, and returns its predictions.
     pub fn add<'m>(&mut self, model: &'m Model, data: &Dataset<'_>) -> Result<Predictions<'m>> {
         model.require(Feature::Evaluation)?;
-        let (response, rows) = (&model.encoder().response, data.table.rows());
+        let response = &model.encoder().response;
+        let rows = data.table.rows();
         let predictions = model.predict_with(&data.table, data.offsets.as_deref(), None)?;
         if let Some(ranking) = &mut self.ranking {
             ranking.add(&model.outcomes_of(data, &predictions)?);
@@ -142,8 +146,9 @@ impl MetricSums {
             known
                 .iter()
                 .for_each(|&row| self.add_class(model, &predictions, row, classes[row].unwrap_or(0), weights[row]));
-            (batch.targets, batch.weights, batch.offsets) =
-                (classes.iter().map(|class| class.unwrap_or(0) as f64).collect(), weights.into(), offsets.into());
+            batch.targets = classes.iter().map(|class| class.unwrap_or(0) as f64).collect();
+            batch.weights = weights.into();
+            batch.offsets = offsets.into();
             self.kept.append(&batch.take(&known));
             return Ok(predictions);
         }
@@ -169,7 +174,8 @@ impl MetricSums {
     }
 
     fn add_class(&mut self, model: &Model, predictions: &Predictions<'_>, row: usize, class: usize, weight: f64) {
-        let (guess, count) = (predictions.class(row), model.classes().len());
+        let guess = predictions.class(row);
+        let count = model.classes().len();
         self.sums.correct += weight * f64::from(guess == class);
         self.confusion.get_mut(class).into_iter().for_each(|counts| counts[guess] += weight);
         let logarithms: Vec<f64> = predictions.log_probabilities(row).collect();
@@ -223,7 +229,9 @@ impl MetricSums {
 
     /// `total` is the weight of the rows kept.
     fn of_classes(&self, model: &Model, total: f64) -> Figures {
-        let (kept, sums, mut shares) = (&self.kept, &self.sums, vec![0.0; model.classes().len()]);
+        let kept = &self.kept;
+        let sums = &self.sums;
+        let mut shares = vec![0.0; model.classes().len()];
         (0..kept.len()).for_each(|row| shares[kept.targets[row] as usize] += kept.weights[row] / total);
         let entropy = shares.iter().filter(|&&share| share > 0.0).map(|share| -share * share.ln()).sum();
         let areas = self.ranks.iter().zip(shares.len() - self.ranks.len()..);
@@ -249,8 +257,11 @@ impl MetricSums {
     }
 
     fn of_numbers(&self, model: &Model, total: f64) -> Result<Figures> {
-        let (family, kept, sums) = (model.judged_family(), &self.kept, &self.sums);
-        let (work, layout) = (Work::serial(), Layout { features: 0, outputs: 1, intercept: true });
+        let family = model.judged_family();
+        let kept = &self.kept;
+        let sums = &self.sums;
+        let work = Work::serial();
+        let layout = Layout { features: 0, outputs: 1, intercept: true };
         let source = Rc::new(Source::Memory(kept.slice(0..kept.len())));
         let objective = RowObjective::new(&work, source, family, layout, Profile::default())?;
         let nothing_to_explain = total == 0.0 || (family.has_log_link() && objective.sums.targets[0] == 0.0);
@@ -278,12 +289,16 @@ impl MetricSums {
 
 /// Of the second of two classes, or the means over those of more that occur or are predicted. A share of nothing is 0.
 fn precision_and_recall(confusion: &[Vec<f64>]) -> (f64, f64) {
-    let (mut precision, mut recall, mut count) = (0.0, 0.0, 0.0);
+    let mut precision = 0.0;
+    let mut recall = 0.0;
+    let mut count = 0.0;
     for class in usize::from(confusion.len() == 2)..confusion.len() {
         let predicted: f64 = confusion.iter().map(|weights| weights[class]).sum();
-        let (actual, hits) = (confusion[class].iter().sum::<f64>(), confusion[class][class]);
+        let actual = confusion[class].iter().sum::<f64>();
+        let hits = confusion[class][class];
         if hits > 0.0 {
-            (precision, recall) = (precision + hits / predicted, recall + hits / actual);
+            precision = precision + hits / predicted;
+            recall = recall + hits / actual;
         }
         count += f64::from(predicted + actual > 0.0 || confusion.len() == 2);
     }
@@ -294,12 +309,15 @@ fn precision_and_recall(confusion: &[Vec<f64>]) -> (f64, f64) {
 fn auc(ranks: &[f64], rows: &Rows<'_>, class: usize) -> f64 {
     let mut order: Vec<usize> = (0..ranks.len()).collect();
     order.sort_unstable_by(|&a, &b| ranks[a].total_cmp(&ranks[b]));
-    let (mut area, mut positives, mut negatives) = (0.0, 0.0, 0.0);
+    let mut area = 0.0;
+    let mut positives = 0.0;
+    let mut negatives = 0.0;
     for tied in order.chunk_by(|&a, &b| ranks[a] == ranks[b]) {
         let rows_of = |wanted: bool| tied.iter().filter(move |&&row| (rows.targets[row] == class as f64) == wanted);
         let [inside, outside] = [true, false].map(|wanted| rows_of(wanted).map(|&row| rows.weights[row]).sum::<f64>());
         area += inside * (negatives + outside / 2.0);
-        (positives, negatives) = (positives + inside, negatives + outside);
+        positives = positives + inside;
+        negatives = negatives + outside;
     }
     area / (positives * negatives)
 }

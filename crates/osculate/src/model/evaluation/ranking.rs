@@ -69,10 +69,13 @@ impl Ranking {
     /// Twice the area between the diagonal and the Lorenz curve, which is the share of the target against the share of
     /// the weight. NaN where that has no meaning.
     pub fn gini(&self) -> f64 {
-        let (mut area, mut weight, mut amount) = (0.0, 0.0, 0.0);
+        let mut area = 0.0;
+        let mut weight = 0.0;
+        let mut amount = 0.0;
         for (more_weight, more_amount) in ties(&self.0, |row| row.predicted).map(totals) {
             area += more_weight * (amount + more_amount / 2.0);
-            (weight, amount) = (weight + more_weight, amount + more_amount);
+            weight = weight + more_weight;
+            amount = amount + more_amount;
         }
         self.positive_mean().map_or(f64::NAN, |_| 1.0 - 2.0 * area / (weight * amount))
     }

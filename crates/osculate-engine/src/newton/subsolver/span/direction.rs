@@ -19,26 +19,35 @@ const PIVOT_FLOOR: f64 = 1e-11;
 impl Span<'_> {
     /// Puts a new direction first. If it `is_plain`, it is minus the gradient over the ridge.
     pub(super) fn add_direction(&mut self, work: &Work<'_>, ridge: f64, is_plain: bool) -> Result<()> {
-        let (layout, weights, outputs) = (self.layout, &self.rows.weights, self.layout.outputs);
+        let layout = self.layout;
+        let weights = &self.rows.weights;
+        let outputs = self.layout.outputs;
         let most = Self::by_outputs(outputs, DIRECTIONS);
         // Until the direction is known, its dual holds what is left of each row's condition, and its image the
         // curvature that each row keeps once its own coefficient is eliminated.
         let parts = Self::sweep(work, &mut self.blocks, |blocks| {
-            let (mut pulls, mut sums, mut curvatures) = (Vec::new(), vec![0.0; layout.len()], vec![0.0; outputs]);
+            let mut pulls = Vec::new();
+            let mut sums = vec![0.0; layout.len()];
+            let mut curvatures = vec![0.0; outputs];
             for Block { rows, frequent, own, at, moves, terms } in blocks.iter_mut() {
                 let mut new = if moves.len() < most { at.clone() } else { moves.pop().unwrap_or_default() };
-                let (count, weights) = (rows.len(), &weights[rows.clone()]);
+                let count = rows.len();
+                let weights = &weights[rows.clone()];
                 pulls.resize(new.dual.len(), 0.0);
                 for (output, total) in curvatures.iter_mut().enumerate() {
                     let of = output * count..(output + 1) * count;
-                    let (slopes, curvatures, duals) =
-                        (&terms.slope[of.clone()], &terms.curvature[of.clone()], &at.dual[of.clone()]);
-                    let (lefts, kept, pulls) = (&mut new.dual[of.clone()], &mut new.image[of.clone()], &mut pulls[of]);
+                    let slopes = &terms.slope[of.clone()];
+                    let curvatures = &terms.curvature[of.clone()];
+                    let duals = &at.dual[of.clone()];
+                    let lefts = &mut new.dual[of.clone()];
+                    let kept = &mut new.image[of.clone()];
+                    let pulls = &mut pulls[of];
                     for row in 0..count {
                         let curvature = if is_plain { 0.0 } else { weights[row] * curvatures[row] };
                         let share = ridge / (ridge + curvature * own[row]);
                         lefts[row] = share * (ridge * duals[row] + weights[row] * slopes[row]);
-                        (kept[row], pulls[row]) = (share * curvature, lefts[row] - ridge * duals[row]);
+                        kept[row] = share * curvature;
+                        pulls[row] = lefts[row] - ridge * duals[row];
                     }
                     *total += dot(curvatures, weights);
                 }
@@ -88,7 +97,8 @@ impl Span<'_> {
 
 /// Of the frequent columns and any intercept, for one output.
 fn hessian(blocks: &[Block], output: usize, size: usize) -> Lower {
-    let (mut sum, mut batch) = (Lower::zeros(size), Vec::with_capacity(2 * BATCH_ROWS * size));
+    let mut sum = Lower::zeros(size);
+    let mut batch = Vec::with_capacity(2 * BATCH_ROWS * size);
     for (index, Block { rows, frequent, moves, .. }) in blocks.iter().enumerate() {
         let curvatures = &moves[0].image[output * rows.len()..];
         with_floats!(&frequent.dense, values => for (row, curvature) in values.chunks_exact(frequent.dense_width).zip(curvatures) {
@@ -106,7 +116,8 @@ fn hessian(blocks: &[Block], output: usize, size: usize) -> Lower {
 
 /// Takes each row's mean off output-major numbers, if there are several outputs.
 fn balance_outputs(values: &mut [f64], rows: usize) {
-    let (outputs, mut sums) = (values.len() / rows, vec![0.0; rows]);
+    let outputs = values.len() / rows;
+    let mut sums = vec![0.0; rows];
     if outputs > 1 {
         values.chunks_exact(rows).for_each(|values| add_scaled(&mut sums, 1.0, values));
         values.chunks_exact_mut(rows).for_each(|values| add_scaled(values, -1.0 / outputs as f64, &sums));

@@ -64,7 +64,9 @@ impl<'a> Span<'a> {
 
     /// At the model that has only these `intercepts`.
     fn new(newton: &Newton<'a, '_>, penalty: &Penalty, intercepts: &[f64]) -> Result<Option<Self>> {
-        let (work, shape, full) = (newton.work, newton.objective.shape(), newton.objective.layout());
+        let work = newton.work;
+        let shape = newton.objective.shape();
+        let full = newton.objective.layout();
         let is_wide = shape.rows > FEW_ROWS && shape.rows < full.features && shape.entries >= LEAST_ENTRIES;
         let is_free = newton.control.preconditioner == Preconditioner::Auto && !newton.control.follows_path;
         let suits = is_wide && is_free && shape.kind == Kind::Sparse && shape.concordance.is_some();
@@ -121,8 +123,11 @@ impl<'a> Subsolver<'a> for InSpan<'a> {
         let steps = steps_allowed(newton);
         let Some(mut span) = span.filter(|_| steps > 0) else { return Ok(Approach::Unsuited) };
         // Values here are not yet less the saturated loss.
-        let (work, offset) = (newton.work, span.saturated());
-        let (mut goal, mut gain, mut is_plain) = (None, 0.0, false);
+        let work = newton.work;
+        let offset = span.saturated();
+        let mut goal = None;
+        let mut gain = 0.0;
+        let mut is_plain = false;
         for _ in 0..steps {
             span.add_direction(work, ridge, is_plain)?;
             let found = span.search(work, ridge)?;
@@ -144,7 +149,8 @@ impl<'a> Subsolver<'a> for InSpan<'a> {
             if !(bound > SAFETY * allowed && f64::max(gain, found.gain) > ROUNDING * found.value.abs()) {
                 break;
             }
-            (goal, is_plain) = (Some(f64::max(gain, found.gain) * SAFETY * allowed / bound), false);
+            goal = Some(f64::max(gain, found.gain) * SAFETY * allowed / bound);
+            is_plain = false;
         }
         newton.point = Default::default();
         let coefficients = span.all_coefficients(work, newton.objective.layout())?;
@@ -152,7 +158,9 @@ impl<'a> Subsolver<'a> for InSpan<'a> {
         // Only a path of penalties comes back for it.
         self.0 = Some(span).filter(|_| !newton.control.certify);
         newton.move_to(coefficients, target)?;
-        (newton.damping, newton.progress.at_target, newton.progress.steps) = (0.0, true, 1);
+        newton.damping = 0.0;
+        newton.progress.at_target = true;
+        newton.progress.steps = 1;
         newton.progress.estimate = newton.certifier().forecast();
         Ok(Approach::Near)
     }

@@ -15,23 +15,28 @@ use crate::pass::places;
 
 impl Span<'_> {
     pub(super) fn cut_into_blocks(&self, work: &Work<'_>) -> Result<Vec<Block>> {
-        let (rows, width, outputs) = (&self.rows, self.frequent.len(), self.layout.outputs);
+        let rows = &self.rows;
+        let width = self.frequent.len();
+        let outputs = self.layout.outputs;
         let size = (BLOCK_SCORES / outputs).clamp(LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS).next_multiple_of(8);
-        let (places, metric) = (places(&self.frequent, self.rare_metric.len()), &self.rare_metric);
-        let (family, coefficients) = (self.family, &self.coefficients);
+        let places = places(&self.frequent, self.rare_metric.len());
+        let metric = &self.rare_metric;
+        let family = self.family;
+        let coefficients = &self.coefficients;
         let cut = |index: usize| {
             let range = index * size..rows.len().min((index + 1) * size);
-            let (mut values, mut own) = (vec![0.0; range.len() * width], vec![0.0; range.len()]);
+            let mut values = vec![0.0; range.len() * width];
+            let mut own = vec![0.0; range.len()];
             for ((row, values), own) in range.clone().zip(values.chunks_exact_mut(width)).zip(&mut own) {
                 rows.features.row(row).for_each(|(column, value)| match values.get_mut(places[column] as usize) {
                     Some(place) => *place = value,
                     None => *own += metric[column] * value * value,
                 });
             }
-            let (frequent, zeros) =
-                (Features::new(range.len(), values.into(), width, None), vec![0.0; range.len() * outputs]);
-            let (mut at, mut terms) =
-                (Vectors { dual: zeros.clone(), image: zeros, scores: Vec::new() }, Derivatives::default());
+            let frequent = Features::new(range.len(), values.into(), width, None);
+            let zeros = vec![0.0; range.len() * outputs];
+            let mut at = Vectors { dual: zeros.clone(), image: zeros, scores: Vec::new() };
+            let mut terms = Derivatives::default();
             let block = crate::design::Rows { features: frequent.slice(0..range.len()), ..rows.slice(range.clone()) };
             block.scores(coefficients, outputs, &mut at.scores);
             family.terms(&block.targets, &at.scores, &mut terms);
@@ -49,7 +54,8 @@ impl Span<'_> {
         (outputs, tables): (Range<usize>, &mut Vec<Vec<f64>>),
         dual: fn(&Block) -> &[f64],
     ) -> Result<()> {
-        let (features, metric) = (&self.rows.features, &self.rare_metric);
+        let features = &self.rows.features;
+        let metric = &self.rare_metric;
         let shares = self.blocks.chunks(self.blocks.len().div_ceil(work.threads));
         tables.resize(shares.len(), Vec::new());
         work.each(shares.zip(tables.iter_mut()), |part, (blocks, table)| {
@@ -104,7 +110,9 @@ impl Span<'_> {
     pub(super) fn all_coefficients(&mut self, work: &Work<'_>, full: Layout) -> Result<Vec<f64>> {
         self.blocks.iter_mut().for_each(|block| block.moves.clear());
         self.moves.clear();
-        let (mut all, mut tables, width) = (work.filled(0.0, full.len()), Vec::new(), full.outputs);
+        let mut all = work.filled(0.0, full.len());
+        let mut tables = Vec::new();
+        let width = full.outputs;
         for outputs in self.chunks() {
             self.combine_rows(work, (outputs.clone(), &mut tables), |block| &block.at.dual)?;
             let rows = all.chunks_exact_mut(width).zip(tables[0].chunks_exact(outputs.len()));

@@ -34,10 +34,12 @@ struct Quadratic {
 impl Span<'_> {
     /// Moves to the best combination, which then takes the newest direction's place.
     pub(super) fn search(&mut self, work: &Work<'_>, ridge: f64) -> Result<SubspaceMinimum> {
-        let (count, penalty) = (self.moves.len(), self.penalty_products(work, ridge)?);
+        let count = self.moves.len();
+        let penalty = self.penalty_products(work, ridge)?;
         let mut amounts = vec![0.0; count];
         let mut here = self.quadratic(work, &penalty, None)?;
-        let (start, slope) = (here.value, here.gradient[0]);
+        let start = here.value;
+        let slope = here.gradient[0];
         for _ in 0..MOST_STEPS {
             let step = newton_step(work, &here)?;
             let promised = -dot(&step, &here.gradient);
@@ -89,7 +91,8 @@ impl Span<'_> {
             }
             sums
         })?;
-        let (mut products, outputs) = (Lower::zeros(size), self.layout.outputs);
+        let mut products = Lower::zeros(size);
+        let outputs = self.layout.outputs;
         let of = |index: usize| self.moves.get(index).unwrap_or(&self.coefficients).chunks_exact(outputs);
         for (row, column) in pairs() {
             let each = of(row).zip(of(column)).zip(&self.frequent_metric);
@@ -101,9 +104,13 @@ impl Span<'_> {
 
     /// At these amounts of the directions, where it leaves the blocks' terms. `None` says that they are at the point.
     fn quadratic(&mut self, work: &Work<'_>, penalty: &Lower, amounts: Option<&[f64]>) -> Result<Quadratic> {
-        let (count, family, data) = (self.moves.len(), self.family, &self.rows);
+        let count = self.moves.len();
+        let family = self.family;
+        let data = &self.rows;
         let parts = Self::sweep(work, &mut self.blocks, |blocks| {
-            let (mut value, mut gradient, mut hessian) = (0.0, vec![0.0; count], Lower::zeros(count));
+            let mut value = 0.0;
+            let mut gradient = vec![0.0; count];
+            let mut hessian = Lower::zeros(count);
             let mut scratch = Vec::new();
             for Block { rows, at, moves, terms, .. } in blocks {
                 let block = data.slice(rows.clone());
