@@ -111,7 +111,7 @@ def test_no_note_where_the_loss_is_shared_or_robust_or_nothing(rng):
 
 def test_what_is_refused_and_what_is_kept(rng, tmp_path):
     X, y = amounts(rng)
-    for clip, rows, labels in [(0, X, y), ("yes", X, y), ("auto", X, np.c_[y, y]), ("auto", da.from_array(X), y)]:
+    for clip, rows, labels in [(0, X, y), ("yes", X, y), ("auto", da.from_array(X), y)]:
         with pytest.raises((ValueError, TypeError), match="clip"):
             GLMRegressor(clip=clip).fit(rows, labels)
     for rows in (1, 2, 8):

@@ -91,7 +91,10 @@ def test_a_model_of_any_form_scores_every_other(seed, tmp_path, monkeypatch):
         else:
             model = osculate.GLMRegressor(alpha=0.01, standardize=True, missing="fill")
             model.fit(held[source][0], table.y).save("m.osc")
-        for name, flags in files.items():
+        for name, own in files.items():
+            # The model remembers its encoding, and only a flag or a byte-order mark sets that aside.
+            is_utf8 = source == "german.csv" and name in ("plain.csv", "mac.tsv.gz")
+            flags = ("--encoding", "utf-8") if is_utf8 else own
             np.testing.assert_allclose(predict(name, *flags), expected, atol=1e-7, err_msg=f"{source} on {name}")
         for name, forms in held.items():
             for frame in forms:

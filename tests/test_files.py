@@ -47,7 +47,6 @@ def test_an_order_of_dates_that_was_inferred_is_remembered():
     ("flags", "header", "row"),
     [
         (("--delimiter", "space"), "y x\tname", "{y} {x}\tcar"),
-        (("--encoding", "windows-1252"), "y,x,°C", "{y},{x},1"),
         (("--decimal", "."), "y,x", '{y},"{x:,}"'),
     ],
 )
@@ -57,6 +56,33 @@ def test_flags_are_remembered_but_do_not_spoil_a_plain_file(flags, header, row):
     write("plain.csv", ["x,name,°C", "5,car,1"])
     assert predict("a.txt") == pytest.approx(2 * np.array(XS))
     assert predict("plain.csv") == pytest.approx([10])
+
+
+def test_a_remembered_encoding_garbles_nothing_in_silence():
+    rows = ["y,town,x"] + [f"{10 * (x % 2) + x},{'Köln' if x % 2 else 'Bonn'},{x}" for x in range(8)]
+    write("a.csv", rows, "cp1252")
+    fit("a.csv", *EXACT, "--encoding", "windows-1252")
+    for name, encoding in [("same.csv", "cp1252"), ("marked.csv", "utf-8-sig"), ("plain.csv", "utf-8")]:
+        write(name, ["y,town,x", "1,Kiel,1", "11,Köln,1"], encoding)
+    for name, *flags in [("same.csv",), ("marked.csv",), ("plain.csv", "--encoding", "utf-8")]:
+        assert predict(name, *flags) == pytest.approx([1, 11])
+    for command in ("predict", "evaluate"):
+        said = run(command, "m.osc", "plain.csv", status=2).stderr
+        assert "column 'town'" in said and "KÃ¶ln" in said and "--encoding" in said
+    # Once the encoding is known, a new level is only a new level.
+    write("new.csv", ["town,x", "Jülich,1"], "cp1252")
+    assert "--encoding" in run("predict", "m.osc", "new.csv", status=2).stderr
+    assert predict("new.csv", "--encoding", "windows-1252") == pytest.approx([1])
+
+
+def test_a_remembered_encoding_is_blamed_for_lost_columns_and_labels():
+    lines = ["y,°C"] + [f"{'süß' if x % 3 else 'herb'},{x}" for x in range(9)]
+    write("a.csv", lines, "cp1252")
+    fit("a.csv", "--encoding", "windows-1252", "--alpha", 1)
+    write("plain.csv", lines)
+    assert "--encoding" in run("predict", "m.osc", "plain.csv", status=2).stderr
+    Path("labels.csv").write_bytes("y,°C\n".encode("cp1252") + "süß,1\n".encode())
+    assert "--encoding" in run("evaluate", "m.osc", "labels.csv", status=2).stderr
 
 
 def test_a_header_of_numbers_and_the_sheet_are_remembered():
@@ -138,6 +164,9 @@ def test_conllu_with_comments_ranges_and_a_remembered_encoding():
     run("fit", "a.conllu", "--loss", "crf", "--encoding", "windows-1252", "-o", "m.osc")
     tags = [(row["word"], row["prediction"]) for row in table("predict", "m.osc", "a.conllu")]
     assert tags == [("dé", "ADP"), ("le", "DET")] * 5
+    write("b.conllu", words)
+    assert "--encoding" in run("predict", "m.osc", "b.conllu", status=2).stderr
+    assert table("predict", "m.osc", "b.conllu", "--encoding", "utf-8")[0]["word"] == "dé"
 
 
 def test_partition_folders_are_columns():

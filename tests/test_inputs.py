@@ -187,7 +187,7 @@ def test_damaged_and_foreign_files_are_refused(rng, tmp_path):
     path = tmp_path / "m.osc"
     plain(rng, "logistic").fit().save(path)
     whole = path.read_bytes()
-    newer = whole.replace(b'{\\"format\\":2', b'{\\"format\\":9')
+    newer = whole.replace(b'{\\"format\\":3', b'{\\"format\\":9')
     for data, message in [(whole[:-5], "truncated"), (b"a,b\n1,2\n", "not an Osculate"), (newer, "format version 9")]:
         path.write_bytes(data)
         with pytest.raises(ValueError, match=message):

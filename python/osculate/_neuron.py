@@ -12,6 +12,7 @@ from . import _inputs, _native, _settings
 from ._base import NamedCoefficients, Regressor
 from ._batches import computed
 from ._intervals import Intervals
+from ._terms import SumOfTerms
 
 
 class Activation:
@@ -30,7 +31,7 @@ class Activation:
         return np.array(self._model.activation_knots()).reshape(-1, 2)
 
 
-class NeuronRegressor(Regressor, NamedCoefficients, Intervals):
+class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
     """sigma(w.x + b), fitted through a convex surrogate of its squared error that tolerates any label noise.
 
     Parameters

@@ -7,6 +7,7 @@
 
 pub mod design;
 pub mod first_order;
+pub mod gaussian_process;
 pub mod link;
 pub mod loss;
 pub mod newton;

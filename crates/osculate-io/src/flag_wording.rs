@@ -6,7 +6,6 @@ use osculate::Wording;
 const RENAMED: &[(&str, &str)] = &[
     ("crosses", "cross"),
     ("kind", "interval-kind"),
-    ("references", "reference"),
     ("robust", "errors"),
     ("standardize", "no-standardize"),
     ("times", "holdout-last"),

@@ -46,7 +46,8 @@ impl Raised {
     }
 }
 
-/// Runs `body` without the GIL, under an observer that looks for Ctrl-C and gives each step and stage, as JSON, to `on_step`.
+/// Runs `body` without the GIL, under an observer that looks for Ctrl-C and gives each step and stage, as JSON, to
+/// `on_step`.
 pub fn watched<T: Send>(
     py: Python<'_>,
     on_step: Option<Py<PyAny>>,

@@ -69,8 +69,8 @@ pub struct AlphaPath {
     pub scores: Vec<f64>,
     /// How they were scored: "leave-one-out", "held-out" or "cross-validation".
     pub method: String,
-    /// For a linear model of up to 100,000 coefficients, those at each, laid out as by `Model::coefficients`. Where rows
-    /// were held out, they are those of the first training part.
+    /// For a linear model of up to 100,000 coefficients, those at each, laid out as by `Model::coefficients`. Where
+    /// rows were held out, they are those of the first training part.
     pub coefficients: Vec<Vec<f64>>,
     /// The Newton steps of the search, in the order taken. Where rows were held out, they are those of the first
     /// training part.

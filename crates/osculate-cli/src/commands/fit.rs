@@ -34,7 +34,8 @@ Examples:
 pub struct Fit {
     #[command(flatten)]
     given: Given,
-    /// CSV, Parquet, .xlsx or LIBSVM (CoNLL or CRFsuite for a CRF); a folder or quoted glob of parts; or - for standard input
+    /// CSV, Parquet, .xlsx or LIBSVM (CoNLL or CRFsuite for a CRF); a folder or quoted glob of parts; or - for standard
+    /// input
     data: PathBuf,
     /// Where to save the model
     #[arg(short, long, value_name = "MODEL")]

@@ -81,7 +81,7 @@ fn a_truncated_or_foreign_model_is_refused_by_name() {
 fn a_model_of_a_newer_format_is_refused_by_name() {
     let folder = Folder::new();
     folder.ok("fit cancer.csv --target diagnosis --alpha 1 -o m");
-    let (mut bytes, version) = (folder.read("m"), br#"{\"format\":2"#);
+    let (mut bytes, version) = (folder.read("m"), br#"{\"format\":3"#);
     let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
     bytes[at + version.len() - 1] = b'9';
     folder.write("newer.osc", bytes);

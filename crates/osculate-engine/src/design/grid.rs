@@ -246,7 +246,8 @@ impl Grid {
         }
     }
 
-    /// Adds a lookup table's part to the scores of a block, which are output-major. `values` has every output for each node.
+    /// Adds a lookup table's part to the scores of a block, which are output-major. `values` has every output for each
+    /// node.
     pub fn add_scores(
         &self,
         lookup: &LookupTable,

@@ -136,7 +136,8 @@ impl HessianBlock {
     }
 }
 
-/// The bases of all the lookup tables. The first lookup table is the intercept's, whose coefficient and node both come last.
+/// The bases of all the lookup tables. The first lookup table is the intercept's, whose coefficient and node both come
+/// last.
 #[derive(Debug)]
 pub struct SplineBasis {
     pub grid: Arc<Grid>,

@@ -20,7 +20,8 @@ const SAMPLE_SHARE: f64 = 0.15;
 const LEAST_ROWS: f64 = 4.0;
 /// Beside its matrix, a proof takes this many passes over the rows that it uses.
 const PROOF_PASSES: f64 = 3.0;
-/// A proof is cheap if it costs this share of the passes so far. When it is needed, it may cost them all and these more.
+/// A proof is cheap if it costs this share of the passes so far. When it is needed, it may cost them all and these
+/// more.
 const CHEAP_SHARE: f64 = 0.2;
 const SPARE_PASSES: f64 = 10.0;
 /// Iterating is the way to a proof while that needs no more than this fall of the estimate.

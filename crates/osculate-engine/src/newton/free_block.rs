@@ -1,5 +1,5 @@
-//! The unknowns that no penalty holds: intercepts, free features and any parameters of the loss. A dual point must leave
-//! them no slope at all, which one more step in them alone provides.
+//! The unknowns that no penalty holds: intercepts, free features and any parameters of the loss. A dual point must
+//! leave them no slope at all, which one more step in them alone provides.
 
 use faer::{ColRef, Mat};
 use osculate_numerics::linalg::Lower;

@@ -44,8 +44,8 @@ use crate::penalty::Penalty;
 use crate::precondition::{Cholesky, Factored, Linearisation, Planner, Preconditioner, balance_row};
 use crate::{Error, Result, Step, StepValues};
 
-/// The vectors of coefficients that are alive at once beside the quasi-Newton pairs: two points, a direction, a diagonal
-/// preconditioner, and what a line search or a proof needs.
+/// The vectors of coefficients that are alive at once beside the quasi-Newton pairs: two points, a direction, a
+/// diagonal preconditioner, and what a line search or a proof needs.
 const VECTORS: usize = 16;
 /// Damping after a step that overshot: at least this, and this many times what it was.
 const LEAST_DAMPING: f64 = 1e-2;

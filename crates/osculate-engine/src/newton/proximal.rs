@@ -64,7 +64,8 @@ impl Newton<'_, '_> {
         chosen
     }
 
-    /// The minimiser of the quadratic model plus the penalty, as a step, and the decrease that its first-order part promises.
+    /// The minimiser of the quadratic model plus the penalty, as a step, and the decrease that its first-order part
+    /// promises.
     pub(super) fn proximal_direction(&mut self) -> Result<Option<(Vec<f64>, f64)>> {
         let (full, shape) = (self.penalty.layout(), self.objective.shape());
         let Some(rows) = self.objective.by_rows() else { return Ok(None) };

@@ -1,4 +1,5 @@
-//! Steps one at a time, for a caller that changes the problem between them: as it tunes the penalty, or lowers a barrier.
+//! Steps one at a time, for a caller that changes the problem between them: as it tunes the penalty, or lowers a
+//! barrier.
 
 use super::{Accuracy, LEAST_DAMPING, Newton, Progress, StepInfo, relaxed};
 use crate::objective::{Curvature, Point};

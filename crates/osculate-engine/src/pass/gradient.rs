@@ -136,7 +136,8 @@ pub struct HessianProduct<'a> {
 }
 
 impl HessianProduct<'_> {
-    /// The product, with changes of score cut to `limit`. It shows `inspect` each block's centred changes of score and the weighted changes of slope.
+    /// The product, with changes of score cut to `limit`. It shows `inspect` each block's centred changes of score and
+    /// the weighted changes of slope.
     pub fn run_with(
         &self,
         blocks: &mut Blocks<'_>,

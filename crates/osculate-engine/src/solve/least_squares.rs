@@ -14,7 +14,8 @@ use crate::precondition::{Cholesky, InverseRoot, Linearisation};
 /// The most coefficients for which a factor at each alpha beats iterating for each target.
 const MOST_COEFFICIENTS: usize = 6000;
 /// With this many rows for each coefficient, leverages are so small that their mean stands for each of them, and
-/// leave-one-out needs no pass (generalised cross-validation). It is exact too while a pass is below this many products.
+/// leave-one-out needs no pass (generalised cross-validation). It is exact too while a pass is below this many
+/// products.
 const EVEN_LEVERAGE: f64 = 50.0;
 const BRIEF_PRODUCTS: f64 = 1e8;
 

@@ -64,7 +64,8 @@ impl Stream {
         })
     }
 
-    /// A byte-order mark overrides `label`. UTF-8 is left unchecked, so that whoever knows the line can report bad bytes.
+    /// A byte-order mark overrides `label`. UTF-8 is left unchecked, so that whoever knows the line can report bad
+    /// bytes.
     pub fn decoded(self, label: Option<&str>) -> Result<Self> {
         let encoding = label.map(encoding_named).transpose()?.filter(|&encoding| encoding != UTF_8);
         let mut decoder = DecodeReaderBytesBuilder::new();

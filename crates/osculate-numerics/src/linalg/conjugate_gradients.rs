@@ -1,4 +1,5 @@
-//! Preconditioned conjugate gradients for A x = b. The caller applies the matrices, so several systems can share a pass.
+//! Preconditioned conjugate gradients for A x = b. The caller applies the matrices, so several systems can share a
+//! pass.
 
 use crate::Result;
 use crate::simd::vector::add_scaled;

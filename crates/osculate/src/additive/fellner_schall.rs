@@ -21,14 +21,15 @@ const LEAST_SIGNAL_TO_NOISE: f64 = 1e-3;
 const MOST_SIGNAL_TO_NOISE: f64 = 1e12;
 /// A variance component that is falling and has fewer degrees of freedom than this is on its way to nothing.
 const VANISHING: f64 = 0.05;
-/// A variance component is noise, and vanishes, if its effect is below this much for each degree of freedom, up to the second.
+/// A variance component is noise, and vanishes, if its effect is below this much for each degree of freedom, up to the
+/// second.
 const NOISE: f64 = 1.0;
 const DIFFUSE: f64 = 10.0;
 /// Found pairs are tuned apart from the terms that they overlap, so each is charged for freedom that they share. Among
 /// classes it pays this part of the charge. Numbers may have heavy tails, against which the whole charge is a guard.
 const PAIR_EDF_SHARE: f64 = 0.7;
-/// On few rows the likelihood peaks at no variance too readily, so each variance component is credited with this much signal. The
-/// credit fades beyond so many rows.
+/// On few rows the likelihood peaks at no variance too readily, so each variance component is credited with this much
+/// signal. The credit fades beyond so many rows.
 const PRIOR_SIGNAL: f64 = 0.5;
 const FEW_ROWS: f64 = 1000.0;
 /// An update that goes the way of the last is lengthened by this factor, up to the second.
@@ -154,7 +155,8 @@ impl<'a> QuadraticModel<'a> {
     }
 
     /// Updates the variances of the block's smooths, and notes the degrees of freedom of each. Returns the gain in
-    /// log-likelihood that the first update promised. The `last` call sends vanishing variance components to their least.
+    /// log-likelihood that the first update promised. The `last` call sends vanishing variance components to their
+    /// least.
     pub fn tune(
         &self,
         work: &Work<'_>,
@@ -195,7 +197,8 @@ impl<'a> QuadraticModel<'a> {
                     let is_noise = last && *role == Role::Smooth && part(&evidence.effect) < NOISE * edf.min(DIFFUSE);
                     let change =
                         if edf > 0.0 { (signal / edf).clamp(MOST_CHANGE.recip(), MOST_CHANGE).ln() } else { 0.0 };
-                    // Only a variance component that the data says little about creeps: the others arrive in a step or two.
+                    // Only a variance component that the data says little about creeps: the others arrive in a step or
+                    // two.
                     *expansion = if *expansion * change > 0.0 { STEP_EXPANSION * expansion.abs() } else { 1.0 }
                         .min(MOST_STEP_EXPANSION)
                         .copysign(change);

@@ -166,7 +166,8 @@ impl MarginalBuilder {
         self
     }
 
-    /// Every cosine over the points. Its variance components are those of a smooth curve, a random walk and separate spikes.
+    /// Every cosine over the points. Its variance components are those of a smooth curve, a random walk and separate
+    /// spikes.
     pub fn cosines(mut self) -> Self {
         let frequencies = 1..self.values.len();
         let cosines: Vec<_> =

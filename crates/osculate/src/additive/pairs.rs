@@ -27,7 +27,8 @@ const CLEAR_GAIN: f64 = 3.0;
 const COMMON: f64 = 0.3;
 /// A pair with fewer degrees of freedom than this is dropped.
 const LEAST_EDF: f64 = 0.3;
-/// The points along each marginal basis of a pair. It moves to the next grid once it uses this share of its coefficients.
+/// The points along each marginal basis of a pair. It moves to the next grid once it uses this share of its
+/// coefficients.
 const GRIDS: [usize; 3] = [16, 32, 48];
 const CROWDED: f64 = 0.25;
 /// While the search goes on, tuning stops at this gain for each smooth, or after so many rounds.

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::inference::MOST_RESIDUALS;
 
 /// While the strengths are chosen, the smoothing is the largest of these shares of the range of the residuals that
-/// leaves out so much on each marginal basis. The first is half a standard deviation, which keeps the loss nearly quadratic over
+/// leaves out so much on each side. The first is half a standard deviation, which keeps the loss nearly quadratic over
 /// the uncertainty about a score. The others are floors for where most residuals are tied.
 const SPREADS: [(f64, f64); 3] = [(0.37, 0.25), (0.1, 0.1), (0.015, 0.01)];
 /// A smoothing within this factor of that will do. Its least value is this share of the null model's loss.

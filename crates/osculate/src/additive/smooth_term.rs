@@ -15,7 +15,8 @@ pub(super) struct SmoothTerm {
     /// Of each function along its outer and inner axes.
     outer_roughness: Vec<f64>,
     inner_roughness: Vec<f64>,
-    /// A coefficient's prior variance is the sum of these variance components, each times its variance. If that is 0, so is it.
+    /// A coefficient's prior variance is the sum of these variance components, each times its variance. If that is 0,
+    /// so is it.
     pub components: Vec<Vec<f64>>,
     /// Empty until the first curvature gives them a scale.
     pub variances: Vec<f64>,

@@ -1,4 +1,5 @@
-//! What goes with what. Every refusal of a feature, for a kind of model or beside another feature, comes from one table.
+//! What goes with what. Every refusal of a feature, for a kind of model or beside another feature, comes from one
+//! table.
 
 mod table;
 
@@ -24,6 +25,7 @@ pub enum Feature {
     Formula,
     Crosses,
     Hashing,
+    References,
     Monotone,
     GivenAlpha,
     L1,

@@ -1,4 +1,5 @@
-//! The levels at which a neuron cuts labels or leaves them out. It does both inside its loss, so this needs only passes.
+//! The levels at which a neuron cuts labels or leaves them out. It does both inside its loss, so this needs only
+//! passes.
 
 use osculate_engine::design::{Rows, Source};
 use osculate_engine::loss::{Family, Labels, Surrogate};

@@ -19,7 +19,8 @@ use crate::{Error, Result};
 pub(super) const MOST_DENSE: usize = 2000;
 /// Beyond that, categories of more levels than this are absorbed.
 const MANY_LEVELS: usize = 100;
-/// Conjugate gradients stop when a residual has this share of its column's energy. The Hessian's error is of that order.
+/// Conjugate gradients stop when a residual has this share of its column's energy. The Hessian's error is of that
+/// order.
 const SOLVED: f64 = 1e-22;
 const MOST_ITERATIONS: usize = 10_000;
 /// A column of which the levels leave less than the first share, or the other columns less than the second of the

@@ -13,8 +13,8 @@ use rand::seq::SliceRandom;
 
 use crate::Result;
 
-/// Up to `count` distinct rows, from a sample drawn in proportion to weight. Neither the order of the rows nor copies of
-/// them have a say among those.
+/// Up to `count` distinct rows, from a sample drawn in proportion to weight. Neither the order of the rows nor copies
+/// of them have a say among those.
 pub(super) fn uniform_centers(
     work: &Work<'_>,
     rows: &RowObjective<'_>,

@@ -36,8 +36,8 @@ const PAIR_BYTES: f64 = 48.0;
 /// rounding of the tiles.
 const REPRODUCED: [f64; 2] = [1e-6, 1e-12];
 
-/// The default number of centres rises from this with the root of the rows. A learned kernel needs fewer, and rises only
-/// while a pass has no more than so many values.
+/// The default number of centres rises from this with the root of the rows. A learned kernel needs fewer, and rises
+/// only while a pass has no more than so many values.
 const FEWEST_CENTERS: usize = 2000;
 const LEARNED_VALUES: f64 = 1.5e9;
 

@@ -95,8 +95,8 @@ impl Model {
     }
 
     /// The name of each feature, such as `age` or `Region[R11]`. The columns of a matrix are `x0`, `x1` and so on.
-    /// An additive model's are its nodes, such as `s(age)[7]`, which [`Model::shapes`] describes. A learned kernel's are
-    /// the coordinates of its own space.
+    /// An additive model's are its nodes, such as `s(age)[7]`, which [`Model::shapes`] describes. A learned kernel's
+    /// are the coordinates of its own space.
     pub fn coefficient_names(&self) -> Vec<String> {
         if let Predictor::LearnedKernel { embedding, .. } = &self.plan.predictor {
             return (0..embedding.dimensions).map(|at| format!("coordinate[{at}]")).collect();

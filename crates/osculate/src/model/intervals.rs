@@ -41,7 +41,8 @@ pub(crate) struct Covariance {
 pub(crate) struct Intervals {
     /// That of a linear model. An additive one keeps its own.
     covariance: Option<Covariance>,
-    /// Unless the residuals are of rows that were held out: the degrees of freedom if they are finite, and the dispersion.
+    /// Unless the residuals are of rows that were held out: the degrees of freedom if they are finite, and the
+    /// dispersion.
     scatter: Option<(Option<f64>, f64)>,
     /// Sorted, and each over the `spread` of its row. If there are any, they say how new observations scatter.
     residuals: Vec<f64>,

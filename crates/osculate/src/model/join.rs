@@ -1,5 +1,5 @@
-//! Joins the additive models of several targets. Each has found its own pairs, so the grid of them all has every lookup table
-//! of any, with zeros for the targets that lack it.
+//! Joins the additive models of several targets. Each has found its own pairs, so the grid of them all has every lookup
+//! table of any, with zeros for the targets that lack it.
 
 use std::sync::Arc;
 
@@ -91,7 +91,8 @@ fn member<'m>(model: &'m Model, known: &mut Vec<Axis>) -> Result<Member<'m>> {
     Ok(Member { plan: &model.plan, grid, additive, axes })
 }
 
-/// Appends every member's lookup tables of a term to the grid, and their nodes to each member's values. Returns those lookup tables.
+/// Appends every member's lookup tables of a term to the grid, and their nodes to each member's values. Returns those
+/// lookup tables.
 fn add_term(name: &str, members: &[Member<'_>], grid: &mut Grid, values: &mut [Vec<f64>]) -> Vec<usize> {
     let first = grid.lookups.len();
     let mut known: Vec<TileAxes> = Vec::new();

@@ -58,7 +58,8 @@ pub struct Run<'a> {
     pub warm_start: Option<&'a Model>,
 }
 
-/// A fitted linear or additive model, kernel machine or neuron. It is `Send + Sync`, and holds all that prediction needs.
+/// A fitted linear or additive model, kernel machine or neuron. It is `Send + Sync`, and holds all that prediction
+/// needs.
 #[derive(Clone, Debug)]
 pub struct Model {
     plan: PredictionPlan,

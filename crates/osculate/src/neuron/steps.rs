@@ -216,6 +216,7 @@ impl<'a> Posed<'a> for PosedNeuron<'a, '_> {
     fn infer(self, solution: Solution) -> Result<(Model, Report)> {
         let Solution { coefficients, mut report, .. } = solution;
         let mut model = self.model(coefficients)?;
+        model.centre_terms(&self.prepared.moments.mean);
         model.restate_path(&mut report);
         if self.settings.options.intervals {
             let refit = |part: &mut Problem<'_>| {

@@ -109,6 +109,7 @@ pub(crate) fn uses_of_settings(steps: &impl Steps) -> Uses {
         .with_if(Feature::Formula, steps.formula().is_some())
         .with_if(Feature::Crosses, !options.crosses.is_empty())
         .with_if(Feature::Hashing, options.hash_bits.is_some())
+        .with_if(Feature::References, !options.references.is_empty())
         .with_if(Feature::Link, options.link.is_some())
         .with_if(Feature::Trials, options.trials_column.is_some())
         .with_if(Feature::Intervals, options.intervals)

@@ -81,7 +81,8 @@ fn asking(mut estimator: Estimator, feature: &str) -> Option<(Estimator, &'stati
         }
         "a reference level" => {
             options.references = vec![("town".into(), "Kiel".into())];
-            "references"
+            set!(estimator: Linear | Additive | Kernel | Neuron, formula = Some("x + town".into()));
+            "reference"
         }
         "crosses" => {
             options.crosses = vec![("town".into(), "plan".into())];

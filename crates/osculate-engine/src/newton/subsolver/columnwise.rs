@@ -129,7 +129,8 @@ impl Subsolver<'_> for ByColumns {
         }
         let ends = is_solved && !newton.control.certify;
         if !ends {
-            // The usual steps go on from a point that the objective itself has evaluated, and give a proof its dual point.
+            // The usual steps go on from a point that the objective itself has evaluated, and give a proof its dual
+            // point.
             let coefficients = std::mem::take(&mut newton.point.coefficients);
             newton.move_to(coefficients, target)?;
             newton.progress.estimate = f64::INFINITY;

@@ -83,8 +83,9 @@ impl Problem<'_> {
         } else {
             Status::Stalled
         };
-        let termination =
-            Termination { status, gap: search.gap(), certified: search.certified, ..Termination::default() };
+        // At a kink, the loss feels the rounding of the returned intercept in full.
+        let gap = search.gap() + self.objective.rounding(work, &search.best)?.intercept;
+        let termination = Termination { status, gap, certified: search.certified, ..Termination::default() };
         Ok(Found { point: search.best, termination, history: search.history })
     }
 }

@@ -220,7 +220,8 @@ fn likely_delimiter(sample: &str, budget: Budget) -> u8 {
     if is_rival && (is_table || regularity(&words) > 0.6 && cells().any(is_number)) { b' ' } else { best }
 }
 
-/// Whether tabs only line the columns up, as the spaces do. Then numbers share a field, or doubled tabs make rows ragged.
+/// Whether tabs only line the columns up, as the spaces do. Then numbers share a field, or doubled tabs make rows
+/// ragged.
 fn is_aligned(by_tabs: &[Row], by_words: &[Row]) -> bool {
     let is_number = |text: &str| number::parse(text, None).is_some();
     let is_several = |cell: &Cow<str>| {

@@ -24,7 +24,8 @@ pub(crate) struct Entry {
     pub value: Id,
 }
 
-/// A number that a formula derives. It is NaN where it is undefined, too, and so `absent` tells where a cell is missing.
+/// A number that a formula derives. It is NaN where it is undefined, too, and so `absent` tells where a cell is
+/// missing.
 #[derive(Clone, Copy)]
 pub(crate) struct Derived {
     pub value: Id,

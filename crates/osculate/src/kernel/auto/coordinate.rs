@@ -196,7 +196,8 @@ pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> 
     all
 }
 
-/// A lookup table's shape in each of the pilot's fits, with its spread. For a softmax, the mixtures of classes that vary most.
+/// A lookup table's shape in each of the pilot's fits, with its spread. For a softmax, the mixtures of classes that
+/// vary most.
 fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
     let outputs = pilot.family.outputs();
     let node_weights = &pilot.node_weights[lookup];

@@ -1,10 +1,11 @@
 //! Learns the metric, the smoothness and the additive part by the likelihood of small blocks of neighbouring rows.
 //!
 //! A block is the neighbours of a random row within a pool of random size, so that every scale is seen. Its shapes were
-//! fitted to half of the rows, and its likelihood is that of the other rows given those. A shape is thus worth only what
-//! it says of new rows, beyond what the kernel would have learned from the same ones.
+//! fitted to half of the rows, and its likelihood is that of the other rows given those. A shape is thus worth only
+//! what it says of new rows, beyond what the kernel would have learned from the same ones.
 
 use osculate_engine::design::Places;
+use osculate_engine::gaussian_process::{Block, Process};
 use osculate_engine::link::sigmoid;
 use osculate_engine::loss::{Dispersion, Family};
 use osculate_numerics::random::mix;
@@ -13,7 +14,6 @@ use osculate_numerics::work::Work;
 
 use super::adam::AdamParameter;
 use super::coordinate::Coordinate;
-use super::evidence::{Block, Process};
 use super::mean::Mean;
 use super::metric::{Metric, MetricGradient};
 use super::pool::Pool;

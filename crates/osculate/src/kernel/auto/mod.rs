@@ -3,7 +3,6 @@
 mod adam;
 mod assemble;
 mod coordinate;
-mod evidence;
 mod importance;
 mod learn;
 mod mean;
@@ -35,7 +34,8 @@ const COUPLED_COLUMNS: usize = 200;
 const SAMPLE_COPIES: f64 = 4.0;
 const SAMPLE_MEMORY: f64 = 0.3;
 /// Held-out rows flatter a small alpha, as the additive part has seen them. So validation moves it by no more than the
-/// first factor if the blocks were drawn from all the rows. With more rows the flattery fades, and the blocks know less.
+/// first factor if the blocks were drawn from all the rows. With more rows the flattery fades, and the blocks know
+/// less.
 const SEARCH_FACTORS: [f64; 2] = [9.0, 1e5];
 const STAGES: [&str; 3] = ["fitting the additive part", "learning the metric", "fitting the kernel machine"];
 

@@ -2,8 +2,8 @@
 //!
 //! The intercept and the most frequent columns U keep their coefficients b. Under a ridge, those of the rare columns R
 //! are a combination a of the rows, and scores are U b + K a with K = R R'. Rare columns seldom meet, so K is nearly
-//! its diagonal. That eliminates a row by row, and leaves a small exact Hessian for b. Each step then minimises F itself
-//! over that direction and the last few, which needs no product with the rows. docs/method.md has the algebra.
+//! its diagonal. That eliminates a row by row, and leaves a small exact Hessian for b. Each step then minimises F
+//! itself over that direction and the last few, which needs no product with the rows. docs/method.md has the algebra.
 
 mod block;
 mod direction;

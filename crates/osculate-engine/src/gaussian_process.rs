@@ -6,8 +6,6 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
-use osculate_engine::loss::{Derivatives, Family};
-use osculate_engine::newton::{Trial, backtrack};
 use osculate_numerics::linalg::{Lower, cholesky};
 use osculate_numerics::simd::tile::{Profile, apply};
 use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
@@ -15,6 +13,8 @@ use osculate_numerics::simd::{dense, vectorised};
 use osculate_numerics::work::Work;
 
 use crate::Result;
+use crate::loss::{Derivatives, Family};
+use crate::newton::{Trial, backtrack};
 
 /// The mode is found once a Newton step gains less log-likelihood than this, or after so many.
 const AT_MODE: f64 = 0.5;
@@ -32,7 +32,7 @@ const NUDGE: f64 = 1e-4;
 /// The kernel is `amplitude` (1 + `linear` r + `quadratic` r^2) e^-r + `level`, and a loss over `dispersion` is a
 /// negative log-likelihood.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Process {
+pub struct Process {
     pub amplitude: f64,
     pub dispersion: f64,
     pub linear: f64,
@@ -40,7 +40,7 @@ pub(super) struct Process {
     pub level: f64,
 }
 
-pub(super) struct Block<'a> {
+pub struct Block<'a> {
     pub family: Family,
     /// Row-major, and near the origin.
     pub points: &'a [f64],
@@ -49,7 +49,7 @@ pub(super) struct Block<'a> {
     pub weights: &'a [f64],
 }
 
-pub(super) struct Gradient {
+pub struct Gradient {
     pub points: Vec<f64>,
     pub means: Vec<f64>,
     /// By the logarithms of the amplitude and of the dispersion.
