@@ -50,7 +50,7 @@ def test_shrunk_levels_reach_the_optimum_of_a_dense_ridge_and_the_gap_is_true(rn
         alpha = 2 * (report.objective - constant - case.value(linear)) / (linear.coef_**2).sum()
         penalised = replace(case, alpha=float(alpha))
         gap = penalised.value(linear) - penalised.optimum()
-        assert 0.1 < alpha * weight.sum() / model.terms_.strength[0] < 10
+        assert 0.1 < alpha * weight.sum() / model.terms_.strength.max() < 10
         assert report.status == "converged" and report.certified
         assert gap <= report.gap + 1e-13 and report.gap <= tol * penalised.null()
 

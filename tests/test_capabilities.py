@@ -52,7 +52,9 @@ def interval(kind):
 
 FEATURES = {
     "a formula": Feature("formula", {"formula": "log(x+9)+town"}, "--formula log(x+9)+town"),
-    "a reference level": Feature("reference", {"reference": {"town": "Kiel"}, "formula": "x+town"}, "--reference town=Kiel --formula x+town"),
+    "a reference level": Feature(
+        "reference", {"reference": {"town": "Kiel"}, "formula": "x+town"}, "--reference town=Kiel --formula x+town"
+    ),
     "crosses": Feature("cross", {"crosses": [("town", "plan")]}, "--cross town:plan"),
     "hashing": Feature("hash.bits", {"hash_bits": 6}, "--hash-bits 6"),
     "monotone terms": Feature("monotone", {"monotone": {"x": "increasing"}}, "--monotone x=increasing"),
@@ -86,7 +88,9 @@ FEATURES = {
     "terms and reasons": Feature(
         "terms", use=lambda model, X, y, key: model.predict_terms(X), command="predict m.osc rows.csv --reasons 1"
     ),
-    "ONNX": Feature("export", use=lambda model, X, y, key: model.to_onnx(), command="export m.osc --format onnx -o m.onnx"),
+    "ONNX": Feature(
+        "export", use=lambda model, X, y, key: model.to_onnx(), command="export m.osc --format onnx -o m.onnx"
+    ),
     "SQL and rating tables": Feature(
         "SQL", use=lambda model, X, y, key: (model.to_sql(), model.to_table()), command="export m.osc --format sql"
     ),

@@ -6,7 +6,7 @@ import pytest
 from dask import delayed
 from distributed import Client, LocalCluster
 
-from osculate import AdditiveRegressor, GLMRegressor, KernelClassifier, LogisticRegression, _dask
+from osculate import AdditiveRegressor, GLMRegressor, KernelClassifier, LogisticRegression, _dask, _inputs
 from reference import plain
 
 
@@ -50,6 +50,50 @@ def test_additive_model(client, rng):
     model = AdditiveRegressor(formula="y ~ s(age) + s(town, bs='re') + poly(age, 2):town", interactions=1)
     local = model.fit(frame).predict(frame)
     np.testing.assert_allclose(model.fit(dd.from_pandas(frame, npartitions=3)).predict(frame), local, atol=1e-4)
+
+
+@pytest.fixture
+def visits(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=900), "town": rng.choice(list("abc"), 900), "day": rng.random(900)})
+    frame["patient"] = rng.choice([f"p{index}" for index in range(60)], 900)
+    return frame.assign(y=frame.x + (frame.town == "a") + rng.normal(size=900))
+
+
+@pytest.mark.parametrize(("key", "column"), [("groups", "patient"), ("times", "day")])
+def test_groups_and_times_hold_out_the_same_rows_as_in_memory(client, visits, key, column):
+    def path(frame):
+        model = GLMRegressor(alpha=[1, 0.1, 0.01], tol=1e-12)
+        return model.fit(frame[["x", "town"]], frame.y, **{key: frame[column]}).path_.scores
+
+    np.testing.assert_allclose(path(dd.from_pandas(visits, npartitions=3)), path(visits), rtol=1e-4)
+
+
+def test_summaries_and_scores_leave_the_rows_on_the_workers(client, visits, monkeypatch):
+    model = GLMRegressor(intervals=True).fit(visits[["x", "town"]], visits.y)
+    other = GLMRegressor().fit(visits[["x"]], visits.y)
+
+    def figures(frame):
+        X, y = frame[["x", "town"]], frame.y
+        judged = model.evaluate(X, y, by="town", against=other)
+        return [
+            *model.summary(X, y, robust="HC1", cluster=frame.patient).std_error,
+            *model.predict_interval(X)[::100].ravel(),
+            *(group["expected"] for group in judged["by"]["town"] + judged["lift"]),
+            *(model.score(X, y), judged["rmse"], judged["against"]["difference"]),
+        ]
+
+    expected = figures(visits)
+    # The workers are other processes, so this sees only the client.
+    monkeypatch.setattr(_inputs, "table", lambda *_: pytest.fail("rows were read on the client"))
+    assert figures(dd.from_pandas(visits, npartitions=3)) == pytest.approx(expected, rel=1e-9)
+
+
+def test_several_targets_keep_their_names(client, visits):
+    lazy = dd.from_pandas(visits, npartitions=3)
+    model = GLMRegressor(loss="logcosh").fit(lazy[["x", "town"]], lazy[["y", "day"]].repartition(npartitions=2))
+    local = GLMRegressor(loss="logcosh").fit(visits[["x", "town"]], visits[["y", "day"]])
+    np.testing.assert_allclose(model.coef_, local.coef_, atol=1e-5)
+    assert "prediction_day" in model.to_sql()
 
 
 def test_learned_kernel(client, rng):

@@ -1,5 +1,7 @@
 """Rows keep their targets, weights and offsets, in whatever order Dask delivers them."""
 
+from itertools import product
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from osculate import GLMRegressor, LogisticRegression
+from sizes import one_in
 
 REORDERINGS = {
     "shuffle": lambda lazy: lazy.shuffle("key"),
@@ -17,8 +20,9 @@ REORDERINGS = {
 }
 # Whether X, and whether the others, are turned into arrays.
 FORMS = {"frames": (False, False), "arrays": (True, True), "mixed": (True, False)}
-CASES = [("threads", step, form) for step in ("shuffle", "sort_values", "set_index", "merge") for form in FORMS]
-CASES += [("threads", "unseeded", "frames"), ("cluster", "sort_values", "frames"), ("cluster", "shuffle", "mixed")]
+CASES = one_in(2, product(["threads"], ["shuffle", "sort_values", "set_index", "merge"], FORMS))
+CASES += [("threads", "unseeded", "frames")]
+CASES += one_in(2, [("cluster", "shuffle", "mixed"), ("cluster", "sort_values", "frames")])
 
 
 @pytest.fixture(scope="module")

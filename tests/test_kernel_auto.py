@@ -15,6 +15,7 @@ import command
 import osculate
 from osculate import AdditiveRegressor, KernelClassifier, KernelRegressor
 from reference import rmse
+from sizes import one_in
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -57,7 +58,7 @@ DRAWS = {
 }
 
 
-@pytest.mark.parametrize("loss", DRAWS)
+@pytest.mark.parametrize("loss", one_in(2, DRAWS))
 def test_each_loss(rng, loss):
     (X, score), (new, truth) = simulate(rng, 240), simulate(rng)
     weights = np.full(240, 100.0) if loss == "binomial" else None

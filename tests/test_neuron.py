@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -5,6 +7,7 @@ from scipy.optimize import least_squares, minimize
 from scipy.special import expit, ndtr
 
 from osculate import NeuronRegressor
+from sizes import one_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:the data is far")
 
@@ -47,8 +50,15 @@ def best_error(sigma, X, y, start):
     return 2 * least_squares(lambda w: sigma(Z @ w) - y, np.r_[start, 0], jacobian, ftol=1e-4, method="lm").cost / N
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("inputs", INPUTS)
+# The quick form has each activation once, and each kind of input.
+CASES = [
+    case
+    for turn, name in enumerate(ACTIVATIONS)
+    for case in one_in(4, product([name], np.roll(list(INPUTS), turn).tolist()))
+]
+
+
+@pytest.mark.parametrize(("activation", "inputs"), CASES)
 def test_recovers_the_neuron(rng, activation, inputs):
     X, w, sigma = INPUTS[inputs](rng), 1.7 * unit(rng), ACTIVATIONS[activation]
     clean, skewed = sigma(X @ w), X * np.logspace(0, -3, D) @ np.linalg.qr(rng.normal(size=(D, D)))[0]

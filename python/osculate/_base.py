@@ -234,10 +234,10 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return self._shaped(what, values)
 
     @staticmethod
-    def _warn_of_unseen(unseen: list[tuple[str, str, int]]) -> None:
+    def _warn_of_unseen(unseen: list[tuple[str, str, int]], stacklevel: int = 4) -> None:
         if unseen:
             found = "; ".join(f"column '{name}': {rows} rows, such as '{level}'" for name, level, rows in unseen)
-            warnings.warn(f"categories unseen in training add 0 to the score ({found})", UserWarning, stacklevel=4)
+            warnings.warn(f"categories unseen in training add 0 to the score ({found})", UserWarning, stacklevel)
 
     def _shaped(self, what: str, values: NDArray[np.float64]) -> NDArray[Any]:
         if what == "class":

@@ -23,11 +23,11 @@ class Intervals(TableEstimator):
         """
         check_is_fitted(self)
         level, kind = _settings.number("level", level), _settings.word("kind", kind)
-        return np.concatenate(by_part(Intervals._intervals, self, X, offset=offset, level=level, kind=kind))
+        parts = by_part(Intervals._intervals, self, X, offset=offset, level=level, kind=kind)
+        self._warn_of_unseen([entry for _, unseen in parts for entry in unseen], stacklevel=3)
+        return np.concatenate([ends for ends, _ in parts]).reshape(-1, 2)
 
-    def _intervals(self, X: Any, offset: Any, level: float, kind: str) -> NDArray[np.float64]:
+    def _intervals(self, X: Any, offset: Any, level: float, kind: str) -> tuple[NDArray[np.float64], list[Any]]:
         table, _ = _inputs.table(X, self._roles())
         self._check_width(table)
-        ends, unseen = self._current().predict_interval(table, _inputs.numbers(offset, "offset"), level, kind)
-        self._warn_of_unseen(unseen)
-        return ends.reshape(-1, 2)
+        return self._current().predict_interval(table, _inputs.numbers(offset, "offset"), level, kind)

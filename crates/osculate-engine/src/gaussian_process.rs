@@ -223,9 +223,9 @@ impl Block<'_> {
                 let r = distances[at];
                 let twice = own_left * right[at] + own_right * left[at] - own_root * roots[at] * adjoints[at];
                 let adjoint = amplitude * decays[at] * twice;
-                flat[at] = flat[at] + adjoint;
-                first[at] = first[at] + adjoint * r;
-                second[at] = second[at] + adjoint * r * r;
+                flat[at] += adjoint;
+                first[at] += adjoint * r;
+                second[at] += adjoint * r * r;
                 let slope = (linear - 1.0) / r.max(COINCIDENT) + 2.0 * quadratic - linear - quadratic * r;
                 adjoints[at] = if r > COINCIDENT { adjoint * slope } else { 0.0 };
             });

@@ -62,7 +62,7 @@ pub(crate) fn count_quantile(share: f64, mean: f64, extra: f64) -> f64 {
     let mut enough = mean.ceil();
     while !reaches(enough) && enough < AS_GOOD_AS_INFINITE {
         short = enough;
-        enough = 2.0 * enough;
+        enough *= 2.0;
     }
     while enough - short > 1.0 {
         let middle = (0.5 * (short + enough)).floor();
@@ -77,7 +77,7 @@ fn least_where(guess: f64, passes: impl Fn(f64) -> bool) -> f64 {
     let mut enough = guess.max(f64::MIN_POSITIVE);
     while !passes(enough) && enough.is_finite() {
         short = enough;
-        enough = 2.0 * enough;
+        enough *= 2.0;
     }
     while short > 0.0 && passes(short) {
         (short, enough) = (0.5 * short, short);

@@ -38,6 +38,12 @@ impl Rows<'_> {
         self.features.located.ok_or_else(|| Error::System("a pass over a grid was given another design".into()))
     }
 
+    /// For a loss that sees only the residual.
+    pub fn subtract_offsets(&mut self) {
+        let offsets = std::mem::take(&mut self.offsets);
+        self.targets.to_mut().iter_mut().zip(offsets.iter()).for_each(|(target, offset)| *target -= offset);
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.get(row).copied().unwrap_or(1.0)
     }

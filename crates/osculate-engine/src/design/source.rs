@@ -69,6 +69,7 @@ impl<'a> Stored<'a> {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "a fit has few, and shares them")]
 pub enum Source<'a> {
     Memory(Rows<'a>),
     /// These two pick out the one of several targets, if any, as they read.

@@ -7,17 +7,14 @@ use osculate_numerics::simd::{Real, prefetch};
 use osculate_numerics::with_floats;
 
 use super::space::Space;
-use crate::design::{Features, Rows, Source, TileScratch};
+use crate::design::{Features, Rows, TileScratch};
 use crate::objective::KernelBasis;
-use crate::pass::Scores;
 use crate::{Error, Result};
 
 /// Dense features are padded with zeros to a multiple of the longest vector.
 const PADDING: usize = 8;
 /// Rows whitened at once: enough for a matrix product to pay.
 const WHITENED_ROWS: usize = 192;
-/// The basis functions of a grid that one sweep evaluates.
-const FUNCTIONS_AT_ONCE: usize = 16;
 /// What the sampler and the step rule keep for each row.
 const ROW_BYTES: f64 = 88.0;
 
@@ -74,7 +71,12 @@ impl<'a> Examples<'a> {
             _memory.push(work.memory.reserve(8.0 * size as f64 * count, || {
                 format!("the values of {size} basis functions at every row: use newton, gd or nesterov")
             })?);
-            rows.features = Features::new(source.len(), basis_values(space, &source.features)?.into(), size, None);
+            rows.features = Features::new(
+                source.len(),
+                space.problem.objective.basis_values(space.work, &source.features)?.into(),
+                size,
+                None,
+            );
         }
         let width = rows.features.dense_width;
         let profile = &objective.profile;
@@ -183,25 +185,5 @@ fn whitened<T: Real>(space: &Space<'_, '_>, basis: &KernelBasis, features: &Feat
         Ok(())
     })?;
     work.add_passes(1.0);
-    Ok(values)
-}
-
-/// The value of each basis function of a grid, for each row in turn.
-fn basis_values(space: &Space<'_, '_>, features: &Features<'_>) -> Result<Vec<f64>> {
-    let objective = &space.problem.objective;
-    let size = space.layout.features;
-    let rows = Source::Memory(Rows { features: features.slice(0..features.rows), ..Rows::default() });
-    let mut values = vec![0.0; features.rows * size];
-    for first in (0..size).step_by(FUNCTIONS_AT_ONCE) {
-        let count = FUNCTIONS_AT_ONCE.min(size - first);
-        let mut units = vec![0.0; space.layout.columns() * count];
-        (0..count).for_each(|at| units[(first + at) * count + at] = 1.0);
-        let pass = Scores { coefficients: &objective.raw(&units), outputs: count };
-        let scores = rows.sweep(space.work, &objective.view, &pass)?.0.0;
-        for (row, scores) in values.chunks_exact_mut(size).zip(scores.chunks_exact(count)) {
-            row[first..][..count].copy_from_slice(scores);
-        }
-    }
-    space.work.add_passes(1.0);
     Ok(values)
 }

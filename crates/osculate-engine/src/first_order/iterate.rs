@@ -151,8 +151,8 @@ impl Iterate {
         for &(column, feature) in &example.sparse {
             let variable = &mut sparse[column * outputs + output];
             variable.catch_up(stepper, now);
-            score = score + feature * variable.value;
-            anchored = anchored + feature * variable.anchor;
+            score += feature * variable.value;
+            anchored += feature * variable.anchor;
         }
         (score, anchored)
     }

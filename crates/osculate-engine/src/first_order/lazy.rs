@@ -59,12 +59,12 @@ impl Stepper {
             let run = if stays(&self.powers[steps]) { steps } else { self.powers[1..=steps].partition_point(stays) };
             let (reached, sum) = self.linear(value, pull, run);
             value = reached;
-            total = total + sum;
-            steps = steps - run;
+            total += sum;
+            steps -= run;
             if steps > 0 {
                 value = self.once(value, slope);
-                total = total + value;
-                steps = steps - 1;
+                total += value;
+                steps -= 1;
             }
         }
         (value, total)

@@ -44,9 +44,9 @@ impl Smoothness {
         for index in 0..from.variables.len() {
             let step = to.variables[index] - from.variables[index];
             let change = to.gradient[index] - from.gradient[index];
-            moved = moved + step * step;
-            along = along + step * change;
-            turned = turned + change * change;
+            moved += step * step;
+            along += step * change;
+            turned += change * change;
         }
         let sound = to.point.value.is_finite() && along <= TOLERATED * self.estimate * moved;
         // By co-coercivity this is at most L, and it shows a stiff direction well before that one dominates the move.

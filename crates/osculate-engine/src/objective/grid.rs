@@ -7,11 +7,13 @@ use osculate_numerics::work::Work;
 
 use super::{Basis, BlockCurvature, BlockHessian, Point, Profile, RowObjective};
 use crate::Result;
-use crate::design::{Axis, Design, Layout, SplineBasis, View};
-use crate::pass::{GridGradient, GridSums, Moments};
+use crate::design::{Axis, Design, Features, Layout, Rows, Source, SplineBasis, View};
+use crate::pass::{GridGradient, GridSums, Moments, Scores};
 
 /// Copies of a block's matrix that are alive at once: itself, its factor and that one's inverse, or its projections.
 const MATRIX_COPIES: usize = 4;
+/// The basis functions of a grid that one sweep evaluates.
+const FUNCTIONS_AT_ONCE: usize = 16;
 
 impl RowObjective<'_> {
     /// The same loss and rows on a grid of the encoded columns, which have these `moments`. If there is to be no
@@ -42,6 +44,25 @@ impl RowObjective<'_> {
         let numbers =
             2 * self.layout.outputs * tables.clone().sum::<usize>() + MATRIX_COPIES * tables.max().unwrap_or(0);
         8.0 * numbers as f64
+    }
+
+    /// The value of each basis function for each row in turn.
+    pub fn basis_values(&self, work: &Work<'_>, features: &Features<'_>) -> Result<Vec<f64>> {
+        let size = self.layout.features;
+        let rows = Source::Memory(Rows { features: features.slice(0..features.rows), ..Rows::default() });
+        let mut values = vec![0.0; features.rows * size];
+        for first in (0..size).step_by(FUNCTIONS_AT_ONCE) {
+            let count = FUNCTIONS_AT_ONCE.min(size - first);
+            let mut units = vec![0.0; self.layout.columns() * count];
+            (0..count).for_each(|at| units[(first + at) * count + at] = 1.0);
+            let pass = Scores { coefficients: &self.raw(&units), outputs: count };
+            let scores = rows.sweep(work, &self.view, &pass)?.0.0;
+            for (row, scores) in values.chunks_exact_mut(size).zip(scores.chunks_exact(count)) {
+                row[first..][..count].copy_from_slice(scores);
+            }
+        }
+        work.add_passes(1.0);
+        Ok(values)
     }
 
     /// With a `damping`, the same pass measures the curvature.

@@ -105,8 +105,8 @@ fn include([total, mean, squares, low, high]: &mut [f64; 5], value: f64, weight:
     let gap = value - *mean;
     let share = weight / (*total + weight);
     *squares += gap * (*total * share) * gap;
-    *total = *total + weight;
-    *mean = *mean + gap * share;
+    *total += weight;
+    *mean += gap * share;
     *low = low.min(value);
     *high = high.max(value);
 }

@@ -64,8 +64,7 @@ impl Pass for NearKink<'_> {
             }
             let is_near = |&row: &usize| distances[row].abs() <= self.width && block.weights[row] > 0.0;
             let mut taken = block.take(&(0..block.len()).filter(is_near).collect::<Vec<_>>());
-            let offsets = std::mem::take(&mut taken.offsets);
-            taken.targets.to_mut().iter_mut().zip(offsets.iter()).for_each(|(target, offset)| *target -= offset);
+            taken.subtract_offsets();
             near.append(&taken);
             Ok(())
         })?;

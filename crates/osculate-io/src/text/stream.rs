@@ -66,17 +66,22 @@ impl Stream {
 
     /// A byte-order mark overrides `label`. UTF-8 is left unchecked, so that whoever knows the line can report bad
     /// bytes.
-    pub fn decoded(self, label: Option<&str>) -> Result<Self> {
-        let encoding = label.map(encoding_named).transpose()?.filter(|&encoding| encoding != UTF_8);
+    pub fn decoded(mut self, label: Option<&str>) -> Result<Self> {
+        let encoding = self.unmarked_encoding(label)?;
         let mut decoder = DecodeReaderBytesBuilder::new();
-        Ok(Self::new(decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(self)))
+        Ok(Self::new(decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(self)))
     }
 
     /// The `earlier` encoding, if nothing else will decide how this stream is decoded.
     pub fn remembered(&mut self, given: Option<&str>, earlier: Option<&str>) -> Result<Option<RememberedEncoding>> {
         let Some(label) = earlier.filter(|_| given.is_none()) else { return Ok(None) };
-        let is_checked = Encoding::for_bom(self.peek(3)?).is_some() || encoding_named(label)? == UTF_8;
-        Ok((!is_checked).then(|| RememberedEncoding(label.into())))
+        Ok(self.unmarked_encoding(Some(label))?.map(|_| RememberedEncoding(label.into())))
+    }
+
+    /// The encoding of that name, unless it is UTF-8 or a byte-order mark overrides it.
+    fn unmarked_encoding(&mut self, label: Option<&str>) -> Result<Option<&'static Encoding>> {
+        let is_marked = Encoding::for_bom(self.peek(3)?).is_some();
+        Ok(label.map(encoding_named).transpose()?.filter(|&encoding| encoding != UTF_8 && !is_marked))
     }
 
     /// The first `count` bytes, or all if there are fewer. Only for use before reading.

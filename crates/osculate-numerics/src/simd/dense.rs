@@ -175,7 +175,7 @@ fn describe_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], total:
                 prefetch(rows, (row + 16) * stride + start);
                 let value = load(simd, &rows[row * stride + start..]);
                 let weighted = (value - origin) * weight;
-                sum = sum + weighted;
+                sum += weighted;
                 squares = weighted.mul_add(value - origin, squares);
                 if weight > 0.0 {
                     (low, high) = (low.min(value), high.max(value));

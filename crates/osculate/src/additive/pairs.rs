@@ -65,7 +65,7 @@ pub(super) fn search(
             let finer =
                 GRIDS.get(pair.grid + 1).filter(|_| is_crowded).map(|&points| bases.found_surface(pair.inputs, points));
             if let Some(finer) = finer.filter(|finer| finer.len() > smooth.len()) {
-                pair.grid = pair.grid + 1;
+                pair.grid += 1;
                 has_changed = true;
                 add(finer, outputs, &mut smooths, &mut coefficients);
             } else if edf >= LEAST_EDF {
@@ -193,7 +193,7 @@ fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
             *sum = (sum.0 + cell.0, sum.1 + cell.1);
         }
         cells = halved;
-        marginal = marginal / 2;
+        marginal /= 2;
     }
     best
 }

@@ -107,8 +107,8 @@ impl Encoding {
         let mut order = Vec::with_capacity(self.width());
         for (dense_count, sparse_count) in self.term_widths() {
             order.extend((dense..dense + dense_count).chain(sparse..sparse + sparse_count));
-            dense = dense + dense_count;
-            sparse = sparse + sparse_count;
+            dense += dense_count;
+            sparse += sparse_count;
         }
         order.extend(order.len()..self.width());
         order

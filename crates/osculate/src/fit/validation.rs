@@ -126,7 +126,7 @@ impl<'a, 'w> Validation<'a, 'w> {
                 }
             };
             loss = loss + score * of.sums.weight + of.sums.saturated;
-            weight = weight + of.sums.weight;
+            weight += of.sums.weight;
         }
         self.steps.append(&mut self.solvers[0].history);
         Ok(if loss.is_finite() { loss / weight } else { f64::MAX })

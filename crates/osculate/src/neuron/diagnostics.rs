@@ -85,8 +85,8 @@ fn least_share(work: &Work<'_>, all: &RowObjective<'_>, some: &RowObjective<'_>)
     for index in 0..whole.size {
         // Directions that no row has then count as fully covered.
         let ridge = if whole[(index, index)] > 0.0 { 1e-11 * whole[(index, index)] } else { 1.0 };
-        whole[(index, index)] = whole[(index, index)] + ridge;
-        part[(index, index)] = part[(index, index)] + ridge;
+        whole[(index, index)] += ridge;
+        part[(index, index)] += ridge;
     }
     if !(cholesky(work, &mut whole, 0.0)? && cholesky(work, &mut part, 0.0)?) {
         return Ok(None);

@@ -76,7 +76,7 @@ fn true_and_false_are_one_and_zero_in_a_numeric_column() {
 
 #[test]
 fn a_model_of_a_newer_format_is_refused_by_name() {
-    let (mut bytes, version) = (logistic().fit(&people(0..50)).unwrap().0.to_bytes().unwrap(), br#"{\"format\":2"#);
+    let (mut bytes, version) = (logistic().fit(&people(0..50)).unwrap().0.to_bytes().unwrap(), br#"{\"format\":3"#);
     let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
     bytes[at + version.len() - 1] = b'9';
     for error in [Model::from_bytes(&bytes).err(), CrfModel::from_bytes(&bytes).err(), ModelKind::of(&bytes).err()] {
@@ -98,7 +98,7 @@ fn a_flipped_bit_never_changes_a_model_unnoticed() {
 
 /// Format 1 has no checksum, so its damage reaches the checks behind that.
 fn without_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
-    for (text, last) in [(&br#"{\"format\":2"#[..], b'1'), (b"checksum", b'_')] {
+    for (text, last) in [(&br#"{\"format\":3"#[..], b'1'), (b"checksum", b'_')] {
         let at = bytes.windows(text.len()).position(|window| window == text).unwrap();
         bytes[at + text.len() - 1] = last;
     }

@@ -29,8 +29,8 @@ fn stirling_remainder(x: f64) -> [f64; 3] {
     while far < ASYMPTOTIC {
         let reciprocal = far.recip();
         (sums[1], sums[2]) = (sums[1] - reciprocal, sums[2] + reciprocal * reciprocal);
-        product = product * far;
-        far = far + 1.0;
+        product *= far;
+        far += 1.0;
     }
     if far > x {
         let (far_log, log) = (far.ln(), x.ln());

@@ -16,6 +16,8 @@ use crate::precondition::Cholesky;
 
 /// The most coefficients whose Hessian is factored at each step.
 const MOST_COEFFICIENTS: usize = 5000;
+/// The most products in the Hessian of all the rows of a grid.
+const MOST_GRID_PRODUCTS: f64 = 2e7;
 /// The first band has this many times the root of rows times coefficients, and each later one so many times more.
 const BAND: f64 = 3.0;
 const GROWTH: f64 = 2.5;
@@ -58,22 +60,7 @@ impl Search<'_, '_, '_> {
         while let Some(_room) = self.work.memory.try_reserve(self.band_bytes(share)) {
             let rows = self.band(&pilot, share)?;
             let before = self.best.value;
-            let reduced = RowObjective {
-                source: Rc::new(Source::Memory(rows)),
-                view: View::default(),
-                basis: Basis::Identity,
-                ..self.problem.objective.clone()
-            };
-            let programme = QuantileLp::new(self.work, self.problem, &reduced)?;
-            let solved = programme.solve(pilot.clone(), self.allowed(), &mut self.history)?;
-            self.offer(solved.coefficients)?;
-            self.raise(solved.lowest, true);
-            if let Some(sparse) = solved.with_zeros.filter(|_| self.is_done()) {
-                let point = self.problem.penalised(self.work, &self.problem.objective, sparse)?;
-                if point.value - self.lowest + point.noise <= self.allowed() {
-                    self.best = point;
-                }
-            }
+            self.solve_exactly(rows, pilot.clone())?;
             if self.is_done() || share > MOST_SHARE || self.steps_left() == 0 {
                 break;
             }
@@ -81,6 +68,48 @@ impl Search<'_, '_, '_> {
                 pilot.clone_from(&self.best.coefficients);
             }
             share *= GROWTH;
+        }
+        Ok(())
+    }
+
+    /// Solves a small problem on a grid with all its rows. Unlike smoothing, this proves an optimum that is not unique.
+    pub(super) fn finish_on_grid(&mut self) -> Result<()> {
+        let objective = &self.problem.objective;
+        let size = objective.layout.features;
+        let entries = (objective.sums.rows * size) as f64;
+        let is_small = objective.basis.splines().is_some() && entries * size as f64 <= MOST_GRID_PRODUCTS;
+        if !is_small || !self.constraints.is_empty() || !self.rows_are_exact() {
+            return Ok(());
+        }
+        let bytes = COPIES * 12.0 * entries + 8.0 * ROW_VECTORS * objective.sums.rows as f64;
+        let Some(_memory) = self.work.memory.try_reserve(bytes) else { return Ok(()) };
+        let mut rows = objective.gather(self.work, 1.0, 0)?;
+        let values = objective.basis_values(self.work, &rows.features)?;
+        let matrix = Csr::from_rows(rows.len(), size, |row, entries| {
+            entries.extend(values[row * size..][..size].iter().copied().enumerate().filter(|entry| entry.1 != 0.0));
+        });
+        rows.features = Features::new(rows.len(), Default::default(), 0, Some(matrix));
+        rows.subtract_offsets();
+        self.solve_exactly(rows, self.best.coefficients.clone())
+    }
+
+    /// The `rows` have the solver's features, and a loss that is nowhere above that of the problem.
+    fn solve_exactly(&mut self, rows: Rows<'static>, start: Vec<f64>) -> Result<()> {
+        let reduced = RowObjective {
+            source: Rc::new(Source::Memory(rows)),
+            view: View::default(),
+            basis: Basis::Identity,
+            ..self.problem.objective.clone()
+        };
+        let lp = QuantileLp::new(self.work, self.problem, &reduced)?;
+        let solved = lp.solve(start, self.allowed(), &mut self.history)?;
+        self.offer(solved.coefficients)?;
+        self.raise(solved.lowest, true);
+        if let Some(sparse) = solved.with_zeros.filter(|_| self.is_done()) {
+            let point = self.problem.penalised(self.work, &self.problem.objective, sparse)?;
+            if point.value - self.lowest + point.noise <= self.allowed() {
+                self.best = point;
+            }
         }
         Ok(())
     }

@@ -38,6 +38,13 @@ struct Stage {
     coefficients: Vec<f64>,
 }
 
+impl Stage {
+    /// Goes on past a `later` optimum, by this share of the way between them.
+    fn beyond(&self, later: &[f64], share: f64) -> Vec<f64> {
+        later.iter().zip(&self.coefficients).map(|(last, before)| last + share * (last - before)).collect()
+    }
+}
+
 /// The best point so far, and the best lower bound on the optimum.
 struct Search<'p, 'a, 'w> {
     work: &'p Work<'w>,
@@ -76,6 +83,9 @@ impl Problem<'_> {
             }
         };
         search.run(start)?;
+        if !search.certified && search.steps_left() > 0 {
+            search.finish_on_grid()?;
+        }
         let status = if search.is_done() {
             Status::Converged
         } else if search.steps_left() == 0 {
@@ -160,10 +170,12 @@ impl Search<'_, '_, '_> {
             if let Some(wider) = &wider {
                 // The smoothed optimum is convex in the smoothing, so a line through two passes below the true one.
                 let least = value - termination.gap;
-                self.raise(
-                    least - (wider.value - least) * smoothing / (wider.smoothing - smoothing),
-                    termination.certified,
-                );
+                let share = smoothing / (wider.smoothing - smoothing);
+                self.raise(least - share * (wider.value - least), termination.certified);
+                // Once the same rows stay within the kink, the line through the two ends at the optimum.
+                if self.constraints.is_empty() && !self.is_done() {
+                    self.offer(wider.beyond(&at, share))?;
+                }
             }
             spread = Some(objective.residual_spread(work, &at)?).filter(|&found| found > 0.0).unwrap_or(spread);
             let is_ready = (is_tight && smoothing <= 2.0 * NARROW * spread) || stage + 1 >= last_pilot;
@@ -175,7 +187,7 @@ impl Search<'_, '_, '_> {
             if let Some(wider) = wider {
                 // The rows within the kink stay there if the coefficients go on in a line.
                 let share = (smoothing - next) / (wider.smoothing - smoothing);
-                at.iter_mut().zip(wider.coefficients).for_each(|(last, before)| *last += share * (*last - before));
+                at = wider.beyond(&at, share);
             }
             smoothing = next;
         }

@@ -104,7 +104,7 @@ impl Layout {
             let is_title = matches!(&rows[first - 1].fields[..], [text] if !text.contains([';', '\t', '|', ',']));
             // A header that does not fit its rows must be reported, not skipped as a title.
             if !is_title || rows[first].fields.len() < 3 {
-                first = first - 1;
+                first -= 1;
                 has_header = true;
                 advice = "; give --no-header if the line above the rows is a title, or --row-names true if the header \
                           has no cell for the first column";

@@ -99,8 +99,8 @@ impl<'a> ChainObjective<'a> {
                     )));
                 }
                 let [sizes, squares] = &mut moments[attribute];
-                *sizes = *sizes + weight * value.abs();
-                *squares = *squares + weight * value * value;
+                *sizes += weight * value.abs();
+                *squares += weight * value * value;
             }
             work.check()?;
         }

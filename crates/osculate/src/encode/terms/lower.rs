@@ -135,7 +135,7 @@ impl Product {
             terms.push((cells.len() as f64, code));
             let with = |feature: Option<usize>| cells.iter().map(move |&cell| Some(cell? + count * feature?));
             cells = category.features().flat_map(with).collect();
-            count = count * category.shape().widths.1;
+            count *= category.shape().widths.1;
         }
         let code = graph.sum(0.0, terms);
         let of_levels = self.offsets(true);

@@ -75,8 +75,8 @@ pub(super) fn tenths<T>(sorted: &[T], key: impl Fn(&T) -> f64, weight: impl Fn(&
             Some(last) if last.0 == number => last.2 += tied.len(),
             _ => parts.push((number, end, end + tied.len())),
         }
-        before = before + own;
-        end = end + tied.len();
+        before += own;
+        end += tied.len();
     }
     parts.into_iter().map(|(number, start, end)| (number, &sorted[start..end])).collect()
 }

@@ -297,8 +297,8 @@ fn precision_and_recall(confusion: &[Vec<f64>]) -> (f64, f64) {
         let actual = confusion[class].iter().sum::<f64>();
         let hits = confusion[class][class];
         if hits > 0.0 {
-            precision = precision + hits / predicted;
-            recall = recall + hits / actual;
+            precision += hits / predicted;
+            recall += hits / actual;
         }
         count += f64::from(predicted + actual > 0.0 || confusion.len() == 2);
     }
@@ -316,8 +316,8 @@ fn auc(ranks: &[f64], rows: &Rows<'_>, class: usize) -> f64 {
         let rows_of = |wanted: bool| tied.iter().filter(move |&&row| (rows.targets[row] == class as f64) == wanted);
         let [inside, outside] = [true, false].map(|wanted| rows_of(wanted).map(|&row| rows.weights[row]).sum::<f64>());
         area += inside * (negatives + outside / 2.0);
-        positives = positives + inside;
-        negatives = negatives + outside;
+        positives += inside;
+        negatives += outside;
     }
     area / (positives * negatives)
 }

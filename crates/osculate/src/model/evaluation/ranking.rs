@@ -74,8 +74,8 @@ impl Ranking {
         let mut amount = 0.0;
         for (more_weight, more_amount) in ties(&self.0, |row| row.predicted).map(totals) {
             area += more_weight * (amount + more_amount / 2.0);
-            weight = weight + more_weight;
-            amount = amount + more_amount;
+            weight += more_weight;
+            amount += more_amount;
         }
         self.positive_mean().map_or(f64::NAN, |_| 1.0 - 2.0 * area / (weight * amount))
     }
