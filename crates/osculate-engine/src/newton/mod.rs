@@ -192,7 +192,8 @@ impl<'a, 'w> Newton<'a, 'w> {
 
     /// Minimises the objective plus `target`, from wherever the solver stands.
     pub fn solve(&mut self, target: &Penalty) -> Result<Termination> {
-        self.progress = Progress { estimate: f64::INFINITY, goal_share: 1.0, ..Progress::default() };
+        self.progress =
+            Progress { estimate: f64::INFINITY, goal_share: self.first_goal_share(), ..Progress::default() };
         self.path = None;
         self.abandoned = None;
         if self.approach(target)? == Approach::Near

@@ -59,6 +59,11 @@ impl Newton<'_, '_> {
         self.allowed().max(self.point.noise)
     }
 
+    /// Under blocks of the Hessian, a proof that fails costs more than another step, so the first waits for a margin.
+    pub(super) fn first_goal_share(&self) -> f64 {
+        if self.planner.is_blocked() && self.control.certify { SAFETY } else { 1.0 }
+    }
+
     /// The estimate at which to stop iterating and take stock.
     pub(super) fn goal(&self) -> f64 {
         self.allowed() * self.progress.goal_share

@@ -27,7 +27,7 @@ const CLEAR_GAIN: f64 = 3.0;
 const COMMON: f64 = 0.3;
 /// A pair with fewer degrees of freedom than this is dropped.
 const LEAST_EDF: f64 = 0.3;
-/// The points along each marginal basis of a pair. It moves to the next grid once it uses this share of its
+/// The points along each side of a pair. It moves to the next grid once it uses this share of its
 /// coefficients.
 const GRIDS: [usize; 3] = [16, 32, 48];
 const CROWDED: f64 = 0.25;
@@ -171,9 +171,9 @@ fn cells(bases: &BasisBuilder<'_>, axis: usize) -> Vec<u8> {
 /// The marginal log-likelihood that independent effects in the cells would gain, on the best grid and variance.
 fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
     let mut cells = squares.to_vec();
-    let mut marginal = CELLS;
+    let mut side = CELLS;
     let mut best = 0.0f64;
-    while marginal >= 2 {
+    while side >= 2 {
         let filled: Vec<(f64, f64)> =
             cells.iter().filter(|cell| cell.1 > 0.0).map(|cell| (cell.0.powi(2) / dispersion, cell.1)).collect();
         let total =
@@ -189,11 +189,11 @@ fn gain(squares: &[(f64, f64)], dispersion: f64) -> f64 {
         }
         let mut halved = vec![(0.0, 0.0); cells.len() / 4];
         for (at, cell) in cells.iter().enumerate() {
-            let sum = &mut halved[at / marginal / 2 * (marginal / 2) + at % marginal / 2];
+            let sum = &mut halved[at / side / 2 * (side / 2) + at % side / 2];
             *sum = (sum.0 + cell.0, sum.1 + cell.1);
         }
         cells = halved;
-        marginal /= 2;
+        side /= 2;
     }
     best
 }
