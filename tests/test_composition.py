@@ -86,3 +86,15 @@ def test_a_pickle_that_lacks_later_parameters_gets_their_defaults(X):
     for name in ("crosses", "link", "reference", "clip"):
         delattr(model, name)
     assert pickle.loads(pickle.dumps(model)).get_params() == GLMRegressor().get_params()
+
+
+def test_a_plot_names_each_of_several_targets(rng, X):
+    y = pd.DataFrame({"one": np.sin(X.a), "two": X.a}) + rng.normal(size=(600, 2)) / 10
+    (panel,) = AdditiveRegressor(interactions=0).fit(X, y).plot("a").axes
+    assert panel.get_legend_handles_labels()[1] == ["one", "two"]
+
+
+@pytest.mark.parametrize("crosses", [[("g", "g")], [("g", "h"), ("h", "g")]])
+def test_a_repeated_cross_is_refused(X, crosses):
+    with pytest.raises(ValueError, match="crosses repeats"):
+        GLMRegressor(crosses=crosses).fit(X, X.a)

@@ -75,6 +75,20 @@ def test_a_remembered_encoding_garbles_nothing_in_silence():
     assert predict("new.csv", "--encoding", "windows-1252") == pytest.approx([1])
 
 
+def test_a_remembered_encoding_garbles_no_hashed_level_and_no_kept_cell():
+    write("a.csv", ["y,town"] + ["0,Bonn", "9,Köln"] * 4, "cp1252")
+    fit("a.csv", "--encoding", "windows-1252", "--hash-bits", 8)
+    write("towns.csv", ["y,town", "9,Köln"], "utf-8")
+    write("names.csv", ["name,town", "José,Bonn"], "utf-8")
+    for command, *rest in [
+        ("predict", "towns.csv"),
+        ("evaluate", "towns.csv"),
+        ("predict", "names.csv", "--keep", "name"),
+    ]:
+        assert "--encoding" in run(command, "m.osc", *rest, status=2).stderr
+    assert "José" in run("predict", "m.osc", "names.csv", "--keep", "name", "--encoding", "utf-8").stdout
+
+
 def test_a_remembered_encoding_is_blamed_for_lost_columns_and_labels():
     lines = ["y,°C"] + [f"{'süß' if x % 3 else 'herb'},{x}" for x in range(9)]
     write("a.csv", lines, "cp1252")

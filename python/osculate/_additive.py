@@ -61,7 +61,8 @@ class _Additive(SumOfTerms, Intervals):
         from ._plot import plot_shapes
 
         shapes = json.loads(self._current().shapes())
-        return plot_shapes(shapes, self.terms_, getattr(self, "classes_", None), terms, level)
+        outputs = json.loads(self._model.describe())["target_names"] or getattr(self, "classes_", None)
+        return plot_shapes(shapes, self.terms_, outputs, terms, level)
 
 
 class AdditiveClassifier(Classifier, _Additive):

@@ -25,7 +25,11 @@ Reader = Callable[..., tuple[Any, ...]]
 
 
 def _survey(read: Reader, part: Mapping[str, Any], request: bytes, index: int) -> bytes:
-    return Shard.survey(read(**part), request, index)
+    try:
+        return Shard.survey(read(**part), request, index)
+    except ValueError as error:
+        # Its rows are counted within the partition.
+        raise ValueError(f"{error} (in partition {index})") from None
 
 
 def _encode(read: Reader, part: Mapping[str, Any], encoder: bytes, index: int) -> Shard:

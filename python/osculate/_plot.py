@@ -51,17 +51,17 @@ def _surface(panel: Any, outer: dict[str, Any], inner: dict[str, Any], values: A
     panel.figure.colorbar(panel.pcolormesh(across, down, values, shading="nearest", cmap="RdBu_r", vmin=-top, vmax=top))
 
 
-def _draw(panel: Any, shape: dict[str, Any], classes: Any, multiple: float) -> None:
+def _draw(panel: Any, shape: dict[str, Any], outputs: Any, multiple: float) -> None:
     *outer, inner = shape["axes"]
     sizes = [len(axis["points"]) + len(axis["levels"]) for axis in shape["axes"]]
     values = np.reshape(shape["values"], (*sizes, -1))
     reach = multiple * np.reshape(shape["errors"], sizes) if shape["errors"] else np.zeros(sizes)
-    labels = [None] if values.shape[-1] == 1 else [_plain(label) for label in classes]
+    labels = [None] if values.shape[-1] == 1 else [_plain(label) for label in outputs]
     title = shape["name"]
     if outer and (outer[0]["points"] or not inner["points"] or len(labels) > 1):
         strongest = int(np.argmax(np.abs(values).max(axis=(0, 1))))
         _surface(panel, outer[0], inner, values[..., strongest])
-        title += f", class {classes[strongest]}" if len(labels) > 1 else ""
+        title += f", for {outputs[strongest]}" if len(labels) > 1 else ""
     elif outer:
         for level, own, own_reach in zip(outer[0]["levels"], values, reach, strict=True):
             _curve(panel, inner, own[:, 0], own_reach, _plain(level))
@@ -76,7 +76,7 @@ def _draw(panel: Any, shape: dict[str, Any], classes: Any, multiple: float) -> N
 
 
 def plot_shapes(
-    shapes: list[dict[str, Any]], terms: Any, classes: Any, wanted: str | Sequence[str] | None, level: float
+    shapes: list[dict[str, Any]], terms: Any, outputs: Any, wanted: str | Sequence[str] | None, level: float
 ) -> Any:
     if not 0 < level < 1:
         raise ValueError(f"level must be above 0 and below 1, not {level!r}")
@@ -91,5 +91,5 @@ def plot_shapes(
     rows = max(1, -(-len(shown) // columns))
     figure = pyplot.figure(figsize=(4.2 * columns, 3.2 * rows), layout="constrained")
     for place, shape in enumerate(shown, 1):
-        _draw(figure.add_subplot(rows, columns, place), shape, classes, NormalDist().inv_cdf((1 + level) / 2))
+        _draw(figure.add_subplot(rows, columns, place), shape, outputs, NormalDist().inv_cdf((1 + level) / 2))
     return figure

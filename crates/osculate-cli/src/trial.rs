@@ -6,7 +6,7 @@ use std::path::Path;
 use osculate::internal::{Evaluation, Outcome, find_column};
 use osculate::{Column, Dataset, Judgement, Model, Target};
 
-use crate::data::{Expected, LabelledFile, check_levels, check_spelling, for_model};
+use crate::data::{Expected, LabelledFile, check_levels, check_unseen, for_model};
 use crate::flags::{ReadFlags, ResourceFlags};
 use crate::report::sample::Sample;
 use crate::scoring::Scorer;
@@ -58,7 +58,7 @@ impl Trial<'_> {
                 sample.as_mut().map_or(Ok(()), |sample| sample.add(model, &data)).map(|()| predictions)
             };
             let predictions = add().map_err(|error| file.locate(error, |row| batch.positions.get(row).copied()))?;
-            check_levels(&file.reader, &predictions)?;
+            check_levels(&file.reader, model, batch.data.table(), &predictions)?;
         }
         if others.is_some_and(|others| others.len() != rows) {
             return Err(self.different_rows());
@@ -66,7 +66,7 @@ impl Trial<'_> {
         file.announce("", self.console);
         let judgement = scorer.finish(Some(self.console))?;
         if let Some(label) = &judgement.metrics.unseen_label {
-            check_spelling(&file.reader, file.target.as_deref(), &label.to_string())?;
+            check_unseen(&file.reader, file.target.as_deref(), &label.to_string())?;
         }
         Ok(judgement)
     }

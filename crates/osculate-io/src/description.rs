@@ -16,7 +16,7 @@ pub struct Description {
     pub numbered_columns: Option<usize>,
     /// The marks of missing cells that were given.
     pub missing_values: Vec<String>,
-    /// As it was given.
+    /// As it was given, unless a byte-order mark overrode it.
     pub encoding: Option<String>,
     pub(crate) sheet: Option<String>,
     pub(crate) is_sheet: bool,

@@ -76,11 +76,6 @@ impl Reader {
         &self.schema.names
     }
 
-    /// Whether the columns are `1`, `2`, ... because the file has no header.
-    pub fn has_numbered_columns(&self) -> bool {
-        self.schema.numbered
-    }
-
     /// The index of the first feature if this is a LIBSVM file, to be passed on when reading a test file.
     pub fn index_base(&self) -> Option<u32> {
         self.schema.index_base

@@ -42,7 +42,8 @@ impl Model {
             "matrix_width": model.matrix_width(),
             "theta": model.theta(),
             "thresholds": model.thresholds(),
-            "target_alphas": model.target_alphas(),
+            "target_names": model.target_names(),
+        "target_alphas": model.target_alphas(),
             "target_thetas": thetas.map(|index| model.for_target(index)?.theta()).collect::<Vec<_>>(),
         }))
     }

@@ -5,6 +5,7 @@ use osculate_engine::newton::Control;
 use osculate_engine::settings::{between, not_negative, positive};
 use osculate_numerics::work::{Observer, Work};
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
 use crate::{Error, Label, Link, Result};
 
@@ -138,11 +139,26 @@ impl Options {
         Self { tol: Some(control.tol), max_iter: Some(control.max_steps), ..self.clone() }
     }
 
+    fn check_crosses(&self) -> Result<()> {
+        let mut seen = HashSet::new();
+        match self
+            .crosses
+            .iter()
+            .find(|(left, right)| left == right || !seen.insert((left.min(right), left.max(right))))
+        {
+            Some((left, right)) => {
+                Err(Error::setting("crosses", format!("repeats a column or a pair in {left}:{right}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Checks the settings, and sets up the threads and limits that they ask for.
     pub(crate) fn work<'a>(&self, observer: Option<Observer<'a>>) -> Result<Work<'a>> {
         self.tol.map(|tol| not_negative("tol", tol)).transpose()?;
 
         self.hash_bits.map(|bits| between("hash_bits", bits.into(), 1.0, 30.0)).transpose()?;
+        self.check_crosses()?;
         self.threads.map(|threads| positive("threads", threads as f64)).transpose()?;
         self.memory_limit.map(|bytes| positive("memory_limit", bytes as f64)).transpose()?;
         Ok(Work::new(self.threads, self.memory_limit, observer))

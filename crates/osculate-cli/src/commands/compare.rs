@@ -94,9 +94,6 @@ impl Compare {
     }
 
     fn check_flags(&self) -> Result<()> {
-        if self.model.activation.is_some() {
-            return Err(Error::input("--activation has no effect on a race, which is for convex problems"));
-        }
         if self.model.solver != Solver::Newton {
             return Err(Error::input("--solver has no effect on a race: list the solvers with --solvers"));
         }

@@ -9,7 +9,7 @@ use osculate::internal::{counted, find_column};
 use osculate::{CrfModel, IntervalKind, Model, Predictions};
 use osculate_io::{AtomicFile, CsvWriter, Token, check_output};
 
-use crate::data::{Expected, Unseen, check_levels, fit_width, for_each_block};
+use crate::data::{Expected, Unseen, check_kept, check_levels, fit_width, for_each_block};
 use crate::flags::{self, Given, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::reasons::Reasons;
 use crate::saved::Saved;
@@ -128,7 +128,8 @@ impl Predict {
         while let Some(batch) = reader.next_batch()? {
             let table = fit_width(expected.features_only(batch.table, &kept), &model);
             let predictions = model.predict(&table).map_err(|error| reader.locate(error, batch.first_row))?;
-            check_levels(&reader, &predictions)?;
+            check_levels(&reader, &model, &table, &predictions)?;
+            check_kept(&reader, &kept, &batch.kept)?;
             unseen.add(&predictions);
             let intervals =
                 self.interval.map(|level| model.intervals_of(&table, &predictions, level, kind)).transpose()?;

@@ -1,10 +1,8 @@
 //! Levels that training lacked, counted over batches so that one warning covers them all.
 
+use crate::Console;
 use osculate::Predictions;
 use osculate::internal::{counted, listed};
-use osculate_io::Reader;
-
-use crate::{Console, Result};
 
 /// A column, one of its unseen levels, and the rows that had any.
 #[derive(Default)]
@@ -29,19 +27,4 @@ impl Unseen {
             console.warn(&format!("unseen levels, which training lacked, add nothing to the score: {columns}"));
         }
     }
-}
-
-/// Refuses a level or a label that training lacked, if only a wrong encoding may have made it new.
-pub fn check_spelling(reader: &Reader, column: Option<&str>, unseen: &str) -> Result<()> {
-    let Some(encoding) = reader.remembered_encoding().filter(|_| !unseen.is_ascii()) else { return Ok(()) };
-    let mut error = osculate::Error::data(format!("'{unseen}' was not seen in training"));
-    if let Some(name) = column {
-        error = error.in_column(name);
-    }
-    Err(encoding.blame(reader.locate(error, 0)))
-}
-
-/// The same for the levels of a batch.
-pub fn check_levels(reader: &Reader, predictions: &Predictions<'_>) -> Result<()> {
-    predictions.unseen().iter().try_for_each(|(column, level, _)| check_spelling(reader, Some(column), level))
 }

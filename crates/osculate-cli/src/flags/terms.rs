@@ -5,7 +5,7 @@ use osculate::internal::formula_target;
 use osculate::{AdditiveSettings, Monotone};
 
 use super::values;
-use crate::{Error, Result};
+use crate::Result;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Terms")]
@@ -49,11 +49,11 @@ impl TermFlags {
         settings
     }
 
-    pub fn check(&self) -> Result<()> {
-        let given = [("interactions", self.interactions.0.is_some()), ("monotone", !self.monotone.is_empty())];
-        match given.iter().find(|flag| flag.1 && !self.additive) {
-            Some((flag, _)) => Err(Error::input(format!("--{flag} has no effect without --additive"))),
-            None => Ok(()),
-        }
+    pub fn is_monotone(&self) -> bool {
+        !self.monotone.is_empty()
+    }
+
+    pub fn counts_pairs(&self) -> bool {
+        self.interactions.0.is_some()
     }
 }

@@ -38,6 +38,9 @@ fn open_file(path: &Path, context: &mut Context) -> Result<Opened> {
     if context.options.sheet.is_some() {
         return Err(Error::input("--sheet was given, but this is not an .xlsx file"));
     }
+    if stream.has_byte_order_mark()? {
+        context.description.encoding = None;
+    }
     let given = &context.options.encoding;
     let earlier = &context.options.earlier.encoding;
     let remembered = stream.remembered(given.as_deref(), earlier.as_deref())?;

@@ -25,7 +25,11 @@ impl RememberedEncoding {
 
     /// Adds it to an error that it may have caused.
     pub fn blame(&self, error: Error) -> Error {
-        error.followed_by(&format!("; {}, so name its own encoding with --encoding (such as utf-8)", self.note()))
+        error.followed_by(&format!(
+            "; {}, so name its own encoding with --encoding: utf-8, or {} again",
+            self.note(),
+            self.0
+        ))
     }
 }
 
@@ -78,9 +82,13 @@ impl Stream {
         Ok(self.unmarked_encoding(Some(label))?.map(|_| RememberedEncoding(label.into())))
     }
 
+    pub fn has_byte_order_mark(&mut self) -> Result<bool> {
+        Ok(Encoding::for_bom(self.peek(3)?).is_some())
+    }
+
     /// The encoding of that name, unless it is UTF-8 or a byte-order mark overrides it.
     fn unmarked_encoding(&mut self, label: Option<&str>) -> Result<Option<&'static Encoding>> {
-        let is_marked = Encoding::for_bom(self.peek(3)?).is_some();
+        let is_marked = self.has_byte_order_mark()?;
         Ok(label.map(encoding_named).transpose()?.filter(|&encoding| encoding != UTF_8 && !is_marked))
     }
 

@@ -39,6 +39,7 @@ pub(super) const REFUSALS: &[Refusal] = &[
         "cannot be set on an additive model, which shrinks the levels of a category of any size",
     ),
     refuse(Hashing, &[LearnedKernel], &[], "cannot be set with the kernel 'auto', which takes categories of any size"),
+    refuse(References, ALL, &[Hashing], "cannot go with hashing, which keeps no levels"),
     refuse(References, &[LearnedKernel], &[], "has no effect with the kernel 'auto', which treats all levels alike"),
     refuse(Monotone, &[Linear, Kernel, LearnedKernel, Neuron], &[], "has no effect except on an additive model"),
     refuse(Monotone, ALL, &[ScoreForEachClass], "needs one score, and a softmax has one for each class"),

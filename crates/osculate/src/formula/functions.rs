@@ -144,9 +144,7 @@ impl Scope<'_> {
     pub(super) fn smooth(&self, call: &Node) -> Parsed<Smooth> {
         let function = call.function().unwrap_or_default();
         if !self.has_smooths {
-            return call.mistake(format!(
-                "{function}() needs an additive model: AdditiveRegressor, AdditiveClassifier or --additive"
-            ));
+            return call.mistake(format!("{function}() needs an additive model"));
         }
         let (nodes, [size, basis, by, period]) = keywords(call, ["k", "bs", "by", "period"])?;
         let count = nodes.len();

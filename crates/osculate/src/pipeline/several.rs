@@ -11,7 +11,8 @@ use crate::encode::NamedTarget;
 use crate::fit::{AlphaSearch, Collinearity, Method, Prepared, Repeats, Solution};
 use crate::{Error, Model, Note, Options, Report, Result, Solver, Status};
 
-/// Fits each target by itself, and joins the models.
+/// Fits each target by itself, and joins the models. Only additive models come this way: the others share a design or
+/// have one target.
 pub(super) fn in_turn(
     prepared: &Prepared<'_>,
     fit: impl Fn(usize) -> Result<(Model, Report)>,

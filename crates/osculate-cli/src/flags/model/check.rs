@@ -9,7 +9,7 @@ use crate::{Error, Result};
 impl ModelFlags {
     pub fn check(&self) -> Result<()> {
         let loss = self.stated_loss()?;
-        self.terms.check()?;
+
         self.statistics.check(loss)?;
         self.check_loss_settings(loss)?;
         self.uses().check()?;
@@ -23,6 +23,7 @@ impl ModelFlags {
         self.estimator(Loss::Squared)
             .uses()
             .with_if(Feature::GivenAlpha, self.alpha.as_ref().is_some_and(|alpha| *alpha != Alpha::Auto))
+            .with_if(Feature::Monotone, self.terms.is_monotone())
             .with_if(Feature::L1, self.l1_ratio != 0.0)
             .with_if(Feature::Unstandardised, self.no_standardize)
             .with_if(Feature::RobustErrors, self.statistics.errors != StandardErrors::Classical)
@@ -61,6 +62,7 @@ impl ModelFlags {
         let gamma = self.gamma != defaults.gamma;
         let idle = [
             ("loss", neuron && loss != Some(Loss::Squared), "with --activation"),
+            ("interactions", self.terms.counts_pairs() && !additive, "without --additive"),
             ("C", additive && self.inverse_penalty.is_some(), "with --additive"),
             ("l1-ratio", self.l1_ratio != 0.0 && self.alpha() == Alpha::Value(0.0), "when --alpha is 0"),
             ("gamma", gamma && !kernel, "without --kernel"),

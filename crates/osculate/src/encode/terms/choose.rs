@@ -17,7 +17,7 @@ pub(crate) fn choose_terms(
     let mut chosen = HashMap::new();
     for (column, level) in &options.references {
         let position = find_column(&names, column)?;
-        if survey.columns[position].levels.is_none() || options.hash_bits.is_some() {
+        if survey.columns[position].levels.is_none() {
             return Err(Error::data("it has no levels, so none can be the reference").in_column(column));
         }
         chosen.insert(position, level);

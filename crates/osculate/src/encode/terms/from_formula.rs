@@ -100,9 +100,8 @@ impl<'a> Chooser<'a> {
                     .any(|own| find_column(&[own], name).is_ok())
             };
             if !plain.iter().any(|variable| is_named(&variable)) {
-                return Err(
-                    Error::data("it is no category of a plain term, so it has no reference level").in_column(name)
-                );
+                return Err(Error::data("only a category that a formula names as a plain term has a reference level")
+                    .in_column(name));
             }
             chooser
                 .references
