@@ -31,8 +31,8 @@ pub fn check_unseen(reader: &Reader, column: Option<&str>, unseen: &String) -> R
 pub fn check_levels(reader: &Reader, model: &Model, table: &Table<'_>, predictions: &Predictions<'_>) -> Result<()> {
     if reader.remembered_encoding().is_some() && hashes_levels(model) {
         for (name, _) in model.columns() {
-            if let Ok(Values::Categories { levels, .. }) = table.column(&name).map(|column| &column.values) {
-                check_text(reader, Some(&name), levels.iter(), "may be garbled, which a hashed model cannot tell")?;
+            if let Ok(Values::Categories { levels, .. }) = table.column(name).map(|column| &column.values) {
+                check_text(reader, Some(name), levels.iter(), "may be garbled, which a hashed model cannot tell")?;
             }
         }
     }
