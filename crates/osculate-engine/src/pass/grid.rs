@@ -21,12 +21,14 @@ pub struct GridGradient<'a> {
 pub struct GradientVariance {
     /// Of (w s)^2.
     pub observed: f64,
+    /// Of (w s)^4.
+    pub fourth_powers: f64,
     /// Of w^2 h, which the model expects that to be.
     pub expected: f64,
     /// Of w h.
     pub information: f64,
 }
-merge_fields!(GradientVariance: observed, expected, information);
+merge_fields!(GradientVariance: observed, fourth_powers, expected, information);
 
 #[derive(Serialize, Deserialize)]
 pub struct GridSums {
@@ -88,6 +90,7 @@ impl Pass for GridGradient<'_> {
         undamped.for_each(blocks, |block, slopes, terms| {
             total.sums.add_block(block, terms, slopes);
             total.variance.observed += dot(slopes, slopes);
+            total.variance.fourth_powers += slopes.iter().map(|slope| slope.powi(4)).sum::<f64>();
 
             if damping > 0.0 {
                 family.with(|loss| loss.damp(&block.targets, damping, terms));

@@ -36,8 +36,15 @@ impl<'a> Problem<'a> {
         let mut loss = self.objective.loss(work, &state.point.coefficients)?;
         let mut least_gap = f64::INFINITY;
         let mut idle_rounds = 0;
+        // The Lagrangian bounds nothing unless it is convex, so a parameter in which it is not takes turns with the rest.
+        let family = self.objective.family;
+        let takes_turns =
+            family.has_nuisance() && family.with(|loss| loss.nuisance()?.parameter_concordance()).is_none();
         loop {
             state = self.lower_barrier(work, state, PART * self.allowed(loss))?;
+            if takes_turns {
+                self.fit_parameters(work, state.point.coefficients.clone(), PART * PART * self.allowed(loss))?;
+            }
             let values = self.objective.raw(&state.point.coefficients).into_owned();
             let mut dual = self.lagrangian(&values);
             let start = dual.objective.evaluate_with_hessian(work, state.point.coefficients.clone(), 0.0)?;
@@ -45,8 +52,11 @@ impl<'a> Problem<'a> {
             let mut point = Point { hessian: None, ..start.clone() };
             point.value += self.penalty.add_gradient(work, 1.0, &point.coefficients, &mut point.gradient);
             let mut dual_warnings = Vec::new();
-            let lowest =
-                dual.minimise_smooth(work, Some(State { point: start, ..State::default() }), &mut dual_warnings)?;
+            let start = Some(State { point: start, ..State::default() });
+            let lowest = match takes_turns {
+                true => dual.minimise_plainly(work, start)?,
+                false => dual.minimise_smooth(work, start, &mut dual_warnings)?,
+            };
 
             let above = point.value - lowest.point.value + (self.objective.saturated() - dual.objective.saturated());
             let own_gap = above.max(0.0) + self.constraint_gap(work, &values, point.loss)?;
@@ -62,7 +72,7 @@ impl<'a> Problem<'a> {
                 _ if idle_rounds >= MOST_IDLE_ROUNDS => Status::Stalled,
                 _ => {
                     // The barrier's steps leave the parameters of the loss as they are.
-                    if self.objective.family.has_nuisance() {
+                    if family.has_nuisance() && !takes_turns {
                         self.objective = RowObjective { barrier: None, ..dual.objective };
                         self.control =
                             Control { null: dual.control.null, saturated: dual.control.saturated, ..self.control };
@@ -72,7 +82,9 @@ impl<'a> Problem<'a> {
                 }
             };
             warnings.append(&mut dual_warnings);
-            let termination = Termination { status, gap: gap.min(point.value + point.noise), ..lowest.termination };
+            let certified = lowest.termination.certified && !takes_turns;
+            let termination =
+                Termination { status, gap: gap.min(point.value + point.noise), certified, ..lowest.termination };
             return Ok(Found { point, termination, history: state.history });
         }
     }

@@ -102,7 +102,7 @@ impl<'a> Problem<'a> {
         self.minimise_plainly(work, start)
     }
 
-    fn minimise_plainly(&self, work: &Work<'_>, start: Option<State>) -> Result<Found> {
+    pub(super) fn minimise_plainly(&self, work: &Work<'_>, start: Option<State>) -> Result<Found> {
         let mut newton = self.newton(work, start)?;
         let termination = newton.solve(&self.penalty)?;
         Ok(newton.into_found(termination))

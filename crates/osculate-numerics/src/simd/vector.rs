@@ -54,3 +54,14 @@ pub fn scale(values: &mut [f64], factor: f64) {
 pub fn largest_magnitude(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |largest, value| largest.max(value.abs()))
 }
+
+/// Adds to an orthonormal basis what it lacks of a vector.
+pub fn orthonormalise(mut vector: Vec<f64>, basis: &mut Vec<Vec<f64>>) {
+    for earlier in basis.iter().chain(basis.iter()) {
+        let share = dot(&vector, earlier);
+        add_scaled(&mut vector, -share, earlier);
+    }
+    let length = dot(&vector, &vector).sqrt();
+    scale(&mut vector, if length > 0.0 { length.recip() } else { 0.0 });
+    basis.push(vector);
+}

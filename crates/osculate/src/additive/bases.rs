@@ -1,5 +1,6 @@
 //! From the inputs of an encoding to axes, and from the specifications of its terms to smooths.
 
+use super::observations::Observations;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
@@ -28,12 +29,18 @@ pub(super) struct BasisBuilder<'a> {
     input_axes: Vec<Vec<usize>>,
     /// For each of those axes, the weight and the number of the rows at each node.
     node_weights: Vec<Vec<(f64, f64)>>,
+    observations: Observations,
     /// By dense feature.
     pub directions: HashMap<usize, Monotone>,
 }
 
 impl<'a> BasisBuilder<'a> {
-    pub fn new(work: &Work<'_>, prepared: &'a Prepared<'_>, has_intercept: bool) -> Result<Self> {
+    pub fn new(
+        work: &Work<'_>,
+        prepared: &'a Prepared<'_>,
+        has_intercept: bool,
+        observations: Observations,
+    ) -> Result<Self> {
         let encoding = &prepared.encoder.encoding;
         let mut axes = vec![Axis::Constant];
         let mut input_axes = Vec::new();
@@ -76,7 +83,14 @@ impl<'a> BasisBuilder<'a> {
             .lookups
             .iter()
             .map(|lookup| grid.span(lookup).map(|node| (sums[2 * node], sums[2 * node + 1])).collect());
-        Ok(Self { encoding, axes, input_axes, node_weights: node_weights.collect(), directions: HashMap::new() })
+        Ok(Self {
+            encoding,
+            axes,
+            input_axes,
+            node_weights: node_weights.collect(),
+            observations,
+            directions: HashMap::new(),
+        })
     }
 
     /// Each column must be read by smooths alone, as it is or through functions that only rise.
@@ -130,7 +144,7 @@ impl<'a> BasisBuilder<'a> {
         self.input_axes[input].first().is_some_and(|&axis| matches!(self.axes[axis], Axis::Slope { .. }))
     }
 
-    fn is_monotone(&self, input: usize) -> bool {
+    pub fn is_monotone(&self, input: usize) -> bool {
         matches!(self.axes[self.axis(input)], Axis::LinearBSpline { feature, .. } if self.directions.contains_key(&feature))
     }
 
@@ -176,16 +190,22 @@ impl<'a> BasisBuilder<'a> {
     fn curve(&mut self, name: &str, (input, spline): (usize, Spline), by: Option<usize>) -> SmoothTerm {
         let (axis, marginal) = match self.encoding.inputs[input].position() {
             Some(_) => self.spline(input, spline, usize::MAX),
-            // A level of one row cannot be told from that row's noise.
+            // A level of one observation cannot be told from its noise.
             None => {
+                let has_several = |&(weight, rows): &(f64, f64)| self.observations.count(rows, weight) > 1.0;
                 let counts = self.node_weights[self.axis(input)]
                     .iter()
-                    .map(|node_weight| f64::from(spline != Spline::Automatic || node_weight.1 > 1.0));
+                    .map(|level| f64::from(spline != Spline::Automatic || has_several(level)));
                 (self.axis(input), MarginalBasis::identity(counts.collect()))
             }
         };
         match by {
-            None => SmoothTerm::new(name, Role::Smooth, None, (axis, marginal)),
+            None => {
+                let kinds = if spline == Spline::Automatic { marginal.kinds.clone() } else { Vec::new() };
+                let mut smooth = SmoothTerm::new(name, Role::Smooth, None, (axis, marginal));
+                smooth.kinds = kinds;
+                smooth
+            }
             Some(by) => {
                 let copies = (self.axis(by), MarginalBasis::copies(self.axes[self.axis(by)].nodes()));
                 SmoothTerm::new(
@@ -258,7 +278,7 @@ impl<'a> BasisBuilder<'a> {
         let (axis, curves, absent) = self.curves(input, most_points);
         let curves = match spline {
             Spline::Automatic => curves.automatic(),
-            Spline::Cubic { size } => curves.line().thin_plate(size - 2),
+            Spline::Cubic { size } => curves.spline(size - 2),
             Spline::Cyclic { size, .. } => curves.fourier(size - 1),
             Spline::Shrunk => curves.line(),
         };

@@ -1,5 +1,6 @@
 //! From a finished fit to a model, its summary and the report.
 
+use super::forecast;
 use std::sync::Arc;
 
 use osculate_engine::design::{Axis, Grid};
@@ -46,6 +47,7 @@ impl AdditivePosterior {
     pub fn conclude(
         mut self,
         mut fit: Fit<'_, '_>,
+        bases: &BasisBuilder<'_>,
         prepared: &Prepared<'_>,
         solution: Solution,
         settings: &AdditiveSettings,
@@ -55,6 +57,7 @@ impl AdditivePosterior {
         self.add_notes(&fit, &separating, &mut report);
         let (outputs, lookups) = (fit.outputs(), fit.terms());
         let mut values = fit.problem.constraints.enforced(&fit.values());
+        forecast::set_levels(&fit, bases, &mut values);
         let at = Scored { family: fit.family(), coefficients: values[..].into(), damping: 0.0 };
         let moments = fit.sweep(&TermMoments { at, terms: lookups.clone() })?;
         let mut centres: Vec<f64> = moments.iter().map(|sums| sums.0 / fit.weight()).collect();
@@ -138,7 +141,11 @@ impl AdditivePosterior {
             names.dedup();
             names
         };
-        if self.inflation > 1.0 {
+        if fit.observations.multiplicity > 1.0 {
+            let note =
+                format!("some rows are copies of others, so the strengths count {:.2} rows as one", self.inflation);
+            report.notes.push(note.into());
+        } else if self.inflation > 1.0 {
             let note =
                 format!("held-out rows call for smoother terms, so the strengths count {} rows as one", self.inflation);
             report.notes.push(note.into());

@@ -1,5 +1,6 @@
 //! An additive problem whose terms, variances and rows are still changing, and where its solver stands.
 
+use super::observations::Observations;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub(super) struct Fit<'a, 'w> {
     /// The first is the intercept.
     pub smooths: Vec<SmoothTerm>,
     pub basis: Rc<SplineBasis>,
+    pub observations: Observations,
     pub dispersion: f64,
     pub state: State,
     hessian_memory: Reserved,
@@ -40,6 +42,7 @@ impl<'a, 'w> Fit<'a, 'w> {
         moments: &'a Moments,
         axes: &[Axis],
         smooths: Vec<SmoothTerm>,
+        observations: Observations,
     ) -> Self {
         let basis = Self::basis_of(axes, &smooths, problem.objective.layout.outputs);
         let columns = problem.objective.clone();
@@ -50,6 +53,7 @@ impl<'a, 'w> Fit<'a, 'w> {
             problem,
             smooths,
             basis,
+            observations,
             dispersion: 1.0,
             state: State::default(),
             hessian_memory: Reserved::default(),
@@ -89,6 +93,7 @@ impl<'a, 'w> Fit<'a, 'w> {
             problem: self.problem.clone(),
             smooths: self.smooths.clone(),
             basis: self.basis.clone(),
+            observations: self.observations,
             dispersion: self.dispersion,
             state: State {
                 point: State::at(self.coefficients().to_vec()).point,
@@ -186,8 +191,8 @@ impl<'a, 'w> Fit<'a, 'w> {
         self.problem.objective.layout.outputs
     }
 
-    pub fn rows(&self) -> usize {
-        self.problem.objective.sums.rows
+    pub fn observation_count(&self) -> f64 {
+        self.observations.count(self.problem.objective.sums.rows as f64, self.weight())
     }
 
     pub fn weight(&self) -> f64 {

@@ -5,7 +5,7 @@
 use std::f64::consts::{PI, TAU};
 
 use osculate_engine::design::Margin;
-use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
+use osculate_numerics::simd::vector::{dot, orthonormalise, scale, sum};
 
 /// Rounds of subspace iteration. The eigenvalues fall with the fourth power, and cosines are a good start.
 const SHARPENINGS: usize = 6;
@@ -13,6 +13,9 @@ const SHARPENINGS: usize = 6;
 const FAINTEST: f64 = 1e-14;
 /// An automatic smooth has this many curves in the column's own units, beside its cosines over the knots.
 const AUTOMATIC_THIN_PLATE: usize = 8;
+/// The bulk of the points leaves out one in so many at each end. A gap of so many times its width is far.
+const TAIL_PARTS: usize = 10;
+const FAR_GAP: f64 = 2.0;
 /// A `by` factor of up to so many levels has strengths for each. Those of a larger one share them.
 const MOST_OWN_STRENGTHS: usize = 24;
 
@@ -25,6 +28,21 @@ pub(super) struct MarginalBasis {
     pub roughness: Vec<f64>,
     /// Components of prior variance over the functions, each with a strength of its own. Short ones end in zeros.
     pub components: Vec<Vec<f64>>,
+    /// What each of them stands for.
+    pub kinds: Vec<Kind>,
+}
+
+/// What a variance component of one variable stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Levels,
+    Line,
+    Spline,
+    /// Over the knots, however far apart they are.
+    Curve,
+    RandomWalk,
+    Spikes,
+    MissingCells,
 }
 
 /// A marginal basis of a numeric axis in the making.
@@ -52,6 +70,7 @@ impl MarginalBasis {
             functions: None,
             roughness: vec![1.0; component.len()],
             components: vec![component],
+            kinds: vec![Kind::Levels],
         }
     }
 
@@ -60,7 +79,7 @@ impl MarginalBasis {
         let own = |level: usize| (0..=level).map(|at| f64::from(at == level)).collect();
         let marginal = Self::identity(vec![1.0; levels]);
         if levels <= MOST_OWN_STRENGTHS {
-            Self { components: (0..levels).map(own).collect(), ..marginal }
+            Self { components: (0..levels).map(own).collect(), kinds: vec![Kind::Levels; levels], ..marginal }
         } else {
             marginal
         }
@@ -80,7 +99,7 @@ impl MarginalBasis {
     pub fn with_constant(mut self) -> Self {
         if self.functions.is_some() {
             self.extend([(vec![1.0; self.nodes], 1.0)]);
-            self.weigh_last(&[1.0]);
+            self.weigh_last(Kind::Levels, &[1.0]);
         }
         self
     }
@@ -93,8 +112,9 @@ impl MarginalBasis {
     }
 
     /// Adds a variance component over the last functions.
-    fn weigh_last(&mut self, variances: &[f64]) {
+    fn weigh_last(&mut self, kind: Kind, variances: &[f64]) {
         if !variances.is_empty() {
+            self.kinds.push(kind);
             self.components.push([&vec![0.0; self.len() - variances.len()], variances].concat());
         }
     }
@@ -131,13 +151,22 @@ impl MarginalBuilder {
             let mut line = self.null_space().swap_remove(1);
             scale(&mut line, (self.values.len() as f64 / 2.0).sqrt());
             self.add([(line, 1.0)]);
-            self.marginal.weigh_last(&[1.0]);
+            self.marginal.weigh_last(Kind::Line, &[1.0]);
         }
         self
     }
 
+    /// The line, and `count` curves beside it. Far values are first drawn in, or all the curves would be spent on the
+    /// gaps before them.
+    pub fn spline(self, count: usize) -> Self {
+        let mut builder = self.line();
+        let Some(values) = with_gaps_narrowed(&builder.values) else { return builder.thin_plate(count) };
+        builder.values = values;
+        builder.line().thin_plate(count.saturating_sub(1))
+    }
+
     /// The `count` curves that the integral of the squared second derivative penalises least.
-    pub fn thin_plate(mut self, count: usize) -> Self {
+    fn thin_plate(mut self, count: usize) -> Self {
         let points = self.values.len();
         let count = count.min(self.values.len().saturating_sub(2));
         if count == 0 {
@@ -162,7 +191,7 @@ impl MarginalBuilder {
         self.add(
             basis.drain(2..).zip(2..).map(|(eigenfunction, frequency)| (eigenfunction, f64::from(frequency).powi(2))),
         );
-        self.marginal.weigh_last(&variances);
+        self.marginal.weigh_last(Kind::Spline, &variances);
         self
     }
 
@@ -173,15 +202,17 @@ impl MarginalBuilder {
         let cosines: Vec<_> =
             frequencies.clone().map(|frequency| (self.cosine(frequency), frequency.pow(2) as f64)).collect();
         self.add(cosines);
-        for power in [-4, -2, 0] {
-            self.marginal
-                .weigh_last(&frequencies.clone().map(|frequency| (frequency as f64).powi(power)).collect::<Vec<_>>());
+        for (kind, power) in [(Kind::Curve, -4), (Kind::RandomWalk, -2), (Kind::Spikes, 0)] {
+            self.marginal.weigh_last(
+                kind,
+                &frequencies.clone().map(|frequency| (frequency as f64).powi(power)).collect::<Vec<_>>(),
+            );
         }
         self
     }
 
     pub fn automatic(self) -> Self {
-        if self.values.len() > 2 { self.line().thin_plate(AUTOMATIC_THIN_PLATE).cosines() } else { self.line() }
+        if self.values.len() > 2 { self.spline(AUTOMATIC_THIN_PLATE).cosines() } else { self.line() }
     }
 
     pub fn line_and_cosines(self) -> Self {
@@ -199,7 +230,7 @@ impl MarginalBuilder {
         };
         let count = count.next_multiple_of(2);
         self.add((0..count).map(cosine).collect::<Vec<_>>());
-        self.marginal.weigh_last(&(0..count).map(|index| frequency(index).powi(-4)).collect::<Vec<_>>());
+        self.marginal.weigh_last(Kind::Spline, &(0..count).map(|index| frequency(index).powi(-4)).collect::<Vec<_>>());
         self
     }
 
@@ -208,7 +239,7 @@ impl MarginalBuilder {
         if let Some(last) = self.node_weights.len().checked_sub(1).filter(|_| absent) {
             let share = self.node_weights[last] / sum(&self.node_weights);
             self.marginal.extend([((0..=last).map(|node| f64::from(node == last) - share).collect(), 1.0)]);
-            self.marginal.weigh_last(&[1.0]);
+            self.marginal.weigh_last(Kind::MissingCells, &[1.0]);
         }
         self.marginal
     }
@@ -228,12 +259,19 @@ impl MarginalBuilder {
     }
 }
 
-fn orthonormalise(mut function: Vec<f64>, basis: &mut Vec<Vec<f64>>) {
-    for earlier in basis.iter().chain(basis.iter()) {
-        let share = dot(&function, earlier);
-        add_scaled(&mut function, -share, earlier);
+/// Values from 0 to 1 with their wide gaps narrowed, if any gap is far wider than the bulk of them.
+fn with_gaps_narrowed(values: &[f64]) -> Option<Vec<f64>> {
+    let tail = values.len() / TAIL_PARTS;
+    let bulk = values.iter().nth_back(tail)? - values[tail];
+    if !(bulk > 0.0) || values.windows(2).all(|pair| pair[1] - pair[0] <= FAR_GAP * bulk) {
+        return None;
     }
-    let length = dot(&function, &function).sqrt();
-    scale(&mut function, if length > 0.0 { length.recip() } else { 0.0 });
-    basis.push(function);
+    let mut narrowed = vec![0.0];
+    for pair in values.windows(2) {
+        let gap = (pair[1] - pair[0]) / bulk;
+        narrowed.push(narrowed[narrowed.len() - 1] + gap.ln_1p().ln_1p());
+    }
+    let range = narrowed[narrowed.len() - 1];
+    scale(&mut narrowed, range.recip());
+    Some(narrowed)
 }

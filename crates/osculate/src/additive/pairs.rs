@@ -31,6 +31,8 @@ const LEAST_EDF: f64 = 0.3;
 /// coefficients.
 const GRIDS: [usize; 3] = [16, 32, 48];
 const CROWDED: f64 = 0.25;
+/// A rule is a cliff in the log-odds, which needs a fine grid although it takes few degrees of freedom.
+const GRIDS_OF_ODDS: [usize; 3] = [24, 32, 48];
 /// While the search goes on, tuning stops at this gain for each smooth, or after so many rounds.
 const ROUGH: Patience = Patience { least_gain: 0.3, most_rounds: 6 };
 
@@ -49,6 +51,7 @@ pub(super) fn search(
 ) -> Result<()> {
     let outputs = fit.outputs();
     let written = fit.smooths.len();
+    let grids = if fit.family().classifies() && outputs == 1 { GRIDS_OF_ODDS } else { GRIDS };
     let (candidates, mut tried) = candidates(fit, reml, bases);
     let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(MOST_PAIRS / outputs.isqrt()));
     let mut found: Vec<FoundPair> = Vec::new();
@@ -61,9 +64,9 @@ pub(super) fn search(
         for (at, mut pair) in (written..).zip(std::mem::take(&mut found)) {
             let smooth = &fit.smooths[at];
             let edf = reml.edfs[at];
-            let is_crowded = edf > CROWDED * (GRIDS[pair.grid].pow(2) * (outputs - 1).max(1)) as f64;
+            let is_crowded = edf > CROWDED * (grids[pair.grid].pow(2) * (outputs - 1).max(1)) as f64;
             let finer =
-                GRIDS.get(pair.grid + 1).filter(|_| is_crowded).map(|&points| bases.found_surface(pair.inputs, points));
+                grids.get(pair.grid + 1).filter(|_| is_crowded).map(|&points| bases.found_surface(pair.inputs, points));
             if let Some(finer) = finer.filter(|finer| finer.len() > smooth.len()) {
                 pair.grid += 1;
                 has_changed = true;
@@ -78,7 +81,7 @@ pub(super) fn search(
         }
         let room = if round < ROUNDS { (most - found.len()).div_ceil(ROUNDS - round) } else { 0 };
         for inputs in promising(fit, bases, &candidates, &tried, (found.len(), room))? {
-            add(bases.found_surface(inputs, GRIDS[0]), outputs, &mut smooths, &mut coefficients);
+            add(bases.found_surface(inputs, grids[0]), outputs, &mut smooths, &mut coefficients);
             tried.insert(inputs);
             found.push(FoundPair { inputs, grid: 0 });
             has_changed = true;

@@ -1,11 +1,12 @@
 //! A quick additive model with no pairs, for another model to build on.
 
-use osculate_engine::design::{Grid, Rows, Source};
+use osculate_engine::design::{Grid, Places, Rows, Source};
 use osculate_engine::loss::Family;
+use osculate_numerics::simd::vector::add_scaled;
 use osculate_numerics::work::Work;
 
-use super::AdditiveSettings;
 use super::steps::PosedAdditive;
+use super::{AdditiveSettings, forecast};
 use crate::encode::Encoder;
 use crate::fit::{Prepared, Splitter};
 use crate::{Options, Result};
@@ -14,14 +15,24 @@ use crate::{Options, Result};
 /// log-likelihood than this.
 const FORGOTTEN: f64 = 0.5;
 const MOST_STEPS: usize = 8;
+const LOCATED_ROWS: usize = 512;
 
 pub(crate) struct Pilot {
     /// A lookup table for the intercept, and then one for each input of the encoding.
     pub grid: Grid,
+    /// The loss as it was fitted, and as another model can fit it: with only a quantile's kink smoothed.
     pub family: Family,
+    pub sharp_family: Family,
+    /// The dispersion has been multiplied by the inflation.
     pub dispersion: f64,
-    /// The values at the nodes: fitted to one half of the rows, to the other, and to all.
-    pub fits: [Vec<f64>; 3],
+    pub inflation: f64,
+    /// The weighted curvature of a typical row.
+    pub row_curvature: f64,
+    /// The values at the nodes: fitted to one half of the rows, to the other, to all of them, and to the whole sample
+    /// that they are a part of.
+    pub fits: [Vec<f64>; 4],
+    /// The intercepts of the model with no terms.
+    pub null: Vec<f64>,
     pub rows: Rows<'static>,
     /// For each lookup table, the weight of the rows at each node, and its degrees of freedom.
     pub node_weights: Vec<Vec<f64>>,
@@ -29,19 +40,27 @@ pub(crate) struct Pilot {
 }
 
 impl Pilot {
-    /// The rows all have weight, and come in a random order.
-    pub fn fit(work: &Work<'_>, encoder: &Encoder, rows: Rows<'static>, seed: u64) -> Result<Self> {
-        let prepared = Prepared::new(work, encoder.clone().into(), Source::Memory(rows.slice(0..rows.len())), false)?;
-        let options = Options { seed, ..Options::default() };
-        let settings = AdditiveSettings { interactions: Some(0), options, ..AdditiveSettings::default() };
-        let mut posed = PosedAdditive::new(&settings, work, &prepared)?;
-        posed.tune_roughly()?;
-        let PosedAdditive { bases, mut fit, mut reml, .. } = posed;
-        reml.update(&mut fit, true)?;
-        fit.settle(FORGOTTEN, MOST_STEPS)?;
+    /// Two of the `fits`.
+    pub const OWN: usize = 2;
+    pub const WHOLE: usize = 3;
 
-        let mut fits = [(); 3].map(|()| fit.values());
-        for (half, values) in fits[..2].iter_mut().enumerate() {
+    /// Of a whole sample. It keeps no rows, and has no fits to halves of them.
+    pub fn of_sample(work: &Work<'_>, sample: &Prepared<'_>, seed: u64) -> Result<Self> {
+        let settings = Self::settings(seed);
+        let mut posed = PosedAdditive::new(&settings, work, sample)?;
+        posed.find_inflation()?;
+        Self::tune(&mut posed)
+    }
+
+    /// Of some rows of that sample, which all have weight and come in a random order.
+    pub fn of_part(&self, work: &Work<'_>, encoder: &Encoder, rows: Rows<'static>, seed: u64) -> Result<Self> {
+        let prepared = Prepared::new(work, encoder.clone().into(), Source::Memory(rows.slice(0..rows.len())), false)?;
+        let settings = Self::settings(seed);
+        let mut posed = PosedAdditive::new(&settings, work, &prepared)?;
+        posed.reml.inflation = self.inflation;
+        let mut pilot = Self::tune(&mut posed)?;
+        let fit = &posed.fit;
+        for (half, values) in pilot.fits[..Self::OWN].iter_mut().enumerate() {
             let seen = rows.take(&(0..rows.len()).filter(|&row| Self::has_seen(half, &rows, row)).collect::<Vec<_>>());
             if seen.len() > 0 {
                 let mut part = fit.on_rows(fit.columns.on_rows(work, seen)?);
@@ -51,14 +70,57 @@ impl Pilot {
                 *values = part.values();
             }
         }
+        drop(posed);
+        drop(prepared);
+        pilot.fits[Self::WHOLE].clone_from(&self.fits[Self::WHOLE]);
+        Ok(Self { rows, ..pilot })
+    }
+
+    fn settings(seed: u64) -> AdditiveSettings {
+        let options = Options { seed, ..Options::default() };
+        AdditiveSettings { interactions: Some(0), options, ..AdditiveSettings::default() }
+    }
+
+    fn tune(posed: &mut PosedAdditive<'_, '_>) -> Result<Self> {
+        posed.tune_roughly()?;
+        let PosedAdditive { bases, fit, reml, .. } = posed;
+        reml.prune(fit)?;
+        fit.settle(FORGOTTEN, MOST_STEPS)?;
+        let mut values = fit.values();
+        forecast::set_levels(fit, bases, &mut values);
         let grid = Grid::clone(&fit.basis.grid);
         let family = fit.family();
-        let dispersion = fit.dispersion;
-        drop(fit);
-        let node_weights = grid.lookups.iter().map(|lookup| bases.weights(lookup.inner).unwrap_or_default()).collect();
-        drop(bases);
-        drop(prepared);
-        Ok(Self { grid, family, dispersion, fits, rows, node_weights, edfs: reml.edfs })
+        Ok(Self {
+            family,
+            sharp_family: if family.quantile().is_some() { family } else { reml.family },
+            dispersion: fit.dispersion,
+            inflation: reml.inflation,
+            row_curvature: fit.information() / fit.observation_count(),
+            fits: [(); 4].map(|()| values.clone()),
+            null: fit.problem.null.coefficients[fit.problem.objective.layout.weights()..].to_vec(),
+            rows: Rows::default(),
+            node_weights: grid.lookups.iter().map(|lookup| bases.weights(lookup.inner).unwrap_or_default()).collect(),
+            edfs: reml.edfs.clone(),
+            grid,
+        })
+    }
+
+    /// Of some rows, under any `values` at the nodes. They have their offsets, and are output-major.
+    pub fn scores(&self, values: &[f64], rows: &Rows<'_>) -> Vec<f64> {
+        let outputs = self.family.outputs();
+        let mut places = Places::default();
+        let mut scores = Vec::new();
+        let mut all: Vec<f64> =
+            (0..outputs * rows.len()).map(|at| *rows.offsets.get(at % rows.len()).unwrap_or(&0.0)).collect();
+        for first in (0..rows.len()).step_by(LOCATED_ROWS) {
+            let count = LOCATED_ROWS.min(rows.len() - first);
+            self.grid.locate(&rows.features.slice(first..first + count), &mut places);
+            self.grid.scores(&places, values, outputs, &mut scores);
+            for (all, scores) in all.chunks_exact_mut(rows.len()).zip(scores.chunks_exact(count)) {
+                add_scaled(&mut all[first..first + count], 1.0, scores);
+            }
+        }
+        all
     }
 
     /// Whether one of the fits to half of the rows has seen a row.

@@ -4,8 +4,9 @@ use osculate_engine::precondition::BlockFactor;
 use osculate_numerics::simd::vector::{add_scaled, dot, sum};
 
 use super::bases::BasisBuilder;
-use super::fellner_schall::{FIRST_SIGNAL_TO_NOISE, QuadraticModel};
+use super::fellner_schall::FIRST_SIGNAL_TO_NOISE;
 use super::fit::Fit;
+use super::quadratic::QuadraticModel;
 use super::smooth_term::Role;
 use crate::Result;
 use crate::model::{NodeCovariance, Uncertainty};
@@ -126,7 +127,7 @@ impl Fit<'_, '_> {
                     .variances
                     .iter_mut()
                     .zip(units)
-                    .for_each(|(variance, unit)| *variance = variance.max(FIRST_SIGNAL_TO_NOISE * unit));
+                    .for_each(|(variance, unit)| variance.own = variance.own.max(FIRST_SIGNAL_TO_NOISE * unit));
             }
             let priors = local.priors(&smooths);
             for output in 0..self.outputs() {

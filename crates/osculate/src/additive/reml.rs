@@ -4,8 +4,10 @@ use osculate_engine::loss::Family;
 use osculate_engine::newton::{Accuracy, SOFTENING};
 use osculate_numerics::linalg::cholesky_skipping;
 
-use super::fellner_schall::{Hyperprior, QuadraticModel};
+use super::fellner_schall::Tuner;
 use super::fit::Fit;
+use super::hyperprior::Hyperprior;
+use super::quadratic::QuadraticModel;
 use super::smooth_term::Role;
 use crate::Result;
 
@@ -52,8 +54,8 @@ pub(super) struct RemlState {
 }
 
 impl RemlState {
-    pub fn new(family: Family) -> Self {
-        Self { family, softness: 1.0, inflation: 1.0, least_dispersion: None, edfs: Vec::new(), dependent: Vec::new() }
+    pub fn new(family: Family, inflation: f64) -> Self {
+        Self { family, softness: 1.0, inflation, least_dispersion: None, edfs: Vec::new(), dependent: Vec::new() }
     }
 
     pub fn run(&mut self, fit: &mut Fit<'_, '_>, Patience { least_gain, most_rounds }: Patience) -> Result<()> {
@@ -70,7 +72,7 @@ impl RemlState {
             let earlier = fit.dispersion;
             fit.dispersion = self.dispersion(fit);
             let is_steady = (earlier / fit.dispersion).ln().abs() < STEADY_DISPERSION.ln();
-            let gain = self.update(fit, false)?;
+            let gain = self.update(fit)?;
             // Half of the steps are kept for the fit at the chosen strengths.
             if round == most_rounds || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
                 break;
@@ -85,26 +87,46 @@ impl RemlState {
         Ok(())
     }
 
-    /// See `QuadraticModel::tune`.
-    pub fn update(&mut self, fit: &mut Fit<'_, '_>, last: bool) -> Result<f64> {
+    /// Calls `body` with the tuner of each block, and the degrees of freedom that it is to bring up to date.
+    fn for_each_block(
+        &mut self,
+        fit: &mut Fit<'_, '_>,
+        mut body: impl FnMut(Tuner<'_, '_>, &mut [f64]) -> Result<()>,
+    ) -> Result<()> {
         self.edfs.resize(fit.smooths.len(), 0.0);
-        let mut gain = 0.0;
-        let hyperprior = Hyperprior::new(fit.rows(), fit.family().classifies());
+        let hyperprior = Hyperprior::new(fit);
         for block in &fit.hessian()?.blocks {
-            let local = QuadraticModel::new(block, fit);
-            gain += local.tune(fit.work, &mut fit.smooths, &mut self.edfs, hyperprior, last)?;
+            let model = QuadraticModel::new(block, fit);
+            body(Tuner::new(&model, &mut fit.smooths, hyperprior), &mut self.edfs)?;
         }
+        Ok(())
+    }
+
+    /// Returns the log-likelihood that it promises.
+    fn update(&mut self, fit: &mut Fit<'_, '_>) -> Result<f64> {
+        let work = fit.work;
+        let mut gain = 0.0;
+        self.for_each_block(fit, |tuner, edfs| tuner.tune(work, edfs).map(|more| gain += more))?;
         Ok(gain)
+    }
+
+    /// Ends the tuning, by removing the parts of terms that hold only noise.
+    pub fn prune(&mut self, fit: &mut Fit<'_, '_>) -> Result<()> {
+        let work = fit.work;
+        self.for_each_block(fit, |tuner, edfs| tuner.prune(work, edfs))
     }
 
     /// The variance of the gradient over the curvature, which is what makes the loss a log-likelihood. It holds for a
     /// loss that is none, and for weights of any scale.
     fn dispersion(&mut self, fit: &Fit<'_, '_>) -> f64 {
         let variance = fit.state.point.gradient_variance;
-        let rows = fit.rows() as f64;
+        let rows = fit.observation_count();
         let free_rows = (rows - self.edfs.iter().sum::<f64>()).max(LEAST_FREE_ROWS * rows);
-        let scatter =
-            if fit.family().classifies() { variance.expected } else { variance.observed * (rows / free_rows) };
+        let (expected, observed) = match fit.observations.are_counted {
+            true => (variance.information, fit.state.point.slope_size.powi(2) * fit.weight()),
+            false => (variance.expected, variance.observed),
+        };
+        let scatter = if fit.family().classifies() { expected } else { observed * (rows / free_rows) };
         let measured = Some(scatter / fit.information()).filter(|measured| measured.is_normal());
         let least = *self.least_dispersion.get_or_insert(LEAST_DISPERSION * measured.unwrap_or(1.0));
         measured.map_or(fit.dispersion, |measured| self.inflation * measured.max(least))

@@ -2,7 +2,7 @@
 
 use osculate_engine::design::TensorBasis;
 
-use super::marginal::MarginalBasis;
+use super::marginal::{Kind, MarginalBasis};
 
 #[derive(Clone, Debug)]
 pub(super) struct SmoothTerm {
@@ -19,7 +19,22 @@ pub(super) struct SmoothTerm {
     /// so is it.
     pub components: Vec<Vec<f64>>,
     /// Empty until the first curvature gives them a scale.
-    pub variances: Vec<f64>,
+    pub variances: Vec<Variance>,
+    /// Of each component, if this is the automatic term of a column. Those of one kind share some variance.
+    pub kinds: Vec<Kind>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variance {
+    pub own: f64,
+    /// What it has by being of its kind.
+    pub shared: f64,
+}
+
+impl Variance {
+    pub fn total(self) -> f64 {
+        self.own + self.shared
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +65,7 @@ impl SmoothTerm {
             inner_roughness: inner.roughness,
             components: Vec::new(),
             variances: Vec::new(),
+            kinds: Vec::new(),
         };
         let entry = |component: &[f64], at: usize| component.get(at).copied().unwrap_or(0.0);
         let pairs = outer.components.iter().flat_map(|across| inner.components.iter().map(move |down| (across, down)));
@@ -81,7 +97,7 @@ impl SmoothTerm {
                 self.components
                     .iter()
                     .zip(&self.variances)
-                    .map(|(component, variance)| variance * component[at])
+                    .map(|(component, variance)| variance.total() * component[at])
                     .sum::<f64>()
                     / unit
             }

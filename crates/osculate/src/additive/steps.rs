@@ -1,5 +1,7 @@
 //! An additive model's part in the pipeline: its design is a grid, and `select` chooses a strength for each term.
 
+use super::held_out::Trials;
+use super::observations::Observations;
 use osculate_engine::loss::Family;
 use osculate_engine::newton::{Control, State};
 use osculate_engine::penalty::Penalty;
@@ -82,9 +84,10 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
     /// It has the terms that the settings name, and no pairs yet.
     pub fn new(settings: &'a AdditiveSettings, work: &'a Work<'w>, prepared: &'a Prepared<'a>) -> Result<Self> {
         let options = &settings.options;
-        let mut bases = BasisBuilder::new(work, prepared, options.fit_intercept)?;
-        bases.constrain(&settings.monotone)?;
         let objective = prepared.objective(work, options.fit_intercept)?;
+        let observations = Observations::of(work, &objective, prepared)?;
+        let mut bases = BasisBuilder::new(work, prepared, options.fit_intercept, observations)?;
+        bases.constrain(&settings.monotone)?;
         let penalty = Penalty::none(objective.layout);
         let mut control = options.control(Control::default().tol);
         if settings.solver != Solver::Newton {
@@ -94,32 +97,54 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         let mut problem = Problem::new(work, objective, penalty, control)?;
         problem.control.full_precision = false;
         let smooths = bases.smooths(options.fit_intercept)?;
-        let fit = Fit::new(work, problem, &prepared.moments, &bases.axes, smooths);
-        let reml = RemlState::new(prepared.encoder.response.family);
+        let mut fit = Fit::new(work, problem, &prepared.moments, &bases.axes, smooths, observations);
+        fit.smooth_kink();
+        let reml = RemlState::new(prepared.encoder.response.family, observations.multiplicity);
         Ok(Self { settings, prepared, bases, fit, reml, posterior: None })
+    }
+
+    /// Has held-out rows say by how much the likelihood overrates the rows, where it may.
+    pub fn find_inflation(&mut self) -> Result<()> {
+        let interactions = self.interactions();
+        let Self { settings, prepared, bases, fit, reml, .. } = self;
+        let has_keys = prepared.keys.has_positions();
+        if !has_keys {
+            if settings.formula.is_some() || fit.observations.are_counted || fit.observation_count() > SAMPLE_ROWS {
+                return Ok(());
+            }
+            fit.restart()?;
+            if !held_out::few_rows_dominate(fit) {
+                return Ok(());
+            }
+        }
+        let on_columns = Problem { objective: fit.columns.clone(), ..fit.problem.clone() };
+        let trials = Trials::new(fit, interactions, Splitter::all_parts(fit.work, &on_columns, prepared)?)?;
+        reml.inflation = match has_keys {
+            true => trials.largest_inflation(bases)?,
+            false => trials.least_inflation(reml.inflation, bases)?,
+        };
+        Ok(())
+    }
+
+    fn interactions(&self) -> Option<usize> {
+        self.settings.interactions.or(self.settings.formula.as_ref().map(|_| 0))
     }
 
     /// Finds the pairs, and brings the strengths near their best.
     pub fn tune_roughly(&mut self) -> Result<()> {
+        let interactions = self.interactions();
         let Self { settings, prepared, bases, fit, reml, .. } = self;
         let work = fit.work;
         let all = fit.columns.clone();
-        let on_columns = Problem { objective: all.clone(), ..fit.problem.clone() };
-        let parts =
-            if prepared.keys.has_positions() { Splitter::all_parts(work, &on_columns, prepared)? } else { Vec::new() };
-        fit.smooth_kink();
-        let interactions = settings.interactions.or(settings.formula.as_ref().map(|_| 0));
-        if !parts.is_empty() {
-            reml.inflation = held_out::InitialState { fit, interactions }.inflation(&parts, bases)?;
-        }
-
         let rows = all.sums.rows as f64;
         let bytes = SAMPLE_ROWS * (12.0 * prepared.encoder.encoding.inputs.len() as f64 + 40.0);
         let sample_memory = work.memory.try_reserve(bytes).filter(|_| rows > 2.0 * SAMPLE_ROWS);
         if sample_memory.is_some() {
             *fit = fit.on_rows(all.on_rows(work, all.gather(work, SAMPLE_ROWS / rows, settings.options.seed)?)?);
         }
-        fit.restart()?;
+        if !fit.state.is_evaluated() {
+            fit.restart()?;
+        }
         reml.pin_dependent(fit)?;
         reml.run(fit, Patience::ROUGH)?;
         if interactions != Some(0) {
@@ -145,10 +170,11 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
     }
 
     fn select(&mut self, report: &mut Report) -> Result<Option<State>> {
+        self.find_inflation()?;
         self.tune_roughly()?;
         let Self { bases, fit, reml, .. } = self;
         reml.run(fit, Patience::FINAL)?;
-        reml.update(fit, true)?;
+        reml.prune(fit)?;
         fit.calibrate_pinball();
         self.posterior = Some(AdditivePosterior::new(fit, reml, bases)?);
         reml.sharpen(fit)?;
@@ -181,6 +207,6 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
         let resolved = self.resolved();
         let posterior =
             self.posterior.ok_or_else(|| Error::System("an additive model's strengths were never chosen".into()))?;
-        posterior.conclude(self.fit, self.prepared, solution, &resolved)
+        posterior.conclude(self.fit, &self.bases, self.prepared, solution, &resolved)
     }
 }

@@ -50,7 +50,7 @@ impl SummaryInputs<'_, '_, '_> {
         }
         if self.inflation > 1.0 {
             summary.notes.push(format!(
-                "their variances are {} times those of independent rows, as the strengths assume",
+                "their variances are {:.2} times those of independent rows, as the strengths assume",
                 self.inflation
             ));
         }

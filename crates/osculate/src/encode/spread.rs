@@ -8,6 +8,9 @@ const MOST_BUCKETS: usize = 8192;
 const BY_ROWS: f64 = 0.7;
 const BY_VALUES: f64 = 0.2;
 const BY_RANGE: f64 = 0.1;
+/// A counter has at least so many values, whose steps differ by less than this share.
+const FEWEST_TICKS: usize = 30;
+const UNEVEN: f64 = 0.01;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Spread {
@@ -70,6 +73,15 @@ impl Spread {
 
     pub fn range(&self) -> (f64, f64) {
         self.buckets.first().map_or((0.0, 0.0), |lowest| (lowest.0, self.highest))
+    }
+
+    /// Whether it may count time: it has many values, at even steps and equally often.
+    pub fn is_counter(&self) -> bool {
+        let (low, high) = self.range();
+        let step = (high - low) / (self.distinct() as f64 - 1.0);
+        let is_even =
+            |pair: &[(f64, f64)]| pair[0].1 == pair[1].1 && ((pair[1].0 - pair[0].0) / step - 1.0).abs() < UNEVEN;
+        self.distinct() >= FEWEST_TICKS && self.buckets.windows(2).all(is_even)
     }
 
     pub fn median(&self) -> f64 {

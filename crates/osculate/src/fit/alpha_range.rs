@@ -10,13 +10,8 @@ use crate::Result;
 /// Two values a decade.
 pub(super) const RATIO: f64 = 3.162_277_660_168_379_5;
 
-/// Where the best alpha is expected, on other evidence than validation's.
-#[derive(Clone, Copy)]
-pub(crate) struct LikelyAlpha {
-    pub alpha: f64,
-    /// Validation may depart from it by this factor.
-    pub search_factor: f64,
-}
+/// A search may depart by this factor from an alpha that is likely.
+const SEARCH_FACTOR: f64 = 1e4;
 
 pub(super) struct Range {
     pub start: f64,
@@ -26,7 +21,7 @@ pub(super) struct Range {
     pub all_in_play: f64,
 }
 
-pub(super) fn range(work: &Work<'_>, problem: &Problem<'_>, likely: Option<LikelyAlpha>) -> Result<Range> {
+pub(super) fn range(work: &Work<'_>, problem: &Problem<'_>, likely: Option<f64>) -> Result<Range> {
     let objective = &problem.objective;
     let penalty = &problem.penalty;
     let layout = problem.objective.layout;
@@ -44,11 +39,11 @@ pub(super) fn range(work: &Work<'_>, problem: &Problem<'_>, likely: Option<Likel
     let median = sizes[sizes.len() / 2];
     let total = sum(&sizes);
     if objective.basis.is_kernel() {
-        if let Some(LikelyAlpha { alpha: start, search_factor }) = likely.filter(|likely| likely.alpha.is_normal()) {
+        if let Some(start) = likely.filter(|likely| likely.is_normal()) {
             return Ok(Range {
                 start,
-                highest: RATIO * search_factor * start,
-                lowest: start / search_factor,
+                highest: RATIO * SEARCH_FACTOR * start,
+                lowest: start / SEARCH_FACTOR,
                 all_in_play: f64::INFINITY,
             });
         }

@@ -1,5 +1,6 @@
 //! Chooses the penalty along a warm-started path, by the estimated loss on new rows.
 
+use osculate_engine::objective::RowObjective;
 use std::collections::BTreeMap;
 
 use osculate_engine::design::Rows;
@@ -8,10 +9,10 @@ use osculate_engine::solve::{LeastSquares, Problem};
 use osculate_numerics::work::Work;
 
 use super::Prepared;
-use super::alpha_range::{LikelyAlpha, range};
+use super::alpha_range::range;
 use super::alpha_walk::{AlphaWalk, MOST_TRIALS, Phase, Scoring, Trial};
 use super::repeats::Repeats;
-use super::split::Splitter;
+use super::split::{Part, Splitter};
 use super::validation::{Validation, folds};
 use crate::{Alpha, AlphaPath, Report, Result};
 
@@ -30,7 +31,8 @@ pub(crate) struct AlphaSearch {
     alpha: Alpha,
     /// The alphas to choose among, largest first. Empty if any will do.
     candidates: Vec<f64>,
-    pub likely: Option<LikelyAlpha>,
+    /// Where the best is expected, on other evidence than validation's.
+    pub likely: Option<f64>,
 }
 
 impl AlphaSearch {
@@ -61,6 +63,36 @@ impl AlphaSearch {
         }
         problem.penalty = problem.penalty.with_alpha(report.alpha);
         Ok(start)
+    }
+
+    /// Walks on a problem that has none of the `held` rows, and shows `visit` the coefficients at each alpha. If
+    /// other walks from the same start are to be compared with it, it stays on their lattice. Returns the best.
+    pub fn visit(
+        &self,
+        work: &Work<'_>,
+        (problem, held): (&Problem<'_>, RowObjective<'_>),
+        is_compared: bool,
+        mut visit: impl FnMut(f64, &[f64]) -> Result<()>,
+    ) -> Result<Vec<f64>> {
+        let range = range(work, problem, self.likely)?;
+        let folds = [Part { training: problem.objective.clone(), held }];
+        let scoring = Scoring {
+            saturated: folds[0].held.saturated(),
+            is_held_out: true,
+            starts_near_best: true,
+            ..Scoring::default()
+        };
+        let problem = Problem::clone(problem);
+        let mut validation = Validation::new(work, &problem, &folds, Repeats::Separate)?;
+        let mut walk = AlphaWalk::new(&self.candidates, &range, scoring);
+        let mut best = Vec::new();
+        while let Some((_, alpha)) = walk.next_alpha().filter(|next| !is_compared || next.0 != Phase::Refining) {
+            if walk.record(Trial { alpha, score: validation.score(alpha)? }) == walk.best() {
+                best = validation.coefficients().to_vec();
+            }
+            visit(alpha, validation.coefficients())?;
+        }
+        Ok(best)
     }
 
     /// The best alpha for each of `count` targets. Those that try the same alpha share its factor.
@@ -119,8 +151,8 @@ impl AlphaSearch {
         report: &mut Report,
     ) -> Result<Vec<f64>> {
         let objective = &problem.objective;
-        let repeats = Repeats::of(work, problem, prepared)?;
-        if matches!(repeats, Repeats::Copies | Repeats::Multiple(_)) {
+        let repeats = Repeats::of(work, objective, prepared)?;
+        if repeats.has_copies() {
             let note = "some rows are copies of others, so they were held out together while alpha was chosen";
             report.notes.push(note.into());
         }
@@ -130,7 +162,7 @@ impl AlphaSearch {
             prepared.source.in_memory().filter(|_| room.is_some()).and_then(|rows| repeats.merged_weights(rows));
         let mut merged = problem.clone();
         let mut class_rows = prepared.class_rows.clone();
-        let by_features = repeats == Repeats::Copies && weights.is_none();
+        let by_features = matches!(repeats, Repeats::Copies(_)) && weights.is_none();
         if let Some((weights, rows)) = weights.zip(objective.source.in_memory()) {
             class_rows.fill(0);
             let classes = rows.targets.iter().zip(&weights).filter(|row| *row.1 > 0.0 && objective.family.classifies());
@@ -161,7 +193,7 @@ impl AlphaSearch {
         let scoring = Scoring {
             saturated: problem.control.saturated,
             is_held_out: !folds.is_empty(),
-            starts_near_best: self.likely.is_some(),
+            starts_near_best: false,
             is_dear: objective.basis.is_kernel() && objective.layout.outputs > 1 && !folds.is_empty(),
             is_shared: false,
         };
@@ -200,7 +232,7 @@ impl AlphaSearch {
         let Trial { alpha, score } = walk.trials()[walk.best()];
         let is_noiseless = score - problem.control.saturated < NOISELESS * problem.null.loss;
         let end = match walk.best() {
-            _ if !self.candidates.is_empty() || self.likely.is_some() => return None,
+            _ if !self.candidates.is_empty() => return None,
             0 => "largest: the features may say little about the target",
             best if best + 1 == walk.trials().len() && is_noiseless => "smallest: the data may be free of noise",
             _ => return None,

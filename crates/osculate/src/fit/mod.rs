@@ -17,7 +17,6 @@ mod solve;
 mod split;
 mod validation;
 
-pub(crate) use alpha_range::LikelyAlpha;
 pub(crate) use choose_alpha::AlphaSearch;
 pub use cluster::Shard;
 pub(crate) use collinearity::Collinearity;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use osculate_engine::design::{Embedding, Layout, Source, View};
+use osculate_engine::design::{Embedding, Layout, Rows, Source, View};
 use osculate_engine::objective::{FEW_ROWS, Profile, RowObjective};
 use osculate_engine::pass::{Describe, Moments, Pass};
 use osculate_engine::penalty::Penalty;
@@ -24,7 +24,7 @@ const NUMBERS_A_COLUMN: usize = 9;
 /// Encoded rows, and what is known about them.
 pub(crate) struct Prepared<'a> {
     pub encoder: Encoder,
-    pub embedding: Option<Arc<Embedding>>,
+
     pub keys: Arc<KeyCodes>,
     pub source: Rc<Source<'a>>,
     pub moments: Moments,
@@ -78,6 +78,20 @@ impl<'a> Prepared<'a> {
         Ok(Self { class_rows, targets, notes, ..Self::encode(work, data, encoder, rows, false)? })
     }
 
+    /// Rows to which an embedding has been applied.
+    pub fn of_points(work: &Work<'_>, encoder: Encoder, embedding: Embedding, points: Source<'a>) -> Result<Self> {
+        Self::new(work, RowEncoder { embedding: Some(embedding.into()), ..encoder.into() }, points, false)
+    }
+
+    /// Some of the rows, with the same encoding and keys.
+    pub fn on_rows<'r>(&self, work: &Work<'_>, rows: Rows<'r>) -> Result<Prepared<'r>> {
+        let encoder = RowEncoder { keys: self.keys.clone(), ..self.encoder.clone().into() };
+        Ok(Prepared {
+            class_rows: self.class_rows.clone(),
+            ..Prepared::new(work, encoder, Source::Memory(rows), false)?
+        })
+    }
+
     /// The same rows with only one of several targets.
     pub fn for_target(&self, work: &Work<'_>, index: usize) -> Result<Prepared<'_>> {
         let encoder = RowEncoder { keys: self.keys.clone(), ..self.encoder.clone().into() };
@@ -87,7 +101,7 @@ impl<'a> Prepared<'a> {
     /// Measures rows that have been encoded.
     pub fn new(work: &Work<'_>, encoder: RowEncoder, source: Source<'a>, sparse: bool) -> Result<Self> {
         let (dense_width, sparse_width) = encoder.widths();
-        let RowEncoder { encoder, embedding, keys } = encoder;
+        let RowEncoder { encoder, keys, .. } = encoder;
         let width = dense_width + sparse_width;
         let outputs = encoder.response.family.outputs();
         let pass = Describe { width };
@@ -110,7 +124,6 @@ impl<'a> Prepared<'a> {
         }
         Ok(Self {
             encoder,
-            embedding,
             keys,
             source: Rc::new(source),
             moments,

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use osculate_engine::design::{Features, Rows, Source, Thinning, View};
+use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::Census;
-use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 
 use super::Prepared;
@@ -31,8 +31,9 @@ const MANY_COUNTS: usize = 20;
 pub(crate) enum Repeats {
     /// Each row is an observation of its own.
     Separate,
-    /// Rows that alone share their features, and agree in their outcome, are one observation.
-    Copies,
+    /// Rows that alone share their features, and agree in their outcome, are one observation. A typical row is one
+    /// of so many.
+    Copies(f64),
     /// The whole table was copied this many times.
     Multiple(usize),
     /// No row repeats although features do: equal observations have been counted into weights.
@@ -41,11 +42,11 @@ pub(crate) enum Repeats {
 
 impl Repeats {
     /// Where the user says which rows belong together, nothing is guessed.
-    pub fn of(work: &Work<'_>, problem: &Problem<'_>, prepared: &Prepared<'_>) -> Result<Self> {
+    pub fn of(work: &Work<'_>, objective: &RowObjective<'_>, prepared: &Prepared<'_>) -> Result<Self> {
         if prepared.keys.has_positions() {
             return Ok(Self::Separate);
         }
-        let sums = &problem.objective.sums;
+        let sums = &objective.sums;
         let entries = prepared.source.in_memory().map_or(sums.entries, |rows| rows.features.entries());
         Self::find(work, &prepared.source, sums.rows, entries, sums.weight)
     }
@@ -77,7 +78,8 @@ impl Repeats {
                 / weight;
             let view = View { thinning: Some(Thinning { seed: 0, rate, unbiased: false }), ..View::default() };
             if rows as f64 * chance_of_a_twin(&source.gather(work, &view)?.0.features) < BY_CHANCE * twinned / counted {
-                return Ok(Self::Copies);
+                let pairs: f64 = counts.iter().map(|group| group.1.pow(2) as f64).sum();
+                return Ok(Self::Copies(pairs / counted));
             }
         }
         let divisor = counts.iter().fold(0, |divisor, group| greatest_common_divisor(divisor, group.1));
@@ -89,9 +91,29 @@ impl Repeats {
         })
     }
 
+    pub fn has_copies(self) -> bool {
+        matches!(self, Self::Copies(_) | Self::Multiple(_))
+    }
+
+    /// The rows that a typical observation has.
+    pub fn multiplicity(self) -> f64 {
+        match self {
+            Self::Copies(rows) => rows,
+            Self::Multiple(rows) => rows as f64,
+            Self::Separate | Self::Tallied => 1.0,
+        }
+    }
+
+    /// Whether weights of this total count observations. Tallies that were scaled down to shares no longer do.
+    pub fn are_counts(self, rows: usize, weight: f64) -> bool {
+        self == Self::Tallied && weight >= rows as f64
+    }
+
     /// The weights under which each observation is one row, if there are copies.
     pub fn merged_weights(self, rows: &Rows<'_>) -> Option<Vec<f64>> {
-        let (Self::Copies | Self::Multiple(_)) = self else { return None };
+        if !self.has_copies() {
+            return None;
+        }
         let mut weights: Vec<f64> = (0..rows.len()).map(|row| rows.weight(row)).collect();
         let mut keys: Vec<_> =
             (0..rows.len()).filter(|&row| weights[row] > 0.0).map(|row| (rows.fingerprints(row), row)).collect();

@@ -34,6 +34,10 @@ pub(crate) fn conformal_intervals(
             break;
         }
     }
+    of_held_out_rows(residuals)
+}
+
+pub(crate) fn of_held_out_rows(residuals: Vec<f64>) -> Result<Intervals> {
     if residuals.is_empty() {
         return Err(Error::setting("intervals", "needs rows to hold out, and there are too few"));
     }

@@ -9,7 +9,7 @@ mod posterior;
 mod sandwich;
 mod table;
 
-pub(crate) use conformal::conformal_intervals;
+pub(crate) use conformal::{conformal_intervals, of_held_out_rows};
 use faer::Mat;
 pub(crate) use goodness::Goodness;
 use osculate_engine::loss::Dispersion;

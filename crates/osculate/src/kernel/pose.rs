@@ -20,14 +20,15 @@ use super::auto::Learned;
 use super::{Centers, Gamma, KernelSettings, centers};
 use crate::data::Cells;
 use crate::encode::Unseen;
-use crate::fit::{AlphaSearch, LikelyAlpha, Prepared};
+use crate::fit::{AlphaSearch, Prepared};
 use crate::{Error, Kernel, Note, Report, Result, Solver, Table};
 
 /// Statistical accuracy: what is left is well below the noise in the test loss.
 const DEFAULT_TOL: f64 = 5e-3;
-/// Below this tolerance, or up to this many kernel values, tiles are in double precision.
+/// Below this tolerance, or up to this many kernel values, tiles are in double precision. The second number is for a
+/// learned kernel, whose matrix is better conditioned.
 const TIGHT_TOL: f64 = 1e-4;
-const FEW_VALUES: f64 = 1e7;
+const FEW_VALUES: [f64; 2] = [1e7, 1e6];
 /// Bytes for each pair of centres: their factor with its inverse and its square, which last, and beside them a Gram
 /// matrix on its way with its own factor.
 const BASIS_BYTES: f64 = 20.0;
@@ -40,6 +41,14 @@ const REPRODUCED: [f64; 2] = [1e-6, 1e-12];
 /// only while a pass has no more than so many values.
 const FEWEST_CENTERS: usize = 2000;
 const LEARNED_VALUES: f64 = 1.5e9;
+
+/// What learning gives a kernel machine beside its rows.
+pub(crate) struct Guide {
+    /// See `Function::smoothness`.
+    pub smoothness: [f64; 2],
+    /// Distinct points, of which the first so many are the centres.
+    pub centers: Features<'static>,
+}
 
 /// A kernel problem, ready to solve.
 pub(super) struct PosedKernel<'a, 'w> {
@@ -68,20 +77,20 @@ impl KernelSettings {
         &'a self,
         work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
-        learned: Option<&'a Learned>,
+        guide: Option<&Guide>,
         report: &mut Report,
     ) -> Result<PosedKernel<'a, 'w>> {
-        let mut function = self.function()?;
-        function.smoothness = learned.map_or(function.smoothness, |learned| learned.smoothness);
+        let function = Function { smoothness: guide.map_or([0.0; 2], |guide| guide.smoothness), ..self.function()? };
         let family = prepared.encoder.response.family;
         let intercept = self.options.fit_intercept;
         let layout = Layout { features: 0, outputs: family.outputs(), intercept };
         let plain = RowObjective::new(work, prepared.source.clone(), family, layout, Profile::default())?;
-        let (drawn, memory) = self.draw_centers(work, prepared, &plain, function)?;
+        let (drawn, memory) = self.draw_centers(work, prepared, &plain, guide, function)?;
 
         let values = plain.sums.rows as f64 * drawn.len() as f64;
-        let single =
-            self.options.tol.unwrap_or(DEFAULT_TOL) >= TIGHT_TOL && values > FEW_VALUES && function.is_stationary();
+        let single = self.options.tol.unwrap_or(DEFAULT_TOL) >= TIGHT_TOL
+            && values > FEW_VALUES[usize::from(guide.is_some())]
+            && function.is_stationary();
         let mut factor = Lower { size: drawn.len(), values: drawn.matrix(work, &drawn.centers)? };
         let size = factor.diagonal().into_iter().fold(0.0, f64::max);
         let kept = pivoted_cholesky(work, &mut factor, REPRODUCED[usize::from(!single)])?;
@@ -120,15 +129,10 @@ impl KernelSettings {
         };
         self.cache_tiles(work, &mut objective, &map)?;
         let penalty = Penalty::none(objective.layout);
-        let problem = Problem::new(work, objective, penalty, self.options.control(DEFAULT_TOL))?;
-        let mut search = AlphaSearch::new(&self.alpha);
-        search.likely = learned.and_then(|learned| {
-            Some(LikelyAlpha {
-                alpha: learned.penalty? / problem.objective.sums.weight,
-                search_factor: learned.search_factor,
-            })
-        });
-        Ok(PosedKernel { settings: self, work, prepared, learned, problem, search, map, kept })
+        let mut problem = Problem::new(work, objective, penalty, self.options.control(DEFAULT_TOL))?;
+        problem.control.full_precision &= !single;
+        let search = AlphaSearch::new(&self.alpha);
+        Ok(PosedKernel { settings: self, work, prepared, learned: None, problem, search, map, kept })
     }
 
     fn draw_centers(
@@ -136,6 +140,7 @@ impl KernelSettings {
         work: &Work<'_>,
         prepared: &Prepared<'_>,
         rows: &RowObjective<'_>,
+        guide: Option<&Guide>,
         mut function: Function,
     ) -> Result<(KernelMap, Reserved)> {
         let seed = mix(self.options.seed, 5);
@@ -163,8 +168,11 @@ impl KernelSettings {
         };
         drop(reserve(bytes(count))?);
         let memory = reserve(count as f64 * (BASIS_BYTES * count as f64 + center_bytes))?;
-        let centers = match &self.centers {
-            Centers::Given(table) => given_centers(prepared, table)?,
+        let centers = match (&self.centers, guide) {
+            (Centers::Given(table), _) => given_centers(prepared, table)?,
+            (Centers::Uniform, Some(Guide { centers, .. })) => {
+                centers.take(&Vec::from_iter(0..count.min(centers.rows)))
+            }
             _ => centers::uniform_centers(work, rows, oversampling * count, seed)?,
         };
         let width = centers.width() as f64;

@@ -14,9 +14,9 @@ use super::pose::PosedKernel;
 use super::{Centers, Gamma, KernelSettings};
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::Plan;
-use crate::fit::{Method, Prepared, Solution, prepare};
-use crate::inference::conformal_intervals;
-use crate::model::Predictor;
+use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
+use crate::inference::{conformal_intervals, of_held_out_rows};
+use crate::model::{Intervals, Predictor};
 use crate::pipeline::{Posed, SharedDesign, Steps};
 use crate::{Alpha, Clip, Data, Kernel, Loss, Model, ModelKind, Options, Report, Result, Solver};
 
@@ -64,7 +64,7 @@ impl Steps for KernelSettings {
         if self.kernel != Kernel::Auto {
             return Ok((prepare(work, data, &plan, false)?, None));
         }
-        let (prepared, learned) = auto::learn(work, data, plan)?;
+        let (prepared, learned) = auto::learn(work, self, data, plan)?;
         Ok((prepared, Some(learned)))
     }
 
@@ -75,7 +75,10 @@ impl Steps for KernelSettings {
         learned: &'a Option<Learned>,
         report: &mut Report,
     ) -> Result<impl Posed<'a> + use<'a, 'w>> {
-        self.on_centers(work, prepared, learned.as_ref(), report)
+        let Some(learned) = learned else { return self.on_centers(work, prepared, None, report) };
+        let posed = self.on_centers(work, prepared, Some(&learned.guide), report)?;
+        report.path.clone_from(&learned.path);
+        Ok(PosedKernel { learned: Some(learned), search: AlphaSearch::new(&learned.alpha), ..posed })
     }
 
     fn fit_several(&self, work: &Work<'_>, prepared: &Prepared<'_>, _: &Option<Learned>) -> Result<(Model, Report)> {
@@ -98,10 +101,17 @@ impl PosedKernel<'_, '_> {
         order
     }
 
+    /// The coefficients of the centres as the problem orders them, in any blend with simpler models.
+    fn unwhitened(&self, whitened: &[f64]) -> Vec<f64> {
+        let mut dual = self.problem.objective.raw(whitened).into_owned();
+        self.learned.iter().for_each(|learned| learned.blend(&mut dual));
+        dual
+    }
+
     /// The coefficients of the centres in that order, for whitened ones.
     fn dual(&self, whitened: &[f64]) -> Vec<f64> {
         let layout = self.problem.objective.layout;
-        let dual = self.problem.objective.raw(whitened);
+        let dual = self.unwhitened(whitened);
         let of_centers = self.order().into_iter().flat_map(|place| &dual[place * layout.outputs..][..layout.outputs]);
         of_centers.chain(&dual[layout.weights()..]).copied().collect()
     }
@@ -120,7 +130,7 @@ impl PosedKernel<'_, '_> {
             ..settings.clone()
         };
         let map = Arc::new(self.map.on(self.map.centers.take(&self.order()), Precision::Double));
-        let predictor = match self.prepared.embedding.clone() {
+        let predictor = match self.learned.map(|learned| learned.embedding.clone()) {
             Some(embedding) => Predictor::LearnedKernel { embedding, map, importances: importances.into() },
             None => Predictor::Kernel(map),
         };
@@ -150,13 +160,16 @@ impl<'a> Posed<'a> for PosedKernel<'a, '_> {
     fn infer(self, solution: Solution) -> Result<(Model, Report)> {
         let Self { work, prepared, .. } = self;
         let mut importances = Vec::new();
-        if let (Some(learned), Some(embedding)) = (self.learned, &prepared.embedding) {
-            let dual = self.problem.objective.raw(&solution.coefficients);
-            let columns = (&*prepared.encoder.encoding, &**embedding);
+        if let Some(learned) = self.learned {
+            let dual = self.unwhitened(&solution.coefficients);
+            let columns = (&*prepared.encoder.encoding, &*learned.embedding);
             importances = auto::importances(work, columns, self.map.clone(), &dual, &learned.sample)?;
         }
         let mut model = self.model_with(&solution.coefficients, importances)?;
-        if self.settings.options.intervals {
+        if let Some(learned) = self.learned.filter(|_| self.settings.options.intervals) {
+            let residuals = Intervals::residuals(&model.encoder().response, &learned.outcomes).collect();
+            model.set_intervals(Some(of_held_out_rows(residuals)?));
+        } else if self.settings.options.intervals {
             let refit = |part: &mut Problem<'_>| Ok(part.minimise(work, None, &mut Vec::new())?.point.coefficients);
             let control = self.settings.options.control(self.problem.control.tol);
             model.set_intervals(Some(conformal_intervals(work, &self.problem, prepared, control, refit)?));

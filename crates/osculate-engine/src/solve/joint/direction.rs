@@ -1,6 +1,7 @@
 //! The Newton step of the coefficients and the parameters, and the proof that it gives.
 
 use faer::{Col, ColRef, Mat};
+use osculate_numerics::linalg::usable;
 use osculate_numerics::simd::vector::{add_scaled, dot, largest_magnitude, scale};
 use osculate_numerics::work::Work;
 
@@ -78,6 +79,22 @@ pub(super) struct Direction {
 }
 
 impl Direction {
+    /// A step of each parameter by its own curvature, which goes downhill even where that is negative.
+    pub fn of_parameters(here: &Iterate<'_>) -> Self {
+        let slopes = &here.shape.slopes;
+        let curvatures = here.shape.hessian.diagonal();
+        let moves: Vec<f64> =
+            slopes.iter().zip(curvatures).map(|(slope, curvature)| -slope / usable(curvature.abs())).collect();
+        let squared_decrement = -dot(&moves, slopes);
+        Self {
+            step: [vec![0.0; here.objective.layout.len()], moves].concat(),
+            squared_decrement,
+            of_parameters: squared_decrement,
+            bound: None,
+            is_definite: false,
+            largest_move: 0.0,
+        }
+    }
     /// `own` is the step that the coefficients would take alone.
     fn new(here: &Iterate<'_>, mut own: Vec<f64>, border: &Border) -> Result<Self> {
         let of_coefficients = -dot(&own, &here.point.gradient);

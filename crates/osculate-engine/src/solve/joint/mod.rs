@@ -124,6 +124,20 @@ impl<'a> Problem<'a> {
         Ok(State { point, history, damping: state.damping })
     }
 
+    /// Moves the parameters alone, until a step promises less than `least`.
+    pub(super) fn fit_parameters(&mut self, work: &Work<'_>, coefficients: Vec<f64>, least: f64) -> Result<()> {
+        let joint = Joint::new(work, self);
+        let mut here = joint.place(self.objective.clone(), coefficients)?;
+        for _ in 0..self.control.max_steps {
+            let direction = Direction::of_parameters(&here);
+            let pays = direction.squared_decrement > least.max(here.noise());
+            let Some(there) = (if pays { joint.search(&here, &direction)? } else { None }) else { break };
+            here = there;
+        }
+        drop(joint);
+        self.adopt(work, here.objective)
+    }
+
     /// What not knowing the parameters adds to a root of the inverse Hessian. See `Border::steps`.
     pub fn border(&self, work: &Work<'_>, state: &State) -> Result<Mat<f64>> {
         let mut joint = Joint::new(work, self);

@@ -19,6 +19,8 @@ const SHARED_KNOTS: usize = 1536;
 const AUTOMATIC_KNOTS: std::ops::RangeInclusive<usize> = 12..=256;
 /// With fewer rows than this between its knots, a smooth has spikes to offer that no row but its own can check.
 const ROWS_A_KNOT: usize = 20;
+/// However few the rows, the smooths share this many, so that one or two can still follow a narrow peak.
+const KNOTS_OF_FEW_ROWS: usize = 200;
 
 struct Chooser<'a> {
     seen: HashMap<&'a str, &'a Seen>,
@@ -84,9 +86,10 @@ impl<'a> Chooser<'a> {
         let shared = SHARED_KNOTS / survey.labels.len().saturating_sub(1).max(1).isqrt();
         let affordable =
             AUTOMATIC_KNOTS.rev().find(|&most| distinct().map(|count| count.min(most)).sum::<usize>() <= shared);
+        let of_few_rows = (KNOTS_OF_FEW_ROWS / distinct().count().max(1)).min(FEWEST_SPLINE_KNOTS);
         let automatic_knots = affordable
             .unwrap_or(0)
-            .min((survey.rows - survey.weightless_rows) / ROWS_A_KNOT)
+            .min(((survey.rows - survey.weightless_rows) / ROWS_A_KNOT).max(of_few_rows))
             .max(*AUTOMATIC_KNOTS.start());
         let (references, notes, inputs, shared) = Default::default();
         let mut chooser = Self { seen, references, formula, automatic_knots, notes, inputs, shared };
@@ -232,7 +235,14 @@ impl<'a> Chooser<'a> {
                 let (first, period) = period.map_or((low, high - low), |period| (0.0, period));
                 ((0..=count).map(|knot| first + period * (knot as f64 / count as f64)).collect(), true)
             }
-            _ => (spread.knots(count), false),
+            _ => {
+                let mut knots = spread.knots(count);
+                // Time goes on, so it has a knot beyond the data, at which a smooth takes the level that it forecasts.
+                let is_time = seen.date || (spline == Spline::Automatic && spread.is_counter());
+                let next = high + (high - low) / knots.len() as f64;
+                knots.extend((is_time && knots.len() > 2 && next > high && next.is_finite()).then_some(next));
+                (knots, false)
+            }
         };
         if seen.missing > 0 {
             self.notes

@@ -50,7 +50,7 @@ impl Splitter {
 
     /// Every part of a problem that can be held out.
     pub fn all_parts<'a>(work: &Work<'_>, problem: &Problem<'a>, prepared: &Prepared<'_>) -> Result<Vec<Part<'a>>> {
-        let has_copies = matches!(Repeats::of(work, problem, prepared)?, Repeats::Copies | Repeats::Multiple(_));
+        let has_copies = Repeats::of(work, &problem.objective, prepared)?.has_copies();
         Self::new(&prepared.keys, &prepared.class_rows, has_copies).parts(work, problem, Self::PARTS)
     }
 
@@ -99,6 +99,7 @@ impl Splitter {
     /// Which of two halves a row is in, for two fits that each judge the other's rows. It goes by the row's position if
     /// it has a group or a time, and else by a `draw` of its own.
     pub fn half(position: Option<f32>, draw: u64) -> usize {
-        position.map_or(draw & 1 == 1, |position| position >= 0.5).into()
+        // Alternate tenths, so that each half loses alike to a part that is held out.
+        position.map_or(draw, |position| (position * (2 * Self::PARTS) as f32) as u64) as usize % 2
     }
 }

@@ -1,100 +1,119 @@
-//! From what was learned to an embedding, whose additive part carries a trend on beyond the data.
+//! From what the members learned to an embedding.
 
-use osculate_engine::design::{Axis, Embedding, Features, Grid, LookupTable};
+use osculate_engine::design::{Axis, Embedding, Features, Grid, LookupTable, Rows};
+use osculate_numerics::linalg::{Lower, cholesky_skipping};
+use osculate_numerics::simd::vector::{add_scaled, dot, orthonormalise, scale, sum};
 use osculate_numerics::work::Work;
 
-use super::mean::Mean;
-use super::metric::Metric;
+use super::mean::centred;
+use super::member::Member;
 use crate::Result;
 use crate::additive::Pilot;
-use crate::encode::{Encoding, Position, Term};
 
-/// A trend goes on for so many times the range of its column. Further knots would cost the positions their digits.
-const REACH: f64 = 1e3;
+/// A coordinate is dropped if the others leave less than this share of the variance of the points in it.
+const REPRODUCED: f64 = 2e-4;
 
-/// Gives each number of the encoding a far knot at either end. The kernel sees a value beyond the data at its edge.
-pub(super) fn assemble(
+/// The embedding of all the members, with the additive model of the whole sample.
+pub(super) struct Joined {
+    pub embedding: Embedding,
+    /// The additive model's scores at the same nodes, and its intercepts.
+    shapes: Vec<f64>,
+    pub intercepts: Vec<f64>,
+}
+
+impl Joined {
+    /// With the scores of the kernel machine and of the additive model in these shares.
+    pub fn blended(&self, kernel: f64, additive: f64) -> Embedding {
+        let mut blended = self.embedding.clone();
+        let Embedding { dimensions, outputs, .. } = blended;
+        for (node, shape) in
+            blended.values.chunks_exact_mut(dimensions + outputs).zip(self.shapes.chunks_exact(outputs))
+        {
+            scale(&mut node[dimensions..], kernel);
+            add_scaled(&mut node[dimensions..], additive, shape);
+        }
+        blended
+    }
+}
+
+/// The members' points side by side, so that a squared distance is the mean of theirs, and their mean share of each
+/// shape. `fit` is one of the pilots' fits, and `shapes` are its centred values. It also returns those that it uses.
+pub(super) fn embedding(
     work: &Work<'_>,
-    pilot: &Pilot,
-    metric: &Metric,
-    mean: &Mean,
-    encoding: &mut Encoding,
-) -> Result<Embedding> {
-    let dimensions = metric.len().max(1);
+    members: &[Member],
+    fit: usize,
+    shapes: &[f64],
+) -> Result<(Embedding, Vec<f64>)> {
+    let pilot = &members[0].pilot;
+    let count = members.len() as f64;
+    let dimensions = members.iter().map(|member| member.metric.len()).sum::<usize>().max(1);
     let outputs = pilot.family.outputs();
-    let matrix = metric.matrix();
     let stride = dimensions + outputs;
     let mut axes = vec![Axis::Constant];
     let mut lookups = Vec::new();
     let mut values = Vec::new();
-    for ((at, lookup), input) in pilot.grid.lookups.iter().enumerate().skip(1).zip(&mut encoding.inputs) {
+    let mut used_shapes = Vec::new();
+    for (at, lookup) in pilot.grid.lookups.iter().enumerate().skip(1) {
         let span = pilot.grid.span(lookup);
-        let mut axis = pilot.grid.axes[lookup.inner].clone();
-        let shape = &mean.fits[2][span.start * outputs..span.end * outputs];
-        let own: Vec<usize> =
-            (0..metric.len()).filter(|&coordinate| metric.coordinates[coordinate].lookup == at).collect();
-        if own.is_empty() && shape.iter().all(|&value| value == 0.0) {
+        let shape = &shapes[span.start * outputs..span.end * outputs];
+        if !members.iter().any(|member| member.metric.reads(at)) && shape.iter().all(|&value| value == 0.0) {
             continue;
         }
         drop(
             work.memory
-                .reserve(16.0 * (values.len() + span.len() * stride) as f64, || "the learned coordinates".into())?,
+                .reserve(24.0 * (values.len() + span.len() * stride) as f64, || "the learned coordinates".into())?,
         );
         let mut nodes = vec![0.0; span.len() * stride];
-        own.into_iter().for_each(|coordinate| metric.add_to_nodes(coordinate, &matrix, stride, &mut nodes));
-        for (node, shape) in nodes.chunks_exact_mut(stride).zip(shape.chunks_exact(outputs)) {
-            node[dimensions..].iter_mut().zip(shape).for_each(|(score, value)| *score = mean.share(at) * value);
+        let mut first = 0;
+        for Member { metric, .. } in members {
+            metric.add_to_nodes(at, fit, stride, &mut nodes[first..]);
+            first += metric.len();
         }
-        if let (Some(position), Axis::LinearBSpline { points, .. }) = (input.position_mut(), &mut axis) {
-            *points += extend(position, &pilot.node_weights[at], shape, stride, &mut nodes);
+        scale(&mut nodes, count.sqrt().recip());
+        let share = members.iter().map(|member| member.mean.share(at)).sum::<f64>() / count;
+        for (node, shape) in nodes.chunks_exact_mut(stride).zip(shape.chunks_exact(outputs)) {
+            add_scaled(&mut node[dimensions..], share, shape);
         }
         lookups.push(LookupTable { outer: None, inner: axes.len(), start: values.len() / stride });
-        axes.push(axis);
+        axes.push(pilot.grid.axes[lookup.inner].clone());
         values.extend(nodes);
+        used_shapes.extend(shape);
     }
-    Ok(Embedding { grid: Grid::new(axes, lookups), values, dimensions, outputs })
+    Ok((Embedding { grid: Grid::new(axes, lookups), values, dimensions, outputs }, used_shapes))
 }
 
-/// Restates the positions in some features, once their knots have been added to.
-pub(super) fn renumber(features: &mut Features<'static>, before: &Encoding, after: &Encoding) {
-    let knots = |term: &Term| term.position().map(|position| position.knots.len());
-    let numbers = before.inputs.iter().zip(&after.inputs).filter(|pair| pair.0.position().is_some());
-    let shifts: Vec<f64> = numbers.map(|(before, after)| f64::from(knots(after) > knots(before))).collect();
-    let positions = (0..features.dense.len()).map(|at| features.dense.get(at)).zip(shifts.iter().cycle());
-    features.dense =
-        positions.map(|(place, shift)| if place < 0.0 { place } else { place + shift }).collect::<Vec<_>>().into();
+/// `sample` has some typical rows.
+pub(super) fn joined(work: &Work<'_>, whole: &Pilot, members: &[Member], sample: &Features<'_>) -> Result<Joined> {
+    let all_shapes = centred(whole, Pilot::WHOLE).0;
+    let (embedding, shapes) = embedding(work, members, Pilot::WHOLE, &all_shapes)?;
+    let embedding = if members.len() > 1 { compressed(work, embedding, sample)? } else { embedding };
+    Ok(Joined { embedding, shapes, intercepts: all_shapes[all_shapes.len() - whole.family.outputs()..].to_vec() })
 }
 
-/// Returns the number of knots added.
-fn extend(position: &mut Position, node_weights: &[f64], shape: &[f64], stride: usize, nodes: &mut Vec<f64>) -> usize {
-    let knots = position.knots.clone();
-    let outputs = shape.len() / node_weights.len();
-    let last = knots.len() - 1;
-    let reach = REACH * (knots[knots.len() - 1] - knots[0]);
-    // Two values show no trend: they are codes as often as amounts.
-    if last < 2 || !(knots[0] - reach).is_finite() || !(knots[last] + reach).is_finite() {
-        return 0;
+/// Members learn much the same coordinates, so their points lie near a space of fewer dimensions.
+fn compressed(work: &Work<'_>, embedding: Embedding, sample: &Features<'_>) -> Result<Embedding> {
+    let Embedding { dimensions, outputs, .. } = embedding;
+    let _memory = work
+        .memory
+        .reserve(8.0 * (dimensions * (3 * dimensions + sample.rows)) as f64, || "the learned coordinates".into())?;
+    let points = embedding.apply(Rows { features: sample.slice(0..sample.rows), ..Rows::default() }).features;
+    let origin: Vec<f64> = (0..dimensions).map(|at| points.dense.get(at)).collect();
+    let moves: Vec<f64> = (0..points.dense.len()).map(|at| points.dense.get(at) - origin[at % dimensions]).collect();
+    let mut scatter = Lower::zeros(dimensions);
+    scatter.add_outer_products(&moves);
+    let floors = vec![REPRODUCED * sum(&scatter.diagonal()); dimensions];
+    let skipped = cholesky_skipping(work, &mut scatter.clone(), &floors)?;
+    let mut axes = Vec::new();
+    for kept in (0..dimensions).filter(|at| !skipped.contains(at)) {
+        orthonormalise((0..dimensions).map(|at| scatter.mirrored(at, kept)).collect(), &mut axes);
     }
-    let mut below = node_weights[..=last].iter().sum::<f64>() / 2.0;
-    let is_median = |node_weight: &f64| {
-        below -= node_weight;
-        below <= 0.0
-    };
-    let median = node_weights.iter().position(is_median).unwrap_or(last).clamp(1, last - 1);
-    for (end, far) in [(last, knots[last] + reach), (0, knots[0] - reach)] {
-        let halfway = knots.partition_point(|&knot| knot < knots[median] / 2.0 + knots[end] / 2.0);
-        let halfway = if end == 0 { halfway } else { halfway - 1 }.clamp(1, last - 1);
-        let mut node = nodes[end * stride..][..stride].to_vec();
-        for (output, score) in node[stride - outputs..].iter_mut().enumerate() {
-            let rise = |from: usize| shape[end * outputs + output] - shape[from * outputs + output];
-            let [whole, outer] =
-                [median, halfway].map(|from| rise(from) * ((far - knots[end]) / (knots[end] - knots[from])));
-            // The gentler of two slopes, so that a shape which levels off or turns stays level.
-            *score += if whole * outer > 0.0 { whole.abs().min(outer.abs()).copysign(whole) } else { 0.0 };
-        }
-        let place = if end == 0 { 0 } else { end + 1 };
-        position.knots.insert(place, far);
-        nodes.splice(place * stride..place * stride, node);
+    if axes.is_empty() {
+        return Ok(embedding);
     }
-    2
+    let mut values = Vec::new();
+    for node in embedding.values.chunks_exact(dimensions + outputs) {
+        values.extend(axes.iter().map(|axis| dot(axis, &node[..dimensions])));
+        values.extend(&node[dimensions..]);
+    }
+    Ok(Embedding { values, dimensions: axes.len(), ..embedding })
 }

@@ -1,5 +1,6 @@
 //! The functions of single columns from which a row's point is mixed.
 
+use super::levels::{indicator, level_codes};
 use osculate_engine::design::Axis;
 use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
 
@@ -9,10 +10,9 @@ use crate::encode::Encoding;
 
 /// The most coordinates that learning starts with.
 const MOST_COORDINATES: usize = 400;
-/// A level gets an indicator if it has this share of the weight, and that of so many rows.
-const FREQUENT: f64 = 0.004;
-const FEWEST_ROWS: f64 = 4.0;
-const MOST_INDICATORS: usize = 45;
+/// A category with more coordinates than this also learns one scale for them all.
+const FEW_LEVELS: usize = 4;
+
 /// A softmax has a shape for each class. So many of their principal components count, for a number and a category.
 const COMPONENTS: [usize; 2] = [2, 6];
 const POWER_STEPS: usize = 12;
@@ -40,6 +40,8 @@ pub(super) struct Coordinate {
     /// A logarithm.
     pub scale: AdamParameter,
     pub warp: Option<Warp>,
+    /// Whether it tells apart levels of a category that has many.
+    pub is_level: bool,
 }
 
 /// A rising function of a number. Its steps from knot to knot blend those of asinh and of the rank, and are stretched.
@@ -138,7 +140,7 @@ impl Coordinate {
 
     /// Its standard deviation over the rows.
     pub fn spread(&self, pilot: &Pilot) -> f64 {
-        self.scale.value.exp() * moments(self.values(2), &pilot.node_weights[self.lookup]).1
+        self.scale.value.exp() * moments(self.values(Pilot::OWN), &pilot.node_weights[self.lookup]).1
     }
 
     /// Follows its warp's parameters.
@@ -147,7 +149,7 @@ impl Coordinate {
     }
 }
 
-/// Each number, the indicators of missing cells and frequent levels, and the pilot's shapes. The widest come first.
+/// Each number, what tells levels and missing cells apart, and the pilot's shapes. The widest come first.
 pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> {
     let lookups = 1..pilot.grid.lookups.len();
     let rows = pilot.rows.len();
@@ -158,34 +160,34 @@ pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> 
         let node_weights = &pilot.node_weights[lookup];
         let effect = shapes.first().map_or(0.0, |shape| shape.0 / widest);
         let start = (IDLE_SCALE + (1.0 - IDLE_SCALE) * effect.sqrt()).ln();
-        let mut add =
-            |values, warp, scale: f64| all.push(Coordinate { lookup, values, scale: AdamParameter::at(scale), warp });
-        let knots = input.position().map_or(&[][..], |position| &position.knots);
-        let mut levels: Vec<usize> =
-            (if knots.is_empty() { 0 } else { knots.len().max(2) }..node_weights.len()).collect();
-        levels.sort_by(|&a, &b| node_weights[b].total_cmp(&node_weights[a]));
-        let least = FREQUENT.max(FEWEST_ROWS / rows as f64) * sum(node_weights);
-        let distinct = if knots.is_empty() && node_weights.len() <= 2 {
-            node_weights.len().saturating_sub(1)
-        } else {
-            MOST_INDICATORS
+        let coordinate = |values: Vec<Vec<f64>>, scale: f64| Coordinate {
+            lookup,
+            values,
+            scale: AdamParameter::at(scale),
+            warp: None,
+            is_level: false,
         };
-        for &level in levels.iter().take(distinct).take_while(|&&level| node_weights[level] >= least) {
-            add(vec![(0..node_weights.len()).map(|node| f64::from(node == level)).collect()], None, start);
-        }
+
+        let knots = input.position().map_or(&[][..], |position| &position.knots);
+        let first_level = if knots.is_empty() { 0 } else { knots.len().max(2) };
+        let levels = level_codes(node_weights, first_level, rows, lookup as u64);
+        let is_level = levels.len() > FEW_LEVELS;
+        all.extend(levels.into_iter().map(|values| Coordinate { is_level, ..coordinate(vec![values], start) }));
+
         match (knots.len() > 1).then(|| Warp::new(knots, &node_weights[..knots.len()])).flatten() {
             // Two values are an indicator, which is not standardised lest a rare one throw its rows far away.
-            Some(_) if knots.len() == 2 => {
-                add(vec![(0..node_weights.len()).map(|node| f64::from(node == 1)).collect()], None, start)
+            Some(_) if knots.len() == 2 => all.push(coordinate(vec![indicator(node_weights.len(), 1)], start)),
+            Some(warp) => {
+                all.push(Coordinate { warp: Some(warp), ..coordinate(vec![vec![0.0; node_weights.len()]], start) })
             }
-            Some(warp) => add(vec![vec![0.0; node_weights.len()]], Some(warp), start),
             None => {}
         }
+
         let edf = pilot.edfs[lookup] / (pilot.family.outputs() - 1).max(1) as f64;
         if node_weights.len() > 2 && edf < LEAKY * rows as f64 && (knots.is_empty() || edf > STRAIGHT) {
             for (spread, mut values) in shapes.into_iter().filter(|shape| shape.0 > NEGLIGIBLE * widest) {
                 values.iter_mut().for_each(|values| scale(values, spread.max(MINOR * widest).recip()));
-                add(values, None, start + FIRST_SHAPE);
+                all.push(coordinate(values, start + FIRST_SHAPE));
             }
         }
     }
@@ -213,8 +215,8 @@ fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
             (0..outputs).map(|at| osculate_numerics::random::uniform(component as u64, at as u64)).collect();
         for _ in 0..POWER_STEPS {
             let mut image = vec![0.0; outputs];
-            let shape = along(2, &direction);
-            nodes(2)
+            let shape = along(Pilot::OWN, &direction);
+            nodes(Pilot::OWN)
                 .zip(&shape)
                 .zip(node_weights)
                 .for_each(|((node, value), node_weight)| add_scaled(&mut image, node_weight * value, node));
@@ -228,8 +230,8 @@ fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
             }
             direction = image.iter().map(|entry| entry / length).collect();
         }
-        let values: Vec<Vec<f64>> = (0..3).map(|fit| along(fit, &direction)).collect();
-        shapes.push((moments(&values[2], node_weights).1, values));
+        let values: Vec<Vec<f64>> = (0..pilot.fits.len()).map(|fit| along(fit, &direction)).collect();
+        shapes.push((moments(&values[Pilot::OWN], node_weights).1, values));
         directions.push(direction);
     }
     shapes

@@ -11,6 +11,7 @@ use osculate_engine::loss::{Dispersion, Family};
 use osculate_numerics::random::mix;
 use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
+use std::collections::HashSet;
 
 use super::adam::AdamParameter;
 use super::coordinate::Coordinate;
@@ -20,15 +21,18 @@ use super::pool::Pool;
 use crate::additive::Pilot;
 use crate::{Link, Result};
 
-const STEPS: usize = 200;
-const BLOCK_ROWS: usize = 256;
+const STEPS: usize = 300;
+const BLOCK_ROWS: usize = 208;
+/// Each of several members cuts its steps and its blocks by this power of their number, so that they cost what one would.
+const SHARING: f64 = 0.4;
 /// Above this amplitude, classes are judged at the mode. Such a block costs less for each of its rows, and only an
 /// inner share of them is predicted.
 const FAR_APART: f64 = 1.5;
-const CLASS_BLOCK_ROWS: usize = 400;
+const CLASS_BLOCK_ROWS: usize = 320;
 const INNER: f64 = 0.7;
-/// The shares of the steps before the coordinates mix, and during which the rates fall.
+/// The shares of the steps before the coordinates mix, before they may fade, and during which the rates fall.
 const UNMIXED: f64 = 0.25;
+const REVIVING: f64 = 0.6;
 const COOLING: f64 = 0.35;
 /// Neighbours are found by points that are at most this many steps old.
 const STALE_STEPS: usize = 30;
@@ -54,6 +58,8 @@ pub(super) struct Learner<'a> {
     level: f64,
     least_dispersion: f64,
     pools: Vec<Pool>,
+    /// The share that it takes of the steps, and of the rows of a block.
+    effort: f64,
 }
 
 /// The gradient of one block.
@@ -64,7 +70,7 @@ struct BlockGradient {
 }
 
 impl<'a> Learner<'a> {
-    pub fn new(pilot: &'a Pilot, coordinates: Vec<Coordinate>) -> Self {
+    pub fn new(pilot: &'a Pilot, coordinates: Vec<Coordinate>, members: usize) -> Self {
         let mut pools: Vec<Pool> = (0..2).map(|fit| Pool::new(pilot, fit)).collect();
         let mean = Mean::new(pilot);
         let is_identity = pilot.family.link() == Some(Link::Identity);
@@ -88,7 +94,17 @@ impl<'a> Learner<'a> {
         let dispersion = least_dispersion.max((1.0 - FIRST_SIGNAL) * dispersion);
         let process = [amplitude.ln(), dispersion.ln(), 1.5, -0.5].map(AdamParameter::at);
         let level = amplitude + mean.variance;
-        Self { pilot, metric: Metric::new(coordinates, pilot), mean, family, process, level, least_dispersion, pools }
+        Self {
+            pilot,
+            metric: Metric::new(coordinates, pilot),
+            mean,
+            family,
+            process,
+            level,
+            least_dispersion,
+            pools,
+            effort: (members as f64).powf(-SHARING),
+        }
     }
 
     pub fn process(&self) -> Process {
@@ -111,9 +127,11 @@ impl<'a> Learner<'a> {
 
     pub fn learn(&mut self, work: &Work<'_>, seed: u64) -> Result<()> {
         let rows = self.pilot.rows.len();
-        let seen: usize = self.pools.iter().map(|pool| pool.rows.len().min(BLOCK_ROWS)).sum::<usize>() / 2;
-        for step in 0..STEPS {
-            let starts_mixing = step == (UNMIXED * STEPS as f64) as usize;
+        let seen: usize =
+            self.pools.iter().map(|pool| pool.rows.len().min(self.block_rows(BLOCK_ROWS))).sum::<usize>() / 2;
+        let steps = (self.effort * STEPS as f64) as usize;
+        for step in 0..steps {
+            let starts_mixing = step == (UNMIXED * steps as f64) as usize;
             if starts_mixing {
                 self.metric.start_mixing(self.pilot);
             }
@@ -129,21 +147,38 @@ impl<'a> Learner<'a> {
             }
             self.metric.add_priors(self.pilot, seen as f64 / rows as f64);
             self.mean.add_prior(seen as f64 / rows as f64);
-            self.step(((STEPS - step) as f64 / (COOLING * STEPS as f64)).min(1.0));
+            self.step(((steps - step) as f64 / (COOLING * steps as f64)).min(1.0));
+            if (step as f64) < REVIVING * steps as f64 {
+                self.metric.revive(self.pilot);
+            }
             work.check()?;
         }
         Ok(())
     }
 
+    fn block_rows(&self, at_full_effort: usize) -> usize {
+        (self.effort * at_full_effort as f64) as usize
+    }
+
     fn block_gradient(&self, pool: &Pool, matrix: &[f64], seed: u64) -> Result<Option<BlockGradient>> {
         let is_at_mode = self.family.classifies() && self.process().amplitude > FAR_APART;
-        let near = pool.neighbours(if is_at_mode { CLASS_BLOCK_ROWS } else { BLOCK_ROWS }, seed);
+        let near = pool.neighbours(self.block_rows(if is_at_mode { CLASS_BLOCK_ROWS } else { BLOCK_ROWS }), seed);
         // A row at the rim has known rows on one side only, which says nothing about how the whole model would fare.
         let inner =
             if is_at_mode && near.len() < pool.rows.len() { (INNER * near.len() as f64) as usize } else { near.len() };
         let mut chosen: Vec<usize> = near.iter().copied().filter(|&row| pool.is_seen[row]).collect();
         let known = chosen.len();
-        chosen.extend(near[..inner].iter().filter(|&&row| !pool.is_seen[row]));
+        // One row of a group is enough to predict the others, and that would teach the kernel to learn groups by heart.
+        let mut groups = HashSet::new();
+        let mut is_new = |row: usize| {
+            pool.rows
+                .keys
+                .positions
+                .get(row)
+                .filter(|_| self.pilot.inflation > 1.0)
+                .is_none_or(|position| groups.insert(position.to_bits()))
+        };
+        chosen.extend(near[..inner].iter().filter(|&&row| !pool.is_seen[row] && is_new(row)));
         let mut rows = pool.rows.take(&chosen);
         let mut places = Places::default();
         self.pilot.grid.locate(&rows.features, &mut places);
@@ -185,12 +220,13 @@ impl<'a> Learner<'a> {
     }
 
     fn step(&mut self, pace: f64) {
+        self.metric.gather_columns();
         let process = self.process.iter_mut().map(|parameter| (parameter, PROCESS_RATE));
         let mut parameters: Vec<(&mut AdamParameter, f64)> =
             self.metric.parameters().chain(self.mean.parameters()).chain(process).collect();
         let steepest = parameters.iter().fold(STEEPEST, |steepest, parameter| parameter.0.gradient.abs().max(steepest));
         parameters.iter_mut().for_each(|(parameter, rate)| parameter.step(pace * *rate, STEEPEST / steepest));
-        self.metric.coordinates.iter_mut().for_each(Coordinate::refresh);
+        self.metric.refresh();
         self.mean.clamp();
         let [amplitude, dispersion, ..] = &mut self.process;
         dispersion.value = dispersion.value.max(self.least_dispersion.ln());

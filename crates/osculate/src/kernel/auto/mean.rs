@@ -28,20 +28,28 @@ pub(super) struct Scores {
     slopes: Vec<Vec<f64>>,
 }
 
+/// One of a pilot's fits, with each shape's mean moved into the intercepts, and the sum of the variances of the shapes.
+pub(super) fn centred(pilot: &Pilot, fit: usize) -> (Vec<f64>, f64) {
+    let mut values = pilot.fits[fit].clone();
+    let outputs = pilot.family.outputs();
+    let mut variance = 0.0;
+    for (lookup, node_weights) in pilot.grid.lookups.iter().zip(&pilot.node_weights).skip(1) {
+        for output in 0..outputs {
+            let nodes = pilot.grid.span(lookup).map(|node| node * outputs + output);
+            let (mean, spread) = moments(&nodes.clone().map(|at| values[at]).collect::<Vec<_>>(), node_weights);
+            nodes.for_each(|at| values[at] -= mean);
+            values[pilot.grid.lookups[0].start * outputs + output] += mean;
+            variance += spread * spread / outputs as f64;
+        }
+    }
+    (values, variance)
+}
+
 impl Mean {
     pub fn new(pilot: &Pilot) -> Self {
-        let mut fits = pilot.fits.clone();
-        let outputs = pilot.family.outputs();
-        let mut variance = 0.0;
-        for (lookup, node_weights) in pilot.grid.lookups.iter().zip(&pilot.node_weights).skip(1) {
-            for (fit, output) in (0..fits.len()).flat_map(|fit| (0..outputs).map(move |output| (fit, output))) {
-                let nodes = pilot.grid.span(lookup).map(|node| node * outputs + output);
-                let (mean, spread) = moments(&nodes.clone().map(|at| fits[fit][at]).collect::<Vec<_>>(), node_weights);
-                nodes.for_each(|at| fits[fit][at] -= mean);
-                fits[fit][pilot.grid.lookups[0].start * outputs + output] += mean;
-                variance += spread * spread / (fits.len() * outputs) as f64;
-            }
-        }
+        let fits = [0, 1, Pilot::OWN].map(|fit| centred(pilot, fit));
+        let variance = fits.iter().map(|fit| fit.1).sum::<f64>() / fits.len() as f64;
+        let fits = fits.map(|fit| fit.0);
         let mut shares = vec![AdamParameter::default(); pilot.grid.lookups.len()];
         shares[0] = AdamParameter::at(FIRST_SHARE);
         Self { fits, variance, shares }

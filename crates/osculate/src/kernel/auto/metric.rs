@@ -13,12 +13,14 @@ use crate::additive::Pilot;
 const FIRST_DISTANCE: f64 = 1.5;
 /// The coordinates that are mixed, as that takes the square of their number.
 const MOST_MIXED: usize = 48;
+/// While they may not fade, coordinates keep this share of the typical spread.
+const LEAST_SPREAD: f64 = 0.3;
 /// The narrowest coordinates are dropped while they hold less than this share of the variance of the points.
 const DROPPED_VARIANCE: f64 = 1e-4;
 /// The steps of the parameters: for logarithms of scales, for stretches and widths, and for the mixing.
 const SCALE_RATE: f64 = 0.08;
 const WARP_RATE: f64 = 0.04;
-const MIXING_RATE: f64 = 0.01;
+const MIXING_RATE: f64 = 0.025;
 /// The priors. A coordinate costs so much log-likelihood for each unit of its spread, which silences a useless one.
 const SPREAD_COST: f64 = 1.0;
 /// The standard deviation of an entry of the mixing, and of the change from one stretch to the next.
@@ -31,6 +33,9 @@ pub(super) struct Metric {
     mixing: Vec<AdamParameter>,
     /// Logarithms of what each mixture is multiplied by.
     widths: Vec<AdamParameter>,
+    /// For each lookup table, a move that all its coordinates make together. Each level of a category may be too rare
+    /// to show that the column is useless.
+    columns: Vec<AdamParameter>,
 }
 
 /// The gradient by a metric's parts.
@@ -50,11 +55,27 @@ impl Metric {
     pub fn new(mut coordinates: Vec<Coordinate>, pilot: &Pilot) -> Self {
         let squares: f64 = coordinates.iter().map(|coordinate| 2.0 * coordinate.spread(pilot).powi(2)).sum();
         coordinates.iter_mut().for_each(|coordinate| coordinate.scale.value += (FIRST_DISTANCE / squares.sqrt()).ln());
-        Self { coordinates, mixing: Vec::new(), widths: Vec::new() }
+        Self {
+            coordinates,
+            mixing: Vec::new(),
+            widths: Vec::new(),
+            columns: vec![AdamParameter::default(); pilot.grid.lookups.len()],
+        }
     }
 
     pub fn len(&self) -> usize {
         self.coordinates.len()
+    }
+
+    /// Keeps every coordinate wide enough to be heard. One that matters only beside others would otherwise fade before
+    /// those are sharp, and its gradient fades with it.
+    pub fn revive(&mut self, pilot: &Pilot) {
+        let spreads: Vec<f64> = self.coordinates.iter().map(|coordinate| coordinate.spread(pilot)).collect();
+        let least =
+            LEAST_SPREAD * (spreads.iter().map(|spread| spread * spread).sum::<f64>() / spreads.len() as f64).sqrt();
+        for (coordinate, spread) in self.coordinates.iter_mut().zip(spreads) {
+            coordinate.scale.value += (least / spread).ln().max(0.0);
+        }
     }
 
     /// Drops the coordinates that have faded, and lets the widest of the others mix.
@@ -181,10 +202,27 @@ impl Metric {
                 warp.stretches[at - 1].gradient += derivative;
             }
         }
+
         self.mixing
             .iter_mut()
             .for_each(|parameter| parameter.gradient -= share * parameter.value / MIXING_PRIOR.powi(2));
         self.widths.iter_mut().for_each(|parameter| parameter.gradient -= share * parameter.value);
+    }
+
+    /// Gives each column with several indicators the gradient of them all.
+    pub fn gather_columns(&mut self) {
+        for coordinate in self.coordinates.iter().filter(|coordinate| coordinate.is_level) {
+            self.columns[coordinate.lookup].gradient += coordinate.scale.gradient;
+        }
+    }
+
+    /// Follows a step of the parameters.
+    pub fn refresh(&mut self) {
+        for coordinate in &mut self.coordinates {
+            coordinate.scale.value += if coordinate.is_level { self.columns[coordinate.lookup].value } else { 0.0 };
+            coordinate.refresh();
+        }
+        self.columns.iter_mut().for_each(|column| column.value = 0.0);
     }
 
     /// Each parameter, with its rate.
@@ -194,18 +232,27 @@ impl Metric {
             warps.map(|parameter| (parameter, WARP_RATE)).chain([(scale, SCALE_RATE)])
         });
         let mixing = self.mixing.iter_mut().map(|parameter| (parameter, MIXING_RATE));
-        own.chain(mixing).chain(self.widths.iter_mut().map(|parameter| (parameter, WARP_RATE)))
+
+        own.chain(mixing)
+            .chain(self.columns.iter_mut().map(|parameter| (parameter, SCALE_RATE)))
+            .chain(self.widths.iter_mut().map(|parameter| (parameter, WARP_RATE)))
     }
 
-    /// Adds what a coordinate gives to the point at each node of its lookup table, `stride` numbers apart.
-    pub fn add_to_nodes(&self, at: usize, matrix: &[f64], stride: usize, nodes: &mut [f64]) {
-        let coordinate = &self.coordinates[at];
+    pub fn reads(&self, lookup: usize) -> bool {
+        self.coordinates.iter().any(|coordinate| coordinate.lookup == lookup)
+    }
+
+    /// Adds what a lookup table gives to the point at each of its nodes, which are `stride` numbers apart.
+    pub fn add_to_nodes(&self, lookup: usize, fit: usize, stride: usize, nodes: &mut [f64]) {
+        let matrix = self.matrix();
         let mixed = self.widths.len();
-        for (point, value) in nodes.chunks_exact_mut(stride).zip(coordinate.values(2)) {
-            let value = value * coordinate.scale.value.exp();
-            match at < mixed {
-                true => add_scaled(&mut point[..mixed], value, &matrix[at * mixed..][..mixed]),
-                false => point[at] += value,
+        for (at, coordinate) in self.coordinates.iter().enumerate().filter(|each| each.1.lookup == lookup) {
+            for (point, value) in nodes.chunks_mut(stride).zip(coordinate.values(fit)) {
+                let value = value * coordinate.scale.value.exp();
+                match at < mixed {
+                    true => add_scaled(&mut point[..mixed], value, &matrix[at * mixed..][..mixed]),
+                    false => point[at] += value,
+                }
             }
         }
     }

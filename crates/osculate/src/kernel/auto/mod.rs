@@ -1,118 +1,178 @@
 //! The kernel that is learned from a raw table: an embedding of the rows, and a Matern kernel on their points.
+//!
+//! Each of a few *members* learns an embedding without one part of the rows. Those parts choose alpha, and the blend of
+//! the kernel machine with simpler models. The members' embeddings are then joined, and all the rows are fitted.
 
 mod adam;
 mod assemble;
+mod blend;
+mod centers;
 mod coordinate;
 mod importance;
 mod learn;
+mod levels;
 mod mean;
+mod member;
 mod metric;
 mod pool;
+mod sample;
+mod trend;
+mod validate;
 
+use std::sync::Arc;
+
+use blend::Blend;
 pub(super) use importance::importances;
-use learn::Learner;
-use osculate_engine::design::{Features, Rows};
-use osculate_numerics::random::{generator, mix};
+use member::Member;
+use osculate_engine::design::{Embedding, Features, Rows};
+use osculate_engine::pass::Outcome;
+use osculate_engine::penalty::Penalty;
+use osculate_engine::solve::Problem;
+use osculate_numerics::random::mix;
+use osculate_numerics::simd::vector::{add_scaled, scale};
 use osculate_numerics::work::{Event, Work};
-use rand::seq::SliceRandom;
+use sample::Sample;
+use trend::Trends;
 
+use super::KernelSettings;
+use super::pose::Guide;
 use crate::additive::Pilot;
 use crate::capabilities::{Feature, Kind, Uses};
-use crate::encode::{Encoding, Plan, Smooths};
-use crate::fit::{Prepared, Splitter, prepare};
-use crate::{Data, Error, Result};
+use crate::encode::{Plan, Smooths};
+use crate::fit::{Part, Prepared, Splitter, prepare};
+use crate::{Alpha, AlphaPath, Data, Error, Result};
 
 /// Each column gets an additive term, which a bag of words has too many for.
 const MOST_COLUMNS: usize = 5000;
-/// Learning sees a sample, of as many rows in this range as keep a pass of the additive model to so many products.
-const LEAST_SAMPLE_ROWS: f64 = 4000.0;
-const MOST_SAMPLE_ROWS: f64 = 190_000.0;
-const SAMPLE_PRODUCTS: f64 = 1e8;
-/// The additive model couples no more columns than this with each other.
-const COUPLED_COLUMNS: usize = 200;
-/// The copies of the sample that are alive at once, and the share of the free memory that they may take.
-const SAMPLE_COPIES: f64 = 4.0;
-const SAMPLE_MEMORY: f64 = 0.3;
-/// Held-out rows flatter a small alpha, as the additive part has seen them. So validation moves it by no more than the
-/// first factor if the blocks were drawn from all the rows. With more rows the flattery fades, and the blocks know
-/// less.
-const SEARCH_FACTORS: [f64; 2] = [9.0, 1e5];
-const STAGES: [&str; 3] = ["fitting the additive part", "learning the metric", "fitting the kernel machine"];
+/// Further parts are held out, each by a member of its own, until they have this many rows.
+const ENOUGH_HELD_ROWS: usize = 800;
+/// No default number of centres is above this.
+const MOST_CENTERS: usize = 8000;
+const STAGES: [&str; 4] =
+    ["fitting the additive part", "learning the metric", "validating", "fitting the kernel machine"];
 
-/// What is left of learning, beside the embedding in the encoder.
+/// What is left of learning, beside the embedding that the rows were encoded with.
 pub(crate) struct Learned {
-    /// See `Function::smoothness`.
-    pub smoothness: [f64; 2],
-    /// The alpha that the blocks favour, times the total weight, and the factor by which validation may depart from it.
-    pub penalty: Option<f64>,
-    pub search_factor: f64,
+    pub guide: Guide,
+    pub alpha: Alpha,
+    /// If held-out rows chose it.
+    pub path: Option<AlphaPath>,
+    /// The embedding of the blended model.
+    pub embedding: Arc<Embedding>,
+    kernel_share: f64,
+    /// What the simpler models add to the intercepts.
+    intercepts: Vec<f64>,
+    /// What the blend made of the rows that were held out, for a model of one score.
+    pub outcomes: Vec<Outcome>,
     /// Some rows in a random order, as the embedding reads them.
     pub sample: Features<'static>,
 }
 
+impl Learned {
+    /// From the coefficients of the centres and any intercepts, to those of the blend.
+    pub fn blend(&self, coefficients: &mut [f64]) {
+        scale(coefficients, self.kernel_share);
+        let first = coefficients.len() - self.intercepts.len();
+        add_scaled(&mut coefficients[first..], 1.0, &self.intercepts);
+    }
+}
+
 /// The rows as their points.
-pub(super) fn learn<'a>(work: &Work<'_>, data: Data<'a>, plan: Plan) -> Result<(Prepared<'a>, Learned)> {
+pub(super) fn learn<'a>(
+    work: &Work<'_>,
+    settings: &KernelSettings,
+    data: Data<'a>,
+    plan: Plan,
+) -> Result<(Prepared<'a>, Learned)> {
     let seed = mix(plan.options.seed, 6);
     let raw = prepare(work, data, &Plan { smooths: Smooths::OfEveryVariable, ..plan }, true)?;
-    // Learning is long, so what only a survey can tell is checked before it.
-    Uses::new(Kind::LearnedKernel).with_if(Feature::SeveralTargets, !raw.targets.names.is_empty()).check()?;
+    check(&raw)?;
+    let sample = Sample::new(work, &raw, seed)?;
+    let passes = work.passes();
+
+    work.notify(Event::Stage(STAGES[0]))?;
+    let prepared = raw.on_rows(work, sample.rows.slice(0..sample.rows.len()))?;
+    let whole = Pilot::of_sample(work, &prepared, seed)?;
+    let parts = parts(work, settings, &prepared)?;
+    drop(prepared);
+
+    work.notify(Event::Stage(STAGES[1]))?;
+    let count = parts.len();
+    let learn = |(index, (training, held))| {
+        let seed = mix(seed, index as u64);
+        Member::learn(work, &raw.encoder, whole.of_part(work, &raw.encoder, training, seed)?, held, count, seed)
+    };
+    let members = parts.into_iter().enumerate().map(learn).collect::<Result<Vec<_>>>()?;
+
+    work.notify(Event::Stage(STAGES[2]))?;
+    let verdict = validate::validate(work, settings, &raw.encoder, &members, sample.total_weight)?;
+    // Those passes were over the sample alone.
+    work.add_passes((work.passes() - passes) * ((sample.rows.len() as f64 / raw.rows as f64).min(1.0) - 1.0));
+
+    let mut shown = sample.rows.features.take(&(0..sample.rows.len().min(*importance::ROWS.end())).collect::<Vec<_>>());
+    let joined = assemble::joined(work, &whole, &members, &shown)?;
+    let Blend { kernel, additive } = verdict.blend;
+    let blended = joined.blended(kernel, additive);
+    let trends = Trends::new(&whole, &raw.encoder.encoding);
+    trends.renumber(&mut shown);
+    let mut intercepts = vec![0.0; if settings.options.fit_intercept { whole.null.len() } else { 0 }];
+    add_scaled(&mut intercepts, additive, &joined.intercepts);
+    add_scaled(&mut intercepts, 1.0 - kernel - additive, &whole.null);
+    let Member { pilot, held, .. } = &members[0];
+    let mut rows = pilot.rows.slice(0..pilot.rows.len());
+    rows.append(held);
+    let features = centers::drawn(&rows, &verdict.slopes, settings.n_centers.unwrap_or(MOST_CENTERS), seed);
+    let guide = Guide {
+        smoothness: [0, 1].map(|at| members.iter().map(|member| member.smoothness[at]).sum::<f64>() / count as f64),
+        centers: joined.embedding.apply(Rows { features, ..Rows::default() }).features,
+    };
+    let learned = Learned {
+        guide,
+        alpha: verdict.alpha,
+        path: verdict.path,
+        embedding: trends.extend(&blended).into(),
+        kernel_share: kernel,
+        intercepts,
+        outcomes: verdict.outcomes,
+        sample: shown,
+    };
+    let embedding = trends.extend(&joined.embedding);
+    let encoding = trends.encoding();
+    drop((members, sample));
+    work.notify(Event::Stage(STAGES[3]))?;
+    Ok((raw.embedded(work, data, encoding, embedding)?, learned))
+}
+
+/// Learning is long, so what only a survey can tell is checked before it.
+fn check(raw: &Prepared<'_>) -> Result<()> {
     let columns = raw.encoder.encoding.inputs.len();
     if columns > MOST_COLUMNS {
         let problem =
             format!("'auto' takes {MOST_COLUMNS} columns at most, not {columns}: use 'rbf' or a linear model");
         return Err(Error::setting("kernel", problem));
     }
-    let (sample, _memory) = sample(work, &raw, seed)?;
-    work.notify(Event::Stage(STAGES[0]))?;
-    let passes = work.passes();
-    let pilot = Pilot::fit(work, &raw.encoder, sample, seed)?;
-    // Its passes were over the sample alone.
-    work.add_passes((work.passes() - passes) * (pilot.rows.len() as f64 / raw.rows as f64 - 1.0));
-    let mut sample = pilot.rows.features.take(&(0..pilot.rows.len().min(*importance::ROWS.end())).collect::<Vec<_>>());
-
-    work.notify(Event::Stage(STAGES[1]))?;
-    let mut learner = Learner::new(&pilot, coordinate::candidates(&pilot, &raw.encoder.encoding));
-    if learner.metric.len() > 0 {
-        learner.learn(work, seed)?;
-    }
-    let mut encoding = Encoding::clone(&raw.encoder.encoding);
-    let embedding = assemble::assemble(work, &pilot, &learner.metric, &learner.mean, &mut encoding)?;
-    assemble::renumber(&mut sample, &raw.encoder.encoding, &encoding);
-    let process = learner.process();
-    let search_factor = SEARCH_FACTORS[usize::from(raw.rows > pool::MOST_ROWS)];
-    let learned = Learned {
-        smoothness: [process.linear, process.quadratic],
-        penalty: learner.implied_penalty(),
-        search_factor,
-        sample,
-    };
-
-    work.notify(Event::Stage(STAGES[2]))?;
-    Ok((raw.embedded(work, data, encoding, embedding)?, learned))
+    Uses::new(Kind::LearnedKernel).with_if(Feature::SeveralTargets, !raw.targets.names.is_empty()).check()
 }
 
-/// Rows that have weight, in a random order. They keep their own weights.
-fn sample(
+/// Each member's training rows and held-out rows. Where no row can be spared, one member has them all.
+fn parts(
     work: &Work<'_>,
-    raw: &Prepared<'_>,
-    seed: u64,
-) -> Result<(Rows<'static>, osculate_numerics::budget::Reserved)> {
-    let columns = raw.encoder.encoding.inputs.len();
-    let outputs = raw.encoder.response.family.outputs();
-    let products = (columns * columns.min(COUPLED_COLUMNS) * outputs) as f64 / 2.0;
-    let bytes = SAMPLE_COPIES * (12 * columns + 32) as f64;
-    let wanted = (SAMPLE_PRODUCTS / products).clamp(LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS).min(raw.rows as f64);
-    let wanted = wanted.min(SAMPLE_MEMORY * work.memory.free() / bytes);
-    let memory = work.memory.reserve(wanted * bytes, || "a sample of the rows".into())?;
-    let mut share = wanted / raw.rows as f64;
-    loop {
-        let (rows, count) = raw.source.gather(work, &Splitter::sample(seed, share))?;
-        // Most rows may have no weight.
-        if 2.0 * count as f64 > wanted || share >= 1.0 {
-            let mut order: Vec<usize> = (0..count).collect();
-            order.shuffle(&mut generator(seed));
-            return Ok((rows.take(&order), memory));
+    settings: &KernelSettings,
+    sample: &Prepared<'_>,
+) -> Result<Vec<(Rows<'static>, Rows<'static>)>> {
+    let objective = sample.objective(work, true)?;
+    let penalty = Penalty::none(objective.layout);
+    let problem = Problem::new(work, objective, penalty, settings.options.control(0.0))?;
+    let mut parts = Vec::new();
+    let mut held_rows = 0;
+    for Part { training, held } in Splitter::all_parts(work, &problem, sample)? {
+        if held_rows < ENOUGH_HELD_ROWS {
+            held_rows += held.sums.rows;
+            parts.push((training.gather(work, 1.0, 0)?, held.gather(work, 1.0, 0)?));
         }
-        share = (2.0 * share).clamp(f64::EPSILON, 1.0);
     }
+    if parts.is_empty() {
+        parts.push((problem.objective.gather(work, 1.0, 0)?, Rows::default()));
+    }
+    Ok(parts)
 }

@@ -1,7 +1,7 @@
 //! The rows from which blocks of neighbours are drawn.
 
 use osculate_engine::design::{Places, Rows};
-use osculate_engine::loss::Derivatives;
+
 use osculate_numerics::random::{mix, uniform};
 use osculate_numerics::simd::dense;
 use osculate_numerics::simd::vector::{dot, sum};
@@ -12,8 +12,12 @@ use crate::Result;
 use crate::additive::Pilot;
 
 /// The centres could resolve no finer scale than so many rows do.
-pub(super) const MOST_ROWS: usize = 20_000;
+const MOST_ROWS: usize = 20_000;
 const LOCATED_ROWS: usize = 512;
+/// The odds that a block comes from a short stretch of the rows. Most should be as dense as the final fit's rows are.
+const NARROW_STRETCHES: f64 = 0.15;
+/// A block lies about the worst fitted of so many random rows, as that is where there is most to learn.
+const ANCHOR_DRAWS: u64 = 4;
 /// Where rows can be spared, one whose slope is below this share of a telling row's is kept in proportion to it.
 const TELLING: f64 = 0.2;
 /// A robust loss is stood in for by squares of residuals, which are cut at this multiple of their upper quartile.
@@ -25,35 +29,20 @@ pub(super) struct Pool {
     pub rows: Rows<'static>,
     /// Whether that fit has seen each row.
     pub is_seen: Vec<bool>,
+    /// See `centers::slopes`.
+    slopes: Vec<f64>,
     points: Vec<f32>,
     squared_lengths: Vec<f64>,
-}
-
-/// With their offsets, for a model of one score.
-fn pilot_scores(pilot: &Pilot, fit: usize, rows: &Rows<'_>) -> Vec<f64> {
-    let mut places = Places::default();
-    let mut scores = Vec::new();
-    let mut all = Vec::new();
-    for first in (0..rows.len()).step_by(LOCATED_ROWS) {
-        pilot.grid.locate(&rows.features.slice(first..rows.len().min(first + LOCATED_ROWS)), &mut places);
-        pilot.grid.scores(&places, &pilot.fits[fit], 1, &mut scores);
-        all.extend(&scores);
-    }
-    all.iter_mut().zip(rows.offsets.iter()).for_each(|(score, offset)| *score += offset);
-    all
 }
 
 /// The chance that each row is kept. Where events are rare, a block of random rows would hold too few to learn from.
 fn chances(pilot: &Pilot, fit: usize) -> Vec<f64> {
     let rows = &pilot.rows;
     let most = MOST_ROWS;
-    let mut terms = Derivatives::default();
     if rows.len() <= most || !(pilot.family.has_log_link() || pilot.family.probability_link().is_some()) {
         return vec![1.0; rows.len()];
     }
-    pilot.family.terms(&rows.targets, &pilot_scores(pilot, fit, rows), &mut terms);
-    let sizes: Vec<f64> =
-        terms.slope.iter().zip(rows.weights.iter()).map(|(slope, weight)| (slope * weight).abs()).collect();
+    let sizes = super::centers::slopes(pilot.family, rows, &pilot.scores(&pilot.fits[fit], rows));
     let telling = TELLING * dot(&sizes, &sizes) / sum(&sizes);
     sizes.iter().map(|size| (size / telling).min(1.0)).collect()
 }
@@ -67,12 +56,13 @@ impl Pool {
         let mut rows = pilot.rows.take(&kept);
         rows.weights.to_mut().iter_mut().zip(&kept).skip(1).for_each(|(weight, &row)| *weight /= chances[row]);
         let is_seen = kept.iter().map(|&row| Pilot::has_seen(fit, &pilot.rows, row)).collect();
-        Self { fit, rows, is_seen, points: Vec::new(), squared_lengths: Vec::new() }
+        let slopes = super::centers::slopes(pilot.family, &rows, &pilot.scores(&pilot.fits[Pilot::OWN], &rows));
+        Self { fit, rows, is_seen, slopes, points: Vec::new(), squared_lengths: Vec::new() }
     }
 
     /// Pulls wild targets in towards the pilot's scores, and returns the mean square of the residuals that are left.
     pub fn cut_residuals(&mut self, pilot: &Pilot) -> f64 {
-        let scores = pilot_scores(pilot, self.fit, &self.rows);
+        let scores = pilot.scores(&pilot.fits[self.fit], &self.rows);
         let targets = self.rows.targets.to_mut();
         let mut sizes: Vec<f64> = targets.iter().zip(&scores).map(|(target, score)| (target - score).abs()).collect();
         let limit = CUT_RESIDUALS * *sizes.select_nth_unstable_by(scores.len() * 3 / 4, f64::total_cmp).1;
@@ -102,11 +92,12 @@ impl Pool {
     pub fn neighbours(&self, most: usize, seed: u64) -> Vec<usize> {
         let all = self.rows.len();
         let count = most.min(self.rows.len());
-        let size = (count as f64 * (all as f64 / count as f64).powf(uniform(seed, 0).sqrt())) as usize;
+        let size = (count as f64 * (all as f64 / count as f64).powf(uniform(seed, 0).powf(NARROW_STRETCHES))) as usize;
         let size = size.clamp(count, all);
         let width = self.points.len() / all;
         let first = (mix(seed, 1) % (all - size + 1) as u64) as usize;
-        let anchor = first + (mix(seed, 2) % size as u64) as usize;
+        let draws = (0..ANCHOR_DRAWS).map(|draw| first + (mix(seed, 2 + draw) % size as u64) as usize);
+        let anchor = draws.max_by(|&a, &b| self.slopes[a].total_cmp(&self.slopes[b])).unwrap_or(first);
         let query: Vec<f64> =
             self.points[anchor * width..][..width].iter().map(|&value| -2.0 * f64::from(value)).collect();
         let mut distances = self.squared_lengths[first..first + size].to_vec();
