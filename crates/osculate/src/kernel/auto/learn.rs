@@ -21,8 +21,8 @@ use super::pool::Pool;
 use crate::additive::Pilot;
 use crate::{Link, Result};
 
-const STEPS: usize = 300;
-const BLOCK_ROWS: usize = 208;
+const STEPS: usize = 260;
+const BLOCK_ROWS: usize = 256;
 /// Each of several members cuts its steps and its blocks by this power of their number, so that they cost what one would.
 const SHARING: f64 = 0.4;
 /// Above this amplitude, classes are judged at the mode. Such a block costs less for each of its rows, and only an
@@ -33,7 +33,7 @@ const INNER: f64 = 0.7;
 /// The shares of the steps before the coordinates mix, before they may fade, and during which the rates fall.
 const UNMIXED: f64 = 0.25;
 const REVIVING: f64 = 0.6;
-const COOLING: f64 = 0.35;
+const COOLING: f64 = 0.7;
 /// Neighbours are found by points that are at most this many steps old.
 const STALE_STEPS: usize = 30;
 /// A step whose gradient is steeper than this for some parameter has met an outlier, and is trusted less.
@@ -148,7 +148,8 @@ impl<'a> Learner<'a> {
             self.metric.add_priors(self.pilot, seen as f64 / rows as f64);
             self.mean.add_prior(seen as f64 / rows as f64);
             self.step(((steps - step) as f64 / (COOLING * steps as f64)).min(1.0));
-            if (step as f64) < REVIVING * steps as f64 {
+            // Among classes, a column often matters only within a rule of several.
+            if self.family.classifies() && (step as f64) < REVIVING * steps as f64 {
                 self.metric.revive(self.pilot);
             }
             work.check()?;

@@ -20,7 +20,7 @@ const DROPPED_VARIANCE: f64 = 1e-4;
 /// The steps of the parameters: for logarithms of scales, for stretches and widths, and for the mixing.
 const SCALE_RATE: f64 = 0.08;
 const WARP_RATE: f64 = 0.04;
-const MIXING_RATE: f64 = 0.025;
+const MIXING_RATE: f64 = 0.018;
 /// The priors. A coordinate costs so much log-likelihood for each unit of its spread, which silences a useless one.
 const SPREAD_COST: f64 = 1.0;
 /// The standard deviation of an entry of the mixing, and of the change from one stretch to the next.

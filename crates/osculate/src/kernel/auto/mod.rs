@@ -46,6 +46,8 @@ use crate::{Alpha, AlphaPath, Data, Error, Result};
 const MOST_COLUMNS: usize = 5000;
 /// Further parts are held out, each by a member of its own, until they have this many rows.
 const ENOUGH_HELD_ROWS: usize = 800;
+/// A class says less than a number does, so a metric learned from classes is noisy, and gains more from a second member.
+const FEWEST_OF_CLASSES: usize = 2;
 /// No default number of centres is above this.
 const MOST_CENTERS: usize = 8000;
 const STAGES: [&str; 4] =
@@ -166,7 +168,7 @@ fn parts(
     let mut parts = Vec::new();
     let mut held_rows = 0;
     for Part { training, held } in Splitter::all_parts(work, &problem, sample)? {
-        if held_rows < ENOUGH_HELD_ROWS {
+        if held_rows < ENOUGH_HELD_ROWS || (problem.objective.family.classifies() && parts.len() < FEWEST_OF_CLASSES) {
             held_rows += held.sums.rows;
             parts.push((training.gather(work, 1.0, 0)?, held.gather(work, 1.0, 0)?));
         }
