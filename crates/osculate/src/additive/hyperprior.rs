@@ -21,7 +21,9 @@ const FEW_ROWS: f64 = 1000.0;
 const MULTIPLICITY_CHARGE: f64 = 0.7;
 /// Where scores are logarithms, the rate of an exponential prior on a component's standard deviation (Simpson and
 /// others, "Penalising model component complexity").
-const SPREAD_CHARGE: f64 = 0.3;
+/// The loss of a wild score grows exponentially under a log link, and only in a straight line for odds.
+const SPREAD_CHARGE: f64 = 1.0;
+const SPREAD_CHARGE_OF_ODDS: f64 = 0.3;
 /// And there, once its standard deviation is above 1, one quadratic model may raise a variance by this factor at most.
 const TRUSTED_RISE: f64 = 10.0;
 
@@ -60,6 +62,7 @@ pub(super) struct Hyperprior {
     pair_edf_share: f64,
     /// For being one of many automatic terms.
     multiplicity_charge: f64,
+    spread_charge: f64,
     /// Where scores are logarithms, the variance of a score for each unit of the signal-to-noise ratio. Else 0.
     score_variance: f64,
 }
@@ -74,6 +77,7 @@ impl Hyperprior {
             prior_signal: PRIOR_SIGNAL * (FEW_ROWS / fit.observation_count()).min(1.0),
             pair_edf_share: if family.classifies() { PAIR_EDF_SHARE } else { 1.0 },
             multiplicity_charge: MULTIPLICITY_CHARGE * (automatic.max(1) as f64).ln(),
+            spread_charge: if family.has_log_link() { SPREAD_CHARGE } else { SPREAD_CHARGE_OF_ODDS },
             score_variance: if is_logarithmic { score_variance } else { 0.0 },
         }
     }
@@ -89,7 +93,7 @@ impl Hyperprior {
             evidence.edf *= self.pair_edf_share;
         }
         let spread = (signal_to_noise * self.score_variance).sqrt();
-        evidence.edf += SPREAD_CHARGE * spread * evidence.doubt();
+        evidence.edf += self.spread_charge * spread * evidence.doubt();
         evidence
     }
 

@@ -15,8 +15,10 @@ use super::repeats::Repeats;
 use crate::data::KeyCodes;
 use crate::{Error, Result};
 
-/// A class with fewer rows than this is never held out.
+/// A class with fewer rows than this is never held out. Where every part takes a turn it needs only the second number,
+/// as a model that is judged without it would gain by denying it.
 const RARE: usize = 10;
+const RARE_IN_TURNS: usize = 4;
 /// More held-out rows than this would tell no more.
 const MOST_HELD: f64 = 2e5;
 
@@ -51,7 +53,8 @@ impl Splitter {
     /// Every part of a problem that can be held out.
     pub fn all_parts<'a>(work: &Work<'_>, problem: &Problem<'a>, prepared: &Prepared<'_>) -> Result<Vec<Part<'a>>> {
         let has_copies = Repeats::of(work, &problem.objective, prepared)?.has_copies();
-        Self::new(&prepared.keys, &prepared.class_rows, has_copies).parts(work, problem, Self::PARTS)
+        let spared = prepared.class_rows.iter().map(|&rows| rows < RARE_IN_TURNS).collect();
+        Self { spared, ..Self::new(&prepared.keys, &[], has_copies) }.parts(work, problem, Self::PARTS)
     }
 
     /// Whether a row can be held out by itself.

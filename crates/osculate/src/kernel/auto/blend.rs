@@ -11,6 +11,8 @@ const MOST_TOTAL: f64 = 1.3;
 /// The prior standard deviation of the total about 1, and that of the additive model's share about 0.
 const TOTAL_PRIOR: f64 = 0.25;
 const ADDITIVE_PRIOR: f64 = 0.5;
+/// Neither model may have found anything, so any fall towards the constant is nearly as likely as none.
+const MOST_COST_OF_SHRINKING: f64 = 0.5;
 
 /// The constant has what these two leave.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +32,10 @@ impl Blend {
 
     /// Minus its logarithm.
     pub fn prior_cost(self) -> f64 {
-        0.5 * (((self.kernel + self.additive - 1.0) / TOTAL_PRIOR).powi(2) + (self.additive / ADDITIVE_PRIOR).powi(2))
+        let total = self.kernel + self.additive;
+        let of_total = 0.5 * ((total - 1.0) / TOTAL_PRIOR).powi(2);
+        0.5 * (self.additive / ADDITIVE_PRIOR).powi(2)
+            + if total < 1.0 { of_total.min(MOST_COST_OF_SHRINKING) } else { of_total }
     }
 }
 

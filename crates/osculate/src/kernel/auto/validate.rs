@@ -1,5 +1,7 @@
 //! Chooses alpha and the blend on the rows that each member never saw.
 
+use std::collections::HashSet;
+
 use super::centers::{drawn, slopes};
 use crate::kernel::pose::Guide;
 use osculate_engine::design::{Design, Rows, Source, View};
@@ -193,10 +195,14 @@ fn judge(held: &[HeldScores<'_>], members: &[Member], may_interpolate: bool) -> 
     Verdict { alpha: alpha.into(), blend, path: Some(path), outcomes, slopes: held[0].slopes.clone() }
 }
 
-/// What a unit of log-likelihood is worth in a sum of the loss, whose least is given.
+/// What a unit of log-likelihood is worth in a sum of the loss, whose least is given. At worst, the rows of a group or
+/// a time count as one.
 fn dispersion(held: &[HeldScores<'_>], pilot: &Pilot, least: f64) -> f64 {
-    let rows: usize = held.iter().map(|part| part.rows.len()).sum();
-    if pilot.family.classifies() { pilot.dispersion } else { pilot.inflation * 2.0 * least / rows as f64 }
+    let rows = held.iter().map(|part| part.rows.len()).sum::<usize>() as f64;
+    let positions = held.iter().flat_map(|part| part.rows.keys.positions.iter());
+    let units = positions.map(|position| position.to_bits()).collect::<HashSet<u32>>().len();
+    let inflation = if units > 0 { pilot.inflation.min(rows / units as f64) } else { 1.0 };
+    inflation * if pilot.family.classifies() { pilot.dispersion / pilot.inflation } else { 2.0 * least / rows }
 }
 
 fn outcomes(rows: &Rows<'_>, scores: Vec<f64>) -> impl Iterator<Item = Outcome> {
