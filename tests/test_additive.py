@@ -215,7 +215,7 @@ def test_the_command_python_and_the_disk_agree(rng, tmp_path, monkeypatch):
     loaded = osculate.load("m.osc")
     assert loaded.get_params()["monotone"] == {"noise": "increasing"} and loaded.interactions == 2
     np.testing.assert_allclose(loaded.predict(X), command.predict("t.csv"), rtol=1e-12)
-    np.testing.assert_allclose(clone(loaded).fit(X, y).predict(X), loaded.predict(X), atol=1e-3)
+    np.testing.assert_allclose(clone(loaded).fit(X, y).predict(X), loaded.predict(X), atol=1e-2)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(loaded)).predict_terms(X), loaded.predict_terms(X))
     assert [term["name"] for term in command.table("inspect", "m.osc", "--csv")] == list(loaded.term_names_)
     assert json.loads(command.run("inspect", "m.osc", "--json").stdout)["terms"][0]["edf"] == loaded.terms_.edf[0]

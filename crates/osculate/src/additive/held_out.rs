@@ -26,12 +26,21 @@ const BY_LUCK: f64 = 1.5;
 /// kurtosis is above the second number.
 const FEW_ROWS: f64 = 100.0;
 const HEAVY_TAILS: f64 = 10.0;
+const ONE_ROW: f64 = 2.0;
 
-/// For a fit that has been evaluated at the null model.
-pub(super) fn few_rows_dominate(fit: &Fit<'_, '_>) -> bool {
+/// How many rows the variance of the slopes comes from in effect, for a fit that has been evaluated at the null model.
+fn telling_rows(fit: &Fit<'_, '_>) -> f64 {
     let variance = fit.state.point.gradient_variance;
-    let telling_rows = variance.observed.powi(2) / variance.fourth_powers / fit.outputs() as f64;
-    telling_rows < FEW_ROWS.min(fit.problem.objective.sums.rows as f64 / HEAVY_TAILS)
+    variance.observed.powi(2) / variance.fourth_powers / fit.outputs() as f64
+}
+
+pub(super) fn few_rows_dominate(fit: &Fit<'_, '_>) -> bool {
+    telling_rows(fit) < FEW_ROWS.min(fit.problem.objective.sums.rows as f64 / HEAVY_TAILS)
+}
+
+/// Held-out rows cannot refute a term that serves only one wild row, so it then has to prove its worth on them.
+pub(super) fn one_row_dominates(fit: &Fit<'_, '_>) -> bool {
+    !fit.family().classifies() && telling_rows(fit) < ONE_ROW
 }
 
 /// Fits that each begin like one at the null model, on a training part.
@@ -42,19 +51,27 @@ pub(super) struct Trials<'o, 'a, 'w> {
     _memory: Vec<Reserved>,
 }
 
-/// The loss on the rows held out of each part.
-struct Losses(Vec<f64>);
+/// What came of one factor.
+pub(super) struct Trial {
+    pub inflation: f64,
+    /// The least that any part ended with, before inflation. A fit that learns the groups by heart has less, and so
+    /// learns more: a runaway that was never judged.
+    pub dispersion: f64,
+    /// On the rows held out of each part.
+    losses: Vec<f64>,
+}
 
-impl Losses {
+impl Trial {
     fn total(&self) -> f64 {
-        sum(&self.0)
+        sum(&self.losses)
     }
 
-    /// Whether they are higher by more than so many standard errors.
-    fn exceed(&self, other: &Self, errors: f64) -> bool {
+    /// Whether its losses are higher by more than so many standard errors.
+    fn exceeds(&self, other: &Self, errors: f64) -> bool {
         let excess = self.total() - other.total();
-        let count = self.0.len() as f64;
-        let squares: f64 = self.0.iter().zip(&other.0).map(|(own, other)| (own - other - excess / count).powi(2)).sum();
+        let count = self.losses.len() as f64;
+        let squares: f64 =
+            self.losses.iter().zip(&other.losses).map(|(own, other)| (own - other - excess / count).powi(2)).sum();
         excess.is_nan()
             || excess == f64::INFINITY
             || (excess > 0.0 && excess.powi(2) * (count - 1.0) >= errors.powi(2) * squares * count)
@@ -81,62 +98,74 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
         Ok(Self { fit, interactions, parts, _memory: memory })
     }
 
-    /// For groups or times: the largest factor whose loss is not clearly above the least. With few groups, a model
-    /// that has learnt them often wins by luck.
-    pub fn largest_inflation(&self, bases: &mut BasisBuilder<'_>) -> Result<f64> {
-        let mut tried: Vec<(f64, Losses)> = Vec::new();
+    /// The largest factor whose loss is not clearly above the least. With few groups, a model that has learnt them often
+    /// wins by luck.
+    pub fn largest_inflation(&self, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
+        let mut tried: Vec<Trial> = Vec::new();
         let mut best = 0;
         for inflation in INFLATIONS.into_iter().rev() {
-            let losses = self.losses(inflation, bases)?;
-            let least = tried.get(best).map_or(&losses, |best| &best.1);
-            let is_over = losses.total() > FAR_WORSE * least.total() && losses.exceed(least, BY_LUCK);
-            if losses.total() < least.total() {
+            let trial = self.trial(inflation, bases)?;
+            let least = tried.get(best).unwrap_or(&trial);
+            let is_over = trial.total() > FAR_WORSE * least.total() && trial.exceeds(least, BY_LUCK);
+            if trial.total() < least.total() {
                 best = tried.len();
             }
-
-            tried.push((inflation, losses));
+            tried.push(trial);
             if is_over {
                 break;
             }
         }
-        Ok(tried.iter().find(|trial| !trial.1.exceed(&tried[best].1, BY_LUCK)).unwrap_or(&tried[best]).0)
+        let chosen = tried.iter().position(|trial| !trial.exceeds(&tried[best], BY_LUCK)).unwrap_or(best);
+        Ok(tried.swap_remove(chosen))
     }
 
-    /// For independent observations: the least multiple of `multiplicity` that the next does not clearly beat.
-    pub fn least_inflation(&self, multiplicity: f64, bases: &mut BasisBuilder<'_>) -> Result<f64> {
-        let mut chosen = multiplicity;
-        let mut losses = self.losses(chosen, bases)?;
-        for inflation in INFLATIONS[1..].iter().map(|factor| factor * multiplicity) {
-            let next = self.losses(inflation, bases)?;
-            if !losses.exceed(&next, 1.0) {
+    /// The least multiple of `multiplicity` that the next does not clearly beat.
+    pub fn least_inflation(&self, multiplicity: f64, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
+        let mut chosen = self.trial(multiplicity, bases)?;
+        for factor in &INFLATIONS[1..] {
+            let next = self.trial(factor * multiplicity, bases)?;
+            if !chosen.exceeds(&next, 1.0) {
                 break;
             }
-            chosen = inflation;
-            losses = next;
+            chosen = next;
         }
         Ok(chosen)
     }
 
-    fn losses(&self, inflation: f64, bases: &mut BasisBuilder<'_>) -> Result<Losses> {
-        self.parts.iter().map(|part| self.loss(part, inflation, bases)).collect::<Result<_>>().map(Losses)
+    fn trial(&self, inflation: f64, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
+        let mut trial = Trial { inflation, dispersion: f64::MAX, losses: Vec::new() };
+        self.parts.iter().try_for_each(|part| self.add_part(part, bases, &mut trial))?;
+        Ok(trial)
     }
 
     /// Each fit starts afresh, as the last one will: terms that have learnt the groups do not easily let go.
-    fn loss(&self, Part { training, held }: &Part<'a>, inflation: f64, bases: &mut BasisBuilder<'_>) -> Result<f64> {
+    fn add_part(
+        &self,
+        Part { training, held }: &Part<'a>,
+        bases: &mut BasisBuilder<'_>,
+        trial: &mut Trial,
+    ) -> Result<()> {
         let work = self.fit.work;
         let axes = bases.axes.len();
         let mut fit = self.fit.on_rows(training.clone());
         fit.problem.control.max_steps = usize::MAX;
-        let mut reml = RemlState::new(training.family, inflation);
+        let mut reml = RemlState::new(training.family, trial.inflation);
         fit.restart()?;
         reml.pin_dependent(&mut fit)?;
         reml.run(&mut fit, Patience::ROUGH)?;
         if self.interactions != Some(0) {
             pairs::search(&mut fit, &mut reml, bases, self.interactions)?;
         }
+        // A runaway may be slow to start.
+        reml.run(&mut fit, Patience::FINAL)?;
         bases.axes.truncate(axes);
         let in_part = RowObjective { family: reml.family, ..fit.on_grid(held) }.recounted(work)?;
         // Less a saturated loss that does not depend on the fit, so that losses can be compared by their ratio.
-        Ok(in_part.loss(work, fit.coefficients())? * held.sums.weight + in_part.sums.saturated - held.sums.saturated)
+        let loss = in_part.loss(work, fit.coefficients())? * held.sums.weight;
+        trial.losses.push(loss + in_part.sums.saturated - held.sums.saturated);
+        // The rows of a sample have the weight of those that they stand for.
+        let share = (training.sums.rows as f64 / (self.fit.columns.sums.rows - held.sums.rows) as f64).min(1.0);
+        trial.dispersion = trial.dispersion.min(share * fit.dispersion / trial.inflation);
+        Ok(())
     }
 }

@@ -119,10 +119,14 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         }
         let on_columns = Problem { objective: fit.columns.clone(), ..fit.problem.clone() };
         let trials = Trials::new(fit, interactions, Splitter::all_parts(fit.work, &on_columns, prepared)?)?;
-        reml.inflation = match has_keys {
+        let chosen = match has_keys || held_out::one_row_dominates(fit) {
             true => trials.largest_inflation(bases)?,
             false => trials.least_inflation(reml.inflation, bases)?,
         };
+        reml.inflation = chosen.inflation;
+        if has_keys && chosen.inflation > 1.0 {
+            reml.least_dispersion = Some(chosen.dispersion);
+        }
         Ok(())
     }
 

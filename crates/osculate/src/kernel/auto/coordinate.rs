@@ -230,8 +230,11 @@ fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
             }
             direction = image.iter().map(|entry| entry / length).collect();
         }
-        let values: Vec<Vec<f64>> = (0..pilot.fits.len()).map(|fit| along(fit, &direction)).collect();
-        shapes.push((moments(&values[Pilot::OWN], node_weights).1, values));
+        let mut values: Vec<Vec<f64>> = (0..pilot.fits.len()).map(|fit| along(fit, &direction)).collect();
+        let [own, whole] = [Pilot::OWN, Pilot::WHOLE].map(|fit| moments(&values[fit], node_weights).1);
+        // The scale is learned for the member's own shape, which may have shrunk where the whole sample's has not.
+        scale(&mut values[Pilot::WHOLE], if whole > own { own / whole } else { 1.0 });
+        shapes.push((own, values));
         directions.push(direction);
     }
     shapes

@@ -122,7 +122,9 @@ pub(super) fn learn<'a>(
     add_scaled(&mut intercepts, 1.0 - kernel - additive, &whole.null);
     let Member { pilot, held, .. } = &members[0];
     let mut rows = pilot.rows.slice(0..pilot.rows.len());
-    rows.append(held);
+    if held.len() > 0 {
+        rows.append(held);
+    }
     let features = centers::drawn(&rows, &verdict.slopes, settings.n_centers.unwrap_or(MOST_CENTERS), seed);
     let guide = Guide {
         smoothness: [0, 1].map(|at| members.iter().map(|member| member.smoothness[at]).sum::<f64>() / count as f64),

@@ -1,0 +1,122 @@
+"""Additive models and the learned kernel are judged on rows that they never saw, against the truth or a constant."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import expit
+from scipy.stats import nbinom
+from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error
+
+from osculate import AdditiveClassifier, AdditiveRegressor, KernelClassifier, KernelRegressor
+from reference import rmse
+from sizes import one_in
+
+FRESH = 2000
+TARGETS = ["amounts", "counts", "classes", "a rare class"]
+QUIRKS = ["none", "copies", "groups", "heavy tails", "many levels"]
+
+
+def estimator(kind, target):
+    classifier, regressor, settings = {
+        "additive": (AdditiveClassifier, AdditiveRegressor, {}),
+        "kernel": (KernelClassifier, KernelRegressor, {"kernel": "auto"}),
+    }[kind]
+    if "class" in target:
+        return classifier(n_jobs=1, **settings)
+    return regressor(loss="poisson" if target == "counts" else "squared", n_jobs=1, **settings)
+
+
+@pytest.mark.parametrize("seed", one_in(7, range(60)))
+@pytest.mark.parametrize("kind", ["additive", "kernel"])
+def test_no_small_table_makes_a_model_much_worse_than_the_constant(kind, seed):
+    rng = np.random.default_rng(seed)
+    target, quirk = TARGETS[seed % len(TARGETS)], QUIRKS[seed % len(QUIRKS)]
+    rows, width = rng.choice([100, 160]), rng.choice([5, 20])
+    unit = np.arange(rows + FRESH) // (4 if quirk == "groups" else 1)
+    Z = rng.normal(size=(rows + FRESH, width))[unit] + rng.normal(size=(rows + FRESH, width)) / 20
+    latent = rng.choice([0, 0.5]) * np.sin(2 * Z[:, 0]) + rng.normal(size=rows + FRESH)[unit]
+    y = {"amounts": latent, "counts": rng.poisson(np.exp(0.7 * latent))}.get(target)
+    y = latent > np.quantile(latent, 0.5 if target == "classes" else 0.9) if y is None else y
+    X = pd.DataFrame(np.exp(2 * Z) if quirk == "heavy tails" else Z).add_prefix("x")
+    if quirk == "many levels":
+        X["shop"] = rng.integers(rows // 2, size=len(X)).astype(str)
+    train = np.tile(np.arange(rows), 3 if quirk == "copies" else 1)
+
+    model = estimator(kind, target).fit(X.iloc[train], y[train], groups=unit[train] if quirk == "groups" else None)
+    found = model.predict_proba(X[rows:])[:, 1] if "class" in target else model.predict(X[rows:])
+    loss = {"amounts": mean_squared_error, "counts": mean_poisson_deviance}.get(target, log_loss)
+    assert model.report_.status == "converged"
+    assert loss(y[rows:], found) < 1.15 * loss(y[rows:], np.full(FRESH, y[train].mean()))
+
+
+def test_the_validation_score_of_a_learned_kernel_is_its_test_loss(rng):
+    X = rng.normal(size=(300 + FRESH, 15))
+    y = rng.normal(X[:, 0] / 2)
+    model = estimator("kernel", "amounts").fit(X[:300], y[:300])
+    assert model.path_.method == "cross-validation"
+    assert model.path_.scores.min() == pytest.approx(mean_squared_error(y[300:], model.predict(X[300:])) / 2, rel=0.2)
+
+
+@pytest.mark.parametrize("kind", ["additive", "kernel"])
+def test_a_table_of_counts_gives_the_model_of_its_rows(rng, kind):
+    rows = pd.DataFrame({"x": rng.integers(10, size=6000) * 1.0, "g": rng.choice(list("abcd"), 6000)})
+    rows["y"] = rng.random(6000) < expit(np.cos(rows.x / 1.5) - 1)
+    cells = rows.value_counts().reset_index()
+    X = cells[["x", "g"]]
+    found = estimator(kind, "classes").fit(X, cells.y, sample_weight=cells["count"]).predict_proba(X)[:, 1]
+    assert rmse(found, expit(np.cos(X.x / 1.5) - 1)) < 0.03
+    if kind == "additive":
+        of_rows = estimator(kind, "classes").fit(rows[["x", "g"]], rows.y).predict_proba(X)[:, 1]
+        np.testing.assert_allclose(found, of_rows, atol=0.005)
+
+
+def test_copies_of_a_table_give_the_additive_model_of_the_table(rng):
+    X = rng.normal(size=(120, 3))
+    y = rng.normal(np.tanh(2 * X[:, 0]))
+    once, thrice = (AdditiveRegressor().fit(np.tile(X, (n, 1)), np.tile(y, n)).predict(X) for n in (1, 3))
+    np.testing.assert_allclose(thrice, once, atol=0.02)
+
+
+def test_a_rule_among_rare_events_gets_no_certain_chances(rng):
+    X = rng.normal(size=(1200 + FRESH, 6))
+    y = ((X[:, 0] > 1.2) & (X[:, 1] > -0.7)) ^ (rng.random(len(X)) < 0.003)
+    model = AdditiveClassifier().fit(X[:1200], y[:1200])
+    assert log_loss(y[1200:], model.predict_proba(X[1200:])) < 0.07
+
+
+def test_a_smooth_follows_a_narrow_peak_of_counts(rng):
+    day = np.arange(100.0)
+    mean = 2000 * np.exp(-(((day - 35) / 7) ** 2))
+    found = AdditiveRegressor(loss="poisson").fit(day[:, None], rng.poisson(mean)).predict(day[:, None])
+    assert np.sum((found - mean) ** 2 / (mean + 1)) < 40
+
+
+@pytest.mark.parametrize("formula", [None, "s(x)"])
+def test_far_values_leave_the_rest_of_a_smooth_alone(rng, formula):
+    x = rng.uniform(size=400)
+    truth = np.cos(7 * x)
+    X = pd.DataFrame({"x": np.r_[-1e6, 1e9, x[2:]]})
+    found = AdditiveRegressor(formula=formula).fit(X, rng.normal(truth, 0.2)).predict(X)
+    assert rmse(found[2:], truth[2:]) < 0.06
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_forecast_takes_the_recent_level_and_not_the_last_phase(rng, dated):
+    hours = np.arange(24 * 12)
+    X = pd.DataFrame({"t": pd.to_datetime(hours, unit="h") if dated else hours})
+    cycle, step = 5 * np.cos(2 * np.pi * hours / 24), 20.0 * (hours > 60)
+    for truth, level in [(cycle, 0), (step, 20)]:
+        # Training ends at the top of a cycle.
+        model = AdditiveRegressor().fit(X[:169], rng.normal(truth[:169], 0.3))
+        np.testing.assert_allclose(model.predict(X[200:]), level, atol=1)
+
+
+def test_a_negative_binomial_under_a_binding_constraint_has_its_likeliest_theta(rng):
+    X = rng.normal(size=(1000, 1))
+    y = rng.negative_binomial(3, 3 / (3 + np.exp(1 + 0.6 * X[:, 0])))
+    model = AdditiveRegressor(loss="negative_binomial", monotone={0: "decreasing"}).fit(X, y)
+    assert model.report_.status == "converged"
+    np.testing.assert_allclose(model.predict(X), y.mean(), rtol=1e-3)
+    best = minimize_scalar(lambda theta: -nbinom.logpmf(y, theta, theta / (theta + y.mean())).sum(), bounds=(0.1, 10))
+    assert model.theta_ == pytest.approx(best.x, rel=1e-3)
