@@ -26,7 +26,7 @@ from statistician import in_r, policies
 
 QUIET: dict[str, Any] = {"verbose": 0, "allow_writing_files": False}
 MOST_TRAINING_ROWS = 15_000
-PRICES = ("diamonds", "house_16h")
+PRICES = ("diamonds", "house")
 SIMULATIONS = 20
 
 
@@ -35,8 +35,11 @@ def raw_tables(data: Path) -> Iterator[tuple[str, str, list[Any]]]:
     for path in sorted(data.glob("tables/*.parquet")):
         X = pd.read_parquet(path).drop_duplicates().sample(frac=1, random_state=0)
         y = X.pop("target")
-        kind = "Classifier" if y.nunique() == 2 else "Regressor"
-        y = y == max(y) if kind == "Classifier" else np.log1p(y) if path.stem in PRICES else y
+        kind = "Classifier" if y.nunique() == 2 or not pd.api.types.is_numeric_dtype(y) else "Regressor"
+        if kind == "Classifier":
+            y = pd.Series(np.unique(y, return_inverse=True)[1])
+        elif path.stem.startswith(PRICES):
+            y = np.log1p(y)
         X = X.astype({name: float if pd.api.types.is_numeric_dtype(X[name]) else "category" for name in X})
         first = len(X) // 4
         yield (
@@ -52,15 +55,16 @@ def trial(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> tuple[float, 
     model.fit(X, y)
     spent = time.process_time() - started
     if is_classifier(model):
-        return log_loss(y_test, model.predict_proba(X_test)), spent
+        return log_loss(y_test, model.predict_proba(X_test), labels=model.classes_), spent
     return root_mean_squared_error(y_test, model.predict(X_test)), spent
 
 
 def print_ratios(results: dict[str, dict[str, tuple[float, float]]], peer: str) -> None:
     losses, times = (pd.DataFrame(results).T.map(lambda pair, at=at: pair[at]) for at in range(2))
     ratios = losses.div(losses[peer], axis=0)
-    ratios.loc["geometric mean"], ratios.loc["CPU seconds"] = np.exp(np.log(ratios).mean()), times.sum()
-    print(ratios.round(3))
+    totals = {"geometric mean": np.exp(np.log(ratios).mean()), "median": ratios.median(), "worst": ratios.max()}
+    totals["time"] = np.exp(np.log(times.div(times[peer], axis=0)).mean())
+    print(pd.concat([ratios, pd.DataFrame(totals).T]).round(3))
 
 
 def tables(data: Path) -> None:

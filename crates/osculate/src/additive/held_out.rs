@@ -54,7 +54,7 @@ pub(super) struct Trials<'o, 'a, 'w> {
 /// What came of one factor.
 pub(super) struct Trial {
     pub inflation: f64,
-    /// The least that any part ended with, before inflation. A fit that learns the groups by heart has less, and so
+    /// The mean that the parts ended with, before inflation. A fit that learns the groups by heart has less, and so
     /// learns more: a runaway that was never judged.
     pub dispersion: f64,
     /// On the rows held out of each part.
@@ -133,7 +133,7 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
     }
 
     fn trial(&self, inflation: f64, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
-        let mut trial = Trial { inflation, dispersion: f64::MAX, losses: Vec::new() };
+        let mut trial = Trial { inflation, dispersion: 0.0, losses: Vec::new() };
         self.parts.iter().try_for_each(|part| self.add_part(part, bases, &mut trial))?;
         Ok(trial)
     }
@@ -165,7 +165,7 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
         trial.losses.push(loss + in_part.sums.saturated - held.sums.saturated);
         // The rows of a sample have the weight of those that they stand for.
         let share = (training.sums.rows as f64 / (self.fit.columns.sums.rows - held.sums.rows) as f64).min(1.0);
-        trial.dispersion = trial.dispersion.min(share * fit.dispersion / trial.inflation);
+        trial.dispersion += share * fit.dispersion / trial.inflation / self.parts.len() as f64;
         Ok(())
     }
 }
