@@ -11,7 +11,7 @@ use crate::Link;
 
 /// Found pairs are tuned apart from the terms that they overlap, so each is charged for freedom that they share. Among
 /// classes it pays this part of the charge. Numbers may have heavy tails, against which the whole charge is a guard.
-const PAIR_EDF_SHARE: f64 = 0.7;
+const PAIR_EDF_SHARE: f64 = 0.55;
 /// On few rows the likelihood peaks at no variance too readily, so each component of a term that the user wrote is
 /// credited with this much signal. The credit fades beyond so many rows.
 const PRIOR_SIGNAL: f64 = 0.5;

@@ -46,6 +46,8 @@ const LEARNED_VALUES: f64 = 1.5e9;
 pub(crate) struct Guide {
     /// See `Function::smoothness`.
     pub smoothness: [f64; 2],
+    /// Of the default number of centres.
+    pub center_share: f64,
     /// Distinct points, of which the first so many are the centres.
     pub centers: Features<'static>,
 }
@@ -153,14 +155,15 @@ impl KernelSettings {
         let bytes = |count: usize| count as f64 * (PAIR_BYTES * count as f64 + row_bytes);
         let root = (row_bytes * row_bytes + 4.0 * PAIR_BYTES * work.memory.free()).sqrt();
         let most = ((root - row_bytes) / (2.0 * PAIR_BYTES)) as usize;
-        let mut automatic = (FEWEST_CENTERS + 3 * rows.sums.rows.isqrt()).min(most.max(1));
-        if self.kernel == Kernel::Auto {
+        let mut automatic = FEWEST_CENTERS + 3 * rows.sums.rows.isqrt();
+        if let Some(guide) = guide {
+            automatic = (guide.center_share * automatic as f64) as usize;
             let affordable = LEARNED_VALUES / (rows.sums.rows as f64 * (rows.layout.outputs as f64).sqrt());
             automatic = automatic.min(FEWEST_CENTERS.max(affordable as usize));
         }
         let count = match &self.centers {
             Centers::Given(table) => table.rows(),
-            _ => self.n_centers.unwrap_or(automatic).min(rows.sums.rows),
+            _ => self.n_centers.unwrap_or(automatic.min(most.max(1))).min(rows.sums.rows),
         };
         let reserve = |bytes: f64| {
             let advice = Note::from("; the largest ").setting("n_centers").then(format!(" that fits is {most}"));

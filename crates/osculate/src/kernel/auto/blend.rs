@@ -24,6 +24,8 @@ pub(super) struct Blend {
 impl Blend {
     pub const KERNEL: Self = Self { kernel: 1.0, additive: 0.0 };
 
+    pub const ADDITIVE: Self = Self { kernel: 0.0, additive: 1.0 };
+
     pub fn all() -> impl Iterator<Item = Self> {
         let shares = || (0..=2 * STEPS).map(|step| step as f64 / STEPS as f64);
         let pairs = shares().flat_map(move |kernel| shares().map(move |additive| Self { kernel, additive }));

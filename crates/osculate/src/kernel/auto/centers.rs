@@ -10,6 +10,9 @@ use osculate_numerics::simd::vector::sum;
 
 /// Every row's chance has this share of the mean, so that no region is left without centres.
 const EVEN: f64 = 0.4;
+/// The shares of the usual number of centres for no gain, and for a large one.
+const SHARES: (f64, f64) = (0.3, 1.15);
+const LARGE_GAIN: f64 = 0.25;
 
 /// The size of each row's weighted slope, at some output-major scores.
 pub(super) fn slopes(family: Family, rows: &Rows<'_>, scores: &[f64]) -> Vec<f64> {
@@ -30,4 +33,11 @@ pub(super) fn drawn(rows: &Rows<'_>, slopes: &[f64], most: usize, seed: u64) -> 
     let distinct: Vec<usize> =
         order.into_iter().filter(|&row| seen.insert(rows.fingerprints(row).0)).take(most).collect();
     rows.features.take(&distinct)
+}
+
+/// Of the usual number of centres, for a kernel that saves this share of the additive model's loss. One that finds
+/// little is smooth, and needs few.
+pub(super) fn share(gain: f64) -> f64 {
+    let (least, most) = SHARES;
+    (least + (most - least) * gain / LARGE_GAIN).max(least).min(most)
 }

@@ -14,7 +14,7 @@ const FIRST_DISTANCE: f64 = 1.5;
 /// The coordinates that are mixed, as that takes the square of their number.
 const MOST_MIXED: usize = 48;
 /// While they may not fade, coordinates keep this share of the typical spread.
-const LEAST_SPREAD: f64 = 0.3;
+const LEAST_SPREAD: f64 = 0.5;
 /// The narrowest coordinates are dropped while they hold less than this share of the variance of the points.
 const DROPPED_VARIANCE: f64 = 1e-4;
 /// The steps of the parameters: for logarithms of scales, for stretches and widths, and for the mixing.

@@ -128,6 +128,7 @@ pub(super) fn learn<'a>(
     let features = centers::drawn(&rows, &verdict.slopes, settings.n_centers.unwrap_or(MOST_CENTERS), seed);
     let guide = Guide {
         smoothness: [0, 1].map(|at| members.iter().map(|member| member.smoothness[at]).sum::<f64>() / count as f64),
+        center_share: centers::share(verdict.gain),
         centers: joined.embedding.apply(Rows { features, ..Rows::default() }).features,
     };
     let learned = Learned {

@@ -29,6 +29,8 @@ const FEWEST_CENTERS: usize = 500;
 pub(super) struct Verdict {
     pub alpha: Alpha,
     pub blend: Blend,
+    /// The share of the additive model's held-out loss that the blend saves.
+    pub gain: f64,
     pub path: Option<AlphaPath>,
     pub outcomes: Vec<Outcome>,
     /// See `centers::slopes`. They are of the first member's training rows, and then of its held-out rows.
@@ -55,6 +57,7 @@ pub(super) fn validate(
         return Ok(Verdict {
             alpha,
             blend: Blend::KERNEL,
+            gain: 1.0,
             path: None,
             outcomes: Vec::new(),
             slopes: vec![1.0; members[0].pilot.rows.len()],
@@ -90,8 +93,11 @@ impl Search<'_, '_> {
         let points = embedding.apply(pilot.rows.slice(0..pilot.rows.len()));
         let of_pilot = slopes(family, &pilot.rows, &pilot.scores(&pilot.fits[Pilot::OWN], &pilot.rows));
         let count = (pilot.rows.len() / ROWS_A_CENTER).max(FEWEST_CENTERS);
-        let guide =
-            Guide { smoothness: member.smoothness, centers: drawn(&points, &of_pilot, count, settings.options.seed) };
+        let guide = Guide {
+            smoothness: member.smoothness,
+            center_share: 1.0,
+            centers: drawn(&points, &of_pilot, count, settings.options.seed),
+        };
         let points = Source::Memory(points);
         let prepared = Prepared::of_points(work, self.encoder.with_family(family), embedding.clone(), points)?;
         let mut posed = settings.on_centers(work, &prepared, Some(&guide), &mut Report::default())?;
@@ -192,7 +198,8 @@ fn judge(held: &[HeldScores<'_>], members: &[Member], may_interpolate: bool) -> 
         .flat_map(|part| outcomes(part.rows, part.scores(best, blend)))
         .take(MOST_RESIDUALS as usize)
         .collect();
-    Verdict { alpha: alpha.into(), blend, path: Some(path), outcomes, slopes: held[0].slopes.clone() }
+    let gain = 1.0 - excess(best, blend) / excess(best, Blend::ADDITIVE);
+    Verdict { alpha: alpha.into(), blend, gain, path: Some(path), outcomes, slopes: held[0].slopes.clone() }
 }
 
 /// What a unit of log-likelihood is worth in a sum of the loss, whose least is given. At worst, the rows of a group or
