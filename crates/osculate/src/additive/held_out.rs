@@ -3,6 +3,7 @@
 //! factor, as by mgcv's `gamma`.
 
 use osculate_engine::objective::RowObjective;
+use osculate_engine::pass::{Gradient, Scored};
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::simd::vector::sum;
 
@@ -54,9 +55,7 @@ pub(super) struct Trials<'o, 'a, 'w> {
 /// What came of one factor.
 pub(super) struct Trial {
     pub inflation: f64,
-    /// The mean that the parts ended with, before inflation. A fit that learns the groups by heart has less, and so
-    /// learns more: a runaway that was never judged.
-    pub dispersion: f64,
+
     /// On the rows held out of each part.
     losses: Vec<f64>,
 }
@@ -133,7 +132,7 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
     }
 
     fn trial(&self, inflation: f64, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
-        let mut trial = Trial { inflation, dispersion: 0.0, losses: Vec::new() };
+        let mut trial = Trial { inflation, losses: Vec::new() };
         self.parts.iter().try_for_each(|part| self.add_part(part, bases, &mut trial))?;
         Ok(trial)
     }
@@ -156,16 +155,14 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
         if self.interactions != Some(0) {
             pairs::search(&mut fit, &mut reml, bases, self.interactions)?;
         }
-        // A runaway may be slow to start.
-        reml.run(&mut fit, Patience::FINAL)?;
+
         bases.axes.truncate(axes);
         let in_part = RowObjective { family: reml.family, ..fit.on_grid(held) }.recounted(work)?;
         // Less a saturated loss that does not depend on the fit, so that losses can be compared by their ratio.
-        let loss = in_part.loss(work, fit.coefficients())? * held.sums.weight;
+        let at = Scored { family: reml.family, coefficients: fit.values_for_new_rows()?.into(), damping: 0.0 };
+        let sums = in_part.sweep(work, &in_part.view, &Gradient { at, value_only: true })?;
+        let loss = in_part.excess(sums.value) * held.sums.weight;
         trial.losses.push(loss + in_part.sums.saturated - held.sums.saturated);
-        // The rows of a sample have the weight of those that they stand for.
-        let share = (training.sums.rows as f64 / (self.fit.columns.sums.rows - held.sums.rows) as f64).min(1.0);
-        trial.dispersion += share * fit.dispersion / trial.inflation / self.parts.len() as f64;
         Ok(())
     }
 }

@@ -20,6 +20,7 @@ mod reml;
 mod smooth_term;
 mod steps;
 mod summary;
+mod unseen_knots;
 
 pub use monotone::Monotone;
 pub(crate) use pilot::Pilot;

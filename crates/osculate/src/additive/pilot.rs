@@ -1,11 +1,8 @@
 //! A quick additive model with no pairs, for another model to build on.
 
-use std::borrow::Cow;
-
-use super::fit::Fit;
-use osculate_engine::design::{Axis, Grid, Places, Rows, Source, View};
+use osculate_engine::design::{Grid, Places, Rows, Source};
 use osculate_engine::loss::Family;
-use osculate_engine::pass::NodeWeights;
+
 use osculate_numerics::simd::vector::add_scaled;
 use osculate_numerics::work::Work;
 
@@ -20,8 +17,6 @@ use crate::{Options, Result};
 const FORGOTTEN: f64 = 0.5;
 const MOST_STEPS: usize = 8;
 const LOCATED_ROWS: usize = 512;
-/// A node has rows if their weights on it add up to this.
-const PART_OF_A_ROW: f64 = 0.25;
 
 pub(crate) struct Pilot {
     /// A lookup table for the intercept, and then one for each input of the encoding.
@@ -73,7 +68,7 @@ impl Pilot {
                 part.state.history.clear();
                 part.restart()?;
                 part.settle(FORGOTTEN, MOST_STEPS)?;
-                *values = within_rows(&part)?;
+                *values = part.values_for_new_rows()?;
             }
         }
         drop(posed);
@@ -92,7 +87,7 @@ impl Pilot {
         let PosedAdditive { bases, fit, reml, .. } = posed;
         reml.prune(fit)?;
         fit.settle(FORGOTTEN, MOST_STEPS)?;
-        let mut values = within_rows(fit)?;
+        let mut values = fit.values_for_new_rows()?;
         forecast::set_levels(fit, bases, &mut values);
         let grid = Grid::clone(&fit.basis.grid);
         let family = fit.family();
@@ -133,24 +128,4 @@ impl Pilot {
     pub fn has_seen(fit: usize, rows: &Rows<'_>, row: usize) -> bool {
         Splitter::half(rows.keys.positions.get(row).copied(), row as u64) == fit
     }
-}
-
-/// The values at the nodes, with each curve level beyond the fit's own rows. The knots are those of all the data, and a
-/// line would go on to any far value among them.
-fn within_rows(fit: &Fit<'_, '_>) -> Result<Vec<f64>> {
-    let grid = &*fit.basis.grid;
-    let outputs = fit.outputs();
-    let sums = fit.columns.sweep(fit.work, &View::default(), &NodeWeights { grid: Cow::Borrowed(grid) })?;
-    let mut values = fit.values();
-    for lookup in &grid.lookups {
-        let Axis::LinearBSpline { points, .. } = grid.axes[lookup.inner] else { continue };
-        let nodes = lookup.start..lookup.start + points;
-        let has_rows = |node: &usize| sums[2 * node + 1] >= PART_OF_A_ROW;
-        let Some((first, last)) = nodes.clone().find(has_rows).zip(nodes.clone().rfind(has_rows)) else { continue };
-        for node in nodes {
-            let nearest = node.clamp(first, last);
-            values.copy_within(nearest * outputs..(nearest + 1) * outputs, node * outputs);
-        }
-    }
-    Ok(values)
 }

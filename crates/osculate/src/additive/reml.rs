@@ -46,8 +46,7 @@ pub(super) struct RemlState {
     pub softness: f64,
     /// How many times its measured size the dispersion counts as.
     pub inflation: f64,
-    /// Before inflation.
-    pub least_dispersion: Option<f64>,
+    least_dispersion: Option<f64>,
     /// The degrees of freedom of each smooth.
     pub edfs: Vec<f64>,
     /// The plain smooths with coefficients that others reproduce.

@@ -124,9 +124,7 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
             false => trials.least_inflation(reml.inflation, bases)?,
         };
         reml.inflation = chosen.inflation;
-        if has_keys && chosen.inflation > 1.0 {
-            reml.least_dispersion = Some(chosen.dispersion);
-        }
+
         Ok(())
     }
 
