@@ -70,7 +70,7 @@ def print_ratios(results: dict[str, dict[str, tuple[float, float]]], peer: str) 
 def tables(data: Path) -> None:
     results = {}
     for name, kind, parts in raw_tables(data):
-        shared: dict[str, Any] = {"missing": "fill", "n_jobs": 1}
+        shared: dict[str, Any] = {"missing": "fill", "n_jobs": 1, "random_state": 0}
         ours = {"auto": getattr(osculate, f"Kernel{kind}")(kernel="auto", **shared)}
         ours["additive"] = getattr(osculate, f"Additive{kind}")(**shared)
         results[name] = {label: trial(model, *parts) for label, model in ours.items()}
