@@ -45,7 +45,7 @@ pub(super) fn validate(
     members: &[Member],
     total_weight: f64,
 ) -> Result<Verdict> {
-    let of_member = |member: &Member| member.penalty.unwrap_or_else(|| FIRST_ROWS * member.pilot.row_curvature);
+    let of_member = |member: &Member| member.penalty.unwrap_or(FIRST_ROWS * member.pilot.row_curvature);
     let penalty = (members.iter().map(|member| of_member(member).ln()).sum::<f64>() / members.len() as f64).exp();
     let likely = Some(penalty / total_weight).filter(|alpha| alpha.is_normal()).unwrap_or(1.0);
     let candidates = match (&settings.alpha, settings.alpha.resolve(total_weight)?) {
