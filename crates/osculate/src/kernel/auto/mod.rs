@@ -19,6 +19,7 @@ mod sample;
 mod trend;
 mod validate;
 
+use osculate_numerics::budget::Reserved;
 use std::sync::Arc;
 
 use blend::Blend;
@@ -50,6 +51,10 @@ const ENOUGH_HELD_ROWS: usize = 800;
 const FEWEST_OF_CLASSES: usize = 2;
 /// No default number of centres is above this.
 const MOST_CENTERS: usize = 8000;
+/// The share of the free memory, up to so many bytes, for the embeddings and for what the allocator keeps of each
+/// member's matrices once they are freed.
+const LEFTOVER: f64 = 0.35;
+const MOST_LEFTOVER_BYTES: f64 = 5e7;
 const STAGES: [&str; 4] =
     ["fitting the additive part", "learning the metric", "validating", "fitting the kernel machine"];
 
@@ -68,6 +73,7 @@ pub(crate) struct Learned {
     pub outcomes: Vec<Outcome>,
     /// Some rows in a random order, as the embedding reads them.
     pub sample: Features<'static>,
+    _leftover: Option<Reserved>,
 }
 
 impl Learned {
@@ -90,6 +96,7 @@ pub(super) fn learn<'a>(
     let raw = prepare(work, data, &Plan { smooths: Smooths::OfEveryVariable, ..plan }, true)?;
     check(&raw)?;
     let sample = Sample::new(work, &raw, seed)?;
+    let leftover = work.memory.try_reserve((LEFTOVER * work.memory.free()).min(MOST_LEFTOVER_BYTES));
     let passes = work.passes();
 
     work.notify(Event::Stage(STAGES[0]))?;
@@ -140,6 +147,7 @@ pub(super) fn learn<'a>(
         intercepts,
         outcomes: verdict.outcomes,
         sample: shown,
+        _leftover: leftover,
     };
     let embedding = trends.extend(&joined.embedding);
     let encoding = trends.encoding();
