@@ -187,10 +187,13 @@ def test_awkward_tables_get_a_sound_answer(rng):
     assert AdditiveClassifier().fit(X, X.wave > 0.5).score(X, X.wave > 0.5) > 0.99
 
 
-def test_a_plain_term_that_separates_is_named(rng):
+def test_a_plain_term_that_separates_is_named_and_shrunk(rng):
     X, _ = simulate(rng, 400)
-    with pytest.warns(Warning, match="separable by 'g'"):
-        AdditiveClassifier(formula="g + s(wave)").fit(X, (X.g == "a") | (rng.random(400) < 0.3))
+    model = AdditiveClassifier(formula="g + s(wave)").fit(X, (X.g == "b") | (rng.random(400) < 0.3))
+    assert model.report_.status == "converged" and "separable by 'g'" in str(model.report_)
+    chances = model.predict_proba(X)[:, 1]
+    # By Laplace's rule of succession, 100 events in 100 leave a chance of about 0.99.
+    assert 0.95 < chances[X.g == "b"].mean() < 0.9995 and chances[X.g != "b"].mean() == pytest.approx(0.3, abs=0.06)
 
 
 def test_the_plot_has_a_panel_for_each_term(rng):
@@ -215,7 +218,7 @@ def test_the_command_python_and_the_disk_agree(rng, tmp_path, monkeypatch):
     loaded = osculate.load("m.osc")
     assert loaded.get_params()["monotone"] == {"noise": "increasing"} and loaded.interactions == 2
     np.testing.assert_allclose(loaded.predict(X), command.predict("t.csv"), rtol=1e-12)
-    np.testing.assert_allclose(clone(loaded).fit(X, y).predict(X), loaded.predict(X), atol=1e-2)
+    np.testing.assert_allclose(clone(loaded).fit(X, y).predict(X), loaded.predict(X), atol=1e-3)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(loaded)).predict_terms(X), loaded.predict_terms(X))
     assert [term["name"] for term in command.table("inspect", "m.osc", "--csv")] == list(loaded.term_names_)
     assert json.loads(command.run("inspect", "m.osc", "--json").stdout)["terms"][0]["edf"] == loaded.terms_.edf[0]

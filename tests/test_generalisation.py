@@ -8,8 +8,9 @@ from scipy.special import expit
 from scipy.stats import nbinom
 from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error
 
-from osculate import AdditiveClassifier, AdditiveRegressor, KernelClassifier, KernelRegressor
+from osculate import AdditiveClassifier, AdditiveRegressor, KernelClassifier, KernelRegressor, load
 from reference import rmse
+from runtimes import run_onnx
 from sizes import one_in
 
 FRESH = 2000
@@ -120,3 +121,32 @@ def test_a_negative_binomial_under_a_binding_constraint_has_its_likeliest_theta(
     np.testing.assert_allclose(model.predict(X), y.mean(), rtol=1e-3)
     best = minimize_scalar(lambda theta: -nbinom.logpmf(y, theta, theta / (theta + y.mean())).sum(), bounds=(0.1, 10))
     assert model.theta_ == pytest.approx(best.x, rel=1e-3)
+
+
+def test_a_learned_kernel_borrows_a_rule_of_two_columns_from_its_additive_part(rng, tmp_path):
+    X = pd.DataFrame(rng.uniform(size=(600 + FRESH, 5))).add_prefix("x").assign(g=rng.choice(list("ab"), 600 + FRESH))
+    truth = 2.0 * (X.x0 > 0.6) * (X.g == "a") + 6 * (X.x1 - 0.5) * (X.x2 - 0.5) + 2 * (X.x3 > 0.5) * (X.x4 > 0.5)
+    model = estimator("kernel", "amounts").fit(X[:600], rng.normal(truth[:600], 0.5))
+    assert rmse(model.predict(X[600:]), truth[600:]) < 0.3
+
+    model.save(tmp_path / "m.osc")
+    assert b"surfaces.values" in (tmp_path / "m.osc").read_bytes()
+    wide = X[:200].assign(x0=4 * X.x0 - 2, x1=5 * X.x1 - 2)
+    np.testing.assert_array_equal(load(tmp_path / "m.osc").predict(wide), model.predict(wide))
+    np.testing.assert_allclose(run_onnx(model.to_onnx(), wide).prediction, model.predict(wide), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_learned_kernel_of_ordered_noise_falls_back_to_the_shares_of_the_classes(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(40 + FRESH, 4)), rng.integers(3, size=40 + FRESH)
+    model = KernelClassifier(kernel="auto", ordinal=True, alpha=1e-5, n_jobs=1).fit(X[:40], y[:40])
+    assert log_loss(y[40:], model.predict_proba(X[40:])) < 1.25 * np.log(3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sentinel_beside_few_values_is_not_thrown_far_from_the_other_centres(seed):
+    rng = np.random.default_rng(seed)
+    x = np.r_[1e8, rng.integers(4, size=59)]
+    model = estimator("kernel", "amounts").fit(x[:, None], rng.normal(x % 4))
+    assert np.abs(model.centers_).max() < 1e3

@@ -1,11 +1,12 @@
 //! Settings that several estimators share.
 
+use std::collections::HashSet;
+
 use osculate_engine::named_choices;
 use osculate_engine::newton::Control;
 use osculate_engine::settings::{between, not_negative, positive};
 use osculate_numerics::work::{Observer, Work};
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 
 use crate::{Error, Label, Link, Result};
 

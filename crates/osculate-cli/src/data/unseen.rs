@@ -1,8 +1,9 @@
 //! Levels that training lacked, counted over batches so that one warning covers them all.
 
-use crate::Console;
 use osculate::Predictions;
 use osculate::internal::{counted, listed};
+
+use crate::Console;
 
 /// A column, one of its unseen levels, and the rows that had any.
 #[derive(Default)]

@@ -56,7 +56,7 @@ fn what_a_race_cannot_use_is_refused() {
         ("--solver saga", &["--solvers"]),
         ("--max-iter 5", &["--max-passes"]),
         ("--max-passes 0", &["above 0"]),
-        ("--activation relu", &["no activation"]),
+        ("--activation relu", &["--activation"]),
         ("--report d.csv", &["d.csv"]),
         ("--test bad.csv", &["bad.csv", "line 3"]),
     ] {

@@ -4,7 +4,7 @@ use osculate_numerics::simd::vector::add_scaled_with;
 use osculate_numerics::simd::vectorised;
 use serde::{Deserialize, Serialize};
 
-use super::{Features, Grid, LookupTable, Places, Rows};
+use super::{Features, Grid, LookupTable, Places, Rows, Surfaces};
 
 /// Rows that are located at once.
 const BLOCK_ROWS: usize = 128;
@@ -17,6 +17,7 @@ pub struct Embedding {
     pub values: Vec<f64>,
     pub dimensions: usize,
     pub outputs: usize,
+    pub surfaces: Surfaces,
 }
 
 impl Embedding {
@@ -29,6 +30,7 @@ impl Embedding {
     pub fn is_sound(&self, widths: (usize, usize)) -> bool {
         self.grid.is_sound(widths)
             && self.grid.lookups.iter().all(|lookup| lookup.outer.is_none())
+            && self.surfaces.is_sound(widths, self.outputs)
             && self.dimensions > 0
             && self.dimensions.checked_add(self.outputs).and_then(|stride| stride.checked_mul(self.grid.nodes()))
                 == Some(self.values.len())
@@ -52,14 +54,22 @@ impl Embedding {
         let count = rows.len();
         let mut places = Places::default();
         let mut sums = Vec::new();
+        let mut pair_places = Places::default();
+        let mut pair_scores = Vec::new();
         let mut points = Vec::with_capacity(count * self.dimensions);
         let mut offsets = Vec::with_capacity(count * self.outputs);
         for first in (0..count).step_by(BLOCK_ROWS) {
             let block = first..count.min(first + BLOCK_ROWS);
-            self.grid.locate(&rows.features.slice(block.clone()), &mut places);
+            let features = rows.features.slice(block.clone());
+            self.grid.locate(&features, &mut places);
             sums.clear();
             sums.resize(block.len() * self.stride(), 0.0);
             self.grid.lookups.iter().for_each(|lookup| self.add_lookup(lookup, &places, &mut sums));
+            self.surfaces.scores(&features, self.outputs, &mut pair_places, &mut pair_scores);
+            for (output, scores) in pair_scores.chunks_exact(block.len()).enumerate() {
+                let sums = sums[self.dimensions + output..].iter_mut().step_by(self.stride());
+                sums.zip(scores).for_each(|(sum, score)| *sum += score);
+            }
             for (row, sums) in block.zip(sums.chunks_exact(self.stride())) {
                 let (point, scores) = sums.split_at(self.dimensions);
                 points.extend_from_slice(point);

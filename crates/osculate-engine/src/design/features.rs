@@ -129,7 +129,7 @@ impl<'a> Features<'a> {
 
     pub fn append(&mut self, other: &Features<'_>) {
         self.dense.append(&other.dense);
-        self.dense_width = other.dense_width;
+        self.dense_width = self.dense_width.max(other.dense_width);
         if let Some(more) = &other.sparse {
             self.sparse.get_or_insert_with(|| Csr::empty(more.width)).append(more);
         }

@@ -15,10 +15,17 @@ use super::Features;
 pub enum Axis {
     /// One node, at which every row is.
     Constant,
-    /// Between two of `points` nodes, at a dense feature times `stretch`. If cells may be `absent`, a negative feature
-    /// is at one more node, the last.
+    /// Between two of `points` nodes, at a dense feature less `inset`, times `stretch`, and at the nearest node beyond
+    /// them. If cells may be `absent`, a negative feature is at one more node, the last.
     #[serde(rename = "hats")]
-    LinearBSpline { feature: usize, points: usize, stretch: f64, absent: bool },
+    LinearBSpline {
+        feature: usize,
+        points: usize,
+        stretch: f64,
+        absent: bool,
+        #[serde(default)]
+        inset: f64,
+    },
     /// One node, weighted by a dense feature less `shift`.
     Slope { feature: usize, shift: f64 },
     /// A node for each of some sparse features, of which a row has at most one. They count from the first sparse one.
@@ -171,12 +178,12 @@ impl Grid {
                 Axis::Slope { feature, shift } => {
                     extend_from(places, features, feature, |value| Place { node: 0, weights: [value - shift, 0.0] });
                 }
-                Axis::LinearBSpline { feature, points, stretch, absent } => {
+                Axis::LinearBSpline { feature, points, stretch, absent, inset } => {
                     extend_from(places, features, feature, |position| {
                         let (spot, last) = if position < 0.0 && absent {
                             (points as f64, points - 1)
                         } else {
-                            (position * stretch, points - 2)
+                            (((position - inset) * stretch).max(0.0).min((points - 1) as f64), points - 2)
                         };
                         let node = (spot as u32).min(last as u32);
                         let share = spot - f64::from(node);

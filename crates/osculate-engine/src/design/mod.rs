@@ -9,6 +9,7 @@ mod pass;
 mod rows;
 mod source;
 mod splines;
+mod surfaces;
 mod view;
 
 pub use embedding::Embedding;
@@ -20,4 +21,5 @@ pub use pass::{Gather, Merge, Pass};
 pub use rows::Rows;
 pub use source::{Blocks, Cluster, Question, Source, Store, Stored, ask};
 pub use splines::{HessianBlock, Margin, SplineBasis, TensorBasis};
+pub use surfaces::Surfaces;
 pub use view::{Design, Fold, FoldOrder, Shift, Thinning, View};

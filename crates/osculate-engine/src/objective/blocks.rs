@@ -106,9 +106,14 @@ impl BlockCurvature {
     }
 }
 
+/// A few lines at a time, so that both sides stay in cache.
 fn transposed(matrix: &[f64], height: usize, width: usize) -> Vec<f64> {
+    const LINES: usize = 8;
     let mut turned = vec![0.0; matrix.len()];
-    faer::MatMut::from_row_major_slice_mut(&mut turned, height, width)
-        .copy_from(faer::MatRef::from_column_major_slice(matrix, height, width));
+    for (index, lines) in turned.chunks_mut((LINES * width).max(1)).enumerate() {
+        for (column, cells) in matrix.chunks_exact(height).enumerate() {
+            lines[column..].iter_mut().step_by(width).zip(&cells[index * LINES..]).for_each(|(to, from)| *to = *from);
+        }
+    }
     turned
 }

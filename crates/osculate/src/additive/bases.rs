@@ -1,6 +1,5 @@
 //! From the inputs of an encoding to axes, and from the specifications of its terms to smooths.
 
-use super::observations::Observations;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
@@ -10,6 +9,7 @@ use osculate_numerics::work::Work;
 
 use super::Monotone;
 use super::marginal::{MarginalBasis, MarginalBuilder};
+use super::observations::Observations;
 use super::smooth_term::{Role, SmoothTerm};
 use crate::data::find_column;
 use crate::encode::{Encoding, Position, TermSpec};
@@ -54,6 +54,7 @@ impl<'a> BasisBuilder<'a> {
                     points: knots.len().max(2),
                     stretch: 1.0,
                     absent: fill.is_none(),
+                    inset: 0.0,
                 });
             } else {
                 // Centred, a column that is far from zero keeps its digits.
@@ -305,7 +306,7 @@ impl<'a> BasisBuilder<'a> {
         node_weights.extend(self.node_weights[own].get(knots).map(|node_weight| node_weight.0));
         let values = (0..points).map(|point| position.value(point as f64 / stretch)).collect();
         (
-            self.add(Axis::LinearBSpline { feature, points, stretch, absent }),
+            self.add(Axis::LinearBSpline { feature, points, stretch, absent, inset: 0.0 }),
             MarginalBuilder::new(values, node_weights),
             absent,
         )

@@ -1,6 +1,5 @@
 //! From a finished fit to a model, its summary and the report.
 
-use super::forecast;
 use std::sync::Arc;
 
 use osculate_engine::design::{Axis, Grid};
@@ -10,15 +9,16 @@ use osculate_numerics::simd::vector::add_scaled;
 use super::AdditiveSettings;
 use super::bases::BasisBuilder;
 use super::fit::Fit;
+use super::forecast;
 use super::posterior::Test;
 use super::reml::RemlState;
 use super::summary::SummaryInputs;
 use crate::capabilities::{Feature, Kind, Uses};
-use crate::fit::{Prepared, Solution, separable};
+use crate::fit::{Prepared, Solution};
 use crate::inference::Goodness;
 use crate::model::{Additive, Uncertainty, balance_intercepts};
 use crate::wording::listing;
-use crate::{AdditiveTerm, Model, Report, Result, Status};
+use crate::{AdditiveTerm, Model, Report, Result};
 
 /// What the curvature says at the chosen strengths. It is read before any constraint's barrier adds to it.
 pub(super) struct AdditivePosterior {
@@ -52,9 +52,9 @@ impl AdditivePosterior {
         solution: Solution,
         settings: &AdditiveSettings,
     ) -> Result<(Model, Report)> {
-        let Solution { coefficients, loss, mut report, separating } = solution;
+        let Solution { coefficients, loss, mut report, .. } = solution;
         fit.state.point.coefficients = coefficients;
-        self.add_notes(&fit, &separating, &mut report);
+        self.add_notes(&fit, &mut report);
         let (outputs, lookups) = (fit.outputs(), fit.terms());
         let mut values = fit.problem.constraints.enforced(&fit.values());
         forecast::set_levels(&fit, bases, &mut values);
@@ -135,7 +135,7 @@ impl AdditivePosterior {
         }
     }
 
-    fn add_notes(&self, fit: &Fit<'_, '_>, separating: &[usize], report: &mut Report) {
+    fn add_notes(&self, fit: &Fit<'_, '_>, report: &mut Report) {
         let names = |smooths: &[usize]| {
             let mut names: Vec<String> = smooths.iter().map(|&smooth| fit.smooths[smooth].name.clone()).collect();
             names.dedup();
@@ -153,11 +153,6 @@ impl AdditivePosterior {
         if !self.dependent.is_empty() {
             let terms = listing(names(&self.dependent).iter());
             report.notes.push(format!("earlier terms reproduce part of {terms}, which is held at zero").into());
-        }
-        if report.status == Status::Separable {
-            let smooths = separating.iter().map(|&feature| fit.basis.lookup_of(feature)).filter(|&smooth| smooth > 0);
-            report.message =
-                Some(separable(&names(&smooths.collect::<Vec<_>>()), "put the term inside s(), which shrinks it"));
         }
     }
 }

@@ -1,6 +1,5 @@
 //! An additive problem whose terms, variances and rows are still changing, and where its solver stands.
 
-use super::observations::Observations;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use osculate_numerics::budget::Reserved;
 use osculate_numerics::work::Work;
 
 use super::blocks::hessian_blocks;
+use super::observations::Observations;
 use super::smooth_term::SmoothTerm;
 use crate::{Error, Result};
 

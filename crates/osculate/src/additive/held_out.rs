@@ -53,8 +53,8 @@ pub(super) struct Trials<'o, 'a, 'w> {
 }
 
 /// What came of one factor.
-pub(super) struct Trial {
-    pub inflation: f64,
+struct Trial {
+    inflation: f64,
 
     /// On the rows held out of each part.
     losses: Vec<f64>,
@@ -97,13 +97,13 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
         Ok(Self { fit, interactions, parts, _memory: memory })
     }
 
-    /// The largest factor whose loss is not clearly above the least. With few groups, a model that has learnt them often
-    /// wins by luck.
-    pub fn largest_inflation(&self, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
+    /// The largest multiple of `multiplicity` whose loss is not clearly above the least. With few groups, a model that
+    /// has learnt them often wins by luck.
+    pub fn largest_inflation(&self, multiplicity: f64, bases: &mut BasisBuilder<'_>) -> Result<f64> {
         let mut tried: Vec<Trial> = Vec::new();
         let mut best = 0;
-        for inflation in INFLATIONS.into_iter().rev() {
-            let trial = self.trial(inflation, bases)?;
+        for factor in INFLATIONS.into_iter().rev() {
+            let trial = self.trial(factor * multiplicity, bases)?;
             let least = tried.get(best).unwrap_or(&trial);
             let is_over = trial.total() > FAR_WORSE * least.total() && trial.exceeds(least, BY_LUCK);
             if trial.total() < least.total() {
@@ -115,11 +115,11 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
             }
         }
         let chosen = tried.iter().position(|trial| !trial.exceeds(&tried[best], BY_LUCK)).unwrap_or(best);
-        Ok(tried.swap_remove(chosen))
+        Ok(tried[chosen].inflation)
     }
 
     /// The least multiple of `multiplicity` that the next does not clearly beat.
-    pub fn least_inflation(&self, multiplicity: f64, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
+    pub fn least_inflation(&self, multiplicity: f64, bases: &mut BasisBuilder<'_>) -> Result<f64> {
         let mut chosen = self.trial(multiplicity, bases)?;
         for factor in &INFLATIONS[1..] {
             let next = self.trial(factor * multiplicity, bases)?;
@@ -128,41 +128,40 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
             }
             chosen = next;
         }
-        Ok(chosen)
+        Ok(chosen.inflation)
     }
 
     fn trial(&self, inflation: f64, bases: &mut BasisBuilder<'_>) -> Result<Trial> {
-        let mut trial = Trial { inflation, losses: Vec::new() };
-        self.parts.iter().try_for_each(|part| self.add_part(part, bases, &mut trial))?;
-        Ok(trial)
+        let losses = self.parts.iter().map(|part| self.held_loss(part, inflation, bases));
+        Ok(Trial { inflation, losses: losses.collect::<Result<_>>()? })
     }
 
     /// Each fit starts afresh, as the last one will: terms that have learnt the groups do not easily let go.
-    fn add_part(
+    fn held_loss(
         &self,
         Part { training, held }: &Part<'a>,
+        inflation: f64,
         bases: &mut BasisBuilder<'_>,
-        trial: &mut Trial,
-    ) -> Result<()> {
+    ) -> Result<f64> {
         let work = self.fit.work;
         let axes = bases.axes.len();
         let mut fit = self.fit.on_rows(training.clone());
         fit.problem.control.max_steps = usize::MAX;
-        let mut reml = RemlState::new(training.family, trial.inflation);
+        let mut reml = RemlState::new(training.family, inflation);
         fit.restart()?;
         reml.pin_dependent(&mut fit)?;
         reml.run(&mut fit, Patience::ROUGH)?;
         if self.interactions != Some(0) {
-            pairs::search(&mut fit, &mut reml, bases, self.interactions)?;
+            pairs::search(&mut fit, &mut reml, bases, self.interactions, &pairs::Effort::THOROUGH)?;
         }
 
         bases.axes.truncate(axes);
         let in_part = RowObjective { family: reml.family, ..fit.on_grid(held) }.recounted(work)?;
-        // Less a saturated loss that does not depend on the fit, so that losses can be compared by their ratio.
+
         let at = Scored { family: reml.family, coefficients: fit.values_for_new_rows()?.into(), damping: 0.0 };
         let sums = in_part.sweep(work, &in_part.view, &Gradient { at, value_only: true })?;
         let loss = in_part.excess(sums.value) * held.sums.weight;
-        trial.losses.push(loss + in_part.sums.saturated - held.sums.saturated);
-        Ok(())
+        // Less a saturated loss that does not depend on the fit, so that losses can be compared by their ratio.
+        Ok(loss + in_part.sums.saturated - held.sums.saturated)
     }
 }

@@ -11,6 +11,7 @@ mod hyperprior;
 mod marginal;
 mod monotone;
 mod observations;
+mod paired;
 mod pairs;
 mod pilot;
 mod pinball;
@@ -23,6 +24,7 @@ mod summary;
 mod unseen_knots;
 
 pub use monotone::Monotone;
+pub(crate) use paired::Paired;
 pub(crate) use pilot::Pilot;
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,7 @@ use osculate_engine::objective::RowObjective;
 use osculate_numerics::work::Work;
 
 use crate::Result;
-use crate::fit::{Prepared, Repeats};
+use crate::fit::Prepared;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Observations {
@@ -16,7 +16,7 @@ pub(super) struct Observations {
 
 impl Observations {
     pub fn of(work: &Work<'_>, objective: &RowObjective<'_>, prepared: &Prepared<'_>) -> Result<Self> {
-        let repeats = Repeats::of(work, objective, prepared)?;
+        let repeats = prepared.repeats(work, objective)?;
         let are_counted = repeats.are_counts(objective.sums.rows, objective.sums.weight);
         Ok(Self { multiplicity: repeats.multiplicity(), are_counted })
     }

@@ -15,11 +15,9 @@ use crate::encode::TermSpec;
 const CELLS: usize = PairResiduals::CELLS;
 /// The most columns that are tried with each other, for one output. They are those that explain most alone.
 const MOST_CANDIDATES: usize = 64;
-/// Unless the user gives a number, there are at most this many pairs for each column, and in all for one output.
+
+/// Unless the user gives a number, there are at most this many pairs for each column.
 const PAIRS_A_COLUMN: usize = 4;
-const MOST_PAIRS: usize = 60;
-/// The search is repeated so many times, each on what the pairs before have left.
-const ROUNDS: usize = 3;
 /// A pair is clear if it promises this much log-likelihood, and more where many are tried. Noise alone reaches it about
 /// once in a hundred tries.
 const CLEAR_GAIN: f64 = 3.0;
@@ -27,14 +25,43 @@ const CLEAR_GAIN: f64 = 3.0;
 const COMMON: f64 = 0.3;
 /// A pair with fewer degrees of freedom than this is dropped.
 const LEAST_EDF: f64 = 0.3;
-/// The points along each side of a pair. It moves to the next grid once it uses this share of its
-/// coefficients.
-const GRIDS: [usize; 3] = [16, 32, 48];
+/// A pair moves to the next grid once it uses this share of its coefficients.
 const CROWDED: f64 = 0.25;
-/// A rule is a cliff in the log-odds, which needs a fine grid although it takes few degrees of freedom.
-const GRIDS_OF_ODDS: [usize; 3] = [24, 32, 48];
-/// While the search goes on, tuning stops at this gain for each smooth, or after so many rounds.
-const ROUGH: Patience = Patience { least_gain: 0.3, most_rounds: 6 };
+
+/// How hard a search tries.
+pub(super) struct Effort {
+    /// For one output, unless the user gives a number.
+    most_pairs: usize,
+    /// Each looks at what the pairs before have left.
+    rounds: usize,
+    /// The points along each side of a pair. A rule is a cliff in the log-odds, which needs a fine grid although it
+    /// takes few degrees of freedom.
+    grids: &'static [usize],
+    grids_of_odds: &'static [usize],
+    /// Of the tuning after each round.
+    patience: Patience,
+}
+
+impl Effort {
+    pub const THOROUGH: Self = Self {
+        most_pairs: 60,
+        rounds: 3,
+        grids: &[16, 32, 48],
+        grids_of_odds: &[24, 32, 48],
+        patience: Patience { least_gain: 0.3, most_rounds: 6 },
+    };
+
+    /// Beside a kernel, which finds the fine detail.
+    pub const QUICK: Self = Self {
+        most_pairs: 24,
+        rounds: 2,
+        grids: &[QUICK_GRID],
+        grids_of_odds: &[QUICK_GRID],
+        patience: Patience { least_gain: 1.0, most_rounds: 3 },
+    };
+}
+
+const QUICK_GRID: usize = 16;
 
 /// A pair in the model, and which of the grids it is on.
 struct FoundPair {
@@ -42,20 +69,21 @@ struct FoundPair {
     grid: usize,
 }
 
-/// Adds pairs to a tuned model: as many as pay, or up to `wanted`.
+/// Adds pairs to a tuned model: as many as pay, or up to `wanted`. Returns the inputs of each.
 pub(super) fn search(
     fit: &mut Fit<'_, '_>,
     reml: &mut RemlState,
     bases: &mut BasisBuilder<'_>,
     wanted: Option<usize>,
-) -> Result<()> {
+    effort: &Effort,
+) -> Result<Vec<[usize; 2]>> {
     let outputs = fit.outputs();
     let written = fit.smooths.len();
-    let grids = if fit.family().classifies() && outputs == 1 { GRIDS_OF_ODDS } else { GRIDS };
+    let grids = if fit.family().classifies() && outputs == 1 { effort.grids_of_odds } else { effort.grids };
     let (candidates, mut tried) = candidates(fit, reml, bases);
-    let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(MOST_PAIRS / outputs.isqrt()));
+    let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(effort.most_pairs / outputs.isqrt()));
     let mut found: Vec<FoundPair> = Vec::new();
-    for round in 0..=ROUNDS {
+    for round in 0..=effort.rounds {
         let of_smooth =
             |at: usize| &fit.coefficients()[fit.basis.span(at).start * outputs..fit.basis.span(at).end * outputs];
         let mut smooths = fit.smooths[..written].to_vec();
@@ -79,7 +107,7 @@ pub(super) fn search(
             }
             found.push(pair);
         }
-        let room = if round < ROUNDS { (most - found.len()).div_ceil(ROUNDS - round) } else { 0 };
+        let room = if round < effort.rounds { (most - found.len()).div_ceil(effort.rounds - round) } else { 0 };
         for inputs in promising(fit, bases, &candidates, &tried, (found.len(), room))? {
             add(bases.found_surface(inputs, grids[0]), outputs, &mut smooths, &mut coefficients);
             tried.insert(inputs);
@@ -93,9 +121,27 @@ pub(super) fn search(
         if !has_changed {
             break;
         }
-        reml.run(fit, ROUGH)?;
+        reml.run(fit, effort.patience)?;
     }
-    Ok(())
+    Ok(found.iter().map(|pair| pair.inputs).collect())
+}
+
+/// Adds the pairs that quick searches have found on other rows.
+pub(super) fn adopt(
+    fit: &mut Fit<'_, '_>,
+    reml: &mut RemlState,
+    bases: &mut BasisBuilder<'_>,
+    pairs: &[[usize; 2]],
+) -> Result<()> {
+    let mut smooths = fit.smooths.clone();
+    let mut coefficients = fit.coefficients().to_vec();
+    let intercepts = coefficients.split_off(coefficients.len() - fit.outputs());
+    for &inputs in pairs {
+        add(bases.found_surface(inputs, QUICK_GRID), fit.outputs(), &mut smooths, &mut coefficients);
+    }
+    coefficients.extend(intercepts);
+    fit.set_smooths(&bases.axes, smooths, coefficients)?;
+    reml.run(fit, Effort::QUICK.patience)
 }
 
 fn add(smooth: SmoothTerm, outputs: usize, smooths: &mut Vec<SmoothTerm>, coefficients: &mut Vec<f64>) {

@@ -1,13 +1,14 @@
-//! A quick additive model with no pairs, for another model to build on.
+//! A quick additive model, for another model to build on.
+
+use std::collections::BTreeSet;
 
 use osculate_engine::design::{Grid, Places, Rows, Source};
 use osculate_engine::loss::Family;
-
 use osculate_numerics::simd::vector::add_scaled;
 use osculate_numerics::work::Work;
 
 use super::steps::PosedAdditive;
-use super::{AdditiveSettings, forecast};
+use super::{AdditiveSettings, Paired, forecast, pairs};
 use crate::encode::Encoder;
 use crate::fit::{Prepared, Splitter};
 use crate::{Options, Result};
@@ -38,6 +39,8 @@ pub(crate) struct Pilot {
     /// For each lookup table, the weight of the rows at each node, and its degrees of freedom.
     pub node_weights: Vec<Vec<f64>>,
     pub edfs: Vec<f64>,
+    /// Only that of a part of the sample looks for pairs.
+    pub paired: Paired,
 }
 
 impl Pilot {
@@ -48,7 +51,7 @@ impl Pilot {
     /// Of a whole sample. It keeps no rows, and has no fits to halves of them.
     pub fn of_sample(work: &Work<'_>, sample: &Prepared<'_>, seed: u64) -> Result<Self> {
         let settings = Self::settings(seed);
-        let mut posed = PosedAdditive::new(&settings, work, sample)?;
+        let mut posed = PosedAdditive::new(&settings, work, sample, &BTreeSet::new())?;
         posed.find_inflation()?;
         Self::tune(&mut posed)
     }
@@ -57,7 +60,7 @@ impl Pilot {
     pub fn of_part(&self, work: &Work<'_>, encoder: &Encoder, rows: Rows<'static>, seed: u64) -> Result<Self> {
         let prepared = Prepared::new(work, encoder.clone().into(), Source::Memory(rows.slice(0..rows.len())), false)?;
         let settings = Self::settings(seed);
-        let mut posed = PosedAdditive::new(&settings, work, &prepared)?;
+        let mut posed = PosedAdditive::new(&settings, work, &prepared, &BTreeSet::new())?;
         posed.reml.inflation = self.inflation;
         let mut pilot = Self::tune(&mut posed)?;
         let fit = &posed.fit;
@@ -71,10 +74,44 @@ impl Pilot {
                 *values = part.values_for_new_rows()?;
             }
         }
+        let found = pairs::search(&mut posed.fit, &mut posed.reml, &mut posed.bases, None, &pairs::Effort::QUICK)?;
+        pilot.paired = if found.is_empty() { pilot.paired } else { Self::paired(&mut posed, found)? };
         drop(posed);
         drop(prepared);
         pilot.fits[Self::WHOLE].clone_from(&self.fits[Self::WHOLE]);
         Ok(Self { rows, ..pilot })
+    }
+
+    /// That of the whole sample again, with the pairs that its parts have `found`.
+    pub fn with_pairs(
+        &self,
+        work: &Work<'_>,
+        sample: &Prepared<'_>,
+        found: Vec<[usize; 2]>,
+        seed: u64,
+    ) -> Result<Paired> {
+        if found.is_empty() {
+            return Ok(self.paired.clone());
+        }
+        let settings = Self::settings(seed);
+        let mut posed = PosedAdditive::new(&settings, work, sample, &BTreeSet::new())?;
+        posed.reml.inflation = self.inflation;
+        posed.tune_roughly()?;
+        pairs::adopt(&mut posed.fit, &mut posed.reml, &mut posed.bases, &found)?;
+        Self::paired(&mut posed, found)
+    }
+
+    fn paired(posed: &mut PosedAdditive<'_, '_>, pairs: Vec<[usize; 2]>) -> Result<Paired> {
+        let values = Self::settled_values(posed)?;
+        Ok(Paired::new(&posed.fit, values, pairs))
+    }
+
+    fn settled_values(PosedAdditive { bases, fit, reml, .. }: &mut PosedAdditive<'_, '_>) -> Result<Vec<f64>> {
+        reml.prune(fit)?;
+        fit.settle(FORGOTTEN, MOST_STEPS)?;
+        let mut values = fit.values_for_new_rows()?;
+        forecast::set_levels(fit, bases, &mut values);
+        Ok(values)
     }
 
     fn settings(seed: u64) -> AdditiveSettings {
@@ -84,11 +121,8 @@ impl Pilot {
 
     fn tune(posed: &mut PosedAdditive<'_, '_>) -> Result<Self> {
         posed.tune_roughly()?;
+        let values = Self::settled_values(posed)?;
         let PosedAdditive { bases, fit, reml, .. } = posed;
-        reml.prune(fit)?;
-        fit.settle(FORGOTTEN, MOST_STEPS)?;
-        let mut values = fit.values_for_new_rows()?;
-        forecast::set_levels(fit, bases, &mut values);
         let grid = Grid::clone(&fit.basis.grid);
         let family = fit.family();
         Ok(Self {
@@ -102,6 +136,7 @@ impl Pilot {
             rows: Rows::default(),
             node_weights: grid.lookups.iter().map(|lookup| bases.weights(lookup.inner).unwrap_or_default()).collect(),
             edfs: reml.edfs.clone(),
+            paired: Paired::new(fit, values, Vec::new()),
             grid,
         })
     }

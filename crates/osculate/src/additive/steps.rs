@@ -1,7 +1,7 @@
 //! An additive model's part in the pipeline: its design is a grid, and `select` chooses a strength for each term.
 
-use super::held_out::Trials;
-use super::observations::Observations;
+use std::collections::BTreeSet;
+
 use osculate_engine::loss::Family;
 use osculate_engine::newton::{Control, State};
 use osculate_engine::penalty::Penalty;
@@ -11,13 +11,18 @@ use osculate_numerics::work::Work;
 use super::bases::BasisBuilder;
 use super::conclusion::AdditivePosterior;
 use super::fit::Fit;
+use super::held_out::Trials;
+use super::observations::Observations;
 use super::reml::{Patience, RemlState};
+use super::smooth_term::Role;
 use super::{AdditiveSettings, held_out, monotone, pairs};
+use crate::Status;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::{Plan, Smooths};
 use crate::fit::{Method, Prepared, Solution, Splitter, prepare};
 use crate::model::Additive;
-use crate::pipeline::{Posed, Steps};
+use crate::pipeline::{Posed, Steps, shared_fields};
+use crate::wording::listing;
 use crate::{Clip, Data, Error, Loss, Model, Options, Report, Result, Solver};
 
 /// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
@@ -40,17 +45,7 @@ impl Steps for AdditiveSettings {
         Uses::new(Kind::Additive).with_solver(self.solver).with_if(Feature::Monotone, !self.monotone.is_empty())
     }
 
-    fn options(&self) -> &Options {
-        &self.options
-    }
-
-    fn with_options(&self, options: Options) -> Self {
-        Self { options, ..self.clone() }
-    }
-
-    fn formula(&self) -> Option<&str> {
-        self.formula.as_deref()
-    }
+    shared_fields!();
 
     fn family(&self) -> Result<Family> {
         self.loss.family(self.options.link)
@@ -76,13 +71,18 @@ impl Steps for AdditiveSettings {
         (): &'a (),
         _: &mut Report,
     ) -> Result<impl Posed<'a> + use<'a, 'w>> {
-        PosedAdditive::new(self, work, prepared)
+        PosedAdditive::new(self, work, prepared, &BTreeSet::new())
     }
 }
 
 impl<'a, 'w> PosedAdditive<'a, 'w> {
-    /// It has the terms that the settings name, and no pairs yet.
-    pub fn new(settings: &'a AdditiveSettings, work: &'a Work<'w>, prepared: &'a Prepared<'a>) -> Result<Self> {
+    /// It has the terms that the settings name, and no pairs yet. Those in `shrunk` have a variance even if plain.
+    pub fn new(
+        settings: &'a AdditiveSettings,
+        work: &'a Work<'w>,
+        prepared: &'a Prepared<'a>,
+        shrunk: &BTreeSet<String>,
+    ) -> Result<Self> {
         let options = &settings.options;
         let objective = prepared.objective(work, options.fit_intercept)?;
         let observations = Observations::of(work, &objective, prepared)?;
@@ -96,7 +96,11 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         }
         let mut problem = Problem::new(work, objective, penalty, control)?;
         problem.control.full_precision = false;
-        let smooths = bases.smooths(options.fit_intercept)?;
+        let mut smooths = bases.smooths(options.fit_intercept)?;
+        smooths[1..]
+            .iter_mut()
+            .filter(|smooth| shrunk.contains(&smooth.name))
+            .for_each(|smooth| smooth.role = Role::Smooth);
         let mut fit = Fit::new(work, problem, &prepared.moments, &bases.axes, smooths, observations);
         fit.smooth_kink();
         let reml = RemlState::new(prepared.encoder.response.family, observations.multiplicity);
@@ -119,11 +123,10 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         }
         let on_columns = Problem { objective: fit.columns.clone(), ..fit.problem.clone() };
         let trials = Trials::new(fit, interactions, Splitter::all_parts(fit.work, &on_columns, prepared)?)?;
-        let chosen = match has_keys || held_out::one_row_dominates(fit) {
-            true => trials.largest_inflation(bases)?,
+        reml.inflation = match has_keys || held_out::one_row_dominates(fit) {
+            true => trials.largest_inflation(reml.inflation, bases)?,
             false => trials.least_inflation(reml.inflation, bases)?,
         };
-        reml.inflation = chosen.inflation;
 
         Ok(())
     }
@@ -150,13 +153,35 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         reml.pin_dependent(fit)?;
         reml.run(fit, Patience::ROUGH)?;
         if interactions != Some(0) {
-            pairs::search(fit, reml, bases, interactions)?;
+            pairs::search(fit, reml, bases, interactions, &pairs::Effort::THOROUGH)?;
         }
         if sample_memory.is_some() {
             *fit = fit.on_rows(all);
             fit.restart()?;
             reml.pin_dependent(fit)?;
         }
+        Ok(())
+    }
+
+    /// The plain terms whose coefficients grow for ever.
+    fn separating_terms(&self, solution: &Solution) -> BTreeSet<String> {
+        let plain = |at: &usize| {
+            *at > 0 && self.fit.smooths[*at].role == Role::Plain && solution.report.status == Status::Separable
+        };
+        let mut culprits: Vec<usize> =
+            solution.separating.iter().map(|&feature| self.fit.basis.lookup_of(feature)).filter(plain).collect();
+        if culprits.is_empty() {
+            culprits = (0..self.fit.smooths.len()).filter(plain).collect();
+        }
+        culprits.into_iter().map(|at| self.fit.smooths[at].name.clone()).collect()
+    }
+
+    /// Starts again, with a variance for each of some more plain terms.
+    fn shrink(&mut self, mut names: BTreeSet<String>) -> Result<()> {
+        names.extend(
+            self.fit.smooths.iter().filter(|smooth| smooth.role != Role::Plain).map(|smooth| smooth.name.clone()),
+        );
+        *self = Self::new(self.settings, self.fit.work, self.prepared, &names)?;
         Ok(())
     }
 
@@ -187,16 +212,22 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
         Ok(Some(std::mem::take(&mut fit.state)))
     }
 
-    fn solve(&mut self, start: Option<State>, report: Report) -> Result<Solution> {
+    fn solve(&mut self, start: Option<State>, mut report: Report) -> Result<Solution> {
         let options = &self.settings.options;
         self.fit.problem.control.max_steps = options.max_iter.unwrap_or(Control::default().max_steps);
-        Method::new(self.settings.solver, options).solve(
-            self.fit.work,
-            &mut self.fit.problem,
-            self.prepared,
-            start,
-            report,
-        )
+        let method = Method::new(self.settings.solver, options);
+        let solution = method.solve(self.fit.work, &mut self.fit.problem, self.prepared, start, report.clone())?;
+        let culprits = self.separating_terms(&solution);
+        if culprits.is_empty() {
+            return Ok(solution);
+        }
+        let names = listing(culprits.iter());
+        report.warnings.push(
+            format!("the data is separable by {names}, which has no optimum as a plain term, and so was shrunk").into(),
+        );
+        self.shrink(culprits)?;
+        let start = self.select(&mut report)?;
+        self.solve(start, report)
     }
 
     fn model(&self, coefficients: Vec<f64>) -> Result<Model> {

@@ -33,6 +33,7 @@ pub enum Feature {
     Gamma,
     GammaByColumn,
     GivenCenters,
+    Activation,
     LearnedActivation,
     Link,
     Clip,

@@ -98,7 +98,7 @@ pub(super) const REFUSALS: &[Refusal] = &[
         "needs the rows on this machine: compute the Dask collection first",
     ),
     // Solvers.
-    refuse(Race, &[Neuron], &[], "is for convex problems, and so takes no activation"),
+    refuse(Activation, ALL, &[Race], "cannot be set in a race, which is for convex problems"),
     refuse(Race, ALL, &[Monotone], "cannot keep a term monotone, as only newton does"),
     refuse(Race, ALL, &[QuantileLoss, OrderedClasses], "cannot have the {loss} loss, as only newton fits it"),
     refuse(Race, ALL, &[EstimatedTheta], "cannot have the {loss} loss unless theta is given, as only newton fits it"),
@@ -210,7 +210,7 @@ pub(super) fn name_of(feature: Feature) -> &'static str {
         Unstandardised => "standardize",
         Gamma | GammaByColumn => "gamma",
         GivenCenters => "centers",
-        LearnedActivation => "activation",
+        Activation | LearnedActivation => "activation",
         Link => "link",
         Clip => "clip",
         SolverOtherThanNewton

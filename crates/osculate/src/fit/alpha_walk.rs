@@ -29,6 +29,8 @@ pub(super) struct Scoring {
     pub is_dear: bool,
     /// Whether other walks pay less for trying the same alphas.
     pub is_shared: bool,
+    /// Whether it only takes whole steps, so that other walks can be compared with it.
+    pub keeps_to_lattice: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,7 +139,7 @@ impl<'a> AlphaWalk<'a> {
     /// The lowest point of the parabola, in the logarithm of alpha, through the best trial and its neighbours.
     fn refinement(&self) -> Option<f64> {
         let Scoring { saturated, is_held_out, is_shared, .. } = self.scoring;
-        if self.refinements >= if is_shared { 1 } else { REFINEMENTS } {
+        if self.scoring.keeps_to_lattice || self.refinements >= if is_shared { 1 } else { REFINEMENTS } {
             return None;
         }
         let [above, middle, below] = *self.trials[self.best().checked_sub(1)?..].first_chunk()?;

@@ -1,10 +1,10 @@
 //! Chooses the penalty along a warm-started path, by the estimated loss on new rows.
 
-use osculate_engine::objective::RowObjective;
 use std::collections::BTreeMap;
 
 use osculate_engine::design::Rows;
 use osculate_engine::newton::State;
+use osculate_engine::objective::RowObjective;
 use osculate_engine::solve::{LeastSquares, Problem};
 use osculate_numerics::work::Work;
 
@@ -31,8 +31,6 @@ pub(crate) struct AlphaSearch {
     alpha: Alpha,
     /// The alphas to choose among, largest first. Empty if any will do.
     candidates: Vec<f64>,
-    /// Where the best is expected, on other evidence than validation's.
-    pub likely: Option<f64>,
 }
 
 impl AlphaSearch {
@@ -40,7 +38,7 @@ impl AlphaSearch {
         let mut candidates = if let Alpha::Among(alphas) = alpha { alphas.clone() } else { Vec::new() };
         candidates.sort_by(|a, b| b.total_cmp(a));
         candidates.dedup();
-        Self { alpha: alpha.clone(), candidates, likely: None }
+        Self { alpha: alpha.clone(), candidates }
     }
 
     /// The number, unless it is to be chosen.
@@ -65,34 +63,27 @@ impl AlphaSearch {
         Ok(start)
     }
 
-    /// Walks on a problem that has none of the `held` rows, and shows `visit` the coefficients at each alpha. If
-    /// other walks from the same start are to be compared with it, it stays on their lattice. Returns the best.
-    pub fn visit(
+    /// Walks from a `likely` alpha on a problem that has none of the `held` rows, and shows `visit` the coefficients at
+    /// each. If other walks from the same start are to be compared with it, it stays on their lattice. Returns the best.
+    pub fn walk_from(
         &self,
         work: &Work<'_>,
         (problem, held): (&Problem<'_>, RowObjective<'_>),
+        likely: f64,
         is_compared: bool,
         mut visit: impl FnMut(f64, &[f64]) -> Result<()>,
     ) -> Result<Vec<f64>> {
-        let range = range(work, problem, self.likely)?;
+        let range = range(work, problem, Some(likely))?;
         let folds = [Part { training: problem.objective.clone(), held }];
         let scoring = Scoring {
             saturated: folds[0].held.saturated(),
             is_held_out: true,
             starts_near_best: true,
+            keeps_to_lattice: is_compared,
             ..Scoring::default()
         };
-        let problem = Problem::clone(problem);
-        let mut validation = Validation::new(work, &problem, &folds, Repeats::Separate)?;
-        let mut walk = AlphaWalk::new(&self.candidates, &range, scoring);
-        let mut best = Vec::new();
-        while let Some((_, alpha)) = walk.next_alpha().filter(|next| !is_compared || next.0 != Phase::Refining) {
-            if walk.record(Trial { alpha, score: validation.score(alpha)? }) == walk.best() {
-                best = validation.coefficients().to_vec();
-            }
-            visit(alpha, validation.coefficients())?;
-        }
-        Ok(best)
+        let mut validation = Validation::new(work, problem, &folds, Repeats::Separate)?;
+        validation.follow(&mut AlphaWalk::new(&self.candidates, &range, scoring), |_, alpha, found| visit(alpha, found))
     }
 
     /// The best alpha for each of `count` targets. Those that try the same alpha share its factor.
@@ -103,7 +94,7 @@ impl AlphaSearch {
         squares: &LeastSquares<'_, '_>,
         count: usize,
     ) -> Result<Vec<f64>> {
-        let range = range(work, problem, self.likely)?;
+        let range = range(work, problem, None)?;
         let scoring = Scoring { is_shared: true, ..Scoring::default() };
         let mut walks: Vec<_> = (0..count).map(|_| AlphaWalk::new(&self.candidates, &range, scoring)).collect();
         loop {
@@ -151,7 +142,7 @@ impl AlphaSearch {
         report: &mut Report,
     ) -> Result<Vec<f64>> {
         let objective = &problem.objective;
-        let repeats = Repeats::of(work, objective, prepared)?;
+        let repeats = prepared.repeats(work, objective)?;
         if repeats.has_copies() {
             let note = "some rows are copies of others, so they were held out together while alpha was chosen";
             report.notes.push(note.into());
@@ -186,35 +177,25 @@ impl AlphaSearch {
         let size = problem.objective.layout.len();
         let _copies =
             work.memory.reserve(16.0 * size as f64, || format!("the best of the models of {size} coefficients"))?;
-        let range = range(work, problem, self.likely)?;
+        let range = range(work, problem, None)?;
         let folds = folds(work, problem, splitter)?;
         let fits = (8 * size * MOST_TRIALS / 4) as f64 <= KEPT_MEMORY * work.memory.free();
         let keeps_path = objective.basis.is_identity() && size <= MOST_KEPT && fits;
         let scoring = Scoring {
             saturated: problem.control.saturated,
             is_held_out: !folds.is_empty(),
-            starts_near_best: false,
             is_dear: objective.basis.is_kernel() && objective.layout.outputs > 1 && !folds.is_empty(),
-            is_shared: false,
+            ..Scoring::default()
         };
         let mut validation = Validation::new(work, problem, &folds, repeats)?;
         let mut walk = AlphaWalk::new(&self.candidates, &range, scoring);
         let mut path = Vec::new();
-        let mut start = Vec::new();
-        while let Some((phase, alpha)) = walk.next_alpha() {
-            if phase == Phase::Refining {
-                validation.return_to_mark()?;
-            }
-            let place = walk.record(Trial { alpha, score: validation.score(alpha)? });
+        let start = validation.follow(&mut walk, |place, _, found| {
             if keeps_path {
-                path.insert(place, validation.coefficients().to_vec());
+                path.insert(place, found.to_vec());
             }
-            if place == walk.best() {
-                validation.mark();
-                start = validation.coefficients().to_vec();
-            }
-        }
-
+            Ok(())
+        })?;
         report.alpha = walk.trials()[walk.best()].alpha;
         report.warnings.extend(self.warning(&walk, problem).map(Into::into));
         report.path = Some(AlphaPath {

@@ -26,6 +26,6 @@ pub(crate) use label_edit::{LabelEdit, within};
 pub(crate) use prepared::{Prepared, prepare};
 pub(crate) use repeats::Repeats;
 pub(crate) use solution::Solution;
-pub(crate) use solve::{Method, separable};
+pub(crate) use solve::Method;
 pub use split::Holdout;
 pub(crate) use split::{Part, Splitter};

@@ -1,5 +1,6 @@
 //! Encoded rows with the moments of their columns, from which an objective is made.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use osculate_numerics::budget::Reserved;
 use osculate_numerics::random::mix;
 use osculate_numerics::work::Work;
 
-use super::Data;
+use super::{Data, Repeats};
 use crate::data::KeyCodes;
 use crate::encode::{Encoder, Encoding, Plan, RowEncoder, Survey, TargetNames};
 use crate::{Error, Note, Report, Result};
@@ -33,6 +34,7 @@ pub(crate) struct Prepared<'a> {
     pub class_rows: Vec<usize>,
     pub targets: TargetNames,
     pub notes: Vec<Note>,
+    repeats: OnceCell<Repeats>,
     memory: Vec<Reserved>,
 }
 
@@ -76,11 +78,6 @@ impl<'a> Prepared<'a> {
         let encoder = Encoder { encoding: encoding.into(), ..encoder };
         let encoder = RowEncoder { encoder, embedding: Some(embedding.into()), keys };
         Ok(Self { class_rows, targets, notes, ..Self::encode(work, data, encoder, rows, false)? })
-    }
-
-    /// Rows to which an embedding has been applied.
-    pub fn of_points(work: &Work<'_>, encoder: Encoder, embedding: Embedding, points: Source<'a>) -> Result<Self> {
-        Self::new(work, RowEncoder { embedding: Some(embedding.into()), ..encoder.into() }, points, false)
     }
 
     /// Some of the rows, with the same encoding and keys.
@@ -132,8 +129,24 @@ impl<'a> Prepared<'a> {
             class_rows: Vec::new(),
             targets: TargetNames::default(),
             notes: Vec::new(),
+            repeats: OnceCell::new(),
             memory,
         })
+    }
+
+    /// Whether its rows are copies or counts. `objective` is on those rows. Where the user says which rows belong
+    /// together, nothing is guessed.
+    pub fn repeats(&self, work: &Work<'_>, objective: &RowObjective<'_>) -> Result<Repeats> {
+        if let Some(&known) = self.repeats.get() {
+            return Ok(known);
+        }
+        let sums = &objective.sums;
+        let entries = self.source.in_memory().map_or(sums.entries, |rows| rows.features.entries());
+        let found = match self.keys.has_positions() {
+            true => Repeats::Separate,
+            false => Repeats::find(work, &self.source, sums.rows, entries, sums.weight)?,
+        };
+        Ok(*self.repeats.get_or_init(|| found))
     }
 
     /// A report that has only what encoding found.

@@ -6,11 +6,9 @@
 use std::collections::HashMap;
 
 use osculate_engine::design::{Features, Rows, Source, Thinning, View};
-use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::Census;
 use osculate_numerics::work::Work;
 
-use super::Prepared;
 use crate::Result;
 
 /// Rows that are counted, and entries of the rows whose columns are looked at.
@@ -41,18 +39,8 @@ pub(crate) enum Repeats {
 }
 
 impl Repeats {
-    /// Where the user says which rows belong together, nothing is guessed.
-    pub fn of(work: &Work<'_>, objective: &RowObjective<'_>, prepared: &Prepared<'_>) -> Result<Self> {
-        if prepared.keys.has_positions() {
-            return Ok(Self::Separate);
-        }
-        let sums = &objective.sums;
-        let entries = prepared.source.in_memory().map_or(sums.entries, |rows| rows.features.entries());
-        Self::find(work, &prepared.source, sums.rows, entries, sums.weight)
-    }
-
     /// `rows` have weight, and `entries` are stored.
-    fn find(work: &Work<'_>, source: &Source<'_>, rows: usize, entries: usize, weight: f64) -> Result<Self> {
+    pub(super) fn find(work: &Work<'_>, source: &Source<'_>, rows: usize, entries: usize, weight: f64) -> Result<Self> {
         let counts = source.sweep(work, &View::default(), &Census { share: COUNTED_ROWS / rows as f64 })?.0.0;
         work.add_passes(1.0);
         let counts: Vec<((u64, u64), usize)> = counts.into_iter().collect();

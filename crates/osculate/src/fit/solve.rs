@@ -58,17 +58,17 @@ impl Method {
         if solution.report.status == Status::Separable {
             let is_named = problem.objective.basis.is_identity();
             let names = prepared.encoder.encoding.names_of(if is_named { &solution.separating } else { &[] });
-            solution.report.message = Some(separable(&names, "use a penalty (alpha > 0)"));
+            solution.report.message = Some(separable(&names));
         }
         Ok(solution)
     }
 }
 
-/// Says that some columns or terms separate the data, and what to do.
-pub(crate) fn separable(names: &[String], remedy: &str) -> Note {
+/// Says that some columns separate the data, and what to do.
+fn separable(names: &[String]) -> Note {
     let culprits = if names.is_empty() { String::new() } else { format!(" by {}", listing(names.iter())) };
     Note::from(format!(
         "the data is separable{culprits}: the loss falls for ever as coefficients grow, so there is no optimum. The \
-         model predicts, but those coefficients mean nothing: {remedy}"
+         model predicts, but those coefficients mean nothing: use a penalty (alpha > 0)"
     ))
 }

@@ -8,6 +8,7 @@ use osculate_engine::solve::Problem;
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::work::Work;
 
+use super::alpha_walk::{AlphaWalk, Phase, Trial};
 use super::repeats::Repeats;
 use super::split::{Part, Splitter};
 use crate::{Result, Step};
@@ -85,15 +86,37 @@ impl<'a, 'w> Validation<'a, 'w> {
         ["leave-one-out", "held-out", "cross-validation"][self.folds.len().min(2)]
     }
 
+    /// Scores each alpha that a walk asks for. `visit` sees its place among the trials, the alpha and its coefficients.
+    /// Returns the best coefficients.
+    pub fn follow(
+        &mut self,
+        walk: &mut AlphaWalk<'_>,
+        mut visit: impl FnMut(usize, f64, &[f64]) -> Result<()>,
+    ) -> Result<Vec<f64>> {
+        let mut best = Vec::new();
+        while let Some((phase, alpha)) = walk.next_alpha() {
+            if phase == Phase::Refining {
+                self.return_to_mark()?;
+            }
+            let place = walk.record(Trial { alpha, score: self.score(alpha)? });
+            visit(place, alpha, self.coefficients())?;
+            if place == walk.best() {
+                self.mark();
+                best = self.coefficients().to_vec();
+            }
+        }
+        Ok(best)
+    }
+
     /// Remembers where the solvers stand.
-    pub fn mark(&mut self) {
+    fn mark(&mut self) {
         if let Some((marks, _)) = &mut self.marks {
             *marks = self.solvers.iter().map(|solver| solver.point.coefficients.clone()).collect();
         }
         self.is_at_mark = true;
     }
 
-    pub fn return_to_mark(&mut self) -> Result<()> {
+    fn return_to_mark(&mut self) -> Result<()> {
         let marks = self.marks.iter().flat_map(|marks| &marks.0).filter(|_| !self.is_at_mark);
         self.solvers
             .iter_mut()
@@ -102,11 +125,11 @@ impl<'a, 'w> Validation<'a, 'w> {
     }
 
     /// Of the first solver, at the last penalty scored.
-    pub fn coefficients(&self) -> &[f64] {
+    fn coefficients(&self) -> &[f64] {
         &self.solvers[0].point.coefficients
     }
 
-    pub fn score(&mut self, alpha: f64) -> Result<f64> {
+    fn score(&mut self, alpha: f64) -> Result<f64> {
         let work = self.work;
         let all = &self.problem.objective;
         let penalty = self.problem.penalty.with_alpha(alpha);

@@ -17,7 +17,7 @@ use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
 use crate::inference::{conformal_intervals, of_held_out_rows};
 use crate::model::{Intervals, Predictor};
-use crate::pipeline::{Posed, SharedDesign, Steps};
+use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::{Alpha, Clip, Data, Kernel, Loss, Model, ModelKind, Options, Report, Result, Solver};
 
 impl Steps for KernelSettings {
@@ -32,17 +32,7 @@ impl Steps for KernelSettings {
             .with_if(Feature::Unstandardised, !self.standardize)
     }
 
-    fn options(&self) -> &Options {
-        &self.options
-    }
-
-    fn with_options(&self, options: Options) -> Self {
-        Self { options, ..self.clone() }
-    }
-
-    fn formula(&self) -> Option<&str> {
-        self.formula.as_deref()
-    }
+    shared_fields!();
 
     fn family(&self) -> Result<Family> {
         self.loss.family(self.options.link)
@@ -134,7 +124,8 @@ impl PosedKernel<'_, '_> {
             Some(embedding) => Predictor::LearnedKernel { embedding, map, importances: importances.into() },
             None => Predictor::Kernel(map),
         };
-        let encoder = self.prepared.encoder.with_family(objective.family);
+        let family = self.learned.map_or(objective.family, |learned| learned.family(objective.family));
+        let encoder = self.prepared.encoder.with_family(family);
         Model::new(ModelKind::Kernel, encoder, predictor, self.dual(whitened), &resolved)
     }
 }

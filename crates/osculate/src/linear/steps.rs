@@ -11,7 +11,7 @@ use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
 use crate::inference::Inference;
-use crate::pipeline::{Posed, SharedDesign, Steps};
+use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::{Alpha, Clip, Data, Error, Model, Options, Report, Result, StandardErrors};
 
 struct PosedLinear<'a, 'w> {
@@ -32,17 +32,7 @@ impl Steps for LinearSettings {
             .with_if(Feature::RobustErrors, self.has_robust_errors())
     }
 
-    fn options(&self) -> &Options {
-        &self.options
-    }
-
-    fn with_options(&self, options: Options) -> Self {
-        Self { options, ..self.clone() }
-    }
-
-    fn formula(&self) -> Option<&str> {
-        self.formula.as_deref()
-    }
+    shared_fields!();
 
     fn family(&self) -> Result<Family> {
         self.loss.family(self.options.link)

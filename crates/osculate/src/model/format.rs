@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use osculate_engine::design::{Embedding, Features, Grid, KernelMap, Precision};
+use osculate_engine::design::{Embedding, Features, Grid, KernelMap, Precision, Surfaces};
 use osculate_numerics::matrix::Csr;
 
 use super::file::{Reader, Writer, damaged};
@@ -97,6 +97,10 @@ fn write_predictor(file: &mut Writer, predictor: &Predictor) {
             file.json("embedding", &embedding.grid);
             file.numbers("embedding.values", embedding.values.iter().copied(), Some(embedding.stride()));
             file.json("embedding.dimensions", &embedding.dimensions);
+            if !embedding.surfaces.is_empty() {
+                file.json("surfaces", &embedding.surfaces.grid);
+                file.numbers("surfaces.values", embedding.surfaces.values.iter().copied(), Some(embedding.outputs));
+            }
             file.numbers("importances", importances.iter().copied(), None);
             write_kernel(file, map);
         }
@@ -133,6 +137,10 @@ fn read_embedding(file: &Reader<'_>, encoder: &Encoder) -> Result<Embedding> {
         values: file.floats("embedding.values")?,
         dimensions: file.json("embedding.dimensions")?,
         outputs: encoder.response.family.outputs(),
+        surfaces: match file.has("surfaces") {
+            true => Surfaces { grid: file.json("surfaces")?, values: file.floats("surfaces.values")? },
+            false => Surfaces::default(),
+        },
     };
     let is_sound = embedding.is_sound(encoder.encoding.widths());
     if is_sound { Ok(embedding) } else { Err(damaged("its coordinates do not match its columns")) }

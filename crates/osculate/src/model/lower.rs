@@ -1,6 +1,6 @@
 //! The prediction plan as a graph, up to the scores.
 
-use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, LookupTable};
+use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, LookupTable, Surfaces};
 
 use super::{Model, PredictionPlan, Predictor};
 use crate::capabilities::Feature;
@@ -98,7 +98,16 @@ impl PredictionPlan {
             }
             Predictor::LearnedKernel { embedding, map, .. } => {
                 let (coordinates, additions) = embedded(graph, features, embedding)?;
-                self.kernel_parts(graph, map, coordinates, &additions)
+                let mut parts = self.kernel_parts(graph, map, coordinates, &additions);
+                let Surfaces { grid, values } = &embedding.surfaces;
+                let places = places(graph, features, grid)?;
+                for (output, parts) in parts.iter_mut().enumerate() {
+                    let value = |node: usize| values[node * outputs + output];
+                    parts.extend(
+                        grid.lookups.iter().flat_map(|lookup| read_tile(graph, (grid, lookup), &places, &value)),
+                    );
+                }
+                parts
             }
         })
     }
@@ -229,8 +238,8 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Axis
                 let weight = graph.with_constant(features.dense[feature], Binary::Subtract, shift);
                 AxisPosition::single(graph, weight)
             }
-            &Axis::LinearBSpline { feature, points, stretch, absent } => {
-                hats(graph, features.dense[feature], (points, stretch, absent))
+            &Axis::LinearBSpline { feature, points, stretch, absent, inset } => {
+                hats(graph, features.dense[feature], (points, stretch, absent), inset)
             }
             Axis::Levels { features: own } => {
                 let nodes: std::collections::HashMap<usize, usize> =
@@ -257,9 +266,14 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Axis
     Ok(places)
 }
 
-fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64, bool)) -> AxisPosition {
+fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64, bool), inset: f64) -> AxisPosition {
     let [zero, one, last, beyond] = [0, 1, points - 2, points - 1].map(|count| graph.constant(count as f64));
-    let spot = graph.with_constant(position, Binary::Multiply, stretch);
+    let moved = graph.with_constant(position, Binary::Subtract, inset);
+    let mut spot = graph.with_constant(moved, Binary::Multiply, stretch);
+    if inset > 0.0 {
+        spot = graph.choose((spot, Below, zero), zero, spot);
+        spot = graph.least(spot, beyond);
+    }
     // That of a missing cell is negative, and must not become an index.
     let size = graph.apply(Unary::Abs, spot);
     let whole = graph.apply(Unary::Floor, size);
@@ -283,7 +297,7 @@ fn read_curve(
     (grid, lookup): (&Grid, &LookupTable),
     value: &dyn Fn(usize) -> f64,
 ) -> Option<Id> {
-    let (None, &Axis::LinearBSpline { feature, points, stretch: 1.0, absent }) =
+    let (None, &Axis::LinearBSpline { feature, points, stretch: 1.0, absent, inset: 0.0 }) =
         (lookup.outer, &grid.axes[lookup.inner])
     else {
         return None;

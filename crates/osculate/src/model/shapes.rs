@@ -75,7 +75,7 @@ fn describe(encoding: &Encoding, labels: &[(String, Option<String>)], axes: &[Ax
             let (name, level) = &labels[*feature];
             of_levels(name, vec![level.clone().unwrap_or("per unit".into())])
         }
-        &Axis::LinearBSpline { feature, points, stretch, absent } => {
+        &Axis::LinearBSpline { feature, points, stretch, absent, .. } => {
             let position = encoding
                 .inputs
                 .iter()

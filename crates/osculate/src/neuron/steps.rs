@@ -14,7 +14,7 @@ use crate::clip::neuron::{self as clip, UNCLIPPED, UNTOUCHED};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Collinearity, Prepared, Solution, prepare};
 use crate::inference::conformal_intervals;
-use crate::pipeline::{Posed, Steps};
+use crate::pipeline::{Posed, Steps, shared_fields};
 use crate::{Activation, Clip, Data, Model, Options, Report, Result, Solver};
 
 struct PosedNeuron<'a, 'w> {
@@ -34,22 +34,13 @@ impl Steps for NeuronSettings {
 
     fn uses(&self) -> Uses {
         Uses::new(Kind::Neuron)
+            .with(Feature::Activation)
             .with_solver(self.solver)
             .with_if(Feature::L1, self.l1_ratio != 0.0)
             .with_if(Feature::LearnedActivation, self.learns_activation())
     }
 
-    fn options(&self) -> &Options {
-        &self.options
-    }
-
-    fn with_options(&self, options: Options) -> Self {
-        Self { options, ..self.clone() }
-    }
-
-    fn formula(&self) -> Option<&str> {
-        self.formula.as_deref()
-    }
+    shared_fields!();
 
     fn family(&self) -> Result<Family> {
         Ok(Family::Surrogate(Surrogate { activation: self.activation, clip: UNCLIPPED }))

@@ -66,6 +66,24 @@ pub(crate) trait Steps: Clone {
     }
 }
 
+/// The methods of `Steps` that only reach the fields which all settings have.
+macro_rules! shared_fields {
+    () => {
+        fn options(&self) -> &Options {
+            &self.options
+        }
+
+        fn with_options(&self, options: Options) -> Self {
+            Self { options, ..self.clone() }
+        }
+
+        fn formula(&self) -> Option<&str> {
+            self.formula.as_deref()
+        }
+    };
+}
+pub(crate) use shared_fields;
+
 /// A problem on its way to a model.
 pub(crate) trait Posed<'a> {
     fn problem(&self) -> &Problem<'a>;

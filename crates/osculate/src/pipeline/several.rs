@@ -85,7 +85,7 @@ impl SharedDesign<'_, '_> {
         let given = search.given(problem)?;
         // Leaving one row out at a time is honest only if the rows are independent.
         if given.is_none()
-            && (prepared.keys.has_positions() || Repeats::of(work, &problem.objective, prepared)? != Repeats::Separate)
+            && (prepared.keys.has_positions() || prepared.repeats(work, &problem.objective)? != Repeats::Separate)
         {
             return Ok(Vec::new());
         }

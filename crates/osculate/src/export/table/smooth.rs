@@ -81,7 +81,7 @@ impl Surface {
         Fineness { tolerance, most_bands }: Fineness,
         is_side: bool,
     ) -> Vec<Span> {
-        let &Axis::LinearBSpline { feature, points, stretch, absent } = axis else { return Vec::new() };
+        let &Axis::LinearBSpline { feature, points, stretch, absent, .. } = axis else { return Vec::new() };
         let mut terms = encoding.inputs.iter().zip(encoding.starts()).filter(|term| term.1.0 == feature);
         let Some((term, position)) = terms.find_map(|(term, _)| Some((term, term.position()?))) else {
             return Vec::new();

@@ -11,7 +11,6 @@ use osculate_numerics::random::mix;
 use osculate_numerics::work::Work;
 
 use super::prepared::Prepared;
-use super::repeats::Repeats;
 use crate::data::KeyCodes;
 use crate::{Error, Result};
 
@@ -52,7 +51,7 @@ impl Splitter {
 
     /// Every part of a problem that can be held out.
     pub fn all_parts<'a>(work: &Work<'_>, problem: &Problem<'a>, prepared: &Prepared<'_>) -> Result<Vec<Part<'a>>> {
-        let has_copies = Repeats::of(work, &problem.objective, prepared)?.has_copies();
+        let has_copies = prepared.repeats(work, &problem.objective)?.has_copies();
         let spared = prepared.class_rows.iter().map(|&rows| rows < RARE_IN_TURNS).collect();
         Self { spared, ..Self::new(&prepared.keys, &[], has_copies) }.parts(work, problem, Self::PARTS)
     }

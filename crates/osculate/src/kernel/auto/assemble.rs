@@ -1,49 +1,29 @@
 //! From what the members learned to an embedding.
 
-use osculate_engine::design::{Axis, Embedding, Features, Grid, LookupTable, Rows};
+use osculate_engine::design::{Axis, Embedding, Features, Grid, LookupTable, Rows, Surfaces};
 use osculate_numerics::linalg::{Lower, cholesky_skipping};
 use osculate_numerics::simd::vector::{add_scaled, dot, orthonormalise, scale, sum};
 use osculate_numerics::work::Work;
 
+use super::blend::Blend;
 use super::mean::centred;
 use super::member::Member;
 use crate::Result;
-use crate::additive::Pilot;
+use crate::additive::{Paired, Pilot};
 
 /// A coordinate is dropped if the others leave less than this share of the variance of the points in it.
 const REPRODUCED: f64 = 2e-4;
 
-/// The embedding of all the members, with the additive model of the whole sample.
-pub(super) struct Joined {
-    pub embedding: Embedding,
-    /// The additive model's scores at the same nodes, and its intercepts.
-    shapes: Vec<f64>,
-    pub intercepts: Vec<f64>,
-}
-
-impl Joined {
-    /// With the scores of the kernel machine and of the additive model in these shares.
-    pub fn blended(&self, kernel: f64, additive: f64) -> Embedding {
-        let mut blended = self.embedding.clone();
-        let Embedding { dimensions, outputs, .. } = blended;
-        for (node, shape) in
-            blended.values.chunks_exact_mut(dimensions + outputs).zip(self.shapes.chunks_exact(outputs))
-        {
-            scale(&mut node[dimensions..], kernel);
-            add_scaled(&mut node[dimensions..], additive, shape);
-        }
-        blended
-    }
-}
-
 /// The members' points side by side, so that a squared distance is the mean of theirs, and their mean share of each
-/// shape. `fit` is one of the pilots' fits, and `shapes` are its centred values. It also returns those that it uses.
+/// shape. `fit` is one of the pilots' fits, and `shapes` are its centred values. It has the pilot's lookup tables at
+/// the `used` positions.
 pub(super) fn embedding(
     work: &Work<'_>,
     members: &[Member],
     fit: usize,
     shapes: &[f64],
-) -> Result<(Embedding, Vec<f64>)> {
+    used: &[usize],
+) -> Result<Embedding> {
     let pilot = &members[0].pilot;
     let count = members.len() as f64;
     let dimensions = members.iter().map(|member| member.metric.len()).sum::<usize>().max(1);
@@ -52,18 +32,11 @@ pub(super) fn embedding(
     let mut axes = vec![Axis::Constant];
     let mut lookups = Vec::new();
     let mut values = Vec::new();
-    let mut used_shapes = Vec::new();
-    for (at, lookup) in pilot.grid.lookups.iter().enumerate().skip(1) {
-        let span = pilot.grid.span(lookup);
-        let shape = &shapes[span.start * outputs..span.end * outputs];
-        if !members.iter().any(|member| member.metric.reads(at)) && shape.iter().all(|&value| value == 0.0) {
-            continue;
-        }
-        drop(
-            work.memory
-                .reserve(24.0 * (values.len() + span.len() * stride) as f64, || "the learned coordinates".into())?,
-        );
-        let mut nodes = vec![0.0; span.len() * stride];
+    for &at in used {
+        let shape = shape(pilot, shapes, at);
+        let length = shape.len() / outputs * stride;
+        drop(work.memory.reserve(24.0 * (values.len() + length) as f64, || "the learned coordinates".into())?);
+        let mut nodes = vec![0.0; length];
         let mut first = 0;
         for Member { metric, .. } in members {
             metric.add_to_nodes(at, fit, stride, &mut nodes[first..]);
@@ -75,19 +48,62 @@ pub(super) fn embedding(
             add_scaled(&mut node[dimensions..], share, shape);
         }
         lookups.push(LookupTable { outer: None, inner: axes.len(), start: values.len() / stride });
-        axes.push(pilot.grid.axes[lookup.inner].clone());
+        axes.push(pilot.grid.axes[pilot.grid.lookups[at].inner].clone());
         values.extend(nodes);
-        used_shapes.extend(shape);
     }
-    Ok((Embedding { grid: Grid::new(axes, lookups), values, dimensions, outputs }, used_shapes))
+    Ok(Embedding { grid: Grid::new(axes, lookups), values, dimensions, outputs, surfaces: Surfaces::default() })
+}
+
+/// The part of some values at a pilot's nodes that belongs to one lookup table.
+fn shape<'v>(pilot: &Pilot, values: &'v [f64], lookup: usize) -> &'v [f64] {
+    let span = pilot.grid.span(&pilot.grid.lookups[lookup]);
+    &values[span.start * pilot.family.outputs()..span.end * pilot.family.outputs()]
+}
+
+/// The lookup tables that some member's metric reads, or in which one of the `fits` has a shape.
+pub(super) fn used(members: &[Member], fits: &[&[f64]]) -> Vec<usize> {
+    let pilot = &members[0].pilot;
+    let has_shape = |at: usize| fits.iter().any(|fit| shape(pilot, fit, at).iter().any(|&value| value != 0.0));
+    (1..pilot.grid.lookups.len())
+        .filter(|&at| has_shape(at) || members.iter().any(|member| member.metric.reads(at)))
+        .collect()
+}
+
+/// What all the members have learned, with the additive models of the whole sample.
+pub(super) struct Joined {
+    /// What the last kernel machine is fitted on.
+    pub embedding: Embedding,
+    /// The same with the scores of the blend, and what the simpler models add to its intercepts.
+    pub blended: Embedding,
+    pub intercepts: Vec<f64>,
 }
 
 /// `sample` has some typical rows.
-pub(super) fn joined(work: &Work<'_>, whole: &Pilot, members: &[Member], sample: &Features<'_>) -> Result<Joined> {
-    let all_shapes = centred(whole, Pilot::WHOLE).0;
-    let (embedding, shapes) = embedding(work, members, Pilot::WHOLE, &all_shapes)?;
+pub(super) fn joined(
+    work: &Work<'_>,
+    (whole, paired): (&Pilot, Paired),
+    members: &[Member],
+    blend: Blend,
+    sample: &Features<'_>,
+) -> Result<Joined> {
+    let shapes = centred(whole, &whole.fits[Pilot::WHOLE]).0;
+    let paired_shapes = centred(whole, &paired.shapes).0;
+    let used = used(members, &[&shapes, &paired_shapes]);
+    let embedding = embedding(work, members, Pilot::WHOLE, &shapes, &used)?;
     let embedding = if members.len() > 1 { compressed(work, embedding, sample)? } else { embedding };
-    Ok(Joined { embedding, shapes, intercepts: all_shapes[all_shapes.len() - whole.family.outputs()..].to_vec() })
+
+    let Embedding { dimensions, outputs, .. } = embedding;
+    let mut blended = Embedding { surfaces: paired.surfaces, ..embedding.clone() };
+    scale(&mut blended.surfaces.values, blend.additive);
+    let of_nodes = used.iter().flat_map(|&at| shape(whole, &paired_shapes, at).chunks_exact(outputs));
+    for (node, shape) in blended.values.chunks_exact_mut(dimensions + outputs).zip(of_nodes) {
+        scale(&mut node[dimensions..], blend.kernel);
+        add_scaled(&mut node[dimensions..], blend.additive, shape);
+    }
+    let mut intercepts = vec![0.0; outputs];
+    add_scaled(&mut intercepts, blend.additive, shape(whole, &paired_shapes, 0));
+    add_scaled(&mut intercepts, blend.constant(), &whole.null);
+    Ok(Joined { embedding, blended, intercepts })
 }
 
 /// Members learn much the same coordinates, so their points lie near a space of fewer dimensions.

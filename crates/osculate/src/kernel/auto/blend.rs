@@ -24,12 +24,25 @@ pub(super) struct Blend {
 impl Blend {
     pub const KERNEL: Self = Self { kernel: 1.0, additive: 0.0 };
 
-    pub const ADDITIVE: Self = Self { kernel: 0.0, additive: 1.0 };
-
     pub fn all() -> impl Iterator<Item = Self> {
         let shares = || (0..=2 * STEPS).map(|step| step as f64 / STEPS as f64);
         let pairs = shares().flat_map(move |kernel| shares().map(move |additive| Self { kernel, additive }));
         pairs.filter(|blend| blend.kernel + blend.additive <= MOST_TOTAL)
+    }
+
+    pub fn constant(self) -> f64 {
+        1.0 - self.kernel - self.additive
+    }
+
+    /// From the losses of the kernel machine, the additive model and the constant. The thresholds of ordered classes
+    /// are part of the scores.
+    pub fn family(self, families: [Family; 3]) -> Family {
+        let Some(own) = families[0].thresholds() else { return families[0] };
+        let mut blended = vec![0.0; own.as_slice().len()];
+        for (family, share) in families.iter().zip([self.kernel, self.additive, self.constant()]) {
+            family.thresholds().iter().for_each(|thresholds| add_scaled(&mut blended, share, thresholds.as_slice()));
+        }
+        blended.try_into().map_or(families[0], |thresholds| Family::Ordinal { thresholds })
     }
 
     /// Minus its logarithm.
@@ -41,19 +54,25 @@ impl Blend {
     }
 }
 
-/// The rows that a member never saw, with their scores. Those are output-major.
+/// Some output-major scores, with the loss that reads them.
+#[derive(Clone)]
+pub(super) struct Scored {
+    pub scores: Vec<f64>,
+    pub family: Family,
+}
+
+/// The rows that a member never saw, with what each model makes of them.
 pub(super) struct HeldScores<'a> {
     pub rows: &'a Rows<'static>,
-    pub family: Family,
-    pub constant: Vec<f64>,
-    pub additive: Vec<f64>,
+    pub constant: Scored,
+    pub additive: Scored,
+    /// The additive model without its pairs.
+    pub unpaired: Scored,
     /// For each alpha that was tried.
-    pub kernel: Vec<(f64, Vec<f64>)>,
+    pub kernel: Vec<(f64, Scored)>,
     /// What to take off a sum of the loss's values, to leave its excess over the saturated loss, and that loss.
     pub included: f64,
     pub saturated: f64,
-    /// See `Verdict::slopes`.
-    pub slopes: Vec<f64>,
 }
 
 impl HeldScores<'_> {
@@ -61,18 +80,20 @@ impl HeldScores<'_> {
         self.kernel.iter().any(|trial| trial.0 == alpha)
     }
 
-    pub fn scores(&self, alpha: f64, Blend { kernel, additive }: Blend) -> Vec<f64> {
-        let mut scores = vec![0.0; self.constant.len()];
-        add_scaled(&mut scores, 1.0 - kernel - additive, &self.constant);
-        add_scaled(&mut scores, additive, &self.additive);
-        self.kernel.iter().filter(|trial| trial.0 == alpha).for_each(|trial| add_scaled(&mut scores, kernel, &trial.1));
-        scores
+    pub fn blended(&self, alpha: f64, blend: Blend) -> Scored {
+        let Self { additive, constant, .. } = self;
+        let kernel = self.kernel.iter().find(|trial| trial.0 == alpha).map_or(constant, |trial| &trial.1);
+        let mut scores = vec![0.0; constant.scores.len()];
+        for (part, share) in [(constant, blend.constant()), (additive, blend.additive), (kernel, blend.kernel)] {
+            add_scaled(&mut scores, share, &part.scores);
+        }
+        Scored { scores, family: blend.family([kernel.family, additive.family, constant.family]) }
     }
 
     /// The weighted sum of the loss, less its saturated value.
-    pub fn excess(&self, alpha: f64, blend: Blend) -> f64 {
+    pub fn excess(&self, Scored { scores, family }: &Scored) -> f64 {
         let mut terms = Derivatives::default();
-        self.family.terms(&self.rows.targets, &self.scores(alpha, blend), &mut terms);
+        family.terms(&self.rows.targets, scores, &mut terms);
         Some(dot(&terms.value, &self.rows.weights) - self.included).filter(|sum| !sum.is_nan()).unwrap_or(f64::INFINITY)
     }
 }

@@ -1,10 +1,10 @@
 //! The functions of single columns from which a row's point is mixed.
 
-use super::levels::{indicator, level_codes};
 use osculate_engine::design::Axis;
 use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
 
 use super::adam::AdamParameter;
+use super::levels::{indicator, level_codes};
 use crate::additive::Pilot;
 use crate::encode::Encoding;
 
@@ -24,6 +24,7 @@ const STRAIGHT: f64 = 1.3;
 /// second.
 const MINOR: f64 = 0.2;
 const NEGLIGIBLE: f64 = 0.01;
+
 /// A column that does nothing alone starts at this share of the scale of the one that does most.
 const IDLE_SCALE: f64 = 0.5;
 /// The logarithms of the weight that a rank starts with beside asinh, and a shape beside its column.
@@ -79,7 +80,12 @@ impl Warp {
                 (below - node_weight / 2.0) / total
             })
             .collect();
-        let at = |share: f64| ranks.partition_point(|&rank| rank < share).min(knots.len() - 1);
+        // The knot that holds a quantile, which is never a far one that has few of the rows, or none.
+        let at = |share: f64| {
+            (0..knots.len())
+                .find(|&knot| ranks[knot] + node_weights[knot] / (2.0 * total) >= share)
+                .unwrap_or(knots.len() - 1)
+        };
         let halves: Vec<f64> = knots.iter().map(|knot| knot / 2.0).collect();
         let range = halves[knots.len() - 1] - halves[0];
         let median = at(0.5);
@@ -150,10 +156,10 @@ impl Coordinate {
 }
 
 /// Each number, what tells levels and missing cells apart, and the pilot's shapes. The widest come first.
-pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> {
+pub(super) fn candidates(pilot: &Pilot, whole: &Pilot, encoding: &Encoding) -> Vec<Coordinate> {
     let lookups = 1..pilot.grid.lookups.len();
     let rows = pilot.rows.len();
-    let shapes: Vec<_> = lookups.clone().map(|lookup| principal_shapes(pilot, lookup)).collect();
+    let shapes: Vec<_> = lookups.clone().map(|lookup| principal_shapes(pilot, whole, lookup)).collect();
     let widest = shapes.iter().flatten().fold(f64::MIN_POSITIVE, |widest, shape| shape.0.max(widest));
     let mut all = Vec::new();
     for ((lookup, shapes), input) in lookups.zip(shapes).zip(&encoding.inputs) {
@@ -200,7 +206,7 @@ pub(super) fn candidates(pilot: &Pilot, encoding: &Encoding) -> Vec<Coordinate> 
 
 /// A lookup table's shape in each of the pilot's fits, with its spread. For a softmax, the mixtures of classes that
 /// vary most.
-fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
+fn principal_shapes(pilot: &Pilot, whole: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
     let outputs = pilot.family.outputs();
     let node_weights = &pilot.node_weights[lookup];
     let own = &pilot.grid.lookups[lookup];
@@ -231,9 +237,10 @@ fn principal_shapes(pilot: &Pilot, lookup: usize) -> Vec<(f64, Vec<Vec<f64>>)> {
             direction = image.iter().map(|entry| entry / length).collect();
         }
         let mut values: Vec<Vec<f64>> = (0..pilot.fits.len()).map(|fit| along(fit, &direction)).collect();
-        let [own, whole] = [Pilot::OWN, Pilot::WHOLE].map(|fit| moments(&values[fit], node_weights).1);
+        let own = moments(&values[Pilot::OWN], node_weights).1;
+        let of_whole = moments(&values[Pilot::WHOLE], &whole.node_weights[lookup]).1;
         // The scale is learned for the member's own shape, which may have shrunk where the whole sample's has not.
-        scale(&mut values[Pilot::WHOLE], if whole > own { own / whole } else { 1.0 });
+        scale(&mut values[Pilot::WHOLE], if of_whole > own { own / of_whole } else { 1.0 });
         shapes.push((own, values));
         directions.push(direction);
     }

@@ -4,6 +4,8 @@
 //! fitted to half of the rows, and its likelihood is that of the other rows given those. A shape is thus worth only
 //! what it says of new rows, beyond what the kernel would have learned from the same ones.
 
+use std::collections::HashSet;
+
 use osculate_engine::design::Places;
 use osculate_engine::gaussian_process::{Block, Process};
 use osculate_engine::link::sigmoid;
@@ -11,7 +13,6 @@ use osculate_engine::loss::{Dispersion, Family};
 use osculate_numerics::random::mix;
 use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
-use std::collections::HashSet;
 
 use super::adam::AdamParameter;
 use super::coordinate::Coordinate;

@@ -29,8 +29,8 @@ pub(super) struct Scores {
 }
 
 /// One of a pilot's fits, with each shape's mean moved into the intercepts, and the sum of the variances of the shapes.
-pub(super) fn centred(pilot: &Pilot, fit: usize) -> (Vec<f64>, f64) {
-    let mut values = pilot.fits[fit].clone();
+pub(super) fn centred(pilot: &Pilot, fit: &[f64]) -> (Vec<f64>, f64) {
+    let mut values = fit.to_vec();
     let outputs = pilot.family.outputs();
     let mut variance = 0.0;
     for (lookup, node_weights) in pilot.grid.lookups.iter().zip(&pilot.node_weights).skip(1) {
@@ -47,7 +47,7 @@ pub(super) fn centred(pilot: &Pilot, fit: usize) -> (Vec<f64>, f64) {
 
 impl Mean {
     pub fn new(pilot: &Pilot) -> Self {
-        let fits = [0, 1, Pilot::OWN].map(|fit| centred(pilot, fit));
+        let fits = [0, 1, Pilot::OWN].map(|fit| centred(pilot, &pilot.fits[fit]));
         let variance = fits.iter().map(|fit| fit.1).sum::<f64>() / fits.len() as f64;
         let fits = fits.map(|fit| fit.0);
         let mut shares = vec![AdamParameter::default(); pilot.grid.lookups.len()];

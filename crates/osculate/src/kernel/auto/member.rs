@@ -3,13 +3,12 @@
 use osculate_engine::design::Rows;
 use osculate_numerics::work::Work;
 
-use super::coordinate::candidates;
+use super::coordinate::Coordinate;
 use super::learn::Learner;
 use super::mean::Mean;
 use super::metric::Metric;
 use crate::Result;
 use crate::additive::Pilot;
-use crate::encode::Encoder;
 
 pub(super) struct Member {
     /// It has the training rows.
@@ -27,13 +26,13 @@ impl Member {
     /// It is one of so many `members`, which share the effort of one.
     pub fn learn(
         work: &Work<'_>,
-        encoder: &Encoder,
+        candidates: Vec<Coordinate>,
         pilot: Pilot,
         held: Rows<'static>,
         members: usize,
         seed: u64,
     ) -> Result<Self> {
-        let mut learner = Learner::new(&pilot, candidates(&pilot, &encoder.encoding), members);
+        let mut learner = Learner::new(&pilot, candidates, members);
         if learner.metric.len() > 0 {
             learner.learn(work, seed)?;
         }

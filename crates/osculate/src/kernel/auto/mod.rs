@@ -19,16 +19,19 @@ mod sample;
 mod trend;
 mod validate;
 
-use osculate_numerics::budget::Reserved;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use blend::Blend;
+use coordinate::candidates;
 pub(super) use importance::importances;
 use member::Member;
 use osculate_engine::design::{Embedding, Features, Rows};
+use osculate_engine::loss::Family;
 use osculate_engine::pass::Outcome;
 use osculate_engine::penalty::Penalty;
 use osculate_engine::solve::Problem;
+use osculate_numerics::budget::Reserved;
 use osculate_numerics::random::mix;
 use osculate_numerics::simd::vector::{add_scaled, scale};
 use osculate_numerics::work::{Event, Work};
@@ -55,6 +58,8 @@ const MOST_CENTERS: usize = 8000;
 /// member's matrices once they are freed.
 const LEFTOVER: f64 = 0.35;
 const MOST_LEFTOVER_BYTES: f64 = 5e7;
+/// An additive model with less than this share of the blend is not worth its pairs.
+const IDLE_SHARE: f64 = 0.05;
 const STAGES: [&str; 4] =
     ["fitting the additive part", "learning the metric", "validating", "fitting the kernel machine"];
 
@@ -66,9 +71,10 @@ pub(crate) struct Learned {
     pub path: Option<AlphaPath>,
     /// The embedding of the blended model.
     pub embedding: Arc<Embedding>,
-    kernel_share: f64,
-    /// What the simpler models add to the intercepts.
+    blend: Blend,
+    /// What the simpler models add to the intercepts, and their losses: the additive model's, and the constant's.
     intercepts: Vec<f64>,
+    families: [Family; 2],
     /// What the blend made of the rows that were held out, for a model of one score.
     pub outcomes: Vec<Outcome>,
     /// Some rows in a random order, as the embedding reads them.
@@ -79,9 +85,14 @@ pub(crate) struct Learned {
 impl Learned {
     /// From the coefficients of the centres and any intercepts, to those of the blend.
     pub fn blend(&self, coefficients: &mut [f64]) {
-        scale(coefficients, self.kernel_share);
+        scale(coefficients, self.blend.kernel);
         let first = coefficients.len() - self.intercepts.len();
         add_scaled(&mut coefficients[first..], 1.0, &self.intercepts);
+    }
+
+    /// From the loss that the kernel machine ended with, to that of the blend.
+    pub fn family(&self, of_kernel: Family) -> Family {
+        self.blend.family([of_kernel, self.families[0], self.families[1]])
     }
 }
 
@@ -103,35 +114,32 @@ pub(super) fn learn<'a>(
     let prepared = raw.on_rows(work, sample.rows.slice(0..sample.rows.len()))?;
     let whole = Pilot::of_sample(work, &prepared, seed)?;
     let parts = parts(work, settings, &prepared)?;
-    drop(prepared);
 
     work.notify(Event::Stage(STAGES[1]))?;
     let count = parts.len();
     let learn = |(index, (training, held))| {
         let seed = mix(seed, index as u64);
-        Member::learn(work, &raw.encoder, whole.of_part(work, &raw.encoder, training, seed)?, held, count, seed)
+        let pilot = whole.of_part(work, &raw.encoder, training, seed)?;
+        Member::learn(work, candidates(&pilot, &whole, &raw.encoder.encoding), pilot, held, count, seed)
     };
     let members = parts.into_iter().enumerate().map(learn).collect::<Result<Vec<_>>>()?;
 
     work.notify(Event::Stage(STAGES[2]))?;
     let verdict = validate::validate(work, settings, &raw.encoder, &members, sample.total_weight)?;
+    let paired = whole.with_pairs(work, &prepared, found_pairs(&members, verdict.blend), seed)?;
+    drop(prepared);
     // Those passes were over the sample alone.
     work.add_passes((work.passes() - passes) * ((sample.rows.len() as f64 / raw.rows as f64).min(1.0) - 1.0));
 
     let mut shown = sample.rows.features.take(&(0..sample.rows.len().min(*importance::ROWS.end())).collect::<Vec<_>>());
-    let joined = assemble::joined(work, &whole, &members, &shown)?;
-    let Blend { kernel, additive } = verdict.blend;
-    let blended = joined.blended(kernel, additive);
+    let families = [paired.family, raw.encoder.response.family];
+    let joined = assemble::joined(work, (&whole, paired), &members, verdict.blend, &shown)?;
     let trends = Trends::new(&whole, &raw.encoder.encoding);
     trends.renumber(&mut shown);
-    let mut intercepts = vec![0.0; if settings.options.fit_intercept { whole.null.len() } else { 0 }];
-    add_scaled(&mut intercepts, additive, &joined.intercepts);
-    add_scaled(&mut intercepts, 1.0 - kernel - additive, &whole.null);
+
     let Member { pilot, held, .. } = &members[0];
     let mut rows = pilot.rows.slice(0..pilot.rows.len());
-    if held.len() > 0 {
-        rows.append(held);
-    }
+    rows.append(held);
     let features = centers::drawn(&rows, &verdict.slopes, settings.n_centers.unwrap_or(MOST_CENTERS), seed);
     let guide = Guide {
         smoothness: [0, 1].map(|at| members.iter().map(|member| member.smoothness[at]).sum::<f64>() / count as f64),
@@ -142,9 +150,10 @@ pub(super) fn learn<'a>(
         guide,
         alpha: verdict.alpha,
         path: verdict.path,
-        embedding: trends.extend(&blended).into(),
-        kernel_share: kernel,
-        intercepts,
+        embedding: trends.extend(&joined.blended).into(),
+        blend: verdict.blend,
+        families,
+        intercepts: if settings.options.fit_intercept { joined.intercepts } else { Vec::new() },
         outcomes: verdict.outcomes,
         sample: shown,
         _leftover: leftover,
@@ -154,6 +163,12 @@ pub(super) fn learn<'a>(
     drop((members, sample));
     work.notify(Event::Stage(STAGES[3]))?;
     Ok((raw.embedded(work, data, encoding, embedding)?, learned))
+}
+
+/// The pairs that any member found, unless the blend has little use for them.
+fn found_pairs(members: &[Member], blend: Blend) -> Vec<[usize; 2]> {
+    let found = members.iter().flat_map(|member| &member.pilot.paired.pairs).filter(|_| blend.additive > IDLE_SHARE);
+    BTreeSet::from_iter(found.copied()).into_iter().collect()
 }
 
 /// Learning is long, so what only a survey can tell is checked before it.

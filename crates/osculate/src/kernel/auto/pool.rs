@@ -1,7 +1,6 @@
 //! The rows from which blocks of neighbours are drawn.
 
 use osculate_engine::design::{Places, Rows};
-
 use osculate_numerics::random::{mix, uniform};
 use osculate_numerics::simd::dense;
 use osculate_numerics::simd::vector::{dot, sum};

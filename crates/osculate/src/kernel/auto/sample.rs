@@ -7,7 +7,7 @@ use osculate_numerics::work::Work;
 use rand::seq::SliceRandom;
 
 use crate::Result;
-use crate::fit::{Prepared, Repeats, Splitter};
+use crate::fit::{Prepared, Splitter};
 
 /// It has as many rows in this range as keep a pass of the additive model to so many products.
 const LEAST_ROWS: f64 = 4000.0;
@@ -31,7 +31,7 @@ impl Sample {
     pub fn new(work: &Work<'_>, raw: &Prepared<'_>, seed: u64) -> Result<Self> {
         let objective = raw.objective(work, true)?;
         let total_weight = objective.sums.weight;
-        let repeats = Repeats::of(work, &objective, raw)?;
+        let repeats = raw.repeats(work, &objective)?;
         let are_counted = repeats.are_counts(objective.sums.rows, total_weight);
         let columns = raw.encoder.encoding.inputs.len();
         let products = (columns * columns.min(COUPLED_COLUMNS) * objective.layout.outputs) as f64 / 2.0;

@@ -103,6 +103,12 @@ impl<'a> Trends<'a> {
             lookups.push(LookupTable { start: values.len() / stride, ..*lookup });
             values.extend(nodes);
         }
-        Embedding { grid: Grid::new(axes, lookups), values, ..*embedding }
+        let mut surfaces = embedding.surfaces.clone();
+        for axis in &mut surfaces.grid.axes {
+            if let Axis::LinearBSpline { feature, inset, .. } = axis {
+                *inset = f64::from(self.ends[self.encoding.input_of(*feature)].is_some());
+            }
+        }
+        Embedding { grid: Grid::new(axes, lookups), values, surfaces, ..*embedding }
     }
 }

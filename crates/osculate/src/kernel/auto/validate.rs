@@ -1,23 +1,28 @@
 //! Chooses alpha and the blend on the rows that each member never saw.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::centers::{drawn, slopes};
-use crate::kernel::pose::Guide;
-use osculate_engine::design::{Design, Rows, Source, View};
+use osculate_engine::design::{Design, Places, Rows, Source, View};
+use osculate_engine::loss::Family;
+use osculate_engine::newton::State;
 use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::{Outcome, Scores};
-use osculate_numerics::simd::vector::sum;
+use osculate_engine::solve::Problem;
+use osculate_numerics::simd::vector::{add_scaled, sum};
 use osculate_numerics::work::Work;
 
-use super::assemble::embedding;
-use super::blend::{Blend, HeldScores};
+use super::assemble::{embedding, used};
+use super::blend::{Blend, HeldScores, Scored};
+use super::centers::{drawn, slopes};
+use super::mean::centred;
 use super::member::Member;
 use crate::additive::Pilot;
-use crate::encode::Encoder;
+use crate::encode::{Encoder, RowEncoder};
 use crate::fit::{AlphaSearch, Prepared};
 use crate::inference::MOST_RESIDUALS;
 use crate::kernel::KernelSettings;
+use crate::kernel::pose::Guide;
 use crate::{Alpha, AlphaPath, Report, Result};
 
 /// Where the blocks imply no alpha, the search starts where the curvature of so many rows equals the penalty.
@@ -29,7 +34,7 @@ const FEWEST_CENTERS: usize = 500;
 pub(super) struct Verdict {
     pub alpha: Alpha,
     pub blend: Blend,
-    /// The share of the additive model's held-out loss that the blend saves.
+    /// The share that the blend saves of the held-out loss of an additive model with no pairs, times the kernel's share.
     pub gain: f64,
     pub path: Option<AlphaPath>,
     pub outcomes: Vec<Outcome>,
@@ -64,8 +69,9 @@ pub(super) fn validate(
         });
     }
     let search = Search { work, settings, encoder, total_weight, likely, candidates, is_compared: members.len() > 1 };
-    let held = members.iter().map(|member| search.held_scores(member)).collect::<Result<Vec<_>>>()?;
-    let mut verdict = judge(&held, members, search.candidates.is_empty());
+    let mut slopes = Vec::new();
+    let held = members.iter().map(|member| search.held_scores(member, &mut slopes)).collect::<Result<Vec<_>>>()?;
+    let mut verdict = judge(&held, members, search.candidates.is_empty(), slopes);
     verdict.path.take_if(|_| !settings.alpha.is_chosen());
     Ok(verdict)
 }
@@ -82,12 +88,15 @@ struct Search<'a, 'w> {
 }
 
 impl Search<'_, '_> {
-    fn held_scores<'m>(&self, member: &'m Member) -> Result<HeldScores<'m>> {
+    /// The first member to come fills `first_slopes`.
+    fn held_scores<'m>(&self, member: &'m Member, first_slopes: &mut Vec<f64>) -> Result<HeldScores<'m>> {
         let Self { work, settings, .. } = *self;
         let Member { pilot, held, mean, .. } = member;
         let family = pilot.sharp_family;
         let outputs = family.outputs();
-        let embedding = embedding(work, std::slice::from_ref(member), Pilot::OWN, &mean.fits[Pilot::OWN])?.0;
+        let alone = std::slice::from_ref(member);
+        let shapes = &mean.fits[Pilot::OWN];
+        let embedding = Arc::new(embedding(work, alone, Pilot::OWN, shapes, &used(alone, &[shapes]))?);
         let bytes = 8 * (pilot.rows.len() + 2 * held.len()) * embedding.stride();
         let _points = work.memory.reserve(bytes as f64, || "the learned coordinates of a sample".into())?;
         let points = embedding.apply(pilot.rows.slice(0..pilot.rows.len()));
@@ -99,7 +108,12 @@ impl Search<'_, '_> {
             centers: drawn(&points, &of_pilot, count, settings.options.seed),
         };
         let points = Source::Memory(points);
-        let prepared = Prepared::of_points(work, self.encoder.with_family(family), embedding.clone(), points)?;
+        let prepared = Prepared::new(
+            work,
+            RowEncoder { embedding: Some(embedding.clone()), ..self.encoder.with_family(family).into() },
+            points,
+            false,
+        )?;
         let mut posed = settings.on_centers(work, &prepared, Some(&guide), &mut Report::default())?;
         posed.problem.control.observed = false;
         let objective = &posed.problem.objective;
@@ -108,8 +122,7 @@ impl Search<'_, '_> {
 
         let factor = self.total_weight / objective.sums.weight;
         let own: Vec<f64> = self.candidates.iter().map(|alpha| alpha * factor).collect();
-        let mut search = AlphaSearch::new(&Alpha::Among(own));
-        search.likely = Some(self.likely * factor);
+        let search = AlphaSearch::new(&Alpha::Among(own));
         let scores = |rows: &RowObjective<'_>, coefficients: &[f64]| {
             let pass = Scores { coefficients: &objective.raw(coefficients), outputs };
             let scores = rows.sweep(work, &rows.view, &pass)?.0;
@@ -118,25 +131,40 @@ impl Search<'_, '_> {
             )
         };
         let mut kernel = Vec::new();
-        let best =
-            search.visit(work, (&posed.problem, held_objective.clone()), self.is_compared, |alpha, coefficients| {
-                kernel.push((self.nearest(alpha / factor), scores(&held_objective, coefficients)?));
+        let likely = self.likely * factor;
+        let best = search.walk_from(
+            work,
+            (&posed.problem, held_objective.clone()),
+            likely,
+            self.is_compared,
+            |alpha, coefficients| {
+                let (coefficients, family) = with_own_thresholds(work, &posed.problem, alpha, coefficients)?;
+                kernel.push((
+                    self.nearest(alpha / factor),
+                    Scored { scores: scores(&held_objective, &coefficients)?, family },
+                ));
                 Ok(())
-            })?;
-        let mut all_slopes = slopes(family, &pilot.rows, &scores(objective, &best)?);
-        all_slopes.extend(slopes(family, held, &scores(&held_objective, &best)?));
+            },
+        )?;
+        if first_slopes.is_empty() {
+            first_slopes.extend(slopes(family, &pilot.rows, &scores(objective, &best)?));
+            first_slopes.extend(slopes(family, held, &scores(&held_objective, &best)?));
+        }
 
-        let (constant, additive) = simple_scores(member, held, settings.options.fit_intercept);
+        let (constant, additive) = simple_scores(pilot, held, settings.options.fit_intercept);
+        let scored = |scores: Vec<f64>, own: Family| Scored {
+            scores,
+            family: if own.thresholds().is_some() { own } else { family },
+        };
         let included = -held_objective.excess(0.0) * held_objective.sums.weight;
         Ok(HeldScores {
             rows: held,
-            family,
-            constant,
-            additive,
+            constant: scored(constant, self.encoder.response.family),
+            additive: scored(additive, pilot.paired.family),
+            unpaired: scored(pilot.scores(&pilot.fits[Pilot::OWN], held), family),
             kernel,
             included,
             saturated: held_objective.sums.saturated,
-            slopes: all_slopes,
         })
     }
 
@@ -148,8 +176,24 @@ impl Search<'_, '_> {
     }
 }
 
+/// The walk holds a loss's parameters still. The last fit moves the thresholds of ordered classes, and its scores
+/// stretch with them, so that is the fit to judge.
+fn with_own_thresholds(
+    work: &Work<'_>,
+    problem: &Problem<'_>,
+    alpha: f64,
+    coefficients: &[f64],
+) -> Result<(Vec<f64>, Family)> {
+    if problem.objective.family.thresholds().is_none() {
+        return Ok((coefficients.to_vec(), problem.objective.family));
+    }
+    let mut problem = Problem { penalty: problem.penalty.with_alpha(alpha), ..problem.clone() };
+    let found = problem.minimise(work, Some(State::at(coefficients.to_vec())), &mut Vec::new())?;
+    Ok((found.point.coefficients, problem.objective.family))
+}
+
 /// The scores that the constant and the additive model give some rows.
-fn simple_scores(Member { pilot, mean, .. }: &Member, rows: &Rows<'_>, has_intercept: bool) -> (Vec<f64>, Vec<f64>) {
+fn simple_scores(pilot: &Pilot, rows: &Rows<'_>, has_intercept: bool) -> (Vec<f64>, Vec<f64>) {
     let outputs = pilot.family.outputs();
 
     let scores = |values: &mut [f64]| {
@@ -157,18 +201,22 @@ fn simple_scores(Member { pilot, mean, .. }: &Member, rows: &Rows<'_>, has_inter
         values[intercepts..].iter_mut().for_each(|value| *value *= f64::from(has_intercept));
         pilot.scores(values, rows)
     };
-    let mut shapes = mean.fits[Pilot::OWN].clone();
+    let mut shapes = centred(pilot, &pilot.paired.shapes).0;
     let mut flat = [&vec![0.0; shapes.len() - outputs], &pilot.null[..]].concat();
-    (scores(&mut flat), scores(&mut shapes))
+    let mut additive = Vec::new();
+    pilot.paired.surfaces.scores(&rows.features, outputs, &mut Places::default(), &mut additive);
+    add_scaled(&mut additive, 1.0, &scores(&mut shapes));
+    (scores(&mut flat), additive)
 }
 
 /// Takes the mean of the alphas and the blends, each weighted by its likelihood on the held-out rows. On many rows that
 /// is the best of them, and on few it does not chase their noise.
-fn judge(held: &[HeldScores<'_>], members: &[Member], may_interpolate: bool) -> Verdict {
+fn judge(held: &[HeldScores<'_>], members: &[Member], may_interpolate: bool, slopes: Vec<f64>) -> Verdict {
     let mut alphas: Vec<f64> = held[0].kernel.iter().map(|trial| trial.0).collect();
     alphas.retain(|&alpha| held.iter().all(|part| part.has(alpha)));
     alphas.sort_by(|a, b| b.total_cmp(a));
-    let excess = |alpha: f64, blend: Blend| held.iter().map(|part| part.excess(alpha, blend)).sum::<f64>();
+    let excess =
+        |alpha: f64, blend: Blend| held.iter().map(|part| part.excess(&part.blended(alpha, blend))).sum::<f64>();
     let trials: Vec<(f64, Blend, f64)> =
         alphas.iter().flat_map(|&alpha| Blend::all().map(move |blend| (alpha, blend, excess(alpha, blend)))).collect();
     let least = trials.iter().map(|trial| trial.2).fold(f64::MAX, f64::min);
@@ -195,11 +243,11 @@ fn judge(held: &[HeldScores<'_>], members: &[Member], may_interpolate: bool) -> 
     };
     let outcomes = held
         .iter()
-        .flat_map(|part| outcomes(part.rows, part.scores(best, blend)))
+        .flat_map(|part| outcomes(part.rows, part.blended(best, blend).scores))
         .take(MOST_RESIDUALS as usize)
         .collect();
-    let gain = 1.0 - excess(best, blend) / excess(best, Blend::ADDITIVE);
-    Verdict { alpha: alpha.into(), blend, gain, path: Some(path), outcomes, slopes: held[0].slopes.clone() }
+    let gain = 1.0 - excess(best, blend) / held.iter().map(|part| part.excess(&part.unpaired)).sum::<f64>();
+    Verdict { alpha: alpha.into(), blend, gain: gain * blend.kernel, path: Some(path), outcomes, slopes }
 }
 
 /// What a unit of log-likelihood is worth in a sum of the loss, whose least is given. At worst, the rows of a group or
