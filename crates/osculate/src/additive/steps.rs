@@ -156,7 +156,8 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
             pairs::search(fit, reml, bases, interactions, &pairs::Effort::THOROUGH)?;
         }
         if sample_memory.is_some() {
-            *fit = fit.on_rows(all);
+            *fit = fit.on_rows(all); // A rare row that the sample lacked may lie far out on a flat stretch, from which a plain step overshoots.
+            fit.state.damping = if fit.family().has_log_link() { 1.0 } else { fit.state.damping };
             fit.restart()?;
             reml.pin_dependent(fit)?;
         }
