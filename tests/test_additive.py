@@ -190,7 +190,7 @@ def test_awkward_tables_get_a_sound_answer(rng):
 def test_a_plain_term_that_separates_is_named_and_shrunk(rng):
     X, _ = simulate(rng, 400)
     model = AdditiveClassifier(formula="g + s(wave)").fit(X, (X.g == "b") | (rng.random(400) < 0.3))
-    assert model.report_.status == "converged" and "separable by 'g'" in str(model.report_)
+    assert model.report_.status == "converged" and "of 'g' would grow" in str(model.report_)
     chances = model.predict_proba(X)[:, 1]
     # By Laplace's rule of succession, 100 events in 100 leave a chance of about 0.99.
     assert 0.95 < chances[X.g == "b"].mean() < 0.9995 and chances[X.g != "b"].mean() == pytest.approx(0.3, abs=0.06)

@@ -150,3 +150,48 @@ def test_a_sentinel_beside_few_values_is_not_thrown_far_from_the_other_centres(s
     x = np.r_[1e8, rng.integers(4, size=59)]
     model = estimator("kernel", "amounts").fit(x[:, None], rng.normal(x % 4))
     assert np.abs(model.centers_).max() < 1e3
+
+
+@pytest.mark.parametrize("kind", ["additive", "kernel"])
+def test_quantiles_hold_on_skewed_and_on_contaminated_targets(rng, kind):
+    X = rng.normal(size=(400 + FRESH, 2))
+    skewed = np.exp(1.5 * X[:, 0] + rng.normal(size=len(X)))
+    for quantile in (0.1, 0.9):
+        model = estimator(kind, "amounts").set_params(loss="quantile", quantile=quantile).fit(X[:400], skewed[:400])
+        assert np.mean(skewed[400:] <= model.predict(X[400:])) == pytest.approx(quantile, abs=0.06)
+    wild = rng.normal(2 * X[:200, 0], 0.3) + 1e4 * (np.arange(200) % 25 == 0)
+    assert rmse(model.set_params(quantile=0.5).fit(X[:200], wild).predict(X), 2 * X[:, 0]) < 0.3
+
+
+def test_a_table_of_counts_with_rare_events_gives_the_model_of_its_rows(rng):
+    X = pd.DataFrame({name: rng.integers(count, size=20_000) for name, count in {"a": 20, "b": 10, "c": 8}.items()})
+    truth = expit(np.sin(X.a) - 4.5)
+    cells = X.assign(y=rng.random(len(X)) < truth).value_counts().reset_index()
+    model = AdditiveClassifier().fit(cells[list(X)], cells.y, cells["count"])
+    assert rmse(model.predict_proba(X)[:, 1], truth) < 0.6 * truth.std()
+
+
+def test_one_row_with_many_copies_does_not_flatten_the_rest(rng):
+    X = rng.normal(size=(500, 2))
+    truth, rows = np.sin(2 * X[:, 0]), np.r_[:500, [0] * 300]
+    assert rmse(AdditiveRegressor().fit(X[rows], rng.normal(truth, 0.7)[rows]).predict(X), truth) < 0.35
+
+
+def test_equal_weights_are_no_counts(rng):
+    X = np.tile(rng.normal(size=(60, 3)), (2, 1))
+    y = np.round(rng.normal(5 * X[:, 0], 10))
+    plain, heavy = (AdditiveRegressor().fit(X, y, np.full(120, weight)).predict(X) for weight in (1, 100))
+    np.testing.assert_allclose(heavy, plain, atol=1e-4)
+
+
+def test_a_single_count_does_not_make_other_rows_impossible(rng):
+    X = rng.normal(size=(200, 2))
+    assert np.median(AdditiveRegressor(loss="poisson").fit(X, np.arange(200) == 0).predict(X)) > 5e-4
+
+
+@pytest.mark.parametrize("ordinal", [True, False])
+def test_a_plain_number_that_tells_every_class_is_shrunk(rng, ordinal):
+    X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["x", "w"])
+    with pytest.warns(UserWarning, match="'x' would grow"):
+        model = AdditiveClassifier(formula="x + s(w)", ordinal=ordinal).fit(X, np.digitize(X.x, [-0.7, 0.7]))
+    assert model.report_.status == "converged"

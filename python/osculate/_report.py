@@ -120,7 +120,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         rows = zip(self.names, *(getattr(self, name) for name in self._COLUMNS), strict=True)
-        whole = [test for test in self.tests.tolist() if test[1] != 1]
+        whole = [test for test in self.tests.tolist() if test[1] != 1 or test[0] not in self.names]
         tests = _html_table(("", "df", "statistic", "p_value"), whole) if whole else ""
         return (
             _html_table(("", *self._COLUMNS), rows) + tests + _html_notes(self._text.rsplit("\n\n", 1)[-1].splitlines())

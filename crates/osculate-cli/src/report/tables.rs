@@ -80,7 +80,7 @@ pub fn model_facts(model: &Model) -> Facts {
 pub fn fit_facts(model: &Model, report: &Report) -> Facts {
     let mut facts = model_facts(model);
     if let (Some(path), Some((_, alpha))) = (&report.path, facts.last_mut()) {
-        *alpha += &format!(" (best of {} by {} loss)", path.alphas.len(), path.method);
+        *alpha += &format!(" (by {} loss, from {} trials)", path.method, path.alphas.len());
     }
     facts.insert(facts.len() - 2, ("rows", grouped(report.rows)));
     facts.extend(report.clipped_rows.as_ref().map(|rows| ("clipped", counted(rows.len(), "label"))));

@@ -16,13 +16,18 @@ pub struct Census {
     pub share: f64,
 }
 
-/// The rows that have weight, by the fingerprints of their features and of their outcome.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Counts(pub BTreeMap<(u64, u64), usize>);
+pub struct Counts {
+    /// The rows that have weight, by the fingerprints of their features and of their outcome.
+    pub rows: BTreeMap<(u64, u64), usize>,
+    /// The largest of their weights.
+    pub heaviest: f64,
+}
 
 impl Merge for Counts {
     fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(key, count)| *self.0.entry(key).or_default() += count);
+        other.rows.into_iter().for_each(|(key, count)| *self.rows.entry(key).or_default() += count);
+        self.heaviest = self.heaviest.max(other.heaviest);
     }
 }
 
@@ -34,7 +39,8 @@ impl Pass for Census {
         let mut counts = Counts::default();
         blocks.for_each(1, |block| {
             let keys = (0..block.len()).filter(|&row| block.weights[row] > 0.0).map(|row| block.fingerprints(row));
-            keys.filter(|key| uniform(0, key.0) < self.share).for_each(|key| *counts.0.entry(key).or_default() += 1);
+            keys.filter(|key| uniform(0, key.0) < self.share).for_each(|key| *counts.rows.entry(key).or_default() += 1);
+            counts.heaviest = block.weights.iter().copied().fold(counts.heaviest, f64::max);
             Ok(())
         })?;
         Ok(counts)

@@ -29,14 +29,14 @@ const FEW_ROWS: f64 = 100.0;
 const HEAVY_TAILS: f64 = 10.0;
 const ONE_ROW: f64 = 2.0;
 
-/// How many rows the variance of the slopes comes from in effect, for a fit that has been evaluated at the null model.
-fn telling_rows(fit: &Fit<'_, '_>) -> f64 {
+/// How many observations the variance of the slopes comes from in effect, for a fit that has been evaluated at the null model.
+pub(super) fn telling_rows(fit: &Fit<'_, '_>) -> f64 {
     let variance = fit.state.point.gradient_variance;
-    variance.observed.powi(2) / variance.fourth_powers / fit.outputs() as f64
+    variance.observed.powi(2) / variance.fourth_powers / (fit.outputs() as f64 * fit.observations.multiplicity)
 }
 
 pub(super) fn few_rows_dominate(fit: &Fit<'_, '_>) -> bool {
-    telling_rows(fit) < FEW_ROWS.min(fit.problem.objective.sums.rows as f64 / HEAVY_TAILS)
+    telling_rows(fit) < FEW_ROWS.min(fit.observation_count() / HEAVY_TAILS)
 }
 
 /// Held-out rows cannot refute a term that serves only one wild row, so it then has to prove its worth on them.

@@ -22,9 +22,9 @@ const LOCATED_ROWS: usize = 512;
 pub(crate) struct Pilot {
     /// A lookup table for the intercept, and then one for each input of the encoding.
     pub grid: Grid,
-    /// The loss as it was fitted, and as another model can fit it: with only a quantile's kink smoothed.
+    /// The loss as it was fitted, and as a kernel machine can fit it: with only a quantile's kink smoothed.
     pub family: Family,
-    pub sharp_family: Family,
+    pub kernel_family: Family,
     /// The dispersion has been multiplied by the inflation.
     pub dispersion: f64,
     pub inflation: f64,
@@ -60,8 +60,7 @@ impl Pilot {
     pub fn of_part(&self, work: &Work<'_>, encoder: &Encoder, rows: Rows<'static>, seed: u64) -> Result<Self> {
         let prepared = Prepared::new(work, encoder.clone().into(), Source::Memory(rows.slice(0..rows.len())), false)?;
         let settings = Self::settings(seed);
-        let mut posed = PosedAdditive::new(&settings, work, &prepared, &BTreeSet::new())?;
-        posed.reml.inflation = self.inflation;
+        let mut posed = self.pose(&settings, work, &prepared)?;
         let mut pilot = Self::tune(&mut posed)?;
         let fit = &posed.fit;
         for (half, values) in pilot.fits[..Self::OWN].iter_mut().enumerate() {
@@ -75,7 +74,9 @@ impl Pilot {
             }
         }
         let found = pairs::search(&mut posed.fit, &mut posed.reml, &mut posed.bases, None, &pairs::Effort::QUICK)?;
-        pilot.paired = if found.is_empty() { pilot.paired } else { Self::paired(&mut posed, found)? };
+        if !found.is_empty() || pilot.family.quantile().is_some() {
+            pilot.paired = Self::paired(&mut posed, found)?;
+        }
         drop(posed);
         drop(prepared);
         pilot.fits[Self::WHOLE].clone_from(&self.fits[Self::WHOLE]);
@@ -90,28 +91,43 @@ impl Pilot {
         found: Vec<[usize; 2]>,
         seed: u64,
     ) -> Result<Paired> {
-        if found.is_empty() {
+        if found.is_empty() && self.family.quantile().is_none() {
             return Ok(self.paired.clone());
         }
         let settings = Self::settings(seed);
-        let mut posed = PosedAdditive::new(&settings, work, sample, &BTreeSet::new())?;
-        posed.reml.inflation = self.inflation;
+        let mut posed = self.pose(&settings, work, sample)?;
         posed.tune_roughly()?;
         pairs::adopt(&mut posed.fit, &mut posed.reml, &mut posed.bases, &found)?;
         Self::paired(&mut posed, found)
     }
 
     fn paired(posed: &mut PosedAdditive<'_, '_>, pairs: Vec<[usize; 2]>) -> Result<Paired> {
-        let values = Self::settled_values(posed)?;
-        Ok(Paired::new(&posed.fit, values, pairs))
+        Self::settle(posed)?;
+        posed.fit.finish_pinball()?;
+        Ok(Paired::new(&posed.fit, Self::values(posed)?, pairs))
     }
 
-    fn settled_values(PosedAdditive { bases, fit, reml, .. }: &mut PosedAdditive<'_, '_>) -> Result<Vec<f64>> {
+    fn settle(PosedAdditive { fit, reml, .. }: &mut PosedAdditive<'_, '_>) -> Result<()> {
         reml.prune(fit)?;
-        fit.settle(FORGOTTEN, MOST_STEPS)?;
+        fit.settle(FORGOTTEN, MOST_STEPS)
+    }
+
+    fn values(PosedAdditive { bases, fit, .. }: &PosedAdditive<'_, '_>) -> Result<Vec<f64>> {
         let mut values = fit.values_for_new_rows()?;
         forecast::set_levels(fit, bases, &mut values);
         Ok(values)
+    }
+
+    /// Poses some of the sample's rows, which count as it has found that they do.
+    fn pose<'a, 'w>(
+        &self,
+        settings: &'a AdditiveSettings,
+        work: &'a Work<'w>,
+        rows: &'a Prepared<'a>,
+    ) -> Result<PosedAdditive<'a, 'w>> {
+        let mut posed = PosedAdditive::new(settings, work, rows, &BTreeSet::new())?;
+        posed.reml.inflation = self.inflation;
+        Ok(posed)
     }
 
     fn settings(seed: u64) -> AdditiveSettings {
@@ -121,13 +137,14 @@ impl Pilot {
 
     fn tune(posed: &mut PosedAdditive<'_, '_>) -> Result<Self> {
         posed.tune_roughly()?;
-        let values = Self::settled_values(posed)?;
+        Self::settle(posed)?;
+        let values = Self::values(posed)?;
         let PosedAdditive { bases, fit, reml, .. } = posed;
         let grid = Grid::clone(&fit.basis.grid);
         let family = fit.family();
         Ok(Self {
             family,
-            sharp_family: if family.quantile().is_some() { family } else { reml.family },
+            kernel_family: if family.quantile().is_some() { family } else { reml.family },
             dispersion: fit.dispersion,
             inflation: reml.inflation,
             row_curvature: fit.information() / fit.observation_count(),

@@ -1,11 +1,12 @@
 //! Newton steps in turn with updates of the variances and the dispersion, until all have settled.
 
-use osculate_engine::loss::Family;
+use osculate_engine::loss::{Dispersion, Family};
 use osculate_engine::newton::{Accuracy, SOFTENING};
 use osculate_numerics::linalg::cholesky_skipping;
 
 use super::fellner_schall::Tuner;
 use super::fit::Fit;
+use super::held_out::telling_rows;
 use super::hyperprior::Hyperprior;
 use super::quadratic::QuadraticModel;
 use super::smooth_term::Role;
@@ -128,7 +129,8 @@ impl RemlState {
         };
         let scatter = if fit.family().classifies() { expected } else { observed * (rows / free_rows) };
         let measured = Some(scatter / fit.information()).filter(|measured| measured.is_normal());
-        let least = *self.least_dispersion.get_or_insert(LEAST_DISPERSION * measured.unwrap_or(1.0));
+        let least =
+            *self.least_dispersion.get_or_insert_with(|| least_dispersion(fit, measured.unwrap_or(1.0), expected));
         measured.map_or(fit.dispersion, |measured| self.inflation * measured.max(least))
     }
 
@@ -189,4 +191,13 @@ impl RemlState {
         }
         Ok(())
     }
+}
+
+/// From the dispersion and the expected variance of the gradient at the null model. A fit can explain a handful of
+/// counts exactly, which is no evidence that they vary less than counts do.
+fn least_dispersion(fit: &Fit<'_, '_>, of_null: f64, expected: f64) -> f64 {
+    let is_known =
+        matches!(fit.family().with(|loss| loss.dispersion()), Dispersion::Known) && fit.family().has_log_link();
+    let of_few_counts = (expected / fit.information()).min(of_null / telling_rows(fit).powi(2));
+    (LEAST_DISPERSION * of_null).max(if is_known { of_few_counts } else { 0.0 })
 }

@@ -27,6 +27,8 @@ use crate::{Clip, Data, Error, Loss, Model, Options, Report, Result, Solver};
 
 /// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
 const SAMPLE_ROWS: f64 = 100_000.0;
+/// Below this share of the null model's loss, a fit that does not converge is taken to have told the classes apart.
+const PERFECT: f64 = 0.05;
 
 pub(super) struct PosedAdditive<'a, 'w> {
     settings: &'a AdditiveSettings,
@@ -156,8 +158,11 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
             pairs::search(fit, reml, bases, interactions, &pairs::Effort::THOROUGH)?;
         }
         if sample_memory.is_some() {
-            *fit = fit.on_rows(all); // A rare row that the sample lacked may lie far out on a flat stretch, from which a plain step overshoots.
-            fit.state.damping = if fit.family().has_log_link() { 1.0 } else { fit.state.damping };
+            *fit = fit.on_rows(all);
+            if fit.family().has_log_link() {
+                // A row that the sample lacked may lie on a flat stretch, from which a plain step overshoots.
+                fit.state.damping = 1.0;
+            }
             fit.restart()?;
             reml.pin_dependent(fit)?;
         }
@@ -166,9 +171,12 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
 
     /// The plain terms whose coefficients grow for ever.
     fn separating_terms(&self, solution: &Solution) -> BTreeSet<String> {
-        let plain = |at: &usize| {
-            *at > 0 && self.fit.smooths[*at].role == Role::Plain && solution.report.status == Status::Separable
-        };
+        let Report { status, newton_steps, .. } = solution.report;
+        let gave_up =
+            status == Status::Stalled || (status == Status::MaxIter && newton_steps >= Control::default().max_steps);
+        let is_perfect = self.fit.family().classifies() && solution.loss < PERFECT * self.fit.problem.null.loss;
+        let runs_away = status == Status::Separable || (gave_up && is_perfect);
+        let plain = |at: &usize| runs_away && *at > 0 && self.fit.smooths[*at].role == Role::Plain;
         let mut culprits: Vec<usize> =
             solution.separating.iter().map(|&feature| self.fit.basis.lookup_of(feature)).filter(plain).collect();
         if culprits.is_empty() {
@@ -198,6 +206,12 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
     }
 
     fn select(&mut self, report: &mut Report) -> Result<Option<State>> {
+        if !self.settings.options.fit_intercept && self.fit.smooths[1..].iter().all(|smooth| smooth.role != Role::Plain)
+        {
+            report
+                .warnings
+                .push("smooths average zero, so with no intercept and no plain term the scores do too".into());
+        }
         self.find_inflation()?;
         self.tune_roughly()?;
         let Self { bases, fit, reml, .. } = self;
@@ -223,9 +237,9 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
             return Ok(solution);
         }
         let names = listing(culprits.iter());
-        report.warnings.push(
-            format!("the data is separable by {names}, which has no optimum as a plain term, and so was shrunk").into(),
-        );
+        report
+            .warnings
+            .push(format!("unpenalised, the coefficients of {names} would grow for ever, so they were shrunk").into());
         self.shrink(culprits)?;
         let start = self.select(&mut report)?;
         self.solve(start, report)

@@ -24,6 +24,13 @@ const BY_CHANCE: f64 = 0.1;
 const MANY_VALUES: usize = 50;
 /// So many counts have a common divisor by chance once in a million.
 const MANY_COUNTS: usize = 20;
+/// Where so many twins should agree by chance, it is one time in a thousand that none does.
+const MANY_AGREEING: f64 = 14.0;
+/// Two rows share one of few outcomes with more than this chance.
+const FEW_OUTCOMES: f64 = 0.1;
+/// An observation counts as copied no more than so many times as often as the one at this quantile.
+const MOST_COPIED: usize = 3;
+const OFTEN_COPIED: f64 = 0.98;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Repeats {
@@ -41,9 +48,10 @@ pub(crate) enum Repeats {
 impl Repeats {
     /// `rows` have weight, and `entries` are stored.
     pub(super) fn find(work: &Work<'_>, source: &Source<'_>, rows: usize, entries: usize, weight: f64) -> Result<Self> {
-        let counts = source.sweep(work, &View::default(), &Census { share: COUNTED_ROWS / rows as f64 })?.0.0;
+        let census = source.sweep(work, &View::default(), &Census { share: COUNTED_ROWS / rows as f64 })?.0;
+        let weights_differ = census.heaviest * rows as f64 > (1.0 + 1e-6) * weight;
         work.add_passes(1.0);
-        let counts: Vec<((u64, u64), usize)> = counts.into_iter().collect();
+        let counts: Vec<((u64, u64), usize)> = census.rows.into_iter().collect();
         let mut twinned = 0.0;
         let mut agreeing = 0.0;
         let mut outcomes = HashMap::<u64, f64>::new();
@@ -66,15 +74,17 @@ impl Repeats {
                 / weight;
             let view = View { thinning: Some(Thinning { seed: 0, rate, unbiased: false }), ..View::default() };
             if rows as f64 * chance_of_a_twin(&source.gather(work, &view)?.0.features) < BY_CHANCE * twinned / counted {
-                let pairs: f64 = counts.iter().map(|group| group.1.pow(2) as f64).sum();
-                return Ok(Self::Copies(pairs / counted));
+                return Ok(Self::Copies(typical_size(counts.iter().map(|group| group.1).collect())));
             }
         }
         let divisor = counts.iter().fold(0, |divisor, group| greatest_common_divisor(divisor, group.1));
         let is_mixed = counts.windows(2).any(|pair| pair[0].0.0 == pair[1].0.0);
+        // Unless they had been counted, some twins would have the same outcome. A small table of few outcomes can show no more than that most rows have twins.
+        let would_agree = chance * twinned > MANY_AGREEING
+            || (chance > FEW_OUTCOMES && chance * counted > 2.0 && 2.0 * twinned >= counted);
         Ok(match divisor {
             2.. if is_mixed && counts.len() >= MANY_COUNTS => Self::Multiple(divisor),
-            _ if agreeing == 0.0 && chance * counted > 2.0 && 2.0 * twinned >= counted => Self::Tallied,
+            _ if agreeing == 0.0 && weights_differ && would_agree => Self::Tallied,
             _ => Self::Separate,
         })
     }
@@ -120,6 +130,14 @@ impl Repeats {
         }
         Some(weights)
     }
+}
+
+/// The size of the group of a typical row. A model fits a few huge groups at little cost, so they count for less.
+fn typical_size(mut sizes: Vec<usize>) -> f64 {
+    sizes.sort_unstable();
+    let most = MOST_COPIED * sizes[(OFTEN_COPIED * (sizes.len() - 1) as f64) as usize];
+    sizes.iter_mut().for_each(|size| *size = most.min(*size));
+    sizes.iter().map(|size| size.pow(2) as f64).sum::<f64>() / sizes.iter().sum::<usize>() as f64
 }
 
 fn greatest_common_divisor(a: usize, b: usize) -> usize {

@@ -163,7 +163,8 @@ impl fmt::Display for Summary {
             columns.iter().try_for_each(|column| write!(out, " {:>12}", figure(column[row])))?;
         }
         // The test of one coefficient is in the table already.
-        let whole: Vec<&TermTest> = self.tests.iter().filter(|test| test.df != 1.0).collect();
+        let whole: Vec<&TermTest> =
+            self.tests.iter().filter(|test| test.df != 1.0 || !self.names.contains(&test.name)).collect();
         if !whole.is_empty() {
             let statistic = if self.is_studentised { "F" } else { "chi2" };
             write!(out, "\n\n{:width$} {:>12} {statistic:>12} {:>12}", "", "df", "p_value")?;

@@ -210,7 +210,8 @@ fn walk(kind: &str, plain: Estimator) {
             };
             match attempt(&estimator, feature, place) {
                 Ok(()) if is_promised => {}
-                Err(Error::Setting { name: refused, .. }) if !is_promised && refused == name => {}
+                Err(Error::Setting { name: refused, problem })
+                    if !is_promised && (refused == name || problem.contains(name)) => {}
                 outcome => panic!("{feature} {place:?}: the manual says '{cell}', but it is {outcome:?}"),
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use osculate_engine::design::{Design, Places, Rows, Source, View};
-use osculate_engine::loss::Family;
+use osculate_engine::loss::{Dispersion, Family};
 use osculate_engine::newton::State;
 use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::{Outcome, Scores};
@@ -92,7 +92,7 @@ impl Search<'_, '_> {
     fn held_scores<'m>(&self, member: &'m Member, first_slopes: &mut Vec<f64>) -> Result<HeldScores<'m>> {
         let Self { work, settings, .. } = *self;
         let Member { pilot, held, mean, .. } = member;
-        let family = pilot.sharp_family;
+        let family = pilot.kernel_family;
         let outputs = family.outputs();
         let alone = std::slice::from_ref(member);
         let shapes = &mean.fits[Pilot::OWN];
@@ -138,7 +138,7 @@ impl Search<'_, '_> {
             likely,
             self.is_compared,
             |alpha, coefficients| {
-                let (coefficients, family) = with_own_thresholds(work, &posed.problem, alpha, coefficients)?;
+                let (coefficients, family) = finished(work, &posed.problem, alpha, coefficients)?;
                 kernel.push((
                     self.nearest(alpha / factor),
                     Scored { scores: scores(&held_objective, &coefficients)?, family },
@@ -152,9 +152,10 @@ impl Search<'_, '_> {
         }
 
         let (constant, additive) = simple_scores(pilot, held, settings.options.fit_intercept);
+        let exact = held_objective.smoothed(0.0).family;
         let scored = |scores: Vec<f64>, own: Family| Scored {
             scores,
-            family: if own.thresholds().is_some() { own } else { family },
+            family: if own.thresholds().is_some() { own } else { exact },
         };
         let included = -held_objective.excess(0.0) * held_objective.sums.weight;
         Ok(HeldScores {
@@ -176,18 +177,18 @@ impl Search<'_, '_> {
     }
 }
 
-/// The walk holds a loss's parameters still. The last fit moves the thresholds of ordered classes, and its scores
-/// stretch with them, so that is the fit to judge.
-fn with_own_thresholds(
-    work: &Work<'_>,
-    problem: &Problem<'_>,
-    alpha: f64,
-    coefficients: &[f64],
-) -> Result<(Vec<f64>, Family)> {
-    if problem.objective.family.thresholds().is_none() {
-        return Ok((coefficients.to_vec(), problem.objective.family));
+/// The walk holds the thresholds of ordered classes still, and smooths a quantile's kink. The last fit does neither, and
+/// that is the fit to judge.
+fn finished(work: &Work<'_>, problem: &Problem<'_>, alpha: f64, coefficients: &[f64]) -> Result<(Vec<f64>, Family)> {
+    let family = problem.objective.family;
+    if family.thresholds().is_none() && family.quantile().is_none() {
+        return Ok((coefficients.to_vec(), family));
     }
-    let mut problem = Problem { penalty: problem.penalty.with_alpha(alpha), ..problem.clone() };
+    let mut problem = Problem {
+        objective: problem.objective.smoothed(0.0),
+        penalty: problem.penalty.with_alpha(alpha),
+        ..problem.clone()
+    };
     let found = problem.minimise(work, Some(State::at(coefficients.to_vec())), &mut Vec::new())?;
     Ok((found.point.coefficients, problem.objective.family))
 }
@@ -257,7 +258,9 @@ fn dispersion(held: &[HeldScores<'_>], pilot: &Pilot, least: f64) -> f64 {
     let positions = held.iter().flat_map(|part| part.rows.keys.positions.iter());
     let units = positions.map(|position| position.to_bits()).collect::<HashSet<u32>>().len();
     let inflation = if units > 0 { pilot.inflation.min(rows / units as f64) } else { 1.0 };
-    inflation * if pilot.family.classifies() { pilot.dispersion / pilot.inflation } else { 2.0 * least / rows }
+    let is_robust = matches!(pilot.family.with(|loss| loss.dispersion()), Dispersion::Sandwich);
+    inflation
+        * if pilot.family.classifies() || is_robust { pilot.dispersion / pilot.inflation } else { 2.0 * least / rows }
 }
 
 fn outcomes(rows: &Rows<'_>, scores: Vec<f64>) -> impl Iterator<Item = Outcome> {
