@@ -52,6 +52,7 @@ impl Pilot {
     pub fn of_sample(work: &Work<'_>, sample: &Prepared<'_>, seed: u64) -> Result<Self> {
         let settings = Self::settings(seed);
         let mut posed = PosedAdditive::new(&settings, work, sample, &BTreeSet::new())?;
+        posed.fit.problem.control.observed = false;
         posed.find_inflation()?;
         Self::tune(&mut posed)
     }
@@ -127,6 +128,7 @@ impl Pilot {
     ) -> Result<PosedAdditive<'a, 'w>> {
         let mut posed = PosedAdditive::new(settings, work, rows, &BTreeSet::new())?;
         posed.reml.inflation = self.inflation;
+        posed.fit.problem.control.observed = false;
         Ok(posed)
     }
 

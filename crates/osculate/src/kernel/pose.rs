@@ -40,7 +40,7 @@ const REPRODUCED: [f64; 2] = [1e-6, 1e-12];
 /// The default number of centres rises from this with the root of the rows. A learned kernel needs fewer, and rises
 /// only while a pass has no more than so many values.
 const FEWEST_CENTERS: usize = 2000;
-const LEARNED_VALUES: f64 = 1.5e9;
+const LEARNED_VALUES: f64 = 3.3e9;
 
 /// What learning gives a kernel machine beside its rows.
 pub(crate) struct Guide {
