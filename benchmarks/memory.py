@@ -55,6 +55,9 @@ def table(rows: int, numbers: int = 0, levels: tuple[int, ...] = (), classes: in
 def write(frame: pd.DataFrame, path: Path) -> None:
     if path.suffix == ".csv":
         pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), path)
+    elif path.suffix == ".conll":
+        ends = np.where(np.arange(len(frame)) % 20 == 19, "\n\n", "\n")
+        path.write_text("".join(frame.astype(str).agg(" ".join, axis=1) + ends))
     elif path.suffix == ".svm":
         dump_svmlight_file(frame.drop(columns="y").to_numpy(), frame.y, str(path), zero_based=False)
     else:
@@ -89,6 +92,14 @@ SHAPES = {
         settings={"n_centers": 1000, "alpha": 0.001},
         estimator="KernelClassifier",
     ),
+    "kernel-default": Shape(lambda: table(30_000, 10), flags="--kernel rbf", settings={}, estimator="KernelClassifier"),
+    "kernel-wide": Shape(lambda: table(4000, 800), flags="--kernel rbf --alpha 0.001", settings=None),
+    "learned-kernel": Shape(
+        lambda: table(8000, 6, (30,)), flags="--kernel auto", settings={"kernel": "auto"}, estimator="KernelClassifier"
+    ),
+    "additive": Shape(lambda: table(30_000, 6, (30,)), flags="--additive", settings={}, estimator="AdditiveClassifier"),
+    "sequences": Shape(lambda: table(200_000, 0, (40_000, 40), classes=5), ".conll", "--loss crf", None),
+    "long-words": Shape(lambda: table(20_000, 0, (20_000,)).astype(str) * 60, ".conll", "--loss crf", None),
     "lasso": Shape(
         lambda: table(3000, 1500), flags="--alpha 0.01 --l1-ratio 1", settings={"alpha": 0.01, "l1_ratio": 1}
     ),
@@ -125,7 +136,7 @@ def run_estimator(name: str, limit: int) -> tuple[str, int]:
 
 def measure(name: str, limit: int, data: Path, command: list[str], python: bool) -> dict[str, tuple[str, int]]:
     shape, model, bound = SHAPES[name], str(data.with_suffix(".osc")), ["--memory-limit", str(limit)]
-    flags = [*shape.flags.split(), *([] if shape.suffix == ".svm" else ["--target", "y"])]
+    flags = [*shape.flags.split(), *([] if shape.suffix in (".svm", ".conll") else ["--target", "y"])]
     runs = {"fit": run_command([*command, "fit", str(data), *flags, "--max-iter", str(STEPS), "-o", model, *bound])}
     if runs["fit"][0] == "ran":
         runs |= {job: run_command([*command, job, model, str(data), *bound]) for job in ("predict", "evaluate")}
@@ -138,7 +149,7 @@ def measure(name: str, limit: int, data: Path, command: list[str], python: bool)
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument("--limits", nargs="+", type=int, default=[100, 150, 400], metavar="MB")
+    parser.add_argument("--limits", nargs="+", type=int, default=[45, 70, 150, 400], metavar="MB")
     parser.add_argument("--command", type=shlex.split, default=[sys.executable, "-m", "osculate"])
     parser.add_argument("--no-python", action="store_true", help="leave out the Python estimators")
     arguments, overshoots = parser.parse_args(), 0

@@ -1,6 +1,7 @@
 """Runs an export on a frame, in the program that it was written for."""
 
 import contextlib
+import datetime
 import os
 import shutil
 import sqlite3
@@ -31,6 +32,8 @@ def run_onnx(data, X):
         column = X[given.name]
         if given.type == "tensor(string)":
             return np.array(["" if pd.isna(cell) else str(cell) for cell in column], dtype=object)
+        if column.dtype.kind == "m" or isinstance(column.iloc[0], datetime.time):
+            column = pd.to_timedelta(column.astype(str)) / pd.Timedelta(days=1)
         if column.dtype.kind == "M":
             column = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
         return column.to_numpy(float, na_value=np.nan)
@@ -39,15 +42,18 @@ def run_onnx(data, X):
     return pd.DataFrame(outputs[1] if len(outputs) > 1 else None).assign(prediction=list(outputs[0]))
 
 
-def run_sql(connection, sql, X, table="data"):
+def run_sql(connection, sql, X, table="data", given_types=None):
     """Loads the frame into a table of the usual types."""
-    types = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP", "O": "TEXT"}
-    columns = ", ".join(f"{quoted(name)} {types[kind.kind]}" for name, kind in X.dtypes.items())
+    types = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP", "O": "TEXT", "m": "INTERVAL"}
+    named = {name: "REAL" if kind == np.float32 else types[kind.kind] for name, kind in X.dtypes.items()}
+    named |= {name: "TIME" for name in X if isinstance(X[name].iloc[0], datetime.time)} | (given_types or {})
+    columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in named.items())
     connection.execute(f"DROP TABLE IF EXISTS {quoted(table)}")
     connection.execute(f"CREATE TABLE {quoted(table)} ({columns})")
 
     def literal(cell):
-        return "NULL" if pd.isna(cell) else "'" + str(cell).replace("'", "''") + "'"
+        text = str(cell).removeprefix("0 days ") if isinstance(cell, pd.Timedelta) else str(cell)
+        return "NULL" if pd.isna(cell) else "'" + text.replace("'", "''") + "'"
 
     rows = ", ".join("(" + ", ".join(map(literal, row)) + ")" for row in X.itertuples(index=False))
     connection.execute(f"INSERT INTO {quoted(table)} VALUES {rows}")

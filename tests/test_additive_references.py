@@ -27,10 +27,11 @@ class AsLinear:
     """The coefficients of a model of shrunk levels and a plain number, read from its predictions."""
 
     def __init__(self, model, levels):
-        probes = pd.DataFrame({"g": [*levels, "unseen", "unseen"], "z": [0.0] * len(levels) + [1.0, 0.0]})
+        probes = pd.DataFrame({"g": [*levels, levels[0]], "z": [0.0] * len(levels) + [1.0]})
         scores = model.predict_terms(probes).sum(axis=1) + model.baseline_
-        self.intercept_ = scores[-1]
-        self.coef_ = (scores[:-1] - scores[-1]).T / np.r_[np.ones(len(levels)), PLAIN]
+        # At the optimum of a ridge beside a free intercept, the levels sum to zero.
+        self.intercept_ = scores[:-1].mean(axis=0)
+        self.coef_ = np.r_[scores[:-1] - self.intercept_, (scores[-1:] - scores[0]) / PLAIN].T
         self.thresholds_ = getattr(model, "thresholds_", np.zeros(2)) - np.ravel(self.intercept_)[0]
 
 

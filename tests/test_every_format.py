@@ -1,6 +1,7 @@
 """One random table in every form: a model fitted on any of them scores all the others alike."""
 
 import csv
+import datetime
 import unicodedata
 
 import numpy as np
@@ -10,10 +11,11 @@ import pytest
 
 import osculate
 from command import fit, predict
+from runtimes import connect, run_onnx, run_sql
 
 ROWS = 90
 LEVELS = ["Orléans", "Zürich", "NA", "a, b", 'say "hi"', "x;y", "007", "two words", "null", "Ñ", "1.50"]
-CODED = ["code", "flag", "month"]
+CODED = ["code", "flag", "month", "dose"]
 FLAGS = ("--alpha", 0.01, "--loss", "squared", "--categorical", ",".join(CODED), "--not-missing", "NA,null")
 
 
@@ -31,6 +33,9 @@ def random_table(rng):
             "flag": rng.random(ROWS) < 0.6,
             "day": gappy(pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(900, size=ROWS), "D")),
             "month": pd.to_datetime(rng.choice(["2020-01-01", "2020-02-01", "2020-11-01"], ROWS)),
+            "wait": gappy(pd.to_timedelta(rng.integers(200_000, size=ROWS), "s")),
+            "start": [datetime.time(*divmod(minute, 60)) for minute in rng.integers(1440, size=ROWS)],
+            "dose": rng.choice(np.float32([0.1, 0.3, 2.5]), ROWS),
             "y": rng.normal(size=ROWS).round(4),
         }
     )
@@ -53,7 +58,7 @@ def write_files(table):
     shouting.to_csv("quoted.csv", index=False, quoting=csv.QUOTE_ALL, encoding="utf-8-sig", date_format="%Y-%m-%dT%T")
     padded.astype({"région": "category"}).set_axis(np.arange(ROWS) ** 2).to_parquet("pandas.parquet")
     pl.from_pandas(apart).with_columns(pl.col("day", "month").dt.date()).write_parquet("polars.parquet")
-    table.to_excel("book.xlsx", index=False)
+    table.assign(wait=table.wait.dt.total_seconds() / 86400).to_excel("book.xlsx", index=False)
     plain = ["plain.csv", "mac.tsv.gz", "quoted.csv", "pandas.parquet", "polars.parquet", "book.xlsx"]
     return dict.fromkeys(plain, ()) | {"german.csv": ("--encoding", "windows-1252")}
 
@@ -71,17 +76,26 @@ def frames(table):
 def by_hand(table):
     """Ridge regression on standardised numbers, with indicators for levels and for missing cells."""
     days = (table.day - pd.Timestamp(0)).dt.days
-    numbers = table[["amount", "count", "truth"]].assign(day=days).astype(float)
-    numbers = pd.concat([numbers.fillna(numbers.mean()), numbers[["amount", "day"]].isna().astype(float)], axis=1)
+    numbers = table[["amount", "count", "truth"]].assign(day=days, wait=table.wait.dt.total_seconds())
+    numbers = numbers.assign(start=[60 * time.hour + time.minute for time in table.start]).astype(float)
+    numbers = pd.concat(
+        [numbers.fillna(numbers.mean()), numbers[["amount", "day", "wait"]].isna().astype(float)], axis=1
+    )
     levels = pd.get_dummies(table[["région", *CODED]].astype(object), dummy_na=True, dtype=float)
     X = np.c_[numbers / np.where(numbers.nunique() > 2, numbers.std(ddof=0), 1), levels]
     X -= X.mean(axis=0)
     return X @ np.linalg.solve(X.T @ X + 0.01 * ROWS * np.eye(X.shape[1]), X.T @ table.y) + table.y.mean()
 
 
+@pytest.fixture(scope="module")
+def databases():
+    with connect("duckdb") as duck, connect("postgresql") as postgres, connect("sqlite") as lite:
+        yield {"duckdb": duck, "postgresql": postgres, "sqlite": lite}
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(3))
-def test_a_model_of_any_form_scores_every_other(seed, tmp_path, monkeypatch):
+def test_a_model_of_any_form_scores_every_other(seed, databases, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = random_table(np.random.default_rng(seed))
     files, held, expected = write_files(table), frames(table), by_hand(table)
@@ -91,6 +105,16 @@ def test_a_model_of_any_form_scores_every_other(seed, tmp_path, monkeypatch):
         else:
             model = osculate.GLMRegressor(alpha=0.01, standardize=True, missing="fill")
             model.fit(held[source][0], table.y).save("m.osc")
+        # An export names its columns as the training file did.
+        named = table.rename(columns=lambda name: unicodedata.normalize("NFD" if "mac" in str(source) else "NFC", name))
+        exported, as_text = osculate.load("m.osc"), named.astype({"flag": str, "month": str})
+        found = run_onnx(exported.to_onnx(), as_text).prediction
+        np.testing.assert_allclose(found, expected, atol=1e-7, err_msg=f"{source} in ONNX")
+        # A sheet that pandas wrote has its durations as plain numbers.
+        for dialect, connection in databases.items() if source != "book.xlsx" else ():
+            rows = table.index if dialect != "sqlite" else table.index[~(table.wait >= pd.Timedelta(days=1))]
+            found = run_sql(connection, exported.to_sql(dialect), named.loc[rows]).prediction
+            np.testing.assert_allclose(found, expected[rows], atol=1e-7, err_msg=f"{source} in {dialect}")
         for name, own in files.items():
             # The model remembers its encoding, and only a flag or a byte-order mark sets that aside.
             is_utf8 = source == "german.csv" and name in ("plain.csv", "mac.tsv.gz")

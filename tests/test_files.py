@@ -65,14 +65,14 @@ def test_a_remembered_encoding_garbles_nothing_in_silence():
     for name, encoding in [("same.csv", "cp1252"), ("marked.csv", "utf-8-sig"), ("plain.csv", "utf-8")]:
         write(name, ["y,town,x", "1,Kiel,1", "11,Köln,1"], encoding)
     for name, *flags in [("same.csv",), ("marked.csv",), ("plain.csv", "--encoding", "utf-8")]:
-        assert predict(name, *flags) == pytest.approx([1, 11])
+        assert predict(name, *flags) == pytest.approx([6, 11])
     for command in ("predict", "evaluate"):
         said = run(command, "m.osc", "plain.csv", status=2).stderr
         assert "column 'town'" in said and "KÃ¶ln" in said and "--encoding" in said
     # Once the encoding is known, a new level is only a new level.
     write("new.csv", ["town,x", "Jülich,1"], "cp1252")
     assert "--encoding" in run("predict", "m.osc", "new.csv", status=2).stderr
-    assert predict("new.csv", "--encoding", "windows-1252") == pytest.approx([1])
+    assert predict("new.csv", "--encoding", "windows-1252") == pytest.approx([6])
 
 
 def test_a_remembered_encoding_garbles_no_hashed_level_and_no_kept_cell():

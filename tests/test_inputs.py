@@ -136,7 +136,13 @@ def test_columns_match_by_name_and_levels_by_value(people):
         model.predict(frame.rename(columns={"age": "agee"}))
     with pytest.warns(UserWarning, match="unseen.*'south'") as caught:
         unseen = model.predict(frame.assign(region="south"))
-    np.testing.assert_allclose(unseen, model.predict(frame.assign(region="east")) - model.coef_[0])
+    np.testing.assert_allclose(
+        unseen,
+        sum(
+            share * model.predict(frame.assign(region=level))
+            for level, share in frame.region.value_counts(normalize=True).items()
+        ),
+    )
     assert len(caught) == 1
 
 

@@ -106,7 +106,9 @@ def test_single_precision_tiles_reach_the_default_tolerance(rng):
 def test_all_rows_as_centres_is_kernel_ridge(rng, kernel, wide):
     X = sp.random(250, 3000, density=0.01, format="csr", random_state=0) if wide else rng.normal(size=(250, 3))
     y = rng.normal(size=200)
-    ours = estimator("squared", kernel=kernel, gamma=0.1, alpha=1e-3, fit_intercept=False).fit(X[:200], y)
+    ours = estimator("squared", kernel=kernel, gamma=0.1, alpha=1e-3, fit_intercept=False, centers="uniform").fit(
+        X[:200], y
+    )
     theirs = KernelRidge(kernel=kernel, gamma=0.1, alpha=0.2).fit(X[:200], y)
     np.testing.assert_allclose(ours.predict(X[200:]), theirs.predict(X[200:]), atol=1e-5)
 
@@ -119,7 +121,8 @@ def test_defaults_rival_an_svm_on_raw_units(rows, settings):
     raw = X * [1e-3, 1e5] + [0, 1.7e9]
     model = KernelClassifier(**settings).fit(raw[:rows], y[:rows])
     assert model.score(raw[rows:], y[rows:]) >= SVC(C=10).fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]) - 0.01
-    assert {tuple(center) for center in model.centers_} <= {tuple(row) for row in raw}
+    rows_kept = {tuple(center) for center in model.centers_} & {tuple(row) for row in raw}
+    assert len(rows_kept) == (len(model.centers_) if settings else 0)
 
 
 def test_categories_equal_indicators(rng):

@@ -149,7 +149,7 @@ def test_a_gamma_for_each_column_rescales_it(rng, kernel, power, tmp_path):
     frame = pd.DataFrame({"g": rng.choice(list("pq"), 80), "a": rng.normal(size=80), "b": rng.normal(size=80)})
     y, gammas = rng.normal(size=80), np.array([0.3, 2, 0.05])
     settings = {"kernel": kernel, "alpha": 0.01, "standardize": False, "fit_intercept": False, "tol": 1e-13}
-    model = KernelRegressor(gamma=gammas, **settings).fit(frame, y)
+    model = KernelRegressor(gamma=gammas, centers="uniform", **settings).fit(frame, y)
     scaled = np.c_[frame.g == "p", frame.g == "q", frame.a, frame.b] * gammas[[0, 0, 1, 2]] ** power
     expected = KernelRidge(kernel=kernel, gamma=1, alpha=0.8).fit(scaled, y).predict(scaled)
     np.testing.assert_allclose(model.predict(frame), expected, atol=1e-5)

@@ -132,7 +132,7 @@ def test_ordinal_matches_statsmodels(rng):
     )
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict(X), atol=1e-7)
     assert (ours.predict(X) == theirs.predict(X).argmax(1)).all() and ours.report_.certified
-    cumulative = expit(ours.thresholds_ - ours.decision_function(X)[:, None])
+    cumulative = expit(ours.thresholds_ - ours.predict_score(X)[:, None])
     np.testing.assert_allclose(np.exp(ours.predict_log_proba(X)).cumsum(1)[:, :-1], cumulative)
     for robust in (False, True):
         summary = ours.summary(X, y, robust=robust)
@@ -162,8 +162,8 @@ def test_the_order_of_the_labels_is_the_users(rng):
     order = ["poor", "fair", "good", "very good", "excellent"]
     model = LogisticRegression(ordinal=order).fit(X, np.array(order)[y])
     numbered = LogisticRegression(ordinal=True).fit(X, y)
-    assert list(model.classes_) == order
-    np.testing.assert_allclose(model.predict_proba(X), numbered.predict_proba(X))
+    assert list(model.order_) == order and list(model.classes_) == sorted(order)
+    np.testing.assert_allclose(model.predict_proba(X), numbered.predict_proba(X)[:, np.argsort(order)])
     with pytest.raises(ValueError, match="lacks 'excellent'"):
         LogisticRegression(ordinal=[*order[:4], "excelent"]).fit(X, np.array(order)[y])
 

@@ -36,6 +36,8 @@ def multiplier(variable, kind, level, lower, upper, X, bands):
         if level.isdigit():
             return pd.to_numeric(cells) == int(level)
         return cells.astype(str).str.lower() == level.lower()
+    if kind == "unseen":
+        return sum(multiplier(*other, X, [each for each in bands if each[1] == "band"]) for other in bands) == 0
     if kind == "per_unit":
         return values(level, X).mask(cells.isna(), 0)
     if kind == "missing":
@@ -66,6 +68,9 @@ def look_up(table, X):
                 others = (conditions(other) for other in table if other["term"] == line["term"])
                 cut = others if condition[1] == "missing" and "cut(" in line["term"] else []
                 bands = {each for other in cut for each in other if each[:2] == (condition[0], "band")}
+                if condition[1] == "unseen":
+                    own = (each for other in others for each in other if each[0] == condition[0])
+                    bands = {each for each in own if each[1] != "unseen"}
                 known[line["term"], condition] = np.asarray(multiplier(*condition, X, bands), float)
             amount = amount * known[line["term"], condition]
         score, error = score + amount * line["points"], error + np.abs(amount) * line["error"]
@@ -93,7 +98,7 @@ def test_offsets_and_exposures_are_listed(name):
 
 
 def test_factors_are_relative_to_the_reference_level():
-    table = pd.DataFrame(fitted("poisson").to_table()).query("term == 'g'")
+    table = pd.DataFrame(fitted("poisson").to_table()).query("term == 'g' and kind == 'level'")
     names = list(fitted("poisson").coef_names_)
     expected = [1, *np.exp(fitted("poisson").coef_[[names.index("g[v]"), names.index("g[w]")]])]
     np.testing.assert_allclose(table.factor, expected)
@@ -119,4 +124,4 @@ def test_a_learned_activation_is_listed():
 def test_a_tolerance_sets_the_error_of_a_band():
     model, X = fitted("additive ordinal"), new_rows()
     score, error = look_up(model.to_table(tolerance=0.005), X)
-    assert (np.abs(score - model.decision_function(X)) <= error + 1e-9).all() and error.max() < 0.0065
+    assert (np.abs(score - model.predict_score(X)) <= error + 1e-9).all() and error.max() < 0.0065

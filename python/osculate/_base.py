@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from . import _inputs, _memory, _native, _settings
+from . import _frames, _inputs, _memory, _native, _settings
 from ._batches import Reader, by_part, computed
 from ._export import Exported
 from ._judging import Judged, explained_deviance
@@ -57,6 +57,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     _structure: Structure | None = None
 
     formula: str | None
+    categorical_features: Sequence[Any] | None
     missing: str
     n_jobs: int | None
     verbose: int
@@ -106,10 +107,11 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return copy
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle from an earlier release lacks the parameters that came later."""
+        """A pickle from an earlier release lacks the parameters that came later, and `order_`."""
         defaults = {name: each.default for name, each in inspect.signature(type(self)).parameters.items()}
         known = {name: value for name, value in defaults.items() if value is not inspect.Parameter.empty}
-        super().__setstate__(known | state)
+        is_unsorted = "thresholds_" in state and "order_" not in state
+        super().__setstate__(known | state | (_in_sorted_order(state["classes_"]) if is_unsorted else {}))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -135,6 +137,9 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             X, kept = self._structure.apply(X)
             options |= kept
         names, reader = _inputs.column_names(X), self._reader(y)
+        options["categorical"] = _settings.columns("categorical_features", self.categorical_features, names)
+        if settings.get("loss") == "ordinal" and not options["order"]:
+            options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
         columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
         if _inputs.is_dask(X):
             data, labels = self._workers(X, columns, reader), np.empty(0, _inputs.label_type(y))
@@ -174,6 +179,8 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             fitted["feature_names_in_"] = np.array(names, dtype=object)
         if about["classes"]:
             fitted["classes_"] = _classes(about["classes"], labels)
+            if about["thresholds"]:
+                fitted |= _in_sorted_order(fitted["classes_"])
             fitted |= {self._coefficients: coefficients.reshape(len(intercepts), -1), "intercept_": intercepts}
             if "path_" in fitted and fitted["path_"].coefficients.size:
                 path = fitted["path_"]
@@ -237,14 +244,15 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     def _warn_of_unseen(unseen: list[tuple[str, str, int]], stacklevel: int = 4) -> None:
         if unseen:
             found = "; ".join(f"column '{name}': {rows} rows, such as '{level}'" for name, level, rows in unseen)
-            warnings.warn(f"categories unseen in training add 0 to the score ({found})", UserWarning, stacklevel)
+            warnings.warn(f"categories unseen in training count as an average one ({found})", UserWarning, stacklevel)
 
     def _shaped(self, what: str, values: NDArray[np.float64]) -> NDArray[Any]:
         if what == "class":
-            return self.classes_[values.astype(np.intp)]
+            return (self.order_ if hasattr(self, "order_") else self.classes_)[values.astype(np.intp)]
         if what in ("mean", "score"):
             return values if np.size(self.intercept_) == 1 else values.reshape(-1, np.size(self.intercept_))
-        return values.reshape(-1, len(self.classes_))
+        table = values.reshape(-1, len(self.classes_))
+        return table[:, np.argsort(self.order_)] if hasattr(self, "order_") else table
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model file, which `osculate.load`, the command line and the Rust library all read."""
@@ -255,6 +263,11 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             PYTHON, json.dumps({"parameters": plain_parameters(self), "labels": label_type, "names": names})
         )
         _native.save_bytes(path, model.to_bytes())
+
+
+def _in_sorted_order(order: NDArray[Any]) -> dict[str, Any]:
+    """scikit-learn's scorers take `classes_` to be sorted, so an ordinal model has its order beside them."""
+    return {"order_": order, "classes_": np.sort(order)}
 
 
 def _classes(found: list[dict[str, Any]], labels: NDArray[Any]) -> NDArray[Any]:
@@ -270,7 +283,17 @@ class Classifier(ClassifierMixin, TableEstimator):
     ordinal: bool | Sequence[Any]
 
     def decision_function(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
-        """The score of the last of two classes, or a score for each of more. An ordinal model has one score."""
+        """The score of the last of two classes, or a score for each of more.
+
+        Those of an ordinal model are the logarithms of the probabilities, or the log-odds if there are two classes.
+        """
+        if not hasattr(self, "order_"):
+            return self._predict("score", X, offset)
+        logarithms = self.predict_log_proba(X, offset)
+        return logarithms[:, 1] - logarithms[:, 0] if len(self.classes_) == 2 else logarithms
+
+    def predict_score(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The sum of the model's terms. For an ordinal model it is the one score that `thresholds_` cut."""
         return self._predict("score", X, offset)
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[Any]:

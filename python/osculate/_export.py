@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from . import _native, _settings
 
 _DIALECTS = {"postgres": "postgresql", "sqlite3": "sqlite"}
@@ -13,12 +15,16 @@ class Exported:
     def _current(self) -> _native.Model:
         raise NotImplementedError
 
+    def _class_places(self) -> dict[str, Any]:
+        """Exports give the probabilities in the order of `classes_`."""
+        return {"class_places": np.argsort(np.argsort(getattr(self, "order_", []))).tolist()}
+
     def to_onnx(self) -> bytes:
         """An ONNX file, with an input for each raw column, or the matrix `X`.
 
         It gives `prediction`, and then any `probabilities`.
         """
-        return _native.to_onnx(self._current())
+        return _native.to_onnx(self._current(), json.dumps(self._class_places()))
 
     def to_sql(
         self, dialect: str = "duckdb", table: str = "data", *, schema: str | None = None, keep: Iterable[str] = ()
@@ -33,7 +39,7 @@ class Exported:
             "schema": schema,
             "keep": [keep] if isinstance(keep, str) else [str(name) for name in keep],
         }
-        return _native.to_sql(self._current(), json.dumps(settings))
+        return _native.to_sql(self._current(), json.dumps(settings | self._class_places()))
 
     def to_table(self, *, tolerance: float | None = None) -> list[dict[str, Any]]:
         """A rating table, as lines that `pandas.DataFrame` takes: a base, and points for each level or band.

@@ -1,5 +1,6 @@
 """Data frames as named columns of numbers, dates and category codes."""
 
+import datetime
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -51,8 +52,38 @@ def _days(stamps: NDArray[Any]) -> NDArray[np.float64]:
     return _floats((stamps - np.datetime64("1970-01-01")) / _DAY)
 
 
+def _share_of_day(time: datetime.time | None) -> float:
+    if time is None:
+        return np.nan
+    return (3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6) / 86_400
+
+
+def _checked(column: tuple[Any, ...], role: str | None) -> tuple[Any, ...]:
+    """Refuses numbers in place of times, and times in place of numbers: 20200101 is no number of days."""
+    name, values, kind = column[:3]
+    kinds = {role, "number" if kind == "truth" else kind} if isinstance(kind, str) else set()
+    # A model of an earlier release has a duration as a number.
+    is_mixed = len(kinds & {"number", "date", "duration"}) == 2 and (role, kind) != ("number", "duration")
+    if is_mixed and not np.isnan(values).all():
+        raise ValueError(f"column '{name}': it holds a {kind}, but the model was fitted with a {role} there")
+    return column
+
+
+def declared_order(y: Any) -> list[Any]:
+    """The labels of an ordered Categorical, an Enum or an ordered Arrow dictionary, lowest first."""
+    dtype = getattr(y, "dtype", None)
+    if dtype is None and getattr(getattr(y, "type", None), "ordered", False):
+        return list((y.combine_chunks() if hasattr(y, "chunks") else y).dictionary.to_pylist())
+    if is_frame(y):
+        names = column_names(y)
+        return declared_order(y[names[0]]) if len(names) == 1 else []
+    is_ordered = getattr(dtype, "ordered", type(dtype).__name__ == "Enum")
+    return list(getattr(dtype, "categories", [])) if is_ordered else []
+
+
 def _categories(name: str, codes: Any, levels: Any, declared: bool) -> tuple[Any, ...]:
     """A code of -1 is a missing cell."""
+    levels = np.asarray(levels) if getattr(levels, "dtype", None) == np.float32 else levels
     return name, np.asarray(codes).astype(np.uint32), [level_name(level) for level in levels], declared
 
 
@@ -62,20 +93,22 @@ def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
 
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
-        if role == "date":
+        if role in ("date", "duration"):
             return _from_pandas(name, series.astype(object), role)
         return _categories(name, series.array.codes, series.array.categories, True)
     held = pd.api.types.infer_dtype(series, skipna=True) if kind == "O" else ""
     if kind == "M" or held in _DATE_OBJECTS or (role == "date" and held == "string"):
         stamps = pd.to_datetime(series, utc=True, format="ISO8601").dt.tz_localize(None)
-        return name, _days(stamps.to_numpy()), True
-    if kind == "m":
-        return name, _floats(series.to_numpy() / _DAY), False
+        return name, _days(stamps.to_numpy()), "date"
+    if kind == "m" or held in ("timedelta", "time") or (role == "duration" and held == "string"):
+        spans = pd.to_timedelta(series.map(str, na_action="ignore") if held == "time" else series)
+        return name, _floats(spans.to_numpy() / _DAY), "duration"
     if kind == "c":
         raise ValueError(f"column '{name}': Complex data not supported")
     # Long identifiers would lose digits as floats.
     if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role == "category" and kind in "iuO"):
-        return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), False
+        stands_for = "truth" if kind == "b" or held == "boolean" else "number"
+        return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), stands_for
     codes, levels = pd.factorize(series)
     return _categories(name, codes, levels, False)
 
@@ -83,20 +116,22 @@ def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
 def _from_narwhals(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
     dtype = series.dtype
     if dtype == nw.Duration:
-        return name, _floats(series.to_numpy() / _DAY), False
+        return name, _floats(series.to_numpy() / _DAY), "duration"
+    if dtype == nw.Time:
+        return name, _floats([_share_of_day(time) for time in series.to_list()]), "duration"
     if dtype.is_temporal():
-        return name, _floats(series.dt.timestamp("us").cast(nw.Float64).to_numpy()) / 86_400e6, True
+        return name, _floats(series.dt.timestamp("us").cast(nw.Float64).to_numpy()) / 86_400e6, "date"
     if role == "date" and dtype == nw.String:
-        return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), True
+        return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), "date"
     is_whole = dtype.is_integer() or (dtype == nw.Decimal and getattr(dtype, "scale", None) == 0)
     if (dtype.is_numeric() or dtype == nw.Boolean) and not (role == "category" and is_whole):
-        return name, _floats(series.cast(nw.Float64).to_numpy()), False
+        return name, _floats(series.cast(nw.Float64).to_numpy()), "truth" if dtype == nw.Boolean else "number"
     if dtype.is_nested():
         raise ValueError(f"column '{name}': values of type {dtype} are neither numbers nor categories")
     text, declared = series.cast(nw.String), dtype == nw.Enum
     levels = list(dtype.categories) if declared else text.drop_nulls().unique(maintain_order=True).to_list()
     if not levels:
-        return name, np.full(len(text), np.nan), False
+        return name, np.full(len(text), np.nan), "number"
     codes = text.fill_null(levels[0]).replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
     return _categories(name, np.where(text.is_null().to_numpy(), -1, codes.to_numpy()), levels, declared)
 
@@ -108,10 +143,11 @@ def columns(X: Any, roles: Mapping[str, str] | None) -> list[tuple[Any, ...]]:
     folded = [_folded(name) for name in names]
     complete = roles is not None and all(name in folded for name, role in wanted.items() if role != "weight")
     frame = None if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)
-    return [
-        _from_pandas(name, X.iloc[:, position], wanted.get(key))
-        if frame is None
-        else _from_narwhals(name, frame[name], wanted.get(key))
-        for position, (name, key) in enumerate(zip(names, folded, strict=True))
-        if key in wanted or not complete
-    ]
+
+    def read(position: int, role: str | None) -> tuple[Any, ...]:
+        name = names[position]
+        if frame is None:
+            return _checked(_from_pandas(name, X.iloc[:, position], role), role)
+        return _checked(_from_narwhals(name, frame[name], role), role)
+
+    return [read(position, wanted.get(key)) for position, key in enumerate(folded) if key in wanted or not complete]

@@ -22,7 +22,7 @@ def _grouping(X: Any, by: Any, name: str) -> tuple[Any, ...]:
     if values.ndim != 1:
         raise ValueError(f"by must be the name of a column or a value for each row, not of shape {values.shape}")
     if values.dtype.kind in "biuf":
-        return name, _inputs.numbers(values, "by"), False
+        return name, _inputs.numbers(values, "by"), "number"
     levels, codes = np.unique(values.astype(str), return_inverse=True)
     return name, codes.astype(np.uint32), levels.tolist(), False
 

@@ -71,7 +71,7 @@ class _Kernel(NamedCoefficients, Intervals):
             "degree": _settings.count("degree", self.degree),
             "coef0": _settings.number("coef0", self.coef0),
             "n_centers": None if automatic else _settings.count("n_centers", self.n_centers),
-            "centers": self.centers if drawn else "uniform",
+            "centers": self.centers if drawn else "blended",
             "alpha": _settings.alpha(self.alpha),
             "solver": _settings.word("solver", self.solver),
             "standardize": _settings.flag("standardize", self.standardize),
@@ -88,7 +88,7 @@ class KernelClassifier(Classifier, _Kernel):
     gamma : a number, one for each column, None for the median distance, or "scale" or "auto" as in `SVC`.
     degree, coef0 : for the polynomial kernel.
     n_centers : "auto" is 2,000 + 3 sqrt(n), or every distinct row if they are fewer, within the memory limit.
-    centers : "uniform", "leverage", or rows of your own.
+    centers : "blended" mixes neighbouring rows. "uniform" and "leverage" keep training rows. Or give rows of your own.
     alpha : the weight of the squared RKHS norm, or "auto" to choose it (see `alpha_` and `path_`).
     standardize : whether the kernel sees numeric columns at unit variance.
     tol : the default is statistical accuracy. Below 1e-4, kernel values are in double precision.
@@ -104,11 +104,12 @@ class KernelClassifier(Classifier, _Kernel):
         degree: int = 3,
         coef0: float = 1,
         n_centers: int | str = "auto",
-        centers: Any = "uniform",
+        centers: Any = "blended",
         formula: str | None = None,
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        categorical_features: Sequence[Any] | None = None,
         alpha: float | str | Sequence[float] = "auto",
         solver: str = "newton",
         standardize: bool = True,
@@ -152,11 +153,12 @@ class KernelRegressor(Regressor, _Kernel):
         degree: int = 3,
         coef0: float = 1,
         n_centers: int | str = "auto",
-        centers: Any = "uniform",
+        centers: Any = "blended",
         formula: str | None = None,
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        categorical_features: Sequence[Any] | None = None,
         alpha: float | str | Sequence[float] = "auto",
         solver: str = "newton",
         standardize: bool = True,

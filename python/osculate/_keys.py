@@ -21,9 +21,9 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
         return _frames._from_narwhals(name, nw.from_native(values, series_only=True), role)
     array = np.asarray(values)
     if array.dtype.kind == "M" or (role == "date" and array.dtype.kind in "OUS"):
-        return name, _frames._days(array.astype("datetime64[us]")), True
+        return name, _frames._days(array.astype("datetime64[us]")), "date"
     if role == "date" or array.dtype.kind == "f":
-        return name, _frames._floats(array), False
+        return name, _frames._floats(array), "number"
     levels, codes = np.unique(array.astype(str) if array.dtype.kind == "O" else array, return_inverse=True)
     if array.dtype.kind == "O":
         codes[[row for row, value in enumerate(array) if _inputs._absent(value)]] = -1

@@ -67,9 +67,10 @@ class LogisticRegression(Classifier, _Linear):
     formula : the terms as R writes them, such as "log(income) + age*region". By default each column is one.
     crosses : pairs of categorical columns whose combinations get coefficients too, such as [("site", "ad")].
     hash_bits : hashes all indicators into 2^bits features, so that no list of levels is kept.
+    categorical_features : columns to take as categories, even if they hold numbers or a new value in every row.
     reference : for some categorical columns, the level that gets no coefficient, such as {"region": "north"}.
     link : "logit" or "probit", for two classes.
-    ordinal : True, or the labels in order, for proportional odds (see `thresholds_`).
+    ordinal : for proportional odds (see `thresholds_`), the labels in order, or True if they have an order already.
     class_weight : "balanced", or a weight for each label.
     solver : "newton", "newton-path", or one of gd, nesterov, sgd, sag, saga, svrg and katyusha.
     preconditioner : "auto", "exact", "sample", "leverage", "hadamard" or "diagonal". All reach the same optimum.
@@ -93,6 +94,7 @@ class LogisticRegression(Classifier, _Linear):
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        categorical_features: Sequence[Any] | None = None,
         link: str | None = None,
         ordinal: bool | Sequence[Any] = False,
         class_weight: Mapping[Any, float] | str | None = None,
@@ -175,6 +177,7 @@ class GLMRegressor(Regressor, _Linear):
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        categorical_features: Sequence[Any] | None = None,
         link: str | None = None,
         power: float = 1.5,
         scale: float = 1.0,

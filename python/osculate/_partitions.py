@@ -1,5 +1,6 @@
 """Cuts Dask collections, and the arrays that go with them, into parts that hold the same rows."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -80,6 +81,9 @@ def cut_like(values: Any, lengths: Sequence[int], name: str, alone: bool = True)
     """Pieces of `values` with the given lengths, however it is cut now."""
     if values is None or np.isscalar(values):
         return [values] * len(lengths)
+    if not _inputs.is_dask(values) and hasattr(values, "iloc") and len(values) == sum(lengths):
+        edges = np.cumsum([0, *lengths])
+        return [delayed(values.iloc[start:stop], traverse=False) for start, stop in itertools.pairwise(edges)]
     if not _inputs.is_dask(values):
         values = da.from_array(np.asarray(values), chunks=max([*lengths, 1]))
     parts = parts_of(values, alone)
@@ -98,6 +102,18 @@ def cut_like(values: Any, lengths: Sequence[int], name: str, alone: bool = True)
     return [piece(edges[at], edges[at + 1]) for at in range(len(lengths))]
 
 
+def _aligned(X: Any, values: Any, name: str) -> Any:
+    """A part of a column, in the order of the rows of X where their indexes tell it."""
+    if not (hasattr(X, "iloc") and hasattr(values, "iloc")) or X.index.equals(values.index):
+        return values
+    if X.index.is_unique and values.index.is_unique and X.index.isin(values.index).all():
+        return values.loc[X.index]
+    # An index that only counts the rows has been reset, and says nothing.
+    if any((np.diff(each.index) == 1).all() for each in (X, values) if each.index.dtype.kind == "i"):
+        return values
+    raise ValueError(f"the index of {name} is not that of X, so their rows may not match: take both from one frame")
+
+
 class Partitions:
     """The parts of X, each with its share of other columns. Workers keep them for as long as this object lives."""
 
@@ -107,4 +123,7 @@ class Partitions:
         parts = parts_of(X)
         self.lengths = lengths_of(X, parts)
         cut = {name: cut_like(values, self.lengths, name) for name, values in zip(columns, others, strict=True)}
+        for name, values in zip(columns, others, strict=True):
+            if hasattr(X, "index") and hasattr(values, "index") and hasattr(values, "shape"):
+                cut[name] = [delayed(_aligned)(part, own, name) for part, own in zip(parts, cut[name], strict=True)]
         self.parts = [{"X": part} | {name: cut[name][at] for name in cut} for at, part in enumerate(parts)]

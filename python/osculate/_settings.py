@@ -14,7 +14,7 @@ from . import _frames, _inputs, _native
 LOSS_PARAMETERS = {name: parameters for name, (parameters, _) in _native.regression_losses()}
 _LOSS_DEFAULTS = {"power": 1.5, "scale": 1.0, "theta": None, "quantile": 0.5}
 # The parameters that may be lists.
-SEQUENCES = ("alpha", "ordinal")
+SEQUENCES = ("alpha", "ordinal", "categorical_features")
 POSITIVE_LOSSES = [name for name, (_, takes_negatives) in _native.regression_losses() if not takes_negatives]
 
 
@@ -85,6 +85,19 @@ def _crosses(value: Any) -> list[list[str]]:
     if value is not None and not (isinstance(value, tuple | list) and all(map(is_pair, value))):
         raise ValueError(f"crosses must be a list of pairs of columns, such as [('region', 'plan')], not {value!r}")
     return [[str(left), str(right)] for left, right in value or []]
+
+
+def columns(name: str, value: Any, names: list[Any] | None) -> list[str]:
+    """Columns that are given by name or by position, as the engine names them."""
+    if value is not None and not is_sequence(value):
+        raise ValueError(f"{name} must be a list of columns, not {value!r}")
+
+    def spelt(column: Any) -> str:
+        if isinstance(column, bool | np.bool_) or not isinstance(column, Integral) or column in (names or []):
+            return str(column)
+        return str(names[int(column)]) if names and -len(names) <= int(column) < len(names) else f"x{column}"
+
+    return [] if value is None else [spelt(column) for column in value]
 
 
 def _references(value: Any) -> list[list[str]]:

@@ -29,7 +29,7 @@ use osculate_io::{Error, Result};
 ///
 /// It takes over Ctrl-C, which from then on ends the process with status 130.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(args) {
+    let mut cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(usage) => {
             _ = usage.print();

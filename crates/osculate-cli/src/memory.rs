@@ -14,14 +14,15 @@ const PROGRAM_BYTES: u64 = 24_000_000;
 const LEAST_SHARED: u64 = 8_000_000;
 /// The allocator keeps a few megabytes for each parsing thread, which should stay a small part of the limit.
 const BYTES_PER_PARSER: u64 = 64_000_000;
-/// Each use of an attribute by a token, with its value and its share of the distinct names.
-const BYTES_PER_ATTRIBUTE: u64 = 16;
+/// A model is held as its file, as the tensors taken from that, and as it is laid out for prediction.
+const MODEL_COPIES: u64 = 3;
 
 /// Percentages of the budget.
 const TRAINING_ROWS_SHARE: u64 = 20;
 const TEST_ROWS_SHARE: u64 = 5;
 const READER_SHARE: u64 = 100 - TRAINING_ROWS_SHARE - TEST_ROWS_SHARE;
 const SCORES_SHARE: u64 = 5;
+const SEQUENCE_TEXT_SHARE: u64 = 25;
 /// The most that the allocator is expected to keep of what reading has freed.
 const LEFTOVER_SHARE: u64 = 15;
 
@@ -98,10 +99,19 @@ impl Memory {
         (self.share(SCORES_SHARE) / SCORE_BYTES / outputs.max(1) as u64).max(1) as usize
     }
 
+    /// What is left beside a model whose file has so many bytes.
+    pub fn beside_model(self, bytes: u64) -> Result<Self> {
+        self.take(MODEL_COPIES * bytes, "the model")
+    }
+
+    /// The most that the text of some sequences may take while they are read.
+    pub fn sequence_text(self) -> u64 {
+        self.share(SEQUENCE_TEXT_SHARE)
+    }
+
     /// What is left for the solver beside sequences, which are never spilled.
-    pub fn beside_sequences(self, attributes: usize) -> Result<u64> {
-        let bytes = attributes as u64 * BYTES_PER_ATTRIBUTE;
-        self.take(bytes, "the sequences, which a CRF keeps in memory").map(Self::left)
+    pub fn beside_sequences(self, bytes: u64) -> Result<u64> {
+        self.take(self.sequence_text().min(bytes) + bytes, "the sequences, which a CRF keeps in memory").map(Self::left)
     }
 
     /// Exact metrics keep a few numbers for each row, and one for each class that gets an AUC. They grow as the

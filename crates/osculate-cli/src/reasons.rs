@@ -2,7 +2,7 @@
 
 use osculate::internal::{Feature, Reason};
 use osculate::{Model, Predictions, Table};
-use osculate_io::{AtomicFile, CsvWriter};
+use osculate_io::{CellType, TableWriter};
 
 use crate::{Console, Result};
 
@@ -25,8 +25,10 @@ impl<'m> Reasons<'m> {
         Ok(Self { model, count: count.min(names.len()), names, found: Vec::new() })
     }
 
-    pub fn titles(&self) -> impl Iterator<Item = String> {
-        (1..=self.count).flat_map(|rank| [format!("reason_{rank}"), format!("contribution_{rank}")])
+    pub fn titles(&self) -> impl Iterator<Item = (String, CellType)> {
+        (1..=self.count).flat_map(|rank| {
+            [(format!("reason_{rank}"), CellType::Text), (format!("contribution_{rank}"), CellType::Number)]
+        })
     }
 
     pub fn find(&mut self, table: &Table<'_>, predictions: &Predictions<'_>) -> osculate::Result<()> {
@@ -35,7 +37,7 @@ impl<'m> Reasons<'m> {
     }
 
     /// A sparse row with too few entries ends in empty cells.
-    pub fn write(&self, writer: &mut CsvWriter<AtomicFile>, row: usize) -> Result<()> {
+    pub fn write(&self, writer: &mut TableWriter, row: usize) -> Result<()> {
         (0..self.count).map(|rank| self.found[row].get(rank)).try_for_each(|reason| {
             writer.text(reason.map_or("", |reason| &self.names[reason.0]))?;
             writer.number(reason.map_or(f64::NAN, |reason| reason.1))

@@ -18,14 +18,20 @@ pub struct Batch {
     pub first_row: usize,
     /// The number of rows, even if no column was read.
     pub rows: usize,
-    /// The columns of numbers whose first value in this batch is spelt true or false.
-    #[doc(hidden)]
-    pub truths: Vec<String>,
+    /// The columns whose amounts have a currency sign, each with that sign.
+    pub(crate) currencies: Vec<(String, char)>,
 }
 
 impl Batch {
     pub(crate) fn new(table: Table<'static>, rows: usize) -> Self {
-        Self { table, labels: None, kept: Vec::new(), first_row: 0, rows, truths: Vec::new() }
+        Self { table, labels: None, kept: Vec::new(), first_row: 0, rows, currencies: Vec::new() }
+    }
+
+    pub(crate) fn drop_last_row(&mut self) {
+        self.rows -= 1;
+        self.table = self.table.take(&Vec::from_iter(0..self.rows));
+        self.labels.iter_mut().for_each(|labels| labels.truncate(self.rows));
+        self.kept.iter_mut().for_each(|cells| cells.truncate(self.rows));
     }
 
     pub(crate) fn concat(batches: Vec<Self>) -> Result<Self> {

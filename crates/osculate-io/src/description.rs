@@ -1,6 +1,6 @@
 //! How a file was read. A model keeps this, to settle what a later file cannot show by itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,9 @@ pub struct Description {
     pub(crate) other_decimal: BTreeSet<String>,
     pub(crate) date_order: Option<DateOrder>,
     pub(crate) other_date_order: BTreeSet<String>,
+    pub(crate) last_year: Option<i32>,
+    /// The sign of each column of money.
+    pub(crate) currencies: BTreeMap<String, char>,
 }
 
 impl Description {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use osculate::Wording;
+use osculate::internal::shortened;
 
 use crate::FlagWording;
 
@@ -170,6 +171,5 @@ impl From<osculate::Error> for Error {
 
 /// Text from a file, made short and safe for a terminal.
 pub(crate) fn quoted(text: &str) -> String {
-    let shown: String = text.chars().take(60).map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
-    format!("'{shown}{}'", if text.chars().nth(60).is_some() { "..." } else { "" })
+    format!("'{}'", shortened(text).replace(char::is_control, " "))
 }

@@ -4,6 +4,7 @@ use osculate::Wording;
 
 /// Settings whose flags are not simply their names with hyphens.
 const RENAMED: &[(&str, &str)] = &[
+    ("categorical_features", "categorical"),
     ("crosses", "cross"),
     ("kind", "interval-kind"),
     ("robust", "errors"),

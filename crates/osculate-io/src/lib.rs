@@ -36,6 +36,7 @@ mod reader;
 mod selection;
 mod sequences;
 mod text;
+mod totals;
 
 pub use batch::Batch;
 pub use date_order::DateOrder;
@@ -49,8 +50,8 @@ pub use {
     description::Description,
     flag_wording::FlagWording,
     level_count::LevelCounts,
-    model_file::load_model_bytes,
-    output::{AtomicFile, CsvWriter, Spill, check_output},
+    model_file::{load_model_bytes, model_file_bytes},
+    output::{AtomicFile, CellType, CsvWriter, Spill, TableWriter, check_output},
     sequences::{SequenceFormat, SequenceOptions, SequenceReader, Token},
     text::{RememberedEncoding, TextLines},
 };

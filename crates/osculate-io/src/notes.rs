@@ -78,10 +78,7 @@ impl Notes {
             Watch::is_identifier,
             "looks like an identifier, with a new value in every row; --ignore leaves it out",
         );
-        remark_on(
-            |watch| watch.ends_in_total,
-            "the last row says Total but was read as data; remove it if it is a sum",
-        );
+
         let gaps = || self.columns.iter().filter(|watch| watch.missing > 0);
         let counts: Vec<String> = gaps().map(|watch| format!("{} in {}", watch.missing, quoted(&watch.name))).collect();
         if !counts.is_empty() {
@@ -89,7 +86,12 @@ impl Notes {
             notes.push(format!("{total}: {}", listed(counts.into_iter())));
         }
         for watch in &self.columns {
-            if let Some((one, other)) = &watch.case_twins {
+            // Levels that hardly repeat may be names of people.
+            if let Some((one, other)) = watch
+                .case_twins
+                .as_ref()
+                .filter(|_| watch.rows < IDENTIFIER_ROWS || 2 * watch.spellings_seen <= watch.rows.min(WATCHED_CELLS))
+            {
                 let remark = format!("{} and {} differ only in case, and stay separate", quoted(one), quoted(other));
                 notes.push(about(&[quoted(&watch.name)], &remark));
             }
@@ -99,7 +101,8 @@ impl Notes {
 }
 
 fn is_named_id(column: &Column) -> bool {
-    column.name.eq_ignore_ascii_case("id") || ["_id", "Id", "ID"].iter().any(|end| column.name.ends_with(end))
+    ["id", "index", "row", "no", "nr", "#"].iter().any(|name| column.name.eq_ignore_ascii_case(name))
+        || ["_id", "Id", "ID"].iter().any(|end| column.name.ends_with(end))
 }
 
 /// What has been seen of one column.
@@ -111,12 +114,12 @@ struct Watch {
     missing: usize,
     /// Levels by their lower-case spelling.
     spellings: HashMap<String, String>,
+    spellings_seen: usize,
     case_twins: Option<(String, String)>,
-    ends_in_total: bool,
+
     not_identifier: bool,
     /// The values seen while the column could still be an identifier.
     seen: HashSet<String>,
-    last_number: Option<f64>,
 }
 
 impl Watch {
@@ -124,26 +127,22 @@ impl Watch {
         if self.rows == 0 {
             self.name.clone_from(&column.name);
             self.is_date = matches!(column.values, Values::Dates(_));
-            self.not_identifier = self.is_date;
+            // A fit leaves out identifiers that are text. Those that are numbers show only by their names.
+            self.not_identifier = !(matches!(column.values, Values::Numbers(_)) && is_named_id(column));
         }
         let unwatched = cells.max(IDENTIFIER_ROWS).saturating_sub(self.rows);
         match &column.values {
             Values::Numbers(values) | Values::Dates(values) => {
                 self.missing += values.iter().filter(|value| value.is_nan()).count();
-                let named_so = is_named_id(column);
                 self.not_identifier = self.not_identifier
-                    || !values.iter().take(unwatched).all(|&value| {
-                        let counts_up = self.last_number.replace(value).is_none_or(|last| value == last + 1.0);
-                        value.fract() == 0.0 && if named_so { self.seen.insert(value.to_string()) } else { counts_up }
-                    });
+                    || !values
+                        .iter()
+                        .take(unwatched)
+                        .all(|&value| value.fract() == 0.0 && self.seen.insert(value.to_string()));
             }
             Values::Categories { codes, levels, .. } => {
                 self.missing += codes.iter().filter(|&&code| code == u32::MAX).count();
-                let last = codes.last().and_then(|&code| levels.get(code as usize));
-                self.ends_in_total = last.is_some_and(|cell| cell.eq_ignore_ascii_case("total"));
-                let mut watched = codes.iter().take(unwatched).map(|&code| levels.get(code as usize));
-                self.not_identifier =
-                    self.not_identifier || !watched.all(|cell| cell.is_some_and(|cell| self.seen.insert(cell.clone())));
+
                 for level in levels.iter().take(cells.saturating_sub(self.spellings.len())) {
                     let known = self.spellings.entry(level.to_lowercase()).or_insert_with(|| level.clone());
                     if known != level {
@@ -154,6 +153,7 @@ impl Watch {
             _ => {}
         }
         self.rows += column.len();
+        self.spellings_seen = self.spellings.len();
         if self.not_identifier {
             self.seen = HashSet::default();
         }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cells::Levels;
+use crate::cells::Rules;
 use crate::{DateOrder, Description, Error, Result};
 
 /// How to read a file. Columns are named as for [`osculate::Table::column`].
@@ -25,7 +25,7 @@ pub struct ReadOptions {
     pub read_index: bool,
     /// `--categorical`: columns to read as categories.
     pub categorical: Vec<String>,
-    /// Columns to read as numbers.
+    /// `--numeric`: columns to read as numbers.
     pub numeric: Vec<String>,
     /// Columns to read as dates.
     pub dates: Vec<String>,
@@ -34,10 +34,18 @@ pub struct ReadOptions {
     /// `--ignore`: columns to leave out of the table.
     #[doc(hidden)]
     pub skip: Vec<String>,
+    /// Whether a column in `skip` may be in some parts of the table alone.
+    #[doc(hidden)]
+    pub has_parts: bool,
     /// The only columns to put in the table. With it, a name that the file lacks is an error only in `keep`.
     pub only: Option<Vec<String>>,
     /// `--date-order`: how to read 03/04/2020.
     pub date_order: Option<DateOrder>,
+    /// `--last-year`: the latest year that two digits can mean. Without it, those that could mean a year to come are
+    /// refused.
+    pub last_year: Option<i32>,
+    /// `--total-row`: whether the last row of a file holds totals, and so is skipped.
+    pub total_row: Option<bool>,
     /// `--missing-values`: more words that mark a missing cell.
     pub missing_values: Vec<String>,
     /// `--not-missing`: words such as `NA` that are the names of categories, though they usually mark a missing cell.
@@ -70,7 +78,7 @@ pub struct ReadOptions {
     /// The bytes that the reader may take while it streams, with the batch that it has just given out.
     #[doc(hidden)]
     pub memory_limit: Option<u64>,
-    /// `--temp-dir`: where a Parquet file is rearranged if its columns cannot all be decoded at once.
+    /// `--temp-dir`: where a sheet, or a Parquet file that cannot be read as it is, is copied to.
     #[doc(hidden)]
     pub temp_dir: Option<PathBuf>,
 }
@@ -86,6 +94,8 @@ impl ReadOptions {
             row_names: self.row_names,
             decimal: self.decimal,
             date_order: self.date_order,
+            last_year: self.last_year,
+            currencies: self.earlier.currencies.clone(),
             ..Description::default()
         }
     }
@@ -96,6 +106,7 @@ impl ReadOptions {
         self.index_base = self.index_base.or(earlier.index_base);
         self.no_header |= earlier.numbered_columns.is_some() && !self.header;
         self.missing_values.extend(earlier.missing_values.iter().cloned());
+        self.last_year = self.last_year.or(earlier.last_year);
         self.earlier.clone_from(earlier);
     }
 
@@ -108,6 +119,8 @@ impl ReadOptions {
             "--index-base must be 0 or 1"
         } else if self.not_missing.iter().any(|word| self.missing_values.contains(word)) {
             "--not-missing names a word that --missing-values marks as missing"
+        } else if self.last_year.is_some_and(|year| !(1000..=9999).contains(&year)) {
+            "--last-year must have four digits"
         } else if self.header && self.no_header {
             "--header contradicts --no-header"
         } else {
@@ -117,14 +130,14 @@ impl ReadOptions {
     }
 
     /// How to read the levels of a column. `found` are the words for missing that the file suggests are categories.
-    pub(crate) fn levels(&self, column: &str, found: Option<&[&str]>) -> Levels {
-        let is_own = |name: &String| osculate::internal::find_column(&[column], name).is_ok();
+    pub(crate) fn levels(&self, column: &str, found: Option<&[&str]>) -> Rules {
+        let is_own = |name: &String| osculate::internal::is_same_column(column, name);
         let words: Option<Vec<String>> = match &self.named_levels {
             None => found.map(|found| found.iter().map(|&word| word.into()).collect()),
             Some(known) => Some(known.iter().filter(|(name, _)| is_own(name)).map(|(_, word)| word.clone()).collect()),
         };
         let words = words.map(|words| [words, self.not_missing.clone()].concat());
-        Levels { words, as_written: self.needed.iter().any(is_own) }
+        Rules { words, as_written: self.needed.iter().any(is_own), last_year: self.last_year }
     }
 
     /// `batch_bytes`, or its default.

@@ -1,5 +1,6 @@
 //! The files that a path stands for: itself, the parts in a folder, or the matches of a glob.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
@@ -26,6 +27,29 @@ pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     if files.is_empty() {
         return Err(Error::input("no data files were found").in_file(path));
     }
+    if let Some(format) = files
+        .iter()
+        .flat_map(|file| file.ancestors().skip(1))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .find_map(table_format)
+    {
+        let problem = format!(
+            "this is {format} table, whose folder also holds files that have been removed from it; export its present version as Parquet"
+        );
+        return Err(Error::input(problem).in_file(path));
+    }
     files.sort();
     Ok(files)
+}
+
+/// The kind of table that keeps its log in a folder, if any does.
+fn table_format(folder: &Path) -> Option<&'static str> {
+    let is_iceberg = || {
+        let mut entries = folder.join("metadata").read_dir().into_iter().flatten().flatten();
+        entries.any(|entry| entry.file_name().to_string_lossy().ends_with(".metadata.json"))
+    };
+    let logged =
+        [("_delta_log", "a Delta"), (".hoodie", "a Hudi")].into_iter().find(|(log, _)| folder.join(log).is_dir());
+    logged.map(|found| found.1).or_else(|| is_iceberg().then_some("an Iceberg"))
 }

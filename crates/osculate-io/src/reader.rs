@@ -4,17 +4,20 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use osculate::internal::find_column;
-use osculate::{Column, Table, Values};
+use osculate::{Table, Values};
 
 use crate::batch::Piece;
 use crate::budget::Budget;
-use crate::cells::Kind;
+use crate::cells::{Kind, same_currency};
 use crate::error::quoted;
 use crate::folders::Folders;
 use crate::formats::{self, Context, Schema, Source};
 use crate::level_count::LevelCounts;
 use crate::text::Workers;
-use crate::{Batch, Description, Error, Place, ReadOptions, RememberedEncoding, Result, limits, part_kinds, parts};
+use crate::totals::{LastRow, Totals};
+use crate::{
+    Batch, CellType, Description, Error, Place, ReadOptions, RememberedEncoding, Result, limits, part_kinds, parts,
+};
 
 /// While streaming, older jumps between rows and lines are forgotten.
 const REMEMBERED_JUMPS: usize = 1 << 18;
@@ -37,6 +40,12 @@ pub struct Reader {
     workers: Workers,
     levels: LevelCounts,
     named_levels: BTreeSet<(String, String)>,
+    totals: Totals,
+    /// What came after a row that looked like totals.
+    ahead: Option<Piece>,
+    /// The columns to skip that no part has had so far, and whether all others are read.
+    unmet: Vec<String>,
+    reads_all: bool,
     failure: Option<Error>,
 }
 
@@ -46,7 +55,7 @@ impl Reader {
         options.check()?;
         let files = parts::expand(path.as_ref())?;
         let workers = Workers::new(options.threads)?;
-        let mut options = options.clone();
+        let mut options = ReadOptions { has_parts: files.len() > 1, ..options.clone() };
         part_kinds::settle(&files, &mut options, &workers);
         let folders = Folders::of(path.as_ref(), &files, &options);
         let mut context = Context::new(options, folders);
@@ -54,7 +63,13 @@ impl Reader {
             context.notes.add(format!("read {} files as the parts of one table", files.len()));
         }
         let (source, schema) = formats::open(&files[0], &mut context).map_err(|error| error.in_file(&files[0]))?;
+        let unmet =
+            context.options.skip.iter().filter(|name| find_column(&schema.names, name).is_err()).cloned().collect();
         Ok(Self {
+            totals: Totals::default(),
+            ahead: None,
+            unmet,
+            reads_all: context.options.only.is_none(),
             path: path.as_ref().into(),
             files,
             file_starts: vec![0],
@@ -74,6 +89,18 @@ impl Reader {
     /// Every column of the file, whether or not it is read. A LIBSVM file has none.
     pub fn column_names(&self) -> &[String] {
         &self.schema.names
+    }
+
+    /// The type of a kept column's cells, which is text unless the file has types.
+    #[doc(hidden)]
+    pub fn kept_type(&self, name: &str) -> CellType {
+        self.schema.kept_types.get(name).copied().unwrap_or(CellType::Text)
+    }
+
+    /// Whether the rows come from several files.
+    #[doc(hidden)]
+    pub fn has_parts(&self) -> bool {
+        self.files.len() > 1
     }
 
     /// The index of the first feature if this is a LIBSVM file, to be passed on when reading a test file.
@@ -147,24 +174,36 @@ impl Reader {
 
     fn next_rows(&mut self) -> Result<Option<Batch>> {
         loop {
-            let piece = self.source.as_mut().map_or(Ok(None), |source| source.next_piece(&self.workers))?;
-            let Some(Piece { mut batch, lines }) = piece else {
+            let Some(Piece { mut batch, lines }) = self.next_piece()? else {
                 self.source = None;
                 if self.file_starts.len() == self.files.len() {
                     self.context.notes.stop_watching();
-                    return Ok(None);
+                    return self
+                        .unmet
+                        .iter()
+                        .try_for_each(|name| find_column(&self.schema.names, name).map(drop))
+                        .map(|()| None)
+                        .map_err(Into::into);
                 }
                 self.open_next_part()?;
                 continue;
             };
-            self.context.notes.blank_rows += lines.blank_rows;
+            self.jumps.extend(lines.jumps.iter().map(|&(row, line)| (self.rows + row, line)));
+            self.skip_totals(&mut batch)?;
             if batch.rows == 0 {
                 continue;
             }
+            for (name, sign) in &batch.currencies {
+                let earlier = *self.context.description.currencies.entry(name.clone()).or_insert(*sign);
+                same_currency(earlier, *sign).map_err(|error| error.in_column(name))?;
+            }
             if let Some(order) = &self.order {
                 let columns = order.iter().zip(&self.schema.read);
-                let columns =
-                    columns.map(|(&at, (name, _))| Column::new(name, batch.table.columns()[at].values.clone()));
+                let columns = columns.map(|(&at, (name, _))| {
+                    let mut column = batch.table.columns()[at].clone();
+                    column.name.clone_from(name);
+                    column
+                });
                 batch.table = Table::from_columns(columns.collect())?;
             }
             if let Some(limit) = self.context.options.category_limit {
@@ -176,12 +215,50 @@ impl Reader {
                 let words = levels.iter().filter(|level| osculate::internal::marks_missing(level));
                 self.named_levels.extend(words.map(|word| (column.name.clone(), word.clone())));
             }
-            self.jumps.extend(lines.jumps.iter().map(|&(row, line)| (self.rows + row, line)));
             self.context.notes.watch(&batch.table, self.context.budget.for_notes());
             batch.first_row = self.rows;
             self.rows += batch.rows;
             return Ok(Some(batch));
         }
+    }
+
+    /// The next piece of the present file that has any rows.
+    fn next_piece(&mut self) -> Result<Option<Piece>> {
+        while let (None, Some(source)) = (&self.ahead, &mut self.source) {
+            let Some(piece) = source.next_piece(&self.workers)? else {
+                self.source = None;
+                break;
+            };
+            self.context.notes.blank_rows += piece.lines.blank_rows;
+            self.ahead = Some(piece).filter(|piece| piece.batch.rows > 0);
+        }
+        Ok(self.ahead.take())
+    }
+
+    /// Takes a file's last row off, if it holds totals.
+    fn skip_totals(&mut self, batch: &mut Batch) -> Result<()> {
+        let verdict = match self.context.options.total_row {
+            Some(true) => LastRow::Totals,
+            Some(false) => LastRow::Data,
+            None => self.totals.add(&batch.table),
+        };
+        if verdict != LastRow::Data {
+            self.ahead = self.next_piece()?;
+        }
+        match verdict {
+            _ if self.ahead.is_some() => {}
+            LastRow::Data => {}
+            LastRow::Doubtful => {
+                let problem =
+                    "the last row may hold totals; give --total-row true to skip it, or --total-row false to read it";
+                return Err(Error::input(problem).placed(|place| *place = self.place(self.rows + batch.rows - 1)));
+            }
+            LastRow::Totals => {
+                batch.drop_last_row();
+                self.context.notes.add("skipped the last row, which holds totals (--total-row)".into());
+            }
+        }
+        Ok(())
     }
 
     /// A later part must have the first one's columns, and is read with their kinds.
@@ -200,16 +277,31 @@ impl Reader {
         options.index_base = self.schema.index_base;
         self.context.budget = Budget::new(options.memory_limit);
         self.context.notes.past_first_part = true;
+        self.totals = Totals::default();
         let (source, schema) = formats::open(file, &mut self.context)?;
 
         let first = self.files[0].display();
         if schema.index_base != self.schema.index_base {
             return Err(Error::input(format!("this part does not have the format of {first}")));
         }
-        if schema.names != self.schema.names {
-            for name in schema.names.iter().filter(|name| find_column(&self.schema.names, name).is_err()) {
-                self.context.notes.add(format!("skipped column {}, which the first part lacks", quoted(name)));
-            }
+        self.unmet.retain(|name| find_column(&schema.names, name).is_err());
+        // A frame's index has no name, or one that pandas made up.
+        let is_new = |name: &&String| {
+            let is_index = name.is_empty()
+                || ["__index_level_", "Unnamed: ", "__null_dask"].iter().any(|start| name.starts_with(start));
+            !is_index
+                && [&self.schema.names, &self.context.options.skip]
+                    .iter()
+                    .all(|known| find_column(known, name).is_err())
+        };
+        if self.reads_all
+            && schema.names != self.schema.names
+            && let Some(name) = schema.names.iter().find(is_new)
+        {
+            return Err(Error::input(format!(
+                "this part has column {}, which {first} lacks; add it there, or leave it out with --ignore",
+                quoted(name)
+            )));
         }
         self.order = None;
         if schema.read != self.schema.read {

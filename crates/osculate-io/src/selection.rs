@@ -65,7 +65,7 @@ impl Selection {
             .collect();
         find(options.only.as_deref().unwrap_or_default(), true)?.into_iter().for_each(|at| chosen[at] = true);
         find(&options.needed, true)?.into_iter().for_each(|at| chosen[at] = true);
-        find(&options.skip, false)?.into_iter().for_each(|at| chosen[at] = false);
+        find(&options.skip, options.has_parts)?.into_iter().for_each(|at| chosen[at] = false);
         let read = (0..names.len()).filter(|&at| chosen[at]).map(|at| (at, kinds[at])).collect();
         let selection = Self { read, kept: find(&options.keep, false)?, folders: FolderChoice::default() };
         // `exact` holds the last column of each name, so any other is a repeat.

@@ -56,11 +56,9 @@ impl Budget {
     /// Reserves bytes, or refuses before any of them is allocated.
     pub fn reserve(&self, bytes: f64, what: impl FnOnce() -> String) -> Result<Reserved> {
         self.try_reserve(bytes).ok_or_else(|| {
-            let [needed, free, limit] = [bytes, self.free(), self.limit as f64].map(format_size);
-            Error::memory(format!(
-                "about {needed} is needed, and the memory limit of {limit} has {free} left, for {}",
-                what()
-            ))
+            // A caller may have kept some of the limit that the user gave, so its size would mislead.
+            let [needed, free] = [bytes, self.free()].map(format_size);
+            Error::memory(format!("about {needed} is needed, and the memory limit has {free} left, for {}", what()))
         })
     }
 }

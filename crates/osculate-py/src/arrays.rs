@@ -1,7 +1,7 @@
 //! Borrows the arrays that `osculate._inputs` prepares. They are all one-dimensional and contiguous.
 
 use numpy::PyReadonlyArray1;
-use osculate::{Column, Dataset, Floats, Table, Target, Values};
+use osculate::{Column, Dataset, Floats, Notation, Table, Target, Values};
 use pyo3::prelude::*;
 
 use crate::errors::{from_json, to_python};
@@ -17,8 +17,8 @@ pub enum AnyFloats<'py> {
 
 #[derive(FromPyObject)]
 pub enum AnyColumn<'py> {
-    /// The name, the values, and whether they are dates.
-    Numbers(String, Numbers<'py>, bool),
+    /// The name, the values, and what they stand for: "number", "truth", "date" or "duration".
+    Numbers(String, Numbers<'py>, String),
     /// The name, the codes, the levels, and whether their order is declared.
     Categories(String, Codes<'py>, Vec<String>, bool),
 }
@@ -55,8 +55,12 @@ impl AnyFloats<'_> {
 impl AnyColumn<'_> {
     pub fn column(&self) -> PyResult<Column<'_>> {
         Ok(match self {
-            Self::Numbers(name, values, false) => Column::numbers(name, values.as_slice()?),
-            Self::Numbers(name, values, true) => Column::new(name, Values::Dates(values.as_slice()?.into())),
+            Self::Numbers(name, values, kind) => match kind.as_str() {
+                "date" => Column::new(name, Values::Dates(values.as_slice()?.into())),
+                "truth" => Column::numbers(name, values.as_slice()?).in_notation(Notation::Truth),
+                "duration" => Column::numbers(name, values.as_slice()?).in_notation(Notation::Duration),
+                _ => Column::numbers(name, values.as_slice()?),
+            },
             Self::Categories(name, codes, levels, declared) => Column::new(
                 name,
                 Values::Categories { codes: codes.as_slice()?.into(), levels: levels.clone(), declared: *declared },

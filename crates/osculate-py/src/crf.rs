@@ -1,6 +1,7 @@
 //! Chain CRFs: Python's sequences of feature dicts in, labels out.
 
 use osculate::{CrfModel, CrfSettings, Run, Sequences, Template};
+use osculate_cli::allocator::Thrift;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
@@ -105,6 +106,7 @@ impl Crf {
         on_step: Option<Py<PyAny>>,
     ) -> PyResult<(Self, String)> {
         let settings: CrfSettings = from_json(settings)?;
+        let _thrift = settings.memory_limit.and_then(Thrift::under);
         let mut data = Sequences::new();
         for pair in pairs.try_iter()? {
             let (tokens, labels): (Bound<'_, PyAny>, Vec<Bound<'_, PyAny>>) = pair?.extract()?;

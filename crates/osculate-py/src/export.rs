@@ -1,14 +1,14 @@
 //! A model as ONNX, as SQL or as a rating table. Settings come as JSON.
 
-use osculate::{ExportSettings, Rating};
+use osculate::Rating;
 use pyo3::prelude::*;
 
 use crate::errors::{from_json, to_json, to_python};
 use crate::model::Model;
 
 #[pyfunction]
-pub fn to_onnx(model: &Model) -> PyResult<Vec<u8>> {
-    model.0.to_onnx(&ExportSettings::default()).map_err(to_python)
+pub fn to_onnx(model: &Model, settings: &str) -> PyResult<Vec<u8>> {
+    model.0.to_onnx(&from_json(settings)?).map_err(to_python)
 }
 
 #[pyfunction]

@@ -1,6 +1,7 @@
 //! Fitting, from settings given as JSON.
 
 use osculate::{Centers, Estimator, ModelKind, NeuronSettings, Run};
+use osculate_cli::allocator::Thrift;
 use pyo3::prelude::*;
 
 use crate::arrays::{AnyTable, Batch};
@@ -29,6 +30,7 @@ pub fn fit(
         let table = centers.table()?;
         settings.centers = Centers::Given(table.take(&(0..table.rows()).collect::<Vec<_>>()));
     }
+    let _thrift = settings.options_mut().memory_limit.and_then(Thrift::under);
     let data = data.source()?;
     let (model, report) = watched(py, on_step, |observer, raised| {
         let mut run = Run::default();

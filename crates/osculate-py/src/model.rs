@@ -135,6 +135,10 @@ impl Model {
         self.0.feature_importances()
     }
 
+    fn column_sizes(&self) -> std::collections::BTreeMap<String, f64> {
+        self.0.column_sizes()
+    }
+
     fn baseline(&self) -> Vec<f64> {
         self.0.baseline()
     }

@@ -59,7 +59,7 @@ mod wording;
 pub use additive::{AdditiveSettings, Monotone};
 pub use clip::Clip;
 pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
-pub use data::{Column, Dataset, Label, Table, Target, Values};
+pub use data::{Column, Dataset, Label, Notation, Table, Target, Values};
 pub use encode::{Condition, ConditionKind};
 pub use estimator::Estimator;
 pub use export::{Dialect, ExportSettings, Rating};
@@ -93,11 +93,13 @@ pub mod internal {
     pub use osculate_numerics::limits::{all_threads, default_memory_limit, default_threads, parse_size};
 
     pub use crate::capabilities::{Feature, Uses};
-    pub use crate::data::{canonical_level, composed, date_level, find_column, marks_missing};
+    pub use crate::data::{
+        canonical_level, composed, date_level, find_column, find_wanted, is_same_column, marks_missing,
+    };
     pub use crate::encode::MAX_CLASSES;
     pub use crate::fit::{Holdout, Shard, Spool};
     pub use crate::formula::formula_target;
     pub use crate::model::{Edited, Evaluation, Outcome, Ranking, Reason};
     pub use crate::race::{Lap, Race, Runner, Standings, Test};
-    pub use crate::wording::{counted, grouped, listed};
+    pub use crate::wording::{counted, grouped, listed, shortened};
 }

@@ -100,6 +100,10 @@ pub struct Options {
     pub seed: u64,
     /// What to do with a missing cell.
     pub missing: Missing,
+    /// More words and numbers that mark a missing cell, such as -999. The model and its exports keep to them.
+    pub missing_values: Vec<String>,
+    /// Columns to take as categories, even if they hold numbers, or a new value in every row.
+    pub categorical: Vec<String>,
     /// The name of the target. It is only recorded, so that the model can be evaluated on a file.
     pub target_column: Option<String>,
     /// A column of weights, which is not a feature.
@@ -122,7 +126,7 @@ pub struct Options {
     pub link: Option<Link>,
     /// For the binomial loss: a column of weights that are trials. The target is a share of them, or counts successes.
     pub trials_column: Option<String>,
-    /// For the ordinal loss: the classes, lowest first. By default they are sorted.
+    /// For the ordinal loss: the classes, lowest first. Numbers need none.
     pub order: Vec<Label>,
     /// Whether the model keeps what [`Model::predict_interval`](crate::Model::predict_interval) needs.
     pub intervals: bool,

@@ -25,3 +25,9 @@ pub fn listed(mut items: impl Iterator<Item = String>) -> String {
 pub(crate) fn listing<S: AsRef<str>>(names: impl Iterator<Item = S>) -> String {
     listed(names.map(|name| format!("'{}'", name.as_ref())))
 }
+
+/// The start of a cell, which may be of any length.
+pub fn shortened(text: &str) -> String {
+    const MOST_LETTERS: usize = 60;
+    text.char_indices().nth(MOST_LETTERS).map_or(text.into(), |(end, _)| format!("{}...", &text[..end]))
+}

@@ -71,6 +71,7 @@ fn budget(text: &str) -> Result<f64, &'static str> {
 
 impl Compare {
     pub fn run(&self, console: &Console) -> Result<()> {
+        let _thrift = self.resources.thrift();
         self.check_flags()?;
         let store = TempStore::new(self.resources.temp_dir.clone())?;
         let testing = self.test.as_deref().map(Testing::File).or(self.holdout.map(Testing::Holdout));

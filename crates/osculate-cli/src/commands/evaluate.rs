@@ -60,13 +60,15 @@ pub struct Evaluate {
 }
 
 impl Evaluate {
-    pub fn run(&self, console: &Console) -> Result<()> {
+    pub fn run(&mut self, console: &Console) -> Result<()> {
+        let _thrift = self.resources.thrift();
         if let Some(report) = &self.report {
             if report == Path::new("-") {
                 return Err(Error::input("--report needs a file, as the metrics go to standard output"));
             }
             check_output(report, [&self.model, &self.data].into_iter().chain(&self.against))?;
         }
+        [&self.model].into_iter().chain(&self.against).try_for_each(|model| self.resources.make_room_for(model))?;
         match Saved::load(&self.model)? {
             Saved::Table(model) if model.target_names().is_empty() => self.evaluate_table(model, console),
             Saved::Table(model) => self.evaluate_several(&model, console),
@@ -77,13 +79,18 @@ impl Evaluate {
     fn evaluate_crf(&self, model: &CrfModel, console: &Console) -> Result<()> {
         self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
         let mut metrics = TaggingMetrics::default();
-        for_each_block(model, &self.data, &self.sequences.options_for(model, &self.reading)?, |block, data| {
-            for (tokens, path) in block.iter().zip(model.predict_on(data, Some(self.resources.threads()))?) {
-                let actual = tokens.iter().filter_map(|token| token.label.as_deref());
-                metrics.add(actual.zip(path.iter().map(|&label| model.classes()[label].as_str())));
-            }
-            Ok(())
-        })?;
+        for_each_block(
+            model,
+            &self.data,
+            &self.sequences.options_for(model, &self.reading, &self.resources)?,
+            |block, data| {
+                for (tokens, path) in block.iter().zip(model.predict_on(data, Some(self.resources.threads()))?) {
+                    let actual = tokens.iter().filter_map(|token| token.label.as_deref());
+                    metrics.add(actual.zip(path.iter().map(|&label| model.classes()[label].as_str())));
+                }
+                Ok(())
+            },
+        )?;
         console.print(&if self.json { crf::metrics_json(&metrics).to_string() } else { crf::metrics_text(&metrics) })
     }
 

@@ -8,7 +8,6 @@ use osculate::{Dialect, ExportSettings, Rating};
 use osculate_io::{CsvWriter, check_output};
 use serde_json::Value;
 
-use crate::data::Expected;
 use crate::flags::{self, Given};
 use crate::saved::{self, Saved};
 use crate::{Error, Result};
@@ -85,7 +84,7 @@ impl Export {
         settings.schema = self.schema.clone();
         settings.keep = self.keep.clone();
         settings.tolerance = self.tolerance;
-        settings.missing_values = Expected::of_model(&model, None).missing_values();
+
         let bytes = match self.format {
             Format::Onnx => model.to_onnx(&settings)?,
             Format::Sql => model.to_sql(&settings)?.into_bytes(),

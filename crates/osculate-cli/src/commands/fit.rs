@@ -71,12 +71,14 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub fn run(&self, console: &Console) -> Result<u8> {
+    pub fn run(&mut self, console: &Console) -> Result<u8> {
+        let _thrift = self.resources.thrift();
         self.check_paths()?;
         if self.model.is_crf() {
             return self.fit_crf(console);
         }
         self.given.refuse::<Self>(|flag| CrfFlags::NAMES.contains(&flag), "without --loss crf")?;
+        self.warm_start.iter().try_for_each(|model| self.resources.make_room_for(model))?;
         self.fit_table(console)
     }
 
@@ -85,7 +87,7 @@ impl Fit {
             [CrfFlags::NAMES, SequenceFlags::SHARED, &["loss", "tol", "max-iter", "test", "holdout", "seed"]].concat();
         self.given.refuse::<Self>(|flag| !used.contains(&flag), "with --loss crf")?;
         self.given.refuse::<Self>(|flag| flag == "seed" && self.holdout.is_none(), "on a CRF without --holdout")?;
-        let options = self.sequences.options(&self.reading);
+        let options = self.sequences.options(&self.reading, &self.resources);
         let memory = self.resources.memory();
         let TrainingSequences { train, test, solver_bytes } =
             TrainingSequences::load(&self.data, self.testing(), self.model.seed, options, memory, console)?;
@@ -199,7 +201,8 @@ impl Fit {
     }
 
     fn check_paths(&self) -> Result<()> {
-        let inputs = self.model.inputs(&self.data, self.test.as_deref())?;
+        let mut inputs = self.model.inputs(&self.data, self.test.as_deref())?;
+        inputs.extend(self.warm_start.as_deref());
         for output in [Some(&self.output), self.report.as_ref()].into_iter().flatten() {
             if output == Path::new("-") {
                 return Err(Error::input("-o and --report need a file, as the summary goes to standard output"));

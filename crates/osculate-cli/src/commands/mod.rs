@@ -48,7 +48,7 @@ pub enum Command {
 
 impl Command {
     /// Returns the exit status.
-    pub fn run(&self, console: &Console) -> Result<u8> {
+    pub fn run(&mut self, console: &Console) -> Result<u8> {
         match self {
             Self::Fit(command) => command.run(console),
             Self::Predict(command) => command.run(console).map(|()| 0),

@@ -1,13 +1,13 @@
 //! `osculate predict`
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use osculate::internal::{counted, find_column};
-use osculate::{CrfModel, IntervalKind, Model, Predictions};
-use osculate_io::{AtomicFile, CsvWriter, Token, check_output};
+use osculate::{CrfModel, IntervalKind, Label, Model, Predictions};
+use osculate_io::{CellType, TableWriter, Token, check_output};
 
 use crate::data::{Expected, Unseen, check_kept, check_levels, fit_width, for_each_block};
 use crate::flags::{self, Given, ReadFlags, ResourceFlags, SequenceFlags};
@@ -20,7 +20,7 @@ Examples:
   osculate predict churn.osc new.csv --keep customer,region -o scores.csv
   cat new.csv | osculate predict churn.osc - | head";
 
-/// Writes CSV with a prediction, and the probability of each class, for every row
+/// Writes a prediction, and the probability of each class, for every row
 #[derive(Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Predict {
@@ -30,7 +30,7 @@ pub struct Predict {
     model: PathBuf,
     /// Rows with the model's columns, in any order. Others are ignored
     data: PathBuf,
-    /// Where to write [default: standard output]
+    /// Where to write: CSV, or Parquet if the name ends in .parquet [default: standard output]
     #[arg(short, long, value_name = "FILE", default_value = "-", hide_default_value = true)]
     output: PathBuf,
     /// Columns to copy to the output, separated by commas
@@ -58,8 +58,10 @@ pub struct Predict {
 }
 
 impl Predict {
-    pub fn run(&self, console: &Console) -> Result<()> {
+    pub fn run(&mut self, console: &Console) -> Result<()> {
+        let _thrift = self.resources.thrift();
         check_output(&self.output, [&self.model, &self.data])?;
+        self.resources.make_room_for(&self.model)?;
         match Saved::load(&self.model)? {
             Saved::Table(model) => self.predict_table(model, console),
             Saved::Crf(model) => self.predict_crf(&model),
@@ -69,19 +71,25 @@ impl Predict {
     fn predict_crf(&self, model: &CrfModel) -> Result<()> {
         self.given.refuse::<Self>(|flag| !SequenceFlags::SHARED.contains(&flag), "on a CRF")?;
         let labels = model.classes();
-        let mut options = self.sequences.options_for(model, &self.reading)?;
+        let mut options = self.sequences.options_for(model, &self.reading, &self.resources)?;
         options.optional_labels = Some(labels.to_vec());
-        let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
+        let mut writer = None;
         let mut sequence = 0usize;
         let mut has_labels = false;
         let mut write = |tokens: &[Token], path: Vec<usize>, marginals: Vec<f64>| -> Result<()> {
-            if sequence == 0 {
-                has_labels = tokens.iter().any(|token| token.label.is_some());
-                let titles =
-                    [Some("sequence"), Some("token"), model.template().map(|_| "word"), has_labels.then_some("label")];
-                let titles = titles.into_iter().flatten().map(String::from);
-                write_header(&mut writer, titles.chain(prediction_titles(&[], labels)))?;
-            }
+            let writer = match &mut writer {
+                Some(writer) => writer,
+                None => {
+                    has_labels = tokens.iter().any(|token| token.label.is_some());
+                    let places = ["sequence", "token"].map(|title| (title.into(), CellType::Integer));
+                    let texts = [model.template().map(|_| "word"), has_labels.then_some("label")]
+                        .into_iter()
+                        .flatten()
+                        .map(|title| (title.into(), CellType::Text));
+                    let titles = places.into_iter().chain(texts).chain(prediction_titles(&[], labels, CellType::Text));
+                    writer.insert(TableWriter::create(&self.output, &Vec::from_iter(titles))?)
+                }
+            };
             sequence += 1;
             for (place, (token, marginals)) in tokens.iter().zip(marginals.chunks(labels.len())).enumerate() {
                 [sequence, place + 1].iter().try_for_each(|number| writer.text(&number.to_string()))?;
@@ -98,7 +106,7 @@ impl Predict {
             let tagged = model.predict_on(data, threads)?.into_iter().zip(model.predict_marginals_on(data, threads)?);
             block.iter().zip(tagged).try_for_each(|(tokens, (path, marginals))| write(tokens, path, marginals))
         })?;
-        commit(writer)
+        self.commit(writer)
     }
 
     fn predict_table(&self, mut model: Model, console: &Console) -> Result<()> {
@@ -122,7 +130,13 @@ impl Predict {
         }
         let shares_terminal = self.output == Path::new("-") && io::stdout().is_terminal();
 
-        let mut writer = CsvWriter::new(AtomicFile::create(&self.output)?);
+        let ends = self.interval.iter().flat_map(|_| ["lower", "upper"]).map(|title| (title.into(), CellType::Number));
+        let titles: Vec<_> = (kept.iter().map(|name| (name.clone(), reader.kept_type(name))))
+            .chain(prediction_titles(&model.target_names(), &labels, label_type(model.classes())))
+            .chain(ends)
+            .chain(reasons.iter().flat_map(Reasons::titles))
+            .collect();
+        let mut writer = None;
         let mut unseen = Unseen::default();
         let mut rows = 0;
         while let Some(batch) = reader.next_batch()? {
@@ -133,62 +147,54 @@ impl Predict {
             unseen.add(&predictions);
             let intervals =
                 self.interval.map(|level| model.intervals_of(&table, &predictions, level, kind)).transpose()?;
-            if rows == 0 {
-                let ends = intervals.iter().flat_map(|_| ["lower", "upper"]).map(String::from);
-                write_header(
-                    &mut writer,
-                    kept.iter()
-                        .cloned()
-                        .chain(prediction_titles(&model.target_names(), &labels))
-                        .chain(ends)
-                        .chain(reasons.iter().flat_map(Reasons::titles)),
-                )?;
-            }
+            // Nothing is written until the first rows have been scored.
+            let writer = match &mut writer {
+                Some(writer) => writer,
+                None => writer.insert(TableWriter::create(&self.output, &titles)?),
+            };
             reasons.iter_mut().try_for_each(|reasons| reasons.find(&table, &predictions))?;
-            write_rows(
-                &mut writer,
-                &batch.kept,
-                &labels,
-                &predictions,
-                &intervals.unwrap_or_default(),
-                reasons.as_ref(),
-            )?;
+            write_rows(writer, &batch.kept, &labels, &predictions, &intervals.unwrap_or_default(), reasons.as_ref())?;
             rows += batch.rows;
             if !shares_terminal {
                 console.progress(format!("predicted {}", counted(rows, "row")));
             }
         }
-        if rows == 0 {
-            return Err(Error::input("there are no rows of data").in_file(&self.data));
-        }
-        commit(writer)?;
+        self.commit(writer)?;
         reader.notes().iter().for_each(|note| console.note(note));
         unseen.warn(console);
         Ok(())
     }
+
+    fn commit(&self, writer: Option<TableWriter>) -> Result<()> {
+        let writer = writer.ok_or_else(|| Error::input("there are no rows of data").in_file(&self.data))?;
+        // A full pipe would block in `finish`, where Ctrl-C must still work.
+        let file = writer.finish()?;
+        interrupt::deferred(|| file.commit())
+    }
 }
 
-fn commit(writer: CsvWriter<AtomicFile>) -> Result<()> {
-    let mut file = writer.finish()?;
-    // A full pipe would block here, where Ctrl-C must still work.
-    file.flush()?;
-    interrupt::deferred(|| file.commit())
+/// That of the predictions of a model with these classes, or with none.
+fn label_type(classes: &[Label]) -> CellType {
+    let all = |test: fn(&Label) -> bool| classes.iter().all(test);
+    match classes {
+        [] => CellType::Number,
+        _ if all(|label| matches!(label, Label::Bool(_))) => CellType::Truth,
+        _ if all(|label| matches!(label, Label::Integer(_))) => CellType::Integer,
+        _ if all(|label| matches!(label, Label::Integer(_) | Label::Float(_))) => CellType::Number,
+        _ => CellType::Text,
+    }
 }
 
 /// `targets` is empty if there is one.
-fn prediction_titles(targets: &[&str], labels: &[String]) -> Vec<String> {
+fn prediction_titles(targets: &[&str], labels: &[String], kind: CellType) -> Vec<(String, CellType)> {
     let predictions =
         targets.iter().map(|name| format!("prediction_{name}")).chain(targets.is_empty().then(|| "prediction".into()));
-    predictions.chain(labels.iter().map(|label| format!("probability_{label}"))).collect()
-}
-
-fn write_header(writer: &mut CsvWriter<AtomicFile>, mut titles: impl Iterator<Item = String>) -> Result<()> {
-    titles.try_for_each(|title| writer.text(&title))?;
-    writer.end_row()
+    let probabilities = labels.iter().map(|label| (format!("probability_{label}"), CellType::Number));
+    predictions.map(|title| (title, kind)).chain(probabilities).collect()
 }
 
 fn write_rows(
-    writer: &mut CsvWriter<AtomicFile>,
+    writer: &mut TableWriter,
     kept: &[Vec<String>],
     labels: &[String],
     predictions: &Predictions<'_>,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use osculate::internal::{find_column, marks_missing};
+use osculate::internal::{find_wanted, marks_missing};
 use osculate::{ColumnRole, Dataset, Label, Model, Table, Values};
 use osculate_io::{Description, ReadOptions, Reader};
 
@@ -84,6 +84,9 @@ impl Expected {
             Some(_) => None,
         };
         let target = target.or(recorded.pop().map(|column| column.0));
+        let mut description: Description =
+            model.attribute(ATTRIBUTE).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        description.missing_values = model.missing_values().to_vec();
         let classes = model.classes().iter().map(Label::to_string).filter(|label| marks_missing(label));
         let classes = classes.filter_map(|label| Some((target.clone()?, label)));
         Self {
@@ -95,10 +98,7 @@ impl Expected {
             target_role,
             model_size: Some((model_bytes(model), model.outputs())),
             extras: Vec::new(),
-            description: model
-                .attribute(ATTRIBUTE)
-                .and_then(|json| serde_json::from_str(json).ok())
-                .unwrap_or_default(),
+            description,
         }
     }
 
@@ -117,11 +117,6 @@ impl Expected {
             return Ok(Cow::Borrowed(data));
         }
         Dataset::new(self.features_only(data.table().clone(), &self.extras), data.target().clone()).map(Cow::Owned)
-    }
-
-    /// The marks of missing cells that `fit` was given.
-    pub fn missing_values(self) -> Vec<String> {
-        self.description.missing_values
     }
 
     pub fn record_in(&self, model: &mut Model) {
@@ -187,12 +182,15 @@ impl Expected {
         let reader = Reader::open(path, &options)?;
         if reader.index_base().is_none() {
             self.check_numbering(reader.column_names().len()).map_err(|error| error.in_file(path))?;
-            for (name, _) in columns.filter(|column| column.1 != ColumnRole::Weight) {
+            for (name, _) in columns.clone().filter(|column| column.1 != ColumnRole::Weight) {
+                // A column to group by may well be one of the model's.
+                let is_wanted =
+                    |other: &str| !self.extras.contains(name) && columns.clone().any(|column| column.0 == other);
                 let absent = |error| match reader.remembered_encoding() {
                     Some(encoding) => encoding.blame(reader.locate(error, 0)),
                     None => reader.locate(error, 0),
                 };
-                find_column(reader.column_names(), name).map_err(absent)?;
+                find_wanted(reader.column_names(), name, &is_wanted).map_err(absent)?;
             }
         }
         Ok(reader)

@@ -20,21 +20,18 @@ const SURVEYED_COLUMN_BYTES: u64 = 900;
 /// A row's target, and where its indicators start.
 const ENCODED_ROW_BYTES: u64 = 16;
 
-/// A coefficient, in the model and in the file that it was loaded from.
-const COEFFICIENT_BYTES: u64 = 16;
-
 pub fn hashes_levels(model: &Model) -> bool {
     let settings: serde_json::Value = serde_json::from_str(&model.settings_json()).unwrap_or_default();
     !settings["options"]["hash_bits"].is_null()
 }
 
-/// What a loaded model takes once it has predicted.
+/// What a loaded model takes once it has predicted, beyond what the size of its file tells.
 pub fn model_bytes(model: &Model) -> u64 {
     let columns = model.columns();
     let coefficients = model.coefficients().len() as u64;
     let has_levels = !hashes_levels(model) && columns.iter().any(|column| column.1 == ColumnRole::Category);
     let levels = if has_levels { coefficients / model.outputs() as u64 } else { 0 };
-    COEFFICIENT_BYTES * coefficients + LEVEL_BYTES * levels + COLUMN_BYTES * columns.len() as u64
+    LEVEL_BYTES * levels + COLUMN_BYTES * columns.len() as u64
 }
 
 pub struct Footprint {

@@ -7,7 +7,7 @@ use osculate::{Dataset, Target};
 use osculate_io::Reader;
 
 use super::keys::{KeyColumns, numbers};
-use super::truths::{Spelling, as_written};
+use super::truths::Spelling;
 use crate::{Console, Error, Result};
 
 pub struct LabelledFile {
@@ -70,7 +70,7 @@ impl LabelledFile {
             self.rows_read += batch.rows;
             console.progress(format!("reading {}: {}", self.path.display(), counted(self.rows_read, "row")));
             let target = match &self.target {
-                Some(name) => self.spelling.restore(as_written(batch.table.remove(name)?), batch.truths.contains(name)),
+                Some(name) => self.spelling.restore(batch.table.remove(name)?),
                 None => Target::numbers(batch.labels.unwrap_or_default()),
             };
             let others: Vec<&[f64]> =

@@ -68,14 +68,19 @@ impl<'a> Pile<'a> {
         Ok(self.spool.push(data)?)
     }
 
-    /// Visits each batch in two parts: the rows to train on, and the whole groups or latest rows that are held out.
-    pub fn split(self, holdout: Holdout, mut visit: impl FnMut(Labelled, Labelled) -> Result<()>) -> Result<()> {
-        let mut holdout = holdout.by_keys_of((&self.spool).into())?;
+    /// Visits each batch in two parts: the rows to train on, and those that are held out.
+    pub fn split(
+        self,
+        holdout: Holdout,
+        by_class: bool,
+        mut visit: impl FnMut(Labelled, Labelled) -> Result<()>,
+    ) -> Result<()> {
+        let mut holdout = holdout.for_rows_of(&self.spool, self.count)?;
         let mut positions = self.positions();
         let mut fault = None;
         let visited = self.spool.for_each(&mut |batch, _| {
             let positions: Vec<usize> = positions.by_ref().take(batch.table().rows()).collect();
-            let (trained, held) = split(batch, &positions, &holdout.of_rows(batch, false)?);
+            let (trained, held) = split(batch, &positions, &holdout.of_rows(batch, by_class)?);
             fault = visit(trained, held).err();
             if fault.is_some() { Err(osculate::Error::Cancelled) } else { Ok(()) }
         });

@@ -10,13 +10,9 @@ use super::Testing;
 use crate::memory::Memory;
 use crate::{Console, Error, Result};
 
-/// A holdout is drawn from this many sequences at a time, so that their text need not be kept.
-const BLOCK: usize = 256;
-/// The tokens that are tagged at once. They take a few megabytes.
-const TAGGED_TOKENS: usize = 16_000;
-/// About how many attributes the template makes of a word, and of each further column.
-const WORD_ATTRIBUTES: usize = 22;
-const COLUMN_ATTRIBUTES: usize = 12;
+/// Sequences are read in blocks of about so many bytes, so that their text need not be kept. A holdout is drawn from
+/// each block, and a block is enough to tag on several threads.
+const BLOCK_BYTES: u64 = 4_000_000;
 
 pub struct TrainingSequences {
     pub train: Sequences,
@@ -42,48 +38,51 @@ impl TrainingSequences {
         let mut holdout = Holdout::new(fraction, seed);
         let mut train = Sequences::new();
         let mut test = Sequences::new();
-        let mut attributes = 0;
-        let mut store = |data: &mut Sequences, tokens: &[Token]| {
-            attributes += tokens.iter().map(attribute_count).sum::<usize>();
-            memory.beside_sequences(attributes)?;
-            append(data, tokens, true)?;
-            Ok(tokens[0].sequence_weight.map_or(Ok(()), |weight| data.set_weight(data.len() - 1, weight))?)
-        };
-        loop {
-            let block = std::iter::from_fn(|| reader.next_sequence().transpose()).take(BLOCK);
-            let block: Vec<Vec<Token>> = block.collect::<Result<_>>()?;
-            let Some(first) = block.first() else { break };
-            options.columns = Some(first[0].columns.len());
+        while let Some(block) = next_block(&mut reader)? {
+            options.columns = Some(block[0][0].columns.len());
             for (tokens, is_held) in block.iter().zip(holdout.of_sequences(block.len())) {
-                store(if is_held { &mut test } else { &mut train }, tokens)?;
+                append_labelled(if is_held { &mut test } else { &mut train }, tokens)?;
             }
+            memory.beside_sequences((train.bytes() + test.bytes()) as u64)?;
             console.progress(format!("read {}", counted(train.len() + test.len(), "sequence")));
         }
         if train.is_empty() {
             return Err(no_tokens(path));
         }
         if let Testing::File(path) = testing {
-            for_each_sequence(SequenceReader::open(path, &options)?, path, |tokens| store(&mut test, &tokens))?;
+            let mut reader = SequenceReader::open(path, &options)?;
+            while let Some(block) = next_block(&mut reader)? {
+                block.iter().try_for_each(|tokens| append_labelled(&mut test, tokens))?;
+                memory.beside_sequences((train.bytes() + test.bytes()) as u64)?;
+            }
+            if test.is_empty() {
+                return Err(no_tokens(path));
+            }
         } else if fraction > 0.0 && test.is_empty() {
             let problem =
                 format!("--holdout {fraction} of {} leaves none to test on", counted(train.len(), "sequence"));
             return Err(Error::input(problem));
         }
-        Ok(Self { train, test: (!test.is_empty()).then_some(test), solver_bytes: memory.beside_sequences(attributes)? })
+        let solver_bytes = memory.beside_sequences((train.bytes() + test.bytes()) as u64)?;
+        Ok(Self { train, test: (!test.is_empty()).then_some(test), solver_bytes })
     }
 }
 
-/// Streams a file, which must not be empty.
-fn for_each_sequence(
-    mut reader: SequenceReader,
-    path: &Path,
-    mut visit: impl FnMut(Vec<Token>) -> Result<()>,
-) -> Result<()> {
-    visit(reader.next_sequence()?.ok_or_else(|| no_tokens(path))?)?;
-    while let Some(tokens) = reader.next_sequence()? {
-        visit(tokens)?;
+fn next_block(reader: &mut SequenceReader) -> Result<Option<Vec<Vec<Token>>>> {
+    let mut block = Vec::new();
+    let mut bytes = 0;
+    while bytes < BLOCK_BYTES
+        && let Some(tokens) = reader.next_sequence()?
+    {
+        bytes += tokens.iter().map(Token::bytes).sum::<u64>();
+        block.push(tokens);
     }
-    Ok(())
+    Ok((!block.is_empty()).then_some(block))
+}
+
+fn append_labelled(data: &mut Sequences, tokens: &[Token]) -> Result<()> {
+    append(data, tokens, true)?;
+    Ok(tokens[0].sequence_weight.map_or(Ok(()), |weight| data.set_weight(data.len() - 1, weight))?)
 }
 
 /// Streams a file in blocks that are worth tagging on several threads, each as its tokens and as a model takes them.
@@ -93,23 +92,17 @@ pub fn for_each_block(
     options: &SequenceOptions,
     mut visit: impl FnMut(&[Vec<Token>], &Sequences) -> Result<()>,
 ) -> Result<()> {
-    let reader = SequenceReader::open(path, options)?;
-    let remembered = reader.remembered_encoding().cloned();
-    let mut visit = |block: &[Vec<Token>], data: &Sequences| {
-        check_encoding(model, data, remembered.as_ref()).map_err(|error| error.in_file(path))?;
-        visit(block, data)
-    };
-    let mut block = Vec::new();
-    let mut data = Sequences::new();
-    for_each_sequence(reader, path, |tokens| {
-        if data.tokens() >= TAGGED_TOKENS {
-            visit(&std::mem::take(&mut block), &std::mem::take(&mut data))?;
-        }
-        append(&mut data, &tokens, false)?;
-        block.push(tokens);
-        Ok(())
-    })?;
-    visit(&block, &data)
+    let mut reader = SequenceReader::open(path, options)?;
+    let mut next = Some(next_block(&mut reader)?.ok_or_else(|| no_tokens(path))?);
+    while let Some(block) = next {
+        let mut data = Sequences::new();
+        block.iter().try_for_each(|tokens| append(&mut data, tokens, false))?;
+        check_encoding(model, &data, reader.remembered_encoding()).map_err(|error| error.in_file(path))?;
+        visit(&block, &data)?;
+        drop((block, data));
+        next = next_block(&mut reader)?;
+    }
+    Ok(())
 }
 
 /// New words are usual in text, but a wrong encoding makes every word outside ASCII new.
@@ -135,13 +128,6 @@ fn append(data: &mut Sequences, tokens: &[Token], labelled: bool) -> Result<()> 
     }
     labels.iter().for_each(|label| data.add_label(label));
     Ok(data.end_sequence()?)
-}
-
-fn attribute_count(token: &Token) -> usize {
-    match token.columns.len() {
-        0 => token.attributes.len(),
-        columns => WORD_ATTRIBUTES + COLUMN_ATTRIBUTES * (columns - 1),
-    }
 }
 
 fn no_tokens(path: &Path) -> Error {

@@ -10,7 +10,6 @@ use osculate_io::{ReadOptions, Reader};
 use super::footprint::Footprint;
 use super::guess::TargetProfile;
 use super::keys::KeyColumns;
-use super::labelled::split;
 use super::rows::Pile;
 use super::truths::Spelling;
 use super::{Expected, LabelledFile, Rows, TempStore};
@@ -56,31 +55,27 @@ impl<'a> Training<'a> {
             Footprint::new(flags.estimator(Loss::Squared).options_mut(), stated_loss.is_some_and(Loss::classifies));
         let mut rows = Pile::new(store, memory.training_rows());
         let mut test = Pile::new(store, memory.test_rows());
-        let mut holdout =
-            if let Testing::Holdout(share) = testing { Some(Holdout::new(share, flags.seed)) } else { None };
-        // Groups and times can only be split once all are known.
-        let is_keyed = file.keys.groups.is_some() || file.keys.times.is_some();
-        let mut unsplit = holdout.take_if(|_| is_keyed).map(|holdout| (Pile::new(store, memory.test_rows()), holdout));
+        // Groups, times and copies can only be split once all the rows are known.
+        let mut unsplit = match testing {
+            Testing::Holdout(share) => Some((Pile::new(store, memory.test_rows()), Holdout::new(share, flags.seed))),
+            _ => None,
+        };
         let mut profile = TargetProfile::default();
         let mut first_row = None;
-        while let Some(mut batch) = file.next(console)? {
+        while let Some(batch) = file.next(console)? {
             profile.add(batch.data.target());
             first_row.get_or_insert_with(|| batch.data.table().take(&[0]));
-            if let Some((unsplit, _)) = &mut unsplit {
-                unsplit.push(batch)?;
-                continue;
+            match &mut unsplit {
+                Some((unsplit, _)) => unsplit.push(batch)?,
+                None => {
+                    footprint.add(&batch.data, memory)?;
+                    rows.push(batch)?;
+                }
             }
-            if let Some(holdout) = &mut holdout {
-                let by_class = stated_loss.map_or(profile.suggests_classes(), Loss::classifies);
-                let (trained, held) = split(&batch.data, &batch.positions, &holdout.of_rows(&batch.data, by_class)?);
-                test.push(held)?;
-                batch = trained;
-            }
-            footprint.add(&batch.data, memory)?;
-            rows.push(batch)?;
         }
         if let Some((unsplit, holdout)) = unsplit {
-            unsplit.split(holdout, |trained, held| {
+            let by_class = stated_loss.map_or(profile.suggests_classes(), Loss::classifies);
+            unsplit.split(holdout, by_class, |trained, held| {
                 footprint.add(&trained.data, memory)?;
                 rows.push(trained).and_then(|()| test.push(held))
             })?;
@@ -98,6 +93,7 @@ impl<'a> Training<'a> {
         let named_levels = file.reader.named_levels();
         let expected =
             Expected::of_training(&table, flags, (target.clone(), profile.is_text), description, named_levels);
+        let declared_order = file.spelling.order();
         let file = Rc::new(file);
         options.skip.clear();
         let test = match testing {
@@ -136,6 +132,11 @@ impl<'a> Training<'a> {
         }
         let shared = estimator.options_mut();
         shared.target_column = target;
+        shared.missing_values.clone_from(&reading.missing_values);
+        shared.categorical = flags.categorical.iter().filter(|name| table.column(name).is_ok()).cloned().collect();
+        if loss == Loss::Ordinal && shared.order.is_empty() {
+            shared.order = declared_order;
+        }
         shared.threads = Some(resources.threads());
         shared.memory_limit = Some(solver.left());
         if !profile.is_text {
@@ -151,6 +152,7 @@ impl<'a> Training<'a> {
 
 fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<LabelledFile> {
     options.categorical.clone_from(&flags.categorical);
+    options.numeric.clone_from(&flags.numeric);
     let sides = [
         ("weight", &flags.weight),
         ("trials", &flags.statistics.trials),
@@ -178,7 +180,12 @@ fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<Lab
     }
     let mut taken: Vec<(&str, usize)> = Vec::new();
     for (flag, name) in jobs.into_iter().chain(options.skip.iter().map(|name| ("ignore", name))) {
-        let position = find_column(file.reader.column_names(), name).map_err(|error| file.reader.locate(error, 0))?;
+        let found = find_column(file.reader.column_names(), name);
+        // The reader looks for it in the later parts.
+        if found.is_err() && flag == "ignore" && file.reader.has_parts() {
+            continue;
+        }
+        let position = found.map_err(|error| file.reader.locate(error, 0))?;
         let clashes = |other: &str| other == "target" || (flag == "ignore" && other != flag);
         if let Some((other, _)) = taken.iter().find(|(other, at)| *at == position && clashes(other)) {
             return Err(Error::input(format!("--{other} and --{flag} both name the column '{name}'")));

@@ -4,7 +4,7 @@ use clap::Args;
 use osculate::{CrfModel, CrfSettings};
 use osculate_io::{SequenceFormat, SequenceOptions};
 
-use super::{ModelFlags, ReadFlags, choice};
+use super::{ModelFlags, ReadFlags, ResourceFlags, choice};
 use crate::{Error, Result};
 
 const CRF: &str = "Sequence tagging (CRF)";
@@ -59,22 +59,28 @@ impl SequenceFlags {
     /// The flags that every command takes with a file of sequences.
     pub const SHARED: &[&str] = &["format", "encoding", "threads", "memory-limit", "output", "json"];
 
-    pub fn options(&self, reading: &ReadFlags) -> SequenceOptions {
+    pub fn options(&self, reading: &ReadFlags, resources: &ResourceFlags) -> SequenceOptions {
         let mut options = SequenceOptions::default();
         options.format = self.format;
+        options.memory_limit = Some(resources.memory().sequence_text());
         options.encoding = reading.encoding.clone();
         options
     }
 
     /// Reads a file as the model's training file was read.
-    pub fn options_for(&self, model: &CrfModel, reading: &ReadFlags) -> Result<SequenceOptions> {
+    pub fn options_for(
+        &self,
+        model: &CrfModel,
+        reading: &ReadFlags,
+        resources: &ResourceFlags,
+    ) -> Result<SequenceOptions> {
         let format = if model.template().is_some() { SequenceFormat::Conll } else { SequenceFormat::Crfsuite };
         let takes_words = model.template().is_some_and(|template| template.columns() == 1);
         let format = self.format.filter(|&given| given == SequenceFormat::Conllu && takes_words).unwrap_or(format);
         if self.format.is_some_and(|given| given != format) {
             return Err(Error::input(format!("this model needs --format {}", format.name())));
         }
-        let mut options = self.options(reading);
+        let mut options = self.options(reading, resources);
         options.format = Some(format);
         options.columns = model.template().map(|template| template.columns());
         options.earlier_encoding = model.attribute(Self::ENCODING).map(String::from);

@@ -36,6 +36,12 @@ pub struct ReadFlags {
     /// How to read 03/04/2020
     #[arg(long, value_name = "ORDER", value_parser = ["dmy", "mdy"])]
     pub date_order: Option<String>,
+    /// The latest year that two digits can mean, such as 2025 for dates of birth
+    #[arg(long, value_name = "YEAR")]
+    last_year: Option<i32>,
+    /// Whether the last row holds totals, and is skipped [default: from the file]
+    #[arg(long, value_name = "BOOL")]
+    total_row: Option<bool>,
     /// More words or numbers that mark a missing cell, separated by commas
     #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
     pub missing_values: Vec<String>,
@@ -63,6 +69,8 @@ impl ReadFlags {
         options.missing_values = self.missing_values.clone();
         options.not_missing.clone_from(&self.not_missing);
         (options.row_names, options.read_index) = (self.row_names, self.read_index);
+        options.last_year = self.last_year;
+        options.total_row = self.total_row;
         options.sheet = self.sheet.clone();
         options.index_base = self.index_base;
         options.threads = Some(resources.memory().parsing_threads(resources.threads()));

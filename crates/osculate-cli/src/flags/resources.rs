@@ -1,11 +1,14 @@
 //! What a command may use of the machine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use osculate::internal::{default_memory_limit, default_threads};
+use osculate_io::model_file_bytes;
 
 use super::values;
+use crate::Result;
+use crate::allocator::Thrift;
 use crate::memory::Memory;
 
 #[derive(Args, Clone)]
@@ -17,9 +20,12 @@ pub struct ResourceFlags {
     /// A bound on the whole process, such as 2GB [default: half of the memory]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     memory_limit: Option<u64>,
-    /// Where training rows go that do not fit in memory [default: the system's]
+    /// Where temporary files go [default: the system's]
     #[arg(long, value_name = "DIR")]
     pub temp_dir: Option<PathBuf>,
+    /// What the models that a command loads leave of the limit.
+    #[arg(skip)]
+    beside_models: Option<Memory>,
 }
 
 impl ResourceFlags {
@@ -28,6 +34,16 @@ impl ResourceFlags {
     }
 
     pub fn memory(&self) -> Memory {
-        Memory::new(self.memory_limit.unwrap_or_else(default_memory_limit))
+        self.beside_models.unwrap_or_else(|| Memory::new(self.memory_limit.unwrap_or_else(default_memory_limit)))
+    }
+
+    pub fn thrift(&self) -> Option<Thrift> {
+        Thrift::under(self.memory_limit.unwrap_or_else(default_memory_limit))
+    }
+
+    /// Sets aside what loading a model takes, before it is loaded.
+    pub fn make_room_for(&mut self, model: &Path) -> Result<()> {
+        self.beside_models = Some(self.memory().beside_model(model_file_bytes(model)?)?);
+        Ok(())
     }
 }

@@ -15,7 +15,8 @@ fn columns_are_found_by_name_and_read_as_in_training() {
     let folder = Folder::with("d.csv", "code,x,y\n007,1,12\n007,2,14\n7,1,2\nA1,3,6\n7,4,8\n");
     folder.ok("fit d.csv --target y --loss squared --alpha 0 --categorical code --reference code=7 -o m");
     folder.write("new.csv", "X;note;code\n5;=1+1;007\n5;-1;7.0\n5;b;8\n5;c;9\n");
-    assert_predicts(&folder, "new.csv", &[20.0, 10.0, 10.0, 10.0]);
+    // Two training rows in five have that code.
+    assert_predicts(&folder, "new.csv", &[20.0, 10.0, 14.0, 14.0]);
 
     let outcome = folder.ok("predict m new.csv --keep note,code");
     assert_eq!((outcome.column("note"), outcome.column("code")[0]), (vec!["'=1+1", "-1", "b", "c"], "007"));

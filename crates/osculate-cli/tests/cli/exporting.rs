@@ -36,7 +36,7 @@ fn levels_stay_text_in_the_rating_table() {
     let folder = folder();
     folder.ok("fit d.csv --target y --alpha 0 --missing error -o m");
     let table = folder.ok("export m --format table");
-    assert_eq!(table.column("level"), ["identity", "x", "z", "'=cmd()", "b"]);
+    assert_eq!(table.column("level"), ["identity", "x", "z", "'=cmd()", "b", ""]);
     table.numbers("points").into_iter().zip([0.0, 3.0, -1.0, 0.0, 1.0]).for_each(|(a, b)| assert_near(a, b, 1e-7));
     assert_mentions(&folder.ok("export m --format sql --schema s --table t").out, &[r#"FROM "s"."t""#]);
 }

@@ -88,7 +88,8 @@ fn held_out_rows_are_stratified_seeded_and_never_trained_on() {
     };
     let folder = Folder::with("d.csv", &table("id,y", 101, |row| format!("r{row},{}", label(row))));
     let trained = |seed: u32| {
-        let fit = folder.json(&format!("fit d.csv --target y --alpha 1 --holdout 0.6 --seed {seed} -o m"));
+        let fit =
+            folder.json(&format!("fit d.csv --target y --categorical id --alpha 1 --holdout 0.6 --seed {seed} -o m"));
         let count = |class: usize| {
             fit["test"]["confusion_matrix"][class]
                 .as_array()
@@ -177,13 +178,13 @@ fn a_target_of_true_and_false_keeps_those_labels() {
 
 #[test]
 fn a_warm_start_from_the_optimum_has_nothing_left_to_do() {
-    let (folder, fit) = (Folder::new(), "fit cancer.csv --target diagnosis --alpha 1e-4 -o m");
-    let cold = folder.json(fit);
+    let (folder, fit) = (Folder::new(), "fit cancer.csv --target diagnosis --alpha 1e-4 -o new");
+    let cold = folder.json(&fit.replace("new", "m"));
     let warm = folder.json(&format!("{fit} --warm-start m"));
     assert!(cold["newton_steps"].as_u64() > Some(2) && warm["newton_steps"].as_u64() <= Some(1), "{cold} {warm}");
     assert_near(warm["objective"].clone(), cold["objective"].as_f64().unwrap(), 1e-12);
     folder.assert_refused(&format!("{fit} --warm-start m --kernel rbf"), &["--warm-start has no effect"]);
-    folder.assert_refused("fit cancer.csv --target diagnosis -o m --warm-start m", &["--warm-start", "--alpha"]);
+    folder.assert_refused("fit cancer.csv --target diagnosis -o new --warm-start m", &["--warm-start", "--alpha"]);
     folder.assert_refused(&format!("{fit} --warm-start cancer.csv"), &["cancer.csv", "not an Osculate model"]);
 }
 

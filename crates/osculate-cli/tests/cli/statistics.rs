@@ -45,7 +45,7 @@ fn thresholds_are_the_logits_of_the_cumulative_shares() {
     assert_near(fit["thresholds"][1].clone(), 3f64.ln(), 1e-9);
     assert_eq!(folder.ok("predict m.osc a.csv").column("prediction")[0], "mid");
     assert_mentions(&folder.ok("inspect m.osc").out, &["low < mid < high", "low|mid"]);
-    assert_mentions(&folder.ok("fit a.csv --target y --loss ordinal --alpha 1 -o m.osc").err, &["high < low < mid"]);
+    folder.assert_refused("fit a.csv --target y --loss ordinal --alpha 1 -o m.osc", &["--order"]);
 }
 
 #[test]

@@ -487,6 +487,11 @@ impl ByRows for RowObjective<'_> {
         let (Some(columns), Some(_), 1) = (&request.columns, self.source.in_memory(), self.layout.outputs) else {
             return Ok(None);
         };
+        // The entries are gathered by rows, and then stored again by columns.
+        let entries = (self.sums.entries as f64).min(self.sums.rows as f64 * columns.len() as f64);
+        if 24.0 * entries > work.memory.free() {
+            return Ok(None);
+        }
         let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };
         let mut rows = self.sweep(work, &self.view, &pass)?;
         scale(rows.weights.to_mut(), self.sums.weight.recip());

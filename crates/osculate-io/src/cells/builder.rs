@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 use osculate::internal::{canonical_level, marks_missing};
-use osculate::{Column, Values};
+use osculate::{Column, Notation, Values};
 
-use super::date;
 use super::number::{self, Marks};
+use super::{date, duration};
 use crate::error::quoted;
 use crate::{DateOrder, Error, Result};
 
@@ -63,30 +63,48 @@ pub(crate) fn is_dot(text: &str) -> bool {
     matches!(text.as_bytes(), [b'.'] | [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_'])
 }
 
-/// How the text of a column of categories becomes levels.
+/// What a sheet has in place of a formula whose result was not stored.
+pub(crate) const UNCALCULATED: &str = "#UNCALCULATED!";
+
+/// How the text of a column is read, beside its kind.
 #[derive(Default)]
-pub(crate) struct Levels {
+pub(crate) struct Rules {
     /// The usual words for missing that are categories here. `None` stands for all.
     pub words: Option<Vec<String>>,
     /// Whether `7.0` stays apart from `7`, as the labels of classes do.
     pub as_written: bool,
+    /// See `ReadOptions::last_year`.
+    pub last_year: Option<i32>,
 }
 
 pub(crate) struct Builder<'a> {
     reading: Reading,
     missing_words: &'a [String],
-    rules: &'a Levels,
+    rules: &'a Rules,
     numbers: Vec<f64>,
     codes: Vec<u32>,
     levels: HashMap<String, u32>,
-    first_truth: Option<usize>,
+    /// That of the first cell that is not missing, and the currency sign of the first that has one.
+    notation: Notation,
+    currency: Option<char>,
+    next_year: i32,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(reading: Reading, missing_words: &'a [String], rules: &'a Levels, rows: usize) -> Self {
+    pub fn new(reading: Reading, missing_words: &'a [String], rules: &'a Rules, rows: usize) -> Self {
         let (numbers, codes) = if reading == Reading::Categories { (0, rows) } else { (rows, 0) };
         let (numbers, codes) = (Vec::with_capacity(numbers), Vec::with_capacity(codes));
-        Self { reading, missing_words, rules, numbers, codes, levels: HashMap::default(), first_truth: None }
+        Self {
+            reading,
+            missing_words,
+            rules,
+            numbers,
+            codes,
+            levels: HashMap::default(),
+            notation: Notation::Plain,
+            currency: None,
+            next_year: date::next_year(),
+        }
     }
 
     #[inline]
@@ -101,6 +119,11 @@ impl<'a> Builder<'a> {
     }
 
     fn push_any(&mut self, text: &str) -> Result<()> {
+        if text == UNCALCULATED {
+            return Err(Error::input(
+                "the cell holds a formula whose result was never stored; open the workbook in a spreadsheet and save it, or give --ignore",
+            ));
+        }
         let value = match self.reading {
             Reading::Categories => {
                 let code = self.code(text);
@@ -108,19 +131,47 @@ impl<'a> Builder<'a> {
                 return Ok(());
             }
             _ if is_missing(text, self.missing_words) || is_dot(text) => Some(f64::NAN),
-            Reading::Numbers(marks) => number::parse(text, marks).or_else(|| {
-                self.first_truth.get_or_insert(self.numbers.len());
-                number::boolean(text)
-            }),
-            Reading::Dates(order) => date::parse(text, order),
+            Reading::Numbers(marks) => self.number(text, marks)?,
+            Reading::Dates(order) => self.date(text, order)?,
         };
         self.numbers.push(value.ok_or_else(|| self.reading.refusal(text))?);
         Ok(())
     }
 
-    /// Whether the first cell that is not missing is true or false.
-    pub fn starts_with_truth(&self) -> bool {
-        self.first_truth.is_some_and(|row| self.numbers[..row].iter().all(|value| value.is_nan()))
+    fn number(&mut self, text: &str, marks: Option<Marks>) -> Result<Option<f64>> {
+        if let Some(value) = number::parse(text, marks) {
+            if let Some(sign) = text.chars().find(|letter| number::CURRENCIES.contains(letter)) {
+                same_currency(*self.currency.get_or_insert(sign), sign)?;
+            }
+            return Ok(Some(value));
+        }
+        let truth = number::boolean(text).map(|value| (value, Notation::Truth));
+        let Some((value, notation)) = truth.or_else(|| Some((duration::parse(text)?, Notation::Duration))) else {
+            return Ok(None);
+        };
+        if self.notation == Notation::Plain && self.numbers.iter().rev().all(|value| value.is_nan()) {
+            self.notation = notation;
+        }
+        Ok(Some(value))
+    }
+
+    fn date(&self, text: &str, order: Option<DateOrder>) -> Result<Option<f64>> {
+        let Some(days) = date::parse_until(text, order, self.rules.last_year.unwrap_or(self.next_year)) else {
+            return Ok(None);
+        };
+        // Only a date of the last century can be in doubt.
+        let is_old = days < 0.0 && self.rules.last_year.is_none();
+        if is_old && date::parse(text, order) != Some(days) {
+            return Err(Error::input(format!(
+                "{} could be in this century or the last; give --last-year, the latest year that two digits can mean",
+                quoted(text)
+            )));
+        }
+        Ok(Some(days))
+    }
+
+    pub fn currency(&self) -> Option<char> {
+        self.currency
     }
 
     /// The code of a level, which is added if it is new.
@@ -154,8 +205,17 @@ impl<'a> Builder<'a> {
                 Values::Categories { codes: self.codes.into(), levels, declared }
             }
         };
-        Column::new(name, values)
+        Column::new(name, values).in_notation(self.notation)
     }
+}
+
+pub(crate) fn same_currency(earlier: char, sign: char) -> Result<()> {
+    if earlier == sign {
+        return Ok(());
+    }
+    Err(Error::input(format!(
+        "amounts in {sign} stand beside amounts in {earlier}; convert them to one currency, or give --ignore"
+    )))
 }
 
 /// The kind of a column in a table.

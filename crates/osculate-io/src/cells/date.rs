@@ -1,5 +1,7 @@
 //! Dates and times, as days since 1970-01-01 00:00 UTC.
 
+use std::time::SystemTime;
+
 use chrono::format::{self, Parsed, StrftimeItems};
 use chrono::{DateTime, Month, NaiveDate, NaiveTime, Timelike};
 pub(crate) fn format(days: f64) -> String {
@@ -9,11 +11,26 @@ pub(crate) fn format(days: f64) -> String {
 use crate::DateOrder;
 
 pub(crate) const SECONDS_PER_DAY: f64 = 86_400.0;
+const POSIX_LAST_YEAR: i32 = 2068;
 
 /// With no `order`, only a date that has one meaning is read.
 pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<f64> {
+    parse_until(text, order, POSIX_LAST_YEAR)
+}
+
+/// The year after this one. Two digits that would mean a later year may as well mean a century before.
+pub(crate) fn next_year() -> i32 {
+    const SECONDS_PER_YEAR: u64 = 31_556_952;
+    1971 + SystemTime::UNIX_EPOCH.elapsed().map_or(0, |age| age.as_secs() / SECONDS_PER_YEAR) as i32
+}
+
+/// A year of two digits is the latest that is not after `last_year`.
+pub(crate) fn parse_until(text: &str, order: Option<DateOrder>, last_year: i32) -> Option<f64> {
     let Some(order) = order else {
-        return match (parse(text, Some(DateOrder::DayFirst)), parse(text, Some(DateOrder::MonthFirst))) {
+        return match (
+            parse_until(text, Some(DateOrder::DayFirst), last_year),
+            parse_until(text, Some(DateOrder::MonthFirst), last_year),
+        ) {
             (Some(one), Some(other)) => (one == other).then_some(one),
             (one, other) => one.or(other),
         };
@@ -27,7 +44,7 @@ pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<f64> {
             (text[..start].trim_end_matches([' ', ',']), seconds_of_day(&text[start + 1..])?)
         }
     };
-    let days = (calendar_day(date, order)? - DateTime::UNIX_EPOCH.date_naive()).num_days();
+    let days = (calendar_day(date, order, last_year)? - DateTime::UNIX_EPOCH.date_naive()).num_days();
     Some(days as f64 + seconds / SECONDS_PER_DAY)
 }
 
@@ -48,8 +65,8 @@ fn packed_fields(text: &str) -> Option<[&str; 3]> {
     (!day.is_empty() && named_month(month).is_some() && digits(year, 4).is_some()).then_some([day, month, year])
 }
 
-/// chrono's own formats would also take a year of one digit, and put the year 69 in this century.
-fn calendar_day(text: &str, order: DateOrder) -> Option<NaiveDate> {
+/// chrono's own formats would also take a year of one digit.
+fn calendar_day(text: &str, order: DateOrder, last_year: i32) -> Option<NaiveDate> {
     let mut fields = text.split(['-', '/', '.', ' ', ',']).filter(|field| !field.is_empty());
     let [first, second, third] = match (fields.next()?, fields.next(), fields.next(), fields.next()) {
         (first, Some(second), Some(third), None) => [first, second, third],
@@ -70,12 +87,11 @@ fn calendar_day(text: &str, order: DateOrder) -> Option<NaiveDate> {
         (third, digits(first, 2)?, second)
     };
     let year = match (year.len(), digits(year, 4)?) {
-        (4, year) => year,
-        // The POSIX rule for two digits.
-        (2, year) => year + if year < 69 { 2000 } else { 1900 },
+        (4, year) => year as i32,
+        (2, year) => last_year - (last_year - year as i32).rem_euclid(100),
         _ => return None,
     };
-    NaiveDate::from_ymd_opt(year as i32, month, digits(day, 2)?)
+    NaiveDate::from_ymd_opt(year, month, digits(day, 2)?)
 }
 
 /// Seconds after midnight UTC, which a time zone can push outside the day.

@@ -1,7 +1,7 @@
 //! Deciding how to read a column from a sample of its cells.
 
 use super::number::{self, Marks};
-use super::{Reading, date, is_dot, is_missing};
+use super::{Reading, date, duration, is_dot, is_missing};
 use crate::cells::Kind;
 use crate::error::quoted;
 use crate::{DateOrder, Description, ReadOptions, Result};
@@ -102,10 +102,15 @@ pub(crate) struct Evidence {
     zero_padded: Option<String>,
     with_symbol: Option<String>,
     has_dots: bool,
+    has_durations: bool,
+    /// Whether some number is more than digits, and so is no code.
+    has_amounts: bool,
     has_empty_cells: bool,
     has_na: bool,
     /// Whether some word has two capital letters, like `EU`.
     has_short_codes: bool,
+    /// Or a few, like `EMEA`.
+    has_capitals: bool,
 }
 
 const FEW_WORDS: usize = 2;
@@ -132,6 +137,16 @@ impl Evidence {
         self.has_na && self.has_short_codes
     }
 
+    /// The same, beside longer codes too.
+    pub fn has_na_among_capitals(&self) -> bool {
+        self.has_na && self.has_capitals
+    }
+
+    /// Whether the cells are digits of which some start with a zero, as postal codes do.
+    pub fn are_codes(&self) -> bool {
+        self.zero_padded.is_some() && !self.has_amounts && !self.has_durations && self.kind() == Kind::Numbers
+    }
+
     pub fn has_empty_cells(&self) -> bool {
         self.has_empty_cells
     }
@@ -140,16 +155,21 @@ impl Evidence {
         let numbers = [Marks::Point, Marks::Comma].map(|marks| number::parse(text, Some(marks)));
         let dates = || [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::parse(text, Some(order)));
         if self.numbers.add(numbers, text, line) {
+            self.has_amounts |= !text.bytes().all(|byte| byte.is_ascii_digit());
             if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) {
                 self.zero_padded.get_or_insert_with(|| text.into());
             } else if text.contains(['%', '$', '€', '£', '¥', '₹', '(']) {
                 self.with_symbol.get_or_insert_with(|| text.into());
             }
+        } else if duration::parse(text).is_some() {
+            self.numbers.cells += 1;
+            self.has_durations = true;
         } else if number::boolean(text).is_some() {
             self.booleans += 1;
         } else if !self.dates.add(dates(), text, line) {
             self.words += 1;
             self.has_short_codes |= matches!(text.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z']);
+            self.has_capitals |= text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_uppercase());
             if self.distinct_words.len() <= FEW_WORDS && self.distinct_words.iter().all(|(_, word)| word != text) {
                 self.distinct_words.push((line, text.into()));
             }
@@ -216,6 +236,7 @@ impl Evidence {
             Reading::Dates(_) if self.order().is_none() && self.dates.first_ambiguous.is_none() => return None,
             Reading::Dates(Some(DateOrder::DayFirst)) => "dates start with the day (--date-order)".into(),
             Reading::Dates(_) => "dates start with the month (--date-order)".into(),
+            Reading::Numbers(_) if self.has_durations => "times and durations count in days".into(),
             Reading::Numbers(_) if self.booleans > 0 => "true and false count as 1 and 0".into(),
             Reading::Numbers(_) if self.with_symbol.is_some() => {
                 "currency signs were dropped, 5% was read as 0.05 and (5) as -5".into()
@@ -228,11 +249,11 @@ impl Evidence {
             Reading::Numbers(_) => match &self.numbers.first_ambiguous {
                 Some((_, text)) if text.contains(',') => "commas in numbers are thousands marks (--decimal)".into(),
                 _ if self.has_dots => "a dot marks a missing cell".into(),
-                _ => {
-                    let example = quoted(self.zero_padded.as_ref()?);
-                    format!("values such as {example} were read as numbers; give --categorical if they are codes")
-                }
+                _ => return None,
             },
+            Reading::Categories if self.are_codes() => {
+                "read as categories, as some values start with a zero; give --numeric if they are amounts".into()
+            }
             Reading::Categories => {
                 let (line, word) = self.distinct_words.first()?;
                 let value = &self.numbers.first.as_ref().or(self.dates.first.as_ref())?.1;

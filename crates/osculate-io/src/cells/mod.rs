@@ -5,5 +5,6 @@ pub(crate) mod date;
 mod evidence;
 pub(crate) mod number;
 
-pub(crate) use builder::{Builder, Kind, Levels, Reading, is_dot, is_missing};
+pub(crate) use builder::{Builder, Kind, Reading, Rules, UNCALCULATED, is_dot, is_missing, same_currency};
 pub(crate) use evidence::{Conventions, Evidence, is_value};
+pub(crate) mod duration;

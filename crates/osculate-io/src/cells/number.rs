@@ -67,8 +67,10 @@ fn parse_formatted(text: &str, marks: Marks) -> Option<f64> {
     Some(if minus.is_some() || bracketed.is_some() { -value } else { value })
 }
 
+pub(crate) const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+
 fn without_currency(text: &str) -> &str {
-    text.trim_matches(['$', '€', '£', '¥', '₹', ' ', '\u{a0}'])
+    text.trim_matches(|letter| CURRENCIES.contains(&letter) || [' ', '\u{a0}'].contains(&letter))
 }
 
 /// Groups of three, or the Indian 12,34,567.

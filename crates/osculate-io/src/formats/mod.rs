@@ -24,9 +24,12 @@ fn open_file(path: &Path, context: &mut Context) -> Result<Opened> {
     let mut stream = Stream::open(path)?;
     let unsupported = |what: &str, remedy: &str| Err(Error::input(format!("this is {what}; {remedy}")));
     match stream.peek(6)? {
-        [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => return guarded(|| parquet::open(stream.into_file()?, context)),
+        [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => {
+            return guarded(|| parquet::open(stream.into_file(context.options.temp_dir.as_deref())?, context));
+        }
         [b'P', b'K', 3, 4, ..] => {
-            let text = guarded(|| xlsx::sheet_as_text(stream.into_file()?, context))?;
+            let text =
+                guarded(|| xlsx::sheet_as_text(stream.into_file(context.options.temp_dir.as_deref())?, context))?;
             return delimited::open_sheet(text, context);
         }
         [0xd0, 0xcf, 0x11, 0xe0, ..] => return unsupported("an old or locked Excel file", "save it as .xlsx or CSV"),

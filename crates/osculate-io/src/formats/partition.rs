@@ -50,7 +50,7 @@ impl Source for Partition {
             let rules = self.options.levels(name, None);
             let mut builder = Builder::new(*reading, &self.options.missing_values, &rules, batch.rows);
             (0..batch.rows).try_for_each(|_| builder.push(value)).map_err(|error| error.in_column(name))?;
-            batch.truths.extend(builder.starts_with_truth().then(|| name.clone()));
+
             columns.push(builder.finish(name, false));
         }
         batch.table = Table::from_columns(columns)?;

@@ -9,7 +9,7 @@ use crate::folders::Folders;
 use crate::notes::Notes;
 use crate::selection::FolderChoice;
 use crate::text::{Stream, Workers};
-use crate::{Description, ReadOptions, RememberedEncoding, Result};
+use crate::{CellType, Description, ReadOptions, RememberedEncoding, Result};
 
 /// One open file.
 pub(crate) trait Source: Send {
@@ -27,6 +27,8 @@ pub(crate) struct Schema {
     /// Present for LIBSVM.
     pub index_base: Option<u32>,
     pub folders: FolderChoice,
+    /// Of the kept columns, if the format has types.
+    pub kept_types: HashMap<String, CellType>,
 }
 
 /// What opening a file needs, and what it leaves for the next part.

@@ -7,8 +7,9 @@ use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use super::Context;
-use crate::cells::date;
+use crate::cells::{UNCALCULATED, date, duration};
 use crate::error::quoted;
+use crate::output::temporary_file;
 use crate::{Error, Result};
 
 /// Excel's own limits.
@@ -17,6 +18,7 @@ const SHEET_COLUMNS: u32 = 1 << 14;
 
 /// A shared string takes about 48 bytes more than its XML, which has four tags.
 const BYTES_PER_TAG: u64 = 12;
+const MANY_FORMULAS: usize = 3;
 
 fn damaged(error: impl std::fmt::Display) -> Error {
     Error::input(format!("this is not a readable .xlsx file ({error}); a zip archive must be unpacked first"))
@@ -26,18 +28,23 @@ fn damaged(error: impl std::fmt::Display) -> Error {
 pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
     context.budget.check(shared_string_bytes(&file)?, "the text of the workbook")?;
     let mut book = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
-    let (name, width) = choose_sheet(&mut book, context)?;
+    let (name, Extent { width, has_results }) = choose_sheet(&mut book, context)?;
     let Context { options, description, .. } = context;
     options.decimal = options.decimal.or(options.earlier.decimal.filter(|_| options.earlier.is_sheet));
     description.is_sheet = true;
-    let mut text = BufWriter::new(tempfile::tempfile()?);
+    let mut text = BufWriter::new(temporary_file(options.temp_dir.as_deref())?);
     let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut row = 0;
     let mut column = 0;
     let commas = vec![b','; width as usize];
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let Some(value) = cell_text(cell.get_value(), context.options.decimal) else { continue };
-        let (cell_row, cell_column) = cell.get_position();
+    while let Some(cell) = cells.next_cell_with_formula().map_err(damaged)? {
+        let value = if cell.formula.is_some() && (!has_results || cell.value == DataRef::Empty) {
+            Some(UNCALCULATED.into())
+        } else {
+            cell_text(&cell.value, context.options.decimal)
+        };
+        let Some(value) = value else { continue };
+        let (cell_row, cell_column) = cell.pos;
         if (cell_row, cell_column) < (row, column) {
             return Err(damaged("its cells are out of order"));
         }
@@ -69,8 +76,8 @@ fn shared_string_bytes(file: &File) -> Result<u64> {
     Ok(bytes)
 }
 
-/// The sheet asked for, else the first visible one that is more than a cover page, with its width.
-fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Result<(String, u32)> {
+/// The sheet asked for, else the first visible one that is more than a cover page.
+fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Result<(String, Extent)> {
     let sheets = book.sheets_metadata().to_vec();
     let listing = sheets.iter().take(10).map(|sheet| quoted(&sheet.name)).collect::<Vec<_>>().join(", ");
     let find = |wanted: &str| {
@@ -92,33 +99,42 @@ fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Resu
     };
     let mut chosen = None;
     for sheet in candidates {
-        let width = sheet_width(book, &sheet.name)?;
+        let extent = extent(book, &sheet.name)?;
+        let width = extent.width;
         if width > 1 || (width == 1 && chosen.is_none()) {
-            chosen = Some((sheet.name.clone(), width));
+            chosen = Some((sheet.name.clone(), extent));
         }
         if width > 1 {
             break;
         }
     }
-    let (name, width) = chosen.ok_or_else(|| Error::input("the sheet is empty"))?;
+    let (name, extent) = chosen.ok_or_else(|| Error::input("the sheet is empty"))?;
     if sheets.len() > 1 && context.options.sheet.is_none() {
         context.notes.add(format!("read sheet {} of {listing} (--sheet)", quoted(&name)));
     }
-    Ok((name, width))
+    Ok((name, extent))
+}
+
+struct Extent {
+    width: u32,
+    /// False if it has many formulas and all have the result 0, which some libraries write for want of a true one.
+    has_results: bool,
 }
 
 /// Counted from the cells, as the size that a sheet declares is often wrong.
-fn sheet_width(book: &mut Xlsx<BufReader<File>>, name: &str) -> Result<u32> {
+fn extent(book: &mut Xlsx<BufReader<File>>, name: &str) -> Result<Extent> {
     let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
-    let mut width = 0;
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let (row, column) = cell.get_position();
+    let (mut width, mut formulas, mut zeros) = (0, 0, 0);
+    while let Some(cell) = cells.next_cell_with_formula().map_err(damaged)? {
+        let (row, column) = cell.pos;
         if row >= SHEET_ROWS || column >= SHEET_COLUMNS {
             return Err(damaged("a cell lies outside the sheet"));
         }
-        width = width.max(if *cell.get_value() == DataRef::Empty { 0 } else { column + 1 });
+        width = width.max(if cell.value == DataRef::Empty && cell.formula.is_none() { 0 } else { column + 1 });
+        formulas += usize::from(cell.formula.is_some());
+        zeros += usize::from(cell.formula.is_some() && matches!(cell.value, DataRef::Float(0.0) | DataRef::Int(0)));
     }
-    Ok(width)
+    Ok(Extent { width, has_results: zeros < formulas.max(MANY_FORMULAS) })
 }
 
 fn cell_text(value: &DataRef, decimal: Option<char>) -> Option<String> {
@@ -131,8 +147,7 @@ fn cell_text(value: &DataRef, decimal: Option<char>) -> Option<String> {
         DataRef::Bool(value) => value.to_string(),
         DataRef::SharedString(text) => (*text).into(),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
-        // A duration, or a time with no date, is a number of days.
-        DataRef::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => number(moment.as_f64()),
+        DataRef::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => duration::format(moment.as_f64()),
         DataRef::DateTime(moment) => {
             let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
             let text = format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{milli:03}");

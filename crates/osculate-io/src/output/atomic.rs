@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
+
 use crate::{Error, Result, parts};
 
 /// Refuses, before any long work, an output that cannot be written or that is one of `inputs`.
@@ -15,13 +17,11 @@ pub fn check_output<P: AsRef<Path>>(path: impl AsRef<Path>, inputs: impl IntoIte
     if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) || path.file_name().is_none() {
         return refuse("the output must be a file, not a folder");
     }
+    if overwrites(path, inputs) {
+        return refuse("the output would overwrite an input; choose another name");
+    }
     if is_stream(path) {
         return Ok(());
-    }
-    let files = inputs.into_iter().flat_map(|input| parts::expand(input.as_ref()).unwrap_or_default());
-    // Comparing opens both files, which would disturb a pipe.
-    if files.filter(|file| file.is_file()).any(|file| same_file::is_same_file(path, file).unwrap_or(false)) {
-        return refuse("the output would overwrite an input; choose another name");
     }
     let target = link_target(path);
     if !folder_of(&target).is_dir() {
@@ -31,6 +31,19 @@ pub fn check_output<P: AsRef<Path>>(path: impl AsRef<Path>, inputs: impl IntoIte
         return refuse("the output is a read-only file");
     }
     tempfile::tempfile_in(folder_of(&target)).map(drop).map_err(|error| Error::at_path(error, path))
+}
+
+/// `-` stands for whatever the shell has put behind standard input or output.
+fn overwrites<P: AsRef<Path>>(path: &Path, inputs: impl IntoIterator<Item = P>) -> bool {
+    // Only plain files are opened, as opening would disturb a pipe.
+    let handle = |path: &Path, standard: fn() -> io::Result<Handle>| {
+        let handle =
+            if path == "-" { standard().ok()? } else { path.is_file().then(|| Handle::from_path(path).ok())?? };
+        handle.as_file().metadata().ok()?.is_file().then_some(handle)
+    };
+    let Some(output) = handle(path, Handle::stdout) else { return false };
+    let mut files = inputs.into_iter().flat_map(|input| parts::expand(input.as_ref()).unwrap_or_default());
+    files.any(|file| handle(&file, Handle::stdin).as_ref() == Some(&output))
 }
 
 /// Writes a whole file, or leaves the earlier one as it was.

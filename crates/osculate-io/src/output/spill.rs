@@ -21,11 +21,19 @@ struct Store {
     bounds: Vec<u64>,
 }
 
+/// A nameless file in `folder`, or in the system's temporary folder.
+pub(crate) fn temporary_file(folder: Option<&Path>) -> Result<File> {
+    let folder = folder.map_or_else(std::env::temp_dir, Path::to_path_buf);
+    tempfile::tempfile_in(&folder).map_err(|error| {
+        Error::at_path(error, &folder).followed_by("; --temp-dir chooses the folder for temporary files")
+    })
+}
+
 impl Spill {
     /// Makes the file in `folder`, or in the system's temporary folder.
     pub fn new(folder: Option<&Path>) -> Result<Self> {
+        let file = temporary_file(folder)?;
         let folder = folder.map_or_else(std::env::temp_dir, Path::to_path_buf);
-        let file = tempfile::tempfile_in(&folder).map_err(|error| Error::at_path(error, &folder))?;
         Ok(Self { folder, store: Mutex::new(Store { file, bounds: vec![0] }) })
     }
 

@@ -13,6 +13,10 @@ use crate::{Error, RememberedEncoding, Result, TextLines};
 
 /// The lines that the format is guessed from.
 const SAMPLE_LINES: usize = 1000;
+/// What a string in a list takes beside its text.
+const TEXT_BYTES: usize = 64;
+/// A template makes about this many attributes of a cell that each hold its text.
+const CELL_COPIES: usize = 8;
 
 /// How a token is written on its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +62,8 @@ pub struct SequenceOptions {
     pub columns: Option<usize>,
     /// Lets the file lack labels. A CRFsuite line then starts with an attribute, unless it starts with one of these.
     pub optional_labels: Option<Vec<String>>,
+    /// The most bytes that the tokens of one sequence may take.
+    pub memory_limit: Option<u64>,
 }
 
 /// One line of a sequence.
@@ -72,6 +78,16 @@ pub struct Token {
     pub label: Option<String>,
     /// On the first token, the weight that the file gives to the sequence.
     pub sequence_weight: Option<f64>,
+}
+
+impl Token {
+    /// About the memory that it takes, and that its attributes will.
+    #[doc(hidden)]
+    pub fn bytes(&self) -> u64 {
+        let attributes = self.attributes.iter().map(|(name, _)| name.len() + TEXT_BYTES);
+        let cells = self.columns.iter().map(|cell| CELL_COPIES * (cell.len() + TEXT_BYTES));
+        (size_of::<Self>() + TEXT_BYTES + attributes.chain(cells).sum::<usize>()) as u64
+    }
 }
 
 /// Reads CoNLL columns or CRFsuite attributes, a sequence at a time.
@@ -118,6 +134,7 @@ impl SequenceReader {
     pub fn next_sequence(&mut self) -> Result<Option<Vec<Token>>> {
         let mut tokens = Vec::new();
         let mut weight = None;
+        let mut bytes = 0;
         while let Some((number, line)) = self.sample.pop_front().map(Ok).or_else(|| self.rest.next()).transpose()? {
             if !is_break(&line) {
                 let labels = self.options.optional_labels.as_deref();
@@ -130,7 +147,14 @@ impl SequenceReader {
                         None => crfsuite::token(&line, labels).map(Some),
                     },
                 };
-                tokens.extend(token.map_err(|error| error.on_line(number).in_file(&self.path))?);
+                let place = |error: Error| error.on_line(number).in_file(&self.path);
+                let token = token.map_err(place)?;
+                bytes += token.as_ref().map_or(0, Token::bytes);
+                if self.options.memory_limit.is_some_and(|limit| bytes > limit) {
+                    let problem = "this sequence is too long for --memory-limit; a blank line ends a sequence";
+                    return Err(place(Error::input(problem)));
+                }
+                tokens.extend(token);
             } else if !tokens.is_empty() {
                 break;
             }

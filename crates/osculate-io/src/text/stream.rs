@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::budget::Budget;
+use crate::output::temporary_file;
 use crate::{Error, Result};
 
 const SAMPLE_BYTES: usize = 1 << 20;
@@ -118,11 +119,11 @@ impl Stream {
     }
 
     /// For formats that are read out of order. A pipe or a compressed file is first copied.
-    pub fn into_file(mut self) -> Result<File> {
+    pub fn into_file(mut self, temp_dir: Option<&Path>) -> Result<File> {
         let mut file = match self.plain_file.take() {
             Some(file) => file,
             None => {
-                let mut copy = tempfile::tempfile()?;
+                let mut copy = temporary_file(temp_dir)?;
                 io::copy(&mut self, &mut copy).map_err(Error::reading)?;
                 copy
             }

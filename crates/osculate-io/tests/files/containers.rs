@@ -71,7 +71,7 @@ fn parts_are_matched_by_name() {
         assert_eq!(shown(read_path(&path, &options(|_| {}))), r#"x=[1.0, 2.5] c=["one", "7"]"#);
         assert_mentions(&read_path(&path, &options(|_| {})).unwrap().1.place(1).to_string(), &["b.csv, line 3"]);
     }
-    write("c.csv", "x,d\n1,2\n");
+    write("c.csv", "x\n1\n");
     assert_refused(read_path(folder.path(), &options(|_| {})), &["c.csv", "lacks column 'c'"]);
     assert_refused(read_path(&folder.path().join("*.tsv"), &options(|_| {})), &["no data files"]);
 }

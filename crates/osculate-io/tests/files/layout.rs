@@ -59,8 +59,8 @@ fn a_hash_sign_can_be_a_name_or_a_value() {
 }
 
 #[test]
-fn a_row_of_sums_is_pointed_out() {
-    assert_mentions(&read("town,x\nBonn,1\nKiel,2\nTOTAL,3\n").unwrap().1.notes().concat(), &["last row says Total"]);
+fn a_last_row_called_total_is_not_read_in_silence() {
+    assert_refused(read("town,x\nBonn,1\nKiel,2\nTOTAL,3\n"), &["line 4", "--total-row"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use super::fit::Fit;
 use super::forecast;
 use super::posterior::Test;
 use super::reml::RemlState;
+use super::smooth_term::Role;
 use super::summary::SummaryInputs;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::fit::{Prepared, Solution};
@@ -19,6 +20,9 @@ use crate::inference::Goodness;
 use crate::model::{Additive, Uncertainty, balance_intercepts};
 use crate::wording::listing;
 use crate::{AdditiveTerm, Model, Report, Result};
+
+/// A pruned term has fewer degrees of freedom than this.
+const REMOVED: f64 = 1e-4;
 
 /// What the curvature says at the chosen strengths. It is read before any constraint's barrier adds to it.
 pub(super) struct AdditivePosterior {
@@ -56,7 +60,9 @@ impl AdditivePosterior {
         fit.state.point.coefficients = coefficients;
         self.add_notes(&fit, &mut report);
         let (outputs, lookups) = (fit.outputs(), fit.terms());
-        let mut values = fit.problem.constraints.enforced(&fit.values());
+        let mut values = fit.values();
+        self.clear_removed_terms(&fit, &mut values);
+        let mut values = fit.problem.constraints.enforced(&values);
         forecast::set_levels(&fit, bases, &mut values);
         let at = Scored { family: fit.family(), coefficients: values[..].into(), damping: 0.0 };
         let moments = fit.sweep(&TermMoments { at, terms: lookups.clone() })?;
@@ -110,6 +116,14 @@ impl AdditivePosterior {
         model.set_summary(summary);
         model.set_intervals(intervals);
         Ok((model, report))
+    }
+
+    /// Makes exactly zero what pruning has left next to nothing.
+    fn clear_removed_terms(&self, fit: &Fit<'_, '_>, values: &mut [f64]) {
+        for at in (1..fit.smooths.len()).filter(|&at| fit.smooths[at].role != Role::Plain && self.edfs[at] < REMOVED) {
+            let nodes = fit.basis.node_span(at);
+            values[nodes.start * fit.outputs()..nodes.end * fit.outputs()].fill(0.0);
+        }
     }
 
     /// Moves a plain number back from about its mean to about zero.

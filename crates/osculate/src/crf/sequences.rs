@@ -134,6 +134,15 @@ impl Sequences {
         labels.unwrap_or(&[]).iter().map(|&label| self.label_names.name(label as usize))
     }
 
+    /// The memory to allow for them, and for the names of their attributes in a model.
+    #[doc(hidden)]
+    pub fn bytes(&self) -> usize {
+        let held =
+            4 * (self.attributes.len() + self.labels.len()) + 8 * (self.values.len() + self.tokens() + self.len());
+        // A list that grows is held twice for a moment.
+        2 * held + self.attribute_names.bytes() + self.label_names.bytes()
+    }
+
     /// Each distinct attribute.
     #[doc(hidden)]
     pub fn attribute_names(&self) -> impl Iterator<Item = &str> {

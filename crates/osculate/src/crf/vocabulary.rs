@@ -31,6 +31,11 @@ impl Vocabulary {
         self.ends.len()
     }
 
+    /// What it takes while it grows, and as it is copied into a model and from there into a file.
+    pub fn bytes(&self) -> usize {
+        5 * self.text.len() + 64 * self.len()
+    }
+
     pub fn name(&self, number: usize) -> &str {
         &self.text[span(&self.ends, number)]
     }

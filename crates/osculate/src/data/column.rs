@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::label::{canonical_level, level_as_number, number_level};
 use super::level::date_level;
+use crate::wording::shortened;
 use crate::{Error, Result};
 
 /// The code of a missing category.
@@ -24,6 +25,21 @@ pub struct Column<'a> {
     pub name: String,
     /// A cell for each row.
     pub values: Values<'a>,
+    /// What its numbers stand for.
+    pub notation: Notation,
+}
+
+/// What the numbers of a column stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Notation {
+    /// Themselves.
+    #[default]
+    Plain,
+    /// 1 is true and 0 is false. A formula takes them as R takes a logical column.
+    Truth,
+    /// A duration or a time of day, in days. SQL reads such a column as an interval or a time.
+    Duration,
 }
 
 /// The cells of a column.
@@ -48,7 +64,12 @@ pub enum Values<'a> {
 impl<'a> Column<'a> {
     /// A column of any kind.
     pub fn new(name: impl Into<String>, values: Values<'a>) -> Self {
-        Self { name: name.into(), values }
+        Self { name: name.into(), values, notation: Notation::Plain }
+    }
+
+    /// The same column, with numbers that stand for something else.
+    pub fn in_notation(self, notation: Notation) -> Self {
+        Self { notation, ..self }
     }
 
     /// A column of numbers, in which NaN is a missing cell.
@@ -94,7 +115,7 @@ impl<'a> Column<'a> {
                 let number = |(row, &code): (usize, &u32)| match numbers.get(code as usize) {
                     None => Ok(f64::NAN),
                     Some(number) => number.ok_or_else(|| {
-                        let problem = format!("'{}' is not a number", levels[code as usize]);
+                        let problem = format!("'{}' is not a number", shortened(&levels[code as usize]));
                         Error::data(problem).in_row(row).in_column(&self.name)
                     }),
                 };
@@ -123,7 +144,7 @@ impl<'a> Column<'a> {
                 Values::Categories { codes: codes[..].into(), levels: levels.clone(), declared: *declared }
             }
         };
-        Column::new(&self.name, values)
+        Column::new(&self.name, values).in_notation(self.notation)
     }
 
     pub(crate) fn take(&self, rows: &[usize]) -> Column<'static> {
@@ -134,7 +155,7 @@ impl<'a> Column<'a> {
                 Values::Categories { codes: pick(codes, rows), levels: levels.clone(), declared: *declared }
             }
         };
-        Column::new(&self.name, values)
+        Column::new(&self.name, values).in_notation(self.notation)
     }
 
     /// Joins the parts of one column. It is categorical if any part is.
@@ -154,13 +175,14 @@ impl<'a> Column<'a> {
             return Column::new(name, Values::Categories { codes: joined.into(), levels: dictionary.levels, declared });
         }
         let kind = if any(|values| matches!(values, Values::Dates(_))) { Values::Dates } else { Values::Numbers };
+        let notation = parts.iter().map(|part| part.notation).find(|&notation| notation != Notation::Plain);
         let mut joined = Vec::with_capacity(rows);
         for part in parts {
             if let Values::Numbers(values) | Values::Dates(values) = part.values {
                 joined.extend_from_slice(&values);
             }
         }
-        Column::new(name, kind(joined.into()))
+        Column::new(name, kind(joined.into())).in_notation(notation.unwrap_or_default())
     }
 }
 

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 
 use osculate_numerics::matrix::all_are;
-use osculate_numerics::random::mix;
 use serde::{Deserialize, Serialize};
 
 use super::column::pick;
-use super::{Coded, Column, Keys, Label, MISSING, Table, Values, canonical_level, code_cells, level_key};
+use super::{Coded, Column, Keys, Label, MISSING, Table, Values, canonical_level, code_cells, hash_level};
 use crate::{Error, Result};
 
 /// What is to be predicted.
@@ -277,8 +276,7 @@ impl Dataset<'_> {
         if let Some(row) = codes.iter().position(|&code| code == MISSING || code as usize >= levels.len()) {
             return Err(Error::data(format!("the {what} is missing")).in_row(row).in_column(&column.name));
         }
-        let hash = |level: &String| level_key(level).bytes().fold(0, |hash, byte| mix(hash, byte.into()));
-        let hashes: Vec<u64> = levels.iter().map(hash).collect();
+        let hashes: Vec<u64> = levels.iter().map(|level| hash_level(level)).collect();
         Ok(codes.iter().map(|&code| hashes[code as usize]).collect())
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use osculate_numerics::random::mix;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::canonical_level;
@@ -23,8 +24,23 @@ pub(crate) fn level_key(text: &str) -> Cow<'_, str> {
         word if word.eq_ignore_ascii_case(b"true") => "1".into(),
         word if word.eq_ignore_ascii_case(b"false") => "0".into(),
         [.., b'0'] => composed(canonical_level(text)),
+        [.., b'1'..=b'9'] if text.len() > 10 => single_precision(text).map_or_else(|| composed(text), Cow::Owned),
         _ => composed(text),
     }
+}
+
+/// Equal for spellings of one level.
+pub(crate) fn hash_level(level: &str) -> u64 {
+    level_key(level).bytes().fold(0, |hash, byte| mix(hash, byte.into()))
+}
+
+/// The shortest spelling of a fraction that was widened from single precision, and written to 15 digits or more, such
+/// as 0.10000000149011612.
+fn single_precision(text: &str) -> Option<String> {
+    let value: f64 = text.parse().ok()?;
+    let single = value as f32;
+    let is_widened = (f64::from(single) - value).abs() <= 1e-14 * value.abs() && value.to_string() == text;
+    (single.fract() != 0.0 && is_widened).then(|| single.to_string())
 }
 
 fn moment(text: &str) -> Option<String> {
@@ -57,7 +73,8 @@ mod tests {
 
     #[test]
     fn spellings_share_a_key_only_within_their_group() {
-        let groups: [&[&str]; 8] = [
+        let groups: [&[&str]; 9] = [
+            &["0.1", "0.10000000149011612", "0.100000001490116"],
             &["Orl\u{e9}ans", " Orle\u{301}ans\u{a0}"],
             &["7", "7.0 ", "7.00"],
             &["007"],

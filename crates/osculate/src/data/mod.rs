@@ -6,21 +6,22 @@ mod key_codes;
 mod keys;
 mod label;
 mod level;
+mod marks;
 
 mod names;
 mod table;
 
 pub(crate) use column::{Coded, Dictionary, MISSING, code_cells};
-pub use column::{Column, Values};
+pub use column::{Column, Notation, Values};
 pub use dataset::{Dataset, Target};
 pub(crate) use dataset::{check_length, not_finite, several_targets};
 pub(crate) use key_codes::{KeyCodes, KeyTally};
 pub(crate) use keys::Keys;
 pub use label::{Label, canonical_level};
-pub(crate) use label::{compare_levels, is_missing_word};
-pub(crate) use level::level_key;
+pub(crate) use label::{compare_levels, is_missing_word, level_as_number};
 pub use level::{composed, date_level, marks_missing};
-pub use names::find_column;
+pub(crate) use level::{hash_level, level_key};
 pub(crate) use names::suggestion;
+pub use names::{find_column, find_wanted, is_same_column};
 pub(crate) use table::Cells;
 pub use table::Table;

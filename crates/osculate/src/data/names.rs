@@ -8,6 +8,11 @@ use crate::{Error, Result};
 ///
 /// The error suggests the nearest name.
 pub fn find_column<S: AsRef<str>>(names: &[S], wanted: &str) -> Result<usize> {
+    find_wanted(names, wanted, &|_| false)
+}
+
+/// The same for one of several columns. The error suggests none that `is_wanted` too.
+pub fn find_wanted<S: AsRef<str>>(names: &[S], wanted: &str, is_wanted: &dyn Fn(&str) -> bool) -> Result<usize> {
     let names = || names.iter().map(AsRef::as_ref);
     if let Some(position) = names().position(|name| name == wanted) {
         return Ok(position);
@@ -20,7 +25,10 @@ pub fn find_column<S: AsRef<str>>(names: &[S], wanted: &str) -> Result<usize> {
         [(_, first), (_, second), ..] => {
             Err(Error::data(format!("column '{wanted}' could mean '{first}' or '{second}': match its letter case")))
         }
-        [] => Err(Error::data(format!("there is no column '{wanted}'{}", suggestion(names(), wanted)))),
+        [] => Err(Error::data(format!(
+            "there is no column '{wanted}'{}",
+            suggestion(names().filter(|name| !is_wanted(name)), wanted)
+        ))),
     }
 }
 
@@ -33,4 +41,9 @@ pub(crate) fn suggestion<'a>(names: impl Iterator<Item = &'a str> + Clone, wante
         Some(_) => format!("; there are {}", listing(names)),
         None => String::new(),
     }
+}
+
+/// Whether [`find_column`] would take one name for the other.
+pub fn is_same_column(one: &str, other: &str) -> bool {
+    find_column(&[one], other).is_ok()
 }

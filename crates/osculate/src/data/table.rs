@@ -115,6 +115,28 @@ impl<'a> Table<'a> {
         find_column(&columns.iter().map(|column| &column.name).collect::<Vec<_>>(), name)
     }
 
+    /// The columns as `x0`, `x1` and so on, if those are their names and they stand in another order.
+    pub(crate) fn in_order_of_numbers(&self) -> Option<Table<'_>> {
+        let number = |column: &Column<'_>| column.name.strip_prefix('x')?.parse::<usize>().ok();
+        let mut order: Vec<(usize, usize)> = self
+            .columns()
+            .iter()
+            .map(number)
+            .zip(0..)
+            .map(|(number, at)| Some((number?, at)))
+            .collect::<Option<_>>()?;
+        if order.is_sorted() {
+            return None;
+        }
+        order.sort_unstable();
+        let columns = order.iter().map(|&(_, at)| self.columns()[at].view()).collect();
+        order
+            .iter()
+            .map(|pair| pair.0)
+            .eq(0..order.len())
+            .then_some(Table { rows: self.rows, cells: Cells::Columns(columns) })
+    }
+
     /// The same table, with its numbers borrowed.
     pub(crate) fn view(&self) -> Table<'_> {
         let cells = match &self.cells {

@@ -33,7 +33,6 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
     let is_ordered = plan.family.thresholds().is_some();
     if is_ordered {
         order::put_in_order(&mut classes, options)?;
-        notes.extend(order::note(&classes, options));
     }
     if let Some(wanted) = &options.positive {
         let positive = classes.remove(position(&classes, wanted).ok_or_else(|| unknown(&classes, "positive", wanted))?);

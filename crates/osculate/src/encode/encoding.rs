@@ -18,6 +18,9 @@ pub(crate) struct Encoding {
     /// If the terms come from a formula. They are then in its order, and there may be none.
     #[serde(default)]
     pub recipe: Option<Recipe>,
+    /// See `Options::missing_values`.
+    #[serde(default)]
+    pub missing_values: Vec<String>,
 }
 
 /// What a coefficient belongs to.

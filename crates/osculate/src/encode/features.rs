@@ -11,7 +11,7 @@ use osculate_numerics::work::Work;
 use super::batch::{Batch, NO_FEATURE, Unseen, bad_number, split_columns};
 use super::terms::{Basis, Number};
 use super::{Encoding, Term};
-use crate::data::{Cells, find_column, not_finite};
+use crate::data::{Cells, find_wanted, not_finite};
 use crate::{Column, Error, Missing, Result, Table, Values};
 
 /// A short level in the list of its column, and in the table that finds it.
@@ -68,6 +68,11 @@ impl Encoding {
         checked: bool,
         unseen: &mut Unseen,
     ) -> Result<Features<'a>> {
+        let reordered = || self.matrix_width.and_then(|_| table.in_order_of_numbers());
+        if let Some(restated) = table.without_marks(&self.missing_values).or_else(reordered) {
+            let features = self.features_on(work, &restated, true, unseen)?;
+            return Ok(features.take(&Vec::from_iter(0..features.rows)));
+        }
         let (rows, width) = (table.rows(), table.width());
         let by_position = self.matrix_width.is_some() || !matches!(table.cells, Cells::Columns(_));
         let listed = || self.inputs.iter().filter(|term| term.columns.len() == 1).count();
@@ -120,7 +125,7 @@ impl Encoding {
             let position = match exact.get(name.as_str()) {
                 _ if by_position => self.inputs.iter().position(|term| term.columns[0] == *name).unwrap_or(0),
                 Some(&position) => position,
-                None => find_column(&names, name)?,
+                None => find_wanted(&names, name, &|other| self.inputs.iter().any(|term| term.columns[0] == other))?,
             };
             Ok(&columns[position])
         };

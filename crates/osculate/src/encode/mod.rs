@@ -27,5 +27,5 @@ pub use role::ColumnRole;
 pub(crate) use rows::RowEncoder;
 pub(crate) use survey::{Plan, Smooths, Survey, TargetNames};
 pub(crate) use target::{AuxiliaryColumns, NamedTarget, Response};
-pub(crate) use terms::{Case, Entry, Lowered, Position, Term, round_within};
+pub(crate) use terms::{Case, Entry, Lowered, Mixture, Position, Term, crossed, round_within};
 pub use terms::{Condition, ConditionKind};

@@ -26,6 +26,13 @@ pub(super) fn put_in_order(classes: &mut Vec<Class>, options: &Options) -> Resul
         return Err(Error::data(problem));
     }
     if options.order.is_empty() {
+        if classes.iter().any(|class| class.label.key().parse::<f64>().is_err()) {
+            let names = listing(classes.iter().map(|class| class.label.to_string()));
+            return Err(Error::setting(
+                "order",
+                format!("must be given, lowest first, since the classes {names} are words"),
+            ));
+        }
         classes.sort_by(|a, b| compare_levels(&a.label.key(), &b.label.key()));
         return Ok(());
     }
@@ -52,13 +59,4 @@ pub(super) fn null_family(classes: &[Class], factors: &[f64]) -> Result<Family> 
     let thresholds = Thresholds::of_weights(&weights.collect::<Vec<_>>());
     let problem = || Error::data("some class has too little weight beside the others to be given a threshold");
     Ok(Family::Ordinal { thresholds: thresholds.ok_or_else(problem)? })
-}
-
-/// Says which order was taken, where it was not plain from the labels.
-pub(super) fn note(classes: &[Class], options: &Options) -> Option<String> {
-    let is_number = |class: &Class| class.label.key().parse::<f64>().is_ok();
-    let names: Vec<String> = classes.iter().map(|class| class.label.to_string()).collect();
-    (options.order.is_empty() && !classes.iter().all(is_number)).then(|| {
-        format!("the classes are taken in sorted order, {}: if that is wrong, give their order", names.join(" < "))
-    })
 }

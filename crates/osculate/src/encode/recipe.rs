@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::ColumnRole;
-use crate::data::{Cells, find_column};
+use crate::data::{Cells, find_wanted};
 use crate::formula::Spline;
 use crate::{Column, Error, Result, Table};
 
@@ -49,10 +49,8 @@ impl<'a> Picked<'a> {
         wanted.sort_unstable();
         wanted.dedup();
         let names = column_names(table);
-        Self::at(
-            table,
-            wanted.into_iter().map(|name| Ok((name.into(), find_column(&names, name)?))).collect::<Result<_>>()?,
-        )
+        let find = |&name: &&str| Ok((name.into(), find_wanted(&names, name, &|other| wanted.contains(&other))?));
+        Self::at(table, wanted.iter().map(find).collect::<Result<_>>()?)
     }
 
     pub fn at(table: &'a Table<'_>, mut wanted: Vec<(String, usize)>) -> Result<Self> {

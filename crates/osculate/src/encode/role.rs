@@ -10,7 +10,9 @@ named_choices! {
         Number = "number",
         /// A date, as days since 1970.
         Date = "date",
-        /// A categorical feature.
+        /// A duration or a time of day, in days.
+Duration = "duration",
+/// A categorical feature.
         Category = "category",
         /// An amount added to the score.
         Offset = "offset",

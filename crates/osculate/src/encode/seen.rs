@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::spread::Spread;
-use super::terms::{Recurrence, training_key};
+use super::terms::{MISSING_LEVEL, Recurrence, training_key};
+use crate::Notation;
 use crate::data::{Dictionary, canonical_level};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Seen {
     pub columns: Vec<String>,
     pub date: bool,
+    pub notation: Notation,
     /// Missing numbers in rows with weight, and the weight and weighted sum of the others.
     pub missing: usize,
     pub present: f64,
@@ -26,6 +28,22 @@ pub(super) struct Seen {
 pub(super) struct Tally {
     pub dictionary: Dictionary,
     pub totals: Vec<(f64, usize)>,
+}
+
+impl Seen {
+    /// Whether nearly every row has a level of its own. Such a column can teach nothing, and would give its rows away.
+    pub fn is_identifier(&self) -> bool {
+        const FEWEST_ROWS: usize = 20;
+        const SHARE: f64 = 0.9;
+        let levels = self
+            .levels
+            .iter()
+            .flat_map(Tally::entries)
+            .filter(|(level, (weight, _))| *weight > 0.0 && *level != MISSING_LEVEL);
+        let counts: Vec<usize> = levels.map(|(_, (_, rows))| rows).collect();
+        let alone = counts.iter().filter(|&&rows| rows == 1).count();
+        alone >= FEWEST_ROWS && alone as f64 >= SHARE * counts.iter().sum::<usize>() as f64
+    }
 }
 
 impl Tally {

@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::split_columns;
 use super::classes::check_class_count;
+use super::recipe::column_names;
 use super::seen::{Seen, Tally};
 use super::terms::categories;
 use super::trials::Successes;
 use super::{AuxiliaryColumns, ColumnRole};
-use crate::data::Cells;
-use crate::{Column, Dataset, Error, Label, Missing, Options, Result, Values};
+use crate::data::{Cells, find_column, is_same_column};
+use crate::{Column, Dataset, Error, Label, Missing, Notation, Options, Result, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.
 const LEVEL_BYTES: usize = 300;
@@ -84,19 +85,14 @@ impl Plan {
 
     pub(super) fn see(&self, columns: &[&Column<'_>], weights: &[f64]) -> Result<Seen> {
         let mut seen = Seen { columns: columns.iter().map(|column| column.name.clone()).collect(), ..Seen::default() };
-        let numeric = columns.iter().find(|column| !matches!(column.values, Values::Categories { .. }));
+        let numeric = columns.iter().find(|column| !self.is_category(column) && column.notation != Notation::Truth);
         if let Some(column) = numeric.filter(|_| columns.len() > 1) {
             let problem = "it holds numbers, and only categorical columns can be crossed";
             return Err(Error::data(problem).in_column(&column.name));
         }
         match &columns[0].values {
-            Values::Categories { .. } if self.options.hash_bits.is_some() => seen.levels = Some(Tally::default()),
-            Values::Categories { declared, .. } => {
-                let (codes, levels) = categories(columns, self.options.missing)?;
-                seen.levels = Some(Tally::of(&codes, &levels, weights, Tally::add_level));
-                seen.declared = *declared && columns.len() == 1;
-            }
-            Values::Numbers(values) | Values::Dates(values) => {
+            Values::Numbers(values) | Values::Dates(values) if columns.len() == 1 && !self.is_category(columns[0]) => {
+                seen.notation = columns[0].notation;
                 seen.date = matches!(columns[0].values, Values::Dates(_));
                 for (row, &value) in values.iter().enumerate().take_while(|_| self.options.missing == Missing::Fill) {
                     let weight = weights.get(row).copied().unwrap_or(1.0);
@@ -107,8 +103,35 @@ impl Plan {
                     }
                 }
             }
+            _ if self.options.hash_bits.is_some() => seen.levels = Some(Tally::default()),
+            values => {
+                let (codes, levels) = categories(columns, self.options.missing)?;
+                seen.levels = Some(Tally::of(&codes, &levels, weights, Tally::add_level));
+                seen.declared = matches!(values, Values::Categories { declared: true, .. }) && columns.len() == 1;
+            }
         }
         Ok(seen)
+    }
+
+    pub(super) fn is_category(&self, column: &Column<'_>) -> bool {
+        matches!(column.values, Values::Categories { .. }) || self.is_named_category(&column.name)
+    }
+
+    pub(super) fn is_named_category(&self, name: &str) -> bool {
+        self.options.categorical.iter().any(|own| is_same_column(own, name))
+    }
+
+    /// The columns of identifiers that no setting names. Those that a formula names stay in it.
+    pub(super) fn identifiers<'s>(&self, survey: &'s Survey) -> Vec<&'s str> {
+        let Options { crosses, references, .. } = &self.options;
+        let named =
+            || crosses.iter().flat_map(|(left, right)| [left, right]).chain(references.iter().map(|pair| &pair.0));
+        let found = survey
+            .columns
+            .iter()
+            .filter(|seen| seen.columns.len() == 1 && seen.is_identifier())
+            .map(|seen| seen.columns[0].as_str());
+        found.filter(|name| !self.is_named_category(name) && !named().any(|own| is_same_column(own, name))).collect()
     }
 
     /// What the levels of the columns will take. Those of a cross are known only once they are surveyed.
@@ -124,7 +147,8 @@ impl Plan {
 
     pub fn survey(&self, work: &Work<'_>, data: &Dataset<'_>) -> Result<Survey> {
         let mut sides = self.sides();
-        let table = &data.table;
+        let unmarked = data.table.without_marks(&self.options.missing_values);
+        let table = unmarked.as_ref().unwrap_or(&data.table);
         let mut survey = Survey { rows: table.rows(), has_offsets: data.offsets.is_some(), ..Survey::default() };
         if table.rows() == 0 {
             return Ok(survey);
@@ -164,6 +188,10 @@ impl Plan {
         survey.weightless_rows = weights.iter().filter(|&&weight| weight == 0.0).count();
         survey.weight = if weights.is_empty() { table.rows() as f64 } else { sum(&weights) };
         survey.matrix_width = (!matches!(table.cells, Cells::Columns(_))).then_some(table.width());
+        if !self.options.categorical.is_empty() {
+            let names = column_names(table);
+            self.options.categorical.iter().try_for_each(|name| find_column(&names, name).map(drop))?;
+        }
         if self.has_formula() {
             return self.survey_formula(table, &weights, &mut survey).map(|()| survey);
         }
@@ -174,7 +202,9 @@ impl Plan {
                 let others: Vec<usize> = names.map(|name| table.position(name)).collect::<Result<_>>()?;
                 (0..columns.len()).filter(|at| !others.contains(at)).map(|at| vec![&columns[at]]).collect()
             }
-            &Cells::Dense { ref values, width } if self.options.missing == Missing::Fill => {
+            &Cells::Dense { ref values, width }
+                if self.options.missing == Missing::Fill || !self.options.categorical.is_empty() =>
+            {
                 split = split_columns(values, width);
                 split.iter().map(|column| vec![column]).collect()
             }
@@ -210,6 +240,9 @@ impl Survey {
         for (seen, more) in self.columns.iter_mut().zip(&other.columns) {
             (seen.missing, seen.present, seen.sum) =
                 (seen.missing + more.missing, seen.present + more.present, seen.sum + more.sum);
+            if seen.notation == Notation::Plain {
+                seen.notation = more.notation;
+            }
             seen.spread.iter_mut().zip(&more.spread).for_each(|(spread, more)| spread.absorb(more));
             seen.recurrence.iter_mut().zip(&more.recurrence).for_each(|(recurrence, more)| recurrence.absorb(more));
             match (&mut seen.levels, &more.levels) {

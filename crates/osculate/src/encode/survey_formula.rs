@@ -9,7 +9,7 @@ use super::survey::{Plan, Smooths, Survey};
 use super::terms::Recurrence;
 use crate::data::find_column;
 use crate::formula::{Formula, Reading, Scope};
-use crate::{Error, Result, Table, Values};
+use crate::{Error, Notation, Result, Table, Values};
 
 /// The most columns that get a smooth each without a formula to ask for it.
 const MOST_AUTOMATIC: usize = 5000;
@@ -20,10 +20,12 @@ impl Plan {
         self.formula.is_some() || self.smooths != Smooths::None
     }
 
-    pub(super) fn read_formula(&self, columns: &[String]) -> Result<Formula> {
+    /// No `.` or automatic term stands for the columns that are `left_out`.
+    pub(super) fn read_formula(&self, columns: &[String], left_out: &[&str]) -> Result<Formula> {
         let sides = self.sides();
         let sides = [&sides.weight, &sides.offset, &sides.exposure].into_iter().flatten();
-        let sides: Vec<usize> = sides.map(|name| find_column(columns, name)).collect::<Result<_>>()?;
+        let mut sides: Vec<usize> = sides.map(|name| find_column(columns, name)).collect::<Result<_>>()?;
+        sides.extend((0..columns.len()).filter(|&at| left_out.contains(&columns[at].as_str())));
         let scope = Scope {
             columns,
             sides: &sides,
@@ -45,21 +47,26 @@ impl Plan {
 
     pub(super) fn survey_formula(&self, table: &Table<'_>, weights: &[f64], survey: &mut Survey) -> Result<()> {
         let names = column_names(table);
-        let formula = self.read_formula(&names)?;
+        let formula = self.read_formula(&names, &[])?;
         let picked = Picked::by_name(table, formula.variables().flat_map(|(variable, _)| variable.value.columns()))?;
-        let role = |at: usize| match table.columns().get(at).map(|column| &column.values) {
-            Some(Values::Categories { .. }) => ColumnRole::Category,
-            Some(Values::Dates(_)) => ColumnRole::Date,
+        let role = |at: usize, name: &str| match table.columns().get(at).map(|column| (&column.values, column.notation))
+        {
+            _ if self.is_named_category(name) => ColumnRole::Category,
+            Some((Values::Categories { .. }, _)) => ColumnRole::Category,
+            Some((Values::Dates(_), _)) => ColumnRole::Date,
+            Some((_, Notation::Duration)) => ColumnRole::Duration,
             _ => ColumnRole::Number,
         };
-        survey.table = names.into_iter().enumerate().map(|(at, name)| (name, role(at))).collect();
+        survey.table = names.iter().enumerate().map(|(at, name)| (name.clone(), role(at, name))).collect();
         // Margins come first, so a variable that any smooth reads is first met as one.
         let mut met = HashSet::new();
         for (variable, spline) in formula.variables().filter(|(variable, _)| met.insert(&variable.name)) {
             let column = variable.derive(&|name| picked.find(name), self.options.missing)?;
             let mut seen = self.see(&[&column], weights)?;
             seen.columns = vec![variable.name.clone()];
-            if let Values::Numbers(values) | Values::Dates(values) = &column.values {
+            if let Values::Numbers(values) | Values::Dates(values) = &column.values
+                && seen.levels.is_none()
+            {
                 match variable.reading {
                     Reading::Polynomial { degree, raw: false } => {
                         seen.recurrence = Some(Recurrence::of(values, degree))

@@ -44,7 +44,8 @@ impl Successes {
             notes
                 .push("the target counts successes, so it is divided by the trials, and predictions are shares".into());
         } else if self.ambiguous && !self.fractional {
-            notes.push("the target is only 0 or 1, and 1 is taken as all of a row's trials: if it is one success, divide it by the trials".into());
+            let problem = "the target is only 0 or 1, so 1 could be one success or all of a row's trials. If it is one, divide the target by the trials. If it is all, give the trials as weights";
+            return Err(Error::data(problem).in_target());
         }
         Ok(self.above_one)
     }

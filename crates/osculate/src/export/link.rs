@@ -11,16 +11,20 @@ use crate::{Activation, Model, Result};
 pub(super) enum Answer {
     /// Each with the name of its column.
     Means(Vec<(String, Id)>),
-    /// The position of the predicted class, and the probability of each.
-    Classes { class: Id, probabilities: Vec<Id> },
+    /// The position of the predicted class, and of each class beside its probability.
+    Classes { class: Id, probabilities: Vec<(usize, Id)> },
 }
 
 impl Answer {
     pub fn roots(&self) -> Vec<Id> {
         match self {
             Self::Means(means) => means.iter().map(|mean| mean.1).collect(),
-            Self::Classes { class, probabilities } => [&[*class], &probabilities[..]].concat(),
+            Self::Classes { class, probabilities } => probabilities.iter().map(|each| each.1).chain([*class]).collect(),
         }
+    }
+
+    fn of_classes(class: Id, probabilities: Vec<Id>) -> Self {
+        Self::Classes { class, probabilities: probabilities.into_iter().enumerate().collect() }
     }
 }
 
@@ -29,12 +33,12 @@ impl Model {
         let Scoring { mut graph, scores, exposure } = self.scoring(&settings.missing_values)?;
         let plan = self.plan();
         let family = &self.encoder().response.family;
-        let answer = match (family.probability_link(), family.thresholds()) {
+        let mut answer = match (family.probability_link(), family.thresholds()) {
             (_, Some(thresholds)) => ordinal(&mut graph, scores[0], thresholds.as_slice()),
             (Some(link), _) if family.classifies() => {
                 let cut = graph.constant(plan.cut());
                 let class = graph.holds((cut, Below, scores[0]));
-                Answer::Classes { class, probabilities: link.write_probabilities(&mut graph, scores[0]).into() }
+                Answer::of_classes(class, link.write_probabilities(&mut graph, scores[0]).into())
             }
             _ if family.classifies() => softmax(&mut graph, scores),
             _ => {
@@ -47,6 +51,9 @@ impl Model {
                 Answer::Means(names.zip(scores.into_iter().map(mean)).collect())
             }
         };
+        if let Answer::Classes { probabilities, .. } = &mut answer {
+            probabilities.sort_by_key(|each| settings.class_places.get(each.0));
+        }
         Ok((graph, answer))
     }
 
@@ -73,7 +80,7 @@ fn ordinal(graph: &mut Graph, score: Id, thresholds: &[f64]) -> Answer {
     let inner: Vec<Id> = sides.windows(2).zip(thresholds.windows(2)).map(between).collect();
     let probabilities = [&[sides[0][0]], &inner[..], &[sides[sides.len() - 1][1]]].concat();
     let top = graph.add(Node::Greatest(probabilities.clone()));
-    Answer::Classes { class: graph.add(Node::Find(probabilities.clone(), top)), probabilities }
+    Answer::of_classes(graph.add(Node::Find(probabilities.clone(), top)), probabilities)
 }
 
 fn softmax(graph: &mut Graph, scores: Vec<Id>) -> Answer {
@@ -88,7 +95,7 @@ fn softmax(graph: &mut Graph, scores: Vec<Id>) -> Answer {
     // A score that gives a column no weight does not go missing with it, but the total does.
     let best = graph.add(Node::Find(scores, top));
     let missing = graph.missing();
-    Answer::Classes { class: graph.if_missing(total, missing, best), probabilities }
+    Answer::of_classes(graph.if_missing(total, missing, best), probabilities)
 }
 
 /// Only a learned activation has `points`.

@@ -19,9 +19,12 @@ pub struct ExportSettings {
     pub schema: Option<String>,
     /// For SQL: columns to copy to the result, such as a key.
     pub keep: Vec<String>,
-    /// For SQL and ONNX: more words and numbers that mark a missing cell.
+    /// For SQL and ONNX: words and numbers that mark a missing cell, beside the model's own.
     pub missing_values: Vec<String>,
     /// For a rating table: the error, in points, that a band of a smooth aims for. By default it is a fiftieth of the
     /// spread of the scores.
     pub tolerance: Option<f64>,
+    /// Where each class's probability stands among them. By default they are in the model's order.
+    #[doc(hidden)]
+    pub class_places: Vec<usize>,
 }

@@ -15,7 +15,7 @@ use osculate_numerics::work::Work;
 use super::{Data, Repeats};
 use crate::data::KeyCodes;
 use crate::encode::{Encoder, Encoding, Plan, RowEncoder, Survey, TargetNames};
-use crate::{Error, Note, Report, Result};
+use crate::{Error, Report, Result};
 
 /// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
 const EXTREME: f64 = 1e140;
@@ -33,7 +33,8 @@ pub(crate) struct Prepared<'a> {
     pub rows: usize,
     pub class_rows: Vec<usize>,
     pub targets: TargetNames,
-    pub notes: Vec<Note>,
+    /// It has only what encoding had to say.
+    findings: Report,
     repeats: OnceCell<Repeats>,
     memory: Vec<Reserved>,
 }
@@ -41,16 +42,16 @@ pub(crate) struct Prepared<'a> {
 /// Surveys the data, chooses its encoding and applies it. `unpenalised` asks for reference levels.
 pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenalised: bool) -> Result<Prepared<'a>> {
     let survey = data.survey(work, plan)?;
-    let mut notes = Vec::new();
-    let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut notes)?;
+    let mut findings = Report::default();
+    let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut findings)?;
     let Survey { rows, sparse, has_keys, .. } = survey;
     let targets = survey.targets.clone();
     drop(survey);
 
     let keys = if has_keys { data.overview(work)?.keys.codes(mix(plan.options.seed, 6))? } else { KeyCodes::default() };
     let encoder = RowEncoder { encoder, embedding: None, keys: keys.into() };
-    let notes = notes.into_iter().map(Note::from).collect();
-    Ok(Prepared { class_rows, targets, notes, ..Prepared::encode(work, data, encoder, rows, sparse)? })
+
+    Ok(Prepared { class_rows, targets, findings, ..Prepared::encode(work, data, encoder, rows, sparse)? })
 }
 
 impl<'a> Prepared<'a> {
@@ -73,11 +74,11 @@ impl<'a> Prepared<'a> {
 
     /// The same data as points of an embedding, which reads this `encoding`. The old rows go first.
     pub fn embedded(self, work: &Work<'_>, data: Data<'a>, encoding: Encoding, embedding: Embedding) -> Result<Self> {
-        let Self { encoder, keys, rows, class_rows, targets, notes, source, memory, .. } = self;
+        let Self { encoder, keys, rows, class_rows, targets, findings, source, memory, .. } = self;
         drop((source, memory));
         let encoder = Encoder { encoding: encoding.into(), ..encoder };
         let encoder = RowEncoder { encoder, embedding: Some(embedding.into()), keys };
-        Ok(Self { class_rows, targets, notes, ..Self::encode(work, data, encoder, rows, false)? })
+        Ok(Self { class_rows, targets, findings, ..Self::encode(work, data, encoder, rows, false)? })
     }
 
     /// Some of the rows, with the same encoding and keys.
@@ -128,7 +129,7 @@ impl<'a> Prepared<'a> {
             rows,
             class_rows: Vec::new(),
             targets: TargetNames::default(),
-            notes: Vec::new(),
+            findings: Report::default(),
             repeats: OnceCell::new(),
             memory,
         })
@@ -151,7 +152,7 @@ impl<'a> Prepared<'a> {
 
     /// A report that has only what encoding found.
     pub fn report(&self) -> Report {
-        Report { rows: self.rows, notes: self.notes.clone(), ..Report::default() }
+        Report { rows: self.rows, ..self.findings.clone() }
     }
 
     /// Refuses a column too faint to be measured in its own units.

@@ -12,7 +12,7 @@ use osculate_numerics::work::Work;
 use crate::Result;
 
 /// Rows that are counted, and entries of the rows whose columns are looked at.
-const COUNTED_ROWS: f64 = 2e4;
+pub(super) const COUNTED_ROWS: f64 = 2e4;
 const EXAMINED_ENTRIES: f64 = 1e5;
 /// Copies matter once this share of the rows have one.
 const NOTICEABLE: f64 = 0.01;

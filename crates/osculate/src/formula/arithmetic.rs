@@ -107,6 +107,12 @@ impl Arithmetic {
         })
     }
 
+    /// Whether its last step gives true or false.
+    pub fn is_comparison(&self) -> bool {
+        use Operator::*;
+        matches!(self.0.last(), Some(Operation::Combine(Below | AtMost | Above | AtLeast | Equal | Unequal)))
+    }
+
     /// Whether it is one column, through functions that never fall.
     pub fn only_rises(&self) -> bool {
         use Function::*;

@@ -8,6 +8,8 @@ use super::{Formula, Scope, Variable};
 
 /// The most terms that a formula may expand to.
 const MOST_TERMS: usize = 10_000;
+/// The most pairs of terms that may be crossed on the way, which bounds the time.
+const MOST_CROSSINGS: usize = 1_000_000;
 
 /// Each term is the sorted positions of its factors.
 type Terms = Vec<Vec<usize>>;
@@ -22,9 +24,11 @@ struct Expansion<'a> {
     scope: &'a Scope<'a>,
     factors: Vec<Factor>,
     known: HashMap<String, usize>,
+    crossings: usize,
 }
 
-/// Whether the `0`, `1` and `- 1` of a formula leave an intercept, if it has any of them.
+/// Whether the `0`, `1` and `- 1` of a formula leave an intercept, if it has any of them. As in R, the last one
+/// counts, wherever it stands.
 pub(super) fn intercept(node: &Node) -> Option<bool> {
     match &node.form {
         Form::Number(number) => Some(*number != 0.0),
@@ -34,18 +38,29 @@ pub(super) fn intercept(node: &Node) -> Option<bool> {
             let later = rest.iter().rev().find_map(|(sign, node)| Some(intercept(node)? == (*sign == "+")));
             later.or_else(|| intercept(first))
         }
+        Form::Chain(first, rest) => {
+            rest.iter().rev().find_map(|(_, node)| intercept(node)).or_else(|| intercept(first))
+        }
+        Form::Power(base, _) => intercept(base),
         _ => None,
     }
 }
 
 pub(super) fn expand(right: &Node, scope: &Scope<'_>) -> Parsed<Formula> {
-    let mut expansion = Expansion { scope, factors: Vec::new(), known: HashMap::new() };
+    let mut expansion = Expansion { scope, factors: Vec::new(), known: HashMap::new(), crossings: 0 };
     let mut terms = expansion.terms(right)?;
     let mut formula = Formula::default();
     terms.sort_by_key(Vec::len);
     for term in terms {
         match &expansion.factors[term[0]] {
-            Factor::Smooth(smooth) => formula.smooths.push(smooth.clone()),
+            Factor::Smooth(smooth) => {
+                // Smooths of one column that differ in their arguments are told apart by a number.
+                let mut names =
+                    std::iter::once(smooth.name.clone()).chain((2..).map(|number| format!("{}.{number}", smooth.name)));
+                let name =
+                    names.find(|name| formula.smooths.iter().all(|other| other.name != *name)).unwrap_or_default();
+                formula.smooths.push(super::Smooth { name, ..smooth.clone() });
+            }
             Factor::Offset(offset) => formula.offsets.push(offset.clone()),
             Factor::Variable(_) => {
                 formula.products.push(term.iter().filter_map(|&at| expansion.variable(at)).cloned().collect());
@@ -63,7 +78,7 @@ impl Expansion<'_> {
     fn term_of(&mut self, factor: Factor) -> Vec<usize> {
         let name = match &factor {
             Factor::Variable(variable) | Factor::Offset(variable) => variable.name.clone(),
-            Factor::Smooth(smooth) => smooth.name.clone(),
+            Factor::Smooth(smooth) => format!("{smooth:?}"),
         };
         vec![*self.known.entry(name).or_insert_with(|| {
             self.factors.push(factor);
@@ -132,7 +147,13 @@ impl Expansion<'_> {
         distinct(left.into_iter().chain(more), chain)
     }
 
-    fn crossed(&self, left: &[Vec<usize>], right: &[Vec<usize>], node: &Node) -> Parsed<Terms> {
+    fn crossed(&mut self, left: &[Vec<usize>], right: &[Vec<usize>], node: &Node) -> Parsed<Terms> {
+        self.crossings += left.len() * right.len();
+        if self.crossings > MOST_CROSSINGS {
+            return node.mistake(format!(
+                "a formula may expand to {MOST_TERMS} terms, by crossing {MOST_CROSSINGS} pairs of them"
+            ));
+        }
         if left.iter().chain(right).flatten().any(|&factor| self.variable(factor).is_none()) {
             return node.mistake("a smooth or an offset cannot be crossed: write s(x, by=g) or ti(x, z)");
         }

@@ -38,6 +38,9 @@ impl Scope<'_> {
     fn compile(&self, node: &Node, steps: &mut Vec<Operation>) -> Parsed<()> {
         match &node.form {
             Form::Number(number) if number.is_finite() => steps.push(Operation::Constant(*number)),
+            Form::Name(word) if ["TRUE", "FALSE"].contains(&word.as_str()) && !self.columns.contains(word) => {
+                steps.push(Operation::Constant((word == "TRUE").into()))
+            }
             Form::Name(name) => steps.push(Operation::Column(self.column(node, name)?)),
             Form::Brackets(inner) => self.compile(inner, steps)?,
             Form::Negative(inner) => {
@@ -52,6 +55,20 @@ impl Scope<'_> {
                 (Form::Name(name), [(symbol @ ("==" | "!="), Node { form: Form::Text(level), .. })]) => {
                     steps.push(Operation::Is(self.column(first, name)?, level.clone()));
                     steps.extend([Operation::Constant((*symbol == "==").into()), Operation::Combine(Operator::Equal)]);
+                }
+                (_, [("&" | "|", _), ..]) => {
+                    let is_true = [Operation::Constant(0.0), Operation::Combine(Operator::Unequal)];
+                    self.compile(first, steps)?;
+                    for (symbol, next) in rest {
+                        // Any number but 0 is true.
+                        steps.push(Operation::Apply(Function::Abs));
+                        self.compile(next, steps)?;
+                        steps.extend([Operation::Apply(Function::Abs), Operation::Combine(operator(symbol, node)?)]);
+                    }
+                    steps.extend(is_true);
+                }
+                (_, [("<" | "<=" | ">" | ">=" | "==" | "!=", _), _, ..]) => {
+                    return node.mistake("comparisons cannot be chained: join them with &, as in 18 < age & age < 65");
                 }
                 _ => {
                     self.compile(first, steps)?;

@@ -66,7 +66,7 @@ pub(crate) enum Spline {
 /// What the names in a formula may refer to.
 pub(crate) struct Scope<'a> {
     pub columns: &'a [String],
-    /// The positions of weights, offsets and exposures, which `.` leaves out.
+    /// The positions of weights, offsets, exposures and identifiers, which `.` leaves out.
     pub sides: &'a [usize],
     pub target: Option<&'a str>,
     pub has_smooths: bool,

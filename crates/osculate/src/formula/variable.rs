@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arithmetic, Lookup};
 use crate::data::MISSING;
-use crate::{Column, Error, Missing, Note, Result, Values};
+use crate::{Column, Error, Missing, Notation, Note, Result, Values};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Variable {
@@ -117,7 +117,12 @@ impl Variable {
             }
             _ => Values::Numbers(self.value.evaluate(&self.name, find)?),
         };
-        Ok(Cow::Owned(Column::new(&self.name, values)))
+        let is_truth = self.value.is_comparison() || bare.is_some_and(|column| column.notation == Notation::Truth);
+        Ok(Cow::Owned(Column::new(&self.name, values).in_notation(if is_truth {
+            Notation::Truth
+        } else {
+            Notation::Plain
+        })))
     }
 
     fn codes(&self, bands: &Bands, values: &[f64], missing: Missing) -> Result<Vec<u32>> {

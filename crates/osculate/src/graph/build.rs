@@ -59,6 +59,14 @@ impl Graph {
         self.add(Node::Apply(function, of))
     }
 
+    pub fn finite(&mut self, of: Id) -> Id {
+        if matches!(self.nodes[of], Node::Constant(_) | Node::Apply(Unary::Finite, _)) {
+            of
+        } else {
+            self.apply(Unary::Finite, of)
+        }
+    }
+
     pub fn combine(&mut self, left: Id, operator: Binary, right: Id) -> Id {
         match (self.as_constant(left), operator, self.as_constant(right)) {
             (Some(1.0), Binary::Multiply, _) => right,

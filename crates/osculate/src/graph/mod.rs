@@ -35,6 +35,8 @@ impl Input {
 pub(crate) enum Unary {
     Abs,
     Exp,
+    /// The number itself, or NaN if it is infinite. A database may take any huge number as such.
+    Finite,
     Floor,
     Log,
     Sqrt,
@@ -89,7 +91,7 @@ pub(crate) struct Blend {
 #[derive(Clone, Debug)]
 pub(crate) enum Node {
     Constant(f64),
-    /// An input of numbers or dates.
+    /// An input of numbers or dates. A cell that cannot be read is infinite.
     Number(usize),
     /// An input of text, which only `Level` reads. With `trims`, outer spaces do not count.
     Text {

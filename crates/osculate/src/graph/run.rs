@@ -74,6 +74,7 @@ impl Runner {
                 Node::Apply(function, of) => match function {
                     Unary::Abs => values[*of].abs(),
                     Unary::Exp => values[*of].exp(),
+                    Unary::Finite => values[*of],
                     Unary::Floor => values[*of].floor(),
                     Unary::Log => values[*of].ln(),
                     Unary::Sqrt => values[*of].sqrt(),

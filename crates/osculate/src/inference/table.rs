@@ -185,6 +185,8 @@ impl Estimates<'_> {
             summary.estimate.extend(lines.iter().map(|line| self.value(line, contrast)));
             shown.extend(lines.iter().map(|line| (line, &contrast[..])));
         }
+        let what = || format!("the covariance of {} estimates", shown.len());
+        let _matrices = work.memory.reserve(24.0 * (shown.len() as f64).powi(2), what)?;
         let covariance = self.rows(&self.steps, &shown) * self.rows(&self.weighed, &shown).transpose();
         summary.std_error = (0..shown.len()).map(|row| error(covariance[(row, row)])).collect();
         let entry = |at: usize| {

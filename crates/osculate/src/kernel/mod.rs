@@ -1,6 +1,7 @@
 //! Kernel machines on Nystrom centres.
 
 mod auto;
+mod blended;
 mod centers;
 mod pose;
 mod steps;
@@ -18,10 +19,12 @@ use crate::{
 #[serde(into = "&str", try_from = "String")]
 #[non_exhaustive]
 pub enum Centers {
-    /// They are drawn uniformly, among distinct rows.
+    /// Each is a random mixture of a row and its two nearest neighbours, so that none is a training row.
     #[default]
+    Blended,
+    /// They are training rows, drawn uniformly among the distinct ones.
     Uniform,
-    /// They are drawn by approximate ridge leverage scores.
+    /// They are training rows, drawn by approximate ridge leverage scores.
     Leverage,
     /// The user's own: rows like the data's, or a matrix of its features.
     Given(Table<'static>),
@@ -32,9 +35,10 @@ impl FromStr for Centers {
 
     fn from_str(name: &str) -> Result<Self> {
         match name {
+            "blended" => Ok(Self::Blended),
             "uniform" => Ok(Self::Uniform),
             "leverage" => Ok(Self::Leverage),
-            _ => Err(Error::setting("centers", format!("must be one of uniform, leverage, not '{name}'"))),
+            _ => Err(Error::setting("centers", format!("must be one of blended, uniform, leverage, not '{name}'"))),
         }
     }
 }
@@ -50,6 +54,7 @@ impl TryFrom<String> for Centers {
 impl From<Centers> for &'static str {
     fn from(centers: Centers) -> Self {
         match centers {
+            Centers::Blended => "blended",
             Centers::Uniform => "uniform",
             Centers::Leverage => "leverage",
             Centers::Given(_) => "given",

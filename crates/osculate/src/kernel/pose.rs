@@ -17,7 +17,7 @@ use osculate_numerics::random::mix;
 use osculate_numerics::work::Work;
 
 use super::auto::Learned;
-use super::{Centers, Gamma, KernelSettings, centers};
+use super::{Centers, Gamma, KernelSettings, blended, centers};
 use crate::data::Cells;
 use crate::encode::Unseen;
 use crate::fit::{AlphaSearch, Prepared};
@@ -48,7 +48,7 @@ pub(crate) struct Guide {
     pub smoothness: [f64; 2],
     /// Of the default number of centres.
     pub center_share: f64,
-    /// Distinct points, of which the first so many are the centres.
+    /// Distinct points, of which the first so many give the centres.
     pub centers: Features<'static>,
 }
 
@@ -147,7 +147,11 @@ impl KernelSettings {
     ) -> Result<(KernelMap, Reserved)> {
         let seed = mix(self.options.seed, 5);
         let scales = self.scales(prepared)?;
-        let oversampling = if matches!(self.centers, Centers::Leverage) { 8 } else { 1 };
+        let oversampling = match self.centers {
+            Centers::Leverage => 8,
+            Centers::Blended => blended::ROWS_A_CENTER,
+            _ => 1,
+        };
         let center_bytes =
             KernelMap::bytes_a_center(rows.sums.entries as f64 / rows.all_rows as f64, prepared.moments.mean.len());
         // Each centre is also a few thousand entries of the batches that go into a Gram matrix.
@@ -173,10 +177,14 @@ impl KernelSettings {
         let memory = reserve(count as f64 * (BASIS_BYTES * count as f64 + center_bytes))?;
         let centers = match (&self.centers, guide) {
             (Centers::Given(table), _) => given_centers(prepared, table)?,
-            (Centers::Uniform, Some(Guide { centers, .. })) => {
-                centers.take(&Vec::from_iter(0..count.min(centers.rows)))
+            (Centers::Uniform | Centers::Blended, Some(Guide { centers, .. })) => {
+                centers.take(&Vec::from_iter(0..centers.rows.min(oversampling * count)))
             }
             _ => centers::uniform_centers(work, rows, oversampling * count, seed)?,
+        };
+        let centers = match self.centers {
+            Centers::Blended => blended::blended_centers(work, centers, &scales, count, seed)?,
+            _ => centers,
         };
         let width = centers.width() as f64;
         function.gamma = match self.gamma {
@@ -269,6 +277,7 @@ fn given_centers(prepared: &Prepared<'_>, table: &Table<'_>) -> Result<Features<
         hash_bits: None,
         missing: encoding.missing,
         recipe: None,
+        missing_values: Vec::new(),
     };
     let given = plain.features(table, true, &mut Unseen::default()).map_err(in_centers)?;
     let order = encoding.order();

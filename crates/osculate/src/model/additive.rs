@@ -175,7 +175,7 @@ impl Additive {
             for root in roots.iter_mut().filter(|root| are_tiles(&root.lookups)) {
                 let nodes: usize = root.lookups.iter().map(|&lookup| grid.span(&grid.lookups[lookup]).len()).sum();
                 root.values = values.by_ref().take(nodes.saturating_mul(root.rank)).collect();
-                is_sound &= root.rank > 0 && root.values.len() == nodes.saturating_mul(root.rank);
+                is_sound &= root.rank > 0 && nodes > 0 && root.values.len() == nodes.saturating_mul(root.rank);
             }
         }
         if is_sound { Ok(additive) } else { Err(damaged("its terms do not match its nodes")) }

@@ -1,5 +1,7 @@
 //! A score taken apart: what each term adds to it, for a linear or an additive model.
 
+use std::borrow::Cow;
+
 use osculate_engine::design::{Features, Places};
 
 use super::{Model, Predictor};
@@ -77,7 +79,13 @@ impl Model {
     /// mean over the training rows. With [`Model::baseline`] and any offset, a row's terms sum to its score.
     pub fn predict_terms(&self, table: &Table<'_>) -> Result<Vec<f64>> {
         self.require(Feature::Terms)?;
-        let features = self.encoder().encoding.features(table, true, &mut Unseen::default())?;
+        let mut unseen = Unseen::default();
+        let features = self.encoder().encoding.features(table, true, &mut unseen)?;
+        if !unseen.is_empty()
+            && let Cow::Owned(wider) = self.with_unseen_levels()
+        {
+            return wider.predict_terms(table);
+        }
         let width = self.term_names().len() * self.outputs();
         let mut parts = Vec::new();
         let too_many = || {

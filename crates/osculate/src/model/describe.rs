@@ -81,6 +81,11 @@ impl Model {
         self.encoder().encoding.matrix_width
     }
 
+    /// The words and numbers that it takes for missing cells, beside the usual ones.
+    pub fn missing_values(&self) -> &[String] {
+        &self.encoder().encoding.missing_values
+    }
+
     /// The named columns that it reads, features first.
     pub fn columns(&self) -> Vec<(&str, ColumnRole)> {
         let (encoding, response) = (&self.encoder().encoding, &self.encoder().response);

@@ -148,6 +148,7 @@ fn read_embedding(file: &Reader<'_>, encoder: &Encoder) -> Result<Embedding> {
 
 fn read_encoding(file: &Reader<'_>) -> Result<Encoding> {
     let mut encoding: Encoding = file.json("encoding")?;
+    encoding.missing_values.extend(migrate::missing_values(&file.header));
     let mut strings = file.strings("levels")?.into_iter();
     let vocabularies = encoding.inputs.iter_mut().filter_map(Term::vocabulary);
     for (levels, count) in vocabularies.zip(file.numbers::<u64>("levels.counts")?) {

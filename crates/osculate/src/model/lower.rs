@@ -1,5 +1,7 @@
 //! The prediction plan as a graph, up to the scores.
 
+use std::borrow::Cow;
+
 use osculate_engine::design::{Axis, Embedding, Grid, KernelMap, LookupTable, Surfaces};
 
 use super::{Model, PredictionPlan, Predictor};
@@ -44,9 +46,12 @@ impl Model {
 
     pub(crate) fn scoring(&self, missing_values: &[String]) -> Result<Scoring> {
         self.require(Feature::Export)?;
+        if let Cow::Owned(wider) = self.with_unseen_levels() {
+            return wider.scoring(missing_values);
+        }
         let plan = &self.plan;
         let response = &self.encoder().response;
-        let mut graph = Graph::new(self.inputs(), missing_values);
+        let mut graph = Graph::new(self.inputs(), &[&plan.encoder.encoding.missing_values, missing_values].concat());
         let features = plan.encoder.encoding.lower(&mut graph)?;
         let mut parts = plan.parts(&mut graph, &features)?;
         let given = response.needs_offsets.then(|| Ok(graph.inputs.len() - 1));
@@ -54,17 +59,26 @@ impl Model {
             given.into_iter().chain(response.sides.offset.iter().map(|name| graph.input(name))).collect::<Vec<_>>()
         {
             let offset = graph.number(input?)?;
+            let offset = graph.finite(offset);
             parts.iter_mut().for_each(|parts| parts.push((1.0, offset)));
         }
         for variable in &response.sides.derived_offsets {
             let offset = variable.value.lower(&mut graph)?.value;
             parts.iter_mut().for_each(|parts| parts.push((1.0, offset)));
         }
-        let scores =
-            self.intercepts().iter().zip(parts).map(|(&intercept, parts)| graph.sum(intercept, parts)).collect();
+        let scores = self
+            .intercepts()
+            .iter()
+            .zip(parts)
+            .map(|(&intercept, parts)| {
+                let score = graph.sum(intercept, parts);
+                graph.finite(score)
+            })
+            .collect();
         let mut exposure = None;
         if let Some(name) = &response.sides.exposure {
             let cell = graph.number(graph.input(name)?)?;
+            let cell = graph.finite(cell);
             let zero = graph.constant(0.0);
             let missing = graph.missing();
             exposure = Some(graph.choose((cell, Below, zero), missing, cell));

@@ -8,7 +8,11 @@ use crate::{Result, StandardErrors, Summary};
 /// Before format 3, the settings of a loss were partly among the options, and a gamma for each column and the wish for
 /// a summary each had a setting of their own.
 pub(super) fn header(mut header: Header) -> Header {
+    let marks = missing_values(&header);
     let Some(settings) = header.settings.as_object_mut().filter(|_| header.format < 3) else { return header };
+    if let Some(options) = settings.get_mut("options").and_then(Value::as_object_mut) {
+        options.insert("missing_values".into(), json!(marks));
+    }
     let mut take_option = |name: &str| settings.get_mut("options")?.as_object_mut()?.remove(name);
     take_option("alphas");
     let moved = ["theta", "quantile"].map(|name| Some((name.to_owned(), take_option(name)?)));
@@ -34,4 +38,11 @@ pub(super) fn summary(file: &Reader<'_>) -> Result<Summary> {
         summary.errors = StandardErrors::Hc0;
     }
     Ok(summary)
+}
+
+/// Before format 3, only the command line knew the marks of missing cells, and kept them in a note of its own.
+pub(super) fn missing_values(header: &Header) -> Vec<String> {
+    let note = header.attributes.get("training_file").filter(|_| header.format < 3);
+    let note: Value = note.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    serde_json::from_value(note["missing_values"].clone()).unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! A fitted model of tables: linear, additive, kernel or neuron.
 
 mod additive;
+mod column_sizes;
 mod contributions;
 mod describe;
 mod edited;
@@ -11,6 +12,7 @@ mod intervals;
 mod join;
 mod lower;
 mod migrate;
+mod unseen;
 
 mod plan;
 mod predict;

@@ -6,6 +6,7 @@ use osculate_engine::design::{Design, Embedding, Grid, KernelMap};
 use osculate_engine::loss::Family;
 
 use super::additive::Additive;
+use super::unseen::Widening;
 use crate::encode::Encoder;
 
 /// All that prediction reads. Terms turn columns into features, and the predictor turns those into its own. The
@@ -22,6 +23,7 @@ pub(crate) struct PredictionPlan {
     pub threshold: Option<f64>,
     /// Where each feature stands in the order that users see. Empty if that is its own number.
     pub places: OnceLock<Arc<[usize]>>,
+    pub widening: OnceLock<Option<Arc<Widening>>>,
 }
 
 /// What the coefficients multiply.
@@ -56,7 +58,15 @@ impl Predictor {
 
 impl PredictionPlan {
     pub fn new(encoder: Encoder, predictor: Predictor, coefficients: Vec<f64>) -> Self {
-        Self { encoder, predictor, centres: Arc::default(), coefficients, threshold: None, places: OnceLock::new() }
+        Self {
+            encoder,
+            predictor,
+            centres: Arc::default(),
+            coefficients,
+            threshold: None,
+            places: OnceLock::new(),
+            widening: OnceLock::new(),
+        }
     }
 
     /// How many things have a coefficient for each output, beside the intercept.

@@ -8,6 +8,7 @@ use osculate_engine::loss::Thresholds;
 use osculate_engine::pass::Scores;
 use osculate_numerics::work::Work;
 
+use super::unseen::Widening;
 use super::{Model, PredictionPlan, Predictor};
 use crate::encode::Unseen;
 use crate::{Column, Error, Label, Observer, Result, Table};
@@ -173,7 +174,7 @@ impl<'m> Predictions<'m> {
         ClassLaw::Softmax { top: scores[best], others: others.map(|(_, score)| (score - scores[best]).exp()).sum() }
     }
 
-    /// For each column with levels that training lacked, which add nothing to the score: its name, one such level,
+    /// For each column with levels that training lacked: its name, one such level,
     /// and how many rows had one.
     pub fn unseen(&self) -> &[(String, String, usize)] {
         &self.unseen
@@ -213,29 +214,45 @@ impl Model {
 
 impl PredictionPlan {
     fn predict(&self, work: &Work<'_>, table: &Table<'_>, offsets: Option<&[f64]>) -> Result<Predictions<'_>> {
-        self.predict_by(table, offsets, |rows| self.sweep(work, rows, &self.coefficients))
+        self.predict_by(table, offsets, |rows, widening| self.sweep(work, rows, &self.coefficients, widening))
     }
 
-    pub(super) fn sweep(&self, work: &Work<'_>, rows: Rows<'_>, coefficients: &[f64]) -> Result<Vec<f64>> {
+    pub(super) fn sweep(
+        &self,
+        work: &Work<'_>,
+        rows: Rows<'_>,
+        coefficients: &[f64],
+        widening: Option<&Widening>,
+    ) -> Result<Vec<f64>> {
+        if let Some(widening) = widening {
+            return widening.plan.sweep(work, rows, &widening.coefficients(coefficients), None);
+        }
         let view = View::of(self.predictor.design());
         Ok(Source::Memory(rows).sweep(work, &view, &Scores { coefficients, outputs: self.outputs() })?.0.0)
     }
 
-    /// `score` turns the encoded rows into scores.
+    /// `score` turns the encoded rows into scores. With unseen levels, they have the features of a widening.
     pub(super) fn predict_by(
         &self,
         table: &Table<'_>,
         offsets: Option<&[f64]>,
-        score: impl FnOnce(Rows<'_>) -> Result<Vec<f64>>,
+        score: impl FnOnce(Rows<'_>, Option<&Widening>) -> Result<Vec<f64>>,
     ) -> Result<Predictions<'_>> {
         let encoder = &self.encoder;
+        let unmarked = table.without_marks(&encoder.encoding.missing_values);
+        let table = unmarked.as_ref().unwrap_or(table);
         let mut unseen = Unseen::default();
-        let features = encoder.encoding.features(table, true, &mut unseen)?;
+        let mut features = encoder.encoding.features(table, true, &mut unseen)?;
+        let widening = if unseen.is_empty() { None } else { self.widening() };
+        if let Some(widening) = widening {
+            features = widening.plan.encoder.encoding.features(table, true, &mut Unseen::default())?;
+        }
         let rows = Rows { features, offsets: encoder.response.offsets(table, offsets)?, ..Rows::default() };
-        let scores = score(match &self.predictor {
+        let rows = match &self.predictor {
             Predictor::LearnedKernel { embedding, .. } => embedding.apply(rows),
             _ => rows,
-        })?;
+        };
+        let scores = score(rows, widening)?;
         if let Some(index) = scores.iter().position(|score| !score.is_finite()) {
             return Err(Error::data("its values are so large that the score overflows").in_row(index / self.outputs()));
         }

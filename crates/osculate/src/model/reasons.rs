@@ -1,5 +1,7 @@
 //! The terms that move each row's score the most.
 
+use std::borrow::Cow;
+
 use super::{Model, Predictions};
 use crate::capabilities::Feature;
 use crate::encode::Unseen;
@@ -26,7 +28,13 @@ impl Model {
         let output = |row: usize| if outputs > 1 { predictions.class(row) } else { 0 };
         if self.plan.is_linear() && !self.has_term_means() {
             // Only a row's own entries add anything, however wide the model is.
-            let features = self.encoder().encoding.features(table, true, &mut Unseen::default())?;
+            let mut unseen = Unseen::default();
+            let features = self.encoder().encoding.features(table, true, &mut unseen)?;
+            if !unseen.is_empty()
+                && let Cow::Owned(wider) = self.with_unseen_levels()
+            {
+                return wider.reasons(table, predictions, count);
+            }
             let owners = self.owners();
             let of_row = |row: usize| {
                 let weights = &self.plan.coefficients[output(row)..];

@@ -58,7 +58,7 @@ impl ModelFlags {
         let neuron_sgd = neuron && self.solver == Solver::Sgd;
         let linear_newton = !kernel && !neuron && !additive && self.solver.is_newton();
         let centers_given = matches!(self.centers, CenterChoice::File(_));
-        let centers = !matches!(self.centers, CenterChoice::Drawn(Centers::Uniform));
+        let centers = !matches!(self.centers, CenterChoice::Drawn(Centers::Blended));
         let gamma = self.gamma != defaults.gamma;
         let idle = [
             ("loss", neuron && loss != Some(Loss::Squared), "with --activation"),

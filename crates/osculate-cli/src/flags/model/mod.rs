@@ -37,9 +37,12 @@ pub struct ModelFlags {
     /// A column E: fits target / E with weight E, and multiplies predictions by E
     #[arg(long, value_name = "COLUMN", help_heading = COLUMNS, alias = "exposure-column")]
     pub exposure: Option<String>,
-    /// Columns to read as categories, separated by commas. Text always is
+    /// Columns to read as categories, separated by commas. Text is, unless it identifies each row
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
     pub categorical: Vec<String>,
+    /// Columns to read as numbers although some start with a zero, separated by commas
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
+    pub numeric: Vec<String>,
     /// The positive class. With more than two, it is fitted against the rest [default: the last]
     #[arg(long, value_name = "LABEL", help_heading = COLUMNS)]
     pub positive: Option<String>,
@@ -104,8 +107,8 @@ pub struct ModelFlags {
     #[arg(long, value_name = "M", default_value = "auto", value_parser = values::count, help_heading = KERNEL)]
     #[arg(alias = "n-centres")]
     n_centers: Count,
-    /// uniform, leverage, or a file of centres
-    #[arg(long, value_name = "HOW", default_value = "uniform", value_parser = center_choice, help_heading = KERNEL)]
+    /// blended; uniform or leverage, which keep training rows in the model; or a file of centres
+    #[arg(long, value_name = "HOW", default_value = "blended", value_parser = center_choice, help_heading = KERNEL)]
     #[arg(alias = "centres")]
     pub centers: CenterChoice,
     /// The degree of the polynomial kernel
@@ -171,7 +174,7 @@ fn center_choice(text: &str) -> Result<CenterChoice, &'static str> {
     match text.parse() {
         Ok(rule) => Ok(CenterChoice::Drawn(rule)),
         Err(_) if PathBuf::from(text).exists() => Ok(CenterChoice::File(text.into())),
-        Err(_) => Err("it must be uniform, leverage or a file that exists"),
+        Err(_) => Err("it must be blended, uniform, leverage or a file that exists"),
     }
 }
 

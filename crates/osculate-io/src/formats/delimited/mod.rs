@@ -10,14 +10,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 
 use osculate::Table;
-use osculate::internal::counted;
+use osculate::internal::{counted, is_same_column};
 
 use self::layout::{Layout, delimiter_name};
 use self::records::{Records, used_width};
 use super::{Context, Opened, Reopen, Schema, Source};
 use crate::batch::{Batch, LineMap, Piece};
 use crate::budget::Budget;
-use crate::cells::{Builder, Evidence, Levels, Reading};
+use crate::cells::{Builder, Evidence, Kind, Reading, Rules};
 use crate::description::usual;
 use crate::selection::Selection;
 use crate::text::{Chunks, Stream, Workers, as_text};
@@ -38,7 +38,7 @@ struct Plan {
     kept: Vec<usize>,
     missing_words: Vec<String>,
     /// For each column that is read.
-    levels: Vec<Levels>,
+    levels: Vec<Rules>,
 }
 
 pub(super) fn open(stream: Stream, reopen: Reopen, context: &mut Context) -> Result<Opened> {
@@ -112,7 +112,10 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
     let na_is_usual = evidence.iter().any(Evidence::has_na_among_values);
     for ((&(at, forced), evidence), conventions) in selection.read.iter().zip(&evidence).zip(conventions) {
         let name = &layout.names[at];
-        let reading = evidence.decide(forced, conventions, options).map_err(|error| error.in_column(name))?;
+        let is_needed = options.needed.iter().any(|needed| is_same_column(needed, name));
+        let are_codes = evidence.are_codes() && !is_needed && options.matrix_width.is_none();
+        let kind = forced.or(are_codes.then_some(Kind::Categories));
+        let reading = evidence.decide(kind, conventions, options).map_err(|error| error.in_column(name))?;
         let is_open = options.named_levels.is_none() && !options.not_missing.iter().any(|word| word == "NA");
         if is_open && reading == Reading::Categories && evidence.has_na_among_codes() && !na_is_usual {
             let remark = match na_is_level.entry(name.clone()).or_insert(evidence.has_empty_cells()) {
@@ -121,8 +124,17 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
             };
             notes.add_about(name, remark.into());
         }
+        if is_open
+            && is_needed
+            && reading == Reading::Categories
+            && evidence.has_na_among_capitals()
+            && na_is_level.get(name) != Some(&true)
+        {
+            let problem = "'NA' could be a class or mark a missing cell; give --not-missing NA or --missing-values NA";
+            return Err(Error::input(problem).in_column(name));
+        }
         let found: &[&str] = if na_is_level.get(name) == Some(&true) { &["NA"] } else { &[] };
-        levels.push(if reading == Reading::Categories { options.levels(name, Some(found)) } else { Levels::default() });
+        levels.push(options.levels(name, Some(found)));
         if let Some(remark) = evidence.remark(reading).filter(|_| forced.is_none()) {
             notes.add_about(name, remark);
         }
@@ -207,11 +219,14 @@ impl Plan {
             lines.push_row(line);
         }
         lines.line_ends = records.line_ends;
-        let truths = builders.iter().zip(&self.read).filter(|(builder, _)| builder.starts_with_truth());
-        let truths = truths.map(|(_, &(at, _))| names[at].clone()).collect();
+        let currencies = builders
+            .iter()
+            .zip(&self.read)
+            .filter_map(|(builder, &(at, _))| Some((names[at].clone(), builder.currency()?)))
+            .collect();
         let columns = builders.into_iter().zip(&self.read).map(|(builder, &(at, _))| builder.finish(&names[at], false));
         Ok(Piece {
-            batch: Batch { kept, truths, ..Batch::new(Table::from_columns(columns.collect())?, lines.rows) },
+            batch: Batch { kept, currencies, ..Batch::new(Table::from_columns(columns.collect())?, lines.rows) },
             lines,
         })
     }

@@ -6,9 +6,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, downcast_integer_array};
 use arrow_schema::{DataType, TimeUnit};
+use osculate::Notation;
 
+use crate::CellType;
 use crate::cells::Kind;
 use crate::cells::date::{self, SECONDS_PER_DAY};
+use crate::cells::duration;
 
 /// The kind that a type has unless another is forced. Lists, maps and structures have none.
 pub(super) fn natural_kind(data_type: &DataType) -> Option<Kind> {
@@ -19,6 +22,26 @@ pub(super) fn natural_kind(data_type: &DataType) -> Option<Kind> {
         Date32 | Date64 | Timestamp(..) => Some(Kind::Dates),
         Null | Boolean | Time32(_) | Time64(_) | Duration(_) => Some(Kind::Numbers),
         other => other.is_numeric().then_some(Kind::Numbers),
+    }
+}
+
+pub(super) fn notation(data_type: &DataType) -> Notation {
+    use DataType::*;
+    match data_type {
+        Boolean => Notation::Truth,
+        Time32(_) | Time64(_) | Duration(_) => Notation::Duration,
+        _ => Notation::Plain,
+    }
+}
+
+/// The type in which a copy of such cells loses nothing.
+pub(super) fn cell_type(data_type: &DataType) -> CellType {
+    match data_type {
+        DataType::Boolean => CellType::Truth,
+        DataType::Float64 => CellType::Number,
+        DataType::UInt64 => CellType::Text,
+        other if other.is_integer() => CellType::Integer,
+        _ => CellType::Text,
     }
 }
 
@@ -116,7 +139,7 @@ pub(super) fn texts(array: &dyn Array) -> Vec<Cow<'_, str>> {
         }
         other => {
             let is_date = natural_kind(other) == Some(Kind::Dates);
-            let show = |value: f64| if is_date { date::format(value) } else { (value + 0.0).to_string() };
+            let show = |value: f64| match notation(other) { _ if is_date => date::format(value), Notation::Duration => duration::format(value), _ => (value + 0.0).to_string() };
             shown(numbers(array).unwrap_or_default().into_iter().map(|value| (!value.is_nan()).then(|| show(value))))
         }
     )

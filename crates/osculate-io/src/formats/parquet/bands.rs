@@ -35,7 +35,7 @@ pub(super) fn batches(
     let mut count = None;
     for band in bands {
         let before = spill.len();
-        for piece in decoder.clone().batches(band.clone())? {
+        for piece in decoder.clone().batches(band.clone()) {
             spill.append(&postcard::to_stdvec(&piece?).map_err(fault)?)?;
         }
         if *count.get_or_insert(spill.len()) != spill.len() - before {

@@ -9,9 +9,9 @@ use arrow_array::cast::AsArray;
 use arrow_schema::Field;
 use osculate::{Column, Values};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
-use super::arrow_cells::{natural_kind, numbers, texts};
+use super::arrow_cells::{natural_kind, notation, numbers, texts};
 use crate::cells::number::Marks;
 use crate::cells::{Builder, Kind, Reading};
 use crate::{Error, ReadOptions, Result};
@@ -42,27 +42,47 @@ pub(super) fn damaged(error: impl std::fmt::Display) -> Error {
 
 impl Decoder {
     /// The batches of a `band` of the wanted columns.
-    pub fn batches(self: Arc<Self>, band: Range<usize>) -> Result<impl Iterator<Item = Result<Decoded>> + Send> {
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, self.metadata.clone());
-        let positions = self.wanted[band.clone()].iter().map(|wanted| wanted.position);
-        let mask = ProjectionMask::roots(builder.parquet_schema(), positions);
-        let batches = builder.with_projection(mask).with_batch_size(self.batch_rows).build().map_err(damaged)?;
+    pub fn batches(self: Arc<Self>, band: Range<usize>) -> impl Iterator<Item = Result<Decoded>> + Send {
+        let groups: Vec<usize> = (0..self.metadata.metadata().num_row_groups()).collect();
+        // A batch that spans two row groups gets a new dictionary, in which the order of the levels is lost.
+        let has_order = |wanted: &Wanted| self.metadata.schema().field(wanted.position).dict_is_ordered() == Some(true);
+        let run = if self.wanted.iter().any(has_order) { 1 } else { groups.len().max(1) };
+        let runs: Vec<Vec<usize>> = groups.chunks(run).map(Vec::from).collect();
+        let (decoder, columns) = (self.clone(), band.clone());
+        let batches = runs.into_iter().flat_map(move |groups| {
+            let (reader, failure) = match decoder.reader(columns.clone(), groups) {
+                Ok(reader) => (Some(reader), None),
+                Err(error) => (None, Some(Err(error))),
+            };
+            reader.into_iter().flatten().map(|arrays| arrays.map_err(damaged)).chain(failure)
+        });
         let mut rows_before = 0;
-        Ok(batches.map(move |arrays| {
-            let arrays = arrays.map_err(damaged)?;
+        batches.map(move |arrays| {
+            let arrays = arrays?;
             let cells = |(at, wanted): (usize, &Wanted)| {
                 let field = arrays.schema_ref().field(at);
                 let array = arrays.column(at);
                 let column = wanted.kind.map(|kind| self.column(field, array, kind, rows_before)).transpose()?;
-                Ok((
-                    column,
-                    if wanted.is_kept { texts(array).into_iter().map(String::from).collect() } else { Vec::new() },
-                ))
+                let kept =
+                    if wanted.is_kept { texts(array).into_iter().map(String::from).collect() } else { Vec::new() };
+                Ok((column, kept))
             };
             let columns = self.wanted[band.clone()].iter().enumerate().map(cells).collect::<Result<_>>()?;
             rows_before += arrays.num_rows();
             Ok((arrays.num_rows(), columns))
-        }))
+        })
+    }
+
+    fn reader(&self, band: Range<usize>, row_groups: Vec<usize>) -> Result<ParquetRecordBatchReader> {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, self.metadata.clone());
+        let mask =
+            ProjectionMask::roots(builder.parquet_schema(), self.wanted[band].iter().map(|wanted| wanted.position));
+        builder
+            .with_projection(mask)
+            .with_row_groups(row_groups)
+            .with_batch_size(self.batch_rows)
+            .build()
+            .map_err(damaged)
     }
 
     fn column(&self, field: &Field, array: &dyn Array, kind: Kind, rows_before: usize) -> Result<Column<'static>> {
@@ -76,7 +96,7 @@ impl Decoder {
                 values.iter_mut().filter(|value| **value == marker).for_each(|value| *value = f64::NAN);
             }
             let wrap = if kind == Kind::Dates { Values::Dates } else { Values::Numbers };
-            return Ok(Column::new(field.name(), wrap(values.into())));
+            return Ok(Column::new(field.name(), wrap(values.into())).in_notation(notation(array.data_type())));
         }
         let marks = self.options.decimal.map(Marks::with_decimal);
         let reading = match kind {

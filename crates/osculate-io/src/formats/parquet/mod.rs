@@ -15,13 +15,12 @@ use osculate::Table;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::file::metadata::ParquetStatisticsPolicy;
 
-use self::arrow_cells::natural_kind;
+use self::arrow_cells::{cell_type, natural_kind};
 use self::decoder::{Decoded, Decoder, Wanted, damaged};
 use self::footprint::{FOOTER_GROWTH, Footprint, footer_length};
 use super::{Context, Opened, Schema, Source, guarded};
 use crate::batch::{Batch, LineMap, Piece};
 use crate::budget::Budget;
-use crate::cells::Kind;
 use crate::selection::Selection;
 use crate::text::Workers;
 use crate::{Error, Result};
@@ -38,7 +37,6 @@ struct Parquet {
     batches: Option<Box<dyn Iterator<Item = Result<Decoded>> + Send>>,
     /// Positions among the decoded columns.
     kept: Vec<usize>,
-    truths: Vec<String>,
 }
 
 pub(super) fn open(file: File, Context { options, notes, budget, folders, .. }: &mut Context) -> Result<Opened> {
@@ -74,33 +72,37 @@ pub(super) fn open(file: File, Context { options, notes, budget, folders, .. }: 
     };
     let mut schema = Schema { names: names.clone(), folders: selection.folders, ..Schema::default() };
     let mut wanted = BTreeMap::new();
-    let mut truths = Vec::new();
+
     for &(position, forced) in &selection.read {
         let kind = forced.unwrap_or(kind_of(position)?);
         schema.read.push((names[position].clone(), kind));
         wanted.insert(position, Wanted { position, kind: Some(kind), is_kept: false });
-        if kind == Kind::Numbers && *fields[position].data_type() == DataType::Boolean {
-            truths.push(names[position].clone());
-        }
     }
     for &position in &selection.kept {
         kind_of(position)?;
+        schema.kept_types.insert(names[position].clone(), cell_type(fields[position].data_type()));
         wanted.entry(position).or_insert(Wanted { position, kind: None, is_kept: true }).is_kept = true;
     }
     let wanted: Vec<Wanted> = wanted.into_values().collect();
     let kept = selection.kept.iter().map(|&at| wanted.partition_point(|other| other.position < at)).collect();
     let batch_rows = (options.chunk_bytes() / (8 * wanted.len().max(1))).max(LEAST_BATCH_ROWS);
-    let metadata = with_readable_dictionaries(metadata)?;
+    let metadata = with_readable_types(metadata)?;
     let mut decoder = Decoder { file, metadata, wanted, batch_rows, options: options.clone() };
     let bands = fit_into(*budget, &mut decoder)?;
-    Ok((Box::new(Parquet { decoder: Arc::new(decoder), bands, batches: None, kept, truths }), schema))
+    Ok((Box::new(Parquet { decoder: Arc::new(decoder), bands, batches: None, kept }), schema))
 }
 
 /// The library cannot rebuild a dictionary of some types, such as pandas' categories of truth values. It can give
-/// their plain values.
-fn with_readable_dictionaries(metadata: ArrowReaderMetadata) -> Result<ArrowReaderMetadata> {
+/// their plain values. And it wraps the far timestamps of Spark, such as 9999-12-31, unless it counts microseconds.
+fn with_readable_types(metadata: ArrowReaderMetadata) -> Result<ArrowReaderMetadata> {
     use DataType::*;
+    let leaves = metadata.parquet_schema().columns().iter();
+    let wide: Vec<&str> =
+        leaves.filter(|leaf| leaf.physical_type() == parquet::basic::Type::INT96).map(|leaf| leaf.name()).collect();
     let plain = |field: &FieldRef| match field.data_type() {
+        Timestamp(_, zone) if wide.contains(&field.name().as_str()) => Arc::new(
+            field.as_ref().clone().with_data_type(Timestamp(arrow_schema::TimeUnit::Microsecond, zone.clone())),
+        ),
         Dictionary(_, values)
             if matches!(
                 **values,
@@ -157,13 +159,13 @@ impl Source for Parquet {
         guarded(|| {
             let batches = match (&mut self.batches, &self.bands[..]) {
                 (Some(batches), _) => batches,
-                (unstarted, [all]) => unstarted.insert(Box::new(self.decoder.clone().batches(all.clone())?)),
+                (unstarted, [all]) => unstarted.insert(Box::new(self.decoder.clone().batches(all.clone()))),
                 (unstarted, several) => unstarted.insert(Box::new(bands::batches(self.decoder.clone(), several)?)),
             };
             let Some((rows, columns)) = batches.next().transpose()? else { return Ok(None) };
             let kept = self.kept.iter().map(|&at| columns[at].1.clone()).collect();
             let table = Table::from_columns(columns.into_iter().filter_map(|(column, _)| column).collect())?;
-            let batch = Batch { kept, truths: self.truths.clone(), ..Batch::new(table, rows) };
+            let batch = Batch { kept, ..Batch::new(table, rows) };
             Ok(Some(Piece { batch, lines: LineMap::default() }))
         })
     }

@@ -21,13 +21,17 @@ named_choices! {
         Whole = "whole",
         /// If the variable is missing, or is in none of the bands of a `cut`.
         Missing = "missing",
-        /// If the variable is not missing. The points are then times the amount that `level` spells.
+        /// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
+Unseen = "unseen",
+/// If the variable is not missing. The points are then times the amount that `level` spells.
         PerUnit = "per_unit",
         /// The prediction is multiplied by the variable. The line has no points.
         Exposure = "exposure",
-        /// The points are no part of the score, but the threshold between the class in `level` and the next.
+        /// The points are no part of the score, but the score above which the class in `level` gives way to the next.
         Threshold = "threshold",
-        /// The points are no part of the score, but the value of a learned activation at the score in `lower`.
+        /// A cell that holds the word or number in `level` is missing, in every column. The line has no points.
+MissingMark = "missing_mark",
+/// The points are no part of the score, but the value of a learned activation at the score in `lower`.
         Activation = "activation",
     }
 }
@@ -139,7 +143,11 @@ impl Category {
             conditions: level.splitn(names.len(), JOINER).zip(names).map(condition).collect(),
             features: feature.map(|feature| (feature, 1.0)).into_iter().collect(),
         };
-        self.levels.iter().zip(self.features()).map(case).collect()
+        let unseen =
+            self.features().last().flatten().map(|feature| {
+                Case::of(Condition::new(&names.join(":"), ConditionKind::Unseen, None), [(feature, 1.0)])
+            });
+        self.levels.iter().zip(self.features()).map(case).chain(unseen).collect()
     }
 }
 

@@ -11,6 +11,7 @@ use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, TermLayout, categories, dis
 use crate::data::{canonical_level, compare_levels, is_missing_word, suggestion};
 use crate::encode::batch::{Indicator, NO_FEATURE};
 use crate::encode::seen::Tally;
+use crate::wording::shortened;
 use crate::{Column, Error, Result};
 
 /// The `reference` has no indicator. There are no levels if they are hashed.
@@ -21,6 +22,12 @@ pub(crate) struct Category {
     /// False in a model of format 1, which knew fewer spellings of a level.
     #[serde(default)]
     pub by_meaning: bool,
+    /// Each level's share of the training weight. Empty before format 3, whose unseen levels add nothing.
+    #[serde(default)]
+    pub shares: Vec<f64>,
+    /// Whether one more feature, the last, stands for every level that training lacked. See `unseen.rs`.
+    #[serde(skip)]
+    pub has_unseen: bool,
     #[serde(skip)]
     codes: OnceLock<HashMap<String, u32>>,
     #[serde(skip)]
@@ -37,12 +44,33 @@ impl Category {
             tally.entries().filter(|(_, (weight, _))| *weight > 0.0).map(|(level, _)| level.clone()).collect();
         let order = |a: &String, b: &String| if declared { Ordering::Equal } else { compare_levels(a, b) };
         levels.sort_by(|a, b| (a == MISSING_LEVEL).cmp(&(b == MISSING_LEVEL)).then_with(|| order(a, b)));
-        Self::of_levels(levels, false)
+        let weights: HashMap<&String, f64> = tally.entries().map(|(level, (weight, _))| (level, weight)).collect();
+        let total: f64 = levels.iter().map(|level| weights[level]).sum();
+        Self { shares: levels.iter().map(|level| weights[level] / total).collect(), ..Self::of_levels(levels, false) }
     }
 
     pub fn of_levels(mut levels: Vec<String>, has_missing: bool) -> Self {
         levels.extend(has_missing.then(|| MISSING_LEVEL.into()));
-        Self { levels, reference: None, by_meaning: true, codes: OnceLock::new(), meanings: OnceLock::new() }
+        Self {
+            levels,
+            reference: None,
+            by_meaning: true,
+            shares: Vec::new(),
+            has_unseen: false,
+            codes: OnceLock::new(),
+            meanings: OnceLock::new(),
+        }
+    }
+
+    /// That of a level, or of one that training lacked, whose code comes after the last.
+    fn feature(&self, code: usize) -> Option<usize> {
+        let has_one = Some(code) != self.reference && (code < self.levels.len() || self.has_unseen);
+        has_one.then(|| code - usize::from(self.reference.is_some_and(|reference| reference < code)))
+    }
+
+    /// The feature of each level, and then of one that training lacked.
+    pub(super) fn features(&self) -> impl Iterator<Item = Option<usize>> {
+        (0..=self.levels.len()).map(|code| self.feature(code))
     }
 
     /// The position of a level that the user typed.
@@ -70,17 +98,24 @@ impl Category {
 
 impl Basis for Category {
     fn shape(&self) -> TermLayout {
-        let width = self.levels.len() - usize::from(self.reference.is_some());
+        let width = self.levels.len() - usize::from(self.reference.is_some()) + usize::from(self.has_unseen);
         TermLayout { role: ColumnRole::Category, widths: (0, width), row_bytes: 4, is_identity: false }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {
         let levels = self.levels.iter().enumerate();
-        Box::new(levels.map(|(code, level)| (Some(display_level(level)), Some(code) != self.reference)))
+        Box::new(
+            levels
+                .map(|(code, level)| (Some(display_level(level)), Some(code) != self.reference))
+                .chain(self.has_unseen.then(|| (Some("unseen".into()), true))),
+        )
     }
 
     fn is_sound(&self, columns: usize, hashed: bool) -> bool {
-        (1..=2).contains(&columns) && !hashed && self.reference.is_none_or(|at| at < self.levels.len())
+        (1..=2).contains(&columns)
+            && !hashed
+            && [0, self.levels.len()].contains(&self.shares.len())
+            && self.reference.is_none_or(|at| at < self.levels.len())
     }
 
     fn encode<'a>(&self, names: &[String], columns: &[&'a Column<'_>], batch: &mut Batch<'a>) -> Result<()> {
@@ -91,12 +126,15 @@ impl Basis for Category {
             // A level that is not ASCII is the example if there is one, as it may come of a wrong encoding.
             let foreign = strangers.clone().find(|&&code| !levels[code as usize].is_ascii());
             if let Some(&code) = foreign.or(strangers.clone().next()) {
-                batch.unseen.push((names.join(":"), display_level(&levels[code as usize]), strangers.count()));
+                batch.unseen.push((
+                    names.join(":"),
+                    shortened(&display_level(&levels[code as usize])),
+                    strangers.count(),
+                ));
             }
         }
-        let feature = |code: Option<usize>| match code.filter(|&code| Some(code) != self.reference) {
-            Some(code) => (batch.sparse_width + code - usize::from(self.reference.is_some_and(|at| at < code))) as u32,
-            None => NO_FEATURE,
+        let feature = |code: Option<usize>| {
+            self.feature(code.unwrap_or(self.levels.len())).map_or(NO_FEATURE, |own| (batch.sparse_width + own) as u32)
         };
         batch.indicators.push(Indicator { codes, features: known.into_iter().map(feature).collect(), values: None });
         batch.sparse_width += self.shape().widths.1;

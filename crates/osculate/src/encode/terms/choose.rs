@@ -10,6 +10,7 @@ use crate::{Error, Options, Result};
 pub(crate) fn choose_terms(
     survey: &Survey,
     options: &Options,
+    left_out: &[&str],
     references: bool,
     notes: &mut Vec<String>,
 ) -> Result<Encoding> {
@@ -25,7 +26,9 @@ pub(crate) fn choose_terms(
     let mut inputs = Vec::new();
     let mut absorbs_intercept = !options.fit_intercept;
     let gives_up_levels = references && options.hash_bits.is_none();
-    for (position, (seen, name)) in survey.columns.iter().zip(&names).enumerate() {
+    for (position, (seen, name)) in
+        survey.columns.iter().zip(&names).enumerate().filter(|(_, (_, name))| !left_out.contains(&name.as_str()))
+    {
         let treatment = if let Some(tally) = &seen.levels {
             let mut category = Category::choose(tally, seen.declared, name, notes);
             category.reference = match chosen.get(&position) {
@@ -41,11 +44,16 @@ pub(crate) fn choose_terms(
     if options.hash_bits.is_some() && survey.columns.iter().all(|seen| seen.levels.is_none()) {
         return Err(Error::setting("hash_bits", "has no effect: there are no categorical columns"));
     }
-    if inputs.is_empty() && survey.matrix_width.unwrap_or(0) == 0 {
-        return Err(Error::data("there are no feature columns"));
-    }
+
     let matrix_width = survey.matrix_width;
     let missing = options.missing;
     let hash_bits = options.hash_bits;
-    Ok(Encoding { matrix_width, inputs, missing, hash_bits, recipe: None })
+    Ok(Encoding {
+        matrix_width,
+        inputs,
+        missing,
+        hash_bits,
+        recipe: None,
+        missing_values: options.missing_values.clone(),
+    })
 }

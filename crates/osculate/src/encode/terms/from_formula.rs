@@ -9,7 +9,7 @@ use crate::encode::recipe::{Recipe, TermSpec};
 use crate::encode::seen::Seen;
 use crate::encode::{Encoding, Plan, Survey};
 use crate::formula::{Bands, Formula, Reading, Smooth, Spline, Variable};
-use crate::{Error, Result};
+use crate::{Error, Notation, Result};
 
 /// Knots for each basis function of a spline, and the fewest for any. Lines between them then follow it closely.
 const KNOTS_A_FUNCTION: usize = 3;
@@ -38,11 +38,12 @@ struct Chooser<'a> {
 pub(crate) fn choose_from_formula(
     survey: &Survey,
     plan: &Plan,
+    left_out: &[&str],
     unpenalised: bool,
     notes: &mut Vec<String>,
 ) -> Result<(Encoding, Vec<Variable>)> {
     let names: Vec<String> = survey.table.iter().map(|column| column.0.clone()).collect();
-    let formula = plan.read_formula(&names)?;
+    let formula = plan.read_formula(&names, left_out)?;
     let mut chooser = Chooser::new(survey, plan, &formula)?;
     let mut specs = Vec::new();
     let mut absorbs_intercept = !plan.options.fit_intercept;
@@ -52,17 +53,21 @@ pub(crate) fn choose_from_formula(
             let holds_rest =
                 |earlier: &Vec<Variable>| variables.iter().all(|other| other == variable || earlier.contains(other));
             let is_implied = variables.len() == 1 || formula.products[..index].iter().any(holds_rest);
-            let is_whole = chooser.has_levels(variable) && std::mem::take(&mut absorbs_intercept);
-            factors.push(chooser.factor(variable, is_implied && !is_whole, unpenalised)?);
+            let is_truth = chooser.seen[variable.name.as_str()].notation == Notation::Truth
+                && variable.reading == Reading::Natural;
+            let is_whole = (is_truth || chooser.has_levels(variable)) && std::mem::take(&mut absorbs_intercept);
+            // Where false is the reference, the number itself is the indicator of true.
+            factors.push(match is_truth && (is_whole || !is_implied) {
+                true => chooser.truths(variable),
+                false => chooser.factor(variable, is_implied && !is_whole, unpenalised)?,
+            });
         }
         specs.push(TermSpec::Plain(chooser.add(factors)?));
     }
     for smooth in &formula.smooths {
         specs.push(chooser.spec(smooth)?);
     }
-    if specs.is_empty() && (plan.formula.is_none() || !plan.options.fit_intercept) {
-        return Err(Error::data("there are no feature columns"));
-    }
+
     let mut said = HashSet::new();
     notes.extend(chooser.notes.into_iter().filter(|note| said.insert(note.clone())));
     let variables = formula.variables().map(|used| used.0).chain(&formula.offsets);
@@ -73,6 +78,7 @@ pub(crate) fn choose_from_formula(
         inputs: chooser.inputs,
         missing: plan.options.missing,
         hash_bits: None,
+        missing_values: plan.options.missing_values.clone(),
         recipe: Some(Recipe { columns: columns.collect(), specs }),
     };
     Ok((encoding, formula.offsets))
@@ -146,6 +152,19 @@ impl<'a> Chooser<'a> {
         let wanted = self.references.get(name).map(|level| category.find(level).map_err(|error| error.in_column(name)));
         category.reference = wanted.transpose()?.or(unpenalised.then_some(0)).filter(|_| is_implied);
         Ok(Factor { variable, coding: Coding::Category(category) })
+    }
+
+    /// With an indicator for false too, as R codes a logical variable.
+    fn truths(&self, variable: &Variable) -> Factor {
+        let seen = self.seen[variable.name.as_str()];
+        let mut category = Category::of_levels(vec!["FALSE".into(), "TRUE".into()], seen.missing > 0);
+        if seen.missing == 0 && seen.present > 0.0 {
+            category.shares = vec![1.0 - seen.sum / seen.present, seen.sum / seen.present];
+        }
+        Factor {
+            variable: Variable { reading: Reading::Levels, ..variable.clone() },
+            coding: Coding::Category(category),
+        }
     }
 
     fn add(&mut self, factors: Vec<Factor>) -> Result<usize> {

@@ -1,7 +1,7 @@
 //! The marks that levels carry inside a model.
 
 /// The level of a missing cell, and what joins the levels of a cross. Neither is text that users have.
-pub(super) const MISSING_LEVEL: &str = "\u{1e}";
+pub(crate) const MISSING_LEVEL: &str = "\u{1e}";
 
 pub(super) const JOINER: char = '\u{1f}';
 

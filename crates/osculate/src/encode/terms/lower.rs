@@ -55,8 +55,8 @@ impl Term {
     fn lower(&self, graph: &mut Graph, missing: Missing, lowered: &mut Lowered) -> Result<()> {
         match &self.treatment {
             Treatment::Number(number) => {
-                let value = graph.number(graph.input(&self.columns[0])?)?;
-                lowered.dense.extend(number.lower(graph, Derived { value, absent: value }, missing));
+                let cell = Arithmetic::of_column(&self.columns[0]).lower(graph)?;
+                lowered.dense.extend(number.lower(graph, cell, missing));
             }
             Treatment::Category(category) => {
                 let origins =
@@ -81,15 +81,6 @@ impl Number {
 }
 
 impl Category {
-    /// The feature of each level, and then of one that training lacked.
-    pub(super) fn features(&self) -> impl Iterator<Item = Option<usize>> {
-        let feature = |code: usize| match self.reference {
-            Some(reference) if code >= reference => code.checked_sub(1).filter(|_| code > reference),
-            _ => Some(code),
-        };
-        (0..self.levels.len()).map(feature).chain([None])
-    }
-
     fn position(&self, level: &str) -> f64 {
         self.levels.iter().position(|known| known == level).unwrap_or(self.levels.len()) as f64
     }
@@ -121,7 +112,11 @@ impl Product {
             let own = factor.numbers(graph, missing)?;
             let pairs: Vec<(Id, Id)> =
                 own.iter().flat_map(|&right| numbers.iter().map(move |&left| (left, right))).collect();
-            numbers = pairs.into_iter().map(|(left, right)| graph.times(left, right)).collect();
+            let product = |(left, right): (Id, Id)| {
+                let product = graph.times(left, right);
+                if product == right { right } else { graph.finite(product) }
+            };
+            numbers = pairs.into_iter().map(product).collect();
         }
         if choices.is_empty() {
             lowered.dense.extend(numbers);
@@ -196,6 +191,7 @@ impl Recurrence {
             let earlier = degree.checked_sub(1).map_or(0.0, |before| self.widths[before]);
             let centred = graph.with_constant(value, Binary::Subtract, self.centres[degree]);
             let raised = graph.times(centred, all[degree + 1]);
+            let raised = graph.finite(raised);
             all.push(graph.sum(0.0, [(width.recip(), raised), (-earlier / width, all[degree])]));
         }
         all.split_off(2)
@@ -235,12 +231,27 @@ impl Arithmetic {
                     combine(graph, left, *operator, right)
                 }
             };
-            if matches!(operation, Operation::Column(_) | Operation::Is(..)) && !cells.contains(&(1.0, value)) {
-                cells.push((1.0, value));
+            if matches!(operation, Operation::Column(_) | Operation::Is(..)) && !cells.contains(&value) {
+                cells.push(value);
             }
-            stack.push(value);
+            let may_overflow = matches!(
+                operation,
+                Operation::Column(_)
+                    | Operation::Apply(Function::Exp)
+                    | Operation::Combine(Operator::Multiply | Operator::Divide | Operator::Power)
+            );
+            stack.push(if may_overflow { graph.finite(value) } else { value });
         }
-        Ok(Derived { value: stack[0], absent: graph.sum(0.0, cells) })
+        // The sum of the cells themselves could overflow.
+        let [zero, missing] = [graph.constant(0.0), graph.missing()];
+        let absent = match cells[..] {
+            [only] => only,
+            _ => {
+                let flags: Vec<_> = cells.iter().map(|&cell| (1.0, graph.if_missing(cell, missing, zero))).collect();
+                graph.sum(0.0, flags)
+            }
+        };
+        Ok(Derived { value: stack[0], absent })
     }
 }
 

@@ -16,6 +16,7 @@ mod position;
 mod product;
 mod spell;
 mod term;
+mod unseen;
 
 pub(crate) use basis::{Basis, TermLayout};
 pub(crate) use cases::{Case, round_within};
@@ -25,7 +26,8 @@ pub(super) use choose::choose_terms;
 pub(super) use cross::categories;
 pub(super) use from_formula::choose_from_formula;
 use hashed::Hashed;
-use level::{JOINER, MISSING_LEVEL, display_level};
+pub(super) use level::MISSING_LEVEL;
+use level::{JOINER, display_level};
 pub(crate) use lower::{Entry, Lowered};
 pub(super) use meaning::training_key;
 pub(super) use number::Number;
@@ -34,6 +36,7 @@ pub(crate) use position::Position;
 use product::{Coding, Factor, Product};
 pub(crate) use term::Term;
 use term::Treatment;
+pub(crate) use unseen::{Mixture, crossed};
 
 use super::ColumnRole;
 use super::batch::Batch;

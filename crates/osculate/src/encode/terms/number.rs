@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, TermLayout, display_level};
 use crate::encode::batch::bad_number;
 use crate::encode::seen::Seen;
-use crate::{Column, Missing, Result};
+use crate::{Column, Missing, Notation, Result};
 
 /// A missing cell becomes `fill`, and sets a second feature if there is an `indicator`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Number {
     date: bool,
+    #[serde(default)]
+    duration: bool,
     pub(super) fill: f64,
     pub(super) indicator: bool,
 }
@@ -22,13 +24,19 @@ impl Number {
             notes.push(format!("column '{name}': {} missing cells get the mean, and an indicator", seen.missing));
         }
         let fill = if seen.present > 0.0 { seen.sum / seen.present } else { 0.0 };
-        Self { date: seen.date, fill, indicator: seen.missing > 0 }
+        Self { date: seen.date, duration: seen.notation == Notation::Duration, fill, indicator: seen.missing > 0 }
     }
 }
 
 impl Basis for Number {
     fn shape(&self) -> TermLayout {
-        let role = if self.date { ColumnRole::Date } else { ColumnRole::Number };
+        let role = if self.date {
+            ColumnRole::Date
+        } else if self.duration {
+            ColumnRole::Duration
+        } else {
+            ColumnRole::Number
+        };
         let flags = usize::from(self.indicator);
         // An indicator takes memory for its flags, and for a copy of the column with the gaps filled.
         TermLayout { role, widths: (1 + flags, 0), row_bytes: 16 * flags, is_identity: !self.indicator }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Basis, Batch, Category, JOINER, MISSING_LEVEL, display_level};
-use crate::data::{Dictionary, MISSING, canonical_level, level_key};
+use crate::data::{Dictionary, MISSING, canonical_level, level_as_number, level_key};
 use crate::encode::batch::NO_FEATURE;
 use crate::graph::{Graph, Id, Node, Spellings};
 use crate::{Column, ColumnRole, Error, Missing, Result, Values};
@@ -36,8 +36,13 @@ pub(super) fn spellings(level: &str) -> Vec<String> {
         .map(String::from)
         .collect();
     all.extend([plain.nfc().collect(), plain.nfd().collect()]);
+    all.extend(widened(plain));
     // A decimal comma or point, and a time after a T.
     all.extend([(',', "."), ('.', ","), (' ', "T")].map(|(old, new)| plain.replacen(old, new, 1)));
+    let with_point = plain.replacen(',', ".", 1);
+    if with_point != plain && with_point.parse::<f64>().is_ok() {
+        all.extend(spellings(&with_point));
+    }
     if plain.parse::<i128>().is_ok() {
         all.extend([".0", ".00"].map(|zeros| format!("{plain}{zeros}")));
     } else if days(plain).is_some() {
@@ -50,6 +55,13 @@ pub(super) fn spellings(level: &str) -> Vec<String> {
 pub(super) fn marks(graph: &Graph) -> impl Iterator<Item = String> {
     let is_same = |way: &str, word: &str| canonical_level(way) == canonical_level(word);
     graph.missing_values.iter().flat_map(move |word| spellings(word).into_iter().filter(move |way| is_same(way, word)))
+}
+
+/// A fraction as it is written once it has been stored in single precision: in full, and to SQLite's 15 digits.
+fn widened(level: &str) -> impl Iterator<Item = String> {
+    let full = level.parse::<f32>().ok().filter(|value| value.fract() != 0.0).map(f64::from);
+    let rounded = full.and_then(|value| format!("{value:.14e}").parse().ok());
+    full.into_iter().chain(rounded).map(|value| value.to_string())
 }
 
 fn days(text: &str) -> Option<f64> {
@@ -68,7 +80,7 @@ impl Origin {
 
     pub fn number(self, level: &str) -> f64 {
         let date = || days(level).filter(|_| matches!(self, Self::Dates(_)));
-        level.parse().ok().or_else(date).unwrap_or(f64::NAN)
+        level_as_number(level).or_else(date).unwrap_or(f64::NAN)
     }
 
     pub fn column<'c>(self, cells: impl Iterator<Item = &'c str>) -> Column<'static> {
@@ -93,6 +105,7 @@ impl Category {
         let columns: Vec<_> = origins.iter().enumerate().map(column).collect();
         let mut whole = self.clone();
         whole.reference = None;
+        whole.has_unseen = false;
         let mut batch = Batch { missing: Missing::Fill, ..Batch::default() };
         whole.encode(&vec![String::new(); columns.len()], &columns.iter().collect::<Vec<_>>(), &mut batch)?;
         let found = &batch.indicators[0];
@@ -147,7 +160,9 @@ impl Category {
         let of_missing = if missing == Missing::Error { f64::NAN } else { of_missing };
         let ways = |code: usize| match origins[side] {
             Origin::Text(_) => spellings(part(code)),
-            _ => vec![part(code).into()],
+            _ => {
+                [part(code).into(), level_key(part(code)).into_owned()].into_iter().chain(widened(part(code))).collect()
+            }
         };
         let tried: Vec<(String, usize)> =
             (0..witnesses.len()).flat_map(|code| ways(code).into_iter().map(move |way| (way, code))).collect();
@@ -178,6 +193,7 @@ impl Category {
         let keys = known.iter().map(|(level, &code)| (origins[side].number(level), code));
         let mut keys: Vec<(f64, f64)> = keys.filter(|key| !key.0.is_nan()).collect();
         keys.sort_by(|a, b| a.0.total_cmp(&b.0));
+        keys.dedup_by_key(|key| key.0);
         let code = graph.add(Node::Match { of: number, keys, other: unseen });
         let of_missing = graph.constant(of_missing);
         Ok(graph.if_missing(code, of_missing, code))

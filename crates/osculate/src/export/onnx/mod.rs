@@ -46,7 +46,7 @@ impl Model {
             }
             Answer::Classes { class, probabilities } => {
                 let class = translation.column(*class);
-                let all = translation.matrix(probabilities);
+                let all = translation.matrix(&probabilities.iter().map(|each| each.1).collect::<Vec<_>>());
                 let builder = &mut translation.builder;
                 let (element, labels) = labels(self.classes());
                 let labels = builder.tensor(element, &[probabilities.len()], labels);
@@ -56,7 +56,9 @@ impl Model {
                 output(builder, &graph, ("probabilities", DOUBLE, Some(probabilities.len())), &all);
             }
         }
-        let classes = serde_json::Value::from_iter(self.classes().iter().map(ToString::to_string)).to_string();
+        let columns = if let Answer::Classes { probabilities, .. } = &answer { &probabilities[..] } else { &[] };
+        let classes =
+            serde_json::Value::from_iter(columns.iter().map(|each| self.classes()[each.0].to_string())).to_string();
         let classes = (!self.classes().is_empty()).then(|| proto::Entry { key: "classes".into(), value: classes });
         let file = proto::Model {
             ir_version: IR_VERSION,

@@ -9,6 +9,9 @@ use crate::graph::{Binary, Blend, Curve, Graph, Id, Node, Piece, Relation, Unary
 
 /// A shorter sum is written out, and a longer one is a product of matrices.
 const WRITTEN_TERMS: usize = 3;
+/// A level is listed with up to so many spaces after it, while that gives a column no more than so many keys.
+const MOST_PADDING: usize = 64;
+const PADDED_KEYS: usize = 100_000;
 
 pub(super) struct Translation<'g> {
     pub builder: Builder,
@@ -88,13 +91,14 @@ impl<'g> Translation<'g> {
             Node::Number(input) | Node::Text { input, .. } => self.input(*input),
             Node::Level(text, spellings) => {
                 // A tensor of text has no other way to leave a cell out.
-                let mut all = BTreeMap::from([(String::new(), spellings.missing)]);
+                let mut all: BTreeMap<String, f64> =
+                    (0..=MOST_PADDING).map(|count| (" ".repeat(count), spellings.missing)).collect();
                 // No operator trims text, so the commonest padding is listed.
                 if matches!(self.graph.nodes[*text], Node::Text { trims: true, .. }) {
+                    let width = (PADDED_KEYS / spellings.known.len().max(1)).clamp(1, MOST_PADDING);
                     for (key, code) in &spellings.known {
-                        all.extend(
-                            [format!(" {key}"), format!("{key} "), format!(" {key} ")].map(|padded| (padded, *code)),
-                        );
+                        let after = (1..=width).map(|count| key.clone() + &" ".repeat(count));
+                        all.extend(after.chain([format!(" {key}"), format!(" {key} ")]).map(|padded| (padded, *code)));
                     }
                 }
                 all.extend(spellings.known.iter().cloned());
@@ -117,14 +121,19 @@ impl<'g> Translation<'g> {
                 self.builder.or_missing(&code, &entry)
             }
             Node::Apply(function, of) => {
+                let of = self.value(*of);
                 let operator = match function {
                     Unary::Abs => "Abs",
                     Unary::Exp => "Exp",
+                    Unary::Finite => {
+                        // Infinity less itself is NaN.
+                        let zero = self.builder.op("Sub", &[&of, &of]);
+                        return self.builder.op("Add", &[&of, &zero]);
+                    }
                     Unary::Floor => "Floor",
                     Unary::Log => "Log",
                     Unary::Sqrt => "Sqrt",
                 };
-                let of = self.value(*of);
                 self.builder.op(operator, &[&of])
             }
             Node::Combine(operator, left, right) => {

@@ -17,9 +17,6 @@ named_choices! {
     }
 }
 
-/// Space, tab, the line ends and the no-break space.
-const SPACES: [u8; 5] = [32, 9, 10, 13, 160];
-
 fn without_nul(text: &str) -> Result<&str> {
     let refusal = || Error::Model(format!("SQL cannot hold the NUL character in {text:?}"));
     if text.contains('\0') { Err(refusal()) } else { Ok(text) }
@@ -64,47 +61,6 @@ impl Dialect {
 
     pub(super) fn truth(self, value: bool) -> String {
         if self == Self::Sqlite { u8::from(value).to_string() } else { value.to_string().to_uppercase() }
-    }
-
-    /// A column of any type as a double, with NULL for NaN.
-    pub(super) fn number(self, column: &str) -> String {
-        match self {
-            Self::DuckDb => format!("NULLIF(CAST({column} AS DOUBLE), CAST('NaN' AS DOUBLE))"),
-            // A boolean becomes a number only by way of text.
-            Self::PostgreSql => format!(
-                "NULLIF(CAST(CASE {column}::text WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {column}::text END \
-                 AS float8), 'NaN')"
-            ),
-            // A cast alone would make 0 of the empty text that an imported CSV file has for a missing cell.
-            Self::Sqlite => format!(
-                "CASE WHEN {column} = CAST({column} AS NUMERIC) THEN CAST({column} AS REAL) \
-                 WHEN lower({column}) = 'true' THEN 1.0 WHEN lower({column}) = 'false' THEN 0.0 END"
-            ),
-        }
-    }
-
-    /// Days since 1970. A time with no zone is in UTC, whatever the zone of the connection.
-    pub(super) fn days(self, column: &str) -> String {
-        let [zoned, plain] = ["TIMESTAMPTZ", "TIMESTAMP"].map(|kind| match self {
-            Self::PostgreSql => format!("EXTRACT(EPOCH FROM CAST({column} AS {kind}))::float8"),
-            _ => format!("epoch(CAST({column} AS {kind}))"),
-        });
-        let is_zoned = match self {
-            Self::DuckDb => format!("typeof({column}) = 'TIMESTAMP WITH TIME ZONE'"),
-            Self::PostgreSql => format!("pg_typeof({column}) = 'timestamptz'::regtype"),
-            // The Julian day is a whole number of milliseconds, which its double does not quite hold.
-            Self::Sqlite => return format!("(round((julianday({column}) - 2440587.5) * 86400000.0) / 86400000.0)"),
-        };
-        format!("(CASE WHEN {is_zoned} THEN {zoned} ELSE {plain} END / 86400)")
-    }
-
-    pub(super) fn trimmed(self, text: &str) -> String {
-        let (function, letter) = match self {
-            Self::DuckDb => ("trim", "chr"),
-            Self::PostgreSql => ("btrim", "chr"),
-            Self::Sqlite => ("trim", "char"),
-        };
-        format!("{function}({text}, {})", SPACES.map(|code| format!("{letter}({code})")).join(" || "))
     }
 
     /// The entry at a code that counts from 0.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::dialect::{Dialect, identifier};
 use crate::graph::{Binary, Graph, Id, Node, Piece, Relation, Unary};
-use crate::{ColumnRole, Error, Result};
+use crate::{Error, Result};
 
 /// A value gets a name once its repeats would take more letters than these.
 const REPEATED_LETTERS: usize = 150;
@@ -12,8 +12,14 @@ const REPEATED_LETTERS: usize = 150;
 const NAMED_INPUTS: usize = 700;
 /// The operands in one pair of brackets or one call. Databases limit the depth of a sum, and SQLite a call's length.
 const GROUP: usize = 50;
-/// Below this, PostgreSQL's `exp` fails the query where others give 0, or what it gives underflows in the next step.
-const LEAST_EXPONENT: f64 = -650.0;
+/// PostgreSQL fails a whole query on an overflow or an underflow. So a value beyond this is NULL, and one within its
+/// reciprocal is 0. Any two that are left can be multiplied.
+const LARGEST: f64 = 1e150;
+const LARGEST_EXPONENT: f64 = 345.0;
+/// A value gets a name once it is nested this deep, as the parsers of databases have small stacks.
+const MOST_DEPTH: usize = 12;
+/// The steps nest too.
+const MOST_STEPS: usize = 48;
 
 /// A column of a step.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +34,7 @@ pub(super) struct Expression {
     pub reads: BTreeSet<Source>,
     /// The first step that can compute it.
     pub step: usize,
+    pub depth: usize,
 }
 
 pub(super) struct Printer<'g> {
@@ -49,7 +56,8 @@ fn appearances(node: &Node) -> Vec<(Id, usize)> {
         Node::Match { of, ref keys, .. } => vec![(of, keys.len() + 1)],
         Node::Band { of, ref edges, .. } => vec![(of, edges.len() + 1)],
         Node::Curve(of, ref curve) => vec![(of, 2 * curve.pieces.len())],
-        Node::Apply(Unary::Exp, of) => vec![(of, 2)],
+        Node::Apply(Unary::Exp | Unary::Finite, of) => vec![(of, 3)],
+        Node::Combine(Binary::Power, base, exponent) => vec![(base, 5), (exponent, 4)],
         Node::Choose { left, right, yes, no, .. } => vec![(left, 2), (right, 2), (yes, 1), (no, 1)],
         Node::IfMissing { of, yes, no } if of == no => vec![(of, 1), (yes, 1)],
         Node::Sum(_, ref terms) => terms.iter().filter(|term| term.0 != 0.0).map(|term| (term.1, 1)).collect(),
@@ -106,18 +114,33 @@ impl<'g> Printer<'g> {
         for (operand, _) in appearances(node) {
             expression.reads.extend(&self.expressions[operand].reads);
             expression.step = expression.step.max(self.expressions[operand].step);
+            expression.depth = expression.depth.max(self.expressions[operand].depth + 1);
         }
         let input = if let Node::Number(input) | Node::Text { input, .. } = *node { Some(input) } else { None };
         expression.reads.extend(input.map(Source::Input));
         let is_crowded = self.named.len() >= NAMED_INPUTS && self.uses[id] * expression.text.len() < GROUP * GROUP;
         let is_short = (self.uses[id] - 1) * expression.text.len() <= REPEATED_LETTERS;
-        if is_short || expression.reads.is_empty() || (is_crowded && expression.step == 0) {
+        let is_shallow = expression.depth < MOST_DEPTH;
+        if expression.reads.is_empty() || (is_shallow && (is_short || (is_crowded && expression.step == 0))) {
             return Ok(expression);
         }
         let source = Source::Named(self.named.len());
         let step = expression.step + 1;
+        if step > MOST_STEPS {
+            return Err(Error::Model(
+                "the model's arithmetic nests too deeply for SQL: compute its longest term as a column".into(),
+            ));
+        }
         self.named.push(expression);
-        Ok(Expression { text: format!("t.{}", self.name(source)?), reads: [source].into(), step })
+        Ok(Expression { text: format!("t.{}", self.name(source)?), reads: [source].into(), step, depth: 0 })
+    }
+
+    /// The arms of a CASE that give a `value` whose size has this `logarithm`, within the bounds of `LARGEST`.
+    fn bounded(&self, logarithm: &str, value: &str) -> String {
+        let zero = self.dialect.double(0.0);
+        format!(
+            " WHEN {logarithm} < -{LARGEST_EXPONENT} THEN {zero} WHEN {logarithm} < {LARGEST_EXPONENT} THEN {value}"
+        )
     }
 
     /// Text that needs no brackets as an operand. A node that gives a code gives `entry` of it.
@@ -129,12 +152,10 @@ impl<'g> Printer<'g> {
         Ok(match &self.graph.nodes[id] {
             Node::Constant(value) if value.is_sign_negative() => format!("({})", dialect.double(*value)),
             Node::Constant(value) => dialect.double(*value),
-            &Node::Number(input) if self.graph.inputs[input].role == ColumnRole::Date => dialect.days(&column(input)?),
-            &Node::Number(input) => dialect.number(&column(input)?),
-            &Node::Text { input, trims } => {
-                let text = format!("CAST({} AS TEXT)", column(input)?);
-                if trims { dialect.trimmed(&text) } else { text }
+            &Node::Number(input) => {
+                dialect.number(&column(input)?, self.graph.inputs[input].role, &self.graph.missing_values)?
             }
+            &Node::Text { input, trims } => dialect.level(&column(input)?, trims),
             Node::Level(text, spellings) => {
                 let text = of(*text);
                 let unseen = code(spellings.unseen);
@@ -184,10 +205,11 @@ impl<'g> Printer<'g> {
             },
             &Node::Apply(function, operand) => match (function, of(operand)) {
                 (Unary::Abs, operand) => format!("abs({operand})"),
-                (Unary::Exp, operand) => {
+                (Unary::Exp, operand) => format!("CASE{} END", self.bounded(operand, &format!("exp({operand})"))),
+                (Unary::Finite, operand) => {
+                    let [least, most, zero] = [LARGEST.recip(), LARGEST, 0.0].map(|value| dialect.double(value));
                     format!(
-                        "CASE WHEN {operand} < {LEAST_EXPONENT} THEN {} ELSE exp({operand}) END",
-                        dialect.double(0.0)
+                        "CASE WHEN abs({operand}) < {least} THEN {zero} WHEN abs({operand}) < {most} THEN {operand} END"
                     )
                 }
                 (Unary::Floor, operand) => format!("floor({operand})"),
@@ -199,7 +221,13 @@ impl<'g> Printer<'g> {
                 (Binary::Subtract, left, right) => format!("({left} - {right})"),
                 (Binary::Multiply, left, right) => format!("({left} * {right})"),
                 (Binary::Divide, left, right) => format!("({left} / {right})"),
-                (Binary::Power, left, right) => format!("power({left}, {right})"),
+                (Binary::Power, left, right) => {
+                    let power = format!("power({left}, {right})");
+                    format!(
+                        "CASE WHEN {left} = 0 THEN {power}{} END",
+                        self.bounded(&format!("{right} * ln(abs({left}))"), &power)
+                    )
+                }
             },
             &Node::Choose { left, relation, right, yes, no } => {
                 let arm = |sign: &str, value: Id| match self.graph.as_constant(value) {

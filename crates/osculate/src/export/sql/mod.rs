@@ -1,5 +1,6 @@
 //! A model as one SELECT.
 
+mod cells;
 mod dialect;
 mod expression;
 
@@ -32,7 +33,7 @@ impl Model {
             let name = graph.inputs[input].name.clone();
             let source = Source::Input(input);
             let text = format!("t.{}", printer.name(source)?);
-            results.push((name, Expression { text, reads: [source].into(), step: 0 }));
+            results.push((name, Expression { text, reads: [source].into(), ..Expression::default() }));
         }
         match &answer {
             Answer::Means(means) => {
@@ -42,11 +43,12 @@ impl Model {
                 let class = &printer.expressions[*class];
                 let text = format!("CASE {}{} END", class.text, label_arms(self.classes(), dialect)?);
                 results.push(("prediction".into(), Expression { text, ..class.clone() }));
-                for (label, &id) in self.classes().iter().zip(probabilities) {
-                    results.push((format!("probability_{label}"), printer.expressions[id].clone()));
+                for &(class, id) in probabilities {
+                    results.push((format!("probability_{}", self.classes()[class]), printer.expressions[id].clone()));
                 }
             }
         }
+        check_distinct(results.iter().map(|result| result.0.as_str()), dialect)?;
         statement(&printer, &results, &prefix, settings)
     }
 }

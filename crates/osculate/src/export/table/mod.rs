@@ -2,6 +2,8 @@
 
 mod smooth;
 
+use std::borrow::Cow;
+
 use osculate_engine::design::{Axis, Grid, LookupTable};
 use osculate_engine::settings::positive;
 use serde::Serialize;
@@ -42,6 +44,9 @@ struct Sheet<'m> {
 impl Model {
     /// The rating table of a linear, additive or neuron model, with its base first.
     pub fn to_table(&self, settings: &ExportSettings) -> Result<Vec<Rating>> {
+        if let Cow::Owned(wider) = self.with_unseen_levels() {
+            return wider.to_table(settings);
+        }
         let plan = self.plan();
         let encoding = &self.encoder().encoding;
         self.uses().with(Feature::RatingTable).with(Feature::Export).check()?;
@@ -62,8 +67,12 @@ impl Model {
             lines.append(&mut sheet.lines);
         }
         let has_factors = plan.family().mean_function().has_factors();
-        let is_in_score =
-            |line: &Rating| !matches!(line.conditions[0].kind, ConditionKind::Exposure | ConditionKind::Threshold);
+        let is_in_score = |line: &Rating| {
+            !matches!(
+                line.conditions[0].kind,
+                ConditionKind::Exposure | ConditionKind::Threshold | ConditionKind::MissingMark
+            )
+        };
         for line in lines.iter_mut().filter(|line| has_factors && is_in_score(line)) {
             line.factor = Some(line.points.exp()).filter(|factor| factor.is_finite());
         }
@@ -86,7 +95,11 @@ impl Sheet<'_> {
         for name in response.sides.offset.clone().into_iter().chain(derived).chain(given.map(|input| input.name)) {
             self.push("offset", vec![Condition::per_unit(&name)], 1.0, 0.0);
         }
-        let thresholds = response.family.thresholds().map_or(&[][..], |thresholds| thresholds.as_slice());
+        for mark in &self.encoding.missing_values {
+            self.push("missing", vec![Condition::new("", ConditionKind::MissingMark, Some(mark.clone()))], 0.0, 0.0);
+        }
+        let cut = self.model.threshold().map(|_| self.model.plan().cut());
+        let thresholds = response.family.thresholds().map_or(cut.as_slice(), |thresholds| thresholds.as_slice());
         for (class, &threshold) in self.model.classes().iter().zip(thresholds) {
             self.push(
                 "threshold",

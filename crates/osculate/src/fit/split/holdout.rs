@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use osculate_numerics::random::{Generator, generator};
+use osculate_numerics::random::{Generator, generator, uniform};
 use osculate_numerics::work::Work;
 use rand::seq::SliceRandom;
 
+use super::raw_rows::RawRows;
 use crate::data::KeyCodes;
+use crate::fit::Spool;
 use crate::{Data, Dataset, Result, Target};
 
 /// Draws the rows or sequences of a final test.
@@ -17,6 +19,8 @@ pub struct Holdout {
     /// So that rounding does not add up over batches.
     tallies: HashMap<Stratum, Tally>,
     keys: KeyCodes,
+    /// If rows are copies of each other, which are then held out together.
+    copies: Option<RawRows>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -35,12 +39,14 @@ struct Tally {
 impl Holdout {
     /// Holds out about this share.
     pub fn new(share: f64, seed: u64) -> Self {
-        Self { share, seed, random: generator(seed), tallies: HashMap::new(), keys: KeyCodes::default() }
+        Self { share, seed, random: generator(seed), tallies: HashMap::new(), keys: KeyCodes::default(), copies: None }
     }
 
-    /// Makes it hold out whole groups, or the latest rows, of this data.
-    pub fn by_keys_of(self, data: Data<'_>) -> Result<Self> {
-        Ok(Self { keys: data.overview(&Work::serial())?.keys.codes(self.seed)?, ..self })
+    /// Makes it hold out whole groups or the latest rows of this data, or else keep any copies together.
+    pub fn for_rows_of(self, spool: &Spool<'_>, rows: usize) -> Result<Self> {
+        let keys = Data::from(spool).overview(&Work::serial())?.keys.codes(self.seed)?;
+        let copies = if keys.has_positions() { None } else { RawRows::if_copied(spool, rows)? };
+        Ok(Self { keys, copies, ..self })
     }
 
     /// Whether each row is held out. `by_class` gives each class its share, and leaves it a row to train on.
@@ -48,6 +54,10 @@ impl Holdout {
         if self.keys.has_positions() {
             let positions = self.keys.of(&batch.keys)?.positions;
             return Ok(positions.iter().map(|&position| f64::from(position) < self.share).collect());
+        }
+        if let Some(copies) = &self.copies {
+            let rows = copies.of(batch);
+            return Ok((0..rows.len()).map(|row| uniform(self.seed, rows.fingerprints(row).0) < self.share).collect());
         }
         Ok(self.draw(batch.table.rows(), |row| match &batch.target {
             Target::Numbers(values) if by_class => Stratum::Number((values[row] + 0.0).to_bits()),

@@ -2,6 +2,7 @@
 //! its time or its copies, and a part is the rows whose numbers lie in some range.
 
 mod holdout;
+mod raw_rows;
 
 pub use holdout::Holdout;
 use osculate_engine::design::{Fold, FoldOrder, View};

@@ -39,6 +39,7 @@ use sample::Sample;
 use trend::Trends;
 
 use super::KernelSettings;
+use super::blended::ROWS_A_CENTER;
 use super::pose::Guide;
 use crate::additive::Pilot;
 use crate::capabilities::{Feature, Kind, Uses};
@@ -52,8 +53,8 @@ const MOST_COLUMNS: usize = 5000;
 const ENOUGH_HELD_ROWS: usize = 800;
 /// A class says less than a number does, so a metric learned from classes is noisy, and gains more from a second member.
 const FEWEST_OF_CLASSES: usize = 2;
-/// No default number of centres is above this.
-const MOST_CENTERS: usize = 8000;
+/// The default number of centres is seldom above this.
+const MOST_CENTERS: usize = 4000;
 /// The share of the free memory, up to so many bytes, for the embeddings and for what the allocator keeps of each
 /// member's matrices once they are freed.
 const LEFTOVER: f64 = 0.35;
@@ -140,7 +141,8 @@ pub(super) fn learn<'a>(
     let Member { pilot, held, .. } = &members[0];
     let mut rows = pilot.rows.slice(0..pilot.rows.len());
     rows.append(held);
-    let features = centers::drawn(&rows, &verdict.slopes, settings.n_centers.unwrap_or(MOST_CENTERS), seed);
+    let features =
+        centers::drawn(&rows, &verdict.slopes, ROWS_A_CENTER * settings.n_centers.unwrap_or(MOST_CENTERS), seed);
     let guide = Guide {
         smoothness: [0, 1].map(|at| members.iter().map(|member| member.smoothness[at]).sum::<f64>() / count as f64),
         center_share: centers::share(verdict.gain),

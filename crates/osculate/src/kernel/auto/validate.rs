@@ -21,8 +21,8 @@ use crate::additive::Pilot;
 use crate::encode::{Encoder, RowEncoder};
 use crate::fit::{AlphaSearch, Prepared};
 use crate::inference::MOST_RESIDUALS;
-use crate::kernel::KernelSettings;
 use crate::kernel::pose::Guide;
+use crate::kernel::{Centers, KernelSettings};
 use crate::{Alpha, AlphaPath, Report, Result};
 
 /// Where the blocks imply no alpha, the search starts where the curvature of so many rows equals the penalty.
@@ -114,6 +114,8 @@ impl Search<'_, '_> {
             points,
             false,
         )?;
+        // No model keeps these centres, so they may be rows.
+        let settings = &KernelSettings { centers: Centers::Uniform, ..settings.clone() };
         let mut posed = settings.on_centers(work, &prepared, Some(&guide), &mut Report::default())?;
         posed.problem.control.observed = false;
         let objective = &posed.problem.objective;

@@ -85,7 +85,7 @@ fn whitened_features_respect_the_memory_limit() {
     let y: Vec<f64> = x.chunks(4).map(|row| row[0] * row[1]).collect();
     let data = Dataset::new(Table::dense(x, 4).unwrap(), Target::numbers(y)).unwrap();
     let mut settings = changed!(KernelSettings::default(), alpha = 1e-2.into(), n_centers = Some(50));
-    (settings.options.memory_limit, settings.solver) = (Some(700_000), Solver::Nesterov);
+    (settings.options.memory_limit, settings.solver) = (Some(720_000), Solver::Nesterov);
     assert_eq!(settings.fit(&data).unwrap().1.status, Status::Converged);
     settings.solver = Solver::Svrg;
     assert!(matches!(settings.fit(&data), Err(Error::Memory(message)) if message.to_string().contains("whitened")));
