@@ -21,8 +21,9 @@ def X(rng):
 @pytest.mark.parametrize("model", [KernelRegressor(n_centers=30, alpha=1e-4, tol=1e-8), NeuronRegressor()])
 def test_a_formula_gives_the_model_of_its_columns(rng, X, model):
     y = 3 + np.log(X.a) + X.a * X.b / 4 + rng.normal(size=600) / 10
-    by_hand = pd.DataFrame({"log": np.log(X.a), "product": X.a * X.b})
-    written = clone(model).set_params(formula="y ~ log(a) + a:b").fit(X.assign(y=y))
+    # Centres are drawn by the bits of the rows, and a square root has the same ones in every library.
+    by_hand = pd.DataFrame({"root": np.sqrt(X.a), "product": X.a * X.b})
+    written = clone(model).set_params(formula="y ~ sqrt(a) + a:b").fit(X.assign(y=y))
     np.testing.assert_allclose(written.predict(X), clone(model).fit(by_hand, y).predict(by_hand), atol=1e-5)
 
 

@@ -56,3 +56,13 @@ def test_reordered_rows_stay_whole(scheduler, rng, step, form):
     local = table[["a"]].to_numpy() if FORMS[form][0] else table[["a"]]
     classifier = LogisticRegression().fit(local, table.label, table.w)
     assert classifier.score(X, label, weight) == classifier.score(local, table.label, table.w) > 0.9
+
+
+def test_a_target_in_another_order_is_never_matched_by_position(rng):
+    table = pd.DataFrame({"a": rng.normal(size=200)}).assign(y=lambda rows: 2 * rows.a)
+    shuffled = table.sample(frac=1, random_state=0)
+    for X, y in (table, shuffled), (shuffled, table):
+        with pytest.raises(ValueError, match="index of y"):
+            GLMRegressor(alpha=0).fit(dd.from_pandas(X[["a"]], npartitions=2, sort=False), y.y)
+    lazy = dd.from_pandas(shuffled[["a"]], npartitions=2, sort=False)
+    assert GLMRegressor(alpha=0).fit(lazy, shuffled.y.to_numpy()).coef_ == pytest.approx([2])

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import unicodedata
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,10 @@ def write_files(table):
     shouting.to_csv("quoted.csv", index=False, quoting=csv.QUOTE_ALL, encoding="utf-8-sig", date_format="%Y-%m-%dT%T")
     padded.astype({"région": "category"}).set_axis(np.arange(ROWS) ** 2).to_parquet("pandas.parquet")
     pl.from_pandas(apart).with_columns(pl.col("day", "month").dt.date()).write_parquet("polars.parquet")
-    table.assign(wait=table.wait.dt.total_seconds() / 86400).to_excel("book.xlsx", index=False)
+    with pd.ExcelWriter("book.xlsx") as book:
+        table.to_excel(book, index=False)
+        for cell in book.sheets["Sheet1"]["I"][1:]:
+            cell.number_format = "[h]:mm:ss"
     plain = ["plain.csv", "mac.tsv.gz", "quoted.csv", "pandas.parquet", "polars.parquet", "book.xlsx"]
     return dict.fromkeys(plain, ()) | {"german.csv": ("--encoding", "windows-1252")}
 
@@ -106,7 +110,7 @@ def test_a_model_of_any_form_scores_every_other(seed, databases, tmp_path, monke
             model = osculate.GLMRegressor(alpha=0.01, standardize=True, missing="fill")
             model.fit(held[source][0], table.y).save("m.osc")
         # An export names its columns as the training file did.
-        named = table.rename(columns=lambda name: unicodedata.normalize("NFD" if "mac" in str(source) else "NFC", name))
+        named = table.rename(columns=partial(unicodedata.normalize, "NFD" if "mac" in str(source) else "NFC"))
         exported, as_text = osculate.load("m.osc"), named.astype({"flag": str, "month": str})
         found = run_onnx(exported.to_onnx(), as_text).prediction
         np.testing.assert_allclose(found, expected, atol=1e-7, err_msg=f"{source} in ONNX")

@@ -90,8 +90,9 @@ def test_a_matrix_has_numbered_columns(rng):
         ("y ~ " + "(" * 5000 + "x" + ")" * 5000, "nest 32 deep"),
         ("y ~ " + "x + " * 30_000 + "z", "100000 characters"),
         ("w ~ x", "predicts 'w'"),
+        ("y ~ 0 * x + z", "cannot be crossed"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_mistake_is_named(table, formula, message):
     with pytest.raises(ValueError, match=message):

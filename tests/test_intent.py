@@ -150,6 +150,7 @@ def test_a_model_of_a_matrix_finds_its_own_names_in_any_order(rng):
 
 
 def test_a_dask_target_is_matched_by_its_index(table):
+    table = table.set_axis(3 * np.arange(len(table)))
     X = dd.from_pandas(table[["x"]], npartitions=3)
     backwards = dd.from_pandas(2 * table.x, npartitions=3).map_partitions(lambda part: part[::-1])
     assert GLMRegressor().fit(X, backwards).coef_[0] == pytest.approx(2)

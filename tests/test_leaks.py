@@ -135,3 +135,10 @@ def test_an_edited_file_is_used_or_refused(rng, name, large):
             except (ValueError, AttributeError):
                 pass
     assert opened
+
+
+def test_identifiers_are_found_beside_repeats_and_a_filler(rng):
+    mail = [f"person{row % 85}@example.com" for row in range(100)] + ["unknown"] * 100
+    X = pd.DataFrame({"mail": mail, "x": rng.normal(size=200)})
+    with pytest.warns(UserWarning, match="identifier"):
+        assert list(GLMRegressor().fit(X, X.x).coef_names_) == ["x"]

@@ -1,5 +1,6 @@
 """A level has one meaning however it is spelt, and a label is kept as it is written."""
 
+import datetime
 import unicodedata
 from decimal import Decimal
 from pathlib import Path
@@ -99,3 +100,25 @@ def test_a_decimal_comma_in_a_level_merges_nothing_in_training():
     cells = ["1", "1,0", "1,000", "2,5"]
     model = osculate.GLMRegressor().fit(pd.DataFrame({"g": cells}), [1, 2, 3, 4])
     assert model.predict(pd.DataFrame({"g": [*cells, " 1,0", "2.5"]})) == pytest.approx([1, 2, 3, 4, 2, 4])
+
+
+def test_a_time_of_day_is_one_level_however_it_is_stored():
+    times = [datetime.time(8, 30), datetime.time(17, 0)] * 5
+    model = osculate.GLMRegressor(alpha=0, categorical_features=["t"]).fit(pd.DataFrame({"t": times}), [1.0, 3.0] * 5)
+    assert model.predict(pd.DataFrame({"t": ["8:30", "17:00:00"]})) == pytest.approx([1, 3])
+
+
+def test_text_is_read_as_a_duration_only_with_its_unit():
+    model = osculate.GLMRegressor(alpha=0).fit(pd.DataFrame({"t": pd.to_timedelta([6, 12, 18], "h")}), [1.0, 2, 3])
+    assert model.predict(pd.DataFrame({"t": ["6:00", "1 day"]})) == pytest.approx([1, 4])
+    with pytest.raises(ValueError, match="not a duration"):
+        model.predict(pd.DataFrame({"t": ["830"]}))
+    with pytest.raises(ValueError, match="data frame"):
+        model.predict(np.array([[830.0]]))
+
+
+def test_a_kernel_does_not_take_an_unseen_level_for_the_reference():
+    X = pd.DataFrame({"g": list("abc") * 20})
+    model = osculate.KernelRegressor(reference={"g": "a"}, alpha=1e-4).fit(X, [9.0, 0, 0] * 20)
+    with pytest.warns(UserWarning, match="unseen"):
+        assert model.predict(pd.DataFrame({"g": ["z"]})) == pytest.approx([3], abs=0.5)

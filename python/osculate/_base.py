@@ -244,7 +244,9 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     def _warn_of_unseen(unseen: list[tuple[str, str, int]], stacklevel: int = 4) -> None:
         if unseen:
             found = "; ".join(f"column '{name}': {rows} rows, such as '{level}'" for name, level, rows in unseen)
-            warnings.warn(f"categories unseen in training count as an average one ({found})", UserWarning, stacklevel)
+            warnings.warn(
+                f"categories unseen in training have no effect of their own ({found})", UserWarning, stacklevel
+            )
 
     def _shaped(self, what: str, values: NDArray[np.float64]) -> NDArray[Any]:
         if what == "class":

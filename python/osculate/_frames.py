@@ -9,6 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64"}
 _DAY = np.timedelta64(1, "D")
@@ -58,8 +60,17 @@ def _share_of_day(time: datetime.time | None) -> float:
     return (3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6) / 86_400
 
 
+def _as_durations(name: str, codes: NDArray[np.uint32], levels: list[str], _: bool) -> tuple[Any, ...]:
+    days = [_native.parse_duration(level) if level.strip() else np.nan for level in levels]
+    if None in days:
+        raise ValueError(f"column '{name}': '{levels[days.index(None)]}' is not a duration, such as 08:30 or 2 days")
+    return name, _floats([*days, np.nan])[codes.clip(max=len(levels))], "duration"
+
+
 def _checked(column: tuple[Any, ...], role: str | None) -> tuple[Any, ...]:
     """Refuses numbers in place of times, and times in place of numbers: 20200101 is no number of days."""
+    if role == "duration" and not isinstance(column[2], str):
+        return _as_durations(*column)
     name, values, kind = column[:3]
     kinds = {role, "number" if kind == "truth" else kind} if isinstance(kind, str) else set()
     # A model of an earlier release has a duration as a number.
@@ -74,6 +85,8 @@ def declared_order(y: Any) -> list[Any]:
     dtype = getattr(y, "dtype", None)
     if dtype is None and getattr(getattr(y, "type", None), "ordered", False):
         return list((y.combine_chunks() if hasattr(y, "chunks") else y).dictionary.to_pylist())
+    if getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False):
+        return declared_order(y.array.__arrow_array__())
     if is_frame(y):
         names = column_names(y)
         return declared_order(y[names[0]]) if len(names) == 1 else []
@@ -100,7 +113,7 @@ def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
     if kind == "M" or held in _DATE_OBJECTS or (role == "date" and held == "string"):
         stamps = pd.to_datetime(series, utc=True, format="ISO8601").dt.tz_localize(None)
         return name, _days(stamps.to_numpy()), "date"
-    if kind == "m" or held in ("timedelta", "time") or (role == "duration" and held == "string"):
+    if kind == "m" or held in ("timedelta", "time"):
         spans = pd.to_timedelta(series.map(str, na_action="ignore") if held == "time" else series)
         return name, _floats(spans.to_numpy() / _DAY), "duration"
     if kind == "c":

@@ -46,6 +46,9 @@ def table(X: Any, roles: Mapping[str, str] | None = None, least_rows: int = 1) -
     """The table and its width. A C-ordered float array, or the values of a CSR matrix, are not copied."""
     if _frames.is_frame(X):
         return _frames.columns(X, roles), len(_frames.column_names(X))
+    for name, role in (roles or {}).items():
+        if role in ("date", "duration"):
+            raise ValueError(f"column '{name}': the model was fitted with a {role} there, so pass a data frame")
     is_ready = (type(X) is np.ndarray or sp.issparse(X)) and X.ndim == 2 and X.dtype in _FLOATS and 0 not in X.shape
     if not is_ready:
         if np.ma.is_masked(X):

@@ -102,16 +102,24 @@ def cut_like(values: Any, lengths: Sequence[int], name: str, alone: bool = True)
     return [piece(edges[at], edges[at + 1]) for at in range(len(lengths))]
 
 
+def _counts_rows(index: Any) -> bool:
+    return index.dtype.kind == "i" and bool((np.diff(index) == 1).all())
+
+
 def _aligned(X: Any, values: Any, name: str) -> Any:
     """A part of a column, in the order of the rows of X where their indexes tell it."""
     if not (hasattr(X, "iloc") and hasattr(values, "iloc")) or X.index.equals(values.index):
         return values
-    if X.index.is_unique and values.index.is_unique and X.index.isin(values.index).all():
-        return values.loc[X.index]
-    # An index that only counts the rows has been reset, and says nothing.
-    if any((np.diff(each.index) == 1).all() for each in (X, values) if each.index.dtype.kind == "i"):
+    labelled = [each.index for each in (X, values) if not _counts_rows(each.index)]
+    # An index that counts the rows may have been reset, or may be what the other's numbers refer to.
+    if len(labelled) < 2 and all(index.dtype.kind not in "iu" for index in labelled):
         return values
-    raise ValueError(f"the index of {name} is not that of X, so their rows may not match: take both from one frame")
+    if len(labelled) == 2 and X.index.is_unique and values.index.is_unique and X.index.isin(values.index).all():
+        return values.loc[X.index]
+    raise ValueError(
+        f"the index of {name} is not that of X, so their rows may not match: take both from one frame, "
+        f"or pass {name} as an array to match them by position"
+    )
 
 
 class Partitions:

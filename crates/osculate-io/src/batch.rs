@@ -27,8 +27,8 @@ impl Batch {
         Self { table, labels: None, kept: Vec::new(), first_row: 0, rows, currencies: Vec::new() }
     }
 
-    pub(crate) fn drop_last_row(&mut self) {
-        self.rows -= 1;
+    pub(crate) fn truncate(&mut self, rows: usize) {
+        self.rows = rows;
         self.table = self.table.take(&Vec::from_iter(0..self.rows));
         self.labels.iter_mut().for_each(|labels| labels.truncate(self.rows));
         self.kept.iter_mut().for_each(|cells| cells.truncate(self.rows));
@@ -64,6 +64,8 @@ pub(crate) struct LineMap {
     pub blank_rows: usize,
     /// The line ends that were passed.
     pub line_ends: usize,
+    /// The fault of a last row that was left out. It stands unless that row holds the totals of the file.
+    pub unreadable: Option<Error>,
 }
 
 impl LineMap {

@@ -54,4 +54,5 @@ pub use {
     output::{AtomicFile, CellType, CsvWriter, Spill, TableWriter, check_output},
     sequences::{SequenceFormat, SequenceOptions, SequenceReader, Token},
     text::{RememberedEncoding, TextLines},
+    totals::is_total,
 };

@@ -86,12 +86,7 @@ impl Notes {
             notes.push(format!("{total}: {}", listed(counts.into_iter())));
         }
         for watch in &self.columns {
-            // Levels that hardly repeat may be names of people.
-            if let Some((one, other)) = watch
-                .case_twins
-                .as_ref()
-                .filter(|_| watch.rows < IDENTIFIER_ROWS || 2 * watch.spellings_seen <= watch.rows.min(WATCHED_CELLS))
-            {
+            if let Some((one, other)) = watch.case_twins.as_ref().filter(|_| !watch.hardly_repeats) {
                 let remark = format!("{} and {} differ only in case, and stay separate", quoted(one), quoted(other));
                 notes.push(about(&[quoted(&watch.name)], &remark));
             }
@@ -114,8 +109,10 @@ struct Watch {
     missing: usize,
     /// Levels by their lower-case spelling.
     spellings: HashMap<String, String>,
-    spellings_seen: usize,
+
     case_twins: Option<(String, String)>,
+    /// Such levels may be names of people, and are not shown.
+    hardly_repeats: bool,
 
     not_identifier: bool,
     /// The values seen while the column could still be an identifier.
@@ -153,7 +150,8 @@ impl Watch {
             _ => {}
         }
         self.rows += column.len();
-        self.spellings_seen = self.spellings.len();
+        self.hardly_repeats = self.rows >= IDENTIFIER_ROWS && 2 * self.spellings.len() > self.rows.min(WATCHED_CELLS);
+
         if self.not_identifier {
             self.seen = HashSet::default();
         }

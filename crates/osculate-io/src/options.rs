@@ -29,6 +29,8 @@ pub struct ReadOptions {
     pub numeric: Vec<String>,
     /// Columns to read as dates.
     pub dates: Vec<String>,
+    /// Columns to read as durations or times of day.
+    pub durations: Vec<String>,
     /// `--keep`: columns whose text goes to [`Batch::kept`](crate::Batch::kept), whether or not they are in the table.
     pub keep: Vec<String>,
     /// `--ignore`: columns to leave out of the table.
@@ -46,6 +48,15 @@ pub struct ReadOptions {
     pub last_year: Option<i32>,
     /// `--total-row`: whether the last row of a file holds totals, and so is skipped.
     pub total_row: Option<bool>,
+    /// Whether `total_row` was meant for another file, and so only settles a doubt.
+    #[doc(hidden)]
+    pub total_row_is_inherited: bool,
+    /// Columns, each with a word for a total that a model knows as one of its levels.
+    #[doc(hidden)]
+    pub levels_like_totals: Vec<(String, String)>,
+    /// A target of classes, whose leading zeros are part of its labels.
+    #[doc(hidden)]
+    pub classes: Option<String>,
     /// `--missing-values`: more words that mark a missing cell.
     pub missing_values: Vec<String>,
     /// `--not-missing`: words such as `NA` that are the names of categories, though they usually mark a missing cell.

@@ -54,6 +54,7 @@ pub(crate) fn settle(files: &[PathBuf], options: &mut ReadOptions, workers: &Wor
             let (Some(kind), Some(at)) = (kind, open.iter().position(|known| *known == name)) else { continue };
             match kind {
                 Kind::Numbers => options.numeric.push(open.remove(at)),
+                Kind::Durations => options.durations.push(open.remove(at)),
                 Kind::Dates => options.dates.push(open.remove(at)),
                 Kind::Categories => options.categorical.push(open.remove(at)),
             }

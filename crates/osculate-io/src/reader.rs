@@ -14,7 +14,7 @@ use crate::folders::Folders;
 use crate::formats::{self, Context, Schema, Source};
 use crate::level_count::LevelCounts;
 use crate::text::Workers;
-use crate::totals::{LastRow, Totals};
+use crate::totals::{LastRows, Totals};
 use crate::{
     Batch, CellType, Description, Error, Place, ReadOptions, RememberedEncoding, Result, limits, part_kinds, parts,
 };
@@ -174,7 +174,7 @@ impl Reader {
 
     fn next_rows(&mut self) -> Result<Option<Batch>> {
         loop {
-            let Some(Piece { mut batch, lines }) = self.next_piece()? else {
+            let Some(Piece { mut batch, mut lines }) = self.next_piece()? else {
                 self.source = None;
                 if self.file_starts.len() == self.files.len() {
                     self.context.notes.stop_watching();
@@ -189,7 +189,7 @@ impl Reader {
                 continue;
             };
             self.jumps.extend(lines.jumps.iter().map(|&(row, line)| (self.rows + row, line)));
-            self.skip_totals(&mut batch)?;
+            self.skip_totals(&mut batch, lines.unreadable.take())?;
             if batch.rows == 0 {
                 continue;
             }
@@ -230,35 +230,38 @@ impl Reader {
                 break;
             };
             self.context.notes.blank_rows += piece.lines.blank_rows;
-            self.ahead = Some(piece).filter(|piece| piece.batch.rows > 0);
+            self.ahead = Some(piece).filter(|piece| piece.batch.rows > 0 || piece.lines.unreadable.is_some());
         }
         Ok(self.ahead.take())
     }
 
-    /// Takes a file's last row off, if it holds totals.
-    fn skip_totals(&mut self, batch: &mut Batch) -> Result<()> {
-        let verdict = match self.context.options.total_row {
-            Some(true) => LastRow::Totals,
-            Some(false) => LastRow::Data,
-            None => self.totals.add(&batch.table),
+    /// Takes a file's last rows off, if they hold totals. An `unreadable` row like that has been taken off already.
+    fn skip_totals(&mut self, batch: &mut Batch, unreadable: Option<Error>) -> Result<()> {
+        let options = &self.context.options;
+        let found = self.totals.add(&batch.table, &options.levels_like_totals);
+        let verdict = match (options.total_row, found) {
+            (Some(false), _) => LastRows::Data,
+            (_, LastRows::Data) if unreadable.is_some() => LastRows::Totals(0),
+            (Some(true), LastRows::Doubtful(rows)) => LastRows::Totals(rows),
+            (Some(true), LastRows::Data) if !options.total_row_is_inherited => LastRows::Totals(1),
+            _ => found,
         };
-        if verdict != LastRow::Data {
+        if verdict != LastRows::Data {
             self.ahead = self.next_piece()?;
         }
         match verdict {
-            _ if self.ahead.is_some() => {}
-            LastRow::Data => {}
-            LastRow::Doubtful => {
+            LastRows::Doubtful(rows) if self.ahead.is_none() => {
                 let problem =
                     "the last row may hold totals; give --total-row true to skip it, or --total-row false to read it";
-                return Err(Error::input(problem).placed(|place| *place = self.place(self.rows + batch.rows - 1)));
+                Err(Error::input(problem).placed(|place| *place = self.place(self.rows + batch.rows - rows)))
             }
-            LastRow::Totals => {
-                batch.drop_last_row();
-                self.context.notes.add("skipped the last row, which holds totals (--total-row)".into());
+            LastRows::Totals(rows) if self.ahead.is_none() => {
+                batch.truncate(batch.rows - rows);
+                self.context.notes.add("skipped the totals at the end of the table (--total-row)".into());
+                Ok(())
             }
+            _ => unreadable.map_or(Ok(()), Err),
         }
-        Ok(())
     }
 
     /// A later part must have the first one's columns, and is read with their kinds.
@@ -271,6 +274,7 @@ impl Reader {
         };
         let options = &mut self.context.options;
         options.numeric = names_of(Some(Kind::Numbers));
+        options.durations = names_of(Some(Kind::Durations));
         options.dates = names_of(Some(Kind::Dates));
         options.categorical = names_of(Some(Kind::Categories));
         options.only = Some(names_of(None));

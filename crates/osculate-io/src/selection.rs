@@ -54,6 +54,7 @@ impl Selection {
         let mut kinds = vec![None; names.len()];
         let forced = [
             (&options.numeric, Kind::Numbers),
+            (&options.durations, Kind::Durations),
             (&options.dates, Kind::Dates),
             (&options.categorical, Kind::Categories),
         ];

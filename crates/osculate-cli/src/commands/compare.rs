@@ -42,7 +42,7 @@ pub struct Compare {
     /// A file to measure the iterates on
     #[arg(long, value_name = "DATA")]
     test: Option<PathBuf>,
-    /// The share of rows to measure the iterates on, drawn at random by class and never trained on
+    /// The share of rows to measure the iterates on, drawn by class, with their copies, and never trained on
     #[arg(long, value_name = "FRACTION", value_parser = flags::fraction, conflicts_with = "test")]
     holdout: Option<f64>,
     /// Writes a self-contained page with plots of the race

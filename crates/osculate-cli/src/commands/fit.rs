@@ -43,7 +43,7 @@ pub struct Fit {
     /// A file to measure the model on
     #[arg(long, value_name = "DATA")]
     test: Option<PathBuf>,
-    /// The share of rows to measure the model on, drawn at random by class and never trained on
+    /// The share of rows to measure the model on, drawn by class, with their copies, and never trained on
     #[arg(long, value_name = "FRACTION", value_parser = flags::fraction, conflicts_with = "test")]
     holdout: Option<f64>,
     /// Writes a self-contained page about the fit

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use osculate::internal::{find_wanted, marks_missing};
-use osculate::{ColumnRole, Dataset, Label, Model, Table, Values};
-use osculate_io::{Description, ReadOptions, Reader};
+use osculate::{ColumnRole, Dataset, Label, Model, Notation, Table, Values};
+use osculate_io::{Description, ReadOptions, Reader, is_total};
 
 use super::LabelledFile;
 use super::footprint::model_bytes;
@@ -30,6 +30,8 @@ pub struct Expected {
     description: Description,
     /// Columns, each with a word for missing that is a category in it.
     named_levels: Vec<(String, String)>,
+    /// The same for words for a total.
+    levels_like_totals: Vec<(String, String)>,
     /// The memory that the model takes and its scores for each row, once there is a model.
     model_size: Option<(u64, usize)>,
     /// Columns that a command reads beside the model's.
@@ -52,6 +54,7 @@ impl Expected {
                 _ if Some(&column.name) == weight => ColumnRole::Weight,
                 Values::Categories { .. } => ColumnRole::Category,
                 Values::Dates(_) => ColumnRole::Date,
+                _ if column.notation == Notation::Duration => ColumnRole::Duration,
                 _ => ColumnRole::Number,
             };
             (column.name.clone(), role)
@@ -69,6 +72,7 @@ impl Expected {
             target_role,
             description,
             named_levels,
+            levels_like_totals: Vec::new(),
             model_size: None,
             extras,
         }
@@ -92,7 +96,8 @@ impl Expected {
         Self {
             columns,
             matrix_width: model.matrix_width(),
-            named_levels: classes.chain(model.levels_named_as_missing()).collect(),
+            named_levels: classes.chain(model.levels_that(marks_missing)).collect(),
+            levels_like_totals: model.levels_that(is_total).into_iter().collect(),
             target,
             targets: Vec::new(),
             target_role,
@@ -165,6 +170,7 @@ impl Expected {
                 Some(options.chunk_bytes().min(SHORTEST_ROW_BYTES.saturating_mul(memory.rows_to_score(outputs))));
         }
         options.follow(&self.description);
+        options.levels_like_totals.clone_from(&self.levels_like_totals);
         options.named_levels = Some(self.named_levels.clone());
         let numbers = self.columns.iter().filter(|column| column.1 == ColumnRole::Number).count();
         options.matrix_width = Some(self.matrix_width.unwrap_or(numbers));
@@ -175,6 +181,7 @@ impl Expected {
                     ColumnRole::Target => {}
                     ColumnRole::Category => options.categorical.push(name.clone()),
                     ColumnRole::Date => options.dates.push(name.clone()),
+                    ColumnRole::Duration => options.durations.push(name.clone()),
                     _ => options.numeric.push(name.clone()),
                 }
             }

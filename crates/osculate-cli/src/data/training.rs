@@ -96,6 +96,7 @@ impl<'a> Training<'a> {
         let declared_order = file.spelling.order();
         let file = Rc::new(file);
         options.skip.clear();
+        options.total_row_is_inherited = true;
         let test = match testing {
             Testing::None => None,
             Testing::Holdout(_) => Some(test.read_from(file.clone())),
@@ -153,6 +154,8 @@ impl<'a> Training<'a> {
 fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<LabelledFile> {
     options.categorical.clone_from(&flags.categorical);
     options.numeric.clone_from(&flags.numeric);
+    let classifies = flags.stated_loss()?.is_some_and(Loss::classifies);
+    options.classes = flags.targets.first().filter(|_| classifies).cloned();
     let sides = [
         ("weight", &flags.weight),
         ("trials", &flags.statistics.trials),

@@ -25,7 +25,7 @@ impl Unseen {
         };
         if !self.0.is_empty() {
             let columns = listed(self.0.iter().map(describe));
-            console.warn(&format!("unseen levels, which training lacked, count as an average one: {columns}"));
+            console.warn(&format!("unseen levels, which training lacked, have no effect of their own: {columns}"));
         }
     }
 }

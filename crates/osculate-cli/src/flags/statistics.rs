@@ -22,7 +22,7 @@ pub struct StatisticsFlags {
     #[arg(long, value_name = "Q", default_value_t = LossSettings::default().quantile, help_heading = LOSSES)]
     #[arg(value_parser = values::fraction)]
     pub quantile: f64,
-    /// For --loss ordinal: the classes, lowest first [default: sorted]
+    /// For --loss ordinal: the classes, lowest first [default: the file's order, or that of numbers]
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', allow_hyphen_values = true, help_heading = LOSSES)]
     pub order: Vec<String>,
 

@@ -36,7 +36,8 @@ impl<'a> Problem<'a> {
         let mut loss = self.objective.loss(work, &state.point.coefficients)?;
         let mut least_gap = f64::INFINITY;
         let mut idle_rounds = 0;
-        // The Lagrangian bounds nothing unless it is convex, so a parameter in which it is not takes turns with the rest.
+        // The Lagrangian bounds nothing unless it is convex, so a parameter in which it is not takes turns with the
+        // rest.
         let family = self.objective.family;
         let takes_turns =
             family.has_nuisance() && family.with(|loss| loss.nuisance()?.parameter_concordance()).is_none();

@@ -1,11 +1,11 @@
 //! One column of a batch, filled a cell at a time.
 
 use foldhash::HashMap;
-use osculate::internal::{canonical_level, marks_missing};
+use osculate::internal::{canonical_level, marks_missing, parse_duration};
 use osculate::{Column, Notation, Values};
 
+use super::date;
 use super::number::{self, Marks};
-use super::{date, duration};
 use crate::error::quoted;
 use crate::{DateOrder, Error, Result};
 
@@ -13,6 +13,7 @@ use crate::{DateOrder, Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reading {
     Numbers(Option<Marks>),
+    Durations,
     Dates(Option<DateOrder>),
     Categories,
 }
@@ -21,6 +22,7 @@ impl Reading {
     pub fn kind(self) -> Kind {
         match self {
             Self::Numbers(_) => Kind::Numbers,
+            Self::Durations => Kind::Durations,
             Self::Dates(_) => Kind::Dates,
             Self::Categories => Kind::Categories,
         }
@@ -38,6 +40,9 @@ impl Reading {
             Self::Numbers(_) if is_number => {
                 format!("{shown} does not have the decimal mark in use; correct it, or give --decimal or --categorical")
             }
+            Self::Durations if is_number => {
+                format!("{shown} has no unit, in a column of times or durations; write it as 08:30 or as 2 days")
+            }
             Self::Dates(None) if is_date => {
                 format!("{shown} could start with the day or the month; give --date-order dmy or --date-order mdy")
             }
@@ -47,7 +52,11 @@ impl Reading {
             _ => format!(
                 "{shown} is not a {}; give --missing-values {shown} if it marks a missing cell, --categorical if \
                  the column holds categories, or --ignore to leave the column out",
-                if self.kind() == Kind::Dates { "date" } else { "number" }
+                match self {
+                    Self::Dates(_) => "date",
+                    Self::Durations => "duration",
+                    _ => "number",
+                }
             ),
         })
     }
@@ -101,7 +110,7 @@ impl<'a> Builder<'a> {
             numbers,
             codes,
             levels: HashMap::default(),
-            notation: Notation::Plain,
+            notation: if reading == Reading::Durations { Notation::Duration } else { Notation::Plain },
             currency: None,
             next_year: date::next_year(),
         }
@@ -132,6 +141,8 @@ impl<'a> Builder<'a> {
             }
             _ if is_missing(text, self.missing_words) || is_dot(text) => Some(f64::NAN),
             Reading::Numbers(marks) => self.number(text, marks)?,
+            // Zero is the same in any unit.
+            Reading::Durations => parse_duration(text).or((text == "0").then_some(0.0)),
             Reading::Dates(order) => self.date(text, order)?,
         };
         self.numbers.push(value.ok_or_else(|| self.reading.refusal(text))?);
@@ -145,14 +156,12 @@ impl<'a> Builder<'a> {
             }
             return Ok(Some(value));
         }
-        let truth = number::boolean(text).map(|value| (value, Notation::Truth));
-        let Some((value, notation)) = truth.or_else(|| Some((duration::parse(text)?, Notation::Duration))) else {
-            return Ok(None);
-        };
-        if self.notation == Notation::Plain && self.numbers.iter().rev().all(|value| value.is_nan()) {
-            self.notation = notation;
+        let truth = number::boolean(text);
+        if truth.is_some() && self.notation == Notation::Plain && self.numbers.iter().rev().all(|value| value.is_nan())
+        {
+            self.notation = Notation::Truth;
         }
-        Ok(Some(value))
+        Ok(truth)
     }
 
     fn date(&self, text: &str, order: Option<DateOrder>) -> Result<Option<f64>> {
@@ -168,6 +177,12 @@ impl<'a> Builder<'a> {
             )));
         }
         Ok(Some(days))
+    }
+
+    /// Forgets the cells after the first so many.
+    pub fn truncate(&mut self, rows: usize) {
+        self.numbers.truncate(rows);
+        self.codes.truncate(rows);
     }
 
     pub fn currency(&self) -> Option<char> {
@@ -197,7 +212,7 @@ impl<'a> Builder<'a> {
     /// `declared` says that levels were added in the user's own order.
     pub fn finish(self, name: &str, declared: bool) -> Column<'static> {
         let values = match self.reading {
-            Reading::Numbers(_) => Values::Numbers(self.numbers.into()),
+            Reading::Numbers(_) | Reading::Durations => Values::Numbers(self.numbers.into()),
             Reading::Dates(_) => Values::Dates(self.numbers.into()),
             Reading::Categories => {
                 let mut levels = vec![String::new(); self.levels.len()];
@@ -222,6 +237,7 @@ pub(crate) fn same_currency(earlier: char, sign: char) -> Result<()> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
     Numbers,
+    Durations,
     Dates,
     Categories,
 }

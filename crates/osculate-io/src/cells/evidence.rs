@@ -1,7 +1,9 @@
 //! Deciding how to read a column from a sample of its cells.
 
+use osculate::internal::parse_duration;
+
 use super::number::{self, Marks};
-use super::{Reading, date, duration, is_dot, is_missing};
+use super::{Reading, date, is_dot, is_missing};
 use crate::cells::Kind;
 use crate::error::quoted;
 use crate::{DateOrder, Description, ReadOptions, Result};
@@ -102,7 +104,9 @@ pub(crate) struct Evidence {
     zero_padded: Option<String>,
     with_symbol: Option<String>,
     has_dots: bool,
-    has_durations: bool,
+    durations: usize,
+    /// The fewest and the most digits of a number.
+    widths: Option<(usize, usize)>,
     /// Whether some number is more than digits, and so is no code.
     has_amounts: bool,
     has_empty_cells: bool,
@@ -144,7 +148,12 @@ impl Evidence {
 
     /// Whether the cells are digits of which some start with a zero, as postal codes do.
     pub fn are_codes(&self) -> bool {
-        self.zero_padded.is_some() && !self.has_amounts && !self.has_durations && self.kind() == Kind::Numbers
+        self.zero_padded.is_some() && !self.has_amounts && self.kind() == Kind::Numbers
+    }
+
+    /// Whether the numbers are not padded to one width, so that `01` may differ from `1`.
+    pub fn is_ragged(&self) -> bool {
+        self.widths.is_some_and(|(fewest, most)| fewest < most)
     }
 
     pub fn has_empty_cells(&self) -> bool {
@@ -155,15 +164,16 @@ impl Evidence {
         let numbers = [Marks::Point, Marks::Comma].map(|marks| number::parse(text, Some(marks)));
         let dates = || [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::parse(text, Some(order)));
         if self.numbers.add(numbers, text, line) {
+            let (fewest, most) = self.widths.unwrap_or((usize::MAX, 0));
+            self.widths = Some((fewest.min(text.len()), most.max(text.len())));
             self.has_amounts |= !text.bytes().all(|byte| byte.is_ascii_digit());
             if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) {
                 self.zero_padded.get_or_insert_with(|| text.into());
             } else if text.contains(['%', '$', '€', '£', '¥', '₹', '(']) {
                 self.with_symbol.get_or_insert_with(|| text.into());
             }
-        } else if duration::parse(text).is_some() {
-            self.numbers.cells += 1;
-            self.has_durations = true;
+        } else if parse_duration(text).is_some() {
+            self.durations += 1;
         } else if number::boolean(text).is_some() {
             self.booleans += 1;
         } else if !self.dates.add(dates(), text, line) {
@@ -177,7 +187,7 @@ impl Evidence {
     }
 
     fn cells(&self) -> usize {
-        self.numbers.cells + self.dates.cells + self.booleans + self.words
+        self.numbers.cells + self.durations + self.dates.cells + self.booleans + self.words
     }
 
     fn marks(&self) -> Option<Marks> {
@@ -194,7 +204,13 @@ impl Evidence {
             let few_words = self.distinct_words.len() <= FEW_WORDS && count + self.words == self.cells();
             5 * count >= 4 * self.cells() || (few_words && count > self.words)
         };
-        if mostly(self.numbers.cells) || self.numbers.cells + self.booleans == self.cells() {
+        // Beside `1 year`, `7 days` is the name of a category, and so is `16:10` beside `4:3`.
+        let has_names =
+            self.distinct_words.iter().any(|(_, word)| word.starts_with(|first: char| first.is_ascii_digit()));
+        let amounts = self.numbers.cells + self.durations;
+        if self.durations > 0 && mostly(amounts) && !has_names {
+            if 5 * self.durations > amounts { Kind::Durations } else { Kind::Numbers }
+        } else if mostly(self.numbers.cells) || self.numbers.cells + self.booleans == self.cells() {
             Kind::Numbers
         } else if mostly(self.dates.cells) {
             Kind::Dates
@@ -211,6 +227,7 @@ impl Evidence {
     pub fn decide(&self, forced: Option<Kind>, conventions: Conventions, options: &ReadOptions) -> Result<Reading> {
         let (reading, doubt) = match forced.unwrap_or_else(|| self.kind()) {
             Kind::Categories => return Ok(Reading::Categories),
+            Kind::Durations => return Ok(Reading::Durations),
             Kind::Numbers => {
                 let given = options.decimal.map(Marks::with_decimal);
                 let doubt = self.numbers.first_ambiguous.as_ref();
@@ -236,7 +253,7 @@ impl Evidence {
             Reading::Dates(_) if self.order().is_none() && self.dates.first_ambiguous.is_none() => return None,
             Reading::Dates(Some(DateOrder::DayFirst)) => "dates start with the day (--date-order)".into(),
             Reading::Dates(_) => "dates start with the month (--date-order)".into(),
-            Reading::Numbers(_) if self.has_durations => "times and durations count in days".into(),
+            Reading::Durations => "times and durations count in days".into(),
             Reading::Numbers(_) if self.booleans > 0 => "true and false count as 1 and 0".into(),
             Reading::Numbers(_) if self.with_symbol.is_some() => {
                 "currency signs were dropped, 5% was read as 0.05 and (5) as -5".into()

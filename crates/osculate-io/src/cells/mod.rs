@@ -7,4 +7,3 @@ pub(crate) mod number;
 
 pub(crate) use builder::{Builder, Kind, Reading, Rules, UNCALCULATED, is_dot, is_missing, same_currency};
 pub(crate) use evidence::{Conventions, Evidence, is_value};
-pub(crate) mod duration;

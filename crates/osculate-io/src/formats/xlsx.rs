@@ -1,13 +1,14 @@
 //! Excel workbooks. A sheet becomes CSV text, so that titles, headers and kinds are found in one way.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+use osculate::internal::duration_level;
 use zip::ZipArchive;
 
 use super::Context;
-use crate::cells::{UNCALCULATED, date, duration};
+use crate::cells::{UNCALCULATED, date};
 use crate::error::quoted;
 use crate::output::temporary_file;
 use crate::{Error, Result};
@@ -18,7 +19,8 @@ const SHEET_COLUMNS: u32 = 1 << 14;
 
 /// A shared string takes about 48 bytes more than its XML, which has four tags.
 const BYTES_PER_TAG: u64 = 12;
-const MANY_FORMULAS: usize = 3;
+/// Of the list of sheets, names and settings.
+const MOST_WORKBOOK_BYTES: u64 = 1 << 20;
 
 fn damaged(error: impl std::fmt::Display) -> Error {
     Error::input(format!("this is not a readable .xlsx file ({error}); a zip archive must be unpacked first"))
@@ -27,6 +29,7 @@ fn damaged(error: impl std::fmt::Display) -> Error {
 /// A temporary file with a line for each row of the sheet.
 pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
     context.budget.check(shared_string_bytes(&file)?, "the text of the workbook")?;
+    let awaits_results = awaits_results(&file)?;
     let mut book = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
     let (name, Extent { width, has_results }) = choose_sheet(&mut book, context)?;
     let Context { options, description, .. } = context;
@@ -38,7 +41,7 @@ pub(super) fn sheet_as_text(file: File, context: &mut Context) -> Result<File> {
     let mut column = 0;
     let commas = vec![b','; width as usize];
     while let Some(cell) = cells.next_cell_with_formula().map_err(damaged)? {
-        let value = if cell.formula.is_some() && (!has_results || cell.value == DataRef::Empty) {
+        let value = if cell.formula.is_some() && ((awaits_results && !has_results) || cell.value == DataRef::Empty) {
             Some(UNCALCULATED.into())
         } else {
             cell_text(&cell.value, context.options.decimal)
@@ -74,6 +77,15 @@ fn shared_string_bytes(file: &File) -> Result<u64> {
         xml.consume(length);
     }
     Ok(bytes)
+}
+
+/// Whether the workbook asks to be calculated when it is opened, as one does that no spreadsheet has saved.
+fn awaits_results(file: &File) -> Result<bool> {
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
+    let Ok(entry) = archive.by_name("xl/workbook.xml") else { return Ok(false) };
+    let mut xml = Vec::new();
+    entry.take(MOST_WORKBOOK_BYTES).read_to_end(&mut xml).map_err(damaged)?;
+    Ok(memchr::memmem::find(&xml, b"fullCalcOnLoad").is_some())
 }
 
 /// The sheet asked for, else the first visible one that is more than a cover page.
@@ -117,7 +129,7 @@ fn choose_sheet(book: &mut Xlsx<BufReader<File>>, context: &mut Context) -> Resu
 
 struct Extent {
     width: u32,
-    /// False if it has many formulas and all have the result 0, which some libraries write for want of a true one.
+    /// Whether some formula has a result other than 0, which some libraries write for want of a true one.
     has_results: bool,
 }
 
@@ -134,7 +146,7 @@ fn extent(book: &mut Xlsx<BufReader<File>>, name: &str) -> Result<Extent> {
         formulas += usize::from(cell.formula.is_some());
         zeros += usize::from(cell.formula.is_some() && matches!(cell.value, DataRef::Float(0.0) | DataRef::Int(0)));
     }
-    Ok(Extent { width, has_results: zeros < formulas.max(MANY_FORMULAS) })
+    Ok(Extent { width, has_results: zeros < formulas })
 }
 
 fn cell_text(value: &DataRef, decimal: Option<char>) -> Option<String> {
@@ -147,7 +159,7 @@ fn cell_text(value: &DataRef, decimal: Option<char>) -> Option<String> {
         DataRef::Bool(value) => value.to_string(),
         DataRef::SharedString(text) => (*text).into(),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
-        DataRef::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => duration::format(moment.as_f64()),
+        DataRef::DateTime(moment) if moment.is_duration() || moment.as_f64() < 1.0 => duration_level(moment.as_f64()),
         DataRef::DateTime(moment) => {
             let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
             let text = format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{milli:03}");

@@ -18,6 +18,9 @@ pub fn check_output<P: AsRef<Path>>(path: impl AsRef<Path>, inputs: impl IntoIte
         return refuse("the output must be a file, not a folder");
     }
     if overwrites(path, inputs) {
+        if path == "-" {
+            return Err(Error::input("standard output would overwrite an input; send it to another file"));
+        }
         return refuse("the output would overwrite an input; choose another name");
     }
     if is_stream(path) {

@@ -32,8 +32,8 @@ pub(crate) fn temporary_file(folder: Option<&Path>) -> Result<File> {
 impl Spill {
     /// Makes the file in `folder`, or in the system's temporary folder.
     pub fn new(folder: Option<&Path>) -> Result<Self> {
-        let file = temporary_file(folder)?;
         let folder = folder.map_or_else(std::env::temp_dir, Path::to_path_buf);
+        let file = temporary_file(Some(&folder))?;
         Ok(Self { folder, store: Mutex::new(Store { file, bounds: vec![0] }) })
     }
 

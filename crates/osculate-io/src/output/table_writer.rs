@@ -18,6 +18,26 @@ pub enum CellType {
     Number,
     /// True or false.
     Truth,
+    /// Whole numbers that may pass 2^63.
+    Unsigned,
+    /// Numbers in single precision.
+    Single,
+    /// Days of the calendar.
+    Date,
+    /// Timestamps.
+    Moment {
+        /// Or else in microseconds.
+        in_nanoseconds: bool,
+        /// Whether they are in UTC, or else in no zone.
+        is_zoned: bool,
+    },
+    /// Exact fractions.
+    Decimal {
+        /// All the digits.
+        precision: u8,
+        /// Those after the point.
+        scale: u8,
+    },
 }
 
 enum Format {

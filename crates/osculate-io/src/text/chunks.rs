@@ -79,6 +79,7 @@ impl Chunks {
         let next = self.parsed.pop_front().transpose().map_err(|error| error.after_lines(self.lines_before))?;
         Ok(next.map(|mut piece| {
             piece.lines.jumps.iter_mut().for_each(|(_, line)| *line += self.lines_before);
+            piece.lines.unreadable = piece.lines.unreadable.map(|fault| fault.after_lines(self.lines_before));
             self.lines_before += piece.lines.line_ends;
             piece
         }))

@@ -29,7 +29,8 @@ const FEW_ROWS: f64 = 100.0;
 const HEAVY_TAILS: f64 = 10.0;
 const ONE_ROW: f64 = 2.0;
 
-/// How many observations the variance of the slopes comes from in effect, for a fit that has been evaluated at the null model.
+/// How many observations the variance of the slopes comes from in effect, for a fit that has been evaluated at the null
+/// model.
 pub(super) fn telling_rows(fit: &Fit<'_, '_>) -> f64 {
     let variance = fit.state.point.gradient_variance;
     variance.observed.powi(2) / variance.fourth_powers / (fit.outputs() as f64 * fit.observations.multiplicity)

@@ -64,7 +64,8 @@ impl Fit<'_, '_> {
         self.set_family(Family::Quantile { quantile, smoothing: spread.max(NARROWEST * self.problem.control.null) })
     }
 
-    /// Moves a quantile to the optimum of the pinball loss itself. A smoothing biases it wherever the residuals are skewed.
+    /// Moves a quantile to the optimum of the pinball loss itself. A smoothing biases it wherever the residuals are
+    /// skewed.
     pub fn finish_pinball(&mut self) -> Result<()> {
         if self.family().quantile().is_some() {
             self.calibrate_pinball();

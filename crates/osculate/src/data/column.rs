@@ -6,6 +6,7 @@ use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
+use super::duration_level;
 use super::label::{canonical_level, level_as_number, number_level};
 use super::level::date_level;
 use crate::wording::shortened;
@@ -131,7 +132,11 @@ impl<'a> Column<'a> {
             Values::Numbers(values) | Values::Dates(values) => code_cells(
                 values.iter().copied(),
                 |value| (!value.is_nan()).then(|| (value + 0.0).to_bits()),
-                if matches!(self.values, Values::Dates(_)) { date_level } else { number_level },
+                match (&self.values, self.notation) {
+                    (Values::Dates(_), _) => date_level,
+                    (_, Notation::Duration) => duration_level,
+                    _ => number_level,
+                },
             ),
         }
     }

@@ -43,7 +43,7 @@ impl Encoder {
         let encoding;
         (encoding, response.sides.derived_offsets) = match plan.has_formula() {
             true => choose_from_formula(survey, plan, &identifiers, references, notes)?,
-            false => (choose_terms(survey, &plan.options, &identifiers, references, notes)?, Vec::new()),
+            false => (choose_terms(survey, plan, &identifiers, references, notes)?, Vec::new()),
         };
         if response.family.outputs() > 1 && !response.sides.derived_offsets.is_empty() {
             return Err(target::softmax_offset());

@@ -25,6 +25,7 @@ pub(crate) use encoding::Encoding;
 pub(crate) use recipe::TermSpec;
 pub use role::ColumnRole;
 pub(crate) use rows::RowEncoder;
+pub(crate) use seen::identify_rows;
 pub(crate) use survey::{Plan, Smooths, Survey, TargetNames};
 pub(crate) use target::{AuxiliaryColumns, NamedTarget, Response};
 pub(crate) use terms::{Case, Entry, Lowered, Mixture, Position, Term, crossed, round_within};

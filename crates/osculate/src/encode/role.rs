@@ -11,8 +11,8 @@ named_choices! {
         /// A date, as days since 1970.
         Date = "date",
         /// A duration or a time of day, in days.
-Duration = "duration",
-/// A categorical feature.
+        Duration = "duration",
+        /// A categorical feature.
         Category = "category",
         /// An amount added to the score.
         Offset = "offset",

@@ -30,19 +30,22 @@ pub(super) struct Tally {
     pub totals: Vec<(f64, usize)>,
 }
 
+/// Whether levels with so many rows each are nearly as many as the rows. Such a column can teach nothing, and would
+/// give its rows away. Its commonest level may be a filler, such as "unknown".
+pub(crate) fn identify_rows(counts: &[usize]) -> bool {
+    const FEWEST_LEVELS: usize = 20;
+    const LEVELS_A_ROW: f64 = 0.75;
+    const MOST_FILLED: f64 = 0.8;
+    let rows: usize = counts.iter().sum();
+    let filler = counts.iter().copied().max().filter(|&most| most as f64 <= MOST_FILLED * rows as f64).unwrap_or(0);
+    counts.len() >= FEWEST_LEVELS && counts.len() as f64 >= LEVELS_A_ROW * (rows - filler) as f64
+}
+
 impl Seen {
-    /// Whether nearly every row has a level of its own. Such a column can teach nothing, and would give its rows away.
     pub fn is_identifier(&self) -> bool {
-        const FEWEST_ROWS: usize = 20;
-        const SHARE: f64 = 0.9;
-        let levels = self
-            .levels
-            .iter()
-            .flat_map(Tally::entries)
-            .filter(|(level, (weight, _))| *weight > 0.0 && *level != MISSING_LEVEL);
-        let counts: Vec<usize> = levels.map(|(_, (_, rows))| rows).collect();
-        let alone = counts.iter().filter(|&&rows| rows == 1).count();
-        alone >= FEWEST_ROWS && alone as f64 >= SHARE * counts.iter().sum::<usize>() as f64
+        let levels = self.levels.iter().flat_map(Tally::entries);
+        let present = levels.filter(|(level, (weight, _))| *weight > 0.0 && *level != MISSING_LEVEL);
+        identify_rows(&Vec::from_iter(present.map(|(_, (_, rows))| rows)))
     }
 }
 

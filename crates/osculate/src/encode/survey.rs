@@ -29,6 +29,8 @@ pub(crate) struct Plan {
     pub options: Options,
     pub formula: Option<String>,
     pub smooths: Smooths,
+    /// Whether even a reference level gets an indicator. Without one, a kernel would take every unseen level for it.
+    pub keeps_levels: bool,
 }
 
 /// Which variables get a smooth. With no formula, the last two give one to every column.
@@ -72,7 +74,7 @@ pub(crate) struct Survey {
 
 impl Plan {
     pub fn new(family: Family, options: &Options, formula: &Option<String>) -> Self {
-        Self { family, options: options.clone(), formula: formula.clone(), smooths: Smooths::None }
+        Self { family, options: options.clone(), formula: formula.clone(), smooths: Smooths::None, keeps_levels: false }
     }
 
     pub(super) fn sides(&self) -> AuxiliaryColumns {

@@ -64,7 +64,8 @@ impl AlphaSearch {
     }
 
     /// Walks from a `likely` alpha on a problem that has none of the `held` rows, and shows `visit` the coefficients at
-    /// each. If other walks from the same start are to be compared with it, it stays on their lattice. Returns the best.
+    /// each. If other walks from the same start are to be compared with it, it stays on their lattice. Returns the
+    /// best.
     pub fn walk_from(
         &self,
         work: &Work<'_>,

@@ -79,7 +79,8 @@ impl Repeats {
         }
         let divisor = counts.iter().fold(0, |divisor, group| greatest_common_divisor(divisor, group.1));
         let is_mixed = counts.windows(2).any(|pair| pair[0].0.0 == pair[1].0.0);
-        // Unless they had been counted, some twins would have the same outcome. A small table of few outcomes can show no more than that most rows have twins.
+        // Unless they had been counted, some twins would have the same outcome. A small table of few outcomes can show
+        // no more than that most rows have twins.
         let would_agree = chance * twinned > MANY_AGREEING
             || (chance > FEW_OUTCOMES && chance * counted > 2.0 && 2.0 * twinned >= counted);
         Ok(match divisor {

@@ -126,6 +126,9 @@ impl Expansion<'_> {
 
     fn join(&mut self, mut left: Terms, symbol: &str, right: &Node, chain: &Node) -> Parsed<Terms> {
         let right = self.terms(right)?;
+        if [":", "*", "/"].contains(&symbol) && (left.is_empty() || right.is_empty()) {
+            return chain.mistake(format!("0 and 1 cannot be crossed with terms: for arithmetic, write I({chain})"));
+        }
         let more = match symbol {
             "+" => right,
             "-" => {

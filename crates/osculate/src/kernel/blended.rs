@@ -10,6 +10,7 @@ use osculate_numerics::work::Work;
 
 use super::centers::gamma_from_data;
 use crate::Result;
+use crate::encode::Mixture;
 
 /// Neighbours are sought among so many rows for each centre. Among fewer, they would mostly be other centres, and the
 /// mixtures would crowd together.
@@ -20,9 +21,6 @@ const LEAST_WEIGHT: f64 = 0.3;
 /// The centre's own row has this much more.
 const OWN_WEIGHT: f64 = 1.0;
 const BLOCK_ROWS: usize = 64;
-
-/// Some rows of the pool, each with its weight.
-type Mixture = Vec<(usize, f64)>;
 
 /// A centre for each of the first `count` of some distinct rows. Distances are taken after dividing by the `scales`.
 pub(super) fn blended_centers(

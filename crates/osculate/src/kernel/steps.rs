@@ -50,7 +50,10 @@ impl Steps for KernelSettings {
         self.function()?;
         self.alpha.resolve(1.0)?;
         self.n_centers.map(|count| positive("n_centers", count as f64)).transpose()?;
-        let plan = Plan::new(self.family()?, &self.options, &self.formula);
+        let plan = Plan {
+            keeps_levels: self.kernel != Kernel::Auto,
+            ..Plan::new(self.family()?, &self.options, &self.formula)
+        };
         if self.kernel != Kernel::Auto {
             return Ok((prepare(work, data, &plan, false)?, None));
         }

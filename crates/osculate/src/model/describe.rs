@@ -130,13 +130,13 @@ impl Model {
         (0..self.outputs()).flat_map(each)
     }
 
-    /// Each word such as `NA` that is a level in some term, after each column of that term.
+    /// Each level that passes a test, after each column of that term.
     #[doc(hidden)]
-    pub fn levels_named_as_missing(&self) -> std::collections::BTreeSet<(String, String)> {
+    pub fn levels_that(&self, test: fn(&str) -> bool) -> std::collections::BTreeSet<(String, String)> {
         let mut found = std::collections::BTreeSet::new();
         for term in &self.encoder().encoding.inputs {
             for level in term.basis().labels().filter_map(|label| label.0) {
-                for word in level.split(':').map(str::trim).filter(|word| crate::data::marks_missing(word)) {
+                for word in level.split(':').map(str::trim).filter(|word| test(word)) {
                     found.extend(term.columns.iter().map(|column| (column.clone(), word.to_owned())));
                 }
             }

@@ -21,6 +21,7 @@ use crate::cells::{Builder, Evidence, Kind, Reading, Rules};
 use crate::description::usual;
 use crate::selection::Selection;
 use crate::text::{Chunks, Stream, Workers, as_text};
+use crate::totals::{is_summary, is_total};
 use crate::{Description, Error, Result};
 
 /// How many chunks of 1 MiB are searched for the cell that settles a column.
@@ -39,6 +40,8 @@ struct Plan {
     missing_words: Vec<String>,
     /// For each column that is read.
     levels: Vec<Rules>,
+    /// Whether the last row is known to hold totals, whatever it calls them.
+    ends_in_totals: bool,
 }
 
 pub(super) fn open(stream: Stream, reopen: Reopen, context: &mut Context) -> Result<Opened> {
@@ -113,7 +116,9 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
     for ((&(at, forced), evidence), conventions) in selection.read.iter().zip(&evidence).zip(conventions) {
         let name = &layout.names[at];
         let is_needed = options.needed.iter().any(|needed| is_same_column(needed, name));
-        let are_codes = evidence.are_codes() && !is_needed && options.matrix_width.is_none();
+        let is_class = options.classes.as_ref().is_some_and(|target| is_same_column(target, name));
+        let are_codes =
+            evidence.are_codes() && (!is_needed || is_class || evidence.is_ragged()) && options.matrix_width.is_none();
         let kind = forced.or(are_codes.then_some(Kind::Categories));
         let reading = evidence.decide(kind, conventions, options).map_err(|error| error.in_column(name))?;
         let is_open = options.named_levels.is_none() && !options.not_missing.iter().any(|word| word == "NA");
@@ -143,7 +148,15 @@ fn open_text(mut stream: Stream, reopen: Reopen, is_sheet: bool, context: &mut C
     }
     schema.folders = selection.folders;
     let chunks = layout.rows_of(stream, options.chunk_bytes(), *budget)?;
-    let plan = Plan { layout, read, kept: selection.kept, missing_words: options.missing_values.clone(), levels };
+    let ends_in_totals = options.total_row == Some(true) && !options.total_row_is_inherited;
+    let plan = Plan {
+        ends_in_totals,
+        layout,
+        read,
+        kept: selection.kept,
+        missing_words: options.missing_values.clone(),
+        levels,
+    };
     plan.describe(description);
     Ok((Box::new(Delimited { chunks, plan }), schema))
 }
@@ -208,12 +221,26 @@ impl Plan {
                 lines.blank_rows += 1;
                 continue;
             }
+            if let Some(fault) = &lines.unreadable {
+                if fields.iter().any(|cell| is_summary(cell.trim())) {
+                    continue;
+                }
+                return Err(fault.clone());
+            }
             if !self.layout.fits(&fields) {
                 return Err(self.layout.misfit(fields.len()).on_line(line));
             }
             fields.resize(names.len(), Cow::Borrowed(""));
-            for (builder, &(at, _)) in builders.iter_mut().zip(&self.read) {
-                builder.push(&fields[at]).map_err(|error| error.on_line(line).in_column(&names[at]))?;
+            let pushed = builders.iter_mut().zip(&self.read).try_for_each(|(builder, &(at, _))| {
+                builder.push(&fields[at]).map_err(|error| error.on_line(line).in_column(&names[at]))
+            });
+            if let Err(fault) = pushed {
+                if !self.ends_in_totals && !fields.iter().any(|cell| is_total(cell.trim())) {
+                    return Err(fault);
+                }
+                builders.iter_mut().for_each(|builder| builder.truncate(lines.rows));
+                lines.unreadable = Some(fault);
+                continue;
             }
             kept.iter_mut().zip(&self.kept).for_each(|(cells, &at)| cells.push(fields[at].trim().to_owned()));
             lines.push_row(line);

@@ -6,12 +6,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, downcast_integer_array};
 use arrow_schema::{DataType, TimeUnit};
+use chrono::{NaiveDateTime, NaiveTime};
 use osculate::Notation;
+use osculate::internal::duration_level;
 
 use crate::CellType;
 use crate::cells::Kind;
 use crate::cells::date::{self, SECONDS_PER_DAY};
-use crate::cells::duration;
 
 /// The kind that a type has unless another is forced. Lists, maps and structures have none.
 pub(super) fn natural_kind(data_type: &DataType) -> Option<Kind> {
@@ -20,7 +21,8 @@ pub(super) fn natural_kind(data_type: &DataType) -> Option<Kind> {
         Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Some(Kind::Categories),
         Dictionary(_, values) => natural_kind(values).map(|_| Kind::Categories),
         Date32 | Date64 | Timestamp(..) => Some(Kind::Dates),
-        Null | Boolean | Time32(_) | Time64(_) | Duration(_) => Some(Kind::Numbers),
+        Time32(_) | Time64(_) | Duration(_) => Some(Kind::Durations),
+        Null | Boolean => Some(Kind::Numbers),
         other => other.is_numeric().then_some(Kind::Numbers),
     }
 }
@@ -39,7 +41,15 @@ pub(super) fn cell_type(data_type: &DataType) -> CellType {
     match data_type {
         DataType::Boolean => CellType::Truth,
         DataType::Float64 => CellType::Number,
-        DataType::UInt64 => CellType::Text,
+        DataType::Float32 => CellType::Single,
+        DataType::UInt64 => CellType::Unsigned,
+        DataType::Date32 => CellType::Date,
+        DataType::Timestamp(unit, zone) => {
+            CellType::Moment { in_nanoseconds: *unit == TimeUnit::Nanosecond, is_zoned: zone.is_some() }
+        }
+        &(DataType::Decimal32(precision, scale @ 0..)
+        | DataType::Decimal64(precision, scale @ 0..)
+        | DataType::Decimal128(precision, scale @ 0..)) => CellType::Decimal { precision, scale: scale as u8 },
         other if other.is_integer() => CellType::Integer,
         _ => CellType::Text,
     }
@@ -107,6 +117,14 @@ pub(super) fn texts(array: &dyn Array) -> Vec<Cow<'_, str>> {
         let cells = cells.map(Option::unwrap_or_default);
         cells.map(|bytes| std::str::from_utf8(bytes).map_or_else(|_| hexadecimal(bytes), Cow::Borrowed)).collect()
     }
+    // As days they would keep only their milliseconds.
+    fn moments<'a, T: ArrowTimestampType>(array: &dyn Array) -> Vec<Cow<'a, str>> {
+        let array = array.as_primitive::<T>();
+        let show = |moment: NaiveDateTime| {
+            if moment.time() == NaiveTime::MIN { moment.date().to_string() } else { moment.to_string() }
+        };
+        shown((0..array.len()).map(|row| array.value_as_datetime(row).filter(|_| array.is_valid(row)).map(show)))
+    }
     // Long identifiers would lose digits as floats.
     fn decimals<'a, T: DecimalType>(array: &dyn Array) -> Vec<Cow<'a, str>> {
         let array = array.as_primitive::<T>();
@@ -127,6 +145,9 @@ pub(super) fn texts(array: &dyn Array) -> Vec<Cow<'_, str>> {
         FixedSizeBinary(_) => decoded(array.as_fixed_size_binary().iter()),
         Boolean => shown(array.as_boolean().iter()),
         Float32 => shown(array.as_primitive::<Float32Type>().iter()),
+        Timestamp(TimeUnit::Microsecond, _) => moments::<TimestampMicrosecondType>(array),
+        Timestamp(TimeUnit::Nanosecond, _) => moments::<TimestampNanosecondType>(array),
+        Decimal32(..) => decimals::<Decimal32Type>(array),
         Decimal64(..) => decimals::<Decimal64Type>(array),
         Decimal128(..) => decimals::<Decimal128Type>(array),
         Decimal256(..) => decimals::<Decimal256Type>(array),
@@ -139,7 +160,7 @@ pub(super) fn texts(array: &dyn Array) -> Vec<Cow<'_, str>> {
         }
         other => {
             let is_date = natural_kind(other) == Some(Kind::Dates);
-            let show = |value: f64| match notation(other) { _ if is_date => date::format(value), Notation::Duration => duration::format(value), _ => (value + 0.0).to_string() };
+            let show = |value: f64| match notation(other) { _ if is_date => date::format(value), Notation::Duration => duration_level(value), _ => (value + 0.0).to_string() };
             shown(numbers(array).unwrap_or_default().into_iter().map(|value| (!value.is_nan()).then(|| show(value))))
         }
     )

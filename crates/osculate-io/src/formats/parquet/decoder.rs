@@ -88,8 +88,10 @@ impl Decoder {
     fn column(&self, field: &Field, array: &dyn Array, kind: Kind, rows_before: usize) -> Result<Column<'static>> {
         let missing_words = &self.options.missing_values;
         let natural = natural_kind(array.data_type());
+        // A model of format 2 has a duration as a number.
+        let is_stored_so = natural == Some(kind) || (natural, kind) == (Some(Kind::Durations), Kind::Numbers);
         if kind != Kind::Categories
-            && (natural == Some(kind) || array.logical_null_count() == array.len())
+            && (is_stored_so || array.logical_null_count() == array.len())
             && let Some(mut values) = numbers(array)
         {
             for marker in missing_words.iter().filter_map(|word| word.parse::<f64>().ok()) {
@@ -101,13 +103,18 @@ impl Decoder {
         let marks = self.options.decimal.map(Marks::with_decimal);
         let reading = match kind {
             Kind::Numbers => Reading::Numbers(marks),
+            Kind::Durations => Reading::Durations,
             Kind::Dates => Reading::Dates(self.options.date_order.or(self.options.earlier.date_order_of(field.name()))),
             Kind::Categories => Reading::Categories,
         };
         // Parquet has nulls for missing cells, so its text means what it says unless a model knows better.
         let rules = self.options.levels(field.name(), None);
         let mut builder = Builder::new(reading, missing_words, &rules, array.len());
-        let ordered = array.as_any_dictionary_opt().filter(|_| field.dict_is_ordered() == Some(true));
+        // Only text is stored in the order of its dictionary. Other values come back in the order of the rows.
+        let ordered = array.as_any_dictionary_opt().filter(|dictionary| {
+            field.dict_is_ordered() == Some(true)
+                && natural_kind(dictionary.values().data_type()) == Some(Kind::Categories)
+        });
         for level in ordered.iter().flat_map(|dictionary| texts(dictionary.values())) {
             builder.code(level.trim());
         }

@@ -22,8 +22,8 @@ named_choices! {
         /// If the variable is missing, or is in none of the bands of a `cut`.
         Missing = "missing",
         /// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
-Unseen = "unseen",
-/// If the variable is not missing. The points are then times the amount that `level` spells.
+        Unseen = "unseen",
+        /// If the variable is not missing. The points are then times the amount that `level` spells.
         PerUnit = "per_unit",
         /// The prediction is multiplied by the variable. The line has no points.
         Exposure = "exposure",

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 
 use super::{Category, Number, Term, Treatment};
 use crate::data::find_column;
-use crate::encode::{Encoding, Survey};
-use crate::{Error, Options, Result};
+use crate::encode::{Encoding, Plan, Survey};
+use crate::{Error, Result};
 
 pub(crate) fn choose_terms(
     survey: &Survey,
-    options: &Options,
+    plan: &Plan,
     left_out: &[&str],
     references: bool,
     notes: &mut Vec<String>,
 ) -> Result<Encoding> {
+    let options = &plan.options;
     let names: Vec<String> = survey.columns.iter().map(|seen| seen.columns.join(":")).collect();
     let mut chosen = HashMap::new();
     for (column, level) in &options.references {
@@ -35,6 +36,7 @@ pub(crate) fn choose_terms(
                 Some(wanted) => Some(category.find(wanted).map_err(|error| error.in_column(name))?),
                 None => (gives_up_levels && !std::mem::take(&mut absorbs_intercept)).then_some(0),
             };
+            category.reference.take_if(|_| plan.keeps_levels);
             Treatment::Category(category)
         } else {
             Treatment::Number(Number::choose(seen, name, notes))

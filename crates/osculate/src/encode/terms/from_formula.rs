@@ -27,6 +27,7 @@ struct Chooser<'a> {
     /// The level that the user wants as the reference, by variable.
     references: HashMap<&'a str, &'a str>,
     formula: &'a Formula,
+    keeps_levels: bool,
     automatic_knots: usize,
     notes: Vec<String>,
     inputs: Vec<Term>,
@@ -98,7 +99,8 @@ impl<'a> Chooser<'a> {
             .min(((survey.rows - survey.weightless_rows) / ROWS_A_KNOT).max(of_few_rows))
             .max(*AUTOMATIC_KNOTS.start());
         let (references, notes, inputs, shared) = Default::default();
-        let mut chooser = Self { seen, references, formula, automatic_knots, notes, inputs, shared };
+        let mut chooser =
+            Self { seen, references, formula, keeps_levels: plan.keeps_levels, automatic_knots, notes, inputs, shared };
         let plain: Vec<&Variable> =
             formula.products.iter().flatten().filter(|variable| chooser.has_levels(variable)).collect();
         for (name, level) in &plan.options.references {
@@ -150,7 +152,8 @@ impl<'a> Chooser<'a> {
             }
         };
         let wanted = self.references.get(name).map(|level| category.find(level).map_err(|error| error.in_column(name)));
-        category.reference = wanted.transpose()?.or(unpenalised.then_some(0)).filter(|_| is_implied);
+        category.reference =
+            wanted.transpose()?.or(unpenalised.then_some(0)).filter(|_| is_implied && !self.keeps_levels);
         Ok(Factor { variable, coding: Coding::Category(category) })
     }
 

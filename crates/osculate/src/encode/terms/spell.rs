@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Basis, Batch, Category, JOINER, MISSING_LEVEL, display_level};
-use crate::data::{Dictionary, MISSING, canonical_level, level_as_number, level_key};
+use crate::data::{Dictionary, MISSING, canonical_level, duration_level, level_as_number, level_key, parse_duration};
 use crate::encode::batch::NO_FEATURE;
 use crate::graph::{Graph, Id, Node, Spellings};
 use crate::{Column, ColumnRole, Error, Missing, Result, Values};
@@ -37,6 +37,15 @@ pub(super) fn spellings(level: &str) -> Vec<String> {
         .collect();
     all.extend([plain.nfc().collect(), plain.nfd().collect()]);
     all.extend(widened(plain));
+    if let Some(clock) = parse_duration(plain).map(duration_level) {
+        let without_seconds = clock.strip_suffix(":00").unwrap_or(&clock);
+        all.extend(
+            [&clock, without_seconds]
+                .into_iter()
+                .flat_map(|way| [way, way.strip_prefix('0').unwrap_or(way)])
+                .map(String::from),
+        );
+    }
     // A decimal comma or point, and a time after a T.
     all.extend([(',', "."), ('.', ","), (' ', "T")].map(|(old, new)| plain.replacen(old, new, 1)));
     let with_point = plain.replacen(',', ".", 1);

@@ -4,7 +4,7 @@
 use super::{Category, Coding, Term, Treatment};
 use crate::encode::Encoding;
 
-/// Some features or nodes, each with its weight.
+/// Some features, nodes or rows, each with its weight.
 pub(crate) type Mixture = Vec<(usize, f64)>;
 
 fn unchanged(count: usize) -> Vec<Mixture> {

@@ -78,9 +78,15 @@ impl Dialect {
                 "CASE WHEN pg_typeof({column}) = 'interval'::regtype OR (trim({text}) <> '' AND {text} ~ '{DURATION}') \
                  THEN EXTRACT(EPOCH FROM {text}::interval)::float8 / 86400 END"
             ),
-            Sqlite => format!(
-                "CASE WHEN {text} LIKE '__:__%' THEN round((julianday({text}) - 2451544.5) * 86400000.0) / 86400000.0 END"
-            ),
+            // Its own functions know no hour of one digit, nor any beyond 24.
+            Sqlite => {
+                let rest = format!("substr({text}, instr({text}, ':'))");
+                let minutes = format!("round((julianday('00' || {rest}) - 2451544.5) * 86400000.0)");
+                format!(
+                    "CASE WHEN {text} GLOB '[0-9]*:*' AND {text} NOT GLOB '*[^0-9:.]*' \
+                     THEN (CAST({text} AS INTEGER) * 3600000.0 + {minutes}) / 86400000.0 END"
+                )
+            }
         }
     }
 

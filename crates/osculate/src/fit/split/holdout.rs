@@ -1,6 +1,6 @@
 //! Sets rows aside for a final test, a batch at a time, before any model sees them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use osculate_numerics::random::{Generator, generator, uniform};
 use osculate_numerics::work::Work;
@@ -21,6 +21,8 @@ pub struct Holdout {
     keys: KeyCodes,
     /// If rows are copies of each other, which are then held out together.
     copies: Option<RawRows>,
+    /// Whether the copies of each row that has been drawn are held out.
+    drawn: HashMap<u64, bool>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,7 +41,15 @@ struct Tally {
 impl Holdout {
     /// Holds out about this share.
     pub fn new(share: f64, seed: u64) -> Self {
-        Self { share, seed, random: generator(seed), tallies: HashMap::new(), keys: KeyCodes::default(), copies: None }
+        Self {
+            share,
+            seed,
+            random: generator(seed),
+            tallies: HashMap::new(),
+            keys: KeyCodes::default(),
+            copies: None,
+            drawn: HashMap::new(),
+        }
     }
 
     /// Makes it hold out whole groups or the latest rows of this data, or else keep any copies together.
@@ -55,15 +65,31 @@ impl Holdout {
             let positions = self.keys.of(&batch.keys)?.positions;
             return Ok(positions.iter().map(|&position| f64::from(position) < self.share).collect());
         }
-        if let Some(copies) = &self.copies {
-            let rows = copies.of(batch);
-            return Ok((0..rows.len()).map(|row| uniform(self.seed, rows.fingerprints(row).0) < self.share).collect());
-        }
-        Ok(self.draw(batch.table.rows(), |row| match &batch.target {
+        let stratum_of = |row: usize| match &batch.target {
             Target::Numbers(values) if by_class => Stratum::Number((values[row] + 0.0).to_bits()),
             Target::Classes { codes, labels } if by_class => Stratum::Label(labels[codes[row] as usize].to_string()),
             _ => Stratum::All,
-        }))
+        };
+        let Some(copies) = &self.copies else { return Ok(self.draw(batch.table.rows(), stratum_of)) };
+        let rows = copies.of(batch);
+        let prints: Vec<u64> = (0..rows.len()).map(|row| rows.fingerprints(row).0).collect();
+        Ok(self.draw_distinct(&prints, stratum_of))
+    }
+
+    /// Draws the first of each set of copies. A stratum that has grown large gets its share by chance, and so its rows
+    /// need not be remembered.
+    fn draw_distinct(&mut self, prints: &[u64], stratum_of: impl Fn(usize) -> Stratum) -> Vec<bool> {
+        const LARGE_STRATUM: usize = 5_000;
+        let is_small = |row: usize| self.tallies.get(&stratum_of(row)).is_none_or(|tally| tally.seen < LARGE_STRATUM);
+        let mut met = HashSet::new();
+        let is_new = |&row: &usize| is_small(row) && !self.drawn.contains_key(&prints[row]) && met.insert(prints[row]);
+        let new: Vec<usize> = (0..prints.len()).filter(is_new).collect();
+        let are_held = self.draw(new.len(), |at| stratum_of(new[at]));
+        self.drawn.extend(new.iter().map(|&row| prints[row]).zip(are_held));
+        prints
+            .iter()
+            .map(|print| self.drawn.get(print).copied().unwrap_or_else(|| uniform(self.seed, *print) < self.share))
+            .collect()
     }
 
     /// Whether each of so many more sequences is held out.

@@ -5,6 +5,7 @@ use osculate_numerics::random::uniform;
 use osculate_numerics::work::Work;
 
 use crate::data::{Cells, MISSING, hash_level};
+use crate::encode::identify_rows;
 use crate::fit::Spool;
 use crate::fit::repeats::{COUNTED_ROWS, Repeats};
 use crate::{Column, Dataset, Result, Target, Values};
@@ -14,7 +15,7 @@ const MOST_CELLS: f64 = 5e5;
 
 /// Turns each cell into one number.
 pub(super) struct RawRows {
-    /// For each column, whether it has a new level in every row of the first batch. Copies may differ in those.
+    /// For each column, whether it holds identifiers in the first batch. Copies may differ in those.
     are_identifiers: Vec<bool>,
 }
 
@@ -30,6 +31,14 @@ fn numbers(column: &Column<'_>) -> Vec<f64> {
     }
 }
 
+fn is_identifier(column: &Column<'_>) -> bool {
+    let Values::Categories { codes, levels, .. } = &column.values else { return false };
+    let mut counts = vec![0; levels.len()];
+    codes.iter().filter(|&&code| code != MISSING).for_each(|&code| counts[code as usize] += 1);
+    counts.retain(|&count| count > 0);
+    identify_rows(&counts)
+}
+
 impl RawRows {
     /// `None` unless some of the spool's so many rows are copies of others.
     pub fn if_copied(spool: &Spool<'_>, rows: usize) -> Result<Option<Self>> {
@@ -37,8 +46,9 @@ impl RawRows {
         let mut sample = Rows::default();
         let mut share = 1.0;
         spool.for_each(&mut |batch, _| {
-            let is_identifier = |column: &Column<'_>| matches!(&column.values, Values::Categories { levels, .. } if levels.len() >= column.len());
-            let raw = raw.get_or_insert_with(|| Self { are_identifiers: batch.table.columns().iter().map(is_identifier).collect() });
+            let raw = raw.get_or_insert_with(|| Self {
+                are_identifiers: batch.table.columns().iter().map(is_identifier).collect(),
+            });
             let all = raw.of(batch);
             if sample.len() == 0 {
                 share = COUNTED_ROWS.min(MOST_CELLS * all.len() as f64 / all.features.entries() as f64) / rows as f64;

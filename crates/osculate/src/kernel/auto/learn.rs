@@ -24,7 +24,8 @@ use crate::{Link, Result};
 
 const STEPS: usize = 260;
 const BLOCK_ROWS: usize = 256;
-/// Each of several members cuts its steps and its blocks by this power of their number, so that they cost what one would.
+/// Each of several members cuts its steps and its blocks by this power of their number, so that they cost what one
+/// would.
 const SHARING: f64 = 0.4;
 /// Above this amplitude, classes are judged at the mode. Such a block costs less for each of its rows, and only an
 /// inner share of them is predicted.

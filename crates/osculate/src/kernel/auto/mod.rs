@@ -51,7 +51,8 @@ use crate::{Alpha, AlphaPath, Data, Error, Result};
 const MOST_COLUMNS: usize = 5000;
 /// Further parts are held out, each by a member of its own, until they have this many rows.
 const ENOUGH_HELD_ROWS: usize = 800;
-/// A class says less than a number does, so a metric learned from classes is noisy, and gains more from a second member.
+/// A class says less than a number does, so a metric learned from classes is noisy, and gains more from a second
+/// member.
 const FEWEST_OF_CLASSES: usize = 2;
 /// The default number of centres is seldom above this.
 const MOST_CENTERS: usize = 4000;

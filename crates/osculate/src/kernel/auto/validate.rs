@@ -34,7 +34,8 @@ const FEWEST_CENTERS: usize = 500;
 pub(super) struct Verdict {
     pub alpha: Alpha,
     pub blend: Blend,
-    /// The share that the blend saves of the held-out loss of an additive model with no pairs, times the kernel's share.
+    /// The share that the blend saves of the held-out loss of an additive model with no pairs, times the kernel's
+    /// share.
     pub gain: f64,
     pub path: Option<AlphaPath>,
     pub outcomes: Vec<Outcome>,
@@ -179,8 +180,8 @@ impl Search<'_, '_> {
     }
 }
 
-/// The walk holds the thresholds of ordered classes still, and smooths a quantile's kink. The last fit does neither, and
-/// that is the fit to judge.
+/// The walk holds the thresholds of ordered classes still, and smooths a quantile's kink. The last fit does neither,
+/// and that is the fit to judge.
 fn finished(work: &Work<'_>, problem: &Problem<'_>, alpha: f64, coefficients: &[f64]) -> Result<(Vec<f64>, Family)> {
     let family = problem.objective.family;
     if family.thresholds().is_none() && family.quantile().is_none() {

@@ -1,9 +1,9 @@
 //! Durations and times of day, as days.
 
-use super::date::SECONDS_PER_DAY;
+const SECONDS_PER_DAY: f64 = 86_400.0;
 
 /// `6:30`, `30:15:00.5`, and `-1 days +23:59:00` as pandas writes it.
-pub(crate) fn parse(text: &str) -> Option<f64> {
+pub fn parse_duration(text: &str) -> Option<f64> {
     let (days, clock) = match text.split_once(" day") {
         Some((days, rest)) => (days.parse::<i32>().ok()?, rest.trim_start_matches(['s', ',', ' ', '+'])),
         None if text.contains(':') => (0, text),
@@ -25,8 +25,8 @@ pub(crate) fn parse(text: &str) -> Option<f64> {
     Some(f64::from(days) + sign * (3600.0 * hours? + 60.0 * minutes? + seconds?) / SECONDS_PER_DAY)
 }
 
-/// To the millisecond.
-pub(crate) fn format(days: f64) -> String {
+/// As `08:30:00`, to the millisecond.
+pub fn duration_level(days: f64) -> String {
     let ticks = (days.abs() * SECONDS_PER_DAY * 1e3).round() as u64;
     let sign = if days < 0.0 { "-" } else { "" };
     let clock = format!("{sign}{:02}:{:02}:{:02}", ticks / 3_600_000, ticks / 60_000 % 60, ticks / 1000 % 60);
