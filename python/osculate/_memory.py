@@ -14,6 +14,8 @@ _CODE_BYTES = 12
 _LEVEL_BYTES = 160
 # While the vocabulary is built, a level has this much more in hash tables and sorted lists, as measured.
 _SURVEY_BYTES = 580
+# A first fit also brings the engine's code into memory. A limit too small for that gives a quarter of itself.
+_ENGINE_BYTES = 12_000_000
 
 
 def _is_borrowed(values: Any, types: tuple[type, ...]) -> bool:
@@ -50,4 +52,4 @@ def left_for_engine(limit: int | None, X: Any, y: Any) -> int | None:
         advice = "; a C-ordered array of floats or a CSR matrix needs none"
         ending = " and the categories of all columns" if levels else advice
         raise MemoryError(f"{sizes}, for a copy of the data{ending}")
-    return limit - copies
+    return limit - copies - min(_ENGINE_BYTES, (limit - copies) // 4)
