@@ -1,8 +1,8 @@
 """Agreement with R on its own data sets, and the speed of the statistician's losses and of many targets.
 
-    python benchmarks/statistician.py DATA [agreement] [overdispersed] [median] [many-targets] [ordinal]
+    python benchmarks/statistician.py DATA [agreement] [additive] [overdispersed] [median] [many-targets] [ordinal]
 
-It needs Rscript, with MASS, quantreg and sandwich.
+It needs Rscript, with MASS, mgcv, quantreg and sandwich.
 """
 
 import io
@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from sklearn.linear_model import RidgeCV
 
 from measure import seconds
-from osculate import GLMRegressor, LogisticRegression
+from osculate import AdditiveClassifier, AdditiveRegressor, GLMRegressor, LogisticRegression
 from workloads import fashion
 
 EXACT = "control = glm.control(1e-14, 100)"
@@ -52,11 +53,15 @@ def agreement(_: Path) -> None:
         ),
         ("poisson", GLMRegressor(loss="poisson", formula="Days ~ ."), quine, f"glm(Days ~ ., poisson, quine, {EXACT})"),
     ]:
-        compare(name, model.fit(rows).summary(rows), fit)
+        compare(name, model.fit(rows).summary(rows, robust="classical"), fit)
         for kind in ("HC0", "HC1", "HC2", "HC3"):
             compare(f"{name}, {kind}", model.summary(rows, robust=kind), fit, f'sandwich::vcovHC(m, "{kind}")')
         clustered = 'sandwich::vcovCL(m, cluster = (seq_len(nobs(m)) - 1) %/% 5, type = "HC1")'
         compare(f"{name}, clustered", model.summary(rows, cluster=np.arange(len(rows)) // 5), fit, clustered)
+        ways = pd.DataFrame({"a": np.arange(len(rows)) // 5, "b": np.arange(len(rows)) % 23})
+        both = "data.frame(a = (seq_len(nobs(m)) - 1) %/% 5, b = (seq_len(nobs(m)) - 1) %% 23)"
+        clustered = f'sandwich::vcovCL(m, cluster = {both}, type = "HC1")'
+        compare(f"{name}, two ways", model.summary(rows, cluster=ways), fit, clustered)
     model = GLMRegressor(loss="gamma", formula="medv ~ .").fit(houses)
     compare("gamma", model.summary(houses), f'glm(medv ~ ., Gamma("log"), Boston, {EXACT})')
     model = GLMRegressor(loss="negative_binomial", formula="Days ~ .").fit(quine)
@@ -64,7 +69,7 @@ def agreement(_: Path) -> None:
     girls = in_r("menarche")
     rows = girls[["Age"]], girls.Menarche / girls.Total, girls.Total
     fit = f"glm(Menarche / Total ~ Age, binomial, menarche, weights = Total, {EXACT})"
-    compare("binomial", GLMRegressor(loss="binomial").fit(*rows).summary(*rows), fit)
+    compare("binomial", GLMRegressor(loss="binomial").fit(*rows).summary(*rows, robust="classical"), fit)
     every = "housing[rep(seq_len(72), housing$Freq), ]"
     tenants = in_r(every)
     tenants["Infl"] = pd.Categorical(tenants.Infl, ["Low", "Medium", "High"])
@@ -75,6 +80,52 @@ def agreement(_: Path) -> None:
         ours = GLMRegressor(loss="quantile", quantile=quantile, formula="medv ~ .").fit(houses).report_.objective
         simplex = in_r(f"quantreg::rq(medv ~ ., {quantile}, Boston)$rho / 506").iloc[0, 0]
         print(f"{f'quantile {quantile}, objective':28} {ours / simplex - 1:.1e}")
+
+
+# For each: the data in R, the family, and a formula that both read alike but for the size of a basis.
+TEXTBOOK_MODELS = {
+    "motorcycle": ("mcycle", "squared", "accel ~ s(times, k=20)"),
+    "ozone": ("na.omit(airquality)", "squared", "Ozone ~ Solar.R + s(Wind, k=10) + s(Temp, k=10)"),
+    "trees": ("trees", "gamma", "Volume ~ Height + s(Girth, k=10)"),
+    "houses": ("Boston", "squared", "medv ~ chas + ptratio + s(lstat, k=10) + s(rm, k=10)"),
+    "cars": ("mtcars", "squared", "mpg ~ wt + s(hp, k=8)"),
+    "diabetes": (
+        "transform(Pima.te, type = 1 * (type == 'Yes'))",
+        "logistic",
+        "type ~ npreg + s(glu, k=10) + s(bmi, k=10)",
+    ),
+    "births": ("birthwt", "logistic", "low ~ smoke + ht + s(lwt, k=10)"),
+    "earthquakes": ("quakes", "poisson", "stations ~ depth + s(mag, k=10)"),
+    "seizures": ("epil", "negative_binomial", "y ~ trt + lage + s(lbase, k=10)"),
+    "chicks": (
+        "transform(ChickWeight, Chick = paste0('c', Chick))",
+        "squared",
+        "weight ~ s(Time, k=8) + s(Chick, bs='re')",
+    ),
+}
+FAMILIES = {"squared": "gaussian", "gamma": "Gamma('log')", "logistic": "binomial", "poisson": "poisson"}
+
+
+def additive(_: Path) -> None:
+    """Classical errors of the plain coefficients, the mean width of the bands, the degrees of freedom and the AIC."""
+    print(f"{'':12} {'errors':>14} {'bands':>6} {'edf':>6} {'mgcv':>6} {'AIC':>8} {'mgcv':>8}")
+    for name, (source, loss, formula) in TEXTBOOK_MODELS.items():
+        rows = in_r(source)
+        estimator = AdditiveClassifier if loss == "logistic" else AdditiveRegressor
+        model = estimator(loss=loss, formula=formula).fit(rows)
+        summary = model.summary(rows, robust="classical")
+        fit = f"library(mgcv); m <- gam({formula}, {FAMILIES.get(loss, 'nb()')}, data, method = 'REML')"
+        bands = "p <- predict(m, se.fit = TRUE)"
+        figures = "c(sum(m$edf), AIC(m), mean(p$se.fit), summary(m)$p.table[, 2])"
+        edf, aic, band, *errors = in_r(f"{fit}; {bands}; {figures}", rows).iloc[:, 0]
+        ratios = summary.std_error / errors
+        ends = model.predict_interval(rows, level=0.6827)
+        scores = ends if loss == "squared" else logit(ends) if loss == "logistic" else np.log(ends)
+        width = np.mean(scores[:, 1] - scores[:, 0]) / 2 / band
+        own = len(rows) - summary.df_residual
+        print(
+            f"{name:12} {ratios.min():6.2f} to {ratios.max():4.2f} {width:6.2f} {own:6.1f} {edf:6.1f} {summary.aic:8.1f} {aic:8.1f}"
+        )
 
 
 def best_seconds(model: Any, *rows: Any) -> float:
@@ -124,6 +175,6 @@ def ordinal(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    for job in (agreement, overdispersed, median, many_targets, ordinal):
+    for job in (agreement, additive, overdispersed, median, many_targets, ordinal):
         if job.__name__.replace("_", "-") in sys.argv[2:] or len(sys.argv) == 2:
             job(Path(sys.argv[1]))

@@ -120,3 +120,55 @@ def test_a_softmax_has_tests_but_no_intervals(rng):
     assert (model.summary().tests.p_value < 0.01).all() and model.summary().tests.df[0] == pytest.approx(2)
     with pytest.raises(ValueError, match="one of two classes"):
         model.predict_interval(frame)
+
+
+def test_bands_widen_beyond_the_data(rng):
+    x = rng.random(1000)
+    model = AdditiveRegressor(formula="s(x)").fit(pd.DataFrame({"x": x}), rng.normal(2 * x, 0.2))
+    beyond = np.array([-1, -0.2, 1.2, 2])
+    lower, upper = model.predict_interval(pd.DataFrame({"x": beyond})).T
+    assert ((lower < 2 * beyond) & (2 * beyond < upper)).all()
+
+
+def test_bands_cover_precise_data(rng):
+    frame = pd.DataFrame({"x": rng.random(20_000)})
+    truth = np.sin(6 * frame.x)
+    lower, upper = AdditiveRegressor(formula="s(x, k=50)").fit(frame, rng.normal(truth, 1e-3)).predict_interval(frame).T
+    assert np.mean((lower < truth) & (truth < upper)) > 0.85 and np.mean(upper - lower) < 4e-4
+
+
+def test_a_term_that_its_constraint_flattens_has_no_degrees_of_freedom(rng):
+    frame = pd.DataFrame({"x": rng.random(1000)})
+    model = AdditiveRegressor(formula="s(x)", monotone={"x": "increasing"}).fit(frame, rng.normal(-3 * frame.x))
+    assert pd.DataFrame(model.terms_).set_index("name").edf["s(x)"] < 0.1
+    assert not model.summary().tests.p_value.min(initial=1) < 0.05
+
+
+def test_plain_terms_have_the_aic_and_the_robust_errors_of_a_linear_model(rng):
+    frame, score = table(rng, 300)
+    y = rng.normal(score, 0.2 + frame.a)
+    for errors in ("HC0", "HC3"):
+        ours, linear = (
+            kind(formula="b + g").fit(frame, y).summary(frame, y, robust=errors)
+            for kind in (AdditiveRegressor, GLMRegressor)
+        )
+        np.testing.assert_allclose(ours.std_error, linear.std_error, rtol=1e-3)
+        assert ours.aic == pytest.approx(linear.aic, abs=1e-2)
+
+
+def test_an_ordinal_interval_is_for_the_highest_class(rng):
+    frame, score = table(rng, 1000)
+    y = np.digitize(rng.logistic(score), [-1, 0, 1])
+    model = AdditiveClassifier(formula="b + g", ordinal=True).fit(frame, y)
+    linear = LogisticRegression(C=np.inf, formula="b + g", ordinal=True, intervals=True).fit(frame, y)
+    ends, chance = model.predict_interval(frame), model.predict_proba(frame)[:, -1]
+    np.testing.assert_allclose(ends, linear.predict_interval(frame), rtol=1e-3)
+    assert ((ends[:, 0] < chance) & (chance < ends[:, 1])).all()
+
+
+def test_a_category_of_very_many_shrunk_levels_widens_the_errors_beside_it(rng):
+    level = np.arange(3000) // 5
+    frame = pd.DataFrame({"treated": level % 2 * 1.0, "g": level.astype(str)})
+    y = rng.normal(rng.normal(size=600)[level])
+    error = AdditiveRegressor(formula="treated + s(g, bs='re')").fit(frame, y).summary().std_error[1]
+    assert error == pytest.approx(np.sqrt(2 * (1 + 1 / 5) / 300), rel=0.1)

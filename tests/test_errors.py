@@ -49,6 +49,7 @@ def test_a_category_is_tested_whole(table, case):
     asked, kind = {
         "HC3": ({"robust": "HC3"}, {"cov_type": "HC3"}),
         "cluster": ({"cluster": ids}, {"cov_type": "cluster", "cov_kwds": {"groups": ids}}),
+        "poisson": ({"robust": "classical"}, {}),
     }.get(case, ({}, {}))
     theirs = (smf.poisson if case == "poisson" else smf.ols)("y ~ x + kind", frame.assign(y=y))
     theirs = theirs.fit(disp=0) if case == "poisson" else theirs.fit(use_t=True, **kind)
@@ -136,7 +137,7 @@ def test_two_large_categories_count_their_islands(rng):
         ({"robust": "HC3", "cluster": np.arange(240)}, "cannot be HC3 with clusters"),
         ({"cluster": np.zeros(240)}, "at least two clusters"),
         ({"cluster": np.arange(10)}, "inconsistent lengths"),
-        ({"cluster": np.zeros((240, 2))}, "one value for each row"),
+        ({"cluster": np.zeros((240, 3))}, "one column or two"),
     ],
 )
 def test_refusals_name_their_cause(table, asked, message):

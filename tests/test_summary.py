@@ -20,7 +20,7 @@ def test_matches_statsmodels(rng, loss, robust):
     case = plain(rng, loss, alpha=0.0)
     case.X = case.X * [1, 10, 100, 1, 1] + [0, 50, 1, 0.3, 0]
     case.weight = None if loss == "logistic" else rng.uniform(0.5, 3, 200)
-    ours = case.fit().summary(case.X, case.y, case.weight, robust=robust)
+    ours = case.fit().summary(case.X, case.y, case.weight, robust=robust or "classical")
     theirs = sm.GLM(case.y, sm.add_constant(case.X), FAMILIES[loss], var_weights=case.weight)
     theirs = theirs.fit(tol=1e-14, cov_type="HC0" if robust else "nonrobust", use_t=loss in ("squared", "gamma"))
     np.testing.assert_allclose(ours.estimate, theirs.params, rtol=1e-6)
@@ -61,4 +61,5 @@ def test_says_what_it_cannot_identify(rng):
     assert list(np.isnan(summary.std_error)) == [False, True, False, True, True]
     assert "collinear" in str(summary) and "separate" in str(summary)
     assert "<i>" not in summary._repr_html_()
-    assert "approximate" in str(LogisticRegression().fit(frame, case.y).summary(frame, case.y))
+    shrunk = LogisticRegression().fit(frame, case.y).summary(frame, case.y)
+    np.testing.assert_allclose(shrunk.std_error, summary.std_error, rtol=1e-4)

@@ -12,12 +12,13 @@ from . import _settings
 from ._base import Classifier, Regressor
 from ._intervals import Intervals
 from ._report import Summary
+from ._summaries import Summaries
 from ._terms import SumOfTerms
 
 _TERM_FIELDS = [("name", object), ("edf", float), ("strength", float), ("importance", float)]
 
 
-class _Additive(SumOfTerms, Intervals):
+class _Additive(SumOfTerms, Intervals, Summaries):
     _kind = "additive"
 
     interactions: int | str
@@ -49,9 +50,24 @@ class _Additive(SumOfTerms, Intervals):
         rows = [tuple(term[name] for name, _ in _TERM_FIELDS) for term in json.loads(self._model.additive_terms())]
         return np.array(rows, dtype=_TERM_FIELDS).view(np.recarray)
 
-    def summary(self, X: Any = None, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Summary:
-        """The plain coefficients with their errors, and a test of each term. The fit keeps it, so it needs no data."""
-        return Summary(*self._current().summarize(None, "classical"))
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        robust: bool | str = False,
+        cluster: Any = None,
+    ) -> Summary:
+        """The plain coefficients with their errors, and a test of each term. The fit keeps it, so it needs no data.
+
+        `robust` and `cluster` are as for `LogisticRegression.summary`. They need the data, and cost another fit.
+        """
+        if X is not None:
+            return self._summary(X, y, sample_weight, offset, robust, cluster)
+        if _settings.standard_errors(robust) != "auto" or cluster is not None:
+            raise ValueError("robust and cluster need the data of the fit: pass X and y")
+        return Summary(*self._current().summarize(None, "auto"))
 
     def plot(self, terms: str | Sequence[str] | None = None, level: float = 0.95) -> Any:
         """Draws the shape of each term with its band, and returns the Matplotlib figure.

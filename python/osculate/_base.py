@@ -4,8 +4,9 @@ import inspect
 import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -55,6 +56,8 @@ class TableEstimator(Exported, Judged, BaseEstimator):
 
     # Only a model that was loaded has one, and so do its clones.
     _structure: Structure | None = None
+    # What `fit` was given beside X and y, for a summary. It is not copied, and never pickled.
+    _sides: Mapping[str, Any] = MappingProxyType({})
 
     formula: str | None
     categorical_features: Sequence[Any] | None
@@ -84,11 +87,10 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     def _reader(self, y: Any, roles: dict[str, str] | None = None) -> Reader:
         return Reader(is_classifier(self), _inputs.target_names(y) if self._takes_several_targets else None, roles)
 
-    def _workers(self, X: Any, columns: dict[str, Any], reader: Reader) -> Any:
+    def _workers(self, X: Any, columns: dict[str, Any], reader: Reader, encodes_twice: bool) -> Any:
         from ._dask import Workers
 
-        is_learned = getattr(self, "kernel", None) == "auto"
-        return Workers(X, columns, replace(reader, least_rows=0), _settings.threads(self.n_jobs), is_learned)
+        return Workers(X, columns, replace(reader, least_rows=0), _settings.threads(self.n_jobs), encodes_twice)
 
     def _with_columns(self, settings: dict[str, Any], names: list[Any] | None) -> dict[str, Any]:
         """The settings, once it is known whether the columns have names."""
@@ -105,6 +107,9 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if self._structure is not None:
             copy._structure = self._structure
         return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_sides"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks the parameters that came later, and `order_`."""
@@ -142,7 +147,8 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
         columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
         if _inputs.is_dask(X):
-            data, labels = self._workers(X, columns, reader), np.empty(0, _inputs.label_type(y))
+            data = self._workers(X, columns, reader, encodes_twice=getattr(self, "kernel", None) == "auto")
+            labels = np.empty(0, _inputs.label_type(y))
         else:
             options["memory_limit"] = _memory.left_for_engine(options["memory_limit"], X, y)
             data, labels = reader.with_labels(X, **computed(columns))
@@ -160,6 +166,8 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if (rows := report["clipped_rows"]) is not None:
             level = settings["clip"]["value"] if isinstance(settings["clip"], dict) else None
             ending["diagnostics_"] = Bunch(clip=level, n_clipped=len(rows), clipped_rows=np.array(rows, dtype=np.intp))
+        if hasattr(self, "summary"):
+            ending["_sides"] = {name: values for name, values in columns.items() if name != "y" and values is not None}
         self._adopt(model, labels, names, ending)
         return self
 

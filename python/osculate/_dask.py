@@ -69,8 +69,10 @@ class Workers:
 
     def ask(self, request: bytes) -> bytes:
         shared, head = delayed(request, traverse=False), request[:_HEAD]
-        answers = [delayed(_answer)(shard, shared, self._threads) for shard in self._shards]
-        answers = answers or self._on_raw_parts(_survey, request)
+        if Shard.is_survey(head):
+            answers = self._on_raw_parts(_survey, request)
+        else:
+            answers = [delayed(_answer)(shard, shared, self._threads) for shard in self._shards]
         while len(answers) > _FAN_IN:
             answers = [delayed(_combine)(head, answers[at : at + _FAN_IN]) for at in range(0, len(answers), _FAN_IN)]
         return _combine(head, dask.compute(*answers, optimize_graph=False))

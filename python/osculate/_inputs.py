@@ -25,7 +25,7 @@ def local(values: Any) -> Any:
 def column_names(X: Any) -> list[Any] | None:
     """Those of a frame, which may be Dask's."""
     if is_dask(X):
-        return list(X.columns) if hasattr(X, "columns") else None
+        return list(X.columns) if X.ndim == 2 and hasattr(X, "columns") else None
     return _frames.column_names(X) if _frames.is_frame(X) else None
 
 

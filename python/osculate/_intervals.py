@@ -1,5 +1,6 @@
 """Intervals for a mean and for a new observation."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,16 @@ class Intervals(TableEstimator):
     ) -> NDArray[np.float64]:
         """The lower and upper end, for each row, of an interval that covers its `kind` with the chance `level`.
 
-        The kind is "mean", which for a classifier is the chance of the last of two classes, or "prediction" for a new
-        observation. Kernel models and neurons have only the second. All but additive models must be fitted with
-        `intervals=True`.
+        The kind is "mean", which for a classifier is the chance of the last of two classes or of ordered ones, or
+        "prediction" for a new observation. Kernel models and neurons have only the second. All but additive models must
+        be fitted with `intervals=True`.
         """
         check_is_fitted(self)
         level, kind = _settings.number("level", level), _settings.word("kind", kind)
         parts = by_part(Intervals._intervals, self, X, offset=offset, level=level, kind=kind)
         self._warn_of_unseen([entry for _, unseen in parts for entry in unseen], stacklevel=3)
+        if reason := self._model.why_no_intervals(kind):
+            warnings.warn(f"the intervals are NaN: {reason}", UserWarning, stacklevel=2)
         return np.concatenate([ends for ends, _ in parts]).reshape(-1, 2)
 
     def _intervals(self, X: Any, offset: Any, level: float, kind: str) -> tuple[NDArray[np.float64], list[Any]]:

@@ -33,3 +33,21 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
 def columns(keys: Mapping[str, Any]) -> list[tuple[Any, ...]]:
     """Those of `groups`, `times` and `cluster` that are not None."""
     return [_column(name, values) for name, values in keys.items() if values is not None]
+
+
+def clusters(cluster: Any) -> dict[str, Any]:
+    """Each way of clustering under a name of its own. Two come as a frame, a matrix or a pair of columns."""
+    if cluster is None:
+        return {}
+    if (names := _inputs.column_names(cluster)) is not None:
+        ways = [cluster[name] for name in names]
+    elif isinstance(cluster, list | tuple) and 0 < len(cluster) <= 2 and all(map(np.ndim, cluster)):
+        ways = list(cluster)
+    elif len(shape := _inputs.shape_of(cluster)) == 2:
+        matrix = cluster if hasattr(cluster, "shape") else np.asarray(cluster)
+        ways = [matrix[:, way] for way in range(shape[1])]
+    else:
+        ways = [cluster]
+    if len(ways) not in (1, 2):
+        raise ValueError(f"cluster may have one column or two, not {len(ways)}")
+    return dict(zip(("cluster", "second cluster"), ways, strict=False))

@@ -6,11 +6,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _inputs, _settings
+from . import _settings
 from ._base import Classifier, NamedCoefficients, Regressor
-from ._batches import computed
 from ._intervals import Intervals
 from ._report import Summary
+from ._summaries import Summaries
 from ._terms import SumOfTerms
 
 _AS_NEWTON = dict.fromkeys(("lbfgs", "liblinear", "newton-cg", "newton-cholesky"), "newton")
@@ -20,7 +20,7 @@ _L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 _advised: set[str] = set()
 
 
-class _Linear(NamedCoefficients, SumOfTerms, Intervals):
+class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
     _kind = "linear"
 
     preconditioner: str
@@ -39,21 +39,16 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals):
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         robust: bool | str = False,
-        cluster: ArrayLike | None = None,
+        cluster: Any = None,
     ) -> Summary:
         """Standard errors, p-values, intervals and a test of each term, given the data of the fit.
 
-        `robust` is "HC0", "HC1", "HC2" or "HC3", and True is the first. `cluster` has a value for each row, and allows
-        for any dependence among the rows that share one.
+        The weights, offsets and groups are those of the fit, unless the model has been saved since. By default the
+        errors are classical, unless the groups, the weights or overdispersion call for others. `robust` may be
+        "classical", "overdispersed", or "HC0" to "HC3", and True is "HC0". `cluster` has one or two columns, and allows
+        for any dependence among the rows that share a value. After a penalty, all is of the fit without it.
         """
-        model, errors = self._current(), _settings.standard_errors(robust)
-        y = self._target(X, y)
-        columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "cluster": cluster}
-        if _inputs.is_dask(X):
-            data = self._workers(X, columns, self._reader(y, self._roles()))
-        else:
-            data = self._batch(X, **computed(columns))
-        return Summary(*model.summarize(data, errors))
+        return self._summary(X, y, sample_weight, offset, robust, cluster)
 
 
 class LogisticRegression(Classifier, _Linear):

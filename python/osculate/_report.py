@@ -83,7 +83,8 @@ class Summary:
     """Estimates with their errors, intercept first. What the data cannot identify is NaN, and `notes` says why.
 
     `z` is Student's t on `df_residual` if `is_studentised`. `covariance` is in the order of `names`. `tests` has a row
-    for each whole term, with its `name`, `df`, `statistic` and `p_value`, and `pandas.DataFrame` takes it.
+    for each whole term, with its `name`, `df`, `statistic` and `p_value`, and `pandas.DataFrame` takes it. `errors`
+    names the kind of standard errors, such as "classical", "overdispersed" or "HC1".
     """
 
     _COLUMNS = ("estimate", "std_error", "z", "p_value", "lower", "upper")
@@ -106,6 +107,7 @@ class Summary:
         self.is_studentised: bool = table["is_studentised"]
         tests = [tuple(test[name] for name, _ in _TEST_FIELDS) for test in table["tests"]]
         self.tests = np.array(tests, dtype=_TEST_FIELDS).view(np.recarray)
+        self.errors: str = table["errors"]
         self.notes: list[str] = table["notes"]
         self._text = text
 

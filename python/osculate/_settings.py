@@ -116,8 +116,8 @@ def standard_errors(robust: Any) -> str:
     if isinstance(robust, str):
         return robust.upper() if robust.upper().startswith("HC") else robust
     if robust not in (None, False, True):
-        raise ValueError(f"robust must be True, False, or 'HC0' to 'HC3', not {robust!r}")
-    return "HC0" if robust else "classical"
+        raise ValueError(f"robust must be True, False, 'classical', 'overdispersed' or 'HC0' to 'HC3', not {robust!r}")
+    return "HC0" if robust else "auto"
 
 
 def threads(n_jobs: Any) -> int | None:

@@ -61,7 +61,7 @@ fn every_choice_keeps_its_name() {
     });
     choices!(Missing { Error = "error", Fill = "fill" });
     choices!(Status { Converged = "converged", MaxIter = "max_iter", Separable = "separable", Stalled = "stalled" });
-    choices!(StandardErrors { Classical = "classical", Hc0 = "HC0", Hc1 = "HC1", Hc2 = "HC2", Hc3 = "HC3" });
+    choices!(StandardErrors { Auto = "auto", Overdispersed = "overdispersed", Classical = "classical", Hc0 = "HC0", Hc1 = "HC1", Hc2 = "HC2", Hc3 = "HC3" });
     choices!(IntervalKind { Mean = "mean", Prediction = "prediction" });
     for (loss, name) in [
         (Loss::Squared, "squared"), (Loss::LogCosh { scale: 1.0 }, "logcosh"), (Loss::Poisson, "poisson"),

@@ -39,7 +39,7 @@ pub enum AnyTarget<'py> {
     Several(Numbers<'py>, Vec<String>),
 }
 
-/// A table, its target, weights and offsets, and any columns named "groups", "times" and "cluster".
+/// A table, its target, weights and offsets, and any columns named "groups" and "times". Other columns are clusters.
 #[derive(FromPyObject)]
 pub struct Batch<'py>(AnyTable<'py>, AnyTarget<'py>, Option<Numbers<'py>>, Option<Numbers<'py>>, Vec<AnyColumn<'py>>);
 

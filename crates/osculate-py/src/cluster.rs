@@ -90,6 +90,11 @@ impl Shard {
     }
 
     #[staticmethod]
+    fn is_survey(request: &[u8]) -> PyResult<bool> {
+        internal::Shard::is_survey(request).map_err(to_python)
+    }
+
+    #[staticmethod]
     fn survey(py: Python<'_>, batch: Batch<'_>, request: &[u8], index: u64) -> PyResult<Vec<u8>> {
         let data = batch.dataset()?;
         py.detach(|| internal::Shard::survey(&data, request, index)).map_err(to_python)

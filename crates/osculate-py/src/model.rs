@@ -177,6 +177,10 @@ impl Model {
         Ok((ends.into_flattened().into_pyarray(py), unseen))
     }
 
+    fn why_no_intervals(&self, kind: &str) -> Option<&str> {
+        self.0.why_no_intervals(kind.parse().ok()?)
+    }
+
     fn with_threshold(&self, threshold: Option<f64>) -> PyResult<Self> {
         let mut model = self.0.clone();
         model.set_threshold(threshold).map_err(to_python)?;

@@ -54,6 +54,7 @@ mod pipeline;
 mod race;
 mod report;
 mod settings;
+mod summarise;
 mod wording;
 
 pub use additive::{AdditiveSettings, Monotone};

@@ -125,8 +125,11 @@ impl Predict {
         let kind = self.interval_kind.or(model.interval_kinds().first().copied()).unwrap_or_default();
         if self.interval.is_some() && model.interval_kinds().is_empty() {
             return Err(Error::input(
-                "--interval needs a model of a number or of two classes that is additive, or was fitted with --intervals",
+                "--interval needs a model of one score that is additive, or was fitted with --intervals",
             ));
+        }
+        if let Some(reason) = self.interval.and(model.why_no_intervals(kind)) {
+            console.warn(&format!("the intervals are blank: {reason}"));
         }
         let shares_terminal = self.output == Path::new("-") && io::stdout().is_terminal();
 

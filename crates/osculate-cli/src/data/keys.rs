@@ -12,8 +12,8 @@ use crate::flags::ModelFlags;
 pub struct KeyColumns {
     pub groups: Option<String>,
     pub times: Option<String>,
-    pub clusters: Option<String>,
-    /// Those of the three that have another job too, and so stay in the table.
+    pub clusters: Vec<String>,
+    /// Those of them that have another job too, and so stay in the table.
     pub kept: Vec<String>,
 }
 
@@ -21,8 +21,13 @@ impl KeyColumns {
     /// Those that the flags name, among the `columns` of a file.
     pub fn new(flags: &ModelFlags, columns: &[String]) -> osculate::Result<Self> {
         let spelt = |name: &String| find_column(columns, name).map(|at| columns[at].clone());
-        let [groups, times, clusters] = flags.statistics.keys().map(|(_, name)| name.as_ref().map(spelt).transpose());
-        let mut keys = Self { groups: groups?, times: times?, clusters: clusters?, kept: Vec::new() };
+        let given = &flags.statistics;
+        let mut keys = Self {
+            groups: given.groups.as_ref().map(spelt).transpose()?,
+            times: given.holdout_last.as_ref().map(spelt).transpose()?,
+            clusters: given.cluster.iter().map(spelt).collect::<osculate::Result<_>>()?,
+            kept: Vec::new(),
+        };
         keys.kept = keys.names().filter(|name| flags.reads(name)).cloned().collect();
         Ok(keys)
     }
@@ -35,7 +40,7 @@ impl KeyColumns {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        [&self.groups, &self.times, &self.clusters].into_iter().flatten()
+        self.groups.iter().chain(&self.times).chain(&self.clusters)
     }
 
     /// The rows of a batch that have a target. `targets` names all of them, if there are several.
@@ -48,7 +53,8 @@ impl KeyColumns {
         let copy = |name: &Option<String>| name.as_ref().map(|name| table.column(name).cloned()).transpose();
         let groups = copy(&self.groups)?;
         let times = copy(&self.times)?;
-        let clusters = copy(&self.clusters)?;
+        let clusters: Vec<_> =
+            self.clusters.iter().map(|name| table.column(name).cloned()).collect::<osculate::Result<_>>()?;
         for name in self.names().filter(|name| !self.kept.contains(name)) {
             // One column may have two of these jobs, and be gone already.
             _ = table.remove(name);
@@ -68,7 +74,7 @@ impl KeyColumns {
         if let Some(column) = times {
             data = data.with_times(&column)?;
         }
-        if let Some(column) = clusters {
+        for column in clusters {
             data = data.with_clusters(&column)?;
         }
         Ok(data)

@@ -163,16 +163,16 @@ fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<Lab
         ("exposure", &flags.exposure),
     ];
     let named =
-        sides.into_iter().chain(flags.statistics.keys()).filter_map(|(flag, name)| Some((flag, name.as_ref()?)));
+        sides.into_iter().filter_map(|(flag, name)| Some((flag, name.as_ref()?))).chain(flags.statistics.keys());
     let jobs: Vec<(&str, &String)> = flags.targets.iter().map(|name| ("target", name)).chain(named).collect();
     options.needed.extend(jobs.iter().map(|job| job.1.clone()));
     // Long identifiers would lose digits as numbers.
-    let identifiers = [&flags.statistics.groups, &flags.statistics.cluster].into_iter().flatten();
+    let identifiers = flags.statistics.groups.iter().chain(&flags.statistics.cluster);
     let is_time = |name: &String| flags.statistics.holdout_last.as_ref() == Some(name);
     options.categorical.extend(identifiers.filter(|name| !flags.reads(name) && !is_time(name)).cloned());
     options.numeric.extend(flags.targets.iter().filter(|_| flags.targets.len() > 1).cloned());
     // A column that only ties rows together is no feature anyway.
-    options.skip.retain(|name| !flags.statistics.keys().iter().any(|key| key.1.as_ref() == Some(name)));
+    options.skip.retain(|name| !flags.statistics.keys().any(|key| key.1 == name));
     let file = LabelledFile::new(Reader::open(path, &options)?, path, flags.targets.first().map(String::as_str))?;
     let mut file = file.with_targets(&flags.targets)?;
     file.spelling = Spelling::default();

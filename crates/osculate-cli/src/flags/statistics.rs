@@ -26,13 +26,14 @@ pub struct StatisticsFlags {
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', allow_hyphen_values = true, help_heading = LOSSES)]
     pub order: Vec<String>,
 
-    /// The standard errors of a linear model
-    #[arg(long, value_name = "KIND", default_value = "classical", help_heading = ERRORS, alias = "robust")]
+    /// The standard errors of a linear or additive model. With auto they are classical, unless those would not cover
+    #[arg(long, value_name = "KIND", default_value = "auto", help_heading = ERRORS, alias = "robust")]
     #[arg(value_parser = choice::<StandardErrors>(StandardErrors::NAMES))]
     pub errors: StandardErrors,
-    /// Lets standard errors allow for dependence among rows that share a value of this column
+    /// Lets standard errors allow for dependence among rows that share a value of this column. Give it twice for two
+    /// ways
     #[arg(long, value_name = "COLUMN", help_heading = ERRORS)]
-    pub cluster: Option<String>,
+    pub cluster: Vec<String>,
     /// Keeps what predict --interval needs
     #[arg(long, help_heading = ERRORS)]
     intervals: bool,
@@ -50,9 +51,12 @@ impl StatisticsFlags {
         self.trials.as_ref().map(|_| Loss::Binomial).or((!self.order.is_empty()).then_some(Loss::Ordinal))
     }
 
-    /// The flags that name a column which ties rows together.
-    pub fn keys(&self) -> [(&'static str, &Option<String>); 3] {
-        [("groups", &self.groups), ("holdout-last", &self.holdout_last), ("cluster", &self.cluster)]
+    /// The columns that tie rows together, each after its flag.
+    pub fn keys(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let groups = self.groups.iter().map(|name| ("groups", name));
+        groups
+            .chain(self.holdout_last.iter().map(|name| ("holdout-last", name)))
+            .chain(self.cluster.iter().map(|name| ("cluster", name)))
     }
 
     /// Refuses a column or an order that the loss would not read.

@@ -4,10 +4,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use osculate_numerics::matrix::Csr;
+use osculate_numerics::simd::vector::add_scaled;
 use osculate_numerics::with_floats;
 use serde::{Deserialize, Serialize};
 
 use super::Features;
+
+/// From this many outputs on, it is faster to read all those of a node at once.
+const MANY_OUTPUTS: usize = 16;
 
 /// How a row's features give its place among some nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +119,16 @@ impl Grid {
 
     pub fn nodes(&self) -> usize {
         self.lookups.iter().map(|lookup| self.span(lookup).len()).sum()
+    }
+
+    /// The nodes of a lookup table, in lines that run along its inner axis or its outer one.
+    pub fn lines(&self, lookup: &LookupTable, along_inner: bool) -> impl Iterator<Item = Vec<usize>> + use<> {
+        let width = self.axes[lookup.inner].nodes();
+        let height = self.span(lookup).len() / width;
+        let (length, step, count, line_step) =
+            if along_inner { (width, 1, height, width) } else { (height, width, width, 1) };
+        let start = lookup.start;
+        (0..count).map(move |line| (0..length).map(|point| start + line * line_step + step * point).collect())
     }
 
     /// All the lookup tables of a model but its intercept's, which has the last node.
@@ -273,7 +287,15 @@ impl Grid {
 
     pub fn scores(&self, places: &Places, values: &[f64], outputs: usize, scores: &mut Vec<f64>) {
         scores.clear();
-        scores.resize(places.0[0].len() * outputs, 0.0);
+        let rows = places.0[0].len();
+        if outputs >= MANY_OUTPUTS {
+            let mut by_row = vec![0.0; rows * outputs];
+            self.lookups
+                .iter()
+                .for_each(|lookup| self.touch(lookup, places, ReadingAll { values, outputs, scores: &mut by_row }));
+            return (0..outputs).for_each(|output| scores.extend(by_row.iter().skip(output).step_by(outputs)));
+        }
+        scores.resize(rows * outputs, 0.0);
         self.lookups.iter().for_each(|lookup| self.add_scores(lookup, places, values, outputs, scores));
     }
 
@@ -327,6 +349,23 @@ impl Visitor for Reading<'_> {
     #[inline(always)]
     fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
         self.scores[row] += touched.iter().map(|&(node, weight)| weight * self.values[node * self.stride]).sum::<f64>();
+    }
+}
+
+/// Its scores are row-major.
+struct ReadingAll<'a> {
+    values: &'a [f64],
+    outputs: usize,
+    scores: &'a mut [f64],
+}
+
+impl Visitor for ReadingAll<'_> {
+    #[inline(always)]
+    fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
+        let scores = &mut self.scores[row * self.outputs..][..self.outputs];
+        touched.iter().for_each(|&(node, weight)| {
+            add_scaled(scores, weight, &self.values[node * self.outputs..][..self.outputs])
+        });
     }
 }
 

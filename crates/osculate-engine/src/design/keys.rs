@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 pub struct RowKeys<'a> {
     /// From 0 to 1: where a row stands in the order in which rows are held out, by their groups or times.
     pub positions: Cow<'a, [f32]>,
-    /// Counted from 0.
-    pub clusters: Cow<'a, [u32]>,
+    /// A list for each way in which the rows are clustered, counted from 0.
+    pub clusters: Vec<Cow<'a, [u32]>>,
 }
 
 impl RowKeys<'_> {
     pub fn bytes(&self) -> usize {
-        4 * (self.positions.len() + self.clusters.len())
+        4 * (self.positions.len() + self.clusters.iter().map(|way| way.len()).sum::<usize>())
     }
 
     pub fn slice(&self, rows: Range<usize>) -> RowKeys<'_> {
         RowKeys {
             positions: self.positions.get(rows.clone()).unwrap_or(&[]).into(),
-            clusters: self.clusters.get(rows).unwrap_or(&[]).into(),
+            clusters: self.clusters.iter().map(|way| way.get(rows.clone()).unwrap_or(&[]).into()).collect(),
         }
     }
 
@@ -30,11 +30,15 @@ impl RowKeys<'_> {
         fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
             if values.is_empty() { Vec::new() } else { rows.iter().map(|&row| values[row]).collect() }
         }
-        RowKeys { positions: pick(&self.positions, rows).into(), clusters: pick(&self.clusters, rows).into() }
+        RowKeys {
+            positions: pick(&self.positions, rows).into(),
+            clusters: self.clusters.iter().map(|way| pick(way, rows).into()).collect(),
+        }
     }
 
     pub fn append(&mut self, other: &RowKeys<'_>) {
         self.positions.to_mut().extend_from_slice(&other.positions);
-        self.clusters.to_mut().extend_from_slice(&other.clusters);
+        self.clusters.resize_with(self.clusters.len().max(other.clusters.len()), Cow::default);
+        self.clusters.iter_mut().zip(&other.clusters).for_each(|(own, more)| own.to_mut().extend_from_slice(more));
     }
 }

@@ -104,8 +104,4 @@ impl RowLoss for Linked {
         let [failure, success] = self.probability_link().log_losses(score);
         Some((-failure.slope * success.slope).max(f64::MIN_POSITIVE))
     }
-
-    fn cure_for_overdispersion(&self) -> Option<&'static str> {
-        self.under_logit().with(|loss| loss.cure_for_overdispersion())
-    }
 }

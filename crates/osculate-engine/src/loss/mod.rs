@@ -114,11 +114,6 @@ pub trait RowLoss {
         Noise::Unknown
     }
 
-    /// What to do about targets that vary more than a `Known` dispersion allows, if they can.
-    fn cure_for_overdispersion(&self) -> Option<&'static str> {
-        None
-    }
-
     /// Itself, if it has parameters that the fit must estimate.
     fn nuisance(&self) -> Option<&dyn NuisanceParameters> {
         None

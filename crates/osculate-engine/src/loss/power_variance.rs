@@ -12,7 +12,6 @@ use super::*;
 pub(super) trait PowerVariance {
     const DISPERSION: Dispersion;
     const NOISE: Noise = Noise::Unknown;
-    const CURE_FOR_OVERDISPERSION: Option<&'static str> = None;
 
     fn power(&self) -> f64;
 
@@ -73,10 +72,6 @@ impl<L: PowerVariance> RowLoss for L {
 
     fn noise(&self) -> Noise {
         L::NOISE
-    }
-
-    fn cure_for_overdispersion(&self) -> Option<&'static str> {
-        L::CURE_FOR_OVERDISPERSION
     }
 
     fn check(&self) -> Result<()> {

@@ -7,8 +7,8 @@ use osculate_numerics::work::Work;
 
 use super::{Basis, BlockCurvature, BlockHessian, Point, Profile, RowObjective};
 use crate::Result;
-use crate::design::{Axis, Design, Features, Layout, Rows, Source, SplineBasis, View};
-use crate::pass::{GridGradient, GridSums, Moments, Scores};
+use crate::design::{Axis, Design, Features, Grid, HessianBlock, Layout, Rows, Source, SplineBasis, View};
+use crate::pass::{GridGradient, GridSums, Moments, Scores, Weighting};
 
 /// Copies of a block's matrix that are alive at once: itself, its factor and that one's inverse, or its projections.
 const MATRIX_COPIES: usize = 4;
@@ -35,6 +35,14 @@ impl RowObjective<'_> {
         profile.root_mean_square.truncate(layout.features);
         let view = View { design: Design::Grid(basis.grid.clone()), ..self.view.clone() };
         Self { view, layout, profile: Rc::new(profile), basis: Basis::Splines(basis), ..self.clone() }
+    }
+
+    /// The same loss and rows, with the values at the nodes of a grid as its coefficients. It is for measuring those,
+    /// and not for finding them.
+    pub fn on_nodes(&self, grid: Arc<Grid>) -> Self {
+        let layout = Layout { features: grid.nodes() - usize::from(self.layout.intercept), ..self.layout };
+        let view = View { design: Design::Grid(grid), ..self.view.clone() };
+        Self { view, layout, profile: Rc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
     }
 
     /// The memory that its curvature takes, while one is in use and the next is measured.
@@ -74,14 +82,27 @@ impl RowObjective<'_> {
         damping: Option<f64>,
     ) -> Result<Point> {
         let blocks = if damping.is_some() { &basis.blocks[..] } else { &[] };
-        let pass = GridGradient::new(self.scored(&coefficients, damping.unwrap_or(0.0)), &basis.grid, blocks);
+        self.measure_blocks(work, (basis, blocks), coefficients, damping.unwrap_or(0.0), Weighting::Observed)
+    }
+
+    /// The gradient, with a Gram matrix within each of some blocks as its `Point::hessian`.
+    pub fn measure_blocks(
+        &self,
+        work: &Work<'_>,
+        (basis, blocks): (&SplineBasis, &[HessianBlock]),
+        coefficients: Vec<f64>,
+        damping: f64,
+        weighting: Weighting,
+    ) -> Result<Point> {
+        let mut pass = GridGradient::new(self.scored(&coefficients, damping), &basis.grid, blocks);
+        pass.weighting = weighting;
         let GridSums { mut sums, variance, tables } = self.sweep(work, &self.view, &pass)?;
         if let Some(barrier) = &self.barrier {
             sums.value += barrier.add_gradient(&pass.at.coefficients, &mut sums.gradient);
         }
         let size = self.score_size(&coefficients, &self.profile.root_mean_square);
         let mut point = Point { gradient_variance: variance, ..self.point(work, coefficients, sums, size) };
-        if damping.is_some() && point.loss.is_finite() {
+        if !blocks.is_empty() && point.loss.is_finite() {
             let mut tables = tables.into_iter();
             let mut measured = Vec::new();
             for block in blocks {

@@ -3,7 +3,7 @@
 use osculate_numerics::simd::vector::{dot, sum};
 use serde::{Deserialize, Serialize};
 
-use super::{GradientSums, Pass, Scored, merge_fields};
+use super::{GradientSums, Pass, Scored, Weighting, merge_fields};
 use crate::Result;
 use crate::design::{Blocks, Grid, HessianBlock, Located, Place};
 
@@ -12,6 +12,8 @@ pub struct GridGradient<'a> {
     /// Its damping does not reach the `GradientSums`, which proofs read.
     pub at: Scored<'a>,
     pub blocks: Vec<HessianBlock>,
+    /// What the tables take for the curvature of a row. Only one score may have any but the observed.
+    pub weighting: Weighting,
     /// See `HessianBlock::table_size`.
     table_sizes: Vec<usize>,
 }
@@ -41,7 +43,12 @@ merge_fields!(GridSums: sums, variance, tables);
 
 impl<'a> GridGradient<'a> {
     pub fn new(at: Scored<'a>, grid: &Grid, blocks: &[HessianBlock]) -> Self {
-        Self { at, blocks: blocks.to_vec(), table_sizes: blocks.iter().map(|block| block.table_size(grid)).collect() }
+        Self {
+            at,
+            weighting: Weighting::Observed,
+            blocks: blocks.to_vec(),
+            table_sizes: blocks.iter().map(|block| block.table_size(grid)).collect(),
+        }
     }
 
     fn add_curvature(&self, located: Located<'_>, curvatures: &[f64], tables: &mut [Vec<f64>], scratch: &mut Scratch) {
@@ -88,7 +95,11 @@ impl Pass for GridGradient<'_> {
         let mut scratch = Scratch::default();
         let undamped = Scored { family, coefficients: coefficients[..].into(), damping: 0.0 };
         undamped.for_each(blocks, |block, slopes, terms| {
+            let scores = if self.weighting == Weighting::Expected { slopes.clone() } else { Vec::new() };
             total.sums.add_block(block, terms, slopes);
+            for (curvature, &score) in terms.curvature.iter_mut().zip(&scores) {
+                *curvature = family.with(|loss| loss.expected_curvature(score)).unwrap_or(*curvature);
+            }
             total.variance.observed += dot(slopes, slopes);
             total.variance.fourth_powers += slopes.iter().map(|slope| slope.powi(4)).sum::<f64>();
 
@@ -99,6 +110,9 @@ impl Pass for GridGradient<'_> {
             total.variance.information += sum(&terms.curvature);
             total.variance.expected +=
                 terms.curvature.chunks_exact(block.len()).map(|own| dot(own, &block.weights)).sum::<f64>();
+            if self.weighting == Weighting::Gradients {
+                terms.curvature.iter_mut().zip(slopes.iter()).for_each(|(out, slope)| *out = slope * slope);
+            }
             self.add_curvature(block.located()?, &terms.curvature, &mut total.tables, &mut scratch);
             Ok(())
         })?;

@@ -15,13 +15,13 @@ use crate::design::Blocks;
 const BATCH_ROWS: usize = 256;
 
 /// A row's pull is the slope of its weighted loss along each of some steps.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Influence<'a> {
     pub at: Scored<'a>,
     /// The features that the steps move, unless they move all.
     pub columns: Option<Cow<'a, [u32]>>,
     /// As in `Reach`, for the Hessian of the weighted mean.
-    pub steps: Vec<f64>,
+    pub steps: Cow<'a, [f64]>,
     /// For each parameter of the loss, what each step does to it.
     pub shape_steps: Vec<Vec<f64>>,
     pub count: usize,
@@ -30,8 +30,8 @@ pub struct Influence<'a> {
     pub correction: f64,
     /// For each feature that no step spans: the inverse of its diagonal entry of the Hessian. Empty if there are none.
     pub own_leverages: Cow<'a, [f64]>,
-    /// How many clusters the rows are in, or 0.
-    pub clusters: usize,
+    /// If the rows are in clusters: which of their lists to go by, and how many it has.
+    pub clusters: Option<(usize, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,8 +41,11 @@ pub struct InfluenceSums {
     /// The pull of each cluster in turn, and its weight.
     pub pulls: Vec<f64>,
     pub weights: Vec<f64>,
+    /// With a correction: the sum of the outer products of the directions that one row alone decides.
+    pub lone: Lower,
 }
-merge_fields!(InfluenceSums: products, pulls, weights);
+
+merge_fields!(InfluenceSums: products, pulls, weights, lone);
 
 impl Pass for Influence<'_> {
     const NAME: &'static str = "influence";
@@ -51,10 +54,11 @@ impl Pass for Influence<'_> {
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<InfluenceSums> {
         let count = self.count;
         let outputs = self.at.family.outputs();
-        let clusters = self.clusters;
+        let (way, clusters) = self.clusters.unwrap_or((usize::MAX, 0));
         let pulls = vec![0.0; clusters * count];
         let weights = vec![0.0; clusters];
-        let mut sums = InfluenceSums { products: Lower::zeros(count), pulls, weights };
+        let lone = Lower::zeros(if self.correction > 0.0 { count } else { 0 });
+        let mut sums = InfluenceSums { products: Lower::zeros(count), pulls, weights, lone };
         let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
         let mut changes = Vec::new();
         let mut shapes = Vec::new();
@@ -74,12 +78,14 @@ impl Pass for Influence<'_> {
                     let own = block.features.sparse_row(row).filter_map(|entry| self.own_leverages.get(entry.0));
                     let leverage =
                         weight * terms.curvature[row] * (dot(&pull, &pull) + own.sum::<f64>()) / self.total_weight;
-                    // A row that alone holds a coefficient has no residual, and says nothing of the others.
-                    factor *= if 1.0 - leverage > f64::EPSILON.sqrt() {
-                        (1.0 - leverage).powf(-self.correction)
+                    if 1.0 - leverage > f64::EPSILON.sqrt() {
+                        factor *= (1.0 - leverage).powf(-self.correction);
                     } else {
-                        0.0
-                    };
+                        // A row that alone holds a coefficient has no residual, and says nothing of the others.
+                        scale(&mut pull, (weight * terms.curvature[row] / self.total_weight).sqrt());
+                        sums.lone.add_outer_products(&pull);
+                        continue;
+                    }
                 }
                 for (pull, changes) in pull.iter_mut().zip(changes.chunks_exact(outputs * rows)) {
                     *pull = (row..outputs * rows).step_by(rows).map(|at| changes[at] * terms.slope[at]).sum();
@@ -88,8 +94,8 @@ impl Pass for Influence<'_> {
                     add_scaled(&mut pull, partial.slope, &self.shape_steps[partial.index]);
                 }
                 scale(&mut pull, factor);
-                match block.keys.clusters.get(row) {
-                    Some(&cluster) => {
+                match block.keys.clusters.get(way).map(|clusters| clusters[row]) {
+                    Some(cluster) => {
                         let cluster = cluster as usize;
                         add_scaled(&mut sums.pulls[cluster * count..][..count], 1.0, &pull);
                         sums.weights[cluster] += weight;
@@ -114,6 +120,6 @@ impl Pass for Influence<'_> {
     }
 
     fn bytes(&self) -> usize {
-        8 * self.count * (self.count + self.clusters + 16 * BATCH_ROWS)
+        8 * self.count * (2 * self.count + self.clusters.map_or(0, |clusters| clusters.1) + 16 * BATCH_ROWS)
     }
 }

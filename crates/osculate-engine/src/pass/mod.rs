@@ -34,7 +34,7 @@ pub use grid::{GradientVariance, GridGradient, GridSums};
 pub use grid_census::{NodeWeights, PairResiduals, TermMoments};
 pub use influence::Influence;
 pub use leave_one_out::LeaveOneOut;
-pub use likelihood::Likelihood;
+pub use likelihood::{Likelihood, LikelihoodSums, TypicalRow};
 pub use links::Links;
 pub use many_targets::{Leverages, ManyResiduals};
 pub use moments::{Describe, Moments};

@@ -88,6 +88,18 @@ impl Constraints {
         barrier
     }
 
+    /// A barrier that exerts no force, and is stiff where they bind.
+    pub fn stiffness(&self, values: &[f64]) -> Barrier {
+        let mut barrier = self.barrier(values, 0.0);
+        barrier.0.iter_mut().for_each(|term| term.force = 0.0);
+        barrier
+    }
+
+    /// Whether any is on a lookup table.
+    pub fn bear_on(&self, lookup: usize) -> bool {
+        self.0.iter().any(|each| each.lookup == lookup)
+    }
+
     /// The multipliers as constant forces, which make the objective the Lagrangian, up to `unused`.
     pub(super) fn lagrangian(&self, values: &[f64]) -> Barrier {
         let term = |each: &Constraint| {

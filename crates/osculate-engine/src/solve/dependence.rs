@@ -1,7 +1,7 @@
 //! With no penalty, columns that others reproduce leave a flat valley of optima. We pin them while solving, and
 //! then slide to the point of least norm.
 
-use osculate_numerics::linalg::{cholesky, usable};
+use osculate_numerics::linalg::{Lower, cholesky, usable};
 use osculate_numerics::simd::vector::{add_scaled, dot, scale};
 use osculate_numerics::work::Work;
 
@@ -27,17 +27,28 @@ const STRAY: f64 = 1e-12;
 pub struct Dependence {
     /// Combinations of the columns, and of the intercept after them, that vanish on every row.
     null: Vec<Vec<f64>>,
+    /// The last feature of each, whose part in it is 1.
+    pinned: Vec<usize>,
     /// A ridge for each feature, which is 0 unless earlier ones reproduce it. Empty if none is.
     pub anchors: Vec<f64>,
 }
 
 impl Dependence {
-    pub fn find(work: &Work<'_>, objective: &RowObjective<'_>, curvature: f64) -> Result<Self> {
+    /// The `spare` features are known to be reproduced by others. They are anchored, and the search is among the rest.
+    pub fn find(work: &Work<'_>, objective: &RowObjective<'_>, curvature: f64, spare: &[usize]) -> Result<Self> {
+        let mut held = vec![0.0; if spare.is_empty() { 0 } else { objective.layout.features }];
+        spare.iter().for_each(|&at| held[at] = usable(objective.profile.root_mean_square[at].powi(2)));
+        let anchors = held.iter().map(|held| curvature.max(1e-100) * held).collect();
+        let mut found = Self { anchors, ..Self::default() };
+        let is_independent = |mut matrix: Lower, first: usize| {
+            held.iter().enumerate().for_each(|(at, held)| matrix[(first + at, first + at)] += held);
+            cholesky(work, &mut matrix, INDEPENDENT)
+        };
         let layout = Layout { outputs: 1, ..objective.layout };
         let size = layout.columns();
         let shape = objective.shape();
         if size > MOST_COLUMNS || Cholesky::inverse_bytes(layout) > work.memory.free() {
-            return Ok(Self::default());
+            return Ok(found);
         }
         let plain = RowObjective { family: Family::Squared, layout, ..objective.clone() };
         let point = Point { coefficients: vec![0.0; size], ..Point::default() };
@@ -45,20 +56,19 @@ impl Dependence {
         let share = SAMPLE_ROWS * size as f64 / shape.rows as f64;
         if share < SAMPLE_SHARE && 10.0 * (Cost { shape, layout }).hessian(shape.rows as f64) > NEGLIGIBLE {
             let mut sample = plain.gram(work, &point, Request { share, ..Request::exact() })?;
-            if cholesky(work, &mut sample.matrices[0], INDEPENDENT)? {
-                return Ok(Self::default());
+            if is_independent(sample.matrices.remove(0), 0)? {
+                return Ok(found);
             }
         }
         let gram = plain.gram(work, &point, Request::exact())?;
         let diagonal = gram.diagonal();
-        let penalty = Penalty::none(layout);
+        let penalty = Penalty::none(layout).with_fixed_ridge(&held);
         // The intercept goes first, as it cannot be pinned.
         let order: Vec<usize> = (layout.features..size).chain(0..layout.features).collect();
-        if cholesky(work, &mut gram.matrices[0].reordered(&order), INDEPENDENT)? {
-            return Ok(Self::default());
+        if is_independent(gram.matrices[0].reordered(&order), size - layout.features)? {
+            return Ok(found);
         }
         let mended = Linearisation { work, objective: &plain, point: &point, penalty: &penalty }.mend(&gram, &order)?;
-        let mut found = Self::default();
         for (place, ordered) in mended.into_iter().flat_map(|mended| mended.null) {
             let energy = |(&column, part): (&usize, &f64)| part * part * diagonal[column];
             let least = STRAY * STRAY * order.iter().zip(&ordered).map(energy).sum::<f64>();
@@ -76,6 +86,7 @@ impl Dependence {
             found.anchors.resize(layout.features, 0.0);
             found.anchors[column] = curvature.max(1e-100) * usable(diagonal[column]);
             found.null.push(combination);
+            found.pinned.push(column);
         }
         Ok(found)
     }
@@ -116,6 +127,17 @@ impl Dependence {
         (0..layout.columns())
             .filter(|&column| self.null.iter().any(|combination| involves(combination, column)))
             .collect()
+    }
+
+    /// Moves along the valley to where the anchors hold nothing.
+    pub fn unload_anchors(&self, layout: Layout, coefficients: &mut [f64]) {
+        for (&column, combination) in self.pinned.iter().zip(&self.null).rev() {
+            for output in 0..layout.outputs {
+                let amount = coefficients[column * layout.outputs + output];
+                let own = coefficients[output..].iter_mut().step_by(layout.outputs);
+                own.zip(combination).for_each(|(coefficient, part)| *coefficient -= amount * part);
+            }
+        }
     }
 
     /// Moves along the valley to the least norm that the penalty would measure.

@@ -108,11 +108,11 @@ impl<'a> Problem<'a> {
         Ok(newton.into_found(termination))
     }
 
-    /// For a problem with no penalty: pins the columns that others reproduce.
-    pub fn pin_dependent_columns(&mut self, work: &Work<'_>) -> Result<Dependence> {
+    /// For a problem with no penalty: pins the columns that others reproduce, of which the `spare` are known.
+    pub fn pin_dependent_columns(&mut self, work: &Work<'_>, spare: &[usize]) -> Result<Dependence> {
         let curvature =
             (sum(&self.null.curvature) / self.null.curvature.len() as f64).max(1e-3 * self.null.slope_size.min(1.0));
-        let dependence = Dependence::find(work, &self.objective, curvature)?;
+        let dependence = Dependence::find(work, &self.objective, curvature, spare)?;
         if !dependence.anchors.is_empty() {
             self.penalty = self.penalty.with_fixed_ridge(&dependence.anchors);
         }

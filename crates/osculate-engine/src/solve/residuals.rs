@@ -33,6 +33,12 @@ impl RowObjective<'_> {
         Ok(self.sweep(work, &view, &Outcomes { coefficients: self.raw(coefficients) })?.0)
     }
 
+    /// The same, where each row keeps its own weight and stands for no others.
+    pub fn own_outcomes(&self, work: &Work<'_>, coefficients: &[f64], most: f64) -> Result<Vec<Outcome>> {
+        let view = self.thinned(most / self.sums.rows as f64, 0, false);
+        Ok(self.sweep(work, &view, &Outcomes { coefficients: self.raw(coefficients) })?.0)
+    }
+
     /// About the median size of the residuals that are not zero, or 0 if all are.
     pub fn residual_spread(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<f64> {
         let outcomes = self.outcomes(work, coefficients, SAMPLE_ROWS)?;

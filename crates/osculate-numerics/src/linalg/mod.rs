@@ -2,12 +2,14 @@
 
 mod cholesky;
 mod conjugate_gradients;
+mod eigen;
 mod reorthogonalise;
 
 use std::ops::{Index, IndexMut};
 
 pub use cholesky::{cholesky, cholesky_skipping, pivoted_cholesky};
 pub use conjugate_gradients::{ConjugateGradients, Stop};
+pub use eigen::positive_part;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, MatMut, MatRef, Par};
@@ -43,6 +45,11 @@ impl<T> IndexMut<(usize, usize)> for Lower<T> {
 impl<T: Real> Lower<T> {
     pub fn zeros(size: usize) -> Self {
         Self { size, values: vec![T::of(0.0); size * size] }
+    }
+
+    /// A copy of a square matrix.
+    pub fn of(matrix: MatRef<'_, T>) -> Self {
+        Self { size: matrix.nrows(), values: matrix.col_iter().flat_map(|column| column.iter().copied()).collect() }
     }
 
     pub fn view(&self) -> MatRef<'_, T> {

@@ -21,6 +21,9 @@ use crate::{Error, Result};
 const MOST_MARGINAL_LEVELS: usize = 32;
 /// The most nodes of a term that is not just levels. Its curvature takes their square.
 const MOST_NODES: usize = 6000;
+/// On a fine grid, a curve has so many steps from knot to knot, and a surface up to so many points along a side.
+const FINE_STEPS: usize = 4;
+const FINE_POINTS: usize = 48;
 
 pub(super) struct BasisBuilder<'a> {
     pub encoding: &'a Encoding,
@@ -32,6 +35,8 @@ pub(super) struct BasisBuilder<'a> {
     observations: Observations,
     /// By dense feature.
     pub directions: HashMap<usize, Monotone>,
+    /// Whether written smooths get more nodes, for precise data.
+    pub is_fine: bool,
 }
 
 impl<'a> BasisBuilder<'a> {
@@ -91,6 +96,7 @@ impl<'a> BasisBuilder<'a> {
             node_weights: node_weights.collect(),
             observations,
             directions: HashMap::new(),
+            is_fine: false,
         })
     }
 
@@ -190,7 +196,13 @@ impl<'a> BasisBuilder<'a> {
 
     fn curve(&mut self, name: &str, (input, spline): (usize, Spline), by: Option<usize>) -> SmoothTerm {
         let (axis, marginal) = match self.encoding.inputs[input].position() {
-            Some(_) => self.spline(input, spline, usize::MAX),
+            Some(position) => {
+                let knots = position.knots.len().max(2);
+                // The knot beyond a column of times must stay the last node.
+                let is_timed = self.node_weights[self.axis(input)][knots - 1].0 == 0.0 && !position.cyclic;
+                let is_fine = self.is_fine && spline != Spline::Automatic && !position.has_every_value && !is_timed;
+                self.spline(input, spline, if is_fine { FINE_STEPS * (knots - 1) + 1 } else { knots })
+            }
             // A level of one observation cannot be told from its noise.
             None => {
                 let has_several = |&(weight, rows): &(f64, f64)| self.observations.count(rows, weight) > 1.0;
@@ -222,7 +234,11 @@ impl<'a> BasisBuilder<'a> {
     fn written_surface(&mut self, name: &str, margins: [(usize, Spline); 2], holds_margins: bool) -> SmoothTerm {
         let marginals = margins.map(|(input, spline)| match spline {
             _ if self.encoding.inputs[input].position().is_none() => self.pooled(input, MOST_MARGINAL_LEVELS),
-            Spline::Cubic { size } | Spline::Cyclic { size, .. } => self.spline(input, spline, 2 * size + 1),
+            Spline::Cubic { size } | Spline::Cyclic { size, .. } => self.spline(
+                input,
+                spline,
+                self.at_most(input, (2 * size + 1).max(if self.is_fine { FINE_POINTS } else { 0 })),
+            ),
             Spline::Automatic | Spline::Shrunk => self.spline(input, Spline::Shrunk, 2),
         });
         let mut smooth = self.surface(name, Role::Smooth, margins.map(|margin| margin.0), marginals, holds_margins);
@@ -235,10 +251,10 @@ impl<'a> BasisBuilder<'a> {
     pub fn found_surface(&mut self, inputs: [usize; 2], points: usize) -> SmoothTerm {
         let marginals = inputs.map(|input| match self.encoding.inputs[input].position() {
             Some(position) if position.cyclic => {
-                self.spline(input, Spline::Cyclic { size: points / 2, period: None }, points + 1)
+                self.spline(input, Spline::Cyclic { size: points / 2, period: None }, self.at_most(input, points + 1))
             }
             Some(_) => {
-                let (axis, curves, absent) = self.curves(input, points);
+                let (axis, curves, absent) = self.curves(input, self.at_most(input, points));
                 (axis, curves.line_and_cosines().finish(absent))
             }
             None => self.pooled(input, points),
@@ -275,8 +291,13 @@ impl<'a> BasisBuilder<'a> {
         smooth
     }
 
-    fn spline(&mut self, input: usize, spline: Spline, most_points: usize) -> (usize, MarginalBasis) {
-        let (axis, curves, absent) = self.curves(input, most_points);
+    /// So many points, but no more than the input has knots.
+    fn at_most(&self, input: usize, points: usize) -> usize {
+        self.encoding.inputs[input].position().map_or(points, |position| position.knots.len().max(2).min(points))
+    }
+
+    fn spline(&mut self, input: usize, spline: Spline, points: usize) -> (usize, MarginalBasis) {
+        let (axis, curves, absent) = self.curves(input, points);
         let curves = match spline {
             Spline::Automatic => curves.automatic(),
             Spline::Cubic { size } => curves.spline(size - 2),
@@ -286,15 +307,15 @@ impl<'a> BasisBuilder<'a> {
         (axis, curves.finish(absent))
     }
 
-    /// An axis of at most so many points, evenly spread over the input's knots.
-    fn curves(&mut self, input: usize, most_points: usize) -> (usize, MarginalBuilder, bool) {
+    /// An axis of so many points, evenly spread over the input's knots.
+    fn curves(&mut self, input: usize, points: usize) -> (usize, MarginalBuilder, bool) {
         let own = self.axis(input);
         let position = self.encoding.inputs[input].position();
         let (&Axis::LinearBSpline { feature, points: knots, absent, .. }, Some(position)) = (&self.axes[own], position)
         else {
             unreachable!("only a position has curves");
         };
-        let points = knots.min(most_points);
+
         let stretch = (points - 1) as f64 / (knots - 1) as f64;
         let mut node_weights = vec![0.0; points];
         for (knot, node_weight) in self.node_weights[own][..knots].iter().enumerate() {

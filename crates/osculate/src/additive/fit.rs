@@ -11,11 +11,12 @@ use osculate_engine::pass::{Moments, Pass};
 use osculate_engine::penalty::{Penalty, Prior};
 use osculate_engine::solve::Problem;
 use osculate_numerics::budget::Reserved;
+use osculate_numerics::simd::vector::{dot, sum};
 use osculate_numerics::work::Work;
 
 use super::blocks::hessian_blocks;
 use super::observations::Observations;
-use super::smooth_term::SmoothTerm;
+use super::smooth_term::{Role, SmoothTerm};
 use crate::{Error, Result};
 
 pub(super) struct Fit<'a, 'w> {
@@ -207,6 +208,27 @@ impl<'a, 'w> Fit<'a, 'w> {
     /// The total curvature of the rows.
     pub fn information(&self) -> f64 {
         self.state.point.gradient_variance.information
+    }
+
+    /// For each smooth, the curvature of all the rows over the prior variance that it has on them. 0 if it is plain.
+    pub fn strengths(&self) -> Result<Vec<f64>> {
+        let mut strengths = vec![0.0; self.smooths.len()];
+        for block in &self.hessian()?.blocks {
+            let mut first = 0;
+            for &at in &block.lookups {
+                let own = &self.smooths[at].priors(self.alpha());
+                let signal_to_noise = sum(&block
+                    .diagonals
+                    .iter()
+                    .map(|diagonal| dot(own, &diagonal[first..][..own.len()]))
+                    .collect::<Vec<_>>());
+                if self.smooths[at].role != Role::Plain {
+                    strengths[at] = (self.information() / signal_to_noise).min(f64::MAX);
+                }
+                first += own.len();
+            }
+        }
+        Ok(strengths)
     }
 
     /// Each term but the intercept, as its smooths.

@@ -1,8 +1,12 @@
 //! Additive models: a sum of smooth terms, each with a strength that restricted likelihood chooses.
 
+mod approximation;
+mod band_priors;
+mod bands;
 mod bases;
 mod blocks;
 mod conclusion;
+mod errors;
 mod fellner_schall;
 mod fit;
 mod forecast;
@@ -18,9 +22,11 @@ mod pinball;
 mod posterior;
 mod quadratic;
 mod reml;
+mod root;
 mod smooth_term;
 mod steps;
 mod summary;
+mod tests_of_terms;
 mod unseen_knots;
 
 pub use monotone::Monotone;
@@ -28,7 +34,9 @@ pub(crate) use paired::Paired;
 pub(crate) use pilot::Pilot;
 use serde::{Deserialize, Serialize};
 
-use crate::{Clip, Data, Dataset, Loss, Missing, Model, Options, Report, Result, Run, Solver, pipeline};
+use crate::{
+    Clip, Data, Dataset, Loss, Missing, Model, Options, Report, Result, Run, Solver, StandardErrors, pipeline,
+};
 
 /// Settings of an additive model.
 ///
@@ -62,6 +70,8 @@ pub struct AdditiveSettings {
     pub monotone: Vec<(String, Monotone)>,
     /// The optimiser of the last fit, at the strengths that Newton steps have chosen.
     pub solver: Solver,
+    /// The kind of standard errors that its summary and its intervals have.
+    pub errors: StandardErrors,
     /// What to do about wild labels in a regression. By default nothing.
     #[default(Clip::Off)]
     pub clip: Clip,

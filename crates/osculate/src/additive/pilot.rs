@@ -1,13 +1,11 @@
 //! A quick additive model, for another model to build on.
 
-use std::collections::BTreeSet;
-
 use osculate_engine::design::{Grid, Places, Rows, Source};
 use osculate_engine::loss::Family;
 use osculate_numerics::simd::vector::add_scaled;
 use osculate_numerics::work::Work;
 
-use super::steps::PosedAdditive;
+use super::steps::{Adjustments, PosedAdditive};
 use super::{AdditiveSettings, Paired, forecast, pairs};
 use crate::encode::Encoder;
 use crate::fit::{Prepared, Splitter};
@@ -51,7 +49,7 @@ impl Pilot {
     /// Of a whole sample. It keeps no rows, and has no fits to halves of them.
     pub fn of_sample(work: &Work<'_>, sample: &Prepared<'_>, seed: u64) -> Result<Self> {
         let settings = Self::settings(seed);
-        let mut posed = PosedAdditive::new(&settings, work, sample, &BTreeSet::new())?;
+        let mut posed = PosedAdditive::new(&settings, work, sample, Adjustments::default())?;
         posed.fit.problem.control.observed = false;
         posed.find_inflation()?;
         Self::tune(&mut posed)
@@ -126,7 +124,7 @@ impl Pilot {
         work: &'a Work<'w>,
         rows: &'a Prepared<'a>,
     ) -> Result<PosedAdditive<'a, 'w>> {
-        let mut posed = PosedAdditive::new(settings, work, rows, &BTreeSet::new())?;
+        let mut posed = PosedAdditive::new(settings, work, rows, Adjustments::default())?;
         posed.reml.inflation = self.inflation;
         posed.fit.problem.control.observed = false;
         Ok(posed)

@@ -1,184 +1,175 @@
-//! What the curvature at the fit says of its terms: their bands, their strengths, and a test of each.
+//! The covariance of an additive model as it is returned. It is the Bayesian one of Wahba and of Wood, "Generalized
+//! Additive Models": what the noise does to the fit, and what the penalty may have taken from the truth.
 
-use osculate_engine::precondition::BlockFactor;
-use osculate_numerics::simd::vector::{add_scaled, dot, sum};
+use faer::{Col, Mat};
+use osculate_engine::objective::Objective;
+use osculate_engine::pass::Weighting;
 
-use super::bases::BasisBuilder;
-use super::fellner_schall::FIRST_SIGNAL_TO_NOISE;
+use super::band_priors::wider_priors;
 use super::fit::Fit;
-use super::quadratic::QuadraticModel;
-use super::smooth_term::Role;
+use super::root::{GridBread, MOST_CORRELATED, Root};
 use crate::Result;
-use crate::model::{NodeCovariance, Uncertainty};
+use crate::inference::{Bread, Density, Errors, Middle};
 
-/// The most coefficients of a block whose correlations a model keeps.
-const MOST_CORRELATED: usize = 600;
+/// The most entries of a root that takes in blocks of many levels, and the copies of it that this needs.
+const MOST_ABSORBED: usize = 2_000_000;
+const ABSORBING_COPIES: usize = 8;
 
-/// The evidence that a smooth is not zero.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Test {
-    /// With no effect, it is a sum of chi-squares that has this mean, and twice `spread` as its variance.
-    pub statistic: f64,
-    pub mean: f64,
-    pub spread: f64,
+/// Some terms whose errors are independent of the others'.
+pub(super) struct Part {
+    pub root: Root,
+    /// The covariance is the root's steps, times this, times their transpose.
+    pub middle: Mat<f64>,
+    /// The variances of the coefficients that count as independent.
+    pub loose: Vec<f64>,
+    /// How far each coefficient would move under the priors of the bands.
+    pub bias: Vec<f64>,
+}
+
+pub(super) struct Posterior {
+    pub parts: Vec<Part>,
+    /// That of the noise alone, in the first part.
+    pub noise: Middle,
+    /// For each smooth, its variance by noise over what the choice of strengths assumed.
+    pub ratios: Vec<f64>,
+    /// Whether the errors of the first part allow for every block of many levels.
+    pub allows_for_levels: bool,
 }
 
 impl Fit<'_, '_> {
-    /// The Bayesian covariance of Wahba and of Wood, "Generalized Additive Models", for a model of one score.
-    pub fn uncertainty(&self, bases: &BasisBuilder<'_>) -> Result<Uncertainty> {
-        let nodes = self.basis.grid.nodes();
-        let mut found = Uncertainty { roots: Vec::new(), diagonal_sd: vec![0.0; nodes], errors: vec![0.0; nodes] };
-        for block in &self.hessian()?.blocks {
-            let local = QuadraticModel::new(block, self);
-            let factor = BlockFactor::new(self.work, block, 0, &local.priors(&self.smooths), MOST_CORRELATED)?;
-            let inverse = factor.root.inverse(self.work)?;
-            let rank = factor.coupled.len();
-            let mut diagonal_sd: Vec<f64> = factor
-                .scales
-                .iter()
-                .zip(&factor.pivots)
-                .map(|(scale, pivot)| self.alpha() * scale * scale / pivot)
-                .collect();
-            let mut root = vec![0.0; rank * diagonal_sd.len()];
-            for (index, &at) in factor.coupled.iter().enumerate() {
-                add_scaled(
-                    &mut root[at * rank + index..(at + 1) * rank],
-                    self.alpha().sqrt() * factor.scales[at],
-                    inverse.below(index),
-                );
-                diagonal_sd[at] = 0.0;
-            }
-            let mut kept = NodeCovariance { lookups: block.lookups.clone(), rank, values: Vec::new() };
-            for (at, span) in local.spans(&self.smooths) {
-                let smooth = &self.smooths[at];
-                let nodes = self.basis.node_span(at);
-                let mut own = vec![0.0; rank * nodes.len()];
-                smooth.basis.lift(&root[span.start * rank..span.end * rank], rank, &mut own);
-                smooth.basis.lift_variances(&diagonal_sd[span], &mut found.diagonal_sd[nodes.clone()]);
-                // A band is about the term's mean, which for shrunk levels is not yet zero.
-                let mut mean = vec![0.0; rank];
-                let weights = bases
-                    .weights(smooth.basis.inner_axis)
-                    .filter(|_| smooth.role != Role::Plain && smooth.basis.outer_axis.is_none());
-                for (column, weight) in own.chunks_exact(rank.max(1)).zip(weights.iter().flatten()) {
-                    add_scaled(&mut mean, weight / self.weight(), column);
-                }
-                for (index, node) in nodes.enumerate() {
-                    let squares: f64 =
-                        own[index * rank..][..rank].iter().zip(&mean).map(|(value, mean)| (value - mean).powi(2)).sum();
-                    found.errors[node] = (squares + found.diagonal_sd[node]).sqrt();
-                }
-                kept.values.extend(own);
-            }
-            found.roots.extend((rank > 0).then_some(kept));
-        }
-        found.diagonal_sd.iter_mut().for_each(|variance| *variance = variance.sqrt());
-        Ok(found)
-    }
-
-    /// For each smooth, the curvature of all the rows over the prior variance that it has on them. 0 if it is plain.
-    pub fn strengths(&self) -> Result<Vec<f64>> {
-        let mut strengths = vec![0.0; self.smooths.len()];
-        for block in &self.hessian()?.blocks {
-            let mut first = 0;
-            for &at in &block.lookups {
-                let own = &self.smooths[at].priors(self.alpha());
-                let signal_to_noise = sum(&block
-                    .diagonals
-                    .iter()
-                    .map(|diagonal| dot(own, &diagonal[first..][..own.len()]))
-                    .collect::<Vec<_>>());
-                if self.smooths[at].role != Role::Plain {
-                    strengths[at] = (self.information() / signal_to_noise).min(f64::MAX);
-                }
-                first += own.len();
-            }
-        }
-        Ok(strengths)
-    }
-
-    /// What not knowing an ordinal model's thresholds adds to the covariance: independent vectors, each with a value
-    /// for every node and then for every threshold.
-    pub fn threshold_covariance_root(&mut self) -> Result<Vec<Vec<f64>>> {
-        if self.family().thresholds().is_none() || self.family().is_fixed() || self.family().parameters().is_empty() {
-            return Ok(Vec::new());
-        }
-        self.penalise();
-        let steps = self.problem.border(self.work, &self.state)? * self.alpha().sqrt();
-        let vector = |column: usize| {
-            let (coefficients, moves) = steps.col_as_slice(column).split_at(self.basis.len());
-            // The first threshold is held still.
-            [&self.basis.lift(coefficients)[..], &[0.0], moves].concat()
+    /// Measures the curvature where it stands, unless it may `keep` the last.
+    pub fn measure(&mut self, density: &Density<'_>, weighting: Weighting, keep: bool) -> Result<()> {
+        let coefficients = self.coefficients().to_vec();
+        let kept = self.state.point.hessian.take().filter(|_| keep);
+        self.state.point = match kept {
+            Some(_) => density.objective.evaluate(self.work, coefficients)?,
+            None => density.objective.measure_blocks(
+                self.work,
+                (&self.basis, &self.basis.blocks),
+                coefficients,
+                0.0,
+                weighting,
+            )?,
         };
-        Ok((0..steps.ncols()).map(vector).collect())
-    }
-
-    /// A test for each term. It is Wald's for a plain one. For any other, it is the variance component's score test
-    /// under a prior that is at least the one that tuning starts from, so that a vanished term is still tested.
-    pub fn tests(&self, terms: &[Vec<usize>]) -> Result<Vec<Test>> {
-        let mut smooths = self.smooths.clone();
-        let mut tests = vec![Test::default(); terms.len()];
-        for block in &self.hessian()?.blocks {
-            let local = QuadraticModel::new(block, self);
-            let spans = local.spans(&smooths);
-            for (at, span) in &spans {
-                let units = local.units(&smooths[*at], span);
-                smooths[*at]
-                    .variances
-                    .iter_mut()
-                    .zip(units)
-                    .for_each(|(variance, unit)| variance.own = variance.own.max(FIRST_SIGNAL_TO_NOISE * unit));
-            }
-            let priors = local.priors(&smooths);
-            for output in 0..self.outputs() {
-                let factor = BlockFactor::new(self.work, block, output, &priors, MOST_CORRELATED)?;
-                let inverse = factor.root.inverse(self.work)?;
-                let estimate = local.estimate(&factor, output);
-                for (term, test) in terms.iter().zip(&mut tests) {
-                    let own: Vec<usize> =
-                        spans.iter().filter(|span| term.contains(&span.0)).flat_map(|span| span.1.clone()).collect();
-                    let (coupled, apart): (Vec<usize>, Vec<usize>) = own
-                        .iter()
-                        .filter(|&&at| factor.scales[at] > 0.0)
-                        .partition(|at| factor.coupled.binary_search(at).is_ok());
-                    let whitened = |at: usize| estimate[at] / (factor.scales[at] * self.alpha().sqrt());
-                    let is_penalised = |at: usize| f64::from(priors[at].is_finite());
-                    for at in apart {
-                        let edf = 1.0 - is_penalised(at) / factor.pivots[at];
-                        test.add(whitened(at).powi(2) * factor.pivots[at], edf, edf * edf);
-                    }
-                    let places: Vec<usize> =
-                        coupled.iter().filter_map(|at| factor.coupled.binary_search(at).ok()).collect();
-                    let mut covariance = osculate_numerics::linalg::Lower::zeros(places.len());
-                    for (column, &right) in places.iter().enumerate() {
-                        for (row, &left) in places.iter().enumerate().skip(column) {
-                            let entry = dot(inverse.below(left), &inverse.below(right)[left - right..]);
-                            let edf = f64::from(row == column) - is_penalised(coupled[row]) * entry;
-                            covariance[(row, column)] = entry;
-                            test.add(
-                                0.0,
-                                edf * f64::from(row == column),
-                                edf * edf * if row == column { 1.0 } else { 2.0 },
-                            );
-                        }
-                    }
-                    let mut whitened: Vec<f64> = coupled.into_iter().map(whitened).collect();
-                    osculate_numerics::linalg::cholesky_skipping(
-                        self.work,
-                        &mut covariance,
-                        &vec![0.0; whitened.len()],
-                    )?;
-                    covariance.solve(&mut whitened);
-                    test.add(dot(&whitened, &whitened), 0.0, 0.0);
-                }
+        self.state.point.hessian = kept.or(self.state.point.hessian.take());
+        // The force of a constraint is no evidence for a term, so the data counts as having asked for what it got.
+        let priors = self.priors();
+        for at in (0..self.smooths.len()).filter(|&at| self.problem.constraints.bear_on(at)) {
+            let point = &mut self.state.point;
+            for feature in self.basis.span(at).filter(|&feature| priors[feature] > 0.0) {
+                point.gradient[feature] = -point.coefficients[feature] / priors[feature];
             }
         }
-        Ok(tests)
+        Ok(())
+    }
+
+    /// The variance of every coefficient, over alpha.
+    pub fn priors(&self) -> Vec<f64> {
+        self.smooths[1..].iter().chain(&self.smooths[..1]).flat_map(|smooth| smooth.priors(self.alpha())).collect()
     }
 }
 
-impl Test {
-    fn add(&mut self, statistic: f64, mean: f64, spread: f64) {
-        (self.statistic, self.mean, self.spread) = (self.statistic + statistic, self.mean + mean, self.spread + spread);
+impl Posterior {
+    /// For a fit of one score that has been measured. The noise counts `inflation` times. Only a model whose terms were
+    /// written is worth the cost of allowing for many levels.
+    pub fn new(
+        fit: &Fit<'_, '_>,
+        density: &Density<'_>,
+        (errors, inflation): (&Errors, f64),
+        separating: &[usize],
+        is_written: bool,
+    ) -> Result<Self> {
+        let priors = wider_priors(fit, separating)?;
+        let of_block = |block| Root::of_block(fit.work, block, &priors, MOST_CORRELATED);
+        let mut roots = fit.hessian()?.blocks.iter().map(of_block).collect::<Result<Vec<_>>>()?;
+        let mut first = roots.remove(0);
+        let identity = |root: &Root| Mat::<f64>::identity(root.steps.ncols(), root.steps.ncols());
+        let assumed = by_smooth(fit, &first, &((identity(&first) - first.penalty()) * fit.alpha()));
+        let alone = by_smooth(fit, &first, &identity(&first));
+
+        let is_levels =
+            |root: &Root| fit.basis.blocks.iter().any(|block| block.is_diagonal && block.lookups == root.lookups);
+        let entries = fit.basis.len() * first.steps.ncols();
+        let room =
+            fit.work.memory.try_reserve((8 * ABSORBING_COPIES * entries) as f64).filter(|_| entries <= MOST_ABSORBED);
+        let mut widening = vec![1.0; alone.len()];
+        if is_written && room.is_some() && roots.iter().any(is_levels) {
+            let levels = roots.extract_if(.., |root| is_levels(root)).collect();
+            first.absorb(fit, (&density.objective, &fit.state.point), levels)?;
+            widening =
+                by_smooth(fit, &first, &identity(&first)).iter().zip(&alone).map(|(all, alone)| all / alone).collect();
+        }
+        drop(room);
+        let own = by_smooth(fit, &first, &((identity(&first) - first.penalty()) * fit.alpha()));
+        if fit.family().thresholds().is_some() && !fit.family().parameters().is_empty() {
+            first.border(fit)?;
+        }
+
+        let bread = GridBread { fit, root: &first };
+        let mut noise = Middle::new(fit.work, &bread, errors)?;
+        if errors.clusters.len() > 1 {
+            noise = noise.mended(fit.work)?;
+        }
+        noise.matrix *=
+            inflation * density.variance_factor(fit.state.point.curvature[0], errors.observations - errors.df_residual);
+        if errors.is_classical() && fit.family().theta().is_some() && !fit.family().is_fixed() {
+            // The likeliest theta takes no account of the freedom that the terms have used.
+            noise.matrix *= errors.observations / errors.df_residual;
+        }
+        // Where the noise has not been measured, it is taken to be like that of the first part.
+        let unit = noise.matrix.diagonal().column_vector().sum() / bread.curvature().diagonal().column_vector().sum();
+        let unit = if unit.is_finite() { unit } else { errors.classical };
+        let found = by_smooth(fit, &first, &noise.matrix);
+        let ratio = |at: usize| match assumed[at] > 0.0 {
+            true => widening[at] * found[at] / own[at],
+            false => unit / fit.alpha(),
+        };
+        let ratios = (0..fit.smooths.len()).map(ratio).collect();
+        let allows_for_levels = !roots.iter().any(is_levels);
+        let mut parts = vec![Part::new(fit, first, Some(&noise.matrix), unit)];
+        parts.extend(roots.into_iter().map(|root| Part::new(fit, root, None, unit)));
+        Ok(Self { parts, noise, ratios, allows_for_levels })
     }
+}
+
+impl Part {
+    /// The `noise` is `unit` times the curvature, unless it is given.
+    fn new(fit: &Fit<'_, '_>, root: Root, noise: Option<&Mat<f64>>, unit: f64) -> Self {
+        let penalty = root.penalty();
+        let count = root.steps.ncols();
+        let noise = noise.cloned().unwrap_or_else(|| (Mat::<f64>::identity(count, count) - &penalty) * unit);
+        let of_loose = |(inverse, curvature): (&f64, &f64)| {
+            let of_data = inverse * curvature;
+            inverse * (of_data * unit + (1.0 - of_data).max(0.0) * fit.alpha())
+        };
+        let point = &fit.state.point;
+        let fitted = fit.priors();
+        // Elsewhere the fit is at its optimum under these priors too.
+        let force = |row: usize| match root.features[row] {
+            at if root.priors[row] > 2.0 * fitted[at] => {
+                -point.gradient[at] - point.coefficients[at] / root.priors[row]
+            }
+            _ => 0.0,
+        };
+        let steps = root.of_coefficients();
+        let bias = &root.steps * (steps.transpose() * Col::from_fn(steps.nrows(), force));
+        Self {
+            middle: noise + penalty * fit.alpha(),
+            loose: root.loose.iter().zip(&root.diagonal).map(of_loose).collect(),
+            bias: bias.iter().copied().collect(),
+            root,
+        }
+    }
+}
+
+/// For each smooth, the sum of its coefficients' variances under some `middle`, each times its curvature.
+fn by_smooth(fit: &Fit<'_, '_>, root: &Root, middle: &Mat<f64>) -> Vec<f64> {
+    let steps = root.of_coefficients();
+    let weighed = steps * middle;
+    let mut sums = vec![0.0; fit.smooths.len()];
+    let owners = root.lookups.iter().flat_map(|&at| std::iter::repeat_n(at, fit.smooths[at].len()));
+    owners
+        .enumerate()
+        .for_each(|(row, at)| sums[at] += root.diagonal[row] * (weighed.row(row) * steps.row(row).transpose()));
+    sums
 }

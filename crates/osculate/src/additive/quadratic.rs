@@ -54,12 +54,16 @@ impl<'a> QuadraticModel<'a> {
 
     /// Each smooth, with its stretch of the block's coefficients.
     pub fn spans(&self, smooths: &[SmoothTerm]) -> Vec<(usize, std::ops::Range<usize>)> {
+        Self::spans_of(self.block, smooths)
+    }
+
+    pub fn spans_of(block: &BlockCurvature, smooths: &[SmoothTerm]) -> Vec<(usize, std::ops::Range<usize>)> {
         let mut end = 0;
         let span = |&smooth: &usize| {
             end += smooths[smooth].len();
             (smooth, end - smooths[smooth].len()..end)
         };
-        self.block.lookups.iter().map(span).collect()
+        block.lookups.iter().map(span).collect()
     }
 
     /// For each variance component of a smooth, the variance at which its signal-to-noise ratio is 1.

@@ -9,6 +9,8 @@ pub(super) struct SmoothTerm {
     /// Of its term, which a plain one may share with others.
     pub name: String,
     pub role: Role,
+    /// Whether it was to be plain, but had to be shrunk as it separates the data.
+    pub was_plain: bool,
     pub basis: TensorBasis,
     /// Whether it can take over the effect that one of its variables has alone.
     pub repeats_margin: bool,
@@ -61,6 +63,7 @@ impl SmoothTerm {
             role,
             basis: TensorBasis { outer_axis, inner_axis, outer: outer.margin(), inner: inner.margin() },
             repeats_margin: false,
+            was_plain: false,
             outer_roughness: outer.roughness,
             inner_roughness: inner.roughness,
             components: Vec::new(),

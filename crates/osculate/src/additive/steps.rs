@@ -9,21 +9,19 @@ use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 
 use super::bases::BasisBuilder;
-use super::conclusion::AdditivePosterior;
 use super::fit::Fit;
 use super::held_out::Trials;
 use super::observations::Observations;
 use super::reml::{Patience, RemlState};
 use super::smooth_term::Role;
-use super::{AdditiveSettings, held_out, monotone, pairs};
-use crate::Status;
+use super::{AdditiveSettings, approximation, held_out, monotone, pairs};
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::{Plan, Smooths};
 use crate::fit::{Method, Prepared, Solution, Splitter, prepare};
 use crate::model::Additive;
 use crate::pipeline::{Posed, Steps, shared_fields};
 use crate::wording::listing;
-use crate::{Clip, Data, Error, Loss, Model, Options, Report, Result, Solver};
+use crate::{Clip, Data, Error, Loss, Model, Options, Report, Result, Solver, StandardErrors, Status};
 
 /// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
 const SAMPLE_ROWS: f64 = 100_000.0;
@@ -31,20 +29,34 @@ const SAMPLE_ROWS: f64 = 100_000.0;
 const PERFECT: f64 = 0.05;
 
 pub(super) struct PosedAdditive<'a, 'w> {
-    settings: &'a AdditiveSettings,
-    prepared: &'a Prepared<'a>,
+    pub settings: &'a AdditiveSettings,
+    pub prepared: &'a Prepared<'a>,
+    pub adjustments: Adjustments,
     pub bases: BasisBuilder<'a>,
     pub fit: Fit<'a, 'w>,
     pub reml: RemlState,
-    /// Once the strengths are chosen.
-    posterior: Option<AdditivePosterior>,
+    /// Once the variances are chosen: the strength of each smooth, and the loss that they were chosen under.
+    pub strengths: Vec<f64>,
+    pub tuned_family: Family,
+}
+
+/// What an earlier attempt has shown to be needed.
+#[derive(Clone, Default)]
+pub(super) struct Adjustments {
+    /// Plain coefficients that grow for ever. Their terms are given a variance.
+    pub separating: BTreeSet<usize>,
+    /// Whether written smooths get more nodes.
+    pub is_fine: bool,
 }
 
 impl Steps for AdditiveSettings {
     type Learned = ();
 
     fn uses(&self) -> Uses {
-        Uses::new(Kind::Additive).with_solver(self.solver).with_if(Feature::Monotone, !self.monotone.is_empty())
+        Uses::new(Kind::Additive)
+            .with_solver(self.solver)
+            .with_if(Feature::Monotone, !self.monotone.is_empty())
+            .with_if(Feature::RobustErrors, self.errors.are_robust())
     }
 
     shared_fields!();
@@ -58,7 +70,7 @@ impl Steps for AdditiveSettings {
     }
 
     fn as_pilot(&self) -> Self {
-        Self { loss: Loss::Squared, solver: Solver::Newton, ..self.clone() }
+        Self { loss: Loss::Squared, solver: Solver::Newton, errors: StandardErrors::Classical, ..self.clone() }
     }
 
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, ())> {
@@ -71,24 +83,31 @@ impl Steps for AdditiveSettings {
         work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         (): &'a (),
-        _: &mut Report,
+        report: &mut Report,
     ) -> Result<impl Posed<'a> + use<'a, 'w>> {
-        PosedAdditive::new(self, work, prepared, &BTreeSet::new())
+        let posed = PosedAdditive::new(self, work, prepared, Adjustments::default())?;
+        if !self.options.fit_intercept && posed.fit.smooths[1..].iter().all(|smooth| smooth.role != Role::Plain) {
+            report
+                .warnings
+                .push("smooths average zero, so with no intercept and no plain term the scores do too".into());
+        }
+        Ok(posed)
     }
 }
 
 impl<'a, 'w> PosedAdditive<'a, 'w> {
-    /// It has the terms that the settings name, and no pairs yet. Those in `shrunk` have a variance even if plain.
+    /// It has the terms that the settings name, and no pairs yet.
     pub fn new(
         settings: &'a AdditiveSettings,
         work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
-        shrunk: &BTreeSet<String>,
+        adjustments: Adjustments,
     ) -> Result<Self> {
         let options = &settings.options;
         let objective = prepared.objective(work, options.fit_intercept)?;
         let observations = Observations::of(work, &objective, prepared)?;
         let mut bases = BasisBuilder::new(work, prepared, options.fit_intercept, observations)?;
+        bases.is_fine = adjustments.is_fine;
         bases.constrain(&settings.monotone)?;
         let penalty = Penalty::none(objective.layout);
         let mut control = options.control(Control::default().tol);
@@ -98,15 +117,26 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         }
         let mut problem = Problem::new(work, objective, penalty, control)?;
         problem.control.full_precision = false;
-        let mut smooths = bases.smooths(options.fit_intercept)?;
-        smooths[1..]
-            .iter_mut()
-            .filter(|smooth| shrunk.contains(&smooth.name))
-            .for_each(|smooth| smooth.role = Role::Smooth);
+        let smooths = bases.smooths(options.fit_intercept)?;
         let mut fit = Fit::new(work, problem, &prepared.moments, &bases.axes, smooths, observations);
+        let shrunk: BTreeSet<String> =
+            adjustments.separating.iter().map(|&at| fit.smooths[fit.basis.lookup_of(at)].name.clone()).collect();
+        for smooth in fit.smooths[1..].iter_mut().filter(|smooth| shrunk.contains(&smooth.name)) {
+            smooth.role = Role::Smooth;
+            smooth.was_plain = true;
+        }
         fit.smooth_kink();
         let reml = RemlState::new(prepared.encoder.response.family, observations.multiplicity);
-        Ok(Self { settings, prepared, bases, fit, reml, posterior: None })
+        Ok(Self {
+            settings,
+            prepared,
+            adjustments,
+            bases,
+            tuned_family: fit.family(),
+            fit,
+            reml,
+            strengths: Vec::new(),
+        })
     }
 
     /// Has held-out rows say by how much the likelihood overrates the rows, where it may.
@@ -169,32 +199,36 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         Ok(())
     }
 
-    /// The plain terms whose coefficients grow for ever.
-    fn separating_terms(&self, solution: &Solution) -> BTreeSet<String> {
+    /// The plain coefficients that grow for ever.
+    fn separating(&self, solution: &Solution) -> BTreeSet<usize> {
         let Report { status, newton_steps, .. } = solution.report;
         let gave_up =
             status == Status::Stalled || (status == Status::MaxIter && newton_steps >= Control::default().max_steps);
         let is_perfect = self.fit.family().classifies() && solution.loss < PERFECT * self.fit.problem.null.loss;
         let runs_away = status == Status::Separable || (gave_up && is_perfect);
-        let plain = |at: &usize| runs_away && *at > 0 && self.fit.smooths[*at].role == Role::Plain;
-        let mut culprits: Vec<usize> =
-            solution.separating.iter().map(|&feature| self.fit.basis.lookup_of(feature)).filter(plain).collect();
-        if culprits.is_empty() {
-            culprits = (0..self.fit.smooths.len()).filter(plain).collect();
+        let is_plain = |feature: &usize| {
+            let at = self.fit.basis.lookup_of(*feature);
+            runs_away && at > 0 && self.fit.smooths[at].role == Role::Plain
+        };
+        let culprits: BTreeSet<usize> = solution.separating.iter().copied().filter(is_plain).collect();
+        if culprits.is_empty() && runs_away { (0..self.fit.basis.len()).filter(is_plain).collect() } else { culprits }
+    }
+
+    /// Starts again on a finer grid, unless that would be too large.
+    fn refine(&mut self, report: &mut Report) -> Result<Option<Option<State>>> {
+        let adjustments = Adjustments { is_fine: true, ..self.adjustments.clone() };
+        let finer = Self::new(self.settings, self.fit.work, self.prepared, adjustments);
+        match finer.and_then(|mut finer| Ok((finer.select(report)?, finer))) {
+            Ok((start, finer)) => {
+                *self = finer;
+                Ok(Some(start))
+            }
+            Err(Error::Memory(_) | Error::Setting { .. }) => Ok(None),
+            Err(error) => Err(error),
         }
-        culprits.into_iter().map(|at| self.fit.smooths[at].name.clone()).collect()
     }
 
-    /// Starts again, with a variance for each of some more plain terms.
-    fn shrink(&mut self, mut names: BTreeSet<String>) -> Result<()> {
-        names.extend(
-            self.fit.smooths.iter().filter(|smooth| smooth.role != Role::Plain).map(|smooth| smooth.name.clone()),
-        );
-        *self = Self::new(self.settings, self.fit.work, self.prepared, &names)?;
-        Ok(())
-    }
-
-    fn resolved(&self) -> AdditiveSettings {
+    pub(super) fn resolved(&self) -> AdditiveSettings {
         let options = self.settings.options.resolved(&self.fit.problem.control);
         AdditiveSettings { loss: self.reml.family.loss(), options, ..self.settings.clone() }
     }
@@ -206,25 +240,28 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
     }
 
     fn select(&mut self, report: &mut Report) -> Result<Option<State>> {
-        if !self.settings.options.fit_intercept && self.fit.smooths[1..].iter().all(|smooth| smooth.role != Role::Plain)
-        {
-            report
-                .warnings
-                .push("smooths average zero, so with no intercept and no plain term the scores do too".into());
-        }
         self.find_inflation()?;
         self.tune_roughly()?;
+        self.reml.run(&mut self.fit, Patience::FINAL)?;
+        if !self.adjustments.is_fine
+            && approximation::is_too_coarse(&self.fit, &self.bases, &self.reml.edfs)
+            && let Some(start) = self.refine(report)?
+        {
+            return Ok(start);
+        }
         let Self { bases, fit, reml, .. } = self;
-        reml.run(fit, Patience::FINAL)?;
         reml.prune(fit)?;
         fit.calibrate_pinball();
-        self.posterior = Some(AdditivePosterior::new(fit, reml, bases)?);
+        self.strengths = fit.strengths()?;
+        self.tuned_family = fit.family();
         reml.sharpen(fit)?;
         fit.penalise();
         fit.problem.constraints = monotone::constraints(fit, &bases.directions);
         fit.problem.objective = fit.problem.objective.smoothed(0.0);
         report.alpha = fit.alpha();
-        Ok(Some(std::mem::take(&mut fit.state)))
+        let start = std::mem::take(&mut fit.state);
+        fit.state.point.hessian.clone_from(&start.point.hessian);
+        Ok(Some(start))
     }
 
     fn solve(&mut self, start: Option<State>, mut report: Report) -> Result<Solution> {
@@ -232,15 +269,19 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
         self.fit.problem.control.max_steps = options.max_iter.unwrap_or(Control::default().max_steps);
         let method = Method::new(self.settings.solver, options);
         let solution = method.solve(self.fit.work, &mut self.fit.problem, self.prepared, start, report.clone())?;
-        let culprits = self.separating_terms(&solution);
+        let culprits = self.separating(&solution);
         if culprits.is_empty() {
             return Ok(solution);
         }
-        let names = listing(culprits.iter());
+        let names =
+            BTreeSet::from_iter(culprits.iter().map(|&at| &self.fit.smooths[self.fit.basis.lookup_of(at)].name));
+        let names = listing(names.into_iter());
         report
             .warnings
             .push(format!("unpenalised, the coefficients of {names} would grow for ever, so they were shrunk").into());
-        self.shrink(culprits)?;
+        let mut adjustments = self.adjustments.clone();
+        adjustments.separating.extend(culprits);
+        *self = Self::new(self.settings, self.fit.work, self.prepared, adjustments)?;
         let start = self.select(&mut report)?;
         self.solve(start, report)
     }
@@ -252,9 +293,6 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
     }
 
     fn infer(self, solution: Solution) -> Result<(Model, Report)> {
-        let resolved = self.resolved();
-        let posterior =
-            self.posterior.ok_or_else(|| Error::System("an additive model's strengths were never chosen".into()))?;
-        posterior.conclude(self.fit, &self.bases, self.prepared, solution, &resolved)
+        self.conclude(solution)
     }
 }

@@ -1,155 +1,177 @@
 //! The summary of an additive model: its plain coefficients with their errors, and a test of every term.
 
-use osculate_engine::design::{Axis, Grid};
-use osculate_numerics::simd::vector::dot;
+use faer::Mat;
+use osculate_engine::design::Axis;
 
 use super::fit::Fit;
-use super::posterior::Test;
+use super::posterior::Posterior;
 use super::smooth_term::Role;
-use crate::distributions::wald_tail;
 use crate::encode::Encoder;
-use crate::inference::Goodness;
-use crate::model::{AdditiveTerm, Uncertainty};
-use crate::{Result, Summary, TermTest};
+use crate::inference::{LONE, SEPARATE, wald_test, without_errors};
+use crate::{Result, Summary};
 
 /// With more plain coefficients than this, their covariance is left out.
 const MOST_COVARIED: usize = 1000;
 
-/// What is known of a finished fit.
-pub(super) struct SummaryInputs<'f, 'a, 'w> {
-    pub fit: &'f Fit<'a, 'w>,
-    pub encoder: &'f Encoder,
-    pub grid: &'f Grid,
-    pub values: &'f [f64],
-    pub terms: &'f [AdditiveTerm],
-    pub tests: &'f [Test],
-    pub uncertainty: Option<&'f Uncertainty>,
-    /// See `Fit::threshold_covariance_root`.
-    pub threshold_root: &'f [Vec<f64>],
-
-    pub inflation: f64,
-}
-
-/// A row of the table: a node with its sign, and any threshold that is added to it.
+/// A row of the table.
 struct Line {
     name: String,
     smooth: usize,
-    node: usize,
-    threshold: Option<usize>,
+    /// Coefficients, each with its factor. Free thresholds are numbered after the last.
+    combination: Vec<(usize, f64)>,
+    constant: f64,
 }
 
-impl SummaryInputs<'_, '_, '_> {
-    pub fn summary(&self, goodness: &Goodness<'_>) -> Result<Summary> {
+/// What a line is in the posterior.
+struct Located {
+    part: usize,
+    /// What each of the part's steps does to it.
+    moves: Mat<f64>,
+    loose: f64,
+    bias: f64,
+}
+
+pub(super) struct Tabulation<'f, 'a, 'w> {
+    pub fit: &'f Fit<'a, 'w>,
+    pub encoder: &'f Encoder,
+    /// Coefficients that would grow for ever.
+    pub separating: &'f [usize],
+}
+
+impl Tabulation<'_, '_, '_> {
+    /// Fills in the estimates, if there is a posterior, and the tests.
+    pub fn fill(&self, posterior: Option<&Posterior>, summary: &mut Summary) -> Result<()> {
         let fit = self.fit;
-        let (mut summary, pearson) = goodness.summary(fit.work)?;
-        summary.dispersion = Some(fit.dispersion / self.inflation);
-        summary.df_residual = summary.df_residual.max(0.0);
-        summary.notes.push("errors and tests take the strengths, and any pairs that were found, as given".into());
-        if let Some((finding, _)) = goodness.overdispersion(pearson) {
-            summary.notes.push(format!("{finding}, which the errors allow for and the AIC does not"));
+        let lines = if posterior.is_some() { self.lines() } else { Vec::new() };
+        posterior.iter().for_each(|posterior| self.tabulate(posterior, &lines, summary));
+        let terms = fit.terms();
+        for (smooths, test) in terms.iter().zip(fit.tests(&terms)?) {
+            let name = &fit.smooths[smooths[0]].name;
+            let is_own = |&row: &usize| smooths.contains(&lines[row].smooth);
+            let is_tabulated = (0..lines.len()).any(|row| is_own(&row)) && !summary.covariance.is_empty();
+            let test = if is_tabulated {
+                let rows: Vec<usize> =
+                    (0..lines.len()).filter(|row| is_own(row) && summary.std_error[*row].is_some()).collect();
+                wald_test(fit.work, summary, name, &rows)?
+            } else {
+                let ratio = posterior.map_or(1.0, |posterior| posterior.ratios[smooths[0]]);
+                test.under(ratio).of_free_scores(fit.outputs()).of(name, summary.df_of_tests())
+            };
+            summary.tests.extend(test);
         }
-        if self.inflation > 1.0 {
-            summary.notes.push(format!(
-                "their variances are {:.2} times those of independent rows, as the strengths assume",
-                self.inflation
-            ));
-        }
-        let tested = self.terms.iter().zip(self.tests);
-        summary.tests = tested
-            .filter_map(|(term, test)| test.of_free_scores(fit.outputs()).of(&term.name, summary.df_of_tests()))
-            .collect();
-        self.uncertainty.iter().for_each(|uncertainty| self.tabulate(uncertainty, &mut summary));
-        Ok(summary)
+        Ok(())
     }
 
     fn lines(&self) -> Vec<Line> {
         let (basis, encoding) = (&self.fit.basis, &self.encoder.encoding);
-        let mut lines = Vec::new();
         let names = encoding.feature_names();
         let dense_width = encoding.widths().0;
-        for (at, smooth) in self.fit.smooths.iter().enumerate().filter(|(_, smooth)| smooth.role == Role::Plain) {
-            for (index, node) in basis.node_span(at).enumerate() {
+        let mut lines = Vec::new();
+        // A plain number is fitted about its mean.
+        let mut intercept = vec![(basis.len() - 1, 1.0)];
+        for (at, smooth) in
+            self.fit.smooths.iter().enumerate().filter(|(_, smooth)| smooth.role == Role::Plain || smooth.was_plain)
+        {
+            for (index, coefficient) in basis.span(at).enumerate() {
                 let name = match &basis.grid.axes[smooth.basis.inner_axis] {
-                    Axis::Slope { feature, .. } => &names[*feature],
+                    Axis::Slope { feature, shift } => {
+                        intercept.push((coefficient, -shift));
+                        &names[*feature]
+                    }
                     Axis::Levels { features } => &names[dense_width + features[index] as usize],
-                    _ if smooth.components[0][0] == 0.0 || self.fit.family().thresholds().is_some() => continue,
-                    _ => &smooth.name,
+                    _ => continue,
                 };
-                lines.push(Line { name: name.clone(), smooth: at, node, threshold: None });
+                lines.push(Line {
+                    name: name.clone(),
+                    smooth: at,
+                    combination: vec![(coefficient, 1.0)],
+                    constant: 0.0,
+                });
             }
         }
-        let pairs = self.encoder.response.classes.windows(2).filter(|_| self.fit.family().thresholds().is_some());
-        let threshold = |(index, pair): (usize, &[crate::Label])| Line {
-            name: format!("{}|{}", pair[0], pair[1]),
-            smooth: 0,
-            node: self.grid.lookups[0].start,
-            threshold: Some(index),
-        };
-        lines.into_iter().chain(pairs.enumerate().map(threshold)).collect()
-    }
-
-    /// The vector of a line whose dot product with another's is their covariance, but for its node's loose part.
-    fn vector(&self, line: &Line, uncertainty: &Uncertainty) -> Vec<f64> {
-        let sign = if line.threshold.is_some() { -1.0 } else { 1.0 };
-        let mut vector = Vec::new();
-        let span = |smooth: usize| self.grid.span(&self.grid.lookups[smooth]);
-        for root in &uncertainty.roots {
-            let earlier: usize = root
-                .lookups
-                .iter()
-                .take_while(|&&smooth| smooth != line.smooth)
-                .map(|&smooth| span(smooth).len())
-                .sum();
-            let own = root.values.chunks_exact(root.rank).nth(earlier + line.node - span(line.smooth).start);
-            vector.extend((0..root.rank).map(|at| own.map_or(0.0, |own| sign * own[at])));
-        }
-        let of_threshold = |column: &[f64]| line.threshold.map_or(0.0, |index| column[self.values.len() + index]);
-        vector.extend(self.threshold_root.iter().map(|column| sign * column[line.node] + of_threshold(column)));
-        vector
-    }
-
-    fn tabulate(&self, uncertainty: &Uncertainty, summary: &mut Summary) {
-        let lines = self.lines();
-        let mut vectors = Vec::new();
         let family = self.fit.family();
-        let thresholds = family.thresholds().map_or(&[][..], |thresholds| thresholds.as_slice());
-        for line in &lines {
-            let value = self.values[line.node];
-            let vector = self.vector(line, uncertainty);
-            let error = (dot(&vector, &vector) + uncertainty.diagonal_sd[line.node].powi(2)).sqrt();
-            summary.names.push(line.name.clone());
-            summary.estimate.push(line.threshold.map_or(value, |index| thresholds[index] - value));
-            summary.std_error.push((error > 0.0 && error.is_finite()).then_some(error));
-            vectors.extend((lines.len() <= MOST_COVARIED).then_some(vector));
-        }
-        let errors = &summary.std_error;
-        let entry = |(row, column): (usize, usize)| match (errors[row], errors[column]) {
-            (Some(error), _) if row == column => error * error,
-            (Some(_), Some(_)) => dot(&vectors[row], &vectors[column]),
-            _ => f64::NAN,
+        let Some(thresholds) = family.thresholds() else {
+            let has_intercept = self.fit.smooths[0].components[0][0] > 0.0;
+            let line = Line { name: "intercept".into(), smooth: 0, combination: intercept, constant: 0.0 };
+            return has_intercept.then_some(line).into_iter().chain(lines).collect();
         };
-        summary.covariance =
-            (0..vectors.len().pow(2)).map(|at| entry((at / vectors.len(), at % vectors.len()))).collect();
+        for (index, pair) in self.encoder.response.classes.windows(2).enumerate() {
+            let negated = intercept.iter().map(|&(coefficient, factor)| (coefficient, -factor));
+            let combination = negated.chain((index > 0).then(|| (basis.len() + index - 1, 1.0))).collect();
+            lines.push(Line {
+                name: format!("{}|{}", pair[0], pair[1]),
+                smooth: 0,
+                combination,
+                constant: thresholds.as_slice()[index],
+            });
+        }
+        lines
     }
-}
 
-impl Test {
-    /// The scores of a softmax sum to zero, so they have one degree of freedom fewer than its classes.
-    fn of_free_scores(self, outputs: usize) -> Self {
-        let share = (outputs - 1).max(1) as f64 / outputs as f64;
-        Self { mean: share * self.mean, spread: share * self.spread, ..self }
+    /// `places` has the part and the row of each coefficient and threshold.
+    fn locate(posterior: &Posterior, places: &[(usize, usize)], line: &Line) -> Located {
+        let (part, first) = places[line.combination[0].0];
+        let own = &posterior.parts[part];
+        let mut located =
+            Located { part, moves: Mat::zeros(1, own.root.steps.ncols()), loose: own.loose[first], bias: 0.0 };
+        for &(coefficient, factor) in line.combination.iter().filter(|entry| places[entry.0].0 == part) {
+            let row = places[coefficient].1;
+            located.moves += own.root.steps.get(row..row + 1, ..) * factor;
+            located.bias += own.bias[row] * factor;
+        }
+        located
     }
 
-    /// As one scaled chi-squared variable of the same mean and variance (Satterthwaite), or an F on `df_residual`.
-    fn of(&self, name: &str, df_residual: Option<f64>) -> Option<TermTest> {
-        let df = self.mean * self.mean / self.spread;
-        let statistic = self.statistic * self.mean / self.spread / if df_residual.is_some() { df } else { 1.0 };
-        let p_value = wald_tail(statistic, df, df_residual);
-        (df > 0.0 && statistic.is_finite() && p_value.is_finite()).then(|| TermTest {
-            name: name.into(),
-            df,
-            statistic,
-            p_value,
-        })
+    fn tabulate(&self, posterior: &Posterior, lines: &[Line], summary: &mut Summary) {
+        let fit = self.fit;
+        let mut places = vec![(0, 0); fit.basis.len()];
+        for (part, own) in posterior.parts.iter().enumerate() {
+            own.root.features.iter().enumerate().for_each(|(row, &feature)| places[feature] = (part, row));
+        }
+        let first = &posterior.parts[0].root;
+        places.extend((first.features.len()..first.steps.nrows()).map(|row| (0, row)));
+        let located: Vec<Located> = lines.iter().map(|line| Self::locate(posterior, &places, line)).collect();
+        let weighed: Vec<Mat<f64>> =
+            located.iter().map(|line| &line.moves * &posterior.parts[line.part].middle).collect();
+        let covariance = |row: usize, column: usize| {
+            let of_steps = if located[row].part == located[column].part {
+                weighed[row].row(0) * located[column].moves.row(0).transpose()
+            } else {
+                0.0
+            };
+            of_steps + if row == column { located[row].loose } else { 0.0 }
+        };
+        let was_shrunk = fit.smooths.iter().any(|smooth| smooth.was_plain);
+        // If every level of a term runs away, it is their reference level that does, and the intercept with it.
+        let runs_away =
+            |at: usize| fit.smooths[at].was_plain && fit.basis.span(at).all(|own| self.separating.contains(&own));
+        let (mut separated, mut lone) = (Vec::new(), Vec::new());
+        for (row, (line, own)) in lines.iter().zip(&located).enumerate() {
+            let separates = match line.smooth {
+                0 => (0..fit.smooths.len()).any(runs_away),
+                _ => self.separating.contains(&line.combination[0].0),
+            };
+            let is_lone = own.part == 0 && posterior.noise.rests_on_a_lone_row(own.moves.row(0));
+            separated.extend(separates.then(|| line.name.clone()));
+            lone.extend(is_lone.then(|| line.name.clone()));
+            let fitted: f64 =
+                line.combination.iter().filter_map(|&(at, factor)| Some(factor * fit.coefficients().get(at)?)).sum();
+            let error = covariance(row, row).sqrt();
+            summary.names.push(line.name.clone());
+            summary.estimate.push(line.constant + fitted + if was_shrunk && !separates { own.bias } else { 0.0 });
+            summary.std_error.push((error > 0.0 && error.is_finite() && !separates && !is_lone).then_some(error));
+        }
+        summary.notes.extend(without_errors(&separated, SEPARATE));
+        summary.notes.extend(without_errors(&lone, LONE));
+        let count = if lines.len() <= MOST_COVARIED { lines.len() } else { 0 };
+        let errors = &summary.std_error;
+        let entry = |row: usize, column: usize| {
+            if errors[row].and(errors[column]).is_some() {
+                covariance(row.min(column), row.max(column))
+            } else {
+                f64::NAN
+            }
+        };
+        summary.covariance = (0..count * count).map(|at| entry(at / count, at % count)).collect();
     }
 }

@@ -22,7 +22,6 @@ const fn refuse(
 }
 
 const ALL: &[Kind] = &[Linear, Additive, Kernel, LearnedKernel, Neuron];
-const NOT_LINEAR: &[Kind] = &[Additive, Kernel, LearnedKernel, Neuron];
 /// Those whose intervals come from rows that were held out.
 const HELD_OUT: &[Kind] = &[Kernel, LearnedKernel, Neuron];
 
@@ -142,8 +141,15 @@ pub(super) const REFUSALS: &[Refusal] = &[
     ),
     // Inference.
     refuse(Summary, &[Kernel, LearnedKernel, Neuron], &[], "is only for a linear or additive model"),
-    refuse(RobustErrors, NOT_LINEAR, &[], "has no effect except on a linear model"),
-    refuse(Clusters, NOT_LINEAR, &[], "has no effect except on a linear model"),
+    refuse(RobustErrors, HELD_OUT, &[], "has no effect except on a linear or additive model"),
+    refuse(Clusters, HELD_OUT, &[], "has no effect except on a linear or additive model"),
+    refuse(
+        RobustErrors,
+        &[Additive],
+        &[ScoreForEachClass],
+        "cannot be set on an additive softmax, which has only tests",
+    ),
+    refuse(Clusters, &[Additive], &[ScoreForEachClass], "cannot be set on an additive softmax, which has only tests"),
     refuse(
         Intervals,
         HELD_OUT,
@@ -153,8 +159,8 @@ pub(super) const REFUSALS: &[Refusal] = &[
     refuse(
         Intervals,
         ALL,
-        &[ScoreForEachClass, OrderedClasses],
-        "needs one prediction for each row: a number, or the chance of one of two classes",
+        &[ScoreForEachClass],
+        "needs one prediction for each row: a number, or the chance of one of two classes or of ordered ones",
     ),
     refuse(Intervals, ALL, &[Stream], "cannot be given with partial_fit, which holds no rows out"),
     refuse(

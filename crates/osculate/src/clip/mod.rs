@@ -71,7 +71,7 @@ pub(crate) fn fit(
     let names = data.target_names();
     // For each target, the rows whose labels were cut or left out.
     let affected: Vec<Vec<usize>>;
-    let (model, mut report) = match clip {
+    let (mut model, mut report) = match clip {
         Clip::Off => {
             let (model, mut report) = fits.fit(settings, data)?;
             if names.is_empty() {
@@ -103,6 +103,9 @@ pub(crate) fn fit(
     let mut rows = affected.concat();
     rows.sort_unstable();
     rows.dedup();
+    if clip == Clip::Auto {
+        model.remember_left_out(&rows);
+    }
     report.clipped_rows = Some(rows);
     report.passes = fits.passes;
     report.seconds = started.elapsed().as_secs_f64();

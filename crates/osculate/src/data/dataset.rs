@@ -264,9 +264,13 @@ impl Dataset<'_> {
         Ok(self)
     }
 
-    /// Makes standard errors allow for dependence among the rows that share a value of `column`.
+    /// Makes standard errors allow for dependence among the rows that share a value of `column`. A second call clusters
+    /// them in two ways.
     pub fn with_clusters(mut self, column: &Column<'_>) -> Result<Self> {
-        self.keys.clusters = self.hashes(column, "cluster")?;
+        if self.keys.clusters.len() == 2 {
+            return Err(Error::setting("cluster", "may have one column or two, and no more"));
+        }
+        self.keys.clusters.push(self.hashes(column, "cluster")?);
         Ok(self)
     }
 

@@ -21,7 +21,9 @@ pub(crate) struct KeyTally {
     units: ByKey<Unit>,
     has_groups: bool,
     has_times: bool,
-    clusters: BTreeSet<u64>,
+    has_clusters: bool,
+    /// See `Keys::ways`.
+    clusters: Vec<BTreeSet<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -35,7 +37,10 @@ pub(crate) struct KeyCodes {
     positions: ByKey<f32>,
     /// Whether positions go by time, so that only the first may be held out.
     pub is_timed: bool,
-    clusters: ByKey<u32>,
+    pub has_groups: bool,
+    /// Whether clusters were given. If not, any groups stand in for them.
+    pub has_clusters: bool,
+    clusters: Vec<ByKey<u32>>,
 }
 
 /// The key of each row's unit, if the rows have groups or times.
@@ -51,14 +56,21 @@ impl KeyTally {
         for (row, key) in units(keys).enumerate() {
             self.add_unit(key, Unit { latest: keys.times.get(row).copied().unwrap_or(f64::MIN), rows: 1 });
         }
-        self.clusters.extend(&keys.clusters);
+        self.has_clusters |= !keys.clusters.is_empty();
+        keys.ways().iter().enumerate().for_each(|(way, keys)| self.way(way).extend(keys.iter()));
     }
 
-    pub fn absorb(&mut self, mut other: Self) {
+    fn way(&mut self, way: usize) -> &mut BTreeSet<u64> {
+        self.clusters.resize_with(self.clusters.len().max(way + 1), BTreeSet::new);
+        &mut self.clusters[way]
+    }
+
+    pub fn absorb(&mut self, other: Self) {
         self.has_groups |= other.has_groups;
         self.has_times |= other.has_times;
         other.units.into_iter().for_each(|(key, unit)| self.add_unit(key, unit));
-        self.clusters.append(&mut other.clusters);
+        self.has_clusters |= other.has_clusters;
+        other.clusters.into_iter().enumerate().for_each(|(way, mut keys)| self.way(way).append(&mut keys));
     }
 
     fn add_unit(&mut self, key: u64, more: Unit) {
@@ -87,7 +99,14 @@ impl KeyTally {
             positions.insert(key, if earlier == 0 { 0.0 } else { (middle as f32).min(1f32.next_down()) });
             earlier += unit.rows;
         }
-        Ok(KeyCodes { positions, is_timed: self.has_times, clusters: self.clusters.into_iter().zip(0..).collect() })
+        let clusters = self.clusters.into_iter().map(|way| way.into_iter().zip(0..).collect()).collect();
+        Ok(KeyCodes {
+            positions,
+            is_timed: self.has_times,
+            has_groups: self.has_groups,
+            has_clusters: self.has_clusters,
+            clusters,
+        })
     }
 }
 
@@ -97,15 +116,15 @@ impl KeyCodes {
         !self.positions.is_empty()
     }
 
-    /// 0 if the rows have none.
-    pub fn clusters(&self) -> usize {
-        self.clusters.len()
+    /// How many there are in each of `Keys::ways`.
+    pub fn clusters(&self) -> Vec<usize> {
+        self.clusters.iter().map(HashMap::len).collect()
     }
 
     /// The memory that it takes, with the numbers of so many rows.
     pub fn bytes(&self, rows: usize) -> usize {
-        let lists = usize::from(self.has_positions()) + usize::from(self.clusters() > 0);
-        ENTRY_BYTES * (self.positions.len() + self.clusters.len()) + 4 * lists * rows
+        let lists = usize::from(self.has_positions()) + self.clusters.len();
+        ENTRY_BYTES * (self.positions.len() + self.clusters().iter().sum::<usize>()) + 4 * lists * rows
     }
 
     /// For some of the rows that were tallied.
@@ -114,9 +133,13 @@ impl KeyCodes {
             let changed = || Error::data("the groups, times or clusters changed while they were being read");
             keys.take_while(|_| !codes.is_empty()).map(|key| codes.get(&key).copied().ok_or_else(changed)).collect()
         }
+        let ways = keys.ways();
+        let clusters = self.clusters.iter().enumerate().map(|(way, codes)| {
+            Ok(look_up(codes, ways.get(way).into_iter().flat_map(|keys| keys.iter().copied()))?.into())
+        });
         Ok(RowKeys {
             positions: look_up(&self.positions, units(keys))?.into(),
-            clusters: look_up(&self.clusters, keys.clusters.iter().copied())?.into(),
+            clusters: clusters.collect::<Result<_>>()?,
         })
     }
 }

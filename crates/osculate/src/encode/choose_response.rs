@@ -23,6 +23,7 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
         sides: plan.sides(),
         needs_offsets: survey.has_offsets,
         targets: Vec::new(),
+        mean_weight: Some(survey.given_weight / (survey.rows - survey.weightless_rows) as f64),
     };
     if !plan.family.classifies() {
         check_regression(survey, plan)?;

@@ -68,13 +68,12 @@ impl Encoding {
         checked: bool,
         unseen: &mut Unseen,
     ) -> Result<Features<'a>> {
-        let reordered = || self.matrix_width.and_then(|_| table.in_order_of_numbers());
-        if let Some(restated) = table.without_marks(&self.missing_values).or_else(reordered) {
+        if let Some(restated) = self.restated(table) {
             let features = self.features_on(work, &restated, true, unseen)?;
             return Ok(features.take(&Vec::from_iter(0..features.rows)));
         }
         let (rows, width) = (table.rows(), table.width());
-        let by_position = self.matrix_width.is_some() || !matches!(table.cells, Cells::Columns(_));
+        let by_position = self.goes_by_position(table);
         let listed = || self.inputs.iter().filter(|term| term.columns.len() == 1).count();
         let expected =
             self.matrix_width.or(self.recipe.as_ref().map(|recipe| recipe.columns.len())).unwrap_or_else(listed);
@@ -109,6 +108,34 @@ impl Encoding {
                 "the model was fitted on categories or missing cells, which a sparse matrix cannot hold",
             )),
         }
+    }
+
+    /// For each dense feature that is a position, and that some row lies beyond: `Position::overshoot` of each row.
+    pub fn overshoots(&self, table: &Table<'_>) -> Result<HashMap<usize, Vec<f64>>> {
+        if let Some(restated) = self.restated(table) {
+            return self.overshoots(&restated);
+        }
+        let Some(recipe) = &self.recipe else { return Ok(HashMap::new()) };
+        let picked = recipe.pick(table, self.goes_by_position(table))?;
+        let mut found = HashMap::new();
+        for (term, (feature, _)) in self.inputs.iter().zip(self.starts()) {
+            let Some((position, variable)) = term.position().zip(term.variable()) else { continue };
+            let column = variable.derive(&|name| picked.find(name), self.missing)?;
+            let overshoots: Vec<f64> = column.as_numbers()?.iter().map(|&value| position.overshoot(value)).collect();
+            found.extend(overshoots.iter().any(|&by| by != 0.0).then_some((feature, overshoots)));
+        }
+        Ok(found)
+    }
+
+    /// A copy with its marks as missing cells, or with its columns in the order of a matrix, if either is called for.
+    fn restated<'t>(&self, table: &'t Table<'_>) -> Option<Table<'t>> {
+        table
+            .without_marks(&self.missing_values)
+            .or_else(|| self.matrix_width.and_then(|_| table.in_order_of_numbers()))
+    }
+
+    fn goes_by_position(&self, table: &Table<'_>) -> bool {
+        self.matrix_width.is_some() || !matches!(table.cells, Cells::Columns(_))
     }
 
     fn encode_columns(

@@ -56,6 +56,8 @@ pub(crate) struct Survey {
     pub rows: usize,
     pub(super) weightless_rows: usize,
     pub(super) weight: f64,
+    /// The same, before any exposures multiply the weights.
+    pub(super) given_weight: f64,
     pub(super) matrix_width: Option<usize>,
     pub sparse: bool,
     /// For a formula, its variables.
@@ -163,6 +165,7 @@ impl Plan {
         survey.has_keys = data.keys.bytes() > 0;
         survey.targets.names = data.target_names().to_vec();
         let mut weights = sides.weights(data, true)?;
+        survey.given_weight = if weights.is_empty() { table.rows() as f64 } else { sum(&weights) };
         sides.offsets(table, data.offsets.as_deref())?;
         if self.options.trials_column.is_some() {
             if self.family.loss() != Loss::Binomial || self.options.weight_column.is_some() {
@@ -264,6 +267,7 @@ impl Survey {
         }
         self.successes.absorb(other.successes);
         self.weightless_rows += other.weightless_rows;
+        self.given_weight += other.given_weight;
         (self.rows, self.weight) = (self.rows + other.rows, self.weight + other.weight);
         self.matrix_width = self.matrix_width.max(other.matrix_width);
         self.is_ever_positive.iter_mut().zip(other.is_ever_positive).for_each(|(own, other)| *own |= other);

@@ -212,6 +212,9 @@ pub(crate) struct Response {
     /// Empty if there is one.
     #[serde(default)]
     pub targets: Vec<NamedTarget>,
+    /// That of the training rows, before any exposures multiply it. Formats 1 and 2 lack it.
+    #[serde(default)]
+    pub mean_weight: Option<f64>,
 }
 
 /// The text under which a label is matched, if no class is spelt as it is.
@@ -220,6 +223,10 @@ pub(super) fn class_key(label: &Label) -> String {
 }
 
 impl Response {
+    /// If the loss sees rates: the weight of a typical row whose exposure is 1.
+    pub fn exposure_weight(&self) -> Option<f64> {
+        self.fits_rates().then(|| self.mean_weight.unwrap_or(1.0))
+    }
     /// Scores a row: one for each class of a softmax, or for each target.
     pub fn outputs(&self) -> usize {
         self.family.outputs().max(self.targets.len())

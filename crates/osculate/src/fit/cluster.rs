@@ -59,6 +59,11 @@ impl Shard {
         Ok(Self(rows))
     }
 
+    /// Whether a request is for `survey`. Only its start is needed.
+    pub fn is_survey(request: &[u8]) -> Result<bool> {
+        Ok([SURVEY, OVERVIEW].contains(&name_of(request)?.as_str()))
+    }
+
     /// Answers a request that comes before encoding.
     pub fn survey(data: &Dataset<'_>, request: &[u8], index: u64) -> Result<Vec<u8>> {
         if name_of(request)? == OVERVIEW {

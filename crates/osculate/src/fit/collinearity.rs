@@ -20,7 +20,7 @@ impl Collinearity {
             return Ok(None);
         }
         prepared.check_faint_columns()?;
-        let dependence = problem.pin_dependent_columns(work)?;
+        let dependence = problem.pin_dependent_columns(work, &[])?;
         if dependence.anchors.is_empty() {
             return Ok(None);
         }

@@ -150,6 +150,12 @@ impl<'a> Prepared<'a> {
         Ok(*self.repeats.get_or_init(|| found))
     }
 
+    /// Whether the weights are tallies of rows.
+    pub fn are_counts(&self, work: &Work<'_>, objective: &RowObjective<'_>) -> Result<bool> {
+        let sums = &objective.sums;
+        Ok(sums.weight > sums.rows as f64 && self.repeats(work, objective)?.are_counts(sums.rows, sums.weight))
+    }
+
     /// A report that has only what encoding found.
     pub fn report(&self) -> Report {
         Report { rows: self.rows, ..self.findings.clone() }

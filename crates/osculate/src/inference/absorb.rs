@@ -42,28 +42,26 @@ pub(super) fn large_categories(groups: &[Group], objective: &RowObjective<'_>) -
 }
 
 impl Posterior {
-    /// Of all the coefficients but those of the `categories`.
+    /// Of all the coefficients but those of the `categories`, and the `spare`.
     pub fn absorbing(
         linearisation: &Linearisation<'_, '_>,
         objective: &RowObjective<'_>,
         weighting: Weighting,
         categories: &[Range<usize>],
+        spare: &[usize],
     ) -> Result<Self> {
-        let Linearisation { work, point, penalty, .. } = *linearisation;
+        let Linearisation { work, point, .. } = *linearisation;
         let layout = objective.layout;
         let size = layout.len();
-        let ridge = penalty.smooth_part();
+
         let is_level = |column: &usize| categories.iter().any(|category| category.contains(column));
-        let kept: Vec<usize> = (0..size).filter(|column| !is_level(column)).collect();
+        let kept: Vec<usize> =
+            (0..size).filter(|column| !is_level(column) && spare.binary_search(column).is_err()).collect();
         let what = || format!("the errors of {} coefficients beside {} levels", kept.len(), size - kept.len());
         let _vectors = work.memory.reserve(8.0 * VECTORS * (size * kept.len()) as f64, what)?;
         let request = Request { weighting, ..Request::exact() };
         let gram = Matrices { matrices: Vec::new(), center: Vec::new(), request, at: point.coefficients.clone() };
-        let multiply = |steps: &[Vec<f64>]| -> Result<Vec<Vec<f64>>> {
-            let mut images = objective.gram_products(work, &gram, steps)?.images;
-            images.iter_mut().zip(steps).for_each(|(image, step)| _ = ridge.add_gradient(work, 1.0, step, image));
-            Ok(images)
-        };
+        let multiply = |steps: &[Vec<f64>]| Ok(objective.gram_products(work, &gram, steps)?.images);
         let indicator = |chosen: &Range<usize>| (0..size).map(|at| f64::from(chosen.contains(&at))).collect::<Vec<_>>();
 
         // No row has two levels of a category, so its block of the Hessian is diagonal.
@@ -72,10 +70,12 @@ impl Posterior {
         {
             category.clone().for_each(|level| inverses[level] = usable(image[level]).recip());
         }
+        spare.iter().for_each(|&column| inverses[column] = 0.0);
         let steps: Vec<Vec<f64>> = kept.iter().map(|&column| indicator(&(column..column + 1))).collect();
         let images = if kept.is_empty() { Vec::new() } else { multiply(&steps)? };
         let energies: Vec<f64> = kept.iter().zip(&images).map(|(&column, image)| image[column]).collect();
-        let steps = regress_out(work, steps, images, &inverses, &energies, &multiply)?;
+        let enough: Vec<f64> = energies.iter().map(|energy| SOLVED * energy).collect();
+        let steps = regress_out(work, steps, images, &inverses, &enough, &multiply)?;
 
         let images = if kept.is_empty() { Vec::new() } else { multiply(&steps)? };
         let mut hessian = Lower::zeros(kept.len());
@@ -108,10 +108,10 @@ impl Posterior {
             |row, column| if row <= column { inverse[(column, row)] } else { 0.0 },
         );
         let centred = Mat::from_fn(size, order.len(), |row, column| steps[order[column]][row]) * upper;
-        let mut rank = size - kept.len() + order.len();
-        for other in categories[1..].iter().filter(|_| penalty.is_zero()) {
-            let islands =
-                objective.sweep(work, &objective.view, &Links([categories[0].clone(), other.clone()]))?.islands();
+        let mut rank = size - kept.len() - spare.len() + order.len();
+        let free = |levels: &Range<usize>| levels.start + usize::from(spare.contains(&levels.start))..levels.end;
+        for other in &categories[1..] {
+            let islands = objective.sweep(work, &objective.view, &Links([&categories[0], other].map(free)))?.islands();
             rank -= islands.saturating_sub(1);
         }
         let columns = (0..layout.features as u32).collect();
@@ -122,13 +122,14 @@ impl Posterior {
     }
 }
 
-/// Adds to each step the move of the levels that leaves its image nothing there. `inverses` is zero elsewhere.
-fn regress_out(
+/// Adds to each step the move of the levels that leaves its image nothing there. `inverses` is zero elsewhere. A step
+/// is done when the energy of its residual is small `enough`.
+pub(crate) fn regress_out(
     work: &Work<'_>,
     steps: Vec<Vec<f64>>,
     images: Vec<Vec<f64>>,
     inverses: &[f64],
-    energies: &[f64],
+    enough: &[f64],
     multiply: &impl Fn(&[Vec<f64>]) -> Result<Vec<Vec<f64>>>,
 ) -> Result<Vec<Vec<f64>>> {
     let begin = |(step, mut image): (Vec<f64>, Vec<f64>)| {
@@ -141,7 +142,7 @@ fn regress_out(
     let mut open: Vec<usize> = (0..solvers.len()).collect();
     for _ in 0..MOST_ITERATIONS {
         open.iter().for_each(|&at| solvers[at].aim(work, &precondition));
-        open.retain(|&at| solvers[at].energy() > SOLVED * energies[at]);
+        open.retain(|&at| solvers[at].energy() > enough[at]);
         if open.is_empty() {
             return Ok(solvers.into_iter().map(|solver| solver.solution).collect());
         }
@@ -149,7 +150,5 @@ fn regress_out(
         let mut images = multiply(&searches)?.into_iter();
         open.retain(|&at| images.next().is_some_and(|image| solvers[at].advance(work, &image)));
     }
-    Err(Error::data(
-        "the levels of the large categories share too few rows for standard errors to be found: use a penalty",
-    ))
+    Err(Error::data("the levels of the large categories share too few rows for standard errors to be found"))
 }

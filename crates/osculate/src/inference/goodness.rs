@@ -3,70 +3,112 @@
 use osculate_engine::loss::{Dispersion, Family, Thresholds};
 use osculate_engine::newton::Control;
 use osculate_engine::objective::RowObjective;
-use osculate_engine::pass::Likelihood;
+use osculate_engine::pass::{Likelihood, LikelihoodSums, TypicalRow};
 use osculate_engine::penalty::Penalty;
 use osculate_engine::solve::{Problem, null_model};
 use osculate_numerics::work::Work;
 
 use super::MOST_RESIDUALS;
-use crate::distributions::wald_tail;
+use super::errors::is_overdispersed;
 use crate::encode::Response;
-use crate::model::{Covariance, Intervals};
+use crate::model::{Intervals, Scatter};
 use crate::{Result, Summary};
 
-/// Targets are overdispersed if Pearson's statistic is this many times its degrees of freedom, which makes errors a
-/// tenth too small, and if chance explains that less often than this.
-const OVERDISPERSED: f64 = 1.2;
-const BY_CHANCE: f64 = 1e-3;
+/// A row of less than this share of the mean weight has as good as been left out.
+const NEGLIGIBLE_WEIGHT: f64 = 0.01;
 
-/// Some coefficients of an objective, with what is known of them.
+/// Some coefficients of an objective, and how the rows lie about them.
 pub(crate) struct Goodness<'a> {
     pub objective: &'a RowObjective<'a>,
     pub response: &'a Response,
-    pub coefficients: &'a [f64],
-    /// The mean loss there, less its saturated value, and the mean curvature.
-    pub loss: f64,
-    pub curvature: f64,
+    coefficients: &'a [f64],
+    /// Whether a row stands for as many observations as its weight.
+    pub are_counts: bool,
+    pub sums: LikelihoodSums,
     /// The degrees of freedom of the coefficients and of any thresholds.
     pub df: f64,
 }
 
-impl Goodness<'_> {
-    /// A summary with no estimates yet. Beside it is Pearson's statistic over its degrees of freedom.
-    pub fn summary(&self, work: &Work<'_>) -> Result<(Summary, f64)> {
-        let Self { objective, .. } = *self;
-        let kind = objective.family.with(|loss| loss.dispersion());
-        let rows = objective.sums.rows;
-        let df_residual = rows as f64 - self.df;
-        let likelihood = |dispersion| {
-            let at = objective.scored(self.coefficients, 0.0);
-            let exposures = self.response.sides.exposure.is_some();
-            objective.sweep(work, &objective.view, &Likelihood { at, dispersion, exposures })
+impl<'a> Goodness<'a> {
+    pub fn measure(
+        work: &Work<'_>,
+        objective: &'a RowObjective<'a>,
+        response: &'a Response,
+        coefficients: &'a [f64],
+        are_counts: bool,
+        df: f64,
+    ) -> Result<Self> {
+        let unmeasured = Self { objective, response, coefficients, are_counts, sums: LikelihoodSums::default(), df };
+        Ok(Self { sums: unmeasured.sums_at(work, 1.0)?, ..unmeasured })
+    }
+
+    fn sums_at(&self, work: &Work<'_>, dispersion: f64) -> Result<LikelihoodSums> {
+        let Self { objective, response, are_counts, .. } = *self;
+        let least_weight =
+            if are_counts { 0.0 } else { NEGLIGIBLE_WEIGHT * objective.sums.weight / objective.sums.rows as f64 };
+        let pass = Likelihood {
+            at: objective.scored(self.coefficients, 0.0),
+            dispersion,
+            exposures: response.sides.exposure.is_some(),
+            typical: TypicalRow { least_weight, are_counts, exposure_weight: response.exposure_weight() },
         };
-        let (pearson, mut log_likelihood) = likelihood(1.0)?;
-        let estimated = pearson / df_residual;
-        let dispersion = match kind {
+        objective.sweep(work, &objective.view, &pass)
+    }
+
+    pub fn kind(&self) -> Dispersion {
+        self.objective.family.with(|loss| loss.dispersion())
+    }
+
+    pub fn observations(&self) -> f64 {
+        if self.are_counts { self.objective.sums.weight } else { self.objective.sums.rows as f64 }
+    }
+
+    pub fn df_residual(&self) -> f64 {
+        (self.observations() - self.df).max(0.0)
+    }
+
+    /// Pearson's statistic over its degrees of freedom.
+    pub fn pearson(&self) -> f64 {
+        self.sums.pearson / self.df_residual()
+    }
+
+    /// The mean loss, less its saturated value.
+    pub fn loss(&self) -> f64 {
+        self.objective.excess(self.sums.value)
+    }
+
+    /// That of classical errors, if it can be estimated.
+    pub fn dispersion(&self) -> Option<f64> {
+        let dispersion = match self.kind() {
             Dispersion::Known => 1.0,
-            Dispersion::Pearson | Dispersion::Gaussian => estimated,
-            Dispersion::Sandwich => estimated / self.curvature,
+            Dispersion::Pearson | Dispersion::Gaussian => self.pearson(),
+            Dispersion::Sandwich => self.pearson() * self.objective.sums.weight / self.sums.curvature,
         };
-        let dispersion = Some(dispersion).filter(|dispersion| dispersion.is_finite() && dispersion.is_sign_positive());
-        if dispersion.is_some() && kind != Dispersion::Known && !log_likelihood.is_nan() {
-            let likeliest = if kind == Dispersion::Gaussian { pearson / rows as f64 } else { estimated };
-            log_likelihood = likelihood(likeliest)?.1;
+        Some(dispersion).filter(|dispersion| dispersion.is_finite() && dispersion.is_sign_positive())
+    }
+
+    /// With no estimates yet.
+    pub fn summary(&self, work: &Work<'_>) -> Result<Summary> {
+        let Self { objective, .. } = *self;
+        let rows = objective.sums.rows;
+        let kind = self.kind();
+        let mut log_likelihood = self.sums.log_likelihood;
+        if kind != Dispersion::Known && !log_likelihood.is_nan() {
+            let likeliest = if kind == Dispersion::Gaussian { self.sums.pearson / rows as f64 } else { self.pearson() };
+            log_likelihood =
+                if self.dispersion().is_some() { self.sums_at(work, likeliest)?.log_likelihood } else { f64::NAN };
         }
         let estimates_theta = objective.family.theta().is_some() && !objective.family.is_fixed();
-        let summary = Summary {
+        Ok(Summary {
             rows,
-            df_residual,
-            dispersion,
-            deviance: 2.0 * objective.sums.weight * self.loss,
+            df_residual: self.df_residual(),
+            dispersion: self.dispersion(),
+            deviance: 2.0 * objective.sums.weight * self.loss(),
             null_deviance: 2.0 * objective.sums.weight * self.null_loss(work)?,
             aic: Some(2.0 * (self.df + f64::from(estimates_theta) - log_likelihood)).filter(|aic| aic.is_finite()),
             is_studentised: kind != Dispersion::Known,
             ..Summary::default()
-        };
-        Ok((summary, estimated))
+        })
     }
 
     /// The loss of the best model with no features, which for an ordinal model has thresholds of its own.
@@ -80,21 +122,32 @@ impl Goodness<'_> {
         Ok(problem.minimise(work, None, &mut Vec::new())?.point.loss)
     }
 
-    /// If the targets vary more than the loss allows: by how much, and the cure.
-    pub fn overdispersion(&self, pearson: f64) -> Option<(String, &'static str)> {
-        let df = self.objective.sums.rows as f64 - self.df;
-        let cure = self.objective.family.with(|loss| loss.cure_for_overdispersion())?;
-        let finding = format!("the counts are overdispersed: they vary {pearson:.2} times as much as the loss assumes");
-        (pearson > OVERDISPERSED && wald_tail(pearson * df, df, None) < BY_CHANCE).then_some((finding, cure))
+    /// How a new row scatters, whatever the unit of the weights. Overdispersion is a straight line in the mean, which
+    /// takes in both a constant factor and the negative binomial's variance.
+    fn scatter(&self) -> Scatter {
+        let sums = self.sums.scatter;
+        let factor = self.observations() / self.df_residual() / sums.rows;
+        let dispersion = factor * sums.residuals;
+        if self.kind() != Dispersion::Known {
+            return Scatter { dispersion: if dispersion.is_finite() { dispersion } else { 0.0 }, rise: 0.0 };
+        }
+        if !is_overdispersed(self.objective.family, dispersion, self.df_residual()) {
+            return Scatter { dispersion: 1.0, rise: 0.0 };
+        }
+        let mean = sums.means / sums.rows;
+        let slope = factor * (sums.products - mean * sums.residuals) / (sums.squared_means / sums.rows - mean * mean);
+        let rise = slope.max(0.0).min((dispersion - 1.0) / mean);
+        let rise = if mean > 0.0 { rise } else { 0.0 };
+        Scatter { dispersion: dispersion - rise * mean, rise }
     }
 
-    /// What intervals need. An additive model keeps a covariance of its own.
-    pub fn intervals(&self, work: &Work<'_>, covariance: Option<Covariance>, summary: &Summary) -> Result<Intervals> {
+    /// What intervals need, beside a covariance.
+    pub fn intervals(&self, work: &Work<'_>, summary: &Summary) -> Result<Intervals> {
         let mut residuals = Vec::new();
         if Intervals::need_residuals(self.objective.family) {
-            let rows = self.objective.outcomes(work, self.coefficients, MOST_RESIDUALS)?;
-            residuals.extend(Intervals::residuals(self.response, &rows));
+            let rows = self.objective.own_outcomes(work, self.coefficients, MOST_RESIDUALS)?;
+            residuals.extend(rows.iter().map(|row| Intervals::residual(self.response, row)));
         }
-        Ok(Intervals::new(covariance, Some(summary), residuals))
+        Ok(Intervals::of_fit(summary.df_of_tests(), self.scatter(), residuals))
     }
 }

@@ -8,79 +8,55 @@ use osculate_numerics::work::Work;
 use super::Inference;
 use super::posterior::Posterior;
 use super::table::Group;
+use super::unshrink::Optimum;
+use crate::Result;
+use crate::encode::Encoding;
 use crate::wording::listing;
-use crate::{Result, Summary};
 
-/// With fewer clusters than this, clustered errors tend to be too small.
-const FEW_CLUSTERS: usize = 30;
+/// Why some estimates have no errors, worded to follow their names.
+pub(crate) const SEPARATE: &str = "separate the data";
+pub(crate) const LONE: &str = "rest on a row of leverage 1, which has no residual";
+
+pub(crate) fn without_errors(names: &[String], reason: &str) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{} {reason}, so their errors cannot be estimated", listing(names.iter())))
+}
+
+/// The same for some features, and the intercept after them.
+pub(super) fn of_columns(encoding: &Encoding, columns: &[usize], reason: &str) -> Option<String> {
+    let mut names = encoding.names_of(columns);
+    names.extend((names.len() < columns.len()).then(|| "the intercept".into()));
+    without_errors(&names, reason)
+}
 
 pub(super) fn caveats(
     fit: &Inference<'_>,
-    summary: &Summary,
+    optimum: &Optimum<'_>,
     posterior: &Posterior,
     (groups, absorbed): (&[Group], &[Range<usize>]),
-    overdispersion: Option<(String, &str)>,
 ) -> Vec<String> {
-    let penalty = fit.penalty;
     let encoding = &fit.encoder.encoding;
     let mut notes = Vec::new();
-    for (columns, reason) in
-        [(&posterior.collinear[..], "are collinear or constant"), (fit.separating, "separate the data")]
-    {
-        if !columns.is_empty() {
-            notes.push(format!(
-                "{} {reason}, so their errors cannot be estimated",
-                listing(encoding.names_of(columns).iter())
-            ));
-        }
-    }
-    if !penalty.is_zero() {
-        let alpha = penalty.alpha();
+    if !fit.penalty.is_zero() {
         notes.push(format!(
-            "the penalty (alpha = {alpha:.3e}) shrinks the estimates, so errors, p-values and AIC are approximate"
+            "the model is shrunk by its penalty (alpha = {:.3e}). So that the intervals cover the true coefficients, \
+             they and the tests, dispersion and AIC are those of the fit with no penalty",
+            fit.penalty.alpha()
         ));
     }
-    if penalty.has_l1() {
-        notes.push(
-            "they ignore the selection made by the L1 penalty, and a coefficient that it set to zero has none".into(),
-        );
-    }
-    let is_absorbed =
-        |group: &&Group| group.members.first().is_some_and(|first| absorbed.iter().any(|range| range.start == first.1));
-    let full = groups.iter().filter(|group| group.is_full).skip(usize::from(!fit.objective.layout.intercept));
-    let references: Vec<_> = full.filter(|group| !is_absorbed(group)).map(|group| &group.members[0].0).collect();
-    if !references.is_empty() {
-        notes.push(format!(
-            "the errors of levels are those of their contrasts with {}",
-            listing(references.into_iter())
-        ));
-    }
-    let is_crossed = |group: &Group| group.is_crossed && !penalty.is_zero();
-    if groups.iter().any(is_crossed) {
-        notes.push(
-            "the penalty decides how a cross and its two columns share an effect, and their errors reflect that".into(),
-        );
-    }
+    notes.extend(of_columns(encoding, &posterior.collinear, "are collinear or constant"));
+    notes.extend(of_columns(encoding, &optimum.separating, SEPARATE));
     if !absorbed.is_empty() {
+        let is_absorbed = |group: &&Group| {
+            group.members.first().is_some_and(|first| absorbed.iter().any(|range| range.start == first.1))
+        };
         let names = listing(groups.iter().filter(is_absorbed).map(|group| &group.name));
         notes.push(format!("the many levels of {names} are allowed for, but have no errors of their own"));
-    }
-    if let Some((finding, cure)) = overdispersion {
-        notes.push(format!("{finding}, so these errors are too small. To cure that, {cure}"));
-    }
-    if summary.df_residual < 1.0 && summary.dispersion.is_none() {
-        notes.push("there are no more rows than coefficients, so the dispersion cannot be estimated".into());
     }
     notes
 }
 
-pub(super) fn few_clusters(clusters: Option<usize>) -> Option<String> {
-    let clusters = clusters.filter(|&clusters| clusters < FEW_CLUSTERS)?;
-    Some(format!("with only {clusters} clusters, the errors may be too small"))
-}
-
 /// The estimate of a negative binomial's theta, with its error at the fitted means.
-pub(super) fn theta(work: &Work<'_>, objective: &RowObjective<'_>, at: &[f64]) -> Result<Option<String>> {
+pub(crate) fn theta(work: &Work<'_>, objective: &RowObjective<'_>, at: &[f64]) -> Result<Option<String>> {
     let Some(theta) = objective.family.theta().filter(|_| !objective.family.is_fixed()) else { return Ok(None) };
     let information = objective.shape_derivatives(work, at)?.hessian[(0, 0)] * objective.sums.weight;
     let error = theta / information.sqrt();

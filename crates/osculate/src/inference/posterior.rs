@@ -1,15 +1,16 @@
 //! A square root of the inverse Hessian, from which every kind of covariance is made.
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 use osculate_engine::design::Layout;
 use osculate_engine::objective::{ByRows, Point, Request, RowObjective};
-use osculate_engine::pass::Weighting;
-use osculate_engine::penalty::Penalty;
+use osculate_engine::pass::{Influence, Weighting};
 use osculate_engine::precondition::{Border, Linearisation};
 use osculate_engine::solve::Dependence;
 use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
+use smart_default::SmartDefault;
 
+use super::{Bread, mirrored};
 use crate::Result;
 
 /// A factor with a larger relative error than this is mended, so that standard errors keep their digits.
@@ -17,11 +18,13 @@ const LARGEST_ERROR: f64 = 2e-8;
 /// The square matrices of doubles that are alive at once, from here to the table.
 const MATRICES: f64 = 8.0;
 
+#[derive(SmartDefault)]
 pub(super) struct Posterior {
     /// The features that it has rows for, in order.
     pub columns: Vec<u32>,
     /// Steps, one in each column, whose outer products add up to the inverse Hessian of the mean loss. There is a row
     /// for each coefficient of `columns`, then for the intercepts, then for any thresholds that are free.
+    #[default(Mat::new())]
     pub steps: Mat<f64>,
     /// How many coefficients the data had to fix.
     pub rank: usize,
@@ -32,27 +35,26 @@ pub(super) struct Posterior {
 }
 
 impl Posterior {
-    /// Of all the coefficients, but those that an L1 term holds at zero.
+    /// Of all the coefficients but the `spare`. Their `dependence` is looked for unless it is given.
     pub fn new(
         linearisation: &Linearisation<'_, '_>,
         objective: &RowObjective<'_>,
         weighting: Weighting,
+        spare: &[usize],
+        dependence: Option<Dependence>,
     ) -> Result<Self> {
         let Linearisation { work, point, penalty, .. } = *linearisation;
         let full = objective.layout;
-        let outputs = objective.layout.outputs;
-        let columns = in_use(full, penalty, point);
+        let columns: Vec<u32> =
+            (0..full.features).filter(|at| spare.binary_search(at).is_err()).map(|at| at as u32).collect();
         let size = Layout { features: columns.len(), ..full }.len();
-        let what = || format!("the covariance of {size} coefficients");
-        drop(work.memory.reserve(8.0 * MATRICES * (size as f64).powi(2), what)?);
-        let dependence = match penalty.is_zero() {
-            true => Dependence::find(work, objective, sum(&point.curvature))?,
-            false => Dependence::default(),
-        };
+        check_room(work, size)?;
+        let dependence =
+            dependence.map_or_else(|| Dependence::find(work, objective, sum(&point.curvature), spare), Ok)?;
         let mut steps = Mat::zeros(0, 0);
         if size > 0 {
-            let ridge = penalty.with_fixed_ridge(&dependence.anchors).smooth_part();
-            let selected = (columns.len() < full.features).then(|| columns.clone());
+            let ridge = penalty.with_fixed_ridge(&dependence.anchors);
+            let selected = (!spare.is_empty()).then(|| columns.clone());
             let gram = objective.gram(work, point, Request { weighting, columns: selected, ..Request::exact() })?;
             let linearisation = Linearisation { penalty: &ridge, ..*linearisation };
             let factor = linearisation.factor(&gram)?;
@@ -63,7 +65,7 @@ impl Posterior {
             steps = inverse.to_matrix();
         }
         let pinned = dependence.anchors.iter().filter(|&&anchor| anchor > 0.0).count();
-        let rank = (columns.len() - pinned + usize::from(full.intercept)) * (outputs - 1).max(1);
+        let rank = (full.columns() - pinned) * (full.outputs - 1).max(1);
         Ok(Self { columns, steps, rank, collinear: dependence.involved(objective), own_leverages: Vec::new() })
     }
 
@@ -106,13 +108,66 @@ impl Posterior {
     }
 }
 
-/// The features whose coefficients no L1 term holds at zero.
-pub(super) fn in_use(layout: Layout, penalty: &Penalty, point: &Point) -> Vec<u32> {
-    let of = |feature: u32| &point.coefficients[feature as usize * layout.outputs..][..layout.outputs];
-    (0..layout.features as u32).filter(|&at| !penalty.has_l1() || of(at).iter().any(|&value| value != 0.0)).collect()
+/// Refuses a covariance that would not fit in memory.
+pub(super) fn check_room(work: &Work<'_>, size: usize) -> Result<()> {
+    work.memory
+        .reserve(8.0 * MATRICES * (size as f64).powi(2), || format!("the covariance of {size} coefficients"))
+        .map(drop)
 }
 
-/// A symmetric matrix, from its lower triangle.
-pub(super) fn mirrored(lower: MatRef<'_, f64>) -> Mat<f64> {
-    Mat::from_fn(lower.nrows(), lower.nrows(), |row, column| lower[(row.max(column), row.min(column))])
+pub(super) struct LinearBread<'a> {
+    pub objective: &'a RowObjective<'a>,
+    pub point: &'a Point,
+    pub posterior: &'a Posterior,
+}
+
+impl LinearBread<'_> {
+    fn columns(&self) -> Option<Vec<u32>> {
+        let columns = &self.posterior.columns;
+        (columns.len() < self.objective.layout.features).then(|| columns.clone())
+    }
+
+    /// The coefficients that the steps move, before any thresholds.
+    fn size(&self) -> usize {
+        Layout { features: self.posterior.columns.len(), ..self.objective.layout }.len()
+    }
+}
+
+impl Bread for LinearBread<'_> {
+    fn objective(&self) -> &RowObjective<'_> {
+        self.objective
+    }
+
+    fn curvature(&self) -> Mat<f64> {
+        Mat::identity(self.posterior.steps.ncols(), self.posterior.steps.ncols())
+    }
+
+    fn influence(&self) -> Influence<'_> {
+        let Posterior { steps, own_leverages, .. } = self.posterior;
+        let outputs = self.objective.layout.outputs;
+        let count = steps.ncols();
+        let entry = |at: usize| steps[(at / (outputs * count) * outputs + at % outputs, at / outputs % count)];
+        Influence {
+            at: self.objective.scored(&self.point.coefficients, 0.0),
+            columns: self.columns().map(Into::into),
+            steps: (0..self.size() * count).map(entry).collect(),
+            shape_steps: (self.size()..steps.nrows()).map(|row| steps.row(row).iter().copied().collect()).collect(),
+            count,
+            total_weight: self.objective.sums.weight,
+            correction: 0.0,
+            own_leverages: own_leverages[..].into(),
+            clusters: None,
+        }
+    }
+
+    fn products_by_gram(&self, work: &Work<'_>) -> Result<Option<Mat<f64>>> {
+        let Self { objective, point, posterior } = *self;
+        if self.size() == 0 || posterior.steps.ncols() != self.size() || !posterior.own_leverages.is_empty() {
+            return Ok(None);
+        }
+        let request = Request { weighting: Weighting::Gradients, columns: self.columns(), ..Request::exact() };
+        let gram = objective.gram(work, point, request)?;
+        let steps = posterior.measured_from(objective.layout, objective.profile.center.iter().copied().enumerate());
+        Ok(Some(steps.transpose() * mirrored(gram.matrices[0].view()) * &steps * objective.sums.weight))
+    }
 }

@@ -1,104 +1,134 @@
-//! Errors that do not trust the model's variance, or that its rows are independent.
+//! The middle of a covariance. It need not trust the model's variance, or that its rows are independent.
 
-use faer::Mat;
-use osculate_engine::objective::{ByRows, Point, Request, RowObjective};
-use osculate_engine::pass::{Influence, Pass, Weighting};
+use faer::{Mat, MatRef, RowRef};
+use osculate_engine::objective::RowObjective;
+use osculate_engine::pass::{Influence, Pass};
+use osculate_numerics::linalg::{Lower, cholesky, positive_part};
 use osculate_numerics::work::Work;
 
-use super::posterior::{Posterior, mirrored};
+use super::Errors;
 use crate::{Error, Result, StandardErrors};
 
-pub(super) struct Sandwich {
-    /// The covariance is the posterior's steps, times this, times their transpose.
-    pub middle: Mat<f64>,
-    /// Those that have weight, if the rows are clustered.
+/// An estimate rests on a lone row if that has more than this share of its variance.
+const LONE_SHARE: f64 = 1e-8;
+
+/// Steps of the coefficients, whose outer products add up to the inverse Hessian of the mean loss and any penalty.
+pub(crate) trait Bread {
+    fn objective(&self) -> &RowObjective<'_>;
+
+    /// The Hessian of the loss alone, along the steps.
+    fn curvature(&self) -> Mat<f64>;
+
+    /// The pass that finds how each row pulls along them.
+    fn influence(&self) -> Influence<'_>;
+
+    /// The sum of the outer products of those pulls, if a Gram matrix can give it. That costs far less.
+    fn products_by_gram(&self, work: &Work<'_>) -> Result<Option<Mat<f64>>>;
+}
+
+pub(crate) struct Middle {
+    /// The covariance of the mean loss's slopes along the steps.
+    pub matrix: Mat<f64>,
+    /// Those that have weight, in the way that has fewest.
     pub clusters: Option<usize>,
+    /// See `InfluenceSums::lone`.
+    lone: Option<Mat<f64>>,
 }
 
-/// Refuses corrections for leverage where they are not defined.
-pub(super) fn check(
-    errors: StandardErrors,
-    objective: &RowObjective<'_>,
-    clustered: bool,
-    absorbed: usize,
-) -> Result<()> {
-    let family = objective.family;
-    if !matches!(errors, StandardErrors::Hc2 | StandardErrors::Hc3) {
-        return Ok(());
-    }
-    let obstacle = if clustered {
-        "with clusters".into()
-    } else if absorbed > 1 {
-        "beside more than one large category".into()
-    } else if family.outputs() > 1 || family.thresholds().is_some() || family.quantile().is_some() {
-        format!("for the {} loss", family.name())
-    } else {
-        return Ok(());
-    };
-    Err(Error::setting("robust", format!("cannot be {errors} {obstacle}: use HC1")))
-}
-
-impl Sandwich {
-    pub fn new(
-        work: &Work<'_>,
-        objective: &RowObjective<'_>,
-        (point, posterior): (&Point, &Posterior),
-        errors: StandardErrors,
-        clusters: usize,
-    ) -> Result<Self> {
-        let layout = objective.layout;
-        let weight = objective.sums.weight;
-        let count = posterior.steps.ncols();
-        let rows = objective.sums.rows as f64;
-        let outputs = layout.outputs;
-        let columns = (posterior.columns.len() < layout.features).then(|| posterior.columns.clone());
-        let size = (posterior.columns.len() + usize::from(layout.intercept)) * outputs;
-        let correction = match errors {
-            StandardErrors::Hc2 => 0.5,
-            StandardErrors::Hc3 => 1.0,
-            _ => 0.0,
-        };
-        let mut found = None;
-        let df = rows - posterior.rank as f64;
-        let mut factor = if errors == StandardErrors::Hc1 { rows / df } else { 1.0 };
-        let products = if count == 0 {
-            Mat::zeros(0, 0)
-        } else if correction == 0.0 && clusters == 0 && count == size && posterior.own_leverages.is_empty() {
-            // A Gram matrix costs far less than a pull for each row, if they are sparse.
-            let request = Request { weighting: Weighting::Gradients, columns, ..Request::exact() };
-            let gram = objective.gram(work, point, request)?;
-            let steps = posterior.measured_from(layout, objective.profile.center.iter().copied().enumerate());
-            steps.transpose() * mirrored(gram.matrices[0].view()) * &steps * weight
+impl Middle {
+    pub fn new(work: &Work<'_>, bread: &impl Bread, errors: &Errors) -> Result<Self> {
+        let classical = || bread.curvature() * errors.classical;
+        if errors.is_classical() {
+            return Ok(Self { matrix: classical(), clusters: None, lone: None });
+        }
+        let mut middle = if errors.clusters.is_empty() {
+            Self::of_rows(work, bread, errors)?
         } else {
-            let entry =
-                |at: usize| posterior.steps[(at / (outputs * count) * outputs + at % outputs, at / outputs % count)];
-            let pass = Influence {
-                at: objective.scored(&point.coefficients, 0.0),
-                columns: columns.map(Into::into),
-                steps: (0..size * count).map(entry).collect(),
-                shape_steps: (size..posterior.steps.nrows())
-                    .map(|row| posterior.steps.row(row).iter().copied().collect())
-                    .collect(),
-                count,
-                total_weight: weight,
-                correction,
-                own_leverages: posterior.own_leverages[..].into(),
-                clusters,
-            };
-            let _sums =
-                work.memory.reserve(pass.bytes() as f64, || format!("robust errors of {count} coefficients"))?;
-            let mut sums = objective.sweep(work, &objective.view, &pass)?;
-            if clusters > 0 {
-                let seen = *found.insert(sums.weights.iter().filter(|&&weight| weight > 0.0).count()) as f64;
-                if seen < 2.0 {
-                    return Err(Error::setting("cluster", "has only one value, and errors need at least two clusters"));
-                }
-                sums.pulls.chunks(256 * count).for_each(|pulls| sums.products.add_outer_products(pulls));
-                factor = seen / (seen - 1.0) * (rows - 1.0) / df;
-            }
-            mirrored(sums.products.view())
+            Self::of_clusters(work, bread, errors)?
         };
-        let factor = if factor > 0.0 { factor } else { f64::NAN };
-        Ok(Self { middle: products * (factor / (weight * weight)), clusters: found })
+        middle.matrix *= bread.objective().sums.weight.powi(-2);
+        if errors.kind == StandardErrors::Overdispersed {
+            middle.matrix = not_negative(work, &middle.matrix - classical())? + classical();
+        }
+        if errors.df_residual <= 0.0 {
+            middle.matrix *= f64::NAN;
+        }
+        Ok(middle)
     }
+
+    fn of_rows(work: &Work<'_>, bread: &impl Bread, errors: &Errors) -> Result<Self> {
+        let (products, lone) = products_of_rows(work, bread, errors.correction)?;
+        let is_corrected = errors.correction > 0.0 || errors.kind == StandardErrors::Hc0;
+        let factor = if is_corrected { 1.0 } else { errors.observations / errors.df_residual };
+        Ok(Self { matrix: products * (factor * errors.tally_factor), clusters: None, lone })
+    }
+
+    /// Two ways count the rows that share both twice, so those are taken off once (Cameron, Gelbach and Miller, "Robust
+    /// Inference With Multiway Clustering").
+    fn of_clusters(work: &Work<'_>, bread: &impl Bread, errors: &Errors) -> Result<Self> {
+        let objective = bread.objective();
+        let template = bread.influence();
+        let count = template.count;
+        let mut matrix = Mat::zeros(count, count);
+        let mut fewest = usize::MAX;
+        for ((way, &clusters), sign) in errors.clusters.iter().enumerate().zip([1.0, 1.0, -1.0]) {
+            let (products, seen) = if clusters == objective.all_rows {
+                (products_of_rows(work, bread, 0.0)?.0, objective.sums.rows)
+            } else {
+                let pass = Influence { clusters: Some((way, clusters)), ..template.clone() };
+                let _sums =
+                    work.memory.reserve(pass.bytes() as f64, || format!("the errors of {clusters} clusters"))?;
+                let mut sums = objective.sweep(work, &objective.view, &pass)?;
+                sums.pulls.chunks(256 * count.max(1)).for_each(|pulls| sums.products.add_outer_products(pulls));
+                (mirrored(sums.products.view()), sums.weights.iter().filter(|&&weight| weight > 0.0).count())
+            };
+            if seen < 2 {
+                return Err(Error::setting("cluster", "has only one value, and errors need at least two clusters"));
+            }
+            matrix += products * (sign * seen as f64 / (seen - 1) as f64);
+            fewest = fewest.min(seen);
+        }
+        matrix *= (errors.observations - 1.0) / errors.df_residual;
+        Ok(Self { matrix, clusters: Some(fewest), lone: None })
+    }
+
+    /// The same with no negative eigenvalue, which two ways of clustering can leave.
+    pub fn mended(self, work: &Work<'_>) -> Result<Self> {
+        Ok(Self { matrix: not_negative(work, self.matrix)?, ..self })
+    }
+
+    /// Whether an estimate, given by what each step does to it, depends on a row of leverage 1. Such a row has no
+    /// residual to tell its variance.
+    pub fn rests_on_a_lone_row(&self, moves: RowRef<'_, f64>) -> bool {
+        self.lone.as_ref().is_some_and(|lone| moves * lone * moves.transpose() > LONE_SHARE * moves.squared_norm_l2())
+    }
+}
+
+/// The sum of the outer products of the rows' pulls, and `InfluenceSums::lone` if there are such rows.
+fn products_of_rows(work: &Work<'_>, bread: &impl Bread, correction: f64) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
+    if correction == 0.0
+        && let Some(products) = bread.products_by_gram(work)?
+    {
+        return Ok((products, None));
+    }
+    let objective = bread.objective();
+    let pass = Influence { correction, ..bread.influence() };
+    if pass.count == 0 {
+        return Ok((Mat::zeros(0, 0), None));
+    }
+    let _sums = work.memory.reserve(pass.bytes() as f64, || format!("robust errors of {} coefficients", pass.count))?;
+    let sums = objective.sweep(work, &objective.view, &pass)?;
+    let has_lone = sums.lone.values.iter().any(|&entry| entry != 0.0);
+    Ok((mirrored(sums.products.view()), has_lone.then(|| mirrored(sums.lone.view()))))
+}
+
+/// A Cholesky factor shows at a tenth of the cost that there is nothing to do.
+fn not_negative(work: &Work<'_>, matrix: Mat<f64>) -> Result<Mat<f64>> {
+    let is_positive = matrix.nrows() == 0 || cholesky(work, &mut Lower::of(matrix.as_ref()), 0.0)?;
+    Ok(if is_positive { matrix } else { positive_part(matrix.as_ref()) })
+}
+
+/// A symmetric matrix, from its lower triangle.
+pub(crate) fn mirrored(lower: MatRef<'_, f64>) -> Mat<f64> {
+    Mat::from_fn(lower.nrows(), lower.nrows(), |row, column| lower[(row.max(column), row.min(column))])
 }

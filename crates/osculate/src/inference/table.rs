@@ -2,6 +2,7 @@
 
 use faer::Mat;
 use osculate_engine::design::Layout;
+use osculate_engine::objective::RowObjective;
 use osculate_numerics::linalg::{Lower, cholesky};
 use osculate_numerics::simd::vector::dot;
 use osculate_numerics::work::Work;
@@ -21,10 +22,6 @@ pub(super) struct Group {
     pub members: Vec<(String, usize)>,
     /// Whether its features are indicators, of which a row has at most one.
     pub is_category: bool,
-    /// Whether it is the product of a category and something else.
-    pub is_crossed: bool,
-    /// Whether it is a column that has a feature for every level, so that only a penalty tells it from the intercept.
-    pub is_full: bool,
 }
 
 pub(super) fn groups(encoding: &Encoding) -> Vec<Group> {
@@ -34,17 +31,9 @@ pub(super) fn groups(encoding: &Encoding) -> Vec<Group> {
         let count = term.basis().labels().count();
         let members: Vec<_> =
             names.by_ref().take(count).filter_map(|name| Some((name.to_string(), name.feature?))).collect();
-        let is_full = term.is_one_category() && members.len() == count && count > 0;
-        let is_crossed = term.basis().shape().widths.1 > 0 && !term.is_one_category();
-        all.push(Group { name: term.name(), members, is_category: term.is_indicators(), is_crossed, is_full });
+        all.push(Group { name: term.name(), members, is_category: term.is_indicators() });
     }
-    let single = |name: String, feature| Group {
-        members: vec![(name.clone(), feature)],
-        name,
-        is_category: false,
-        is_crossed: false,
-        is_full: false,
-    };
+    let single = |name: String, feature| Group { members: vec![(name.clone(), feature)], name, is_category: false };
     all.extend(names.filter_map(|name| Some(single(name.to_string(), name.feature?))));
     all
 }
@@ -55,6 +44,8 @@ type Combination = Vec<(usize, f64)>;
 /// The coefficients in the user's units, with their covariance.
 pub(super) struct Estimates<'a> {
     pub layout: Layout,
+    /// The first of an ordinal model, which is held still.
+    pub first_threshold: Option<f64>,
     pub posterior: &'a Posterior,
     /// Laid out like the coefficients, with any free thresholds after them.
     pub values: Vec<f64>,
@@ -63,8 +54,10 @@ pub(super) struct Estimates<'a> {
     pub weighed: Mat<f64>,
     /// Columns whose errors mean nothing.
     pub unknown: Vec<usize>,
-    /// Whether the first full category stands in for the intercept.
-    pub lacks_intercept: bool,
+    /// Those that have no row, in order.
+    pub spare: &'a [usize],
+    /// Whether the values are not the model's own.
+    pub is_refitted: bool,
 }
 
 /// A row of the table.
@@ -78,51 +71,53 @@ struct Line {
     constant: f64,
 }
 
-impl Estimates<'_> {
-    /// Each level of a full category is measured from its first, which the intercept takes in.
+impl<'a> Estimates<'a> {
+    pub fn without_errors(objective: &RowObjective<'_>, posterior: &'a Posterior, values: Vec<f64>) -> Self {
+        let first_threshold = objective.family.thresholds().map(|thresholds| thresholds.as_slice()[0]);
+        Self {
+            layout: objective.layout,
+            first_threshold,
+            posterior,
+            values,
+            steps: Mat::new(),
+            weighed: Mat::new(),
+            unknown: Vec::new(),
+            spare: &[],
+            is_refitted: false,
+        }
+    }
     fn lines(&self, encoder: &Encoder, groups: &[Group]) -> Vec<Line> {
         let intercept = self.layout.features;
-        let mut lines = Vec::new();
-        let stand_in = groups.iter().position(|group| group.is_full).filter(|_| self.lacks_intercept);
-        let is_contrast = |at: usize| groups[at].is_full && Some(at) != stand_in;
-        let base: Combination =
-            (0..groups.len()).filter(|&at| is_contrast(at)).map(|at| (groups[at].members[0].1, 1.0)).collect();
+        let line = |name: &str, group: Option<usize>, column: usize| Line {
+            name: name.into(),
+            group,
+            column: Some(column),
+            combination: vec![(column, 1.0)],
+            constant: 0.0,
+        };
+        let mut lines = Vec::from_iter(
+            (self.layout.intercept && self.first_threshold.is_none()).then(|| line("intercept", None, intercept)),
+        );
+        let is_absorbed = |feature: &usize| self.posterior.own_leverages.get(*feature).is_some_and(|&own| own != 0.0);
         for (at, group) in groups.iter().enumerate() {
-            let is_absorbed = |feature: usize| self.posterior.own_leverages.get(feature).is_some_and(|&own| own != 0.0);
-            for (name, feature) in
-                group.members.iter().skip(usize::from(is_contrast(at))).filter(|member| !is_absorbed(member.1))
-            {
-                let mut combination = vec![(*feature, 1.0)];
-                combination.extend(is_contrast(at).then(|| (group.members[0].1, -1.0)));
-                combination.extend(base.iter().filter(|_| Some(at) == stand_in));
-                lines.push(Line {
-                    name: name.clone(),
-                    group: Some(at),
-                    column: Some(*feature),
-                    combination,
-                    constant: 0.0,
-                });
-            }
+            let shown = group
+                .members
+                .iter()
+                .filter(|(_, feature)| !is_absorbed(feature) && self.spare.binary_search(feature).is_err());
+            lines.extend(shown.map(|(name, feature)| line(name, Some(at), *feature)));
         }
-        let combination: Combination = [(intercept, 1.0)].into_iter().chain(base).collect();
-        if let Some(thresholds) = encoder.response.family.thresholds() {
-            for (index, pair) in encoder.response.classes.windows(2).enumerate() {
-                let negated = combination.iter().map(|&(column, factor)| (column, -factor));
-                let combination = negated.chain((index > 0).then_some((intercept + index, 1.0))).collect();
-                let constant = if index == 0 { thresholds.as_slice()[0] } else { 0.0 };
-                lines.push(Line {
-                    name: format!("{}|{}", pair[0], pair[1]),
-                    group: None,
-                    column: None,
-                    combination,
-                    constant,
-                });
-            }
-        } else if self.layout.intercept {
-            lines.insert(
-                0,
-                Line { name: "intercept".into(), group: None, column: Some(intercept), combination, constant: 0.0 },
-            );
+        let Some(first) = self.first_threshold else { return lines };
+        for (index, pair) in encoder.response.classes.windows(2).enumerate() {
+            let combination =
+                [(intercept, -1.0)].into_iter().chain((index > 0).then_some((intercept + index, 1.0))).collect();
+            let constant = if index == 0 { first } else { 0.0 };
+            lines.push(Line {
+                name: format!("{}|{}", pair[0], pair[1]),
+                group: None,
+                column: None,
+                combination,
+                constant,
+            });
         }
         lines
     }
@@ -140,17 +135,10 @@ impl Estimates<'_> {
     fn rows(&self, matrix: &Mat<f64>, wanted: &[(&Line, &[f64])]) -> Mat<f64> {
         let parts = |(line, mixture): &(&Line, &[f64])| {
             let mut parts = Vec::new();
-            for (index, &(column, factor)) in line.combination.iter().enumerate() {
-                // A level that an L1 term holds at zero adds no error to a contrast with it.
-                let is_held = index > 0 && self.posterior.own_leverages.is_empty();
-                match self.posterior.place(column, self.layout) {
-                    Some(place) if !self.unknown.contains(&column) => {
-                        let shares = mixture.iter().enumerate().filter(|share| *share.1 != 0.0);
-                        parts.extend(shares.map(|(output, share)| (place * mixture.len() + output, factor * share)));
-                    }
-                    None if is_held => {}
-                    _ => return None,
-                }
+            for &(column, factor) in &line.combination {
+                let place = self.posterior.place(column, self.layout).filter(|_| !self.unknown.contains(&column))?;
+                let shares = mixture.iter().enumerate().filter(|share| *share.1 != 0.0);
+                parts.extend(shares.map(|(output, share)| (place * mixture.len() + output, factor * share)));
             }
             Some(parts)
         };
@@ -168,11 +156,7 @@ impl Estimates<'_> {
         let mixture = |output: usize, less: &dyn Fn(usize) -> f64| -> Vec<f64> {
             (0..outputs).map(|other| f64::from(other == output) - if outputs > 1 { less(other) } else { 0.0 }).collect()
         };
-        let error = |variance: f64| {
-            Some(variance)
-                .filter(|variance| variance.is_finite() && self.steps.ncols() > 0)
-                .map(|variance| variance.max(0.0).sqrt())
-        };
+        let error = |variance: f64| variance.is_finite().then(|| variance.max(0.0).sqrt());
 
         // A softmax is shown against its first class, and its own coefficients are against the mean of all.
         let first = usize::from(outputs > 1);
@@ -184,6 +168,10 @@ impl Estimates<'_> {
             summary.names.extend(lines.iter().map(|line| format!("{prefix}{}", line.name)));
             summary.estimate.extend(lines.iter().map(|line| self.value(line, contrast)));
             shown.extend(lines.iter().map(|line| (line, &contrast[..])));
+        }
+        if self.steps.ncols() == 0 {
+            summary.std_error = vec![None; shown.len()];
+            return Ok(());
         }
         let what = || format!("the covariance of {} estimates", shown.len());
         let _matrices = work.memory.reserve(24.0 * (shown.len() as f64).powi(2), what)?;
@@ -198,24 +186,15 @@ impl Estimates<'_> {
         for (row, (line, _)) in shown.iter().enumerate().filter(|row| summary.std_error[row.0].is_some()) {
             line.group.into_iter().for_each(|group| tested[group].push(row));
         }
-        for (group, rows) in groups.iter().zip(tested).filter(|group| !group.1.is_empty()) {
-            let entries = rows.iter().flat_map(|&row| rows.iter().map(move |&column| (row, column)));
-            let mut factor = Lower { size: rows.len(), values: entries.map(|at| covariance[at]).collect() };
-            if cholesky(work, &mut factor, REPRODUCED)? {
-                let mut scaled: Vec<f64> = rows.iter().map(|&row| summary.estimate[row]).collect();
-                factor.solve(&mut scaled);
-                let df = rows.len() as f64;
-                let rest = summary.df_of_tests();
-                let statistic = dot(&scaled, &scaled) / if rest.is_some() { df } else { 1.0 };
-                let test =
-                    TermTest { name: group.name.clone(), df, statistic, p_value: wald_tail(statistic, df, rest) };
-                summary.tests.extend((test.statistic.is_finite() && test.p_value.is_finite()).then_some(test));
-            }
+        for (group, rows) in groups.iter().zip(tested) {
+            let test = wald_test(work, summary, &group.name, &rows)?;
+            summary.tests.extend(test);
         }
-
         summary.coefficient_errors = vec![None; self.layout.len()];
-        let has_contrasts = lines.iter().any(|line| line.column.is_some() && line.combination.len() > 1);
-        summary.contrasts = if has_contrasts { vec![None; self.layout.len()] } else { Vec::new() };
+        if self.is_refitted {
+            summary.contrasts = vec![None; self.layout.len()];
+            self.spare.iter().for_each(|feature| summary.contrasts[feature * outputs..][..outputs].fill(Some(0.0)));
+        }
         for output in 0..outputs {
             let own = mixture(output, &|_| (outputs as f64).recip());
             let wanted: Vec<_> = lines.iter().map(|line| (line, &own[..])).collect();
@@ -224,15 +203,28 @@ impl Estimates<'_> {
             for (row, line) in lines.iter().enumerate() {
                 let Some(index) = line.column.map(|column| column * outputs + output) else { continue };
                 summary.coefficient_errors[index] = error(left.row(row) * right.row(row).transpose());
-                if line.combination.len() > 1 {
-                    let alone: Vec<f64> = (0..outputs).map(|other| f64::from(other == output)).collect();
-                    summary.contrasts[index] = Some(self.value(line, &alone));
-                }
-                if let [_, (reference, -1.0)] = line.combination[..] {
-                    summary.contrasts[reference * outputs + output] = Some(0.0);
+                if self.is_refitted && summary.coefficient_errors[index].is_some() {
+                    summary.contrasts[index] = Some(self.value(line, &own));
                 }
             }
         }
         Ok(())
     }
+}
+
+/// That some rows of a summary, which has its covariance, are all zero.
+pub(crate) fn wald_test(work: &Work<'_>, summary: &Summary, name: &str, rows: &[usize]) -> Result<Option<TermTest>> {
+    let size = summary.names.len();
+    let entries = rows.iter().flat_map(|row| rows.iter().map(move |column| summary.covariance[row * size + column]));
+    let mut factor = Lower { size: rows.len(), values: entries.collect() };
+    if rows.is_empty() || !cholesky(work, &mut factor, REPRODUCED)? {
+        return Ok(None);
+    }
+    let mut scaled: Vec<f64> = rows.iter().map(|&row| summary.estimate[row]).collect();
+    factor.solve(&mut scaled);
+    let df = rows.len() as f64;
+    let rest = summary.df_of_tests();
+    let statistic = dot(&scaled, &scaled) / if rest.is_some() { df } else { 1.0 };
+    let test = TermTest { name: name.into(), df, statistic, p_value: wald_tail(statistic, df, rest) };
+    Ok((test.statistic.is_finite() && test.p_value.is_finite()).then_some(test))
 }

@@ -15,7 +15,7 @@ use super::{Centers, Gamma, KernelSettings};
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
-use crate::inference::{conformal_intervals, of_held_out_rows};
+use crate::inference::held_out_residuals;
 use crate::model::{Intervals, Predictor};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::{Alpha, Clip, Data, Kernel, Loss, Model, ModelKind, Options, Report, Result, Solver};
@@ -160,13 +160,14 @@ impl<'a> Posed<'a> for PosedKernel<'a, '_> {
             importances = auto::importances(work, columns, self.map.clone(), &dual, &learned.sample)?;
         }
         let mut model = self.model_with(&solution.coefficients, importances)?;
-        if let Some(learned) = self.learned.filter(|_| self.settings.options.intervals) {
-            let residuals = Intervals::residuals(&model.encoder().response, &learned.outcomes).collect();
-            model.set_intervals(Some(of_held_out_rows(residuals)?));
-        } else if self.settings.options.intervals {
+        if self.settings.options.intervals {
             let refit = |part: &mut Problem<'_>| Ok(part.minimise(work, None, &mut Vec::new())?.point.coefficients);
             let control = self.settings.options.control(self.problem.control.tol);
-            model.set_intervals(Some(conformal_intervals(work, &self.problem, prepared, control, refit)?));
+            let residuals = match self.learned {
+                Some(learned) => learned.held_out(&model.encoder().response).calibrate(work)?,
+                None => held_out_residuals(work, &self.problem, prepared, control, refit)?,
+            };
+            model.set_intervals(Some(Intervals::of_held_out(residuals)?));
         }
         Ok((model, solution.report))
     }

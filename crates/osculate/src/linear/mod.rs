@@ -1,7 +1,6 @@
 //! Generalised linear models.
 
 mod steps;
-mod summary;
 
 use serde::{Deserialize, Serialize};
 
@@ -50,8 +49,8 @@ pub struct LinearSettings {
     pub solver: Solver,
     /// How Newton approximates the Hessian.
     pub preconditioner: Preconditioner,
-    /// Makes the model keep a [`Summary`](crate::Summary) with this kind of standard errors. Classical ones are left
-    /// out above 2,000 coefficients.
+    /// Makes the model keep a [`Summary`](crate::Summary) with this kind of standard errors. Unless they are robust,
+    /// they are left out above 2,000 coefficients.
     pub errors: Option<StandardErrors>,
     /// The terms, as R writes them, such as `log(x) + a*b`. By default each column is one.
     pub formula: Option<String>,

@@ -10,9 +10,13 @@ use super::LinearSettings;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
-use crate::inference::Inference;
+use crate::inference::{Inference, held_out_residuals};
+use crate::model::{Intervals, Signature};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
-use crate::{Alpha, Clip, Data, Error, Model, Options, Report, Result, StandardErrors};
+use crate::{Alpha, Clip, Data, Error, Model, Options, Report, Result, StandardErrors, Summary};
+
+/// With more coefficients than this for each row, a penalised model predicts clearly better than one without.
+const CROWDED: f64 = 0.2;
 
 struct PosedLinear<'a, 'w> {
     settings: &'a LinearSettings,
@@ -78,7 +82,7 @@ impl Steps for LinearSettings {
 
 impl LinearSettings {
     fn has_robust_errors(&self) -> bool {
-        self.errors.is_some_and(|errors| errors != StandardErrors::Classical)
+        self.errors.is_some_and(StandardErrors::are_robust)
     }
 }
 
@@ -90,6 +94,44 @@ impl<'a, 'w> PosedLinear<'a, 'w> {
             Control { preconditioner: settings.preconditioner, ..settings.options.control(Control::default().tol) };
         let problem = Problem::new(work, objective, penalty, control)?;
         Ok(Self { settings, work, prepared, problem, search: AlphaSearch::new(&settings.alpha) })
+    }
+
+    /// A summary that nothing depends on is left out if it would be dear.
+    fn errors(&self, coefficients: &[f64], separating: &[usize]) -> Result<Option<(Summary, Option<Intervals>)>> {
+        let Self { settings, work, prepared, problem, .. } = self;
+        let is_needed = settings.options.intervals || prepared.keys.has_clusters || settings.has_robust_errors();
+        let errors = settings.errors.unwrap_or_default();
+        let mut inference = Inference {
+            encoder: &prepared.encoder,
+            objective: &problem.objective,
+            penalty: &problem.penalty,
+            coefficients,
+            separating,
+            errors,
+            keys: &prepared.keys,
+            are_counts: false,
+        };
+        if !(is_needed || (settings.errors.is_some() && inference.is_brief())) {
+            return Ok(None);
+        }
+        inference.are_counts = errors == StandardErrors::Auto && prepared.are_counts(work, &problem.objective)?;
+        match inference.run(work, settings.options.intervals) {
+            Err(Error::Memory(_)) if !is_needed => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Where the fit with no penalty has little to say of new observations, rows that are held out say it.
+    fn with_residuals(&self, intervals: Intervals, summary: &Summary) -> Result<Intervals> {
+        let Self { settings, work, prepared, problem, .. } = self;
+        let is_crowded =
+            !problem.penalty.is_zero() && problem.objective.layout.len() as f64 > CROWDED * summary.rows as f64;
+        if !(Intervals::have_observations(problem.objective.family) && (is_crowded || intervals.is_withheld())) {
+            return Ok(intervals);
+        }
+        let refit = |part: &mut Problem<'_>| Ok(part.minimise(work, None, &mut Vec::new())?.point.coefficients);
+        let control = settings.options.control(problem.control.tol);
+        Ok(intervals.with_residuals(held_out_residuals(work, problem, prepared, control, refit)?))
     }
 }
 
@@ -123,28 +165,14 @@ impl<'a> Posed<'a> for PosedLinear<'a, '_> {
     }
 
     fn infer(self, solution: Solution) -> Result<(Model, Report)> {
-        let Solution { coefficients, separating, mut report, .. } = solution;
-        let Self { settings, prepared, .. } = self;
-        let inference = Inference {
-            encoder: &prepared.encoder,
-            objective: &self.problem.objective,
-            penalty: &self.problem.penalty,
-            coefficients: &coefficients,
-            separating: &separating,
-            errors: settings.errors.unwrap_or_default(),
-            clusters: prepared.keys.clusters(),
-        };
-        // A summary that nothing depends on is left out if it would be dear.
-        let is_needed = settings.options.intervals || inference.clusters > 0 || settings.has_robust_errors();
-        let is_wanted = is_needed || (settings.errors.is_some() && inference.is_brief());
-        let inferred = match is_wanted.then(|| inference.run(self.work, settings.options.intervals)) {
-            Some(Err(Error::Memory(_))) if !is_needed => None,
-            found => found.transpose()?,
-        };
-
+        let Solution { coefficients, separating, loss, mut report } = solution;
+        let Self { prepared, problem, .. } = &self;
+        let inferred = self.errors(&coefficients, &separating)?;
         let mut model = self.model(coefficients)?;
         model.set_separating(separating);
+        model.set_signature(Signature::new(prepared, &problem.objective, loss, problem.null.loss));
         if let Some((summary, intervals)) = inferred {
+            let intervals = intervals.map(|intervals| self.with_residuals(intervals, &summary)).transpose()?;
             model.set_summary(summary);
             model.set_intervals(intervals);
         }

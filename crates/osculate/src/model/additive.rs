@@ -94,6 +94,9 @@ impl Model {
 }
 
 impl Uncertainty {
+    pub fn is_finite(&self) -> bool {
+        self.errors.iter().all(|error| error.is_finite())
+    }
     /// The variance of each row's score.
     pub fn variances(&self, grid: &Grid, features: &Features<'_>) -> Vec<f64> {
         let mut variances = vec![0.0; features.rows];

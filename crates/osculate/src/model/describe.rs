@@ -19,8 +19,8 @@ pub struct Term {
     pub estimate: f64,
     /// The factor on the mean or the odds, where the link is a logarithm.
     pub exp_estimate: Option<f64>,
-    /// With a penalty: the coefficient of a level less that of the first level, or the intercept at the first levels.
-    /// The data tells only this, so the error and the interval are then its own.
+    /// With a penalty: what the coefficient would be without it, when levels are measured from the first. The error and
+    /// the interval are then its own.
     pub contrast: Option<f64>,
     /// The standard error, if the model kept a summary.
     pub std_error: Option<f64>,

@@ -194,6 +194,11 @@ impl<'a> Reader<'a> {
         strings.ok_or_else(|| damaged(format!("'{name}' is cut in the wrong places")))
     }
 
+    /// JSON that a file may lack.
+    pub fn optional<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.has(name).then(|| self.json(name)).transpose()
+    }
+
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         serde_json::from_slice(&self.numbers(name)?).map_err(damaged)
     }

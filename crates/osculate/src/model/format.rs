@@ -33,7 +33,8 @@ impl Model {
                 file.numbers("summary.covariance", summary.covariance.iter().copied(), None);
             }
         }
-        self.intervals.iter().for_each(|intervals| intervals.write(&mut file));
+        self.intervals.iter().try_for_each(|intervals| intervals.write(&mut file))?;
+        self.signature.iter().for_each(|signature| file.json("signature", signature));
         if let Some(threshold) = plan.threshold {
             file.json("threshold", &threshold);
         }
@@ -72,11 +73,19 @@ impl Model {
             summary.covariance = file.numbers("summary.covariance")?;
         }
         let separating = file.numbers::<u64>("separating")?.into_iter().map(|feature| feature as usize).collect();
-        let threshold = file.has("threshold").then(|| file.json("threshold")).transpose()?;
+        let threshold = file.optional("threshold")?;
+        let signature = file.optional("signature")?;
         let summary = summary.map(Arc::new);
         let intervals = Intervals::read(&file, &plan)?.map(Arc::new);
-        let mut model =
-            Self { plan, header: migrate::header(file.header), separating, summary, intervals, threads: None };
+        let mut model = Self {
+            plan,
+            header: migrate::header(file.header),
+            separating,
+            summary,
+            intervals,
+            signature,
+            threads: None,
+        };
         model.set_threshold(threshold).map_err(damaged)?;
         if !model.plan.centres.is_empty() && model.plan.centres.len() != model.term_names().len() * outputs {
             return Err(damaged("its means do not match its terms"));

@@ -34,8 +34,8 @@ pub(super) fn summary(file: &Reader<'_>) -> Result<Summary> {
     let stored: Value = file.json("summary")?;
     let is_robust = stored["robust"] == true;
     let mut summary: Summary = serde_json::from_value(stored).map_err(damaged)?;
-    if is_robust && summary.errors == StandardErrors::Classical {
-        summary.errors = StandardErrors::Hc0;
+    if summary.errors == StandardErrors::Auto {
+        summary.errors = if is_robust { StandardErrors::Hc0 } else { StandardErrors::Classical };
     }
     Ok(summary)
 }

@@ -3,15 +3,20 @@
 mod additive;
 mod column_sizes;
 mod contributions;
+mod covariance;
 mod describe;
 mod edited;
 mod evaluation;
+mod extrapolation;
 pub(crate) mod file;
 mod format;
 mod intervals;
 mod join;
 mod lower;
 mod migrate;
+mod noise_model;
+mod predict_interval;
+mod signature;
 mod unseen;
 
 mod plan;
@@ -26,23 +31,26 @@ use std::sync::Arc;
 
 pub use additive::AdditiveTerm;
 pub(crate) use additive::{Additive, NodeCovariance, Uncertainty};
+pub(crate) use covariance::Covariance;
 pub use describe::Term;
 pub use edited::Edited;
 pub use evaluation::{Comparison, Cut, Evaluation, Group, Judgement, Metric, Metrics, Outcome, Ranking};
 pub use file::ModelKind;
 use file::{FORMAT, Header};
-pub use intervals::IntervalKind;
-pub(crate) use intervals::{Covariance, Intervals};
+pub(crate) use intervals::{Intervals, Residuals, Scatter};
 pub(crate) use lower::Scoring;
+pub(crate) use noise_model::NoiseModel;
 use osculate_engine::loss::Family;
 use osculate_engine::objective::RowObjective;
 pub(crate) use plan::{PredictionPlan, Predictor};
 pub use predict::{Cell, Predictions};
+pub use predict_interval::IntervalKind;
 pub use reasons::Reason;
 pub use row_scorer::RowScorer;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use shapes::{Shape, ShapeAxis};
+pub(crate) use signature::Signature;
 pub use summary::{StandardErrors, Summary, TermTest};
 
 use crate::capabilities::{Feature, Kind, Uses};
@@ -69,6 +77,8 @@ pub struct Model {
     separating: Vec<usize>,
     summary: Option<Arc<Summary>>,
     intervals: Option<Arc<Intervals>>,
+    /// That of a linear or additive model's data, from format 3 on.
+    signature: Option<Signature>,
     threads: Option<usize>,
 }
 
@@ -89,7 +99,15 @@ impl Model {
         let settings = serde_json::to_value(settings).map_err(|error| Error::Model(error.to_string()))?;
         let header = Header { format: FORMAT, release: crate::VERSION.into(), kind, settings, attributes: [].into() };
         plan.fold_intercept_into_thresholds();
-        Ok(Self { plan, header, separating: Vec::new(), summary: None, intervals: None, threads: None })
+        Ok(Self {
+            plan,
+            header,
+            separating: Vec::new(),
+            summary: None,
+            intervals: None,
+            signature: None,
+            threads: None,
+        })
     }
 
     /// A model on the columns themselves, from coefficients as an objective has them.
@@ -171,6 +189,7 @@ impl Model {
             self.plan.coefficients = laid_out;
             self.summary = None;
             self.intervals = None;
+            self.signature = None;
         }
         Ok(())
     }
@@ -266,6 +285,28 @@ impl Model {
 
     pub(crate) fn set_intervals(&mut self, intervals: Option<Intervals>) {
         self.intervals = intervals.map(Arc::new);
+    }
+
+    pub(crate) fn signature(&self) -> Option<&Signature> {
+        self.signature.as_ref()
+    }
+
+    pub(crate) fn set_signature(&mut self, signature: Signature) {
+        self.signature = Some(signature);
+    }
+
+    pub(crate) fn remember_left_out(&mut self, rows: &[usize]) {
+        self.signature.iter_mut().for_each(|signature| signature.left_out = rows.to_vec());
+    }
+
+    /// Keeps only what prediction needs.
+    fn forget_errors(&mut self) {
+        self.summary = None;
+        self.intervals = None;
+        self.signature = None;
+        if let Predictor::Additive { additive, .. } = &mut self.plan.predictor {
+            Arc::make_mut(additive).uncertainty = None;
+        }
     }
 
     /// Feature-major, with the intercepts.

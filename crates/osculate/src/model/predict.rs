@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use osculate_engine::design::{Rows, Source, View};
+use osculate_engine::design::{Features, Rows, Source, View};
 use osculate_engine::link::ProbabilityLink;
 use osculate_engine::loss::Thresholds;
 use osculate_engine::pass::Scores;
@@ -231,6 +231,21 @@ impl PredictionPlan {
         Ok(Source::Memory(rows).sweep(work, &view, &Scores { coefficients, outputs: self.outputs() })?.0.0)
     }
 
+    /// Those of a table, which with unseen levels are the features of a widening.
+    fn features<'t>(&self, table: &'t Table<'_>, unseen: &mut Unseen) -> Result<(Features<'t>, Option<&Widening>)> {
+        let features = self.encoder.encoding.features(table, true, unseen)?;
+        let Some(widening) = (!unseen.is_empty()).then(|| self.widening()).flatten() else {
+            return Ok((features, None));
+        };
+        Ok((widening.plan.encoder.encoding.features(table, true, &mut Unseen::default())?, Some(widening)))
+    }
+
+    /// The scores of a linear model under other coefficients, with no offsets.
+    pub(super) fn sums(&self, work: &Work<'_>, table: &Table<'_>, coefficients: &[f64]) -> Result<Vec<f64>> {
+        let (features, widening) = self.features(table, &mut Unseen::default())?;
+        self.sweep(work, Rows { features, ..Rows::default() }, coefficients, widening)
+    }
+
     /// `score` turns the encoded rows into scores. With unseen levels, they have the features of a widening.
     pub(super) fn predict_by(
         &self,
@@ -242,11 +257,7 @@ impl PredictionPlan {
         let unmarked = table.without_marks(&encoder.encoding.missing_values);
         let table = unmarked.as_ref().unwrap_or(table);
         let mut unseen = Unseen::default();
-        let mut features = encoder.encoding.features(table, true, &mut unseen)?;
-        let widening = if unseen.is_empty() { None } else { self.widening() };
-        if let Some(widening) = widening {
-            features = widening.plan.encoder.encoding.features(table, true, &mut Unseen::default())?;
-        }
+        let (features, widening) = self.features(table, &mut unseen)?;
         let rows = Rows { features, offsets: encoder.response.offsets(table, offsets)?, ..Rows::default() };
         let rows = match &self.predictor {
             Predictor::LearnedKernel { embedding, .. } => embedding.apply(rows),

@@ -11,10 +11,12 @@ use crate::distributions::{critical_value, two_sided_tail};
 const LEVEL: f64 = 0.95;
 
 named_choices! {
-    /// How standard errors are estimated. All but the first are sandwiches, which allow for unequal variances.
+    /// How standard errors are estimated. Those after the second are sandwiches, which allow for unequal variances.
     StandardErrors, "robust" {
-        /// From the likelihood. A loss that has none, and rows in clusters, get HC1 in its place.
+        /// Classical ones, unless the groups, the weights or overdispersion call for others.
         #[default]
+        Auto = "auto",
+        /// From the likelihood, as R has them. A loss that has none, and rows in clusters, get HC1 in its place.
         Classical = "classical",
         /// White's sandwich.
         Hc0 = "HC0",
@@ -24,6 +26,16 @@ named_choices! {
         Hc2 = "HC2",
         /// It is divided by the square of that.
         Hc3 = "HC3",
+        /// For counts and shares: a sandwich that is never below the classical errors.
+        Overdispersed = "overdispersed",
+    }
+}
+
+impl StandardErrors {
+    /// Whether they ask for a sandwich, whatever the data is like.
+    #[doc(hidden)]
+    pub fn are_robust(self) -> bool {
+        !matches!(self, Self::Auto | Self::Classical)
     }
 }
 
@@ -50,7 +62,7 @@ pub struct TermTest {
 pub struct Summary {
     /// The name of each estimate.
     pub names: Vec<String>,
-    /// The coefficients.
+    /// The coefficients. After a penalty they are those of the fit without it, and so not the model's own.
     pub estimate: Vec<f64>,
     /// Their standard errors.
     pub std_error: Vec<Option<f64>>,
@@ -75,7 +87,7 @@ pub struct Summary {
     /// A test for each whole term that can have one.
     #[serde(default)]
     pub tests: Vec<TermTest>,
-    /// Pearson's estimate, or 1 where the loss fixes it.
+    /// Pearson's estimate, or 1 where the loss fixes it and the targets are not overdispersed.
     pub dispersion: Option<f64>,
     /// Twice the weighted sum of the losses, less that of a perfect fit.
     pub deviance: f64,
@@ -89,7 +101,7 @@ pub struct Summary {
     pub notes: Vec<String>,
     /// Standard errors of the model's own coefficients, as it lays them out.
     pub(crate) coefficient_errors: Vec<Option<f64>>,
-    /// Where such an error is that of a contrast with reference levels, the contrast. Empty if none is.
+    /// After a penalty, the estimates that those errors belong to. Otherwise empty.
     #[serde(default)]
     pub(crate) contrasts: Vec<Option<f64>>,
 }
@@ -105,11 +117,19 @@ impl Summary {
         critical_value(LEVEL, self.df_of_tests())
     }
 
+    /// Leaves the estimates alone.
+    pub(crate) fn withhold_errors(&mut self) {
+        self.std_error.fill(None);
+        self.covariance.fill(f64::NAN);
+        self.tests.clear();
+    }
+
     /// The kind of errors, in words.
     pub fn describe_errors(&self) -> String {
         match (self.clusters, self.errors) {
             (Some(clusters), _) => format!("clustered ({clusters} clusters)"),
             (None, StandardErrors::Classical) => "classical".into(),
+            (None, StandardErrors::Overdispersed) => "overdispersion-robust".into(),
             (None, errors) => format!("robust ({errors})"),
         }
     }

@@ -28,7 +28,15 @@ impl Model {
         if let Some(setting) = header.settings.get_mut("alpha") {
             *setting = serde_json::json!(Alpha::Value(alpha));
         }
-        Some(Self { plan, header, separating: Vec::new(), summary: None, intervals: None, threads: self.threads })
+        Some(Self {
+            plan,
+            header,
+            separating: Vec::new(),
+            summary: None,
+            intervals: None,
+            signature: None,
+            threads: self.threads,
+        })
     }
 
     /// The alpha of each of several targets.

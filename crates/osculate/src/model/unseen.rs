@@ -119,6 +119,7 @@ impl Model {
             separating: Vec::new(),
             summary: None,
             intervals: None,
+            signature: None,
             threads: self.threads,
         })
     }

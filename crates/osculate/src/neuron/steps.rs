@@ -13,7 +13,8 @@ use crate::capabilities::{Feature, Kind, Uses};
 use crate::clip::neuron::{self as clip, UNCLIPPED, UNTOUCHED};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Collinearity, Prepared, Solution, prepare};
-use crate::inference::conformal_intervals;
+use crate::inference::held_out_residuals;
+use crate::model::Intervals;
 use crate::pipeline::{Posed, Steps, shared_fields};
 use crate::{Activation, Clip, Data, Model, Options, Report, Result, Solver};
 
@@ -216,7 +217,8 @@ impl<'a> Posed<'a> for PosedNeuron<'a, '_> {
                 Ok(settings.minimise(self.work, part, self.labels, None, Report::default())?.0.coefficients)
             };
             let control = Control { seed: self.settings.options.seed, ..Control::default() };
-            model.set_intervals(Some(conformal_intervals(self.work, &self.problem, self.prepared, control, refit)?));
+            let residuals = held_out_residuals(self.work, &self.problem, self.prepared, control, refit)?;
+            model.set_intervals(Some(Intervals::of_held_out(residuals)?));
         }
         Ok((model, report))
     }

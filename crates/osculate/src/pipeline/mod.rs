@@ -149,7 +149,7 @@ pub(crate) fn encode<'d, S: Steps>(
     let (prepared, learned) = steps.encode(work, data)?;
     uses.with_family(&prepared.encoder.response.family)
         .with_if(Feature::SeveralTargets, !prepared.targets.names.is_empty())
-        .with_if(Feature::Clusters, prepared.keys.clusters() > 0)
+        .with_if(Feature::Clusters, prepared.keys.has_clusters)
         .check()?;
     Ok((prepared, learned))
 }

@@ -1,7 +1,7 @@
 //! Refuses flags that would have no effect, before any data is read.
 
 use osculate::internal::{Feature, LossSettings, Uses};
-use osculate::{Alpha, Centers, Kernel, KernelSettings, Loss, Preconditioner, Solver, StandardErrors};
+use osculate::{Alpha, Centers, Kernel, KernelSettings, Loss, Preconditioner, Solver};
 
 use super::{CenterChoice, ModelFlags};
 use crate::{Error, Result};
@@ -26,8 +26,8 @@ impl ModelFlags {
             .with_if(Feature::Monotone, self.terms.is_monotone())
             .with_if(Feature::L1, self.l1_ratio != 0.0)
             .with_if(Feature::Unstandardised, self.no_standardize)
-            .with_if(Feature::RobustErrors, self.statistics.errors != StandardErrors::Classical)
-            .with_if(Feature::Clusters, self.statistics.cluster.is_some())
+            .with_if(Feature::RobustErrors, self.statistics.errors.are_robust())
+            .with_if(Feature::Clusters, !self.statistics.cluster.is_empty())
     }
 
     fn check_loss_settings(&self, loss: Option<Loss>) -> Result<()> {

@@ -34,6 +34,7 @@ impl ModelFlags {
 
     fn additive(&self, loss: Loss) -> AdditiveSettings {
         let mut settings = self.terms.settings();
+        settings.errors = self.statistics.errors;
         settings.loss = loss;
         settings.solver = self.solver;
         settings.clip = self.clip.unwrap_or(settings.clip);

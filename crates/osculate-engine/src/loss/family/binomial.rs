@@ -70,8 +70,4 @@ impl RowLoss for Binomial {
     fn expected_curvature(&self, score: f64) -> Option<f64> {
         Some(sigmoid(score) * sigmoid(-score))
     }
-
-    fn cure_for_overdispersion(&self) -> Option<&'static str> {
-        Some("use robust errors")
-    }
 }

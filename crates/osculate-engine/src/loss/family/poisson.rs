@@ -8,7 +8,6 @@ pub(super) struct Poisson;
 impl PowerVariance for Poisson {
     const DISPERSION: Dispersion = Dispersion::Known;
     const NOISE: Noise = Noise::Count { extra: 0.0 };
-    const CURE_FOR_OVERDISPERSION: Option<&'static str> = Some("use the negative_binomial loss, or robust errors");
 
     fn power(&self) -> f64 {
         1.0

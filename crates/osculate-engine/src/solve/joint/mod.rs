@@ -3,7 +3,6 @@
 mod direction;
 
 use direction::{Direction, Inverse};
-use faer::Mat;
 use osculate_numerics::simd::vector::{add_scaled, largest_magnitude};
 use osculate_numerics::work::Work;
 
@@ -136,13 +135,6 @@ impl<'a> Problem<'a> {
         }
         drop(joint);
         self.adopt(work, here.objective)
-    }
-
-    /// What not knowing the parameters adds to a root of the inverse Hessian. See `Border::steps`.
-    pub fn border(&self, work: &Work<'_>, state: &State) -> Result<Mat<f64>> {
-        let mut joint = Joint::new(work, self);
-        let here = joint.first_place(Some(state.clone()))?;
-        Ok(joint.solve_iteratively(&here)?.1.steps)
     }
 
     /// Takes an objective whose loss has new parameters. A model of classes keeps its null model, whose own

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::product::MOST_FEATURES;
+use super::spare::is_implied;
 use super::{Category, Coding, Factor, Number, Position, Product, Term, Treatment};
 use crate::data::find_column;
 use crate::encode::recipe::{Recipe, TermSpec};
@@ -51,9 +52,7 @@ pub(crate) fn choose_from_formula(
     for (index, variables) in formula.products.iter().enumerate() {
         let mut factors = Vec::new();
         for variable in variables {
-            let holds_rest =
-                |earlier: &Vec<Variable>| variables.iter().all(|other| other == variable || earlier.contains(other));
-            let is_implied = variables.len() == 1 || formula.products[..index].iter().any(holds_rest);
+            let is_implied = is_implied(variable, variables, &formula.products[..index]);
             let is_truth = chooser.seen[variable.name.as_str()].notation == Notation::Truth
                 && variable.reading == Reading::Natural;
             let is_whole = (is_truth || chooser.has_levels(variable)) && std::mem::take(&mut absorbs_intercept);
@@ -270,7 +269,12 @@ impl<'a> Chooser<'a> {
             self.notes
                 .push(format!("column '{}': {} missing cells get an effect of their own", variable.name, seen.missing));
         }
-        let position = Position { knots, cyclic, fill: (seen.missing == 0).then(|| spread.median()) };
+        let position = Position {
+            has_every_value: spread.distinct() <= count && !cyclic,
+            knots,
+            cyclic,
+            fill: (seen.missing == 0).then(|| spread.median()),
+        };
         position
             .is_sound()
             .then_some(position)

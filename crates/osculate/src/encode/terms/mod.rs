@@ -14,6 +14,7 @@ mod number;
 mod polynomial;
 mod position;
 mod product;
+mod spare;
 mod spell;
 mod term;
 mod unseen;

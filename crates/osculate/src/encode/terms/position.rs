@@ -17,6 +17,9 @@ pub(crate) struct Position {
     pub cyclic: bool,
     /// What a missing cell counts as, if training had none.
     pub fill: Option<f64>,
+    /// Whether every training row is at a knot. Only a fit knows.
+    #[serde(skip)]
+    pub has_every_value: bool,
 }
 
 impl Position {
@@ -40,11 +43,24 @@ impl Position {
         left as f64 + ((value - low) / (high - low).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0)
     }
 
+    /// How far a value lies beyond the knots, in units of their range. It is negative below them.
+    pub fn overshoot(&self, value: f64) -> f64 {
+        let [value, low, high] = [value, self.knots[0], self.knots[self.knots.len() - 1]].map(|value| value / 2.0);
+        let is_beyond = !self.cyclic && low < high && (value < low || high < value);
+        if is_beyond { (value - value.clamp(low, high)) / (high - low) } else { 0.0 }
+    }
+
     /// The value at a position.
     pub fn value(&self, position: f64) -> f64 {
         let left = (position as usize).min(self.knots.len() - 1);
         let share = position - left as f64;
         self.knots.get(left + 1).map_or(self.knots[left], |right| (1.0 - share) * self.knots[left] + share * right)
+    }
+
+    /// Where each of the `points` of an axis lies, from 0 at the first knot to 1 at the last.
+    pub fn shares_of_range(&self, points: usize, stretch: f64) -> Vec<f64> {
+        let [low, high] = [self.knots[0], self.knots[self.knots.len() - 1]].map(|value| value / 2.0);
+        (0..points).map(|point| (self.value(point as f64 / stretch) / 2.0 - low) / (high - low)).collect()
     }
 
     pub(super) fn encode(&self, column: &Column<'_>, missing: Missing) -> Result<Vec<f64>> {

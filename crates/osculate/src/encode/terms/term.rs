@@ -48,14 +48,6 @@ impl Term {
         if let Coding::Position(position) = &self.only_factor()?.coding { Some(position) } else { None }
     }
 
-    /// Whether its features are the indicators of the levels of one variable.
-    pub fn is_one_category(&self) -> bool {
-        match &self.treatment {
-            Treatment::Category(_) => self.columns.len() == 1,
-            _ => self.only_factor().is_some_and(|factor| matches!(factor.coding, Coding::Category(_))),
-        }
-    }
-
     /// Whether its features are indicators, of which a row has at most one.
     pub fn is_indicators(&self) -> bool {
         match &self.treatment {

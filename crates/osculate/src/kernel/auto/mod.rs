@@ -43,8 +43,9 @@ use super::blended::ROWS_A_CENTER;
 use super::pose::Guide;
 use crate::additive::Pilot;
 use crate::capabilities::{Feature, Kind, Uses};
-use crate::encode::{Plan, Smooths};
+use crate::encode::{Plan, Response, Smooths};
 use crate::fit::{Part, Prepared, Splitter, prepare};
+use crate::inference::HeldOut;
 use crate::{Alpha, AlphaPath, Data, Error, Result};
 
 /// Each column gets an additive term, which a bag of words has too many for.
@@ -78,7 +79,9 @@ pub(crate) struct Learned {
     intercepts: Vec<f64>,
     families: [Family; 2],
     /// What the blend made of the rows that were held out, for a model of one score.
-    pub outcomes: Vec<Outcome>,
+    outcomes: Vec<Outcome>,
+    /// Those rows as the embedding reads them, if intervals are wanted.
+    held: Rows<'static>,
     /// Some rows in a random order, as the embedding reads them.
     pub sample: Features<'static>,
     _leftover: Option<Reserved>,
@@ -90,6 +93,12 @@ impl Learned {
         scale(coefficients, self.blend.kernel);
         let first = coefficients.len() - self.intercepts.len();
         add_scaled(&mut coefficients[first..], 1.0, &self.intercepts);
+    }
+
+    pub fn held_out(&self, response: &Response) -> HeldOut {
+        let mut held_out = HeldOut::default();
+        held_out.add(response, &self.held, &self.outcomes);
+        held_out
     }
 
     /// From the loss that the kernel machine ended with, to that of the blend.
@@ -139,6 +148,11 @@ pub(super) fn learn<'a>(
     let trends = Trends::new(&whole, &raw.encoder.encoding);
     trends.renumber(&mut shown);
 
+    let mut all_held = Rows::default();
+    if settings.options.intervals {
+        members.iter().for_each(|member| all_held.append(&member.held));
+        trends.renumber(&mut all_held.features);
+    }
     let Member { pilot, held, .. } = &members[0];
     let mut rows = pilot.rows.slice(0..pilot.rows.len());
     rows.append(held);
@@ -158,6 +172,7 @@ pub(super) fn learn<'a>(
         families,
         intercepts: if settings.options.fit_intercept { joined.intercepts } else { Vec::new() },
         outcomes: verdict.outcomes,
+        held: all_held,
         sample: shown,
         _leftover: leftover,
     };

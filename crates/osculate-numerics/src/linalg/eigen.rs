@@ -1,0 +1,30 @@
+//! Symmetric matrices, by their eigenvalues.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::{Col, Mat, MatRef, Par};
+
+/// A symmetric matrix with its negative eigenvalues set to zero. It is all NaN if the matrix is not finite.
+pub fn positive_part(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    let size = matrix.nrows();
+    let mut values = Col::<f64>::zeros(size);
+    let mut vectors = Mat::<f64>::zeros(size, size);
+    let scratch = self_adjoint_evd_scratch::<f64>(size, ComputeEigenvectors::Yes, Par::Seq, Default::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let stack = MemStack::new(&mut buffer);
+    let is_solved = matrix.is_all_finite()
+        && self_adjoint_evd(
+            matrix,
+            values.as_diagonal_mut(),
+            Some(vectors.as_mut()),
+            Par::Seq,
+            stack,
+            Default::default(),
+        )
+        .is_ok();
+    if !is_solved {
+        return Mat::full(size, size, f64::NAN);
+    }
+    let roots = Mat::from_fn(size, size, |row, column| vectors[(row, column)] * values[column].max(0.0).sqrt());
+    &roots * roots.transpose()
+}

@@ -1,0 +1,60 @@
+//! A few totals by which a model knows the data of its fit again, in any order and however it is stored.
+
+use osculate_engine::objective::RowObjective;
+use serde::{Deserialize, Serialize};
+
+use crate::fit::Prepared;
+use crate::{Error, Result};
+
+/// Totals may differ by this share, which allows for numbers that went through single precision.
+const ROUNDING: f64 = 2e-6;
+/// And a loss by this share of the null model's, as that of an exact fit is all rounding.
+const LEAST_LOSS: f64 = 1e-9;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Signature {
+    /// Those that have weight.
+    rows: usize,
+    weight: f64,
+    /// The sum of the features' root mean squares.
+    size: f64,
+    /// The mean loss of the model, and of the null model.
+    loss: f64,
+    null_loss: f64,
+    pub has_groups: bool,
+    /// The rows that `clip` left out.
+    pub left_out: Vec<usize>,
+}
+
+impl Signature {
+    /// Of rows on which a model has this `loss`.
+    pub fn new(prepared: &Prepared<'_>, objective: &RowObjective<'_>, loss: f64, null_loss: f64) -> Self {
+        let moments = &prepared.moments;
+        Self {
+            rows: objective.sums.rows,
+            weight: objective.sums.weight,
+            size: (0..moments.mean.len()).map(|column| moments.spread(column).hypot(moments.mean[column])).sum(),
+            loss: loss.min(f64::MAX),
+            null_loss: null_loss.min(f64::MAX),
+            has_groups: prepared.keys.has_groups,
+            left_out: Vec::new(),
+        }
+    }
+
+    /// Refuses the signature of other data.
+    pub fn check(&self, given: &Self) -> Result<()> {
+        let differs = |own: f64, other: f64, slack: f64| (own - other).abs() > ROUNDING * own.abs() + slack;
+        let difference = if self.rows != given.rows {
+            format!("that had {} rows with weight, and this has {}", self.rows, given.rows)
+        } else if differs(self.weight, given.weight, 0.0) {
+            format!("its weights summed to {}, and these to {}", self.weight, given.weight)
+        } else if differs(self.size, given.size, 0.0) {
+            "its columns had other values".into()
+        } else if differs(self.loss, given.loss, LEAST_LOSS * self.null_loss) {
+            "its targets, weights or offsets were different, or in another order".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::data(format!("a summary needs the data of the fit, but {difference}")))
+    }
+}
