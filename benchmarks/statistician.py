@@ -123,9 +123,8 @@ def additive(_: Path) -> None:
         scores = ends if loss == "squared" else logit(ends) if loss == "logistic" else np.log(ends)
         width = np.mean(scores[:, 1] - scores[:, 0]) / 2 / band
         own = len(rows) - summary.df_residual
-        print(
-            f"{name:12} {ratios.min():6.2f} to {ratios.max():4.2f} {width:6.2f} {own:6.1f} {edf:6.1f} {summary.aic:8.1f} {aic:8.1f}"
-        )
+        of_errors = f"{ratios.min():6.2f} to {ratios.max():4.2f} {width:6.2f}"
+        print(f"{name:12} {of_errors} {own:6.1f} {edf:6.1f} {summary.aic:8.1f} {aic:8.1f}")
 
 
 def best_seconds(model: Any, *rows: Any) -> float:

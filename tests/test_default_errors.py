@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.signal import lfilter
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 
 import command
@@ -169,3 +170,66 @@ def test_conformal_intervals_follow_the_noise(rng, tmp_path, kernel):
     is_covered = ((lower <= y) & (y <= upper))[2000:]
     for rows in (is_noisy[2000:], ~is_noisy[2000:]):
         assert 0.92 < is_covered[rows].mean() < 0.98
+
+
+def covers(summary, truth, rows):
+    return np.mean((summary.lower[rows] < truth) & (truth < summary.upper[rows]))
+
+
+@pytest.mark.parametrize("kind", [GLMRegressor, AdditiveRegressor])
+def test_levels_that_are_also_the_groups_keep_their_variance(rng, kind):
+    groups, covered = np.arange(600) // 15, []
+    for _ in range(20):
+        frame = pd.DataFrame({"x": rng.normal(size=600), "g": groups.astype(str)})
+        y = rng.normal(frame.x)
+        covered.append(covers(kind(formula="x + g").fit(frame, y, groups=groups).summary(frame, y), 0, slice(2, None)))
+    assert 0.9 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("rows_a_level", [1, 2, 3])
+def test_rare_levels_keep_their_variance_under_robust_errors(rng, rows_a_level):
+    levels = np.minimum(np.arange(3000) // rows_a_level, 200)
+    frame, y = pd.DataFrame({"g": (1000 - levels).astype(str)}), rng.normal(size=3000)
+    assert covers(GLMRegressor(loss="logcosh").fit(frame, y).summary(frame, y), 0, slice(1, None)) > 0.8
+
+
+@pytest.mark.parametrize("ties", ["groups", "sample_weight"])
+@pytest.mark.parametrize("kind", [GLMRegressor, AdditiveRegressor])
+def test_the_test_of_many_levels_holds(rng, kind, ties):
+    p_values = []
+    for _ in range(60):
+        frame, y = pd.DataFrame({"g": rng.integers(40, size=1000).astype(str)}), rng.normal(size=1000)
+        given = {ties: np.arange(1000) // 20 if ties == "groups" else rng.exponential(size=1000)}
+        p_values.append(kind(formula="g").fit(frame, y, **given).summary(frame, y).tests.p_value[0])
+    assert np.mean(np.less(p_values, 0.05)) < 0.12 and np.min(p_values) < 0.3
+
+
+@pytest.mark.parametrize("kind", [GLMRegressor, AdditiveRegressor])
+@pytest.mark.parametrize("persistence", [0, 0.9])
+def test_times_make_clusters_of_neighbours(rng, kind, persistence):
+    x, noise = lfilter([1], [1, -persistence], rng.normal(size=(2, 3000)))
+    frame = pd.DataFrame({"x": x})
+    summary = kind(formula="x").fit(frame, x + noise, times=np.arange(3000)).summary(frame, x + noise)
+    exact = np.sqrt((1 + persistence**2) / (1 - persistence**2) / 3000)
+    assert summary.std_error[1] == pytest.approx(exact, rel=0.35)
+
+
+@pytest.mark.parametrize("kind", [GLMRegressor, AdditiveRegressor])
+def test_rows_in_another_order_need_their_groups_again(rng, kind):
+    frame, score = table(rng)
+    groups, order = np.arange(400) // 10, rng.permutation(400)
+    y = rng.normal(score + rng.normal(size=40)[groups])
+    model = kind(formula="x + g").fit(frame, y, groups=groups)
+    with pytest.raises(ValueError, match="give them again"):
+        model.summary(frame.iloc[order], y[order], robust="classical" if kind is AdditiveRegressor else False)
+    again = pickle.loads(pickle.dumps(model)).summary(frame.iloc[order], y[order], groups=groups[order])
+    np.testing.assert_allclose(again.std_error, model.summary(frame, y).std_error, rtol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [5000, 60_000])
+def test_every_level_with_no_events_is_found_after_a_penalty(rng, rows):
+    frame = pd.DataFrame({"g": (1000 + rng.zipf(1.5, rows).clip(max=200)).astype(str)})
+    y = pd.Series(rng.random(rows) < 0.05)
+    shares = y.groupby(frame.g).mean().to_numpy()
+    summary = LogisticRegression().fit(frame, y).summary(frame, y)
+    np.testing.assert_array_equal(np.isnan(summary.std_error), (shares == 0) | (shares == 1))

@@ -58,13 +58,18 @@ class _Additive(SumOfTerms, Intervals, Summaries):
         offset: Any = None,
         robust: bool | str = False,
         cluster: Any = None,
+        *,
+        groups: Any = None,
+        times: Any = None,
     ) -> Summary:
         """The plain coefficients with their errors, and a test of each term. The fit keeps it, so it needs no data.
 
         `robust` and `cluster` are as for `LogisticRegression.summary`. They need the data, and cost another fit.
         """
         if X is not None:
-            return self._summary(X, y, sample_weight, offset, robust, cluster)
+            return self._summary(
+                X, y, robust, cluster, sample_weight=sample_weight, offset=offset, groups=groups, times=times
+            )
         if _settings.standard_errors(robust) != "auto" or cluster is not None:
             raise ValueError("robust and cluster need the data of the fit: pass X and y")
         return Summary(*self._current().summarize(None, "auto"))

@@ -58,6 +58,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     _structure: Structure | None = None
     # What `fit` was given beside X and y, for a summary. It is not copied, and never pickled.
     _sides: Mapping[str, Any] = MappingProxyType({})
+    _order_mark: int | None = None
 
     formula: str | None
     categorical_features: Sequence[Any] | None
@@ -109,7 +110,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_sides"}
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_sides", "_order_mark")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks the parameters that came later, and `order_`."""
@@ -168,6 +169,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             ending["diagnostics_"] = Bunch(clip=level, n_clipped=len(rows), clipped_rows=np.array(rows, dtype=np.intp))
         if hasattr(self, "summary"):
             ending["_sides"] = {name: values for name, values in columns.items() if name != "y" and values is not None}
+            ending["_order_mark"] = _inputs.order_mark(y) if ending["_sides"] else None
         self._adopt(model, labels, names, ending)
         return self
 

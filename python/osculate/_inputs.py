@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from . import _frames
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MARKED_TARGETS = 2000
 
 
 def is_dask(X: Any) -> bool:
@@ -133,3 +134,11 @@ def label_type(y: Any) -> Any:
     """That of a target which is not to be computed."""
     dtype = getattr(y, "dtype", None) if is_dask(y) else np.asarray(y).dtype
     return dtype if isinstance(dtype, np.dtype) else getattr(dtype, "numpy_dtype", object)
+
+
+def order_mark(y: Any) -> int | None:
+    """A hash of some evenly spaced targets, which tells whether rows come in the same order. Dask's have none."""
+    if is_dask(y):
+        return None
+    targets = np.ravel(y)
+    return hash((len(targets), *targets[:: 1 + len(targets) // _MARKED_TARGETS].tolist()))

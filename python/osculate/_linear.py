@@ -40,15 +40,20 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
         offset: ArrayLike | None = None,
         robust: bool | str = False,
         cluster: Any = None,
+        *,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
     ) -> Summary:
         """Standard errors, p-values, intervals and a test of each term, given the data of the fit.
 
-        The weights, offsets and groups are those of the fit, unless the model has been saved since. By default the
-        errors are classical, unless the groups, the weights or overdispersion call for others. `robust` may be
+        The weights, offsets, groups and times are those of the fit, unless the model has been saved or the rows sorted.
+        By default the errors are classical, unless those or overdispersion call for others. `robust` may be
         "classical", "overdispersed", or "HC0" to "HC3", and True is "HC0". `cluster` has one or two columns, and allows
         for any dependence among the rows that share a value. After a penalty, all is of the fit without it.
         """
-        return self._summary(X, y, sample_weight, offset, robust, cluster)
+        return self._summary(
+            X, y, robust, cluster, sample_weight=sample_weight, offset=offset, groups=groups, times=times
+        )
 
 
 class LogisticRegression(Classifier, _Linear):

@@ -15,7 +15,7 @@ use crate::{
 
 impl Model {
     /// Standard errors for a linear or additive model. `data` must be that of the fit, with its weights, offsets and
-    /// any groups. Weights divide the variance, and the errors allow for any clusters that the data has.
+    /// any groups or times. Weights divide the variance, and the errors allow for any clusters that the data has.
     ///
     /// An additive model is fitted again, unless it has kept the errors that are asked for.
     pub fn summarize_with<'d>(&self, data: impl Into<Data<'d>>, errors: StandardErrors) -> Result<Summary> {
@@ -35,7 +35,7 @@ impl Model {
             let coefficients = &self.coefficients_for(objective);
             self.check_rows(&work, &prepared, objective, coefficients)?;
             if errors == StandardErrors::Auto && !prepared.keys.has_clusters {
-                self.check_groups(&prepared, "give them as the clusters, or ask for classical errors")?;
+                self.check_keys(&prepared, ", or ask for classical errors")?;
             }
             let alpha = settings.alpha.resolve(objective.sums.weight)?.unwrap_or(0.0);
             let inference = Inference {
@@ -63,7 +63,7 @@ impl Model {
             }
             let is_kept = errors == settings.errors && !prepared.keys.has_clusters;
             if !is_kept {
-                self.check_groups(&prepared, "other errors need them again")?;
+                self.check_keys(&prepared, "")?;
             }
             Ok(is_kept)
         })?;
@@ -107,9 +107,9 @@ impl Model {
         signature.check(&Signature::new(prepared, objective, objective.loss(work, coefficients)?, 0.0))
     }
 
-    fn check_groups(&self, prepared: &Prepared<'_>, advice: &str) -> Result<()> {
-        if self.signature().is_some_and(|signature| signature.has_groups) && !prepared.keys.has_groups {
-            return Err(Error::data(format!("the fit had groups, which a saved model does not keep: {advice}")));
+    fn check_keys(&self, prepared: &Prepared<'_>, advice: &str) -> Result<()> {
+        if self.signature().is_some_and(|signature| signature.has_keys) && !prepared.keys.has_positions() {
+            return Err(Error::data(format!("the fit had groups or times: give them again for these rows{advice}")));
         }
         Ok(())
     }

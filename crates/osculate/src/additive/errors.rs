@@ -45,7 +45,8 @@ impl PosedAdditive<'_, '_> {
             if errors.is_classical() && family.outputs() == 1 { Weighting::Expected } else { Weighting::Observed };
         self.fit.measure(&density, weighting, is_settled && objective.sums.rows > MANY_ROWS)?;
         let separating = Vec::from_iter(self.adjustments.separating.iter().copied());
-        let tabulation = Tabulation { fit: &self.fit, encoder, separating: &separating };
+        let tabulation =
+            Tabulation { fit: &self.fit, encoder, separating: &separating, adjusts_tests: errors.adjusts_tests() };
         if family.outputs() > 1 {
             summary.errors = StandardErrors::Classical;
             summary.notes.extend(inflation_note(self.reml.inflation));
@@ -91,11 +92,11 @@ impl PosedAdditive<'_, '_> {
         Ok(Inferred { summary, uncertainty, intervals: Some(intervals), loss: goodness.loss() })
     }
 
-    /// How many rows count as one. Clusters need no such guess, and other sandwiches only for copies and times.
+    /// How many rows count as one. Clusters need no such guess, and other sandwiches only for copies.
     fn inflation_of(&self, errors: &Errors) -> f64 {
         match self.settings.errors {
             StandardErrors::Auto if errors.clusters.is_empty() => {
-                if errors.is_classical() || self.prepared.keys.has_positions() {
+                if errors.is_classical() {
                     self.reml.inflation
                 } else {
                     self.fit.observations.multiplicity

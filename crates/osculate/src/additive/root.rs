@@ -139,6 +139,10 @@ impl Bread for GridBread<'_, '_, '_> {
         Mat::<f64>::identity(self.root.steps.ncols(), self.root.steps.ncols()) - self.root.penalty()
     }
 
+    fn mean_curvature(&self) -> f64 {
+        self.fit.state.point.curvature[0]
+    }
+
     fn influence(&self) -> Influence<'_> {
         let Self { fit, root } = *self;
         let count = root.steps.ncols();

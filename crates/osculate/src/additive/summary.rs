@@ -7,7 +7,7 @@ use super::fit::Fit;
 use super::posterior::Posterior;
 use super::smooth_term::Role;
 use crate::encode::Encoder;
-use crate::inference::{LONE, SEPARATE, wald_test, without_errors};
+use crate::inference::{LONE, SEPARATE, term_test, without_errors};
 use crate::{Result, Summary};
 
 /// With more plain coefficients than this, their covariance is left out.
@@ -36,6 +36,17 @@ pub(super) struct Tabulation<'f, 'a, 'w> {
     pub encoder: &'f Encoder,
     /// Coefficients that would grow for ever.
     pub separating: &'f [usize],
+    /// See `Errors::adjusts_tests`.
+    pub adjusts_tests: bool,
+}
+
+impl Located {
+    /// With another line, whose moves may have been `weighed` by a middle.
+    fn covariance(&self, other: &Self, weighed: Option<&Mat<f64>>) -> f64 {
+        let moves = weighed.unwrap_or(&other.moves);
+        let of_steps = if self.part == other.part { self.moves.row(0) * moves.row(0).transpose() } else { 0.0 };
+        of_steps + if std::ptr::eq(self, other) { self.loose } else { 0.0 }
+    }
 }
 
 impl Tabulation<'_, '_, '_> {
@@ -43,7 +54,7 @@ impl Tabulation<'_, '_, '_> {
     pub fn fill(&self, posterior: Option<&Posterior>, summary: &mut Summary) -> Result<()> {
         let fit = self.fit;
         let lines = if posterior.is_some() { self.lines() } else { Vec::new() };
-        posterior.iter().for_each(|posterior| self.tabulate(posterior, &lines, summary));
+        let located = posterior.map_or(Vec::new(), |posterior| self.tabulate(posterior, &lines, summary));
         let terms = fit.terms();
         for (smooths, test) in terms.iter().zip(fit.tests(&terms)?) {
             let name = &fit.smooths[smooths[0]].name;
@@ -52,7 +63,9 @@ impl Tabulation<'_, '_, '_> {
             let test = if is_tabulated {
                 let rows: Vec<usize> =
                     (0..lines.len()).filter(|row| is_own(row) && summary.std_error[*row].is_some()).collect();
-                wald_test(fit.work, summary, name, &rows)?
+                let product = |row: usize, column: usize| located[rows[row]].covariance(&located[rows[column]], None);
+                let classical = self.adjusts_tests.then(|| Mat::from_fn(rows.len(), rows.len(), product));
+                term_test(fit.work, summary, name, &rows, classical)?
             } else {
                 let ratio = posterior.map_or(1.0, |posterior| posterior.ratios[smooths[0]]);
                 test.under(ratio).of_free_scores(fit.outputs()).of(name, summary.df_of_tests())
@@ -122,7 +135,7 @@ impl Tabulation<'_, '_, '_> {
         located
     }
 
-    fn tabulate(&self, posterior: &Posterior, lines: &[Line], summary: &mut Summary) {
+    fn tabulate(&self, posterior: &Posterior, lines: &[Line], summary: &mut Summary) -> Vec<Located> {
         let fit = self.fit;
         let mut places = vec![(0, 0); fit.basis.len()];
         for (part, own) in posterior.parts.iter().enumerate() {
@@ -133,14 +146,7 @@ impl Tabulation<'_, '_, '_> {
         let located: Vec<Located> = lines.iter().map(|line| Self::locate(posterior, &places, line)).collect();
         let weighed: Vec<Mat<f64>> =
             located.iter().map(|line| &line.moves * &posterior.parts[line.part].middle).collect();
-        let covariance = |row: usize, column: usize| {
-            let of_steps = if located[row].part == located[column].part {
-                weighed[row].row(0) * located[column].moves.row(0).transpose()
-            } else {
-                0.0
-            };
-            of_steps + if row == column { located[row].loose } else { 0.0 }
-        };
+        let covariance = |row: usize, column: usize| located[column].covariance(&located[row], Some(&weighed[row]));
         let was_shrunk = fit.smooths.iter().any(|smooth| smooth.was_plain);
         // If every level of a term runs away, it is their reference level that does, and the intercept with it.
         let runs_away =
@@ -173,5 +179,6 @@ impl Tabulation<'_, '_, '_> {
             }
         };
         summary.covariance = (0..count * count).map(|at| entry(at / count, at % count)).collect();
+        located
     }
 }

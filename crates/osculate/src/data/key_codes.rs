@@ -13,6 +13,9 @@ type ByKey<T> = HashMap<u64, T, foldhash::fast::FixedState>;
 
 /// An entry of a hash table, with the room that the table keeps spare.
 const ENTRY_BYTES: usize = 32;
+/// Rows that have only times are clustered in so many spans: long enough to hold most dependence, and enough for
+/// errors.
+const SPANS: usize = 30;
 
 /// The distinct keys of some rows. Tallies of batches add up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,7 +41,7 @@ pub(crate) struct KeyCodes {
     /// Whether positions go by time, so that only the first may be held out.
     pub is_timed: bool,
     pub has_groups: bool,
-    /// Whether clusters were given. If not, any groups stand in for them.
+    /// Whether clusters were given. If not, any groups or spans of time stand in for them.
     pub has_clusters: bool,
     clusters: Vec<ByKey<u32>>,
 }
@@ -118,12 +121,16 @@ impl KeyCodes {
 
     /// How many there are in each of `Keys::ways`.
     pub fn clusters(&self) -> Vec<usize> {
-        self.clusters.iter().map(HashMap::len).collect()
+        self.clusters.iter().map(HashMap::len).chain(self.spans()).collect()
+    }
+
+    fn spans(&self) -> Option<usize> {
+        (self.is_timed && self.clusters.is_empty()).then(|| SPANS.min(self.positions.len()))
     }
 
     /// The memory that it takes, with the numbers of so many rows.
     pub fn bytes(&self, rows: usize) -> usize {
-        let lists = usize::from(self.has_positions()) + self.clusters.len();
+        let lists = usize::from(self.has_positions()) + self.clusters().len();
         ENTRY_BYTES * (self.positions.len() + self.clusters().iter().sum::<usize>()) + 4 * lists * rows
     }
 
@@ -137,9 +144,11 @@ impl KeyCodes {
         let clusters = self.clusters.iter().enumerate().map(|(way, codes)| {
             Ok(look_up(codes, ways.get(way).into_iter().flat_map(|keys| keys.iter().copied()))?.into())
         });
-        Ok(RowKeys {
-            positions: look_up(&self.positions, units(keys))?.into(),
-            clusters: clusters.collect::<Result<_>>()?,
-        })
+        let mut clusters: Vec<_> = clusters.collect::<Result<_>>()?;
+        let positions = look_up(&self.positions, units(keys))?;
+        let spans =
+            |count: usize| positions.iter().map(|&position| (f64::from(position) * count as f64) as u32).collect();
+        clusters.extend(self.spans().map(spans));
+        Ok(RowKeys { positions: positions.into(), clusters })
     }
 }

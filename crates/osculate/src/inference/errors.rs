@@ -44,6 +44,10 @@ pub(crate) struct Errors {
     pub df_residual: f64,
     /// What the squares of single rows' pulls are multiplied by, where a row is many observations.
     pub tally_factor: f64,
+    /// Whether they were left to this rule, and so need not follow a textbook's formula where that would not cover.
+    pub is_default: bool,
+    /// The variance of the mean loss's slope in a score, were the rows independent.
+    pub typical: f64,
     /// Why they are not classical, if nobody asked.
     reason: Option<String>,
 }
@@ -124,7 +128,8 @@ impl Errors {
                 return Err(refusal(asked, &format!("for the {} loss", family.name())));
             }
             Auto | Classical | Overdispersed if !clusters.is_empty() => {
-                (Hc1, (!keys.has_clusters).then(|| "the errors are clustered by the groups".into()))
+                let by = if keys.has_groups { "the groups" } else { "spans of time" };
+                (Hc1, (!keys.has_clusters).then(|| format!("the errors are clustered by {by}")))
             }
             Auto | Classical if goodness.kind() == Dispersion::Sandwich => (Hc1, None),
             Auto => evidence.departure().map_or((Classical, None), |(kind, reason)| (kind, Some(reason))),
@@ -137,6 +142,8 @@ impl Errors {
             _ => f64::from(is_ours && has_leverage && objective.sums.rows <= FEW_ROWS && !goodness.are_counts),
         };
         let sums = &goodness.sums;
+        let tally_factor = if goodness.are_counts { sums.squared_slopes / sums.squared_pulls } else { 1.0 };
+        let squared_pulls = tally_factor * sums.squared_pulls * goodness.observations() / goodness.df_residual();
         Ok(Self {
             kind: if kind == Hc1 && correction > 0.0 { Hc3 } else { kind },
             clusters,
@@ -144,7 +151,9 @@ impl Errors {
             classical: goodness.dispersion().unwrap_or(f64::NAN) / objective.sums.weight,
             observations: goodness.observations(),
             df_residual: goodness.df_residual(),
-            tally_factor: if goodness.are_counts { sums.squared_slopes / sums.squared_pulls } else { 1.0 },
+            tally_factor,
+            is_default: (asked == Auto || asked == Overdispersed) && !keys.has_clusters,
+            typical: squared_pulls / objective.sums.weight.powi(2),
             reason,
         })
     }
@@ -160,6 +169,11 @@ impl Errors {
 
     pub fn is_classical(&self) -> bool {
         self.kind == StandardErrors::Classical
+    }
+
+    /// Whether a term is tested as `term_test` does with a classical covariance.
+    pub fn adjusts_tests(&self) -> bool {
+        self.is_default && !self.is_classical()
     }
 
     /// Says in a summary what they are. So many `clusters` have weight, in the way that has fewest.

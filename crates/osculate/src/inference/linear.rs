@@ -10,7 +10,7 @@ use osculate_engine::precondition::Linearisation;
 use osculate_numerics::linalg::Lower;
 use osculate_numerics::work::Work;
 
-use super::posterior::{LinearBread, Posterior, check_room};
+use super::posterior::{LinearBread, Posterior, check_room, free_coefficients};
 use super::table::{Estimates, Group};
 use super::unshrink::Optimum;
 use super::{Density, Errors, Evidence, Goodness, Middle, absorb, notes, table};
@@ -92,7 +92,7 @@ impl Inference<'_> {
         let (objective, coefficients, spare) =
             (&optimum.objective.clone(), &optimum.coefficients.clone(), &optimum.spare.clone());
         let layout = objective.layout;
-        let df = ((layout.columns() - spare.len()) * (layout.outputs - 1).max(1)) as f64;
+        let df = free_coefficients(layout, spare.len()) as f64;
         let mut goodness =
             Goodness::measure(work, objective, &self.encoder.response, coefficients, self.are_counts, df)?;
         let choose = |goodness: &Goodness<'_>| {
@@ -163,6 +163,7 @@ impl Inference<'_> {
             unknown: [&posterior.collinear[..], &optimum.separating, &lone].concat(),
             spare,
             is_refitted: !self.penalty.is_zero(),
+            adjusts_tests: errors.adjusts_tests(),
             ..Estimates::without_errors(objective, &posterior, restated(objective, &optimum.coefficients))
         };
         if estimates.is_refitted {

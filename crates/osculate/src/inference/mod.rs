@@ -14,6 +14,7 @@ mod notes;
 mod posterior;
 mod sandwich;
 mod table;
+mod term_test;
 mod unshrink;
 
 pub(crate) use absorb::regress_out;
@@ -25,7 +26,7 @@ pub(crate) use linear::Inference;
 pub(crate) use notes::{LONE, SEPARATE, theta as theta_note, without_errors};
 use sandwich::mirrored;
 pub(crate) use sandwich::{Bread, Middle};
-pub(crate) use table::wald_test;
+pub(crate) use term_test::term_test;
 
 /// Residuals beyond these would tell an interval no better.
 pub(crate) const MOST_RESIDUALS: f64 = 5000.0;

@@ -65,7 +65,7 @@ impl Posterior {
             steps = inverse.to_matrix();
         }
         let pinned = dependence.anchors.iter().filter(|&&anchor| anchor > 0.0).count();
-        let rank = (full.columns() - pinned) * (full.outputs - 1).max(1);
+        let rank = free_coefficients(full, pinned);
         Ok(Self { columns, steps, rank, collinear: dependence.involved(objective), own_leverages: Vec::new() })
     }
 
@@ -108,6 +108,11 @@ impl Posterior {
     }
 }
 
+/// Where so many features are held still. The scores of a softmax have one degree of freedom fewer than its classes.
+pub(super) fn free_coefficients(layout: Layout, held: usize) -> usize {
+    (layout.columns() - held) * (layout.outputs - 1).max(1)
+}
+
 /// Refuses a covariance that would not fit in memory.
 pub(super) fn check_room(work: &Work<'_>, size: usize) -> Result<()> {
     work.memory
@@ -140,6 +145,10 @@ impl Bread for LinearBread<'_> {
 
     fn curvature(&self) -> Mat<f64> {
         Mat::identity(self.posterior.steps.ncols(), self.posterior.steps.ncols())
+    }
+
+    fn mean_curvature(&self) -> f64 {
+        self.point.curvature[0]
     }
 
     fn influence(&self) -> Influence<'_> {

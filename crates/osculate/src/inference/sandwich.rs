@@ -11,6 +11,8 @@ use crate::{Error, Result, StandardErrors};
 
 /// An estimate rests on a lone row if that has more than this share of its variance.
 const LONE_SHARE: f64 = 1e-8;
+/// A variance this many times below that of typical rows is more likely an accident of few residuals.
+const FAR_LESS: f64 = 4.0;
 
 /// Steps of the coefficients, whose outer products add up to the inverse Hessian of the mean loss and any penalty.
 pub(crate) trait Bread {
@@ -18,6 +20,9 @@ pub(crate) trait Bread {
 
     /// The Hessian of the loss alone, along the steps.
     fn curvature(&self) -> Mat<f64>;
+
+    /// The mean curvature of the first score.
+    fn mean_curvature(&self) -> f64;
 
     /// The pass that finds how each row pulls along them.
     fn influence(&self) -> Influence<'_>;
@@ -49,6 +54,15 @@ impl Middle {
         middle.matrix *= bread.objective().sums.weight.powi(-2);
         if errors.kind == StandardErrors::Overdispersed {
             middle.matrix = not_negative(work, &middle.matrix - classical())? + classical();
+        }
+        // What a few rows or one cluster decide has fitted away its own residuals. So where the sandwich shows far less
+        // than typical rows would, it is raised: all the way, if it shows nothing.
+        if errors.is_default && errors.df_residual > 0.0 {
+            let typical = bread.curvature() * (errors.typical / bread.mean_curvature());
+            let shortfall = typical - &middle.matrix * FAR_LESS;
+            if shortfall.is_all_finite() && !is_positive(work, &-&shortfall)? {
+                middle.matrix += positive_part(shortfall.as_ref());
+            }
         }
         if errors.df_residual <= 0.0 {
             middle.matrix *= f64::NAN;
@@ -122,10 +136,13 @@ fn products_of_rows(work: &Work<'_>, bread: &impl Bread, correction: f64) -> Res
     Ok((mirrored(sums.products.view()), has_lone.then(|| mirrored(sums.lone.view()))))
 }
 
-/// A Cholesky factor shows at a tenth of the cost that there is nothing to do.
+/// A Cholesky factor shows this at a tenth of the cost of the eigenvalues.
+fn is_positive(work: &Work<'_>, matrix: &Mat<f64>) -> Result<bool> {
+    Ok(matrix.nrows() == 0 || cholesky(work, &mut Lower::of(matrix.as_ref()), 0.0)?)
+}
+
 fn not_negative(work: &Work<'_>, matrix: Mat<f64>) -> Result<Mat<f64>> {
-    let is_positive = matrix.nrows() == 0 || cholesky(work, &mut Lower::of(matrix.as_ref()), 0.0)?;
-    Ok(if is_positive { matrix } else { positive_part(matrix.as_ref()) })
+    Ok(if is_positive(work, &matrix)? { matrix } else { positive_part(matrix.as_ref()) })
 }
 
 /// A symmetric matrix, from its lower triangle.

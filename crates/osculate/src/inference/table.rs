@@ -3,17 +3,13 @@
 use faer::Mat;
 use osculate_engine::design::Layout;
 use osculate_engine::objective::RowObjective;
-use osculate_numerics::linalg::{Lower, cholesky};
 use osculate_numerics::simd::vector::dot;
 use osculate_numerics::work::Work;
 
 use super::posterior::Posterior;
-use crate::distributions::wald_tail;
+use super::term_test;
 use crate::encode::{Encoder, Encoding};
-use crate::{Result, Summary, TermTest};
-
-/// A term has no test if its estimates reproduce each other to within this share, as they do with too few clusters.
-const REPRODUCED: f64 = 1e-10;
+use crate::{Result, Summary};
 
 /// A term of the model.
 pub(super) struct Group {
@@ -58,6 +54,8 @@ pub(super) struct Estimates<'a> {
     pub spare: &'a [usize],
     /// Whether the values are not the model's own.
     pub is_refitted: bool,
+    /// See `Errors::adjusts_tests`.
+    pub adjusts_tests: bool,
 }
 
 /// A row of the table.
@@ -84,6 +82,7 @@ impl<'a> Estimates<'a> {
             unknown: Vec::new(),
             spare: &[],
             is_refitted: false,
+            adjusts_tests: false,
         }
     }
     fn lines(&self, encoder: &Encoder, groups: &[Group]) -> Vec<Line> {
@@ -187,7 +186,11 @@ impl<'a> Estimates<'a> {
             line.group.into_iter().for_each(|group| tested[group].push(row));
         }
         for (group, rows) in groups.iter().zip(tested) {
-            let test = wald_test(work, summary, &group.name, &rows)?;
+            let classical = self.adjusts_tests.then(|| {
+                let steps = self.rows(&self.steps, &Vec::from_iter(rows.iter().map(|&row| shown[row])));
+                &steps * steps.transpose()
+            });
+            let test = term_test(work, summary, &group.name, &rows, classical)?;
             summary.tests.extend(test);
         }
         summary.coefficient_errors = vec![None; self.layout.len()];
@@ -210,21 +213,4 @@ impl<'a> Estimates<'a> {
         }
         Ok(())
     }
-}
-
-/// That some rows of a summary, which has its covariance, are all zero.
-pub(crate) fn wald_test(work: &Work<'_>, summary: &Summary, name: &str, rows: &[usize]) -> Result<Option<TermTest>> {
-    let size = summary.names.len();
-    let entries = rows.iter().flat_map(|row| rows.iter().map(move |column| summary.covariance[row * size + column]));
-    let mut factor = Lower { size: rows.len(), values: entries.collect() };
-    if rows.is_empty() || !cholesky(work, &mut factor, REPRODUCED)? {
-        return Ok(None);
-    }
-    let mut scaled: Vec<f64> = rows.iter().map(|&row| summary.estimate[row]).collect();
-    factor.solve(&mut scaled);
-    let df = rows.len() as f64;
-    let rest = summary.df_of_tests();
-    let statistic = dot(&scaled, &scaled) / if rest.is_some() { df } else { 1.0 };
-    let test = TermTest { name: name.into(), df, statistic, p_value: wald_tail(statistic, df, rest) };
-    Ok((test.statistic.is_finite() && test.p_value.is_finite()).then_some(test))
 }

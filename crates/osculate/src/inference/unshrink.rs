@@ -10,7 +10,7 @@ use osculate_engine::solve::{Dependence, Problem};
 use osculate_numerics::work::Work;
 
 use super::Inference;
-use super::posterior::Posterior;
+use super::posterior::{Posterior, free_coefficients};
 use super::table::Group;
 use crate::{Result, Status};
 
@@ -32,13 +32,13 @@ pub(super) struct Optimum<'a> {
     /// If it has been looked for.
     pub dependence: Option<Dependence>,
     /// Whether the coefficients still lack their last Newton step.
-    pub is_rough: bool,
+    pub lacks_a_step: bool,
 }
 
 impl Optimum<'_> {
     /// Takes the last step from `point`, which costs no pass once the errors have their Hessian.
     pub fn finish(&mut self, posterior: &Posterior, point: &Point) {
-        if !std::mem::take(&mut self.is_rough) {
+        if !std::mem::take(&mut self.lacks_a_step) {
             return;
         }
         let layout = self.objective.layout;
@@ -87,11 +87,11 @@ impl<'a> Inference<'a> {
                 separating: self.separating.to_vec(),
                 spare,
                 dependence: None,
-                is_rough: false,
+                lacks_a_step: false,
             }));
         }
         let layout = objective.layout;
-        let count = (layout.columns() - spare.len()) * (layout.outputs - 1).max(1);
+        let count = free_coefficients(layout, spare.len());
         let rows = if self.are_counts { objective.sums.weight } else { objective.sums.rows as f64 };
         if rows <= count as f64 * if objective.family.classifies() { ROWS_OF_CLASSES } else { 1.0 } {
             return Ok(Err(format!("{rows} rows are too few to tell {count} coefficients without the penalty")));
@@ -124,7 +124,7 @@ impl<'a> Inference<'a> {
             separating,
             spare,
             dependence: Some(dependence),
-            is_rough,
+            lacks_a_step: is_plain,
         }))
     }
 }

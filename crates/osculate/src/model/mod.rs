@@ -99,15 +99,12 @@ impl Model {
         let settings = serde_json::to_value(settings).map_err(|error| Error::Model(error.to_string()))?;
         let header = Header { format: FORMAT, release: crate::VERSION.into(), kind, settings, attributes: [].into() };
         plan.fold_intercept_into_thresholds();
-        Ok(Self {
-            plan,
-            header,
-            separating: Vec::new(),
-            summary: None,
-            intervals: None,
-            signature: None,
-            threads: None,
-        })
+        Ok(Self::bare(plan, header, None))
+    }
+
+    /// With nothing that inference adds.
+    fn bare(plan: PredictionPlan, header: Header, threads: Option<usize>) -> Self {
+        Self { plan, header, separating: Vec::new(), summary: None, intervals: None, signature: None, threads }
     }
 
     /// A model on the columns themselves, from coefficients as an objective has them.

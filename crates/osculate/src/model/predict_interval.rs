@@ -24,6 +24,9 @@ named_choices! {
     }
 }
 
+/// A logarithm of this variance is not known at all, as that of a level with no events.
+const UNKNOWN: f64 = 25.0;
+
 /// What is known of one row.
 #[derive(Clone, Copy)]
 struct Row {
@@ -60,6 +63,8 @@ impl Level {
 
     /// By the distribution that the loss stands for.
     fn of_noise(&self, row: Row, noise: Noise, scatter: Scatter) -> [f64; 2] {
+        let is_unknown = self.family.has_log_link() && row.variance > UNKNOWN;
+        let row = if is_unknown { Row { centre: row.score, variance: 1.0, ..row } } else { row };
         let mean = row.exposure * self.family.mean(row.centre);
         let with_doubt = |relative: f64| relative + row.variance * (1.0 + relative);
         match noise {

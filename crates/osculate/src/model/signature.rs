@@ -21,7 +21,8 @@ pub(crate) struct Signature {
     /// The mean loss of the model, and of the null model.
     loss: f64,
     null_loss: f64,
-    pub has_groups: bool,
+    /// Groups or times.
+    pub has_keys: bool,
     /// The rows that `clip` left out.
     pub left_out: Vec<usize>,
 }
@@ -36,7 +37,7 @@ impl Signature {
             size: (0..moments.mean.len()).map(|column| moments.spread(column).hypot(moments.mean[column])).sum(),
             loss: loss.min(f64::MAX),
             null_loss: null_loss.min(f64::MAX),
-            has_groups: prepared.keys.has_groups,
+            has_keys: prepared.keys.has_positions(),
             left_out: Vec::new(),
         }
     }

@@ -28,15 +28,7 @@ impl Model {
         if let Some(setting) = header.settings.get_mut("alpha") {
             *setting = serde_json::json!(Alpha::Value(alpha));
         }
-        Some(Self {
-            plan,
-            header,
-            separating: Vec::new(),
-            summary: None,
-            intervals: None,
-            signature: None,
-            threads: self.threads,
-        })
+        Some(Self::bare(plan, header, self.threads))
     }
 
     /// The alpha of each of several targets.

@@ -37,7 +37,7 @@ impl Workers {
 impl Cluster for Workers {
     fn ask(&self, request: &[u8]) -> Result<Vec<u8>> {
         let shards = self.shards.borrow();
-        let answers: Vec<_> = match shards.is_empty() {
+        let answers: Vec<_> = match Shard::is_survey(request)? {
             true => self.parts.iter().zip(0..).map(|(part, index)| Shard::survey(part, request, index)).collect(),
             false => shards.iter().map(|shard| shard.answer(request, 1)).collect(),
         };
