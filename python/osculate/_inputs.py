@@ -140,5 +140,5 @@ def order_mark(y: Any) -> int | None:
     """A hash of some evenly spaced targets, which tells whether rows come in the same order. Dask's have none."""
     if is_dask(y):
         return None
-    targets = np.ravel(y)
+    targets = np.asarray(y).ravel()
     return hash((len(targets), *targets[:: 1 + len(targets) // _MARKED_TARGETS].tolist()))
