@@ -5,13 +5,16 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use osculate_numerics::matrix::{Csr, Floats};
-use osculate_numerics::simd::{Real, dense, few, prefetch_start, sparse, vector};
+use osculate_numerics::simd::{Real, dense, prefetch_start, sparse, vector};
 use osculate_numerics::with_floats;
 use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
-use super::Located;
+use super::{Accumulator, Located, Multiplier};
 use crate::Result;
+
+/// With more outputs than this, a single block is multiplied by a general matrix product.
+const FEW_OUTPUTS: usize = 8;
 
 /// The shape of a coefficient vector: `outputs` numbers for each feature in turn, then for the intercept.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,9 @@ pub struct Features<'a> {
     /// Whether the next block follows this one in memory.
     #[serde(skip)]
     pub streams: bool,
+    /// Whether products may be taken in single precision.
+    #[serde(skip)]
+    pub is_rough: bool,
     /// In a block of a grid design, which stores no features: where its rows lie.
     #[serde(skip)]
     pub located: Option<Located<'a>>,
@@ -67,7 +73,7 @@ pub struct Features<'a> {
 
 impl<'a> Features<'a> {
     pub fn new(rows: usize, dense: Floats<'a>, dense_width: usize, sparse: Option<Csr<'a>>) -> Self {
-        Self { rows, dense, dense_width, sparse, streams: false, located: None }
+        Self { rows, dense, dense_width, sparse, streams: false, is_rough: false, located: None }
     }
 
     pub fn width(&self) -> usize {
@@ -152,61 +158,76 @@ impl<'a> Features<'a> {
 
     /// Sets `scores`, output-major, from coefficients laid out as in `Layout`.
     pub fn multiply(&self, coefficients: &[f64], outputs: usize, scores: &mut Vec<f64>) {
+        if outputs <= FEW_OUTPUTS || self.dense_width == 0 {
+            return Multiplier::new(coefficients, outputs).multiply(self, scores);
+        }
+        self.multiply_sparse(coefficients, outputs, scores);
+        let weights =
+            MatRef::from_row_major_slice(&coefficients[..self.dense_width * outputs], self.dense_width, outputs);
+        let scores = MatMut::from_column_major_slice_mut(scores, self.rows, outputs);
+        self.with_matrix(|block| matmul(scores, Accum::Add, block, weights, 1.0, Par::Seq));
+    }
+
+    /// The same without the dense part.
+    pub(super) fn multiply_sparse(&self, coefficients: &[f64], outputs: usize, scores: &mut Vec<f64>) {
         if let Some(Located { grid, places }) = self.located {
             return grid.scores(places, coefficients, outputs, scores);
         }
-        let (dense_weights, rest) = coefficients.split_at(self.dense_width * outputs);
-        let (sparse_weights, intercepts) = rest.split_at((self.width() - self.dense_width) * outputs);
+        let (weights, intercepts) = coefficients.split_at(self.width() * outputs);
         scores.clear();
         for output in 0..outputs {
             scores.resize((output + 1) * self.rows, intercepts.get(output).copied().unwrap_or(0.0));
         }
-        if self.dense_width > 0 && outputs == 1 {
-            with_floats!(&self.dense, block => dense::multiply(block, dense_weights, scores, self.streams));
-        } else if few::suits(self.dense_width, outputs) {
-            self.with_doubles(|block| few::multiply(block, dense_weights, outputs, scores));
-        } else if self.dense_width > 0 {
-            let weights = MatRef::from_row_major_slice(dense_weights, self.dense_width, outputs);
-            let scores = MatMut::from_column_major_slice_mut(scores, self.rows, outputs);
-            self.with_matrix(|block| matmul(scores, Accum::Add, block, weights, 1.0, Par::Seq));
-        }
         if let Some(matrix) = &self.sparse {
-            sparse::multiply(matrix, sparse_weights, outputs, scores);
+            sparse::multiply(matrix, &weights[self.dense_width * outputs..], outputs, scores);
+        }
+    }
+
+    /// Adds the dense part, for one output.
+    pub(super) fn multiply_dense(&self, weights: &[f64], scores: &mut [f64]) {
+        if self.dense_width > 0 {
+            with_floats!(&self.dense, block => dense::multiply(block, weights, scores, self.streams));
         }
     }
 
     /// The transpose of `multiply`, added to `sums`.
     pub fn add_transposed(&self, factors: &[f64], outputs: usize, sums: &mut [f64]) {
-        if let Some(Located { grid, places }) = self.located {
-            return grid.add_transposed(places, factors, outputs, sums);
+        if outputs <= FEW_OUTPUTS || self.dense_width == 0 {
+            let mut accumulator = Accumulator::new(sums, outputs);
+            accumulator.add(self, factors);
+            return accumulator.finish();
         }
-        let (dense_sums, rest) = sums.split_at_mut(self.dense_width * outputs);
-        let (sparse_sums, intercepts) = rest.split_at_mut((self.width() - self.dense_width) * outputs);
-        for (sum, factors) in intercepts.iter_mut().zip(factors.chunks_exact(self.rows.max(1))) {
-            *sum += vector::sum(factors);
-        }
-        if self.dense_width > 0 && outputs == 1 {
-            with_floats!(&self.dense, block => dense::add_transposed(block, factors, dense_sums, self.streams));
-        } else if few::suits(self.dense_width, outputs) {
-            self.with_doubles(|block| few::add_transposed(block, factors, outputs, dense_sums));
-        } else if self.dense_width > 0 {
-            let factors = MatRef::from_column_major_slice(factors, self.rows, outputs);
-            let sums = MatMut::from_row_major_slice_mut(dense_sums, self.dense_width, outputs);
-            self.with_matrix(|block| matmul(sums, Accum::Add, block.transpose(), factors, 1.0, Par::Seq));
-        }
-        if let Some(matrix) = &self.sparse {
-            sparse::add_transposed(matrix, factors, outputs, sparse_sums);
-        }
+        self.add_sparse_transposed(factors, outputs, sums);
+        let factors = MatRef::from_column_major_slice(factors, self.rows, outputs);
+        let sums = MatMut::from_row_major_slice_mut(&mut sums[..self.dense_width * outputs], self.dense_width, outputs);
+        self.with_matrix(|block| matmul(sums, Accum::Add, block.transpose(), factors, 1.0, Par::Seq));
     }
 
     fn with_matrix(&self, body: impl FnOnce(MatRef<'_, f64>)) {
-        self.with_doubles(|values| body(MatRef::from_row_major_slice(values, self.rows, self.dense_width)));
+        let mut widened = Vec::new();
+        let values = match &self.dense {
+            Floats::F64(values) => values,
+            Floats::F32(values) => dense::converted(values, &mut widened),
+        };
+        body(MatRef::from_row_major_slice(values, self.rows, self.dense_width));
     }
 
-    fn with_doubles(&self, body: impl FnOnce(&[f64])) {
-        match &self.dense {
-            Floats::F64(values) => body(values),
-            Floats::F32(values) => body(&dense::widened(values)),
+    pub(super) fn add_sparse_transposed(&self, factors: &[f64], outputs: usize, sums: &mut [f64]) {
+        if let Some(Located { grid, places }) = self.located {
+            return grid.add_transposed(places, factors, outputs, sums);
+        }
+        let (sums, intercepts) = sums.split_at_mut(self.width() * outputs);
+        for (sum, factors) in intercepts.iter_mut().zip(factors.chunks_exact(self.rows.max(1))) {
+            *sum += vector::sum(factors);
+        }
+        if let Some(matrix) = &self.sparse {
+            sparse::add_transposed(matrix, factors, outputs, &mut sums[self.dense_width * outputs..]);
+        }
+    }
+
+    pub(super) fn add_dense_transposed(&self, factors: &[f64], sums: &mut [f64]) {
+        if self.dense_width > 0 {
+            with_floats!(&self.dense, block => dense::add_transposed(block, factors, sums, self.streams));
         }
     }
 

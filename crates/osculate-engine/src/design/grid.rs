@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use osculate_numerics::matrix::Csr;
-use osculate_numerics::simd::vector::add_scaled;
+use osculate_numerics::simd::vectorised;
 use osculate_numerics::with_floats;
 use serde::{Deserialize, Serialize};
 
 use super::Features;
 
 /// From this many outputs on, it is faster to read all those of a node at once.
-const MANY_OUTPUTS: usize = 16;
+const MANY_OUTPUTS: usize = 6;
 
 /// How a row's features give its place among some nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -290,9 +290,9 @@ impl Grid {
         let rows = places.0[0].len();
         if outputs >= MANY_OUTPUTS {
             let mut by_row = vec![0.0; rows * outputs];
-            self.lookups
-                .iter()
-                .for_each(|lookup| self.touch(lookup, places, ReadingAll { values, outputs, scores: &mut by_row }));
+            for lookup in &self.lookups {
+                vectorised!(_ => self.touch(lookup, places, ReadingAll { values, outputs, scores: &mut by_row }));
+            }
             return (0..outputs).for_each(|output| scores.extend(by_row.iter().skip(output).step_by(outputs)));
         }
         scores.resize(rows * outputs, 0.0);
@@ -301,6 +301,15 @@ impl Grid {
 
     /// The transpose of `scores`, added to `sums`.
     pub fn add_transposed(&self, places: &Places, factors: &[f64], outputs: usize, sums: &mut [f64]) {
+        if outputs >= MANY_OUTPUTS {
+            let rows = factors.len() / outputs;
+            let mut by_row = Vec::with_capacity(factors.len());
+            (0..rows).for_each(|row| by_row.extend(factors[row..].iter().step_by(rows)));
+            for lookup in &self.lookups {
+                vectorised!(_ => self.touch(lookup, places, AddingAll { factors: &by_row, outputs, sums }));
+            }
+            return;
+        }
         for lookup in &self.lookups {
             if outputs == 1 {
                 self.touch(lookup, places, Adding { factors, stride: 1, sums });
@@ -363,9 +372,27 @@ impl Visitor for ReadingAll<'_> {
     #[inline(always)]
     fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
         let scores = &mut self.scores[row * self.outputs..][..self.outputs];
-        touched.iter().for_each(|&(node, weight)| {
-            add_scaled(scores, weight, &self.values[node * self.outputs..][..self.outputs])
-        });
+        let lines = touched.map(|(node, weight)| (&self.values[node * self.outputs..][..self.outputs], weight));
+        for (output, score) in scores.iter_mut().enumerate() {
+            *score += lines.iter().map(|(values, weight)| weight * values[output]).sum::<f64>();
+        }
+    }
+}
+
+/// The transpose of `ReadingAll`.
+struct AddingAll<'a> {
+    factors: &'a [f64],
+    outputs: usize,
+    sums: &'a mut [f64],
+}
+
+impl Visitor for AddingAll<'_> {
+    #[inline(always)]
+    fn row<const N: usize>(&mut self, row: usize, touched: [(usize, f64); N]) {
+        let factors = &self.factors[row * self.outputs..][..self.outputs];
+        for (node, weight) in touched {
+            self.sums[node * self.outputs..].iter_mut().zip(factors).for_each(|(sum, factor)| *sum += weight * factor);
+        }
     }
 }
 

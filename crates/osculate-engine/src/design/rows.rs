@@ -131,7 +131,13 @@ impl Rows<'_> {
 
     /// The scores of a block, with offsets. Rows of no weight score 0, as they may hold sentinels that overflow.
     pub fn scores(&self, coefficients: &[f64], outputs: usize, scores: &mut Vec<f64>) {
-        self.changes(coefficients, outputs, scores);
+        self.features.multiply(coefficients, outputs, scores);
+        self.complete(scores);
+    }
+
+    /// Turns the products of a block's features into those scores.
+    pub fn complete(&self, scores: &mut [f64]) {
+        self.silence(scores);
         let count = self.offsets_a_row();
         for (output, scores) in scores.chunks_exact_mut(self.len().max(1)).enumerate().filter(|_| count > 0) {
             scores

@@ -194,7 +194,9 @@ impl Blocks<'_> {
         let tall = 8 * BLOCK_ENTRIES / outputs;
         let features = &rows.features;
         let is_sparse = self.view.design.kernel().is_none() && features.dense_width == 0;
-        if is_sparse && goes_by_columns(features.width(), tall * entries, outputs) {
+        // On a grid, each class has a table of curvature, which a block should be worth loading.
+        let has_tables = matches!(self.view.design, Design::Grid(_)) && outputs > 2;
+        if has_tables || (is_sparse && goes_by_columns(features.width(), tall * entries, outputs)) {
             return tall.max(least);
         }
         let budget = if outputs > 1 { 4 * BLOCK_ENTRIES } else { BLOCK_ENTRIES };

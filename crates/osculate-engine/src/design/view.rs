@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use osculate_numerics::matrix::Csr;
+use osculate_numerics::matrix::{Csr, Floats};
 use osculate_numerics::random::uniform;
+use osculate_numerics::simd::dense::converted;
 use serde::{Deserialize, Serialize};
 
 use super::{Features, Rows};
@@ -14,6 +15,8 @@ pub struct View {
     pub fold: Option<Fold>,
     pub thinning: Option<Thinning>,
     pub design: Design,
+    /// Whether blocks are multiplied in single precision.
+    pub is_rough: bool,
 }
 
 /// The features that passes see in place of the encoded columns.
@@ -119,6 +122,7 @@ impl Shift {
 pub(super) struct Scratch {
     weights: Vec<f64>,
     shifted: Vec<f64>,
+    narrowed: Vec<f32>,
     tile: TileScratch,
     places: Places,
 }
@@ -181,6 +185,11 @@ impl View {
             }
             Design::Intercept => block.features = Features { rows: rows.len(), ..Features::default() },
         }
+        if let (true, Floats::F64(values)) = (self.is_rough, &block.features.dense) {
+            block.features.dense = converted(values, &mut scratch.narrowed).into();
+            block.features.streams = false;
+        }
+        block.features.is_rough = self.is_rough;
         block
     }
 }

@@ -6,7 +6,7 @@ use super::Certifier;
 use super::duality::{least, with_score_error};
 use super::free_block::FreeBlock;
 use crate::Result;
-use crate::objective::{ByRows, FEW_ROWS, Kind, Request, Rounding, Shape, is_small};
+use crate::objective::{ByRows, FEW_ROWS, Kind, Point, Request, Rounding, Shape, is_small};
 use crate::precondition::{Cholesky, Cost, Linearisation, NEGLIGIBLE, Resolution};
 
 /// 1/e: the share of h t^2 that a row is sure to keep while C |t| <= 1.
@@ -29,7 +29,14 @@ pub(super) const WITHIN_REACH: f64 = 1e3;
 /// Once the estimate is this far below the gap allowed, iterating has had its chance.
 const OVERDUE: f64 = 10.0 * WITHIN_REACH;
 /// A sample's step is longer than the true one, and leaves the dual's domain until the gap is below this share of F.
+/// The rare classes of a softmax take longer to come within it.
 const NEAR: f64 = 1e-5;
+const NEAR_OF_SEVERAL: f64 = 1e-6;
+
+/// The gap at which a dear proof is due. A loose tolerance does not bring it forward, as it would then fail.
+pub(super) fn near(point: &Point, allowed: f64) -> f64 {
+    allowed.min(point.value * if point.curvature.len() > 1 { NEAR_OF_SEVERAL } else { NEAR })
+}
 
 /// What came of trying for a proof.
 #[derive(Clone, Copy, Debug)]
@@ -67,24 +74,32 @@ impl Certifier<'_, '_> {
         let rounding = objective.rounding(work, point)?;
         let forecast = self.forecast();
         let cheap = self.affordable_share(CHEAP_SHARE * work.passes());
+        let is_rough = point.roughness.is_some();
         if forecast <= allowed && cheap < 1.0 {
+            if is_rough {
+                return Ok(Attempt::OutOfReach);
+            }
             return self.by_free_step(&rounding).map(judged);
         }
         let needs_hessian = forecast > (WITHIN_REACH * estimate).max(allowed);
-        let overdue = OVERDUE * estimate < allowed;
+        let near = near(self.linearisation.point, allowed);
+        let overdue = OVERDUE * estimate < near;
         let share = if needs_hessian || overdue { self.affordable_share(work.passes() + SPARE_PASSES) } else { cheap };
         if share == 0.0 || (share < 1.0 && !needs_hessian) {
             return Ok(least([Some(forecast)]).map_or(Attempt::OutOfReach, Attempt::TooEarly));
         }
         // A sample is tried first. Its failure sends the solver much further, and then all that is affordable is used.
-        let near = allowed.min(NEAR * point.value);
+
         let share = if cheap < 1.0 && WITHIN_REACH * estimate > near { share.min(SAMPLE_SHARE) } else { share };
         // Rows left out make the bound looser by about their share.
-        let needed = if share < 1.0 { share * near } else { allowed };
+        let needed = if cheap < 1.0 { share * near } else { allowed };
         if estimate > needed {
             return Ok(Attempt::TooEarly(estimate * allowed / needed));
         }
-        let ByHessian { mut bound, squared_decrement } = self.by_hessian(&rounding, share, allowed)?;
+        if is_rough {
+            return Ok(Attempt::OutOfReach);
+        }
+        let ByHessian { mut bound, squared_decrement } = self.by_hessian(&rounding, share, allowed, overdue)?;
         if bound.is_none_or(|bound| bound > allowed) && forecast <= allowed {
             bound = least([bound, self.by_free_step(&rounding)?]);
         }
@@ -98,7 +113,7 @@ impl Certifier<'_, '_> {
     /// The best bound that can be had for about the cost of `passes`.
     pub fn best(&self, passes: f64) -> Result<Option<f64>> {
         let Linearisation { work, objective, point, penalty } = self.linearisation;
-        if !objective.shape().provable {
+        if !objective.shape().provable || point.roughness.is_some() {
             return Ok(None);
         }
         let rounding = objective.rounding(work, point)?;
@@ -106,7 +121,7 @@ impl Certifier<'_, '_> {
         let by_step = if penalty.has_l1() || objective.shape().kind == Kind::Grid {
             if self.step.is_empty() { None } else { self.by_own_step(None, f64::INFINITY)? }
         } else if share > 0.0 {
-            self.by_hessian(&rounding, share, f64::INFINITY)?.bound
+            self.by_hessian(&rounding, share, f64::INFINITY, true)?.bound
         } else {
             None
         };
@@ -135,7 +150,7 @@ impl Certifier<'_, '_> {
 
     /// Bounds from the Hessian of a `share` of the rows. With a finite `allowed`, it spends no pass on a bound that is
     /// not needed or would be above that.
-    fn by_hessian(&self, rounding: &Rounding, share: f64, allowed: f64) -> Result<ByHessian> {
+    fn by_hessian(&self, rounding: &Rounding, share: f64, allowed: f64, is_overdue: bool) -> Result<ByHessian> {
         let Linearisation { work, objective, point, penalty } = self.linearisation;
         let Some(rows) = objective.by_rows() else { return Ok(ByHessian::default()) };
         let request = Request { share, seed: work.passes().to_bits(), ..Request::exact() };
@@ -154,7 +169,7 @@ impl Certifier<'_, '_> {
         };
         let dual = free.map(|free| self.by_step(rounding, &step, &request, &free)).transpose()?.flatten();
         // For a softmax, the other proof costs many more steps than the dual point needs to come right.
-        let can_wait = share < 1.0 && !penalty.is_zero() && penalty.layout().outputs > 1;
+        let can_wait = (share < 1.0 || !is_overdue) && !penalty.is_zero() && penalty.layout().outputs > 1;
         let settled = can_wait || dual.is_some_and(|bound| bound <= allowed) || squared_decrement > 2.0 * allowed;
         if (settled && allowed.is_finite()) || dual.is_some_and(|bound| bound <= squared_decrement) {
             return Ok(ByHessian { bound: dual, squared_decrement });

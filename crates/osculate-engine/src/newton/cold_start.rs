@@ -85,7 +85,7 @@ impl Newton<'_, '_> {
         solver.control.null = sample.evaluate(self.work, self.point.coefficients.clone())?.loss;
         solver.solve(&penalty)?;
         self.history = solver.history;
-        let point = self.evaluate(solver.point.coefficients)?;
+        let point = self.evaluate_on_the_way(solver.point.coefficients)?;
         // Rows that the sample lacked can make its optimum a poor start.
         let is_better = point.value < self.control.null;
         if is_better {

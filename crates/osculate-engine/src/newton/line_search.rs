@@ -43,6 +43,12 @@ impl Newton<'_, '_> {
         }
     }
 
+    /// The rise of F to another point that may be rounding. That of single precision is well known.
+    fn coarseness(&self, other: &Point) -> f64 {
+        let of = |point: &Point| if point.roughness.is_some() { point.noise } else { 0.0 };
+        if self.point.roughness.is_some() { of(&self.point) + of(other) } else { COARSE * self.point.noise + of(other) }
+    }
+
     /// A point along `direction`, where the objective falls at `slope`, and the step length that leads to it.
     ///
     /// It searches on until the slope has shrunk to `flatness` times that, which is the strong Wolfe condition.
@@ -55,14 +61,17 @@ impl Newton<'_, '_> {
         let mut length = 1.0;
         let mut spare = REFINEMENTS;
         for trial in 0..TRIALS {
-            let point = self.evaluate_trial(self.moved(direction, length), trial == 0)?;
+            let point = match self.progress.next_hessian.is_some() && self.planner.is_blocked() {
+                true => self.evaluate_trial(self.moved(direction, length), trial == 0)?,
+                false => self.evaluate_on_the_way(self.moved(direction, length))?,
+            };
             let there = self.work.dot(&point.gradient, direction);
             let rise = point.value - from.value;
             // Where values differ by less than their rounding, slopes still tell (Hager and Zhang's condition).
-            let lost_in_noise = rise <= COARSE * from.noise && there <= -REVERSED * slope;
+            let lost_in_noise = rise <= self.coarseness(&point) && there <= -REVERSED * slope;
             let lower = there.is_finite() && (rise <= SUFFICIENT * length * slope || lost_in_noise);
             *(if lower && there < 0.0 { &mut short } else { &mut long }) = (length, there);
-            if lower && best.as_ref().is_none_or(|best| point.value <= best.0.value + COARSE * from.noise) {
+            if lower && best.as_ref().is_none_or(|best| point.value <= best.0.value + self.coarseness(&point)) {
                 if there >= flatness * slope && (there <= -flatness * slope || flatness == LOOSE) || -slope < from.noise
                 {
                     return Ok(Some((point, length)));

@@ -7,6 +7,7 @@ mod certificate;
 mod certifier;
 mod cold_start;
 mod fallback;
+mod precision;
 mod step_info;
 
 mod coordinate;
@@ -141,6 +142,8 @@ struct Progress {
     /// Under an L1 penalty: whether steps must resolve even the weakest directions.
     wants_all_digits: bool,
     has_softened: bool,
+    /// Whether points must be measured in double precision.
+    is_precise: bool,
     /// If the point that a search finds will need its curvature measured, the damping for that.
     next_hessian: Option<f64>,
     entry_step: Option<usize>,
@@ -303,6 +306,7 @@ impl<'a, 'w> Newton<'a, 'w> {
         if self.control.follows_path {
             self.progress.next_alpha = self.begin_path(target)?;
         } else if self.cold && !is_warmed {
+            self.planner.start_at_null_model();
             self.progress.next_alpha = self.first_alpha(target)?;
         }
         Ok(())
@@ -383,6 +387,7 @@ impl<'a, 'w> Newton<'a, 'w> {
         self.progress.stalls = if gained { 0 } else { self.progress.stalls + 1 };
         self.progress.steps += usize::from(self.path.is_none() || info.iterations > 0);
         self.progress.cuts += usize::from(info.cut && (self.progress.at_target || self.path.is_some()));
+        self.review_precision();
     }
 }
 

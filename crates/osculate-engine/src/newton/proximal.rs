@@ -119,7 +119,7 @@ impl Newton<'_, '_> {
         };
         shifts()
             .for_each(|(index, intercept, center)| coordinates[index].slope -= center * coordinates[intercept].slope);
-        let hessian = penalised(&gram.matrices[0], &linearisation.penalty_on(gram));
+        let hessian = penalised(gram.matrices[0].clone(), &linearisation.penalty_on(gram));
         let mut moves = sweep_gram(self.work, &hessian, &coordinates)?;
         let member = |(index, (&coordinate, &by)): (usize, (&Coordinate, &f64))| Member {
             index,

@@ -214,6 +214,7 @@ impl Newton<'_, '_> {
                 self.memory.rescale(|vector| factored.energy(work, vector));
             }
             slope = self.aim(factored);
+            self.review_precision();
             info.iterations += 1;
             info.cut |= length < QUASI_CUT && is_close;
             // Below the rounding of F, only a falling slope shows progress.

@@ -1,6 +1,6 @@
 //! When to stop, and what to say about it.
 
-use super::certificate::{Attempt, WITHIN_REACH};
+use super::certificate::{Attempt, WITHIN_REACH, near};
 use super::duality::with_score_error;
 use super::evidence::Evidence;
 use super::{Newton, StepInfo};
@@ -97,7 +97,10 @@ impl Newton<'_, '_> {
             true => self.best_bound()?,
             false => match self.certifier().attempt(self.allowed(), estimate)? {
                 Attempt::Proved(bound) => Some(bound),
-                Attempt::TooEarly(gap) if self.allowed() < LOOSEST * estimate && WITHIN_REACH * estimate > noise => {
+                Attempt::TooEarly(gap)
+                    if near(&self.point, self.allowed()) < LOOSEST * estimate
+                        && (WITHIN_REACH * estimate > noise || self.point.roughness.is_some()) =>
+                {
                     self.aim_for(estimate * (SAFETY * self.allowed() / gap).clamp(WITHIN_REACH.recip(), SAFETY));
                     self.progress.stalls = 0;
                     if self.planner.is_blocked() {
@@ -116,6 +119,10 @@ impl Newton<'_, '_> {
                 Attempt::OutOfReach => None,
             },
         };
+        if self.lacks_digits() {
+            self.measure_precisely()?;
+            return self.judge(info);
+        }
         if let Some(bound) = bound.filter(|&bound| bound <= self.attainable()) {
             return Ok(Some(self.termination(Status::Converged, bound, true)));
         }
@@ -163,6 +170,9 @@ impl Newton<'_, '_> {
     }
 
     pub(super) fn out_of_steps(&mut self) -> Result<Termination> {
+        if self.lacks_digits() {
+            self.measure_precisely()?;
+        }
         if self.damping > SLIGHT_DAMPING || self.history.last().is_none_or(|step| step.alpha != self.penalty.alpha()) {
             self.progress.estimate = f64::INFINITY;
         }

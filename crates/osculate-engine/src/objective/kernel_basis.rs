@@ -63,10 +63,10 @@ impl KernelBasis {
         let size = gram.size;
         for (index, matrix) in matrices.iter_mut().enumerate() {
             let spanned = matrix.size / size;
-            for (output, mean) in curvature.iter().enumerate().filter(|entry| entry.0 % count == index) {
+            for place in 0..spanned {
                 // A matrix that outputs share is the mean of theirs.
-                let weight = share * mean * (count * spanned) as f64 / curvature.len() as f64;
-                let place = output % spanned;
+                let means = curvature.iter().skip(index + place).step_by(count * spanned);
+                let weight = share * means.sum::<f64>() * (count * spanned) as f64 / curvature.len() as f64;
                 for column in 0..size {
                     let entries = matrix.below_mut(column * spanned + place).iter_mut().step_by(spanned);
                     entries.zip(gram.below(column)).for_each(|(entry, &value)| *entry += weight * f64::from(value));

@@ -7,6 +7,7 @@ mod grid;
 mod kernel_basis;
 mod products;
 mod profile;
+mod rough;
 mod rows;
 
 use std::rc::Rc;
@@ -60,6 +61,8 @@ pub struct Point {
     pub slope_size: f64,
     /// The rounding error of `loss`.
     pub noise: f64,
+    /// If it was measured in single precision: about the gap that this alone would leave. Nothing is proved from it.
+    pub roughness: Option<f64>,
     /// Measured on a grid alone, where restricted likelihood needs it.
     pub gradient_variance: GradientVariance,
     /// Curvature that came with the gradient, or that of a point nearby.
@@ -154,12 +157,20 @@ pub struct Matrices {
     pub center: Vec<f64>,
     pub request: Request,
     pub at: Vec<f64>,
+    /// The mean curvature of each output there.
+    pub curvature: Vec<f64>,
 }
 
 impl Matrices {
     /// A whole Hessian in double precision, of features that are not centred.
     pub fn plain(matrix: Lower) -> Self {
-        Self { matrices: vec![matrix], center: Vec::new(), request: Request::exact(), at: Vec::new() }
+        Self {
+            matrices: vec![matrix],
+            center: Vec::new(),
+            request: Request::exact(),
+            at: Vec::new(),
+            curvature: Vec::new(),
+        }
     }
 
     pub fn diagonal(&self) -> Vec<f64> {
@@ -220,6 +231,11 @@ pub trait Objective {
     fn shape(&self) -> Shape;
 
     fn evaluate(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point>;
+
+    /// The same in single precision, where that is faster.
+    fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+        self.evaluate(work, coefficients)
+    }
 
     /// The same with `Point::hessian`, where that costs less than a pass of its own would.
     fn evaluate_with_hessian(&self, work: &Work<'_>, coefficients: Vec<f64>, _damping: f64) -> Result<Point> {

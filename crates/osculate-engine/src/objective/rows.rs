@@ -275,6 +275,13 @@ impl Objective for RowObjective<'_> {
         Ok(self.point(work, coefficients, sums, size))
     }
 
+    fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+        match self.gains_by_single_precision() {
+            true => self.evaluate_in_single_precision(work, coefficients),
+            false => self.evaluate(work, coefficients),
+        }
+    }
+
     fn evaluate_with_hessian(&self, work: &Work<'_>, coefficients: Vec<f64>, damping: f64) -> Result<Point> {
         match self.basis.splines() {
             Some(basis) => self.evaluate_on_grid(work, basis, coefficients, Some(damping)),
@@ -379,7 +386,7 @@ impl ByRows for RowObjective<'_> {
             Some(columns) => columns.iter().filter_map(|&column| center.get(column as usize).copied()).collect(),
             None => center.clone(),
         };
-        Ok(Matrices { matrices, center, request, at: at.coefficients.clone() })
+        Ok(Matrices { matrices, center, request, at: at.coefficients.clone(), curvature: at.curvature.clone() })
     }
 
     fn gram_products(&self, work: &Work<'_>, gram: &Matrices, directions: &[Vec<f64>]) -> Result<Products> {

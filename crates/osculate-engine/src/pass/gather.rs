@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Merge, Pass, Scored};
 use crate::Result;
-use crate::design::{Blocks, Rows};
+use crate::design::{Blocks, Multiplier, Rows};
 
 /// Copies some features of every row, with its weighted curvature in place of its weight.
 #[derive(Serialize)]
@@ -64,8 +64,10 @@ impl Pass for Scores<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Joined> {
         let (mut all, mut scores) = (Vec::new(), Vec::new());
+        let mut multiplier = Multiplier::new(self.coefficients, self.outputs);
         blocks.for_each(self.outputs, |block| {
-            block.scores(self.coefficients, self.outputs, &mut scores);
+            multiplier.multiply(&block.features, &mut scores);
+            block.complete(&mut scores);
             if self.outputs == 1 {
                 all.extend_from_slice(&scores);
             } else {

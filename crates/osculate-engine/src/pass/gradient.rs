@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Largest, Merge, Pass, merge_fields};
 use crate::Result;
-use crate::design::{Blocks, Rows};
+use crate::design::{Accumulator, Blocks, Multiplier, Rows};
 use crate::loss::{Derivatives, Family, RowLoss};
 
 /// A loss at some coefficients.
@@ -28,8 +28,10 @@ impl Scored<'_> {
     ) -> Result<()> {
         let mut scores = Vec::new();
         let mut terms = Derivatives::default();
+        let mut multiplier = Multiplier::new(&self.coefficients, self.family.outputs());
         blocks.for_each(self.family.outputs(), |block| {
-            block.scores(&self.coefficients, self.family.outputs(), &mut scores);
+            multiplier.multiply(&block.features, &mut scores);
+            block.complete(&mut scores);
             self.family.terms(&block.targets, &scores, &mut terms);
             if self.damping > 0.0 {
                 self.family.with(|loss| loss.damp(&block.targets, self.damping, &mut terms));
@@ -86,7 +88,7 @@ impl GradientSums {
         Self { gradient, curvature: vec![0.0; at.family.outputs()], ..Self::default() }
     }
 
-    /// It leaves the weighted slopes in `slopes`.
+    /// All but the gradient, for which it leaves the weighted slopes in `slopes`.
     pub(super) fn add_block(&mut self, block: &Rows<'_>, terms: &Derivatives, slopes: &mut [f64]) {
         self.weight += sum(&block.weights);
         self.value += dot(&terms.value, &block.weights);
@@ -96,9 +98,6 @@ impl GradientSums {
         slopes.copy_from_slice(&terms.slope);
         block.weigh(slopes);
         self.squared_slopes += dot(slopes, &terms.slope);
-        if !self.gradient.is_empty() {
-            block.features.add_transposed(slopes, self.curvature.len(), &mut self.gradient);
-        }
     }
 }
 
@@ -108,11 +107,17 @@ impl Pass for Gradient<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<GradientSums> {
         let mut sums = GradientSums::zeros(&self.at, self.value_only);
-        self.at.for_each(blocks, |block, scratch, terms| {
-            sums.add_block(block, terms, scratch);
+        let mut gradient = std::mem::take(&mut sums.gradient);
+        let mut accumulator = Accumulator::new(&mut gradient, self.at.family.outputs());
+        self.at.for_each(blocks, |block, slopes, terms| {
+            sums.add_block(block, terms, slopes);
+            if !self.value_only {
+                accumulator.add(&block.features, slopes);
+            }
             Ok(())
         })?;
-        Ok(sums)
+        accumulator.finish();
+        Ok(GradientSums { gradient, ..sums })
     }
 
     fn join(work: &Work<'_>, total: &mut GradientSums, mut more: GradientSums) {
@@ -147,8 +152,11 @@ impl HessianProduct<'_> {
         let outputs = self.at.family.outputs();
         let mut product = vec![0.0; self.direction.len()];
         let mut changes = Vec::new();
+        let mut multiplier = Multiplier::new(&self.direction, outputs);
+        let mut accumulator = Accumulator::new(&mut product, outputs);
         self.at.for_each_curvature(blocks, |block, pulls, terms| {
-            block.changes(&self.direction, outputs, &mut changes);
+            multiplier.multiply(&block.features, &mut changes);
+            block.silence(&mut changes);
             terms.centre(&mut changes);
             if changes.iter().any(|change| change.abs() > limit) {
                 changes.iter_mut().for_each(|change| *change = change.clamp(-limit, limit));
@@ -159,9 +167,10 @@ impl HessianProduct<'_> {
             }
             block.weigh(pulls);
             inspect(&changes, pulls);
-            block.features.add_transposed(pulls, outputs, &mut product);
+            accumulator.add(&block.features, pulls);
             Ok(())
         })?;
+        accumulator.finish();
         Ok(product)
     }
 }

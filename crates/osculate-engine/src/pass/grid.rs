@@ -97,6 +97,7 @@ impl Pass for GridGradient<'_> {
         undamped.for_each(blocks, |block, slopes, terms| {
             let scores = if self.weighting == Weighting::Expected { slopes.clone() } else { Vec::new() };
             total.sums.add_block(block, terms, slopes);
+            block.features.add_transposed(slopes, family.outputs(), &mut total.sums.gradient);
             for (curvature, &score) in terms.curvature.iter_mut().zip(&scores) {
                 *curvature = family.with(|loss| loss.expected_curvature(score)).unwrap_or(*curvature);
             }

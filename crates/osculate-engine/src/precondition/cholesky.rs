@@ -28,45 +28,29 @@ pub enum Resolution {
     Jittered,
 }
 
-pub struct Cholesky {
+/// From the solver's features to the centred ones of a Gram matrix, and back.
+pub(super) struct Centring {
     pub layout: Layout,
-    /// One that spans all coefficients, one for each output, or one that the outputs share.
-    pub(super) factors: Vec<Lower>,
     /// As in `Matrices`.
-    pub(super) center: Vec<f64>,
+    center: Vec<f64>,
     /// Whether solutions should sum to zero over outputs, as the optimum of a softmax does.
-    pub(super) balanced: bool,
-    pub resolution: Resolution,
+    balanced: bool,
 }
 
-impl Cholesky {
-    pub fn new(work: &Work<'_>, gram: &Matrices, penalty: &Penalty) -> Result<Self> {
-        let floor = if gram.request.single_precision { SINGLE_FLOOR } else { DOUBLE_FLOOR };
-        let factor = |matrix| jittered_factor(work, || penalised(matrix, penalty), floor);
-        let (factors, jittered): (Vec<_>, Vec<_>) = gram.matrices.iter().map(factor).collect::<Result<_>>()?;
-        let resolution = if jittered.contains(&true) { Resolution::Jittered } else { Resolution::Direct };
-        let (layout, balanced) = (penalty.layout(), penalty.is_balanced());
-        Ok(Self { layout, factors, center: gram.center.clone(), balanced, resolution })
+impl Centring {
+    pub fn new(gram: &Matrices, penalty: &Penalty) -> Self {
+        Self { layout: penalty.layout(), center: gram.center.clone(), balanced: penalty.is_balanced() }
     }
 
-    /// Replaces `vector` by P^-1 times it.
-    pub fn solve(&self, vector: &mut [f64]) {
+    /// Has `solve` turn a gradient into a step, both for the centred features.
+    pub fn around(&self, vector: &mut [f64], solve: impl FnOnce(&mut [f64])) {
         let outputs = self.layout.outputs;
         vector.chunks_exact_mut(outputs).for_each(|row| balance_row(row, self.balanced));
         let (weights, intercepts) = vector.split_at_mut(self.layout.weights());
         for (row, center) in weights.chunks_exact_mut(outputs).zip(&self.center) {
             row.iter_mut().zip(&*intercepts).for_each(|(weight, pull)| *weight -= center * pull);
         }
-        match &self.factors[..] {
-            // Read once for all the outputs, as it is far too large for any cache.
-            [shared] if outputs > 1 && shared.size * outputs == vector.len() => {
-                shared.solve_side_by_side(vector, false);
-                shared.solve_side_by_side(vector, true);
-            }
-            _ => self.each(vector, |factor, part| {
-                factor.solve_factored(part);
-            }),
-        }
+        solve(vector);
         self.uncentre(vector);
         vector.chunks_exact_mut(outputs).for_each(|row| balance_row(row, self.balanced));
     }
@@ -77,6 +61,32 @@ impl Cholesky {
         for (row, center) in weights.chunks_exact(self.layout.outputs).zip(&self.center) {
             intercepts.iter_mut().zip(row).for_each(|(intercept, weight)| *intercept -= center * weight);
         }
+    }
+}
+
+pub(super) fn pivot_floor(gram: &Matrices) -> f64 {
+    if gram.request.single_precision { SINGLE_FLOOR } else { DOUBLE_FLOOR }
+}
+
+pub struct Cholesky {
+    pub layout: Layout,
+    /// One that spans all coefficients, or one for each output.
+    pub(super) factors: Vec<Lower>,
+    pub(super) centring: Centring,
+    pub resolution: Resolution,
+}
+
+impl Cholesky {
+    pub fn new(work: &Work<'_>, gram: &Matrices, penalty: &Penalty) -> Result<Self> {
+        let factor = |matrix: &Lower| jittered_factor(work, || penalised(matrix.clone(), penalty), pivot_floor(gram));
+        let (factors, jittered): (Vec<_>, Vec<_>) = gram.matrices.iter().map(factor).collect::<Result<_>>()?;
+        let resolution = if jittered.contains(&true) { Resolution::Jittered } else { Resolution::Direct };
+        Ok(Self { layout: penalty.layout(), factors, centring: Centring::new(gram, penalty), resolution })
+    }
+
+    /// Replaces `vector` by P^-1 times it.
+    pub fn solve(&self, vector: &mut [f64]) {
+        self.centring.around(vector, |vector| self.each(vector, Lower::solve_factored));
     }
 
     fn each(&self, vector: &mut [f64], apply: impl Fn(&Lower, &mut [f64])) {
@@ -90,7 +100,7 @@ impl Cholesky {
     fn side_by_side(&self, count: usize, step: impl Fn(usize, &mut [f64])) -> Vec<f64> {
         self.layout.side_by_side(count, |index, one| {
             step(index, one);
-            self.uncentre(one);
+            self.centring.uncentre(one);
         })
     }
 

@@ -96,7 +96,7 @@ impl Linearisation<'_, '_> {
             most_columns: by_time.min(self.work.memory.free() / (REMAINDER_BYTES * size)) as usize,
             measure: &measure,
         };
-        let matrix: Lower = penalised(&gram.matrices[0], &penalty).reordered(order);
+        let matrix: Lower = penalised(gram.matrices[0].clone(), &penalty).reordered(order);
         mending.factor(self.work, matrix)
     }
 }

@@ -10,6 +10,7 @@ mod hessian;
 mod outputs;
 mod plan;
 mod root;
+mod shared;
 mod sketch;
 mod sparse;
 mod wide;
@@ -27,15 +28,18 @@ use outputs::{add_penalty, each_output};
 pub use outputs::{balance_row, penalised};
 pub use plan::Planner;
 pub use root::InverseRoot;
+use shared::SharedFactors;
 pub use sparse::SparseHessian;
 use wide::Woodbury;
 
 use crate::Result;
 use crate::objective::Curvature;
+use crate::pass::GramForm;
 
 /// A factored approximation P of the penalised Hessian.
 pub enum Factored {
     Cholesky(Cholesky),
+    Shared(SharedFactors),
     Diagonal(Box<Diagonal>),
     /// The n x n form for each output.
     Wide(Vec<Woodbury>),
@@ -46,6 +50,9 @@ impl Factored {
     pub fn new(linearisation: &Linearisation<'_, '_>, curvature: &Curvature) -> Result<Self> {
         let Linearisation { work, penalty, .. } = *linearisation;
         Ok(match curvature {
+            Curvature::Matrices(gram) if gram.request.form == GramForm::Shared => {
+                Self::Shared(SharedFactors::new(work, gram, penalty)?)
+            }
             Curvature::Matrices(gram) => Self::Cholesky(linearisation.factor(gram)?),
             Curvature::Blocks(hessian) => Self::Blocks(BlockDiagonal::new(work, hessian.clone(), penalty)?),
             Curvature::Diagonal(measured) => {
@@ -69,13 +76,23 @@ impl Factored {
 
     /// Whether it sees how near the columns come to dependence. If not, it may hide any share of the gap.
     pub fn resolves_columns(&self) -> bool {
-        matches!(self, Self::Cholesky(cholesky) if cholesky.resolution != Resolution::Jittered)
+        self.resolution().is_some_and(|resolution| resolution != Resolution::Jittered)
+    }
+
+    /// That of its triangular factors, if it has any.
+    fn resolution(&self) -> Option<Resolution> {
+        match self {
+            Self::Cholesky(cholesky) => Some(cholesky.resolution),
+            Self::Shared(shared) => Some(shared.resolution),
+            _ => None,
+        }
     }
 
     /// Replaces `vector` by P^-1 times it.
     pub fn solve(&self, work: &Work<'_>, vector: &mut [f64]) {
         match self {
             Self::Cholesky(cholesky) => cholesky.solve(vector),
+            Self::Shared(shared) => shared.solve(work, vector),
             Self::Diagonal(diagonal) => diagonal.solve(work, vector),
             Self::Blocks(blocks) => blocks.solve(vector),
             Self::Wide(forms) => {

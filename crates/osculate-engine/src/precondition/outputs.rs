@@ -8,7 +8,7 @@ use crate::penalty::Penalty;
 /// The curvature given to a softmax's redundant direction is at least this share of its classes' total.
 pub(super) const LEAST_GAUGE: f64 = 1e-6;
 
-/// Applies each output's factor, or the one that they share, to its part of `vector`.
+/// Applies each output's factor to its part of `vector`.
 pub(super) fn each_output<F>(factors: &[F], outputs: usize, vector: &mut [f64], apply: impl Fn(&F, &mut [f64])) {
     for (output, factor) in factors.iter().cycle().take(outputs).enumerate() {
         let mut part: Vec<f64> = vector[output..].iter().step_by(outputs).copied().collect();
@@ -44,8 +44,7 @@ pub(super) fn add_penalty(diagonal: &[f64], penalty: &Penalty, mut add: impl FnM
     }
 }
 
-pub fn penalised(gram: &Lower, penalty: &Penalty) -> Lower {
-    let mut matrix = gram.clone();
-    add_penalty(&gram.diagonal(), penalty, |row, column, entry| matrix[(row, column)] += entry);
+pub fn penalised(mut matrix: Lower, penalty: &Penalty) -> Lower {
+    add_penalty(&matrix.diagonal(), penalty, |row, column, entry| matrix[(row, column)] += entry);
     matrix
 }

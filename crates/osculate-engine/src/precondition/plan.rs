@@ -8,7 +8,7 @@ use osculate_numerics::work::Work;
 
 use super::cost::{BRIEF, Cost, FULL, Form, NEGLIGIBLE};
 use super::sketch::Sketch;
-use super::{Cholesky, Factored, Linearisation, Preconditioner, Resolution};
+use super::{Factored, Linearisation, Preconditioner, Resolution};
 use crate::design::Layout;
 use crate::objective::{Curvature, Kind, Objective, Request, RowProducts, Shape, is_small};
 use crate::pass::GramForm;
@@ -20,6 +20,8 @@ const CHEAP_PASSES: f64 = 1.5;
 const FREQUENT_PASSES: f64 = 10.0;
 /// A change of form must promise to gain this factor: the cost model is no more accurate.
 const MARGIN: f64 = 2.0;
+/// Blocks that have waited are built once the iterations have cost as much as so many builds.
+const DEFERRED_BUILDS: f64 = 3.0;
 /// Indicators that overlap have far less curvature together than their diagonal entries suggest, so an entry is
 /// divided by this power of its column's count. They overlap most where columns outnumber rows.
 const TEMPERING: f64 = 0.15;
@@ -37,6 +39,8 @@ pub struct Planner {
     /// The columns whose Hessian stands beside the diagonal.
     frequent: Vec<u32>,
     resolves_frequent: bool,
+    /// Whether a block for each class was the first choice, and is waiting.
+    defers_blocks: bool,
     /// Directions that no score sees, once they have been looked for.
     flat: Option<Option<Rc<Csr<'static>>>>,
 }
@@ -55,6 +59,7 @@ impl Planner {
             products: None,
             frequent: Self::affordable_frequent_columns(objective, cost),
             resolves_frequent: false,
+            defers_blocks: false,
             flat: None,
         };
         let is_cheap = cost.hessian(shape.rows as f64) <= CHEAP_PASSES * shape.pass_cycles + NEGLIGIBLE;
@@ -96,6 +101,14 @@ impl Planner {
         // The diagonal's cost is the least sure, so the n x n form is taken whenever it is brief.
         let is_better = MARGIN * self.cost.total(Form::Wide) < self.cost.total(best).max(BRIEF);
         if self.allows(Form::Wide) && self.fits(Form::Wide) && is_better { Form::Wide } else { best }
+    }
+
+    /// At the null model, the blocks of the classes are multiples of one matrix. That serves until they would pay.
+    pub fn start_at_null_model(&mut self) {
+        if self.form == Form::Gram(GramForm::Blocks) {
+            self.adopt(Form::Gram(GramForm::Shared), true);
+            self.defers_blocks = true;
+        }
     }
 
     /// Moves to a form that fits.
@@ -150,7 +163,14 @@ impl Planner {
             Form::Gram(GramForm::Blocks) => &[FULL],
             Form::Gram(GramForm::Full) | Form::Wide | Form::Tiles => &[],
         };
-        let pays = |form: Form| spent > self.cost.total(form) * if form == Form::Wide { 1.0 } else { MARGIN };
+        let price = |form: Form| match form {
+            _ if form == blocks && self.defers_blocks => {
+                DEFERRED_BUILDS * self.cost.build(form, self.cost.sample(form))
+            }
+            Form::Wide => self.cost.total(form),
+            _ => MARGIN * self.cost.total(form),
+        };
+        let pays = |form: Form| spent > price(form);
         if let Some(&form) = better.iter().find(|&&form| self.allows(form) && self.fits(form) && pays(form)) {
             self.adopt(form, true);
         } else if spent > MARGIN * self.cost.total(Form::Diagonal) && self.choice == Preconditioner::Auto {
@@ -255,8 +275,9 @@ impl Planner {
         let mut factored = Factored::new(linearisation, curvature)?;
         // A kernel's tiles set its precision.
         let can_sharpen = self.sketch.is_rough && self.cost.shape.kind != Kind::Kernel;
+        let is_jittered = factored.resolution() == Some(Resolution::Jittered);
         match &mut factored {
-            Factored::Cholesky(Cholesky { resolution: Resolution::Jittered, .. }) if can_sharpen => {
+            _ if is_jittered && can_sharpen => {
                 self.sketch.is_rough = false;
                 return Ok(None);
             }

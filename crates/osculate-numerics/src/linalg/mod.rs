@@ -151,6 +151,23 @@ impl Lower {
         MatMut::from_row_major_slice_mut(vectors, self.size, count).copy_from(&columns);
     }
 
+    /// Solves L L' x = b for several such vectors, which the threads share.
+    pub fn solve_factored_side_by_side(&self, work: &Work<'_>, vectors: &mut [f64]) {
+        let count = vectors.len() / self.size;
+        let mut columns: Vec<f64> =
+            (0..count).flat_map(|column| vectors[column..].iter().step_by(count).copied()).collect();
+        let share = count.div_ceil(work.parts_for((self.values.len() * count) as f64 / 10.0));
+        drop(work.each(columns.chunks_mut(share * self.size), |_, columns| {
+            let count = columns.len() / self.size;
+            let mut columns = MatMut::from_column_major_slice_mut(columns, self.size, count);
+            solve_lower_triangular_in_place(self.view(), columns.as_mut(), Par::Seq);
+            solve_upper_triangular_in_place(self.view().transpose(), columns, Par::Seq);
+            Ok(())
+        }));
+        MatMut::from_row_major_slice_mut(vectors, self.size, count)
+            .copy_from(MatRef::from_column_major_slice(&columns, self.size, count));
+    }
+
     /// The inverse of this triangle.
     pub fn inverse(&self, work: &Work<'_>) -> Result<Self> {
         const PANEL: usize = 128;

@@ -195,8 +195,9 @@ fn describe_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], total:
     }
 }
 
-pub fn widened(values: &[f32]) -> Vec<f64> {
-    let mut wide = Vec::with_capacity(values.len());
-    vectorised!(_ => wide.extend(values.iter().map(|&value| f64::from(value))));
-    wide
+/// The same numbers at another precision.
+pub fn converted<'a, T: Real, U: Real>(values: &[T], buffer: &'a mut Vec<U>) -> &'a [U] {
+    let out = aligned(buffer, values.len());
+    vectorised!(_ => out.iter_mut().zip(values).for_each(|(out, &value)| *out = U::of(value.into())));
+    out
 }

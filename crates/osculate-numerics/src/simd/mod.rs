@@ -2,9 +2,10 @@
 
 pub mod chain;
 pub mod dense;
-pub mod few;
+
 pub mod math;
 pub mod product;
+pub mod several;
 pub mod sparse;
 #[cfg(test)]
 mod tests;

@@ -74,6 +74,34 @@ fn triangular_products_match_plain_loops() {
 }
 
 #[test]
+fn products_with_several_outputs_match_plain_loops() {
+    fn check<T: Real>((rows, width, outputs): (usize, usize, usize), tolerance: f64) {
+        let block: Vec<T> = noise(1, rows * width).into_iter().map(T::of).collect();
+        let (weights, factors) = (noise(2, width * outputs), noise(3, rows * outputs));
+        let cell = |row: usize, column: usize| -> f64 { block[row * width + column].into() };
+        let mut scores = vec![0.0; factors.len()];
+        several::Weights::new(&weights, outputs).multiply(&block, &mut scores, true);
+        let score =
+            |at: usize| (0..width).map(|column| cell(at % rows, column) * weights[column * outputs + at / rows]).sum();
+        assert_close(&scores, &Vec::from_iter((0..scores.len()).map(score)), tolerance);
+
+        let mut sums = several::Sums::new(width, outputs);
+        (0..3).for_each(|_| sums.add(&block, &factors, true));
+        let mut found = vec![0.0; weights.len()];
+        sums.finish(&mut found);
+        let sum =
+            |at: usize| (0..rows).map(|row| 3.0 * cell(row, at / outputs) * factors[at % outputs * rows + row]).sum();
+        assert_close(&found, &Vec::from_iter((0..found.len()).map(sum)), tolerance);
+    }
+    at_every_level(|| {
+        for shape in [(1, 1, 1), (5, 3, 2), (101, 54, 7), (7, 1100, 26), (9, 17, 4)] {
+            check::<f64>(shape, 1e-12);
+            check::<f32>(shape, 1e-4);
+        }
+    });
+}
+
+#[test]
 fn column_statistics_match_plain_loops() {
     at_every_level(|| {
         for width in [1, 5, 19] {

@@ -60,7 +60,7 @@ impl Posterior {
         let what = || format!("the errors of {} coefficients beside {} levels", kept.len(), size - kept.len());
         let _vectors = work.memory.reserve(8.0 * VECTORS * (size * kept.len()) as f64, what)?;
         let request = Request { weighting, ..Request::exact() };
-        let gram = Matrices { matrices: Vec::new(), center: Vec::new(), request, at: point.coefficients.clone() };
+        let gram = Matrices { request, at: point.coefficients.clone(), ..Matrices::plain(Default::default()) };
         let multiply = |steps: &[Vec<f64>]| Ok(objective.gram_products(work, &gram, steps)?.images);
         let indicator = |chosen: &Range<usize>| (0..size).map(|at| f64::from(chosen.contains(&at))).collect::<Vec<_>>();
 

@@ -5,6 +5,9 @@ use osculate_numerics::simd::*;
 
 use super::*;
 
+/// A class so far behind has no chance, as products of its probability would be subnormal, and slow.
+const HOPELESS: f64 = -300.0;
+
 pub(super) struct Softmax {
     pub classes: usize,
 }
@@ -28,7 +31,8 @@ fn fill_with<S: Simd>(simd: S, targets: &[f64], scores: &[f64], terms: &mut Deri
         // The winner's 1 is kept out of the sum, so that 1 - p keeps its digits.
         let mut rest = zero;
         for (class, span) in classes.clone() {
-            let grown = exp::<S>(load_padded(simd, &scores[span.clone()], 0.0) - top);
+            let behind = load_padded(simd, &scores[span.clone()], 0.0) - top;
+            let grown = behind.simd_lt(HOPELESS).select(zero, exp::<S>(behind.max(HOPELESS))) + behind * 0.0;
             rest += winner.simd_eq(class).select(zero, grown);
             store::<S>(grown, &mut terms.coupling[span]);
         }
