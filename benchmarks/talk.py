@@ -37,6 +37,11 @@ COLOURS = {
     "nesterov": "#d6409f",
     "gd": INK,
 }
+STYLE: dict[Any, Any] = {
+    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK),
+    **{"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": 11},
+    **{"svg.fonttype": "none", "svg.hashsalt": "osculate"},
+}
 
 
 @dataclass
@@ -91,6 +96,7 @@ def race(experiment: Experiment, arguments: argparse.Namespace) -> dict[str, Any
     return standings
 
 
+@mpl.rc_context(STYLE)
 def draw(results: dict[str, dict[str, Any]], max_passes: int, output: Path) -> None:
     figure = Figure(figsize=(10, 5.2), layout="constrained")
     panels = figure.subplots(2, len(results), sharex=True, squeeze=False)
@@ -127,11 +133,7 @@ def main() -> None:
     loaders = [lambda data: physics(data, "SUSY", 2000), lambda data: physics(data, "HIGGS", 100), covtype]
     experiments = (load(arguments.data) for load in loaders)
     results = {experiment.name: race(experiment, arguments) for experiment in experiments}
-    colours = dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK)
-    frame = {"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": 11}
-    style: dict[Any, Any] = {**colours, **frame, "svg.fonttype": "none", "svg.hashsalt": "osculate"}
-    with mpl.rc_context(style):
-        draw(results, arguments.max_passes, arguments.output)
+    draw(results, arguments.max_passes, arguments.output)
 
 
 if __name__ == "__main__":

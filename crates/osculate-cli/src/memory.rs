@@ -25,6 +25,8 @@ const SCORES_SHARE: u64 = 5;
 const SEQUENCE_TEXT_SHARE: u64 = 25;
 /// The most that the allocator is expected to keep of what reading has freed.
 const LEFTOVER_SHARE: u64 = 15;
+/// It keeps only scraps of a large amount, whatever the limit.
+const MOST_LEFTOVER: u64 = 300_000_000;
 
 /// Metrics keep each row's target and weight and sort the rows once, and the lift keeps three numbers of its own.
 const METRIC_ROW_BYTES: u64 = 48;
@@ -85,13 +87,18 @@ impl Memory {
         self.share(TRAINING_ROWS_SHARE)
     }
 
+    /// What training rows of so many bytes hold. The allocator may not return all that spilled ones once took.
+    pub fn held_by_training(self, bytes: u64) -> u64 {
+        if bytes > self.training_rows() { self.training_rows().min(MOST_LEFTOVER) } else { bytes }
+    }
+
     pub fn test_rows(self) -> u64 {
         self.share(TEST_ROWS_SHARE)
     }
 
     /// What is left once rows that take `bytes` have been read, wherever they are now.
     pub fn after_reading(self, bytes: u64) -> Self {
-        Self { left: self.left - bytes.min(self.share(LEFTOVER_SHARE)), ..self }
+        Self { left: self.left - bytes.min(self.share(LEFTOVER_SHARE)).min(MOST_LEFTOVER), ..self }
     }
 
     /// The most rows to predict at a time, with `outputs` scores each.

@@ -137,7 +137,7 @@ impl Race {
         test: Option<(Test<'_>, Builder<'_>)>,
     ) -> Result<Standings> {
         let finish = tol.unwrap_or(FINISH);
-        let exact = entered(problem, 1e-2 * finish.min(FINISH), 500);
+        let exact = entered(problem, 1e-2 * finish, 500);
         let mut newton = exact.newton(work, start)?;
         let termination = newton.solve(&exact.penalty)?;
         if termination.status == Status::Separable {

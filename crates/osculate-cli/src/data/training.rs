@@ -105,8 +105,7 @@ impl<'a> Training<'a> {
         let rows = rows.read_from(file);
         let training_bytes = rows.bytes();
         let test_bytes = test.as_ref().map_or(0, Rows::bytes);
-        // The allocator may never return what spilled rows once took.
-        let held = training_bytes.min(memory.training_rows()) + test_bytes.min(memory.test_rows());
+        let held = memory.held_by_training(training_bytes) + test_bytes.min(memory.test_rows());
         let beside_rows = memory.after_reading(training_bytes + test_bytes).take(held, "the rows")?;
         let encoded = if rows.is_on_disk() { 0 } else { footprint.encoded_bytes() };
         let mut solver = footprint.take_from(beside_rows.take(encoded, "the encoded rows")?)?;

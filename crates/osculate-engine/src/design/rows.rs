@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use osculate_numerics::matrix::all_are;
 use osculate_numerics::random::mix;
 use serde::{Deserialize, Serialize};
 
@@ -155,6 +156,9 @@ impl Rows<'_> {
 
     /// Sets to zero the output-major numbers of the rows of a block that have no weight.
     pub fn silence(&self, changes: &mut [f64]) {
+        if all_are(&self.weights, |weight| weight > 0.0) {
+            return;
+        }
         for changes in changes.chunks_exact_mut(self.len()) {
             for (change, &weight) in changes.iter_mut().zip(self.weights.iter()) {
                 *change = if weight > 0.0 { *change } else { 0.0 };

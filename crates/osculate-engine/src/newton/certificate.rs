@@ -48,6 +48,19 @@ pub(super) enum Attempt {
     OutOfReach,
 }
 
+/// The cheapest way to a proof from here, as far as can be told without a pass.
+enum Plan {
+    /// See `Attempt::TooEarly`.
+    Wait(f64),
+    OutOfReach,
+    FreeStep,
+    /// That of a share of the rows.
+    Hessian {
+        share: f64,
+        is_overdue: bool,
+    },
+}
+
 /// What the Hessian of some rows says.
 #[derive(Default)]
 struct ByHessian {
@@ -71,35 +84,17 @@ impl Certifier<'_, '_> {
             // A step that is too long for a dual point shrinks with the estimate.
             return Ok(judged(self.by_own_step(None, allowed)?.or(Some(WITHIN_REACH * allowed))));
         }
+        let (share, is_overdue) = match self.plan(allowed, estimate) {
+            Plan::Wait(gap) => return Ok(Attempt::TooEarly(gap)),
+            Plan::FreeStep if point.roughness.is_none() => {
+                return self.by_free_step(&objective.rounding(work, point)?).map(judged);
+            }
+            Plan::Hessian { share, is_overdue } if point.roughness.is_none() => (share, is_overdue),
+            _ => return Ok(Attempt::OutOfReach),
+        };
         let rounding = objective.rounding(work, point)?;
         let forecast = self.forecast();
-        let cheap = self.affordable_share(CHEAP_SHARE * work.passes());
-        let is_rough = point.roughness.is_some();
-        if forecast <= allowed && cheap < 1.0 {
-            if is_rough {
-                return Ok(Attempt::OutOfReach);
-            }
-            return self.by_free_step(&rounding).map(judged);
-        }
-        let needs_hessian = forecast > (WITHIN_REACH * estimate).max(allowed);
-        let near = near(self.linearisation.point, allowed);
-        let overdue = OVERDUE * estimate < near;
-        let share = if needs_hessian || overdue { self.affordable_share(work.passes() + SPARE_PASSES) } else { cheap };
-        if share == 0.0 || (share < 1.0 && !needs_hessian) {
-            return Ok(least([Some(forecast)]).map_or(Attempt::OutOfReach, Attempt::TooEarly));
-        }
-        // A sample is tried first. Its failure sends the solver much further, and then all that is affordable is used.
-
-        let share = if cheap < 1.0 && WITHIN_REACH * estimate > near { share.min(SAMPLE_SHARE) } else { share };
-        // Rows left out make the bound looser by about their share.
-        let needed = if cheap < 1.0 { share * near } else { allowed };
-        if estimate > needed {
-            return Ok(Attempt::TooEarly(estimate * allowed / needed));
-        }
-        if is_rough {
-            return Ok(Attempt::OutOfReach);
-        }
-        let ByHessian { mut bound, squared_decrement } = self.by_hessian(&rounding, share, allowed, overdue)?;
+        let ByHessian { mut bound, squared_decrement } = self.by_hessian(&rounding, share, allowed, is_overdue)?;
         if bound.is_none_or(|bound| bound > allowed) && forecast <= allowed {
             bound = least([bound, self.by_free_step(&rounding)?]);
         }
@@ -108,6 +103,37 @@ impl Certifier<'_, '_> {
             Some(bound) if bound <= allowed => Attempt::Proved(bound),
             _ => Attempt::TooEarly(least(hints).unwrap_or(f64::MAX).min(WITHIN_REACH * allowed)),
         })
+    }
+
+    /// Whether `attempt` would only ask for more steps.
+    pub(super) fn is_too_early(&self, allowed: f64, estimate: f64) -> bool {
+        let Linearisation { objective, penalty, .. } = self.linearisation;
+        let shape = objective.shape();
+        let is_planned = shape.provable && !penalty.has_l1() && shape.kind != Kind::Grid;
+        is_planned && matches!(self.plan(allowed, estimate), Plan::Wait(_))
+    }
+
+    fn plan(&self, allowed: f64, estimate: f64) -> Plan {
+        let Linearisation { work, point, .. } = self.linearisation;
+        let forecast = self.forecast();
+        let cheap = self.affordable_share(CHEAP_SHARE * work.passes());
+        if forecast <= allowed && cheap < 1.0 {
+            return Plan::FreeStep;
+        }
+        let near = near(point, allowed);
+        let needs_hessian = forecast > (WITHIN_REACH * estimate).max(allowed);
+        let is_overdue = OVERDUE * estimate < near;
+        let share =
+            if needs_hessian || is_overdue { self.affordable_share(work.passes() + SPARE_PASSES) } else { cheap };
+        if share == 0.0 || (share < 1.0 && !needs_hessian) {
+            return least([Some(forecast)]).map_or(Plan::OutOfReach, Plan::Wait);
+        }
+        // A sample is tried first. Its failure sends the solver much further, and then all that is affordable is used.
+        let is_first = WITHIN_REACH * estimate > near || (point.curvature.len() > 1 && !is_overdue);
+        let share = if cheap < 1.0 && is_first { share.min(SAMPLE_SHARE) } else { share };
+        // Rows left out make the bound looser by about their share.
+        let needed = if cheap < 1.0 { share * near } else { allowed };
+        if estimate > needed { Plan::Wait(estimate * allowed / needed) } else { Plan::Hessian { share, is_overdue } }
     }
 
     /// The best bound that can be had for about the cost of `passes`.

@@ -78,7 +78,7 @@ impl Newton<'_, '_> {
         let share = sample.shape().rows as f64 / shape.rows as f64;
         let penalty = self.penalty.with_alpha(self.penalty.alpha() / if self.penalty.has_l1() { 1.0 } else { share });
         // This is the excess that sampling alone leaves.
-        let tol = (0.5 * layout.len() as f64 / rows).clamp(self.control.tol.min(LOOSEST_TOL), LOOSEST_TOL);
+        let tol = (0.5 * layout.len() as f64 / rows).min(LOOSEST_TOL);
         let max_steps = (self.control.max_steps / 2).min(MOST_STEPS);
         let control = Control { tol, max_steps, seed, ..self.control }.rough();
         let mut solver = Newton::new(self.work, &*sample, &penalty, control, self.point.coefficients.clone(), true)?;

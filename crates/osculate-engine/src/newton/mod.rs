@@ -306,7 +306,7 @@ impl<'a, 'w> Newton<'a, 'w> {
         if self.control.follows_path {
             self.progress.next_alpha = self.begin_path(target)?;
         } else if self.cold && !is_warmed {
-            self.planner.start_at_null_model();
+            self.planner.share_one_matrix();
             self.progress.next_alpha = self.first_alpha(target)?;
         }
         Ok(())

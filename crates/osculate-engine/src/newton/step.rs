@@ -1,5 +1,6 @@
 //! One Newton step: the work between two builds of the preconditioner.
 
+use super::certificate::near;
 use super::line_search::{LOOSE, TIGHT};
 use super::{Newton, StepInfo};
 use crate::Result;
@@ -242,7 +243,12 @@ impl Newton<'_, '_> {
         let (share, growth) = if self.planner.is_close() { CLOSE_LIFE } else { ROUGH_LIFE };
         let life = (share * cost).max(LEAST_LIFE) * growth.powi(self.progress.steps as i32);
         let life = life.min(LONGEST_LIFE + EXTENSION * cost);
-        let remaining = done * (self.goal() / self.progress.estimate).ln() / shrinkage.min(1.0 - f64::EPSILON).ln();
+        let goal = if self.control.certify && self.objective.shape().provable {
+            near(&self.point, self.goal())
+        } else {
+            self.goal()
+        };
+        let remaining = done * (goal / self.progress.estimate).ln() / shrinkage.min(1.0 - f64::EPSILON).ln();
         // A rebuild saves about half of the iterations that remain.
         done >= life && (!(remaining <= 2.0 * cost) || done >= EXTENSION * life)
     }

@@ -75,7 +75,22 @@ impl Newton<'_, '_> {
 
     pub(super) fn reached_goal(&self) -> bool {
         let finish = if self.planner.is_exact() { EXACT_FINISH } else { ITERATED_FINISH } * self.point.value;
-        self.progress.estimate <= if self.control.full_precision { self.goal().min(finish) } else { self.goal() }
+        let goal = if self.control.full_precision { self.goal().min(finish) } else { self.goal() };
+        // The steps on the way to a proof are then the same whatever the tolerance, so a looser one only ends them
+        // sooner.
+        let is_too_early = || {
+            self.control.certify
+                && self.can_wait()
+                && self.certifier().is_too_early(self.allowed(), self.progress.estimate)
+        };
+        self.progress.estimate <= goal && !is_too_early()
+    }
+
+    /// Whether more steps may yet bring a proof.
+    fn can_wait(&self) -> bool {
+        let estimate = self.progress.estimate;
+        let has_digits = WITHIN_REACH * estimate > self.point.noise || self.point.roughness.is_some();
+        has_digits && near(&self.point, self.allowed()) < LOOSEST * estimate
     }
 
     /// The ending, if the last step brought one.
@@ -97,10 +112,7 @@ impl Newton<'_, '_> {
             true => self.best_bound()?,
             false => match self.certifier().attempt(self.allowed(), estimate)? {
                 Attempt::Proved(bound) => Some(bound),
-                Attempt::TooEarly(gap)
-                    if near(&self.point, self.allowed()) < LOOSEST * estimate
-                        && (WITHIN_REACH * estimate > noise || self.point.roughness.is_some()) =>
-                {
+                Attempt::TooEarly(gap) if self.can_wait() => {
                     self.aim_for(estimate * (SAFETY * self.allowed() / gap).clamp(WITHIN_REACH.recip(), SAFETY));
                     self.progress.stalls = 0;
                     if self.planner.is_blocked() {

@@ -29,6 +29,8 @@ const WIDE_EFFORT: f64 = 3.0;
 const LEAST_OVERSAMPLING: f64 = 10.0;
 pub(super) const KERNEL_OVERSAMPLING: f64 = 4.0;
 const MOST_OVERSAMPLING: f64 = 400.0;
+/// Under a smaller sample a kernel's steps overshoot, so it is worth this many passes to come nearer the usual size.
+const KERNEL_PASSES: f64 = 3.0;
 /// Choosing rows by their importance reads them twice.
 const CHOOSING_PASSES: f64 = 2.0;
 /// The rows that a batch on its way into a matrix may have, with its copy.
@@ -105,7 +107,12 @@ impl Cost {
     /// Enough rows to resolve each matrix, and more while they cost less than a pass.
     pub(super) fn sample(&self, form: Form) -> f64 {
         let affordable = self.shape.pass_cycles / (self.matrices(form, 1.0, 2.0) - self.matrices(form, 0.0, 2.0));
-        let least = if self.shape.kind == Kind::Kernel { KERNEL_OVERSAMPLING } else { LEAST_OVERSAMPLING };
+        let least = match self.shape.kind {
+            Kind::Kernel => {
+                (KERNEL_PASSES * affordable / self.side(form)).clamp(KERNEL_OVERSAMPLING, LEAST_OVERSAMPLING)
+            }
+            _ => LEAST_OVERSAMPLING,
+        };
         affordable.clamp(least * self.side(form), MOST_OVERSAMPLING * self.side(form))
     }
 

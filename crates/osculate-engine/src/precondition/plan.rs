@@ -103,12 +103,13 @@ impl Planner {
         if self.allows(Form::Wide) && self.fits(Form::Wide) && is_better { Form::Wide } else { best }
     }
 
-    /// At the null model, the blocks of the classes are multiples of one matrix. That serves until they would pay.
-    pub fn start_at_null_model(&mut self) {
-        if self.form == Form::Gram(GramForm::Blocks) {
+    /// Puts off a block for each class until it would pay, as at the null model those are multiples of one matrix.
+    /// Returns whether the classes now share one.
+    pub fn share_one_matrix(&mut self) -> bool {
+        if self.form == Form::Gram(GramForm::Blocks) && !std::mem::replace(&mut self.defers_blocks, true) {
             self.adopt(Form::Gram(GramForm::Shared), true);
-            self.defers_blocks = true;
         }
+        self.form == Form::Gram(GramForm::Shared)
     }
 
     /// Moves to a form that fits.
