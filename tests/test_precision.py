@@ -69,3 +69,10 @@ def test_a_looser_tolerance_takes_no_more_passes(rng):
         passes = [model.set_params(tol=tol).fit(X, y).report_.passes for tol in (1e-8, 1e-6, 1e-4, 1e-3, 1e-1)]
         # A proof may take a pass more or less.
         assert (passes <= np.minimum.accumulate(passes) + 2).all(), (name, passes)
+
+
+def test_no_step_rises_where_single_precision_has_too_few_digits(rng):
+    X, y = clusters(rng, 40_000, 200, 2, apart=0.2)
+    X = X @ (rng.normal(size=(200, 200)) / np.arange(1, 201)[:, None] ** 1.5)
+    report = LogisticRegression(C=np.inf).fit((X + 500 * X.std(axis=0)).astype("f4"), y).report_
+    assert report.status == "converged" and max(step["objective"] for step in report.history) < np.log(2)

@@ -1,5 +1,7 @@
 //! Steps are searched for in single precision while that is enough, and the ending is judged in double.
 
+use osculate_numerics::simd::vector::sum;
+
 use super::Newton;
 use crate::Result;
 use crate::objective::{Kind, Point};
@@ -15,7 +17,13 @@ impl Newton<'_, '_> {
         if is_careful || self.progress.is_precise {
             return self.evaluate(coefficients);
         }
-        Ok(self.penalised(self.objective.evaluate_roughly(self.work, coefficients)?))
+        // Before the first point, a small share of all that there is to gain stands for the gap.
+        let (gap, curvature) = match self.point.gradient.is_empty() {
+            true => (self.control.null / FAR_ABOVE, 1.0),
+            false => (self.progress.estimate.min(self.point.value), sum(&self.point.curvature)),
+        };
+        let allowed = (gap / FAR_ABOVE / curvature).sqrt();
+        Ok(self.penalised(self.objective.evaluate_roughly(self.work, coefficients, allowed)?))
     }
 
     /// Turns to double precision for the points to come, once the gap or a stall calls for it.

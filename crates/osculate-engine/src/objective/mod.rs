@@ -232,8 +232,8 @@ pub trait Objective {
 
     fn evaluate(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point>;
 
-    /// The same in single precision, where that is faster.
-    fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+    /// The same in single precision, where that is faster and no score would be wrong by more than `_allowed`.
+    fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>, _allowed: f64) -> Result<Point> {
         self.evaluate(work, coefficients)
     }
 

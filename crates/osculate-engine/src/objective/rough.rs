@@ -35,13 +35,23 @@ impl RowObjective<'_> {
             && self.profile.largest.iter().all(|&size| is_moderate(size))
     }
 
-    pub(super) fn evaluate_in_single_precision(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+    pub(super) fn evaluate_in_single_precision(
+        &self,
+        work: &Work<'_>,
+        coefficients: Vec<f64>,
+        allowed: f64,
+    ) -> Result<Point> {
         let pass = Gradient { at: self.scored(&coefficients, 0.0), value_only: false };
-        let sums = self.sweep(work, &View { is_rough: true, ..self.view.clone() }, &pass)?;
+
         // The errors of a score's terms are independent.
         let terms = pass.at.coefficients.chunks_exact(self.layout.outputs).zip(&self.profile.root_mean_square);
         let squares: f64 = terms.map(|(row, size)| (size * largest_magnitude(row)).powi(2)).sum();
         let error = f64::from(f32::EPSILON) * squares.sqrt();
+        if !(error <= allowed) {
+            return self.evaluate(work, coefficients);
+        }
+
+        let sums = self.sweep(work, &View { is_rough: true, ..self.view.clone() }, &pass)?;
 
         let mut point = self.point(work, coefficients, sums, 1.0);
         if !(point.loss.is_finite() && (MODERATE.recip()..MODERATE).contains(&point.slope_size)) {

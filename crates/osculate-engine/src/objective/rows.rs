@@ -275,9 +275,9 @@ impl Objective for RowObjective<'_> {
         Ok(self.point(work, coefficients, sums, size))
     }
 
-    fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>) -> Result<Point> {
+    fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>, allowed: f64) -> Result<Point> {
         match self.gains_by_single_precision() {
-            true => self.evaluate_in_single_precision(work, coefficients),
+            true => self.evaluate_in_single_precision(work, coefficients, allowed),
             false => self.evaluate(work, coefficients),
         }
     }
