@@ -11,7 +11,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 
 pub enum Floats<'a> {
-    /// Single precision. Sums are still taken in double precision.
+    /// Single precision. A fit still ends in double precision.
     F32(Cow<'a, [f32]>),
     /// Double precision.
     F64(Cow<'a, [f64]>),

@@ -30,6 +30,9 @@ impl Newton<'_, '_> {
     pub(super) fn review_precision(&mut self) {
         let is_near = |roughness: f64| self.progress.estimate < FAR_ABOVE * roughness;
         self.progress.is_precise |= self.point.roughness.is_some_and(is_near) || self.progress.stalls > 0;
+        // A kernel's tiles are most of its pass, so measuring its last point twice would cost more than all this saves.
+        let is_ending = self.objective.shape().kind == Kind::Kernel && self.progress.estimate < FAR_ABOVE * self.goal();
+        self.progress.is_precise |= is_ending && self.lacks_digits();
     }
 
     /// Whether the point is too rough to end at. One that nothing is proved of may do.
