@@ -9,6 +9,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ QUIET: dict[str, Any] = {"verbose": 0, "allow_writing_files": False}
 MOST_TRAINING_ROWS = 15_000
 PRICES = ("diamonds", "house")
 SIMULATIONS = 20
+
+Trial = tuple[float, float, float]
 
 
 def raw_tables(data: Path) -> Iterator[tuple[str, str, list[Any]]]:
@@ -49,21 +52,22 @@ def raw_tables(data: Path) -> Iterator[tuple[str, str, list[Any]]]:
         )
 
 
-def trial(model: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> tuple[float, float]:
-    """The test loss, and the CPU seconds of the fit."""
+def trial(model: Any, X: Any, y: Any, X_test: Any, y_test: Any, **on_one_thread: int) -> Trial:
+    """The test loss, the CPU seconds of the fit, and the least seconds of three predictions of the test rows."""
     started = time.process_time()
     model.fit(X, y)
     spent = time.process_time() - started
-    if is_classifier(model):
-        return log_loss(y_test, model.predict_proba(X_test), labels=model.classes_), spent
-    return root_mean_squared_error(y_test, model.predict(X_test)), spent
+    predict = partial(getattr(model, "predict_proba", model.predict), X_test, **on_one_thread)
+    loss = partial(log_loss, labels=model.classes_) if hasattr(model, "predict_proba") else root_mean_squared_error
+    return loss(y_test, predict()), spent, min(seconds(predict, rest=0) for _ in range(3))
 
 
-def print_ratios(results: dict[str, dict[str, tuple[float, float]]], peer: str) -> None:
-    losses, times = (pd.DataFrame(results).T.map(lambda pair, at=at: pair[at]) for at in range(2))
+def print_ratios(results: dict[str, dict[str, Trial]], peer: str) -> None:
+    losses, *times = (pd.DataFrame(results).T.map(lambda found, at=at: found[at]) for at in range(3))
     ratios = losses.div(losses[peer], axis=0)
     totals = {"geometric mean": np.exp(np.log(ratios).mean()), "median": ratios.median(), "worst": ratios.max()}
-    totals["time"] = np.exp(np.log(times.div(times[peer], axis=0)).mean())
+    for name, spent in zip(("time to fit", "time to predict"), times, strict=True):
+        totals[name] = np.exp(np.log(spent.div(spent[peer], axis=0)).mean())
     print(pd.concat([ratios, pd.DataFrame(totals).T]).round(3))
 
 
@@ -77,7 +81,7 @@ def tables(data: Path) -> None:
         levels = list(parts[0].select_dtypes("category"))
         parts[::2] = [X.assign(**{column: X[column].cat.codes for column in levels}) for X in parts[::2]]
         peer = CatBoostClassifier if kind == "Classifier" else CatBoostRegressor
-        results[name]["CatBoost"] = trial(peer(thread_count=1, cat_features=levels, **QUIET), *parts)
+        results[name]["CatBoost"] = trial(peer(thread_count=1, cat_features=levels, **QUIET), *parts, thread_count=1)
     print_ratios(results, "CatBoost")
 
 

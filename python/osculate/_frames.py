@@ -97,7 +97,9 @@ def declared_order(y: Any) -> list[Any]:
 def _categories(name: str, codes: Any, levels: Any, declared: bool) -> tuple[Any, ...]:
     """A code of -1 is a missing cell."""
     levels = np.asarray(levels) if getattr(levels, "dtype", None) == np.float32 else levels
-    return name, np.asarray(codes).astype(np.uint32), [level_name(level) for level in levels], declared
+    is_whole = getattr(getattr(levels, "dtype", None), "kind", "") in ("i", "u")
+    names = list(map(str, levels.tolist()) if is_whole else map(level_name, levels))
+    return name, np.asarray(codes).astype(np.uint32), names, declared
 
 
 def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:

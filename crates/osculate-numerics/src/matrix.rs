@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::simd::prefetch;
 use crate::{Error, Result};
 
 /// Single- or double-precision numbers, borrowed or owned. Made by `into()` from a slice or a vector.
@@ -99,6 +100,11 @@ pub fn all_are<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> bool {
     values.chunks(512).all(|chunk| chunk.iter().fold(true, |all, &value| all & test(value)))
 }
 
+/// The place of the first value that fails such a test.
+pub fn first_not<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Option<usize> {
+    if all_are(values, &test) { None } else { values.iter().position(|&value| !test(value)) }
+}
+
 fn gather<T: Copy>(values: &[T], ranges: impl Iterator<Item = Range<usize>> + Clone) -> Vec<T> {
     let mut gathered = Vec::with_capacity(ranges.clone().map(|range| range.len()).sum());
     ranges.for_each(|range| gathered.extend_from_slice(&values[range]));
@@ -183,9 +189,16 @@ impl<'a> Csr<'a> {
     }
 
     #[inline]
-    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + '_ {
-        let value = |entry| self.values.as_ref().map_or(1.0, |values| values.get(entry));
-        self.entries(row..row + 1).map(move |entry| (self.columns[entry] as usize, value(entry)))
+    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (usize, f64)> + '_ {
+        // Slices of their own let a loop keep all this in registers.
+        let entries = self.entries(row..row + 1);
+        let (single, double): (&[f32], &[f64]) = match &self.values {
+            Some(Floats::F32(values)) => (&values[entries.clone()], &[]),
+            Some(Floats::F64(values)) => (&[], &values[entries.clone()]),
+            None => (&[], &[]),
+        };
+        let value = move |at: usize| double.get(at).copied().or_else(|| single.get(at).map(|&value| value.into()));
+        self.columns[entries].iter().enumerate().map(move |(at, &column)| (column as usize, value(at).unwrap_or(1.0)))
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Csr<'_> {
@@ -237,13 +250,19 @@ impl<'a> Csr<'a> {
         width: usize,
         column: impl Fn(usize) -> I,
     ) -> Csr<'static> {
+        /// How many entries ahead the places to write to are fetched.
+        const LOOKAHEAD: usize = 16;
         let mut starts = vec![0; rows + 2];
         (0..width).for_each(|index| column(index).for_each(|(row, _)| starts[row + 2] += 1));
         (2..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
         let mut columns = vec![0; starts[rows + 1]];
         let mut values = vec![0.0; starts[rows + 1]];
         for index in 0..width {
+            let mut later = column(index).skip(LOOKAHEAD);
             column(index).for_each(|(row, value)| {
+                let soon = later.next().map_or(0, |(row, _)| starts[row + 1]);
+                prefetch(&columns, soon);
+                prefetch(&values, soon);
                 columns[starts[row + 1]] = index as u32;
                 values[starts[row + 1]] = value;
                 starts[row + 1] += 1;

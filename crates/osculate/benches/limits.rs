@@ -5,8 +5,12 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use osculate::{Dataset, KernelSettings, LinearSettings, Loss, Report, Result, Solver, Table, Target};
+use osculate::{Dataset, Kernel, LinearSettings, Loss, Report, Result, Solver, Table, Target};
+use osculate_engine::design::{Design, Features, Function, KernelMap, Precision, Rows, Source, View};
+use osculate_engine::loss::Family;
+use osculate_engine::pass::{Gradient, Scored};
 use osculate_numerics::simd::*;
+use osculate_numerics::work::Work;
 use rand::{RngExt, SeedableRng};
 
 const EPOCHS: usize = 12;
@@ -52,6 +56,23 @@ fn seconds_a_pass(report: &Report) -> f64 {
     each.fold(f64::MAX, f64::min)
 }
 
+/// The gradient as Newton's steps take it, with the first rows as centres.
+fn seconds_a_kernel_pass(values: &[f64], width: usize, centers: usize) -> Result<f64> {
+    let features = Features::new(values.len() / width, values.into(), width, None);
+    let function = Function { kernel: Kernel::Rbf, gamma: 0.1, degree: 1, coef0: 0.0, smoothness: [0.0; 2] };
+    let map = KernelMap::new(function, Vec::new(), features.take(&Vec::from_iter(0..centers)), Precision::Single);
+    let view = View { is_rough: true, ..View::of(Design::Kernel(map.into())) };
+    let targets = values.chunks(width).map(|row| f64::from(row[0] > 0.0)).collect();
+    let source = Source::Memory(Rows { features, targets, ..Rows::default() });
+    let at = Scored { family: Family::Logistic, coefficients: values[..=centers].into(), damping: 0.0 };
+    let (work, pass) = (Work::new(Some(all_threads()), None, None), Gradient { at, value_only: false });
+    (0..EPOCHS).try_fold(f64::MAX, |least, _| {
+        let started = Instant::now();
+        source.sweep(&work, &view, &pass)?;
+        Ok(least.min(started.elapsed().as_secs_f64()))
+    })
+}
+
 fn dataset(values: &[f64], width: usize) -> Result<Dataset<'_>> {
     let labels = values.chunks(width).map(|row| if row[0] * row[1] > row[2] { "yes" } else { "no" });
     Dataset::new(Table::dense(values, width)?, Target::classes(labels))
@@ -71,16 +92,11 @@ fn main() -> Result<()> {
         println!("  dense pass, {width} columns: {:.1} GB/s, {:.0}%", speed / 1e9, 100.0 * speed / bandwidth);
     }
 
-    let chains = || dispatch!(Level::new(), simd => multiply_adds(simd, 20_000_000));
+    let chains = || vectorised!(simd => multiply_adds(simd, 20_000_000));
     let peak = all_threads() as f64 * chains() / fastest(|_| _ = chains());
     println!("multiply-adds: {:.0} GFLOP/s", peak / 1e9);
     let (rows, width, centers) = (200_000, 28, 2000);
-    let mut settings = KernelSettings::default();
-    (settings.loss, settings.solver, settings.alpha) = (Loss::Logistic, Solver::Gd, 1e-9.into());
-    // Too little memory to keep the tiles.
-    (settings.n_centers, settings.options.memory_limit) = (Some(centers), Some(1 << 29));
-    settings.options.max_iter = Some(EPOCHS);
-    let seconds = seconds_a_pass(&settings.fit(&dataset(&values[..rows * width], width)?)?.1);
+    let seconds = seconds_a_kernel_pass(&values[..rows * width], width, centers)?;
     let speed = (rows * centers * (2 * width + 20)) as f64 / seconds;
     println!("  kernel pass, {width} columns: {:.0} GFLOP/s, {:.0}%", speed / 1e9, 100.0 * speed / peak);
     Ok(())

@@ -107,13 +107,12 @@ impl<'a> Features<'a> {
         with_floats!(&self.dense, values => prefetch_start(values, row * self.dense_width..(row + 1) * self.dense_width));
     }
 
-    /// As `take`, for many rows.
-    pub fn take_in_parallel(&self, work: &Work<'_>, rows: &[usize]) -> Result<Features<'static>> {
-        let dense = match self.dense_width {
+    /// The dense part of many rows.
+    pub(super) fn take_dense(&self, work: &Work<'_>, rows: &[usize]) -> Result<Floats<'static>> {
+        Ok(match self.dense_width {
             0 => Floats::default(),
             _ => with_floats!(&self.dense, values => self.copy_dense(work, values, rows)?.into()),
-        };
-        Ok(Features::new(rows.len(), dense, self.dense_width, self.sparse.as_ref().map(|matrix| matrix.take(rows))))
+        })
     }
 
     fn copy_dense<T: Real>(&self, work: &Work<'_>, values: &[T], rows: &[usize]) -> Result<Vec<T>> {

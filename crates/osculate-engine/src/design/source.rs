@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
+use osculate_numerics::matrix::Floats;
 use osculate_numerics::simd::sparse::goes_by_columns;
 use osculate_numerics::work::{Part, Work};
+use send_wrapper::SendWrapper;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::view::Scratch;
-use super::{Design, Features, Gather, Pass, Rows, View};
+use super::{Design, Features, Gather, Merge, Pass, Rows, View};
 use crate::wire::{pack, unpack};
 use crate::{Error, Result};
 
@@ -77,8 +79,9 @@ pub enum Source<'a> {
         stored: Stored<'a>,
         target: Option<usize>,
     },
+    /// Only the thread that started the fit may ask it.
     Cluster {
-        workers: &'a dyn Cluster,
+        workers: SendWrapper<&'a dyn Cluster>,
         target: Option<usize>,
     },
 }
@@ -105,7 +108,11 @@ enum Local<'a> {
     Disk(&'a Stored<'a>, Option<usize>),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    pub fn of_cluster(workers: &'a dyn Cluster) -> Self {
+        Self::Cluster { workers: SendWrapper::new(workers), target: None }
+    }
+
     pub fn in_memory(&self) -> Option<&Rows<'_>> {
         if let Self::Memory(rows) = self { Some(rows) } else { None }
     }
@@ -115,7 +122,7 @@ impl Source<'_> {
         match self {
             Self::Memory(rows) => Source::Memory(rows.for_target(index)),
             Self::Disk { stored, .. } => Source::Disk { stored: stored.clone(), target: Some(index) },
-            Self::Cluster { workers, .. } => Source::Cluster { workers: *workers, target: Some(index) },
+            Self::Cluster { workers, .. } => Source::Cluster { workers: workers.clone(), target: Some(index) },
         }
     }
 
@@ -123,23 +130,30 @@ impl Source<'_> {
     pub fn gather(&self, work: &Work<'_>, view: &View) -> Result<(Rows<'static>, usize)> {
         let view = View { design: Design::Columns, ..view.clone() };
         let Self::Memory(rows) = self else { return self.sweep(work, &view, &Gather) };
-        // Knowing the rows first, each is copied once, to where it stays.
+        let narrow = Features::new(rows.len(), Floats::default(), 0, rows.features.slice(0..rows.len()).sparse);
+        let narrow = Rows { features: narrow, ..rows.slice(0..rows.len()) };
         let parts = work.split(work.parts_for(10.0 * rows.len() as f64), |part| {
             let weighted = part.share(rows.len()).map(|row| (row, view.weight(rows, row)));
-            Ok(weighted.filter(|row| row.1 > 0.0).collect::<Vec<_>>())
+            let (chosen, weights): (Vec<usize>, Vec<f64>) = weighted.filter(|row| row.1 > 0.0).unzip();
+            Ok((Rows { weights: weights.into(), first: 0, ..narrow.take(&chosen) }, chosen))
         })?;
-        let (chosen, weights): (Vec<usize>, Vec<f64>) = parts.into_iter().flatten().unzip();
-        let features = rows.features.take_in_parallel(work, &chosen)?;
-        let bare = Features { rows: rows.len(), ..Features::default() };
-        let sides = Rows { features: bare, ..rows.slice(0..rows.len()) }.take(&chosen);
-        Ok((Rows { features, weights: weights.into(), first: 0, ..sides }, chosen.len()))
+        let mut parts = parts.into_iter();
+        let (mut taken, mut chosen) = parts.next().unwrap_or_default();
+        for (more, numbers) in parts {
+            taken.merge(more);
+            chosen.extend(numbers);
+        }
+        // Knowing the rows first, their dense part is copied once, to where it stays.
+        taken.features.dense = rows.features.take_dense(work, &chosen)?;
+        taken.features.dense_width = rows.features.dense_width;
+        Ok((taken, chosen.len()))
     }
 
     /// Runs `pass` over the rows, and returns its total and how many rows it visited.
     pub fn sweep<P: Pass>(&self, work: &Work<'_>, view: &View, pass: &P) -> Result<(P::Total, usize)> {
         let (rows, parts, buffer) = match self {
-            &Self::Cluster { workers, target } => {
-                return ask(work, workers, P::NAME, &Question { target, view: Cow::Borrowed(view), pass });
+            &Self::Cluster { ref workers, target } => {
+                return ask(work, **workers, P::NAME, &Question { target, view: Cow::Borrowed(view), pass });
             }
             Self::Disk { stored, target } => {
                 (Local::Disk(stored, *target), work.threads.min(stored.batches.len()), stored.batch_bytes)

@@ -143,6 +143,11 @@ pub trait RowLoss {
         0.0
     }
 
+    /// Its weighted sum over a block.
+    fn total_saturated(&self, targets: &[f64], weights: &[f64]) -> f64 {
+        targets.iter().zip(weights).map(|(&target, weight)| weight * self.saturated(target)).sum()
+    }
+
     /// Whether `fill` has taken `saturated` off its values.
     fn is_excess(&self) -> bool {
         true

@@ -39,6 +39,11 @@ impl<L: PowerVariance> Pointwise for L {
         let down = self.power() - 1.0;
         let zero = S::f64s::splat(score.token(), 0.0);
         let positive = target.simd_gt(0.0);
+        if !positive.any_true() && up > 0.0 {
+            // Most counts of claims or clicks are zero, and need no logarithm.
+            let grown = exp::<S>(score * up);
+            return [grown * up.recip(), grown, grown * up];
+        }
         let logarithm = ln::<S>(target.max(f64::MIN_POSITIVE));
         let size = if down == 0.0 { target } else { positive.select(exp::<S>(logarithm * up), zero) };
         let ratio = score - logarithm;

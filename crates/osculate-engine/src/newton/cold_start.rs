@@ -83,6 +83,7 @@ impl Newton<'_, '_> {
         let control = Control { tol, max_steps, seed, ..self.control }.rough();
         let mut solver = Newton::new(self.work, &*sample, &penalty, control, self.point.coefficients.clone(), true)?;
         solver.control.null = sample.evaluate(self.work, self.point.coefficients.clone())?.loss;
+        solver.planner.sketch.is_rough = true;
         solver.solve(&penalty)?;
         self.history = solver.history;
         let point = self.evaluate_on_the_way(solver.point.coefficients)?;

@@ -18,6 +18,8 @@ const MOST_ROUNDS: usize = 200;
 /// Rounds stop once they gain this share of the total, or of the accuracy asked for.
 const SMALL_SHARE_OF_TOTAL: f64 = 1e-2;
 const SMALL_SHARE_OF_ACCURACY: f64 = 1e-3;
+/// Vector code takes about so many rows of a full column in the time of one entry of a sparse one.
+const FULL_SPEED: usize = 5;
 /// Centring a column in single precision leaves at least this share of its curvature.
 const LEAST_CENTRED: f64 = 1e-6;
 /// Extrapolation leaves crumbs of this share of a move where there should be zeros.
@@ -73,10 +75,54 @@ pub(super) fn sweep_gram(work: &Work<'_>, hessian: &Lower, coordinates: &[Coordi
     Ok(moves)
 }
 
+/// Single precision is enough for a step, as the slopes that it starts from are exact.
+enum Column {
+    Sparse(Vec<(u32, f32)>),
+    /// With its zeros, for vector code.
+    Full(Vec<f32>),
+}
+
+impl Column {
+    fn new(entries: impl ExactSizeIterator<Item = (u32, f32)>, rows: usize) -> Self {
+        if FULL_SPEED * entries.len() < rows {
+            return Self::Sparse(entries.collect());
+        }
+        let mut values = vec![0.0; rows];
+        entries.for_each(|(row, value)| values[row as usize] = value);
+        Self::Full(values)
+    }
+
+    fn squares(&self) -> f64 {
+        match self {
+            Self::Sparse(entries) => entries.iter().map(|entry| f64::from(entry.1).powi(2)).sum(),
+            Self::Full(values) => dot(values, values),
+        }
+    }
+
+    fn product(&self, vector: &[f64]) -> f64 {
+        let (groups, rest) = match self {
+            Self::Sparse(entries) => entries.as_chunks::<4>(),
+            Self::Full(values) => return dot(values, vector),
+        };
+        let term = |&(row, value): &(u32, f32)| f64::from(value) * vector[row as usize];
+        let sums =
+            groups.iter().fold([0.0; 4], |sums, group| std::array::from_fn(|lane| sums[lane] + term(&group[lane])));
+        sums.into_iter().chain(rest.iter().map(term)).sum()
+    }
+
+    fn add_to(&self, vector: &mut [f64], factor: f64) {
+        match self {
+            Self::Sparse(entries) => {
+                entries.iter().for_each(|&(row, value)| vector[row as usize] += factor * f64::from(value))
+            }
+            Self::Full(values) => add_scaled(vector, factor, values),
+        }
+    }
+}
+
 /// The working set's columns, with each row times the root of its curvature.
 pub(super) struct Columns {
-    starts: Vec<usize>,
-    entries: Vec<(u32, f32)>,
+    columns: Vec<Column>,
     /// The intercept's column, or zeros.
     roots: Vec<f64>,
 }
@@ -90,29 +136,9 @@ impl Columns {
     /// From a matrix that has a row for each feature.
     pub fn some_of(all: &Csr<'_>, chosen: impl Iterator<Item = usize>, curvatures: &[f64], intercept: bool) -> Self {
         let roots: Vec<f64> = curvatures.iter().map(|curvature| curvature.sqrt()).collect();
-        let mut starts = vec![0];
-        let mut entries = Vec::new();
-        for column in chosen {
-            entries.extend(all.row(column).map(|(row, value)| (row as u32, (roots[row] * value) as f32)));
-            starts.push(entries.len());
-        }
-        Self { starts, entries, roots: if intercept { roots } else { vec![0.0; curvatures.len()] } }
-    }
-
-    fn column(&self, index: usize) -> &[(u32, f32)] {
-        &self.entries[self.starts[index]..self.starts[index + 1]]
-    }
-
-    fn product(&self, index: usize, vector: &[f64]) -> f64 {
-        let (groups, rest) = self.column(index).as_chunks::<4>();
-        let term = |&(row, value): &(u32, f32)| f64::from(value) * vector[row as usize];
-        let sums =
-            groups.iter().fold([0.0; 4], |sums, group| std::array::from_fn(|lane| sums[lane] + term(&group[lane])));
-        sums.into_iter().chain(rest.iter().map(term)).sum()
-    }
-
-    fn add(&self, index: usize, factor: f64, vector: &mut [f64]) {
-        self.column(index).iter().for_each(|&(row, value)| vector[row as usize] += factor * f64::from(value));
+        let weighted = |(row, value): (usize, f64)| (row as u32, (roots[row] * value) as f32);
+        let columns = chosen.map(|column| Column::new(all.row(column).map(weighted), roots.len())).collect();
+        Self { columns, roots: if intercept { roots } else { vec![0.0; curvatures.len()] } }
     }
 }
 
@@ -120,24 +146,24 @@ impl Columns {
 /// acceleration of coordinate descent"). It stops once its gains are small beside the total, or beside `accuracy`.
 pub(super) fn minimise_by_columns(
     work: &Work<'_>,
-    columns: &Columns,
+    Columns { columns, roots }: &Columns,
     coordinates: &[Coordinate],
     accuracy: f64,
 ) -> Result<Vec<f64>> {
-    let size = columns.starts.len() - 1;
-    let total = dot(&columns.roots, &columns.roots).max(f64::MIN_POSITIVE);
+    let size = columns.len();
+    let total = dot(roots, roots).max(f64::MIN_POSITIVE);
     let pull = coordinates.get(size).map_or(0.0, |intercept| intercept.slope);
-    let means: Vec<f64> = (0..size).map(|index| columns.product(index, &columns.roots) / total).collect();
+    let means: Vec<f64> = columns.iter().map(|column| column.product(roots) / total).collect();
     let centred =
         |(coordinate, mean): (&Coordinate, &f64)| Coordinate { slope: coordinate.slope - mean * pull, ..*coordinate };
     let centred: Vec<Coordinate> = coordinates.iter().zip(&means).map(centred).collect();
     let curvature = |index: usize| {
-        let squares: f64 = columns.column(index).iter().map(|entry| f64::from(entry.1).powi(2)).sum();
+        let squares = columns[index].squares();
         (squares - total * means[index].powi(2)).max(LEAST_CENTRED * squares) + centred[index].ridge
     };
     let curvatures: Vec<f64> = (0..size).map(curvature).collect();
     // The moves, then the changes of score that they make.
-    let mut state = vec![0.0; size + columns.roots.len()];
+    let mut state = vec![0.0; size + roots.len()];
     let value = |state: &[f64]| {
         let (moves, changes) = state.split_at(size);
         let each =
@@ -156,11 +182,11 @@ pub(super) fn minimise_by_columns(
                 if epoch > 0 && coordinate.start + moves[index] == 0.0 {
                     continue;
                 }
-                let slope = coordinate.slope + coordinate.ridge * moves[index] + columns.product(index, changes)
+                let slope = coordinate.slope + coordinate.ridge * moves[index] + columns[index].product(changes)
                     - means[index] * drift;
                 let to = coordinate.best(moves[index], slope, curvatures[index]);
                 if to != moves[index] {
-                    columns.add(index, to - moves[index], changes);
+                    columns[index].add_to(changes, to - moves[index]);
                     drift += total * means[index] * (to - moves[index]);
                     moves[index] = to;
                 }

@@ -27,6 +27,8 @@ mod step;
 mod subsolver;
 mod termination;
 
+use std::cell::Cell;
+
 pub use backtracking::{Trial, backtrack};
 pub use certifier::Certifier;
 pub use direction::{Accuracy, STEP_ERROR};
@@ -42,7 +44,7 @@ pub use termination::{Found, Termination, allowed_gap, trivial_bound};
 
 use crate::objective::{Curvature, Objective, Point, ROUNDING, Request, overflow, sum_rounding};
 use crate::penalty::Penalty;
-use crate::precondition::{Cholesky, Factored, Linearisation, Planner, Preconditioner, balance_row};
+use crate::precondition::{Cholesky, Factored, Linearisation, Planner, Preconditioner, SparseHessian, balance_row};
 use crate::{Error, Result, Step, StepValues};
 
 /// The vectors of coefficients that are alive at once beside the quasi-Newton pairs: two points, a direction, a
@@ -105,6 +107,8 @@ pub struct Newton<'a, 'w> {
     /// The last curvature measured, if the point has moved too little since to need another.
     curvature: Option<Curvature>,
     factored: Option<Factored>,
+    /// That of a quadratic, from its solve until the check of its ending.
+    stored_hessian: Cell<Option<SparseHessian>>,
     memory: Memory,
     vectors: Reserved,
     damping: f64,
@@ -141,6 +145,8 @@ struct Progress {
     rejections: usize,
     /// Under an L1 penalty: whether steps must resolve even the weakest directions.
     wants_all_digits: bool,
+    /// Under an L1 penalty: whether the next step is wanted as a dual point, for which it must be exact.
+    only_lacks_proof: bool,
     has_softened: bool,
     /// Whether points must be measured in double precision.
     is_precise: bool,
@@ -182,6 +188,7 @@ impl<'a, 'w> Newton<'a, 'w> {
             planner,
             curvature: None,
             factored: None,
+            stored_hessian: Cell::default(),
             memory: Memory::new(work, size),
             vectors,
             damping: if cold && objective.shape().flat_start { 1.0 } else { 0.0 },
@@ -199,9 +206,9 @@ impl<'a, 'w> Newton<'a, 'w> {
             Progress { estimate: f64::INFINITY, goal_share: self.first_goal_share(), ..Progress::default() };
         self.path = None;
         self.abandoned = None;
-        if self.approach(target)? == Approach::Near
-            && let Some(termination) = self.judge(StepInfo::default())?
-        {
+        let ending = if self.approach(target)? == Approach::Near { self.judge(StepInfo::default())? } else { None };
+        self.stored_hessian.take();
+        if let Some(termination) = ending {
             return Ok(termination);
         }
         while self.history.len() < self.control.max_steps {
@@ -412,7 +419,7 @@ enum Approach {
     Near,
 }
 
-trait Subsolver<'a> {
+trait Subsolver<'a>: Send {
     /// One that needs an evaluated point calls `Newton::start` first.
     fn approach(&mut self, newton: &mut Newton<'a, '_>, target: &Penalty) -> Result<Approach>;
 }

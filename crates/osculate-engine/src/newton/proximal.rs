@@ -1,5 +1,7 @@
 //! Steps under an L1 penalty: proximal Newton on a working set.
 
+use osculate_numerics::simd::vector::largest_magnitude;
+
 use super::active_set::{ActiveSet, Member};
 use super::coordinate::{Columns, Coordinate, minimise_by_columns, sweep_gram};
 use super::{Newton, StepInfo};
@@ -43,13 +45,15 @@ impl Newton<'_, '_> {
     /// The features in use, and as many again of those that most want to be.
     pub(super) fn working_set(&self) -> Vec<u32> {
         let layout = self.penalty.layout();
-        let rows =
-            self.point.coefficients.chunks_exact(layout.outputs).zip(self.point.gradient.chunks_exact(layout.outputs));
+        let size_in = |values: &[f64], feature: usize| match layout.outputs {
+            1 => values[feature].abs(),
+            outputs => largest_magnitude(&values[feature * outputs..][..outputs]),
+        };
         let (mut chosen, mut waiting) = (Vec::new(), Vec::new());
-        for (feature, (coefficients, slopes)) in rows.take(layout.features).enumerate() {
-            let slope = osculate_numerics::simd::vector::largest_magnitude(slopes);
+        for feature in 0..layout.features {
+            let slope = size_in(&self.point.gradient, feature);
             let lasso = self.penalty.weights_of(feature).1;
-            if coefficients.iter().any(|&coefficient| coefficient != 0.0) {
+            if size_in(&self.point.coefficients, feature) != 0.0 {
                 chosen.push(feature as u32);
             } else if slope > NEARLY_IN * lasso || layout.features <= LEAST_ROOM {
                 waiting.push((slope / lasso, feature as u32));
@@ -85,9 +89,11 @@ impl Newton<'_, '_> {
         let matrices =
             self.work.memory.try_reserve(8.0 * GRAM_COPIES * size * size).filter(|_| layout.len() <= GRAM_LIMIT);
         let few_rows = shape.kind == Kind::Sparse && (shape.rows as f64) < FEW_ROWS_A_COLUMN * size;
-        let by_columns = few_rows && layout.len() > LEAST_ROOM && self.progress.stalls == 0 && !wants_all_digits;
         let is_cheap =
             Cost { shape, layout }.hessian(shape.rows as f64) < GRAM_PASSES * (NEGLIGIBLE + shape.pass_cycles);
+        let must_be_exact =
+            self.progress.stalls > 0 || wants_all_digits || (self.progress.only_lacks_proof && is_cheap);
+        let by_columns = few_rows && layout.len() > LEAST_ROOM && !must_be_exact;
         let gathered = if matrices.is_none() || by_columns {
             rows.weighted_columns(self.work, &self.point, &request)?
         } else {

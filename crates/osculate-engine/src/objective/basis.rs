@@ -1,7 +1,7 @@
 //! How the solver's coefficients give those of the design's own features.
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::KernelBasis;
 use crate::design::SplineBasis;
@@ -11,9 +11,9 @@ pub enum Basis {
     #[default]
     Identity,
     /// Whitened, so that the norm of the kernel's space is a plain ridge.
-    Kernel(Rc<KernelBasis>),
+    Kernel(Arc<KernelBasis>),
     /// Of smooth functions, whose penalties are diagonal.
-    Splines(Rc<SplineBasis>),
+    Splines(Arc<SplineBasis>),
 }
 
 impl Basis {

@@ -1,6 +1,5 @@
 //! A loss on the smooth terms of a grid.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use osculate_numerics::work::Work;
@@ -18,7 +17,7 @@ const FUNCTIONS_AT_ONCE: usize = 16;
 impl RowObjective<'_> {
     /// The same loss and rows on a grid of the encoded columns, which have these `moments`. If there is to be no
     /// intercept, its coefficient counts as the last feature, for the penalty to hold at zero.
-    pub fn on_grid(&self, basis: Rc<SplineBasis>, moments: &Moments) -> Self {
+    pub fn on_grid(&self, basis: Arc<SplineBasis>, moments: &Moments) -> Self {
         let mut profile =
             Profile { largest: vec![1.0; basis.len()], root_mean_square: vec![1.0; basis.len()], ..Profile::default() };
         let sizes = |axis: usize| axis_sizes(&basis.grid.axes, axis, moments, self.profile.center.len());
@@ -34,7 +33,7 @@ impl RowObjective<'_> {
         profile.largest.truncate(layout.features);
         profile.root_mean_square.truncate(layout.features);
         let view = View { design: Design::Grid(basis.grid.clone()), ..self.view.clone() };
-        Self { view, layout, profile: Rc::new(profile), basis: Basis::Splines(basis), ..self.clone() }
+        Self { view, layout, profile: Arc::new(profile), basis: Basis::Splines(basis), ..self.clone() }
     }
 
     /// The same loss and rows, with the values at the nodes of a grid as its coefficients. It is for measuring those,
@@ -42,7 +41,7 @@ impl RowObjective<'_> {
     pub fn on_nodes(&self, grid: Arc<Grid>) -> Self {
         let layout = Layout { features: grid.nodes() - usize::from(self.layout.intercept), ..self.layout };
         let view = View { design: Design::Grid(grid), ..self.view.clone() };
-        Self { view, layout, profile: Rc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
+        Self { view, layout, profile: Arc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
     }
 
     /// The memory that its curvature takes, while one is in use and the next is measured.

@@ -1,6 +1,6 @@
 //! With K = L L' on the centres, w = L' beta turns the RKHS penalty into a plain ridge.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use osculate_numerics::linalg::Lower;
 use osculate_numerics::work::Work;
@@ -13,14 +13,14 @@ pub struct KernelBasis {
     intercept: bool,
     pub single_precision: bool,
     /// L^-1 beside a 1 for the intercept, and the length of each of its rows.
-    inverse: OnceCell<(Whitening, Vec<f64>)>,
+    inverse: OnceLock<(Whitening, Vec<f64>)>,
     /// The Gram matrix of the centres' own whitened features, which are the rows of L, and of the intercept.
-    center_gram: OnceCell<Lower<f32>>,
+    center_gram: OnceLock<Lower<f32>>,
 }
 
 impl KernelBasis {
     pub fn new(factor: Lower, intercept: bool, single_precision: bool) -> Self {
-        Self { factor, intercept, single_precision, inverse: OnceCell::new(), center_gram: OnceCell::new() }
+        Self { factor, intercept, single_precision, inverse: OnceLock::new(), center_gram: OnceLock::new() }
     }
 
     /// Turns whitened coefficients into those of the kernel values.

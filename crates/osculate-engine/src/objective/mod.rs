@@ -10,7 +10,6 @@ mod profile;
 mod rough;
 mod rows;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 pub use barrier::{Barrier, BarrierTerm};
@@ -197,7 +196,7 @@ pub enum Curvature {
     Blocks(Arc<BlockHessian>),
     /// Each row's share of the curvature of each output, row-major.
     Rows {
-        products: Rc<RowProducts>,
+        products: Arc<RowProducts>,
         curvature: Vec<f64>,
     },
 }
@@ -225,7 +224,7 @@ impl Rounding {
     }
 }
 
-pub trait Objective {
+pub trait Objective: Sync {
     fn layout(&self) -> Layout;
 
     fn shape(&self) -> Shape;

@@ -1,7 +1,7 @@
 //! A loss and a design make an objective.
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::linalg::{Lower, Products};
@@ -29,26 +29,26 @@ const SAMPLE_MEMORY: f64 = 0.125;
 
 #[derive(Clone)]
 pub struct RowObjective<'a> {
-    pub source: Rc<Source<'a>>,
+    pub source: Arc<Source<'a>>,
     pub view: View,
     pub family: Family,
     pub layout: Layout,
-    pub profile: Rc<Profile>,
+    pub profile: Arc<Profile>,
     pub basis: Basis,
     /// What constraints add, during a step of their interior-point method.
-    pub barrier: Option<Rc<Barrier>>,
+    pub barrier: Option<Arc<Barrier>>,
     pub sums: TargetSums,
     /// Rows of the whole data set, by which passes are counted.
     pub all_rows: usize,
     /// For the profile, and for rows that are the objective's own.
-    pub memory: Vec<Rc<Reserved>>,
+    pub memory: Vec<Arc<Reserved>>,
 }
 
 impl<'a> RowObjective<'a> {
     /// An objective on the source's own features. Those that it must not be asked about can be left out of `profile`.
     pub fn new(
         work: &Work<'_>,
-        source: Rc<Source<'a>>,
+        source: Arc<Source<'a>>,
         family: Family,
         layout: Layout,
         profile: Profile,
@@ -60,7 +60,7 @@ impl<'a> RowObjective<'a> {
             view,
             family,
             layout,
-            profile: Rc::new(profile),
+            profile: Arc::new(profile),
             basis: Basis::Identity,
             barrier: None,
             sums,
@@ -85,7 +85,7 @@ impl<'a> RowObjective<'a> {
         let view = View { fold: self.view.fold.clone(), design: Design::Intercept, ..View::default() };
         let layout = Layout { features: 0, ..self.layout };
         let sums = TargetSums { entries: 0, ..self.sums.clone() };
-        Self { view, layout, sums, profile: Rc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
+        Self { view, layout, sums, profile: Arc::default(), basis: Basis::Identity, barrier: None, ..self.clone() }
     }
 
     /// F(saturated).
@@ -159,7 +159,7 @@ impl<'a> RowObjective<'a> {
     /// The same objective on other rows of the same source.
     pub fn on_rows(&self, work: &Work<'_>, rows: Rows<'a>) -> Result<Self> {
         let view = View { fold: None, ..self.view.clone() };
-        Self { source: Rc::new(Source::Memory(rows)), view, ..self.clone() }.recounted(work)
+        Self { source: Arc::new(Source::Memory(rows)), view, ..self.clone() }.recounted(work)
     }
 
     /// How large the terms that make up a score are: at most, and typically.
@@ -496,7 +496,7 @@ impl ByRows for RowObjective<'_> {
         };
         // The entries are gathered by rows, and then stored again by columns.
         let entries = (self.sums.entries as f64).min(self.sums.rows as f64 * columns.len() as f64);
-        if 24.0 * entries > work.memory.free() {
+        if 36.0 * entries > work.memory.free() {
             return Ok(None);
         }
         let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Largest, Merge, Pass, merge_fields};
 use crate::Result;
 use crate::design::{Accumulator, Blocks, Multiplier, Rows};
-use crate::loss::{Derivatives, Family, RowLoss};
+use crate::loss::{Derivatives, Family};
 
 /// A loss at some coefficients.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -273,7 +273,6 @@ impl Pass for Targets {
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<TargetSums> {
         let mut sums = TargetSums { targets: vec![0.0; self.family.outputs()], ..Default::default() };
         blocks.for_each(1, |block| {
-            let pairs = block.targets.iter().zip(block.weights.iter());
             sums.rows += block.weights.iter().filter(|&&weight| weight > 0.0).count();
             sums.entries += block.features.entries();
             sums.weight += sum(&block.weights);
@@ -286,11 +285,14 @@ impl Pass for Targets {
                 block.features.sparse.iter().flat_map(|part| part.starts.windows(2).map(|ends| ends[1] - ends[0]));
             sums.longest_row.raise((block.features.dense_width + lengths.max().unwrap_or(0)) as f64);
             if sums.targets.len() > 1 {
-                pairs.for_each(|(&class, weight)| sums.targets[class as usize] += weight);
+                block
+                    .targets
+                    .iter()
+                    .zip(block.weights.iter())
+                    .for_each(|(&class, weight)| sums.targets[class as usize] += weight);
             } else {
                 sums.targets[0] += dot(&block.targets, &block.weights);
-                let saturated = |loss: &dyn RowLoss| pairs.map(|(&y, weight)| weight * loss.saturated(y)).sum::<f64>();
-                sums.saturated += self.family.with(saturated);
+                sums.saturated += self.family.with(|loss| loss.total_saturated(&block.targets, &block.weights));
             }
             Ok(())
         })?;

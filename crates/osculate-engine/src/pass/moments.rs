@@ -1,13 +1,16 @@
 //! The range, mean and spread of each column.
 
 use osculate_numerics::matrix::Csr;
-use osculate_numerics::simd::{dense, sparse, vector};
+use osculate_numerics::simd::{dense, prefetch_near, sparse, vector};
 use osculate_numerics::with_floats;
 use serde::{Deserialize, Serialize};
 
 use super::{Merge, Pass};
 use crate::Result;
 use crate::design::Blocks;
+
+/// How many entries ahead the sums of a sparse column are fetched.
+const LOOKAHEAD: usize = 24;
 
 #[derive(Serialize, Deserialize)]
 pub struct Describe {
@@ -90,7 +93,9 @@ impl Stored {
         }
         self.others.resize(matrix.width, [0.0, 0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY]);
         for (row, &weight) in weights.iter().enumerate() {
+            let mut soon = matrix.columns[matrix.starts[row]..].iter().skip(LOOKAHEAD);
             for (column, value) in matrix.row(row) {
+                prefetch_near(&self.others, soon.next().map_or(0, |&column| column as usize));
                 if weight > 0.0 || !value.is_finite() {
                     include(&mut self.others[column], value, weight);
                 }

@@ -1,7 +1,7 @@
 //! The diagonal of the Hessian once the intercept is eliminated, with exact curvature on the frequent columns and
 //! where the loss is flat.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::linalg::usable;
 use osculate_numerics::matrix::Csr;
@@ -24,7 +24,7 @@ pub struct Diagonal {
     center: Vec<f64>,
     /// Directions that only the ridge curves, and the reciprocal of that curvature. The diagonal overstates it by
     /// about the number of rows involved.
-    flat: Option<(Rc<Csr<'static>>, Vec<f64>)>,
+    flat: Option<(Arc<Csr<'static>>, Vec<f64>)>,
     /// Columns whose Hessian, with the intercept's, stands in for their diagonal.
     frequent: Option<(Vec<u32>, Cholesky)>,
     balanced: bool,
@@ -62,7 +62,7 @@ impl Diagonal {
         [part, step]
     }
 
-    pub fn set_flat(&mut self, directions: Rc<Csr<'static>>, penalty: &Penalty) {
+    pub fn set_flat(&mut self, directions: Arc<Csr<'static>>, penalty: &Penalty) {
         let curvature = |direction| directions.row(direction).map(|entry| penalty.weights_of(entry.0).0).sum::<f64>();
         let inverse = (0..directions.rows()).map(|direction| usable(curvature(direction)).recip()).collect();
         self.flat = Some((directions, inverse));

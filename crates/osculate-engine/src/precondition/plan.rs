@@ -1,6 +1,6 @@
 //! Chooses the cheapest way to a good Newton step, and changes its mind when steps go badly.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::budget::{Budget, Reserved};
 use osculate_numerics::matrix::Csr;
@@ -35,14 +35,14 @@ pub struct Planner {
     memory: Reserved,
     pub sketch: Sketch,
     /// What the n x n form needs, once it has been built.
-    products: Option<Rc<RowProducts>>,
+    products: Option<Arc<RowProducts>>,
     /// The columns whose Hessian stands beside the diagonal.
     frequent: Vec<u32>,
     resolves_frequent: bool,
     /// Whether a block for each class was the first choice, and is waiting.
     defers_blocks: bool,
     /// Directions that no score sees, once they have been looked for.
-    flat: Option<Option<Rc<Csr<'static>>>>,
+    flat: Option<Option<Arc<Csr<'static>>>>,
 }
 
 impl Planner {
@@ -240,7 +240,7 @@ impl Planner {
                 drop(last);
                 let products = match self.products.take() {
                     Some(products) => products,
-                    None => Rc::new(RowProducts::new(work, rows.features(work)?, penalty)?),
+                    None => Arc::new(RowProducts::new(work, rows.features(work)?, penalty)?),
                 };
                 self.products = Some(products.clone());
                 Ok(Curvature::Rows { products, curvature: rows.row_curvatures(work, point, damping)? })
@@ -248,7 +248,7 @@ impl Planner {
             (_, rows) => {
                 drop(last);
                 if let Some(rows) = rows.filter(|_| self.flat.is_none() && !penalty.is_zero() && !penalty.has_l1()) {
-                    self.flat = Some(rows.flat_directions(work)?.map(Rc::new));
+                    self.flat = Some(rows.flat_directions(work)?.map(Arc::new));
                 }
                 // With no ridge, nothing else bounds how flat a direction can be.
                 if penalty.is_zero() && self.choice == Preconditioner::Auto {

@@ -20,7 +20,7 @@ pub struct Sketch {
     /// Rows in each matrix. Infinite for all of them, unsampled.
     pub(super) rows: f64,
     /// Whether single precision and the Hadamard transform will do.
-    pub(super) is_rough: bool,
+    pub is_rough: bool,
     /// The diagonal of the last curvature, from which rows get their importance.
     pub diagonal: Vec<f64>,
     builds: usize,

@@ -1,6 +1,6 @@
 //! The n x n form, for far fewer rows than columns: Woodbury's identity on P = ridge + X' H X.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::linalg::Lower;
 use osculate_numerics::simd::vector::{add_scaled, dot, scale, sum};
@@ -17,7 +17,7 @@ const TINY: f64 = 1e-200;
 
 /// The factored form for one output, with the intercept eliminated.
 pub struct Woodbury {
-    rows: Rc<RowProducts>,
+    rows: Arc<RowProducts>,
     /// Of each row's weighted curvature, and the same at unit length, or zeros if there is no intercept.
     roots: Vec<f64>,
     unit: Vec<f64>,
@@ -27,7 +27,7 @@ pub struct Woodbury {
 }
 
 impl Woodbury {
-    pub fn new(work: &Work<'_>, rows: Rc<RowProducts>, curvature: &[f64], penalty: &Penalty) -> Result<Self> {
+    pub fn new(work: &Work<'_>, rows: Arc<RowProducts>, curvature: &[f64], penalty: &Penalty) -> Result<Self> {
         let size: usize = curvature.len();
         let roots: Vec<f64> = curvature.iter().map(|value| value.max(TINY.sqrt()).sqrt()).collect();
         let mut unit = roots.clone();

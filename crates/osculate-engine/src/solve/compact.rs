@@ -1,7 +1,7 @@
 //! Leaves out the columns that no row has, as most of a hashed table's are. A penalty holds those at zero, and they
 //! would cost every sweep over the coefficients.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::matrix::{Csr, Floats};
 use osculate_numerics::work::Work;
@@ -84,9 +84,9 @@ impl Problem<'_> {
 
         let columns: Vec<u32> = (0..dense as u32).chain(used.iter().map(|column| dense as u32 + column)).collect();
         let objective = RowObjective {
-            source: Rc::new(Source::Memory(rows)),
+            source: Arc::new(Source::Memory(rows)),
             layout: Layout { features: columns.len(), ..full },
-            profile: Rc::new(profile.restricted(&columns)),
+            profile: Arc::new(profile.restricted(&columns)),
             memory: vec![memory.into()],
             ..objective.clone()
         };

@@ -1,7 +1,7 @@
 //! Minimises under constraints: Newton steps on a barrier that falls, and then a solve of the Lagrangian, whose
 //! minimum bounds the optimum from below. docs/certificate.md has the derivation.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::work::Work;
 
@@ -95,7 +95,7 @@ impl<'a> Problem<'a> {
             .max(LEAST_GAP * self.null.loss)
     }
 
-    fn with_barrier(&self, barrier: Rc<Barrier>) -> RowObjective<'a> {
+    fn with_barrier(&self, barrier: Arc<Barrier>) -> RowObjective<'a> {
         RowObjective { barrier: Some(barrier), ..self.objective.clone() }
     }
 
@@ -103,7 +103,7 @@ impl<'a> Problem<'a> {
     fn lagrangian(&self, values: &[f64]) -> Self {
         let control =
             Control { tol: PART * self.control.tol, max_steps: MOST_LAGRANGIAN_STEPS, observed: false, ..self.control };
-        let objective = self.with_barrier(Rc::new(self.constraints.lagrangian(values)));
+        let objective = self.with_barrier(Arc::new(self.constraints.lagrangian(values)));
         Self {
             objective,
             control,
@@ -121,7 +121,7 @@ impl<'a> Problem<'a> {
         while state.history.len() < self.control.max_steps {
             let fall = FALL.max((1.0 - length).powi(2));
             let aim = (fall * self.constraints.complementarity()).max(FALL * enough * weight);
-            let barrier = Rc::new(self.constraints.barrier(&values, aim));
+            let barrier = Arc::new(self.constraints.barrier(&values, aim));
             let objective = self.with_barrier(barrier.clone());
             let mut newton = Newton::new(work, &objective, &self.penalty, self.control, Vec::new(), false)?;
             newton.resume(State { history: state.history, ..State::at(state.point.coefficients) })?;

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::newton::{Control, Found, Newton, State};
 use crate::objective::{FEW_ROWS, Objective, Point, ROUNDING, RowObjective};
 use crate::penalty::Penalty;
+use crate::precondition::NEGLIGIBLE;
 
 /// Where one class has all the weight, the intercept alone leaves a loss below this. It falls for ever, so only a gap
 /// that is a multiple of what is left can be met.
@@ -39,6 +40,12 @@ impl<'a> Problem<'a> {
             ..control
         };
         Ok(Self { objective, penalty, control, null, constraints: Constraints::default() })
+    }
+
+    /// Whether much of a solve runs on one thread: coordinate descent does, and so does all between short passes.
+    pub fn leaves_threads_idle(&self) -> bool {
+        let is_short = self.objective.shape().pass_cycles < NEGLIGIBLE;
+        self.objective.source.in_memory().is_some() && (is_short || self.penalty.selects())
     }
 
     /// A Newton solver at `start`, or else at the null model.

@@ -1,6 +1,6 @@
 //! Penalised fits on a grid, against a plain dense solver that builds its own design matrix.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_engine::Status;
 use osculate_engine::design::{Axis, HessianBlock, Margin, SplineBasis, TensorBasis, View};
@@ -55,7 +55,7 @@ impl Case {
         Self { family, cells, targets, functions: noise(seed + 3, KNOTS * FUNCTIONS), variances }
     }
 
-    fn basis(&self, is_one_block: bool) -> Rc<SplineBasis> {
+    fn basis(&self, is_one_block: bool) -> Arc<SplineBasis> {
         let hats = |feature| Axis::LinearBSpline { feature, points: KNOTS, stretch: 1.0, absent: false, inset: 0.0 };
         let axes = vec![Axis::Constant, Axis::Slope { feature: 2, shift: 25.0 }, hats(0), hats(1)];
         let one = Margin { nodes: 1, functions: None };
@@ -67,7 +67,7 @@ impl Case {
         let lookups = vec![lookup(None, 0), lookup(None, 1), lookup(None, 2), lookup(None, 3), lookup(Some(2), 3)];
         let blocks = if is_one_block { vec![vec![0, 1, 2, 3, 4]] } else { vec![vec![0, 1, 2, 3], vec![4]] };
         let blocks = blocks.into_iter().map(|lookups| HessianBlock { lookups, is_diagonal: false }).collect();
-        Rc::new(SplineBasis::new(axes, lookups, blocks))
+        Arc::new(SplineBasis::new(axes, lookups, blocks))
     }
 
     fn problem(&self, work: &Work<'_>, is_one_block: bool, control: Control) -> Problem<'static> {

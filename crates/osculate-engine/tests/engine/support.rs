@@ -1,6 +1,6 @@
 //! Problems on rows of plain numbers.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_engine::design::{Features, Layout, Rows, Source, View};
 use osculate_engine::loss::Family;
@@ -18,7 +18,7 @@ pub fn objective(work: &Work<'_>, cells: Vec<f64>, targets: Vec<f64>, family: Fa
     let source = Source::Memory(Rows { features, targets: targets.into(), ..Rows::default() });
     let moments = source.sweep(work, &View::default(), &Describe { width }).unwrap().0;
     let layout = Layout { features: width, outputs: family.outputs(), intercept: true };
-    RowObjective::new(work, Rc::new(source), family, layout, Profile::new(&moments, width, true, None)).unwrap()
+    RowObjective::new(work, Arc::new(source), family, layout, Profile::new(&moments, width, true, None)).unwrap()
 }
 
 pub fn ridge(work: &Work<'_>, objective: RowObjective<'static>, alpha: f64, control: Control) -> Problem<'static> {

@@ -22,7 +22,14 @@ fn four_rows<T>(rows: &[T], width: usize) -> [&[T]; 4] {
 fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores: &mut [f64], ahead: usize) {
     let width = weights.len();
     let lanes = S::f64s::LEN;
-    let grouped = if width < lanes { 0 } else { scores.len() / 4 * 4 };
+    if width < lanes {
+        for (column, weight) in weights.iter().enumerate() {
+            let values = block.chunks_exact(width).map(|row| row[column].into());
+            scores.iter_mut().zip(values).for_each(|(score, value): (_, f64)| *score += weight * value);
+        }
+        return;
+    }
+    let grouped = scores.len() / 4 * 4;
     if grouped > 0 {
         // The last vector overlaps the one before it, and its repeated lanes have no weight.
         let whole = (width - 1) / lanes * lanes;
@@ -60,7 +67,17 @@ fn multiply_with<S: Simd, T: Real>(simd: S, block: &[T], weights: &[f64], scores
 fn add_transposed_with<S: Simd, T: Real>(simd: S, block: &[T], factors: &[f64], sums: &mut [f64], ahead: usize) {
     let width = sums.len();
     let lanes = S::f64s::LEN;
-    let grouped = if width < lanes { 0 } else { factors.len() / 4 * 4 };
+    if width < lanes {
+        for (column, sum) in sums.iter_mut().enumerate() {
+            // Two sums halve the chain of additions.
+            let add =
+                |(sum, other), (row, factor): (&[T], &f64)| (other, sum + factor * Into::<f64>::into(row[column]));
+            let (one, other) = block.chunks_exact(width).zip(factors).fold((0.0, 0.0), add);
+            *sum += one + other;
+        }
+        return;
+    }
+    let grouped = factors.len() / 4 * 4;
     if grouped > 0 {
         let whole = (width - 1) / lanes * lanes;
         let last = width - lanes;

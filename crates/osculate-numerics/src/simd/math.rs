@@ -74,6 +74,33 @@ pub fn ln_1p<S: Simd>(x: S::f64s, reciprocal: S::f64s) -> S::f64s {
     (x - (sum - 1.0)).mul_add(reciprocal, ln::<S>(sum))
 }
 
+/// 2^-x. The floor at 2^-400 keeps products clear of slow subnormal numbers.
+#[inline(always)]
+pub fn halvings_double<S: Simd>(x: S::f64s) -> S::f64s {
+    /// They interpolate (2^-r - 1) / r at Chebyshev's points of [-1/2, 1/2].
+    #[allow(clippy::approx_constant)]
+    const COEFFICIENTS: [f64; 10] = [
+        -0.6931471805599462,
+        0.24022650695910075,
+        -0.05550410866465167,
+        0.009618129107618665,
+        -0.0013333558200794592,
+        0.00015403530424776529,
+        -1.5252672924850737e-05,
+        1.3215451633221434e-06,
+        -1.0205905413765595e-07,
+        7.070977866508138e-09,
+    ];
+    let x = x.min(400.0);
+    let shifted = x + ROUNDER;
+    let rest = x - (shifted - ROUNDER);
+    let mut quotient = S::f64s::splat(x.token(), COEFFICIENTS[9]);
+    for index in (0..9).rev() {
+        quotient = quotient.mul_add(rest, COEFFICIENTS[index]);
+    }
+    S::f64s::from_bits(quotient.mul_add(rest, 1.0).to_bits() - (shifted.to_bits() << 52))
+}
+
 /// 2^-x in single precision. The floor at 2^-60 keeps products clear of slow subnormal numbers.
 #[inline(always)]
 pub fn halvings_single<S: Simd>(x: S::f32s) -> S::f32s {

@@ -101,8 +101,7 @@ impl Real for f64 {
 
     #[inline(always)]
     fn halvings<S: Simd>(x: S::f64s) -> S::f64s {
-        // The floor keeps products of kernel values clear of slow subnormal numbers.
-        math::exp::<S>(x.min(400.0) * -std::f64::consts::LN_2)
+        math::halvings_double::<S>(x)
     }
 }
 

@@ -33,10 +33,10 @@ fn add_product<S: Simd, T: Real, const TRIANGLE: bool>(simd: S, left: &[T], righ
                 }
                 continue;
             }
-            for (terms, row) in group.iter_mut().zip(right[first_term * size..].chunks_exact(size)) {
-                match row[line..].first_chunk() {
+            for (terms, row) in group.iter_mut().zip((first_term * size..).step_by(size)) {
+                match right[row + line..].first_chunk() {
                     Some(whole) => *terms = *whole,
-                    None => terms[..size - line].copy_from_slice(&row[line..]),
+                    None => terms[..size - line].copy_from_slice(&right[row + line..row + size]),
                 }
             }
         }
@@ -45,8 +45,14 @@ fn add_product<S: Simd, T: Real, const TRIANGLE: bool>(simd: S, left: &[T], righ
             let kept = width.min(size - start);
             for ((term, out), row) in (first_term..).zip(panel.chunks_exact_mut(width)).zip(left.chunks_exact(size)) {
                 prefetch_start(row, start + width..start + 2 * width);
-                out[..kept].copy_from_slice(&row[start..start + kept]);
-                out[..if TRIANGLE { term.saturating_sub(start).min(kept) } else { 0 }].fill(zero);
+                // A copy of known length needs no call. What it takes from beyond the row is never added up.
+                match left[(term - first_term) * size + start..].get(..width) {
+                    Some(whole) => out[..width].copy_from_slice(whole),
+                    None => out[..kept].copy_from_slice(&row[start..start + kept]),
+                }
+                if TRIANGLE && term > start {
+                    out[..kept.min(term - start)].fill(zero);
+                }
             }
             let needed = if TRIANGLE { lines } else { start + kept }.div_ceil(ROWS);
             for (group, sums) in groups.chunks_exact(depth).zip(sums.chunks_mut(ROWS * size)).take(needed) {

@@ -51,6 +51,41 @@ fn exp_and_ln_are_good_to_a_few_ulps() {
 }
 
 #[test]
+fn halvings_are_good_to_a_few_ulps() {
+    let exponents: Vec<f64> = noise(2, 5001).iter().map(|x| 399.0 * x.powi(6)).chain([0.0]).collect();
+    at_every_level(|| {
+        let mut found = exponents.clone();
+        tile::apply(tile::Profile::Exponential, &mut found);
+        assert!(found.iter().zip(&exponents).all(|(found, x)| (found * x.exp2() - 1.0).abs() <= 5.0 * f64::EPSILON));
+        assert_eq!(found.last(), Some(&1.0));
+    });
+}
+
+#[test]
+fn tiles_of_indicators_match_plain_products() {
+    let (rows, width, count) = (2 * tile::ROWS, 40, 37);
+    // One number and two categories, of which the first row lacks one.
+    let cell = |row: usize, column: usize| match column {
+        0 => row as f64 - 2.5,
+        _ => f64::from(column == 1 + row || (column == 20 + row % 7 && row > 0)) * (1.0 + column as f64),
+    };
+    let centres = noise(3, count * width);
+    at_every_level(|| {
+        let mut points = tile::Points::default();
+        for first in [0, tile::ROWS] {
+            let cells = (0..width * tile::ROWS).map(|at| cell(first + at % tile::ROWS, at / tile::ROWS));
+            points.push(&[0.0; tile::ROWS].into_iter().chain(cells).collect::<Vec<_>>(), tile::Pairing::Product);
+        }
+        let (mut found, linear) = (vec![0.0; rows * count], tile::Profile::Power { constant: 0.0, degree: 1 });
+        tile::Panels::new(&centres, width, &vec![0.0; count]).tile(tile::Pairing::Product, linear, &points, &mut found);
+        for (at, found) in found.iter().enumerate() {
+            let term = |column: usize| cell(at / count, column) * centres[at % count * width + column];
+            assert!((found - (0..width).map(term).sum::<f64>()).abs() < 1e-12);
+        }
+    });
+}
+
+#[test]
 fn triangular_products_match_plain_loops() {
     at_every_level(|| {
         for (count, size) in [(1, 1), (7, 5), (131, 70), (13, 150)] {

@@ -1,6 +1,5 @@
 //! An additive problem whose terms, variances and rows are still changing, and where its solver stands.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use osculate_engine::design::{Axis, SplineBasis};
@@ -28,7 +27,7 @@ pub(super) struct Fit<'a, 'w> {
     pub problem: Problem<'a>,
     /// The first is the intercept.
     pub smooths: Vec<SmoothTerm>,
-    pub basis: Rc<SplineBasis>,
+    pub basis: Arc<SplineBasis>,
     pub observations: Observations,
     pub dispersion: f64,
     pub state: State,
@@ -64,9 +63,9 @@ impl<'a, 'w> Fit<'a, 'w> {
         fit
     }
 
-    fn basis_of(axes: &[Axis], smooths: &[SmoothTerm], outputs: usize) -> Rc<SplineBasis> {
+    fn basis_of(axes: &[Axis], smooths: &[SmoothTerm], outputs: usize) -> Arc<SplineBasis> {
         let lookups = smooths.iter().map(|smooth| smooth.basis.clone()).collect();
-        Rc::new(SplineBasis::new(axes.to_vec(), lookups, hessian_blocks(smooths, outputs)))
+        Arc::new(SplineBasis::new(axes.to_vec(), lookups, hessian_blocks(smooths, outputs)))
     }
 
     /// Puts the problem on the present rows and basis. It keeps its loss and its null model.

@@ -37,9 +37,15 @@ impl<T: Copy> Uses<T> {
         self.values.extend(value);
     }
 
+    /// Where the uses of some tokens lie.
     #[inline(always)]
-    fn of(&self, token: usize) -> impl Iterator<Item = (T, f64)> + Clone + '_ {
-        let uses = span(&self.token_ends, token);
+    fn places(&self, tokens: Range<usize>) -> Range<usize> {
+        span(&self.token_ends, tokens.start).start..self.token_ends[tokens.end - 1]
+    }
+
+    #[inline(always)]
+    fn of(&self, tokens: Range<usize>) -> impl Iterator<Item = (T, f64)> + Clone + '_ {
+        let uses = self.places(tokens);
         let values = self.values.get(uses.clone()).unwrap_or(&[]);
         self.items[uses].iter().enumerate().map(|(place, &item)| (item, values.get(place).copied().unwrap_or(1.0)))
     }
@@ -52,13 +58,23 @@ impl<T: Copy> Uses<T> {
     }
 }
 
+/// A use of an attribute that has no row.
+#[derive(Clone, Copy)]
+struct Packed {
+    /// The places of its weights, from and to.
+    start: u32,
+    end: u32,
+    /// Counted from the start of the sequence.
+    token: u32,
+}
+
 pub(super) struct States<'a> {
     features: &'a Features,
     /// The attribute of each full row.
     row_attributes: Vec<usize>,
     rows: Uses<u32>,
-    /// The places of the weights of the other attributes, from and to.
-    packed: Uses<(u32, u32)>,
+    /// Within a sequence these go by their number of weights, so that the processor foresees where each loop ends.
+    packed: Uses<Packed>,
 }
 
 /// Numbers for the state weights, with those of the busy attributes in full rows.
@@ -90,17 +106,23 @@ impl<'a> States<'a> {
         let mut rows = Uses::new();
         let mut packed = Uses::new();
         let has_values = !data.values.is_empty();
-        let mut add = |token: usize| {
-            for (attribute, value) in data.entries(token).filter(|entry| entry.1 != 0.0) {
-                match places[attribute] {
-                    (row, 0) => rows.push(row, has_values.then_some(value)),
-                    weights => packed.push(weights, has_values.then_some(value)),
+        let mut waiting = Vec::new();
+        for sequence in 0..data.len() {
+            let tokens = data.tokens_of(sequence);
+            let mut add = |place: usize| {
+                for (attribute, value) in data.entries(tokens.start + place).filter(|entry| entry.1 != 0.0) {
+                    match places[attribute] {
+                        (row, 0) => rows.push(row, has_values.then_some(value)),
+                        (start, end) => waiting.push((Packed { start, end, token: place as u32 }, value)),
+                    }
                 }
-            }
-            rows.token_ends.push(rows.items.len());
-            packed.token_ends.push(packed.items.len());
-        };
-        pace.forwards(data.tokens(), |tokens| tokens.for_each(&mut add))?;
+                rows.token_ends.push(rows.items.len());
+                packed.token_ends.push(packed.items.len() + waiting.len());
+            };
+            pace.forwards(tokens.len(), |places| places.for_each(&mut add))?;
+            waiting.sort_by_key(|(used, _)| used.end - used.start);
+            waiting.drain(..).for_each(|(used, value)| packed.push(used, has_values.then_some(value)));
+        }
         Ok(Self { features, row_attributes, rows, packed })
     }
 
@@ -140,7 +162,47 @@ impl<'a> States<'a> {
         weights: &Spread<&[f64]>,
         scores: &mut Grid,
     ) -> Result<()> {
-        pace.forwards(tokens.len(), |places| self.score_places(tokens.start, places, weights, scores))
+        pace.forwards(tokens.len(), |places| {
+            vectorised!(simd => for (place, token) in places.clone().map(|place| (place, tokens.start + place)) {
+                self.prefetch_rows(token, &weights.rows);
+                self.prefetch_packed(token, weights.packed);
+                let terms = self.rows.of(token..token + 1).map(|(row, value)| (row as usize, value));
+                combine(simd, &weights.rows, terms, &mut scores[place], false);
+            })
+        })?;
+        let width = scores.width;
+        let scores = scores.all_mut();
+        self.visit_packed(pace, tokens, |token, label, place, value| {
+            scores[token * width + label] += value * weights.packed[place];
+        })
+    }
+
+    /// Shows `visit` the token, the label, the weight's place and the value, for each packed weight of a sequence.
+    #[inline(always)]
+    fn visit_packed(
+        &self,
+        pace: &Pace<'_>,
+        tokens: Range<usize>,
+        mut visit: impl FnMut(usize, usize, usize, f64),
+    ) -> Result<()> {
+        let labels = &self.features.state_labels[..];
+        pace.forwards(tokens.len(), |stretch| {
+            for (used, value) in self.packed.of(tokens.start + stretch.start..tokens.start + stretch.end) {
+                let places = used.start as usize..used.end as usize;
+                for (place, &label) in places.clone().zip(&labels[places]) {
+                    visit(used.token as usize, label as usize, place, value);
+                }
+            }
+        })
+    }
+
+    /// Starts loading what the packed uses of a token, or of one near it, will need.
+    #[inline(always)]
+    fn prefetch_packed(&self, token: usize, numbers: &[f64]) {
+        for used in &self.packed.items[self.packed.places(token..token + 1)] {
+            prefetch(numbers, used.start as usize);
+            prefetch(&self.features.state_labels, used.start as usize);
+        }
     }
 
     #[inline(always)]
@@ -148,29 +210,6 @@ impl<'a> States<'a> {
         for &row in self.rows.ahead(token) {
             for line in 0..(grid.width / LANES).min(4) {
                 prefetch_near(grid.all(), row as usize * grid.width + line * LANES);
-            }
-        }
-    }
-
-    /// `places` count from the token `first`.
-    fn score_places(&self, first: usize, places: Range<usize>, weights: &Spread<&[f64]>, scores: &mut Grid) {
-        let labels = &self.features.state_labels[..];
-        vectorised!(simd => for (place, token) in places.clone().map(|place| (place, first + place)) {
-            self.prefetch_rows(token, &weights.rows);
-            let terms = self.rows.of(token).map(|(row, value)| (row as usize, value));
-            combine(simd, &weights.rows, terms, &mut scores[place], false);
-        });
-        for (place, token) in places.map(|place| (place, first + place)) {
-            for &(start, _) in self.packed.ahead(token) {
-                prefetch(weights.packed, start as usize);
-                prefetch(labels, start as usize);
-            }
-            let scores = &mut scores[place];
-            for ((start, end), value) in self.packed.of(token) {
-                let places = start as usize..end as usize;
-                for (&label, weight) in labels[places.clone()].iter().zip(&weights.packed[places]) {
-                    scores[label as usize] += value * weight;
-                }
             }
         }
     }
@@ -185,24 +224,20 @@ impl<'a> States<'a> {
         (weight, squared): (f64, bool),
         sums: &mut Spread<Vec<f64>>,
     ) -> Result<()> {
-        let labels = &self.features.state_labels[..];
         let factor = |value: f64| weight * if squared { value * value } else { value };
         pace.forwards(tokens.len(), |stretch| {
             vectorised!(simd => for place in stretch.clone() {
                 let slopes = &slopes[place];
                 let token = tokens.start + place;
-                self.packed.ahead(token).iter().for_each(|&(start, _)| prefetch(&sums.packed, start as usize));
+                self.prefetch_packed(token, &sums.packed);
                 self.prefetch_rows(token, &sums.rows);
-                for (row, value) in self.rows.of(token) {
-                    add_row(simd, &mut sums.rows[row as usize], factor(value), slopes);
-                }
-                for ((start, end), value) in self.packed.of(token) {
-                    let places = start as usize..end as usize;
-                    for (&label, sum) in labels[places.clone()].iter().zip(&mut sums.packed[places]) {
-                        *sum += factor(value) * slopes[label as usize];
-                    }
-                }
+                for (row, value) in self.rows.of(token..token + 1) {
+                    add_row(simd, &mut sums.rows[row as usize], factor(value), slopes);}
             })
+        })?;
+        let (width, slopes, sums) = (slopes.width, slopes.all(), &mut sums.packed[..]);
+        self.visit_packed(pace, tokens, |token, label, place, value| {
+            sums[place] += factor(value) * slopes[token * width + label];
         })
     }
 }

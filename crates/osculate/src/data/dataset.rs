@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use osculate_numerics::matrix::first_not;
+
 use osculate_numerics::matrix::all_are;
 use serde::{Deserialize, Serialize};
 
@@ -87,7 +89,7 @@ impl<'a> Target<'a> {
             }
             Self::Several { .. } => return Err(several_targets()),
         };
-        match values.iter().position(|value| !value.is_finite()) {
+        match first_not(&values, f64::is_finite) {
             Some(row) => Err(Error::data(format!("the target is {}", not_finite(values[row]))).in_target().in_row(row)),
             None => Ok(values),
         }
@@ -96,7 +98,7 @@ impl<'a> Target<'a> {
     /// The target as codes and labels, none missing.
     pub(crate) fn as_classes(&self) -> Result<Coded<'_, Label>> {
         match self {
-            Self::Classes { codes, labels } => match codes.iter().position(|&code| code as usize >= labels.len()) {
+            Self::Classes { codes, labels } => match first_not(codes, |code| (code as usize) < labels.len()) {
                 Some(row) if codes[row] == MISSING => Err(Error::data("the target is missing").in_target().in_row(row)),
                 Some(row) => Err(Error::data("the target's code has no label").in_target().in_row(row)),
                 None => Ok((codes[..].into(), labels[..].into())),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use osculate_engine::design::Rows;
 use osculate_engine::loss::Family;
+use osculate_numerics::matrix::first_not;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Picked;
@@ -30,11 +31,9 @@ type Numbers<'a> = Cow<'a, [f64]>;
 
 /// Checks that every number is finite, and not negative unless `signed`.
 fn checked<'a>(values: Numbers<'a>, what: &str, signed: bool) -> Result<Numbers<'a>> {
-    let bad = |value: f64| !value.is_finite() | (!signed & (value < 0.0));
-    if !values.iter().fold(false, |any, &value| any | bad(value)) {
+    let Some(row) = first_not(&values, |value| value.is_finite() & (signed | (value >= 0.0))) else {
         return Ok(values);
-    }
-    let row = values.iter().position(|&value| bad(value)).unwrap_or(0);
+    };
     let problem =
         if values[row].is_finite() { format!("negative ({})", values[row]) } else { not_finite(values[row]).into() };
     Err(Error::data(format!("the {what} is {problem}")).in_row(row))

@@ -13,7 +13,7 @@ use super::alpha_range::range;
 use super::alpha_walk::{AlphaWalk, MOST_TRIALS, Phase, Scoring, Trial};
 use super::repeats::Repeats;
 use super::split::{Part, Splitter};
-use super::validation::{Validation, folds};
+use super::validation::{Validation, folds, folds_at_once};
 use crate::{Alpha, AlphaPath, Report, Result};
 
 /// A loss below this share of the null model's is as good as free of noise.
@@ -83,7 +83,7 @@ impl AlphaSearch {
             keeps_to_lattice: is_compared,
             ..Scoring::default()
         };
-        let mut validation = Validation::new(work, problem, &folds, Repeats::Separate)?;
+        let mut validation = Validation::new(work, std::slice::from_ref(work), problem, &folds, Repeats::Separate)?;
         validation.follow(&mut AlphaWalk::new(&self.candidates, &range, scoring), |_, alpha, found| visit(alpha, found))
     }
 
@@ -188,23 +188,27 @@ impl AlphaSearch {
             is_dear: objective.basis.is_kernel() && objective.layout.outputs > 1 && !folds.is_empty(),
             ..Scoring::default()
         };
-        let mut validation = Validation::new(work, problem, &folds, repeats)?;
+
         let mut walk = AlphaWalk::new(&self.candidates, &range, scoring);
         let mut path = Vec::new();
-        let start = validation.follow(&mut walk, |place, _, found| {
-            if keeps_path {
-                path.insert(place, found.to_vec());
-            }
-            Ok(())
+        let (start, method, steps) = work.with_helpers(folds_at_once(work, problem, folds.len()), |helpers| {
+            let mut validation = Validation::new(work, helpers, problem, &folds, repeats)?;
+            let start = validation.follow(&mut walk, |place, _, found| {
+                if keeps_path {
+                    path.insert(place, found.to_vec());
+                }
+                Ok(())
+            })?;
+            Result::Ok((start, validation.method(), validation.steps))
         })?;
         report.alpha = walk.trials()[walk.best()].alpha;
         report.warnings.extend(self.warning(&walk, problem).map(Into::into));
         report.path = Some(AlphaPath {
             alphas: walk.trials().iter().map(|trial| trial.alpha).collect(),
             scores: walk.trials().iter().map(|trial| trial.score).collect(),
-            method: validation.method().into(),
+            method: method.into(),
             coefficients: path,
-            steps: validation.steps,
+            steps,
         });
         Ok(start)
     }

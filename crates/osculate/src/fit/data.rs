@@ -229,9 +229,9 @@ impl<'a> Data<'a> {
     pub(crate) fn encode(self, work: &Work<'_>, encoder: &RowEncoder) -> Result<Source<'a>> {
         match self {
             Self::Dataset(dataset) => Ok(Source::Memory(encoder.rows(work, dataset, 0, false)?)),
-            Self::Cluster(cluster) => cluster
-                .encode(&osculate_engine::wire::pack(encoder)?)
-                .map(|()| Source::Cluster { workers: cluster, target: None }),
+            Self::Cluster(cluster) => {
+                cluster.encode(&osculate_engine::wire::pack(encoder)?).map(|()| Source::of_cluster(cluster))
+            }
             Self::Spool(spool) => {
                 let mut joined = Rows::default();
                 let mut stored = Stored::new(spool.stored.store);

@@ -1,8 +1,7 @@
 //! Encoded rows with the moments of their columns, from which an objective is made.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::OnceLock;
 
 use osculate_engine::design::{Embedding, Layout, Rows, Source, View};
 use osculate_engine::objective::{FEW_ROWS, Profile, RowObjective};
@@ -27,7 +26,7 @@ pub(crate) struct Prepared<'a> {
     pub encoder: Encoder,
 
     pub keys: Arc<KeyCodes>,
-    pub source: Rc<Source<'a>>,
+    pub source: Arc<Source<'a>>,
     pub moments: Moments,
     pub dense_width: usize,
     pub rows: usize,
@@ -35,7 +34,7 @@ pub(crate) struct Prepared<'a> {
     pub targets: TargetNames,
     /// It has only what encoding had to say.
     findings: Report,
-    repeats: OnceCell<Repeats>,
+    repeats: OnceLock<Repeats>,
     memory: Vec<Reserved>,
 }
 
@@ -123,14 +122,14 @@ impl<'a> Prepared<'a> {
         Ok(Self {
             encoder,
             keys,
-            source: Rc::new(source),
+            source: Arc::new(source),
             moments,
             dense_width: if sparse { 0 } else { dense_width },
             rows,
             class_rows: Vec::new(),
             targets: TargetNames::default(),
             findings: Report::default(),
-            repeats: OnceCell::new(),
+            repeats: OnceLock::new(),
             memory,
         })
     }

@@ -22,6 +22,8 @@ const SPARE_PASSES: f64 = 30.0;
 const TOL: f64 = 1e-4;
 const KERNEL_TOL: f64 = 3e-3;
 const MOST_STEPS: usize = 100;
+/// Folds are solved at once only with this many times the least memory that their solvers need.
+const SPARE_ROOM: f64 = 8.0;
 
 /// The parts on which to choose alpha, or none if leave-one-out will do.
 pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitter: &Splitter) -> Result<Vec<Part<'a>>> {
@@ -45,12 +47,20 @@ pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitter: &Split
     Ok(parts)
 }
 
+/// How many of the folds are better solved at once.
+pub(super) fn folds_at_once(work: &Work<'_>, problem: &Problem<'_>, folds: usize) -> usize {
+    let needs = folds as f64 * Newton::bytes(problem.objective.layout.len());
+    if problem.leaves_threads_idle() && SPARE_ROOM * needs < work.memory.free() { folds } else { 1 }
+}
+
 /// Solvers that go from one penalty to the next.
-pub(super) struct Validation<'a, 'w> {
+pub(super) struct Validation<'a, 'w, 'h> {
     work: &'a Work<'w>,
+    /// Each has an equal stretch of the solvers.
+    helpers: &'a [Work<'h>],
     problem: &'a Problem<'a>,
     folds: &'a [Part<'a>],
-    solvers: Vec<Newton<'a, 'w>>,
+    solvers: Vec<Newton<'a, 'h>>,
     /// See `LeaveOneOut`.
     unit: f64,
     /// Where each solver stood at the best penalty so far, if there is room, and whether they stand there still.
@@ -60,26 +70,34 @@ pub(super) struct Validation<'a, 'w> {
     pub steps: Vec<Step>,
 }
 
-impl<'a, 'w> Validation<'a, 'w> {
-    pub fn new(work: &'a Work<'w>, problem: &'a Problem<'a>, folds: &'a [Part<'a>], repeats: Repeats) -> Result<Self> {
+impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
+    pub fn new(
+        work: &'a Work<'w>,
+        helpers: &'a [Work<'h>],
+        problem: &'a Problem<'a>,
+        folds: &'a [Part<'a>],
+        repeats: Repeats,
+    ) -> Result<Self> {
         let all = &problem.objective;
         let start = &problem.null.coefficients;
         let tol = if all.basis.is_kernel() && !folds.is_empty() { KERNEL_TOL } else { TOL };
         let mut solvers = Vec::new();
         let trained: Vec<_> = folds.iter().map(|fold| &fold.training).chain(folds.is_empty().then_some(all)).collect();
-        for (index, &objective) in trained.iter().enumerate() {
-            // Each solver gets an equal share of the memory.
-            let later = (trained.len() - 1 - index) as f64 / (trained.len() - index) as f64;
-            let _for_the_rest = work.memory.try_reserve(later * work.memory.free());
-            let null = objective.intercept_only().loss(work, &start[all.layout.weights()..])?;
-            let control = Control { tol, null, max_steps: MOST_STEPS, ..problem.control }.rough();
-            solvers.push(Newton::new(work, objective, &problem.penalty, control, start.clone(), true)?);
+        for (helper, own) in helpers.iter().zip(trained.chunks(trained.len().div_ceil(helpers.len()))) {
+            for (index, &objective) in own.iter().enumerate() {
+                // Each solver gets an equal share of the memory.
+                let later = (own.len() - 1 - index) as f64 / (own.len() - index) as f64;
+                let _for_the_rest = helper.memory.try_reserve(later * helper.memory.free());
+                let null = objective.intercept_only().loss(work, &start[all.layout.weights()..])?;
+                let control = Control { tol, null, max_steps: MOST_STEPS, ..problem.control }.rough();
+                solvers.push(Newton::new(helper, objective, &problem.penalty, control, start.clone(), true)?);
+            }
         }
         let tallies =
             all.source.in_memory().filter(|_| repeats == Repeats::Tallied).map_or(&[][..], |rows| &rows.weights);
         let unit = tallies.iter().copied().filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min);
         let marks = work.memory.try_reserve((8 * start.len() * solvers.len()) as f64).map(|room| (Vec::new(), room));
-        Ok(Self { work, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
+        Ok(Self { work, helpers, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
     }
 
     pub fn method(&self) -> &'static str {
@@ -135,9 +153,14 @@ impl<'a, 'w> Validation<'a, 'w> {
         let penalty = self.problem.penalty.with_alpha(alpha);
         let (mut loss, mut weight) = (0.0, 0.0);
         self.is_at_mark = false;
+        let size = self.solvers.len().div_ceil(self.helpers.len());
+        work.each(self.solvers.chunks_mut(size), |_, solvers| {
+            solvers.iter_mut().try_for_each(|solver| {
+                solver.history.clear();
+                solver.solve(&penalty).map(drop)
+            })
+        })?;
         for (index, solver) in self.solvers.iter_mut().enumerate() {
-            solver.history.clear();
-            solver.solve(&penalty)?;
             let (score, of) = match self.folds.get(index) {
                 Some(Part { held, .. }) => (held.loss(work, &solver.point.coefficients)?, held),
                 None => {

@@ -1,7 +1,7 @@
 //! Residuals of rows that a fit never saw, which say how far new observations will fall from any model (Lei and others,
 //! "Distribution-Free Predictive Inference for Regression").
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_engine::design::{Rows, Source, View};
 use osculate_engine::newton::Control;
@@ -67,7 +67,7 @@ pub(crate) fn held_out_residuals(
         let mut rows = weighted_rows(work, &held.source, &view)?;
         let outcomes = held.on_rows(work, rows.slice(0..rows.len()))?.own_outcomes(work, &coefficients, f64::MAX)?;
         // A kernel's problem may hold its values in place of the encoded rows.
-        if !Rc::ptr_eq(&held.source, &prepared.source) {
+        if !Arc::ptr_eq(&held.source, &prepared.source) {
             rows = weighted_rows(work, &prepared.source, &view)?;
         }
         all.add(&prepared.encoder.with_family(part.objective.family).response, &rows, &outcomes);

@@ -1,6 +1,5 @@
 //! From data to a problem on whitened kernel features.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use osculate_engine::design::{Design, Features, Function, KernelMap, Layout, Precision, Source, View};
@@ -124,8 +123,8 @@ impl KernelSettings {
         let mut objective = RowObjective {
             view: View::of(Design::Kernel(map.clone())),
             layout: Layout { features: kept.len(), ..layout },
-            profile: Rc::new(profile),
-            basis: Basis::Kernel(Rc::new(KernelBasis::new(factor, intercept, single))),
+            profile: Arc::new(profile),
+            basis: Basis::Kernel(Arc::new(KernelBasis::new(factor, intercept, single))),
             memory: vec![memory.into()],
             ..plain
         };
@@ -245,7 +244,7 @@ impl KernelSettings {
         if !pays || copies * bytes + matrices > work.memory.free() {
             return Ok(());
         }
-        objective.memory.extend(work.memory.try_reserve(bytes).map(Rc::new));
+        objective.memory.extend(work.memory.try_reserve(bytes).map(Arc::new));
         let values = match map.precision {
             Precision::Single => map.matrix::<f32>(work, &rows.features)?.into(),
             Precision::Double => map.matrix::<f64>(work, &rows.features)?.into(),
@@ -254,7 +253,7 @@ impl KernelSettings {
 
         let features = Features::new(rows.len(), values, map.len(), None);
         objective.sums.entries = features.entries();
-        objective.source = Rc::new(Source::Memory(rows.with_features(features)));
+        objective.source = Arc::new(Source::Memory(rows.with_features(features)));
         objective.view.design = Design::Columns;
         Ok(())
     }

@@ -20,9 +20,9 @@ use crate::fit::{Prepared, Solution};
 use crate::{Clip, Data, Model, Options, Report, Result, Run};
 
 /// What the settings of an estimator bring to the pipeline.
-pub(crate) trait Steps: Clone {
+pub(crate) trait Steps: Clone + Sync {
     /// What `encode` learns beside the rows.
-    type Learned;
+    type Learned: Sync;
 
     /// The features that its own settings ask for.
     fn uses(&self) -> Uses;
@@ -55,14 +55,16 @@ pub(crate) trait Steps: Clone {
         report: &mut Report,
     ) -> Result<impl Posed<'a> + use<'a, 'w, Self>>;
 
-    /// Unless its targets can share a design, each goes through the pipeline in turn.
+    /// Unless its targets can share a design, each goes through the pipeline alone.
     fn fit_several(
         &self,
         work: &Work<'_>,
         prepared: &Prepared<'_>,
         learned: &Self::Learned,
     ) -> Result<(Model, Report)> {
-        several::in_turn(prepared, |index| fit_target(self, work, &prepared.for_target(work, index)?, learned, None))
+        several::each_alone(work, prepared, |work, index| {
+            fit_target(self, work, &prepared.for_target(work, index)?, learned, None)
+        })
     }
 }
 

@@ -1,27 +1,36 @@
 //! Fits several targets to the same features, which are encoded once.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
+use osculate_engine::loss::Family;
 use osculate_engine::newton::{Control, State};
 use osculate_engine::objective::RowObjective;
 use osculate_engine::solve::{Fitted, LeastSquares, Problem};
 use osculate_numerics::work::Work;
 
 use crate::encode::NamedTarget;
-use crate::fit::{AlphaSearch, Collinearity, Method, Prepared, Repeats, Solution};
+use crate::fit::{AlphaSearch, Collinearity, Method, Prepared, Repeats};
 use crate::{Error, Model, Note, Options, Report, Result, Solver, Status};
+
+/// The passes of an additive model over so many rows keep the threads busy.
+const MANY_ROWS: usize = 100_000;
 
 /// Fits each target by itself, and joins the models. Only additive models come this way: the others share a design or
 /// have one target.
-pub(super) fn in_turn(
+pub(super) fn each_alone(
+    work: &Work<'_>,
     prepared: &Prepared<'_>,
-    fit: impl Fn(usize) -> Result<(Model, Report)>,
+    fit: impl Fn(&Work<'_>, usize) -> Result<(Model, Report)> + Sync,
 ) -> Result<(Model, Report)> {
     let mut report = Report { certified: true, ..prepared.report() };
     let mut models = Vec::new();
     let mut targets = Vec::new();
-    for (index, name) in prepared.targets.names.iter().enumerate() {
-        let (model, own) = fit(index).map_err(|error| of_target(error, name))?;
+    let names = &prepared.targets.names;
+    let is_small = prepared.source.in_memory().is_some() && prepared.rows < MANY_ROWS;
+    let fits = work.side_by_side(names.len(), is_small, |work, index| {
+        fit(work, index).map_err(|error| of_target(error, &names[index]))
+    })?;
+    for (name, (model, own)) in names.iter().zip(fits) {
         targets.push(NamedTarget { name: name.clone(), family: model.encoder().response.family, alpha: own.alpha });
         models.push(model);
         report.absorb(name, own);
@@ -50,22 +59,21 @@ impl SharedDesign<'_, '_> {
             format!("{size} coefficients for each of {} targets", names.len())
         })?;
         report.certified = true;
-        let mut shared = self.share_factors(report)?.into_iter();
+        let shared = self.share_factors(report)?;
+        let pays = shared.is_empty() && self.problem.leaves_threads_idle();
+        if pays && self.search.given(self.problem)?.is_none() {
+            // Copies of rows are looked for once, so it must not be left to whichever target comes first.
+            self.prepared.repeats(
+                self.work,
+                &self.alone(self.work, 0).map_err(|error| of_target(error, &names[0]))?.objective,
+            )?;
+        }
+        let solved = self.work.side_by_side(names.len(), pays, |work, index| {
+            self.solve_one(work, index, shared.get(index)).map_err(|error| of_target(error, &names[index]))
+        })?;
         let mut all = Vec::new();
         let mut targets = Vec::new();
-        for (index, name) in names.iter().enumerate() {
-            let mut family = self.problem.objective.family;
-            let (coefficients, own) = match shared.next() {
-                Some(Fitted { coefficients, alpha, objective, gap: Some(gap), certified }) => {
-                    (coefficients, Report { alpha, objective, gap, certified, newton_steps: 1, ..Report::default() })
-                }
-                start => {
-                    let mut alone = self.alone(index).map_err(|error| of_target(error, name))?;
-                    let solution = self.solve_alone(&mut alone, start).map_err(|error| of_target(error, name))?;
-                    family = alone.objective.family;
-                    (solution.coefficients, solution.report)
-                }
-            };
+        for (name, (coefficients, family, own)) in names.iter().zip(solved) {
             all.push(coefficients);
             targets.push(NamedTarget { name: name.clone(), family, alpha: own.alpha });
             report.absorb(name, own);
@@ -109,19 +117,27 @@ impl SharedDesign<'_, '_> {
     }
 
     /// The problem of one target.
-    fn alone(&self, index: usize) -> Result<Problem<'_>> {
+    fn alone(&self, work: &Work<'_>, index: usize) -> Result<Problem<'_>> {
         let Problem { objective, penalty, control, .. } = self.problem;
-        let own = RowObjective { source: Rc::new(objective.source.for_target(index)), ..objective.clone() };
+        let own = RowObjective { source: Arc::new(objective.source.for_target(index)), ..objective.clone() };
         let control = Control { preconditioner: control.preconditioner, ..self.options.control(control.tol) };
-        Problem::new(self.work, own.recounted(self.work)?, penalty.clone(), control)
+        Problem::new(work, own.recounted(work)?, penalty.clone(), control)
     }
 
-    fn solve_alone(&self, problem: &mut Problem<'_>, near: Option<Fitted>) -> Result<Solution> {
+    /// One target's coefficients, loss and report. `near` is what the shared factors made of it.
+    fn solve_one(&self, work: &Work<'_>, index: usize, near: Option<&Fitted>) -> Result<(Vec<f64>, Family, Report)> {
+        if let Some(&Fitted { ref coefficients, alpha, objective, gap: Some(gap), certified }) = near {
+            let report = Report { alpha, objective, gap, certified, newton_steps: 1, ..Report::default() };
+            return Ok((coefficients.clone(), self.problem.objective.family, report));
+        }
+        let mut problem = self.alone(work, index)?;
         let mut report = Report::default();
-        let search = near.as_ref().map_or_else(|| self.search.clone(), |near| AlphaSearch::new(&near.alpha.into()));
-        let chosen = search.settle(self.work, problem, self.prepared, &mut report)?;
-        let start = chosen.or(near.map(|near| State::at(near.coefficients)));
-        Method::new(self.solver, self.options).solve(self.work, problem, self.prepared, start, report)
+        let search = near.map_or_else(|| self.search.clone(), |near| AlphaSearch::new(&near.alpha.into()));
+        let chosen = search.settle(work, &mut problem, self.prepared, &mut report)?;
+        let start = chosen.or(near.map(|near| State::at(near.coefficients.clone())));
+        let solution =
+            Method::new(self.solver, self.options).solve(work, &mut problem, self.prepared, start, report)?;
+        Ok((solution.coefficients, problem.objective.family, solution.report))
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Packed<T> {
     panels: Panels<T>,
     /// Whether squared differences are found as |x|^2 - 2 x.c + |c|^2.
     expanded: bool,
-    /// The coordinates that a group of rows uses, on average.
+    /// The coordinates that a group of rows uses, on average. In layers they cost less.
     pub depth: f64,
     /// In units in the last place.
     pub error: f64,

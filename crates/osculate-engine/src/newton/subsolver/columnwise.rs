@@ -4,11 +4,11 @@
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::matrix::Csr;
 use osculate_numerics::simd::sparse;
-use osculate_numerics::simd::vector::{dot, sum};
+use osculate_numerics::simd::vector::{add_scaled, dot, sum};
 
 use super::{Approach, Subsolver, steps_allowed};
 use crate::Result;
-use crate::design::{Features, Rows};
+use crate::design::Rows;
 use crate::loss::{Derivatives, Family};
 use crate::newton::cold_start::L1_RATIO;
 use crate::newton::coordinate::{Columns, Coordinate, minimise_by_columns};
@@ -17,26 +17,28 @@ use crate::newton::{Newton, StepInfo, Trial, backtrack};
 use crate::objective::{FEW_ROWS, Kind};
 use crate::penalty::Penalty;
 
-/// The bytes of an entry: by columns, and for a time by rows and in a working set.
-const ENTRY_BYTES: f64 = 32.0;
+/// The bytes of an entry: by columns, by rows, and in a working set or the sums of the threads.
+const ENTRY_BYTES: f64 = 44.0;
+/// Each thread has sums of its own, which takes so many entries for each to repay.
+const ENTRIES_A_SUM: usize = 3;
 /// The most moves on one working set.
 const MOST_MOVES: usize = 20;
 /// A working set is renewed once a move promises this share of what its first did, if others still want to enter.
 const WORN: f64 = 0.03;
 
-struct Columnwise {
+struct Columnwise<'a> {
     /// A row for each feature.
     columns: Csr<'static>,
-    /// With no features, and weights that add up to 1.
-    rows: Rows<'static>,
+    /// With weights that add up to 1.
+    rows: Rows<'a>,
     family: Family,
     scores: Vec<f64>,
     terms: Derivatives,
     _memory: Reserved,
 }
 
-impl Columnwise {
-    fn new(newton: &Newton<'_, '_>) -> Result<Option<Self>> {
+impl<'a> Columnwise<'a> {
+    fn new(newton: &Newton<'a, '_>) -> Result<Option<Self>> {
         let work = newton.work;
         let shape = newton.objective.shape();
         let layout = newton.objective.layout();
@@ -47,11 +49,9 @@ impl Columnwise {
             return Ok(None);
         };
         let Some((rows, family)) = source.rows_in_memory(work)? else { return Ok(None) };
-        let [targets, weights, offsets] =
-            [&rows.targets, &rows.weights, &rows.offsets].map(|side| side.to_vec().into());
+
         let columns = rows.features.transposed();
-        let features = Features { rows: rows.len(), ..Features::default() };
-        let rows = Rows { features, targets, weights, offsets, ..Rows::default() };
+
         Ok(Some(Self { columns, rows, family, scores: Vec::new(), terms: Derivatives::default(), _memory }))
     }
 
@@ -78,10 +78,10 @@ impl Columnwise {
 
 /// Keeps the columns from one penalty to the next.
 #[derive(Default)]
-pub(super) struct ByColumns(Option<Columnwise>);
+pub(super) struct ByColumns<'a>(Option<Columnwise<'a>>);
 
-impl Subsolver<'_> for ByColumns {
-    fn approach(&mut self, newton: &mut Newton<'_, '_>, target: &Penalty) -> Result<Approach> {
+impl<'a> Subsolver<'a> for ByColumns<'a> {
+    fn approach(&mut self, newton: &mut Newton<'a, '_>, target: &Penalty) -> Result<Approach> {
         if !target.has_l1() {
             return Ok(Approach::Unsuited);
         }
@@ -118,7 +118,7 @@ impl Subsolver<'_> for ByColumns {
             let before = newton.point.value;
             let first = newton.minimise_on(&mut data, &set, is_complete)?;
             let is_stuck = newton.progress.at_target && newton.point.value == before;
-            newton.renew_gradient(&data);
+            newton.renew_gradient(&data)?;
             newton.record(StepInfo { decrement: first.max(0.0).sqrt(), iterations: 1, ..StepInfo::default() })?;
             newton.work.show(&newton.point.coefficients);
             is_solved = newton.progress.at_target && newton.progress.estimate <= newton.goal().max(newton.point.noise);
@@ -134,6 +134,7 @@ impl Subsolver<'_> for ByColumns {
             let coefficients = std::mem::take(&mut newton.point.coefficients);
             newton.move_to(coefficients, target)?;
             newton.progress.estimate = f64::INFINITY;
+            newton.progress.only_lacks_proof = is_solved;
         }
         newton.progress.next_alpha = 0.0;
         newton.damping = 0.0;
@@ -145,23 +146,29 @@ impl Subsolver<'_> for ByColumns {
 }
 
 impl Newton<'_, '_> {
-    fn renew_gradient(&mut self, data: &Columnwise) {
+    /// By rows, as most columns are too short for a loop over one to get up speed.
+    fn renew_gradient(&mut self, data: &Columnwise<'_>) -> Result<()> {
         let slopes = data.weighted(&data.terms.slope);
-        let columns = &data.columns;
+        let features = &data.rows.features;
+        let size = self.point.coefficients.len();
+        let mut parts =
+            self.work.split(self.work.threads.min(features.entries() / (ENTRIES_A_SUM * size)), |part| {
+                let rows = part.share(features.rows);
+                let mut sums = vec![0.0; size];
+                features.slice(rows.clone()).add_transposed(&slopes[rows], 1, &mut sums);
+                Ok(sums)
+            })?;
         let point = &mut self.point;
-        let (weights, intercept) = point.gradient.split_at_mut(columns.rows());
-        self.work.map_stretches(weights, 1, |stretch, sums| {
-            sums.fill(0.0);
-            sparse::multiply(&columns.slice(stretch), &slopes, 1, sums);
-        });
-        intercept.fill(sum(&slopes));
+        point.gradient = parts.remove(0);
+        parts.iter().for_each(|part| add_scaled(&mut point.gradient, 1.0, part));
         point.value = point.loss + self.penalty.add_gradient(self.work, 1.0, &point.coefficients, &mut point.gradient);
         self.work.add_passes(1.0);
+        Ok(())
     }
 
     /// Moves the features of `set` and the intercept, to the goal if the set `is_complete`. Of the gradient, it leaves
     /// nothing up to date. Returns what the first move promised.
-    fn minimise_on(&mut self, data: &mut Columnwise, set: &[u32], is_complete: bool) -> Result<f64> {
+    fn minimise_on(&mut self, data: &mut Columnwise<'_>, set: &[u32], is_complete: bool) -> Result<f64> {
         let layout = self.penalty.layout();
         let features = || set.iter().map(|&feature| feature as usize);
         let indices: Vec<usize> = features().chain(layout.intercept.then_some(layout.features)).collect();

@@ -13,7 +13,7 @@ pub(super) fn all<'a>() -> Vec<Box<dyn Subsolver<'a> + 'a>> {
     vec![
         Box::<span::InSpan<'a>>::default(),
         Box::new(stored_hessian::StoredHessian),
-        Box::<columnwise::ByColumns>::default(),
+        Box::<columnwise::ByColumns<'a>>::default(),
         Box::new(likely_classes::LikelyClasses),
     ]
 }

@@ -14,12 +14,16 @@ const MARGIN: f64 = 0.01;
 /// Before a solve, the lesser of its gain and of what it leaves is taken to be this share of F.
 const QUADRATIC_SHARE: f64 = 0.01;
 
+fn measure(newton: &Newton<'_, '_>) -> Result<Option<SparseHessian>> {
+    match newton.control.preconditioner {
+        Preconditioner::Auto => SparseHessian::measure(&newton.linearisation(), newton.damping),
+        _ => Ok(None),
+    }
+}
+
 /// About the inverse Hessian times `vector`, to a residual of this energy, if the Hessian can be stored.
 pub(in crate::newton) fn solve(newton: &Newton<'_, '_>, vector: &[f64], floor: f64) -> Result<Option<Vec<f64>>> {
-    if newton.control.preconditioner != Preconditioner::Auto {
-        return Ok(None);
-    }
-    let hessian = SparseHessian::measure(&newton.linearisation(), newton.damping)?;
+    let hessian = newton.stored_hessian.take().map_or_else(|| measure(newton), |kept| Ok(Some(kept)))?;
     hessian.map(|hessian| hessian.solve(newton.work, vector, MARGIN * floor)).transpose()
 }
 
@@ -34,13 +38,15 @@ impl Subsolver<'_> for StoredHessian {
         }
         newton.start(target)?;
         let floor = WEAKEST_CURVATURE * newton.control.tol * QUADRATIC_SHARE * newton.point.value;
-        let Some(step) = solve(newton, &newton.point.gradient, floor)? else { return Ok(Approach::Unsuited) };
+        let Some(hessian) = measure(newton)? else { return Ok(Approach::Unsuited) };
+        let step = hessian.solve(newton.work, &newton.point.gradient, MARGIN * floor)?;
         let point = newton.evaluate(newton.moved(&step, -1.0))?;
         let gain = newton.point.value - point.value;
         if !(gain > 0.0) {
             return Ok(Approach::Unsuited);
         }
         newton.advance(point);
+        newton.stored_hessian.set(Some(hessian).filter(|_| newton.control.certify));
         newton.progress.estimate = 0.0;
         newton.progress.at_target = true;
         newton.record(StepInfo { decrement: (2.0 * gain).sqrt(), iterations: 1, ..StepInfo::default() })?;

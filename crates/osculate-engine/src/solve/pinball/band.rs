@@ -2,7 +2,7 @@
 //! and leaves it as it is while none of them changes sides (Portnoy and Koenker, "The Gaussian Hare and the Laplacian
 //! Tortoise").
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::matrix::Csr;
 
@@ -96,7 +96,7 @@ impl Search<'_, '_, '_> {
     /// The `rows` have the solver's features, and a loss that is nowhere above that of the problem.
     fn solve_exactly(&mut self, rows: Rows<'static>, start: Vec<f64>) -> Result<()> {
         let reduced = RowObjective {
-            source: Rc::new(Source::Memory(rows)),
+            source: Arc::new(Source::Memory(rows)),
             view: View::default(),
             basis: Basis::Identity,
             ..self.problem.objective.clone()

@@ -4,7 +4,7 @@
 //! A row's residual is `above - below`, and its dual is between quantile - 1 and quantile. At the optimum, `above` is
 //! zero unless the dual is at its top, and `below` unless it is at its bottom. An L1 term is one more row.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_numerics::simd::vector::{add_scaled, dot, largest_magnitude, sum};
 use osculate_numerics::work::Work;
@@ -136,7 +136,7 @@ impl<'p, 'w> QuantileLp<'p, 'w> {
         let work = self.work;
         let count = self.rows.len();
         let weights = self.rows.weights.iter().zip(curvatures).map(|(weight, curvature)| weight * curvature).collect();
-        let source = Rc::new(Source::Memory(Rows { weights, ..self.rows.slice(0..count) }));
+        let source = Arc::new(Source::Memory(Rows { weights, ..self.rows.slice(0..count) }));
         let objective = RowObjective { source, family: Family::Squared, ..self.objective.clone() };
         let point = Point { coefficients: vec![0.0; objective.layout.len()], ..Point::default() };
         let mut gram = objective.gram(work, &point, Request::exact())?;

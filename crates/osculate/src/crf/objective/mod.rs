@@ -132,7 +132,7 @@ impl<'a> ChainObjective<'a> {
         let longest = (0..data.len()).map(|sequence| data.tokens_of(sequence).len()).max().unwrap_or(0);
         let rows = (self.states.full_rows() + 8 * longest + 4 * labels) as f64;
         let each_thread = 8.0 * (self.features.len() as f64 + rows * Grid::zeros(0, labels).width as f64);
-        let uses = data.attributes.len() as f64 * if data.values.is_empty() { 8.0 } else { 16.0 };
+        let uses = data.attributes.len() as f64 * if data.values.is_empty() { 12.0 } else { 20.0 };
         uses + 24.0 * self.features.len() as f64 + (self.parts(work) + 1) as f64 * each_thread
     }
 

@@ -28,6 +28,7 @@ pub(super) use importance::importances;
 use member::Member;
 use osculate_engine::design::{Embedding, Features, Rows};
 use osculate_engine::loss::Family;
+use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::Outcome;
 use osculate_engine::penalty::Penalty;
 use osculate_engine::solve::Problem;
@@ -128,12 +129,15 @@ pub(super) fn learn<'a>(
 
     work.notify(Event::Stage(STAGES[1]))?;
     let count = parts.len();
-    let learn = |(index, (training, held))| {
+    let learn = |work: &Work<'_>, index: usize| {
+        let (training, held) = &parts[index];
+        let held = held.as_ref().map_or(Ok(Rows::default()), |held| held.gather(work, 1.0, 0))?;
         let seed = mix(seed, index as u64);
-        let pilot = whole.of_part(work, &raw.encoder, training, seed)?;
+        let pilot = whole.of_part(work, &raw.encoder, training.gather(work, 1.0, 0)?, seed)?;
         Member::learn(work, candidates(&pilot, &whole, &raw.encoder.encoding), pilot, held, count, seed)
     };
-    let members = parts.into_iter().enumerate().map(learn).collect::<Result<Vec<_>>>()?;
+    let members = work.side_by_side(count, true, learn)?;
+    drop(parts);
 
     work.notify(Event::Stage(STAGES[2]))?;
     let verdict = validate::validate(work, settings, &raw.encoder, &members, sample.total_weight)?;
@@ -201,11 +205,11 @@ fn check(raw: &Prepared<'_>) -> Result<()> {
 }
 
 /// Each member's training rows and held-out rows. Where no row can be spared, one member has them all.
-fn parts(
+fn parts<'a>(
     work: &Work<'_>,
     settings: &KernelSettings,
-    sample: &Prepared<'_>,
-) -> Result<Vec<(Rows<'static>, Rows<'static>)>> {
+    sample: &Prepared<'a>,
+) -> Result<Vec<(RowObjective<'a>, Option<RowObjective<'a>>)>> {
     let objective = sample.objective(work, true)?;
     let penalty = Penalty::none(objective.layout);
     let problem = Problem::new(work, objective, penalty, settings.options.control(0.0))?;
@@ -214,11 +218,11 @@ fn parts(
     for Part { training, held } in Splitter::all_parts(work, &problem, sample)? {
         if held_rows < ENOUGH_HELD_ROWS || (problem.objective.family.classifies() && parts.len() < FEWEST_OF_CLASSES) {
             held_rows += held.sums.rows;
-            parts.push((training.gather(work, 1.0, 0)?, held.gather(work, 1.0, 0)?));
+            parts.push((training, Some(held)));
         }
     }
     if parts.is_empty() {
-        parts.push((problem.objective.gather(work, 1.0, 0)?, Rows::default()));
+        parts.push((problem.objective, None));
     }
     Ok(parts)
 }

@@ -69,16 +69,16 @@ pub(super) fn validate(
             slopes: vec![1.0; members[0].pilot.rows.len()],
         });
     }
-    let search = Search { work, settings, encoder, total_weight, likely, candidates, is_compared: members.len() > 1 };
-    let mut slopes = Vec::new();
-    let held = members.iter().map(|member| search.held_scores(member, &mut slopes)).collect::<Result<Vec<_>>>()?;
-    let mut verdict = judge(&held, members, search.candidates.is_empty(), slopes);
+    let search = Search { settings, encoder, total_weight, likely, candidates, is_compared: members.len() > 1 };
+    let scored =
+        work.side_by_side(members.len(), true, |work, index| search.held_scores(work, &members[index], index == 0))?;
+    let (held, slopes): (Vec<_>, Vec<_>) = scored.into_iter().unzip();
+    let mut verdict = judge(&held, members, search.candidates.is_empty(), slopes.concat());
     verdict.path.take_if(|_| !settings.alpha.is_chosen());
     Ok(verdict)
 }
 
-struct Search<'a, 'w> {
-    work: &'a Work<'w>,
+struct Search<'a> {
     settings: &'a KernelSettings,
     encoder: &'a Encoder,
     total_weight: f64,
@@ -88,10 +88,15 @@ struct Search<'a, 'w> {
     is_compared: bool,
 }
 
-impl Search<'_, '_> {
-    /// The first member to come fills `first_slopes`.
-    fn held_scores<'m>(&self, member: &'m Member, first_slopes: &mut Vec<f64>) -> Result<HeldScores<'m>> {
-        let Self { work, settings, .. } = *self;
+impl Search<'_> {
+    /// With its `Verdict::slopes`, if it `is_first`.
+    fn held_scores<'m>(
+        &self,
+        work: &Work<'_>,
+        member: &'m Member,
+        is_first: bool,
+    ) -> Result<(HeldScores<'m>, Vec<f64>)> {
+        let settings = self.settings;
         let Member { pilot, held, mean, .. } = member;
         let family = pilot.kernel_family;
         let outputs = family.outputs();
@@ -149,7 +154,8 @@ impl Search<'_, '_> {
                 Ok(())
             },
         )?;
-        if first_slopes.is_empty() {
+        let mut first_slopes = Vec::new();
+        if is_first {
             first_slopes.extend(slopes(family, &pilot.rows, &scores(objective, &best)?));
             first_slopes.extend(slopes(family, held, &scores(&held_objective, &best)?));
         }
@@ -161,7 +167,7 @@ impl Search<'_, '_> {
             family: if own.thresholds().is_some() { own } else { exact },
         };
         let included = -held_objective.excess(0.0) * held_objective.sums.weight;
-        Ok(HeldScores {
+        let held_scores = HeldScores {
             rows: held,
             constant: scored(constant, self.encoder.response.family),
             additive: scored(additive, pilot.paired.family),
@@ -169,7 +175,8 @@ impl Search<'_, '_> {
             kernel,
             included,
             saturated: held_objective.sums.saturated,
-        })
+        };
+        Ok((held_scores, first_slopes))
     }
 
     /// Undoes the rounding of a member's own scale, so that members agree on their alphas to the bit.

@@ -1,6 +1,6 @@
 //! How well a model predicts, beside the best model with no features on the same rows.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use osculate_engine::design::{Features, Layout, Merge, Rows, Source};
 use osculate_engine::loss::{Derivatives, Family};
@@ -262,7 +262,7 @@ impl MetricSums {
         let sums = &self.sums;
         let work = Work::serial();
         let layout = Layout { features: 0, outputs: 1, intercept: true };
-        let source = Rc::new(Source::Memory(kept.slice(0..kept.len())));
+        let source = Arc::new(Source::Memory(kept.slice(0..kept.len())));
         let objective = RowObjective::new(&work, source, family, layout, Profile::default())?;
         let nothing_to_explain = total == 0.0 || (family.has_log_link() && objective.sums.targets[0] == 0.0);
         let (null_loss, intercept) = match nothing_to_explain {

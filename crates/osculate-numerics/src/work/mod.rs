@@ -1,10 +1,14 @@
 //! What one fit or prediction may use: threads, memory and the observer.
 
-use std::cell::{Cell, OnceCell, RefCell};
+mod helpers;
+
+use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
+
+use send_wrapper::SendWrapper;
 
 use crate::budget::Budget;
 use crate::limits::{default_memory_limit, default_threads};
@@ -32,17 +36,23 @@ pub type Observer<'a> = &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>;
 /// Is shown each iterate, as the objective has it, with the passes so far. It can cancel like an observer.
 pub type Spectator<'a> = &'a mut dyn FnMut(&[f64], f64) -> ControlFlow<()>;
 
+type Lead<'a> = &'a (dyn Fn(Event<'_>) -> Result<()> + Sync);
+
 pub struct Work<'a> {
     pub threads: usize,
     pub memory: Budget,
     /// Our own pool: the global one hangs in a forked child.
-    pool: OnceCell<Option<rayon::ThreadPool>>,
-    observer: RefCell<Option<Observer<'a>>>,
-    spectator: RefCell<Option<Spectator<'a>>>,
+    pool: OnceLock<Option<rayon::ThreadPool>>,
+    /// These two hear only of what happens on the thread that started the work.
+    observer: Option<SendWrapper<RefCell<Observer<'a>>>>,
+    spectator: Option<SendWrapper<RefCell<Spectator<'a>>>>,
+    /// For a helper: tells the work that it helps.
+    lead: Option<Lead<'a>>,
     cancelled: AtomicBool,
     started: Instant,
-    polled: Cell<Instant>,
-    passes: Cell<f64>,
+    /// In nanoseconds from the start.
+    polled: AtomicU64,
+    passes: Mutex<f64>,
 }
 
 /// One thread's share of a job.
@@ -69,13 +79,14 @@ impl<'a> Work<'a> {
         Self {
             threads: threads.unwrap_or_else(default_threads).clamp(1, 1024),
             memory: Budget::new(memory_limit.unwrap_or_else(default_memory_limit)),
-            pool: OnceCell::new(),
-            observer: RefCell::new(observer),
-            spectator: RefCell::new(None),
+            pool: OnceLock::new(),
+            observer: observer.map(|observer| SendWrapper::new(RefCell::new(observer))),
+            spectator: None,
+            lead: None,
             cancelled: AtomicBool::new(false),
             started: Instant::now(),
-            polled: Cell::new(Instant::now()),
-            passes: Cell::new(0.0),
+            polled: AtomicU64::new(0),
+            passes: Mutex::new(0.0),
         }
     }
 
@@ -84,13 +95,13 @@ impl<'a> Work<'a> {
     }
 
     pub fn with_spectator(self, spectator: Spectator<'a>) -> Self {
-        Self { spectator: RefCell::new(Some(spectator)), ..self }
+        Self { spectator: Some(SendWrapper::new(RefCell::new(spectator))), ..self }
     }
 
     /// Shows an iterate to the spectator, if there is one.
     pub fn show(&self, coefficients: &[f64]) {
-        let mut spectator = self.spectator.borrow_mut();
-        if spectator.as_mut().is_some_and(|spectator| spectator(coefficients, self.passes()).is_break()) {
+        if here(&self.spectator).is_some_and(|spectator| spectator.borrow_mut()(coefficients, self.passes()).is_break())
+        {
             self.cancelled.store(true, Ordering::Relaxed);
         }
     }
@@ -100,15 +111,16 @@ impl<'a> Work<'a> {
     }
 
     pub fn passes(&self) -> f64 {
-        self.passes.get()
+        *self.passes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add_passes(&self, passes: f64) {
-        self.passes.set(self.passes.get() + passes);
+        *self.passes.lock().unwrap_or_else(PoisonError::into_inner) += passes;
     }
 
     pub fn notify(&self, event: Event<'_>) -> Result<()> {
-        if self.observer.borrow_mut().as_mut().is_some_and(|observer| observer(event).is_break()) {
+        let is_refused = here(&self.observer).is_some_and(|observer| observer.borrow_mut()(event).is_break());
+        if is_refused || self.lead.is_some_and(|lead| lead(event).is_err()) {
             self.cancelled.store(true, Ordering::Relaxed);
         }
         stop_if(&self.cancelled)
@@ -124,10 +136,11 @@ impl<'a> Work<'a> {
 
     /// Asks the observer, now and then, whether to go on.
     pub fn check(&self) -> Result<()> {
-        if self.polled.get().elapsed() < POLL_INTERVAL {
+        let now = self.started.elapsed();
+        if now < Duration::from_nanos(self.polled.load(Ordering::Relaxed)) + POLL_INTERVAL {
             return stop_if(&self.cancelled);
         }
-        self.polled.set(Instant::now());
+        self.polled.store(now.as_nanos() as u64, Ordering::Relaxed);
         self.notify(Event::Tick)
     }
 
@@ -157,9 +170,9 @@ impl<'a> Work<'a> {
 
     /// Not generic, so that it is compiled once. `job` says whether it succeeded.
     fn run_parts(&self, count: usize, job: &(dyn Fn(&Part<'_>) -> bool + Sync)) {
-        let here = |index| job(&Part { index, count, check: &|| self.check() });
+        let run_here = |index| job(&Part { index, count, check: &|| self.check() });
         let Some(pool) = (count > 1 && self.threads > 1).then(|| self.pool()).flatten() else {
-            (0..count).all(here);
+            (0..count).all(run_here);
             return;
         };
         let cancelled = &self.cancelled;
@@ -174,7 +187,7 @@ impl<'a> Work<'a> {
                 });
             }
             drop(sender);
-            here(0);
+            run_here(0);
             let waiting = Instant::now();
             // Sleeping costs more than a short job does, so spin first.
             let patience = || if waiting.elapsed().as_micros() < 300 { Duration::ZERO } else { POLL_INTERVAL };
@@ -246,6 +259,11 @@ impl<'a> Work<'a> {
         // Where the system gives us no threads, the caller does all the parts.
         self.pool.get_or_init(|| rayon::ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok()).as_ref()
     }
+}
+
+/// The value, if this is its thread.
+fn here<T>(bound: &Option<SendWrapper<T>>) -> Option<&T> {
+    bound.as_ref().filter(|bound| bound.valid()).map(|bound| &**bound)
 }
 
 fn stop_if(cancelled: &AtomicBool) -> Result<()> {

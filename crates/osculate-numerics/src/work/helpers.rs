@@ -1,0 +1,88 @@
+//! Whole jobs side by side, for those that cannot keep the threads busy one at a time.
+//!
+//! Each *helper* is a `Work` with its own share of the threads and of the memory, and its own count of passes. So
+//! nothing that it decides depends on how far the others have got.
+
+use super::{Event, Work};
+use crate::{Error, Result};
+
+/// With less memory than this, a helper might do its job in a slower way than the whole would.
+const LEAST_BYTES: f64 = 1e9;
+
+impl Work<'_> {
+    /// Gives `body` a helper for each of up to `count` jobs. Where only one can be had, that is this work itself.
+    pub fn with_helpers<T>(&self, count: usize, body: impl FnOnce(&[Work<'_>]) -> T) -> T {
+        let count = self.helpers_for(count);
+        if count == 1 {
+            return body(std::slice::from_ref(self));
+        }
+        let lead = |event: Event<'_>| self.notify(event);
+        let helper = |index: usize| Work {
+            memory: self.memory.share(count),
+            lead: Some(&lead),
+            started: self.started,
+            ..Work::new(Some((self.threads + index) / count), Some(0), None)
+        };
+        let helpers: Vec<Work<'_>> = (0..count).map(helper).collect();
+        let result = body(&helpers);
+        helpers.iter().for_each(|helper| self.add_passes(helper.passes()));
+        result
+    }
+
+    fn helpers_for(&self, count: usize) -> usize {
+        count.min(self.threads).min((self.memory.free() / LEAST_BYTES) as usize).max(1)
+    }
+
+    /// The result of `job` for each of `0..count`. They run side by side if that `pays`, and if each has room.
+    pub fn side_by_side<T: Send>(
+        &self,
+        count: usize,
+        pays: bool,
+        job: impl Fn(&Work<'_>, usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        if pays && self.helpers_for(count) > 1 {
+            let shares = self.with_helpers(count, |helpers| {
+                self.each(helpers, |part, helper| part.share(count).map(|index| job(helper, index)).collect())
+            });
+            if !matches!(shares, Err(Error::Memory(_))) {
+                return shares.map(|shares: Vec<Vec<T>>| shares.into_iter().flatten().collect());
+            }
+        }
+        (0..count).map(|index| job(self, index)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow;
+
+    use super::*;
+
+    const AMPLE: Option<u64> = Some(8_000_000_000);
+
+    #[test]
+    fn helpers_share_the_threads_and_their_passes_add_up() {
+        let work = Work::new(Some(5), AMPLE, None);
+        let job = |helper: &Work<'_>, index| {
+            helper.add_passes(1.0);
+            Ok((index, helper.threads))
+        };
+        assert_eq!(work.side_by_side(2, true, job).unwrap(), [(0, 2), (1, 3)]);
+        assert_eq!(work.passes(), 2.0);
+    }
+
+    #[test]
+    fn jobs_that_outgrow_their_shares_run_in_turn() {
+        let work = Work::new(Some(2), AMPLE, None);
+        let job = |helper: &Work<'_>, _| helper.memory.reserve(5e9, String::new).map(|_| helper.threads);
+        assert_eq!(work.side_by_side(2, true, job).unwrap(), [2, 2]);
+    }
+
+    #[test]
+    fn the_observer_cancels_a_helper_on_another_thread() {
+        let mut observer = |_: Event<'_>| ControlFlow::Break(());
+        let work = Work::new(Some(2), AMPLE, Some(&mut observer));
+        let endless = |helper: &Work<'_>, index| (0..u64::MAX * index as u64).try_for_each(|_| helper.check());
+        assert!(matches!(work.side_by_side(2, true, endless), Err(Error::Cancelled)));
+    }
+}
