@@ -28,3 +28,13 @@ def test_several_targets(rng, estimator, settings):
     counts = rng.poisson(np.exp(X @ rng.normal(size=(3, 4)) / 2))
     alone, together = on_one_thread_and_three(estimator, X, counts, loss="poisson", random_state=0, **settings)
     np.testing.assert_allclose(together.predict(X), alone.predict(X), rtol=1e-5)
+
+
+def test_verbose_shows_the_steps_of_every_target(rng, capsys):
+    X = rng.normal(size=(300, 3))
+    counts = rng.poisson(np.exp(X @ rng.normal(size=(3, 4)) / 2))
+    lines = []
+    for threads in (1, 3):
+        GLMRegressor(loss="poisson", n_jobs=threads, memory_limit=AMPLE, verbose=True).fit(X, counts)
+        lines.append("".join(capsys.readouterr()).count("\n"))
+    assert lines[0] == lines[1] > 8

@@ -56,7 +56,7 @@ impl Budget {
     /// One of `count` equal shares of what is free. What it has free does not depend on the others.
     pub fn share(&self, count: usize) -> Self {
         let account = Account { drawn: AtomicU64::new(0), whole: Some(self.account.clone()) };
-        Self { limit: (self.free() / count as f64) as u64, account: account.into() }
+        Self { limit: (self.free() / (1.0 - SLACK) / count as f64) as u64, account: account.into() }
     }
 
     /// The bytes that nothing has reserved.

@@ -132,7 +132,12 @@ impl Certifier<'_, '_> {
         let is_first = WITHIN_REACH * estimate > near || (point.curvature.len() > 1 && !is_overdue);
         let share = if cheap < 1.0 && is_first { share.min(SAMPLE_SHARE) } else { share };
         // Rows left out make the bound looser by about their share.
-        let needed = if cheap < 1.0 { share * near } else { allowed };
+        let needed = match cheap < 1.0 {
+            true => share * near,
+            // Until a softmax is near, even the step of its whole Hessian leaves the dual's domain.
+            false if point.curvature.len() > 1 && forecast > allowed => near,
+            false => allowed,
+        };
         if estimate > needed { Plan::Wait(estimate * allowed / needed) } else { Plan::Hessian { share, is_overdue } }
     }
 

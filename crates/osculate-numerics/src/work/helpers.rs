@@ -10,26 +10,28 @@ use crate::{Error, Result};
 const LEAST_BYTES: f64 = 1e9;
 
 impl Work<'_> {
-    /// Gives `body` a helper for each of up to `count` jobs. Where only one can be had, that is this work itself.
-    pub fn with_helpers<T>(&self, count: usize, body: impl FnOnce(&[Work<'_>]) -> T) -> T {
-        let count = self.helpers_for(count);
-        if count == 1 {
-            return body(std::slice::from_ref(self));
+    /// Gives `body` a helper for each of `count` jobs. Where no two can run at once, or one outgrows its share of the
+    /// memory, `body` gets this work itself as its only helper.
+    pub fn with_helpers<T>(&self, count: usize, mut body: impl FnMut(&[Work<'_>]) -> Result<T>) -> Result<T> {
+        if self.jobs_at_once(count) > 1 {
+            let lead = |event: Event<'_>| self.notify(event);
+            let helper = |index: usize| Work {
+                memory: self.memory.share(count),
+                lead: Some(&lead),
+                started: self.started,
+                ..Work::new(Some((self.threads + index) / count), Some(0), None)
+            };
+            let helpers: Vec<Work<'_>> = (0..count).map(helper).collect();
+            let result = body(&helpers);
+            helpers.iter().for_each(|helper| self.add_passes(helper.passes()));
+            if !matches!(result, Err(Error::Memory(_))) {
+                return result;
+            }
         }
-        let lead = |event: Event<'_>| self.notify(event);
-        let helper = |index: usize| Work {
-            memory: self.memory.share(count),
-            lead: Some(&lead),
-            started: self.started,
-            ..Work::new(Some((self.threads + index) / count), Some(0), None)
-        };
-        let helpers: Vec<Work<'_>> = (0..count).map(helper).collect();
-        let result = body(&helpers);
-        helpers.iter().for_each(|helper| self.add_passes(helper.passes()));
-        result
+        body(std::slice::from_ref(self))
     }
 
-    fn helpers_for(&self, count: usize) -> usize {
+    fn jobs_at_once(&self, count: usize) -> usize {
         count.min(self.threads).min((self.memory.free() / LEAST_BYTES) as usize).max(1)
     }
 
@@ -40,15 +42,10 @@ impl Work<'_> {
         pays: bool,
         job: impl Fn(&Work<'_>, usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        if pays && self.helpers_for(count) > 1 {
-            let shares = self.with_helpers(count, |helpers| {
-                self.each(helpers, |part, helper| part.share(count).map(|index| job(helper, index)).collect())
-            });
-            if !matches!(shares, Err(Error::Memory(_))) {
-                return shares.map(|shares: Vec<Vec<T>>| shares.into_iter().flatten().collect());
-            }
-        }
-        (0..count).map(|index| job(self, index)).collect()
+        let shares: Vec<Vec<T>> = self.with_helpers(if pays { self.jobs_at_once(count) } else { 1 }, |helpers| {
+            self.each(helpers, |part, helper| part.share(count).map(|index| job(helper, index)).collect())
+        })?;
+        Ok(shares.into_iter().flatten().collect())
     }
 }
 
@@ -76,6 +73,18 @@ mod tests {
         let work = Work::new(Some(2), AMPLE, None);
         let job = |helper: &Work<'_>, _| helper.memory.reserve(5e9, String::new).map(|_| helper.threads);
         assert_eq!(work.side_by_side(2, true, job).unwrap(), [2, 2]);
+    }
+
+    #[test]
+    fn the_observer_hears_of_every_job() {
+        let mut heard = String::new();
+        let mut observer = |event: Event<'_>| {
+            heard += if let Event::Stage(name) = event { name } else { "" };
+            ControlFlow::Continue(())
+        };
+        let job = |helper: &Work<'_>, index: usize| helper.notify(Event::Stage(&index.to_string()));
+        Work::new(Some(2), AMPLE, Some(&mut observer)).side_by_side(4, true, job).unwrap();
+        assert_eq!(heard, "0123");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What one fit or prediction may use: threads, memory and the observer.
 
 mod helpers;
+mod observer;
 
 use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
@@ -8,6 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use observer::Relay;
+pub use observer::{Event, Observer};
 use send_wrapper::SendWrapper;
 
 use crate::budget::Budget;
@@ -17,21 +20,6 @@ use crate::{Error, Result, Step, StepValues};
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Shorter vectors are not worth waking a thread for.
 const PARALLEL_LENGTH: usize = 1 << 16;
-
-/// What an observer is told. It is always called on the thread that started the work.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// Work goes on. Sent many times a second, so that it can be cancelled.
-    Tick,
-    /// A Newton step or an epoch has ended.
-    Step(&'a Step),
-    /// A fit of several stages has begun the one that this names.
-    Stage(&'a str),
-}
-
-/// Watches a fit. Returning `ControlFlow::Break` ends it with [`Error::Cancelled`].
-pub type Observer<'a> = &'a mut dyn FnMut(Event<'_>) -> ControlFlow<()>;
 
 /// Is shown each iterate, as the objective has it, with the passes so far. It can cancel like an observer.
 pub type Spectator<'a> = &'a mut dyn FnMut(&[f64], f64) -> ControlFlow<()>;
@@ -43,8 +31,8 @@ pub struct Work<'a> {
     pub memory: Budget,
     /// Our own pool: the global one hangs in a forked child.
     pool: OnceLock<Option<rayon::ThreadPool>>,
-    /// These two hear only of what happens on the thread that started the work.
-    observer: Option<SendWrapper<RefCell<Observer<'a>>>>,
+    observer: Option<Relay<'a>>,
+    /// Sees only what happens on the thread that started the work.
     spectator: Option<SendWrapper<RefCell<Spectator<'a>>>>,
     /// For a helper: tells the work that it helps.
     lead: Option<Lead<'a>>,
@@ -80,7 +68,7 @@ impl<'a> Work<'a> {
             threads: threads.unwrap_or_else(default_threads).clamp(1, 1024),
             memory: Budget::new(memory_limit.unwrap_or_else(default_memory_limit)),
             pool: OnceLock::new(),
-            observer: observer.map(|observer| SendWrapper::new(RefCell::new(observer))),
+            observer: observer.map(Relay::new),
             spectator: None,
             lead: None,
             cancelled: AtomicBool::new(false),
@@ -100,8 +88,8 @@ impl<'a> Work<'a> {
 
     /// Shows an iterate to the spectator, if there is one.
     pub fn show(&self, coefficients: &[f64]) {
-        if here(&self.spectator).is_some_and(|spectator| spectator.borrow_mut()(coefficients, self.passes()).is_break())
-        {
+        let spectator = self.spectator.as_ref().filter(|spectator| spectator.valid());
+        if spectator.is_some_and(|spectator| spectator.borrow_mut()(coefficients, self.passes()).is_break()) {
             self.cancelled.store(true, Ordering::Relaxed);
         }
     }
@@ -119,7 +107,7 @@ impl<'a> Work<'a> {
     }
 
     pub fn notify(&self, event: Event<'_>) -> Result<()> {
-        let is_refused = here(&self.observer).is_some_and(|observer| observer.borrow_mut()(event).is_break());
+        let is_refused = self.observer.as_ref().is_some_and(|observer| observer.tell(event).is_break());
         if is_refused || self.lead.is_some_and(|lead| lead(event).is_err()) {
             self.cancelled.store(true, Ordering::Relaxed);
         }
@@ -195,6 +183,9 @@ impl<'a> Work<'a> {
                 drop(self.check());
             }
         });
+        if self.observer.as_ref().is_some_and(|observer| observer.catch_up().is_break()) {
+            cancelled.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Runs `job` as `parts` parts. The split is fixed, so the same thread count gives the same bits.
@@ -259,11 +250,6 @@ impl<'a> Work<'a> {
         // Where the system gives us no threads, the caller does all the parts.
         self.pool.get_or_init(|| rayon::ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok()).as_ref()
     }
-}
-
-/// The value, if this is its thread.
-fn here<T>(bound: &Option<SendWrapper<T>>) -> Option<&T> {
-    bound.as_ref().filter(|bound| bound.valid()).map(|bound| &**bound)
 }
 
 fn stop_if(cancelled: &AtomicBool) -> Result<()> {

@@ -232,7 +232,8 @@ impl<'a> States<'a> {
                 self.prefetch_packed(token, &sums.packed);
                 self.prefetch_rows(token, &sums.rows);
                 for (row, value) in self.rows.of(token..token + 1) {
-                    add_row(simd, &mut sums.rows[row as usize], factor(value), slopes);}
+                    add_row(simd, &mut sums.rows[row as usize], factor(value), slopes);
+                }
             })
         })?;
         let (width, slopes, sums) = (slopes.width, slopes.all(), &mut sums.packed[..]);

@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use osculate_numerics::matrix::first_not;
-
-use osculate_numerics::matrix::all_are;
+use osculate_numerics::matrix::{all_are, first_not};
 use serde::{Deserialize, Serialize};
 
 use super::column::pick;
@@ -258,7 +256,7 @@ impl Dataset<'_> {
     pub fn with_times(mut self, column: &Column<'_>) -> Result<Self> {
         let times = column.as_numbers()?;
         check_length(&self.table, "the times", times.len())?;
-        if let Some(row) = times.iter().position(|time| !time.is_finite()) {
+        if let Some(row) = first_not(&times, f64::is_finite) {
             let problem = if times[row].is_nan() { "missing" } else { not_finite(times[row]) };
             return Err(Error::data(format!("the time is {problem}")).in_row(row).in_column(&column.name));
         }

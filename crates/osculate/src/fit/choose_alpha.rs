@@ -189,27 +189,28 @@ impl AlphaSearch {
             ..Scoring::default()
         };
 
-        let mut walk = AlphaWalk::new(&self.candidates, &range, scoring);
-        let mut path = Vec::new();
-        let (start, method, steps) = work.with_helpers(folds_at_once(work, problem, folds.len()), |helpers| {
+        let (walk, start, path) = work.with_helpers(folds_at_once(work, problem, folds.len()), |helpers| {
+            let mut walk = AlphaWalk::new(&self.candidates, &range, scoring);
+            let mut coefficients = Vec::new();
             let mut validation = Validation::new(work, helpers, problem, &folds, repeats)?;
             let start = validation.follow(&mut walk, |place, _, found| {
                 if keeps_path {
-                    path.insert(place, found.to_vec());
+                    coefficients.insert(place, found.to_vec());
                 }
                 Ok(())
             })?;
-            Result::Ok((start, validation.method(), validation.steps))
+            let path = AlphaPath {
+                alphas: walk.trials().iter().map(|trial| trial.alpha).collect(),
+                scores: walk.trials().iter().map(|trial| trial.score).collect(),
+                method: validation.method().into(),
+                coefficients,
+                steps: validation.steps,
+            };
+            Ok((walk, start, path))
         })?;
         report.alpha = walk.trials()[walk.best()].alpha;
         report.warnings.extend(self.warning(&walk, problem).map(Into::into));
-        report.path = Some(AlphaPath {
-            alphas: walk.trials().iter().map(|trial| trial.alpha).collect(),
-            scores: walk.trials().iter().map(|trial| trial.score).collect(),
-            method: method.into(),
-            coefficients: path,
-            steps,
-        });
+        report.path = Some(path);
         Ok(start)
     }
 

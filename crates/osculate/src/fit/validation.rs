@@ -56,8 +56,8 @@ pub(super) fn folds_at_once(work: &Work<'_>, problem: &Problem<'_>, folds: usize
 /// Solvers that go from one penalty to the next.
 pub(super) struct Validation<'a, 'w, 'h> {
     work: &'a Work<'w>,
-    /// Each has an equal stretch of the solvers.
-    helpers: &'a [Work<'h>],
+    /// How many threads take a stretch of the solvers each.
+    threads: usize,
     problem: &'a Problem<'a>,
     folds: &'a [Part<'a>],
     solvers: Vec<Newton<'a, 'h>>,
@@ -97,7 +97,8 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
             all.source.in_memory().filter(|_| repeats == Repeats::Tallied).map_or(&[][..], |rows| &rows.weights);
         let unit = tallies.iter().copied().filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min);
         let marks = work.memory.try_reserve((8 * start.len() * solvers.len()) as f64).map(|room| (Vec::new(), room));
-        Ok(Self { work, helpers, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
+        let threads = helpers.len().min(work.threads);
+        Ok(Self { work, threads, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
     }
 
     pub fn method(&self) -> &'static str {
@@ -153,7 +154,7 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
         let penalty = self.problem.penalty.with_alpha(alpha);
         let (mut loss, mut weight) = (0.0, 0.0);
         self.is_at_mark = false;
-        let size = self.solvers.len().div_ceil(self.helpers.len());
+        let size = self.solvers.len().div_ceil(self.threads);
         work.each(self.solvers.chunks_mut(size), |_, solvers| {
             solvers.iter_mut().try_for_each(|solver| {
                 solver.history.clear();

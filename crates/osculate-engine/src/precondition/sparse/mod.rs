@@ -17,7 +17,6 @@ use triangle::Triangle;
 
 use super::Linearisation;
 use crate::Result;
-
 use crate::loss::Family;
 use crate::objective::{Kind, Objective};
 
@@ -26,6 +25,8 @@ const MOST_ENTRIES: f64 = 6.0;
 /// The bytes of a stored entry, and of the vectors of each coefficient.
 const ENTRY_BYTES: f64 = 12.0;
 const VECTOR_BYTES: f64 = 100.0;
+/// Those that each thread needs for each coefficient while the entries are added up, beside its copy of the border.
+const SCRATCH_BYTES: f64 = 28.0;
 const MOST_ITERATIONS: usize = 2000;
 /// Below this share of the first residual's energy, or of any direction's own, the stored entries have no digits left.
 const RESOLVED: f64 = 1e-26;
@@ -64,6 +65,10 @@ impl SparseHessian {
         let pairs: usize = matrix.starts.windows(2).map(|ends| (ends[1] - ends[0]).pow(2) / 2).sum();
         let bytes = ENTRY_BYTES * (pairs + (first + features.dense_width) * layout.len()) as f64 + vectors;
         let Some(_memory) = work.memory.try_reserve(bytes) else { return Ok(None) };
+        let scratch = SCRATCH_BYTES.max(8.0 * (first + features.dense_width + 1) as f64);
+        let Some(_scratch) = work.memory.try_reserve(scratch * (work.threads * layout.len()) as f64) else {
+            return Ok(None);
+        };
         let curvatures: Cow<'_, [f64]> = match family {
             Family::Squared => rows.weights[..].into(),
             _ => source.row_curvatures(work, point, damping)?.into(),
