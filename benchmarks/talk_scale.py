@@ -8,6 +8,7 @@ it needs a far closer optimum and measures every iterate.
 
 import argparse
 import json
+import math
 import os
 import shlex
 import subprocess
@@ -87,7 +88,8 @@ def main() -> None:
                 race = ["compare", train, "--test", test, "--solvers", "newton", "--tol", "5e-3"]
                 races[f"Generated, {columns} columns"] = run([*program, *race, *flags])[0]
     if races:
-        draw(races, 12, arguments.plot)
+        passes = max(race["solvers"][0]["passes"] for race in races.values())
+        draw(races, math.ceil(passes), arguments.plot)
 
 
 if __name__ == "__main__":

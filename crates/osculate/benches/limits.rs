@@ -1,6 +1,6 @@
 //! How near a pass comes to the machine's limits, which are measured in the same run.
 //!
-//!     cargo bench -p osculate
+//!     cargo bench -p osculate --bench limits
 
 use std::hint::black_box;
 use std::time::Instant;
