@@ -169,3 +169,17 @@ def test_huge_polynomial_values_reach_the_optimum_of_small_ones(rng):
     )
     assert huge.fit(X, y).report_.objective == pytest.approx(small.fit(X, y).report_.objective, abs=1e-8)
     assert huge.report_.passes < 2 * small.report_.passes
+
+
+def test_a_sample_that_overshoots_costs_few_passes():
+    """Many centres in few columns, under a tiny penalty. To cut every step short would take 22 passes on average."""
+    passes = []
+    for rng in map(np.random.default_rng, range(4)):
+        X = rng.normal(size=(30_000, 5)) @ (rng.normal(size=(5, 5)) / np.sqrt(np.arange(1, 6))[:, None])
+        y = rng.logistic(size=len(X)) < 2 * np.sin(X[:, 0]) * np.tanh(X[:, 1])
+        model = KernelClassifier(alpha=1e-9, n_centers=400, random_state=0).fit(X, y)
+        report = model.report_
+        best = model.set_params(centers=model.centers_, n_centers=None, tol=1e-6).fit(X, y).report_.objective
+        assert report.objective - best <= 5e-3 * (np.log(2) - best)
+        passes.append(report.passes)
+    assert np.mean(passes) < 19

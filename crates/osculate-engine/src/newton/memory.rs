@@ -128,9 +128,13 @@ impl Memory {
         }
     }
 
+    pub fn scale(&self) -> f64 {
+        if self.scale > 0.0 && self.scale.is_finite() { self.scale } else { 1.0 }
+    }
+
     /// Minus the approximate inverse Hessian times `gradient`, by the two-loop recursion, and the slope along it.
     pub fn direction(&self, work: &Work<'_>, gradient: &[f64], solve: impl Fn(&mut [f64])) -> (Vec<f64>, f64) {
-        let scale = if self.scale > 0.0 && self.scale.is_finite() { self.scale } else { 1.0 };
+        let scale = self.scale();
         let steps = |index: usize| index.checked_sub(1).map(|index| &self.pairs[index].step[..]);
         let changes = |index: usize| self.pairs.get(index).map_or(gradient, |pair| &pair.change[..]);
         let mut vector = self.spare(gradient.len());
@@ -162,7 +166,7 @@ impl Memory {
     }
 
     pub fn shrink(&mut self, factor: f64) {
-        self.scale = factor * if self.scale > 0.0 { self.scale } else { 1.0 };
+        self.scale = factor * self.scale();
     }
 
     /// Keeps the pairs true to a new ridge. `add(sign, step, change)` takes off the old one or adds the new.

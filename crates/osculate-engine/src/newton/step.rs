@@ -99,11 +99,11 @@ impl Newton<'_, '_> {
             self.memory.direction(work, &self.point.gradient, |vector| factored.solve(work, vector));
         if self.planner.is_close() {
             // Half the squared decrement is the gap of a quadratic, and a sampled Hessian may be off by that half.
-            // A kernel's is smoothed as well, which hides more.
+            // A kernel's is smoothed as well, which hides more. Shortening its steps leaves no less to gain.
             self.progress.estimate = slope.abs()
                 * match self.objective.shape().kind {
                     _ if self.planner.is_exact() => 0.5,
-                    Kind::Kernel => 2.0,
+                    Kind::Kernel => 2.0 / self.memory.scale().min(1.0),
                     _ => 1.0,
                 };
         } else {
@@ -190,6 +190,7 @@ impl Newton<'_, '_> {
     fn quasi_newton_step(&mut self, factored: &Factored) -> Result<StepInfo> {
         let work = self.work;
         let is_close = self.planner.is_close();
+        let is_kernel = self.objective.shape().kind == Kind::Kernel;
         if !is_close {
             self.memory.rescale(|vector| factored.energy(work, vector));
         }
@@ -211,7 +212,9 @@ impl Newton<'_, '_> {
             };
             let old = self.advance(point);
             self.memory.push(work, old, &self.point, true);
-            if !is_close {
+            // A kernel's sample that overshoots once goes on doing so, and each cut costs a pass.
+            let has_overshot = is_kernel && (length < 1.0 || self.memory.scale() < 1.0);
+            if !is_close || has_overshot {
                 self.memory.rescale(|vector| factored.energy(work, vector));
             }
             slope = self.aim(factored);
@@ -221,7 +224,6 @@ impl Newton<'_, '_> {
             // Below the rounding of F, only a falling slope shows progress.
             least = if -slope < least.0 { (-slope, info.iterations) } else { least };
             let is_idle = -slope < self.point.noise && info.iterations >= least.1 + RECENT_ITERATIONS;
-            let is_kernel = self.objective.shape().kind == Kind::Kernel;
             if is_idle || (length < POOR_SAMPLE && is_kernel && self.planner.sketch.end_early_builds()) {
                 is_stale = true;
                 break;
