@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import time
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,12 +22,15 @@ from ._batches import Reader, by_part, computed
 from ._export import Exported
 from ._judging import Judged, explained_deviance
 from ._report import announce, print_step
+from ._schema import Schema
 from ._structure import Structure
 
 Fitted = TypeVar("Fitted", bound="TableEstimator")
 
 # The attribute of a model file that holds what only Python needs.
 PYTHON = "python"
+# The columns that a warning names.
+_NAMED = 10
 
 
 def plain_parameters(estimator: Any) -> dict[str, Any]:
@@ -62,12 +66,16 @@ class TableEstimator(Exported, Judged, BaseEstimator):
 
     formula: str | None
     categorical_features: Sequence[Any] | None
+    text_features: Sequence[Any] | None
     missing: str
     n_jobs: int | None
     verbose: int
 
     def _engine_settings(self) -> dict[str, Any]:
         raise NotImplementedError
+
+    def _fills_by_default(self) -> bool:
+        return self._kind == "additive" or getattr(self, "kernel", None) == "auto"
 
     def _given_centers(self) -> Any:
         return None
@@ -85,13 +93,19 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             raise ValueError(f"the formula predicts '{name}', but X has no such column and y is None")
         return X[found[0]]
 
-    def _reader(self, y: Any, roles: dict[str, str] | None = None) -> Reader:
-        return Reader(is_classifier(self), _inputs.target_names(y) if self._takes_several_targets else None, roles)
+    def _reader(self, y: Any, schema: Schema) -> Reader:
+        return Reader(is_classifier(self), _inputs.target_names(y) if self._takes_several_targets else None, schema)
 
-    def _workers(self, X: Any, columns: dict[str, Any], reader: Reader, encodes_twice: bool) -> Any:
+    def _training_reader(self, y: Any, options: dict[str, Any], names: list[Any] | None) -> Reader:
+        """Also adds to the options the columns that parameters give a kind."""
+        options["categorical"] = _settings.columns("categorical_features", self.categorical_features, names)
+        options["text"] = _settings.columns("text_features", self.text_features, names)
+        return self._reader(y, Schema.of_options(options, self._structure.roles if self._structure else {}))
+
+    def _workers(self, X: Any, columns: dict[str, Any], reader: Reader) -> Any:
         from ._dask import Workers
 
-        return Workers(X, columns, replace(reader, least_rows=0), _settings.threads(self.n_jobs), encodes_twice)
+        return Workers(X, columns, replace(reader, least_rows=0), _settings.threads(self.n_jobs))
 
     def _with_columns(self, settings: dict[str, Any], names: list[Any] | None) -> dict[str, Any]:
         """The settings, once it is known whether the columns have names."""
@@ -100,7 +114,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.missing == "fill"
+        tags.input_tags.allow_nan = self.missing == "fill" or (self.missing == "auto" and self._fills_by_default())
         return tags
 
     def __sklearn_clone__(self: Fitted) -> Fitted:
@@ -138,26 +152,31 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         `y` may be left out if a formula names a column of `X` before its `~`. Wherever the fit holds rows out to
         make a choice, it keeps whole the rows that share a value of `groups`, and takes the latest by `times`.
         """
+        started = time.perf_counter()
         settings, options, y = self._engine_settings(), _settings.options(self), self._target(X, y)
         if self._structure is not None:
             X, kept = self._structure.apply(X)
             options |= kept
-        names, reader = _inputs.column_names(X), self._reader(y)
-        options["categorical"] = _settings.columns("categorical_features", self.categorical_features, names)
+        names = _inputs.column_names(X)
+        reader = self._training_reader(y, options, names)
         if settings.get("loss") == "ordinal" and not options["order"]:
             options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
         columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
         if _inputs.is_dask(X):
-            data = self._workers(X, columns, reader, encodes_twice=getattr(self, "kernel", None) == "auto")
+            data = self._workers(X, columns, reader)
+            schema = data.decide() if names else reader.schema
             labels = np.empty(0, _inputs.label_type(y))
         else:
             options["memory_limit"] = _memory.left_for_engine(options["memory_limit"], X, y)
             data, labels = reader.with_labels(X, **computed(columns))
+            data, schema = reader.decided(data)
         warm = self._current() if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__() else None
-        on_step = print_step if self.verbose else None
+        progress = print_step if self.verbose else None, time.perf_counter() - started
         described = json.dumps(self._with_columns(settings, names) | _settings.shared(self, options))
-        model, text = _native.fit(self._kind, described, data, self._given_centers(), warm, on_step)
+        model, text = _native.fit(self._kind, described, data, self._given_centers(), warm, progress)
+        schema.record_in(model)
         report = json.loads(text)
+        report["notes"] = schema.notes(reader.schema) + report["notes"]
         ending = {"report_": announce(report), "n_iter_": len(report["history"])}
         if report["path"]:
             tried = {name: np.array(report["path"][name]) for name in ("alphas", "scores", "coefficients")}
@@ -220,8 +239,14 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             raise ValueError(f"{self._coefficients} needs a row for each intercept, but their shapes are {shapes}")
         return coefficients.reshape(-1), intercepts, _settings.threads(self.n_jobs)
 
-    def _roles(self) -> dict[str, str] | None:
-        return {name: role for name, role in self._model.columns() if role != "target"} or None
+    def _schema(self) -> Schema:
+        return Schema.of_model(self._model, list(getattr(self, "feature_names_in_", [])))
+
+    def _table(self, X: Any, least_rows: int = 1) -> Any:
+        """Rows on this machine, as the fitted model reads them."""
+        table, _ = _inputs.table(X, self._schema(), least_rows)
+        self._check_width(table)
+        return table
 
     def _check_width(self, table: Any) -> None:
         """A frame's columns are found by name; a matrix must have the width that was fitted."""
@@ -230,11 +255,11 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             raise ValueError(f"X has {table[-1]} features, but {expected}")
         if isinstance(table, tuple) and hasattr(self, "feature_names_in_"):
             message = f"X does not have valid feature names, but {type(self).__name__} was fitted with feature names"
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel=5)
 
     def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any, **keys: Any) -> tuple[Any, ...]:
         """Rows on this machine, as the fitted model reads them."""
-        data = self._reader(y, self._roles())(X, y, sample_weight, offset, **keys)
+        data = self._reader(y, self._schema())(X, y, sample_weight, offset, **keys)
         self._check_width(data[0])
         return data
 
@@ -244,19 +269,23 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             from ._dask import predict_lazily
 
             return predict_lazily(self, what, X, offset)
-        table, _ = _inputs.table(X, self._roles(), least_rows)
-        self._check_width(table)
-        values, unseen = self._model.predict(what, table, _inputs.numbers(offset, "offset"), edits)
-        self._warn_of_unseen(unseen)
+        table = self._table(X, least_rows)
+        values, strangers = self._model.predict(what, table, _inputs.numbers(offset, "offset"), edits)
+        self._warn_of_strangers(*strangers)
         return self._shaped(what, values)
 
     @staticmethod
-    def _warn_of_unseen(unseen: list[tuple[str, str, int]], stacklevel: int = 4) -> None:
-        if unseen:
-            found = "; ".join(f"column '{name}': {rows} rows, such as '{level}'" for name, level, rows in unseen)
-            warnings.warn(
-                f"categories unseen in training have no effect of their own ({found})", UserWarning, stacklevel
-            )
+    def _warn_of_strangers(unseen: Sequence[Any], far: Sequence[Any], stacklevel: int = 4) -> None:
+        """Each entry has a column, one such cell, and how many rows had one."""
+        meanings = (
+            "categories unseen in training have no effect of their own",
+            "cells far outside the range of training may be predicted badly",
+        )
+        for entries, meaning in zip((unseen, far), meanings, strict=True):
+            found = [f"column '{name}': {rows} rows, such as '{cell}'" for name, cell, rows in entries]
+            if found:
+                more = f"; and {len(found) - _NAMED} more" if len(found) > _NAMED else ""
+                warnings.warn(f"{meaning} ({'; '.join(found[:_NAMED])}{more})", UserWarning, stacklevel)
 
     def _shaped(self, what: str, values: NDArray[np.float64]) -> NDArray[Any]:
         if what == "class":

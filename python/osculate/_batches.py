@@ -1,13 +1,14 @@
 """Rows as the engine takes them, whether they are on this machine or in a Dask collection."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _inputs, _keys
+from ._schema import Schema
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,14 @@ class Reader:
     classifies: bool
     # If there are several targets.
     target_names: list[str] | None = None
-    # Those of a fitted model's columns.
-    roles: Mapping[str, str] | None = None
+    schema: Schema = field(default_factory=Schema)
     least_rows: int = 1
 
     def with_labels(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **keys: Any
     ) -> tuple[tuple[Any, ...], NDArray[Any]]:
         """The batch, and the labels that a classifier's codes stand for."""
-        table, _ = _inputs.table(X, self.roles, self.least_rows)
+        table, _ = _inputs.table(X, self.schema, self.least_rows)
         target: Any
         labels = np.empty(0)
         if self.classifies:
@@ -38,6 +38,13 @@ class Reader:
             sample_weight = np.full(_inputs.shape_of(y)[0], sample_weight)
         sides = _inputs.numbers(sample_weight, "sample_weight"), _inputs.numbers(offset, "offset")
         return (table, target, *sides, _keys.columns(keys)), labels
+
+    def decided(self, batch: tuple[Any, ...]) -> tuple[tuple[Any, ...], Schema]:
+        """A batch of training rows with the numbers and dates in its text parsed, and the schema that says which."""
+        if not isinstance(batch[0], list):
+            return batch, self.schema
+        table, schema = self.schema.decide(batch[0])
+        return (table, *batch[1:]), schema
 
     def __call__(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **keys: Any) -> tuple[Any, ...]:
         return self.with_labels(X, y, sample_weight, offset, **keys)[0]

@@ -39,6 +39,7 @@ class ChainCRF(BaseEstimator):
     algorithm: str | None = None
     max_iterations: int | None = None
     min_freq: float | None = None
+    time_limit: float | None = None
 
     def __init__(
         self,
@@ -49,6 +50,7 @@ class ChainCRF(BaseEstimator):
         all_possible_transitions: bool | None = False,
         tol: float | None = None,
         max_iter: int | None = None,
+        time_limit: float | None = None,
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
         verbose: int = 0,
@@ -73,6 +75,7 @@ class ChainCRF(BaseEstimator):
             "min_freq": _settings.optional_number("min_freq", self.min_freq),
             "tol": _settings.optional_number("tol", self.tol),
             "max_iter": _settings.count(limit, getattr(self, limit), least=0),
+            "time_limit": _settings.optional_number("time_limit", self.time_limit),
             "threads": _settings.threads(self.n_jobs),
             "memory_limit": _settings.memory_limit(self.memory_limit),
         }

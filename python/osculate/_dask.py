@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,17 +12,20 @@ import numpy as np
 from dask import delayed
 from numpy.typing import NDArray
 
+from ._batches import Reader
 from ._inputs import is_dask
 from ._native import Shard
 from ._partitions import Partitions, cut_like, in_step, lengths_of, parts_of
+from ._schema import Schema
 
 # Answers that one task adds up.
 _FAN_IN = 8
 # A request says which pass it is in its first few bytes.
 _HEAD = 64
 
-# Makes the engine's batch of a part's columns.
-Reader = Callable[..., tuple[Any, ...]]
+
+def _decide(read: Reader, part: Mapping[str, Any]) -> Schema:
+    return read.decided(read(**part))[1]
 
 
 def _survey(read: Reader, part: Mapping[str, Any], request: bytes, index: int) -> bytes:
@@ -47,25 +51,30 @@ def _combine(head: bytes, answers: Sequence[bytes]) -> bytes:
 class Workers:
     """The cluster as the engine sees it. Shards keep their recipes, so Dask rebuilds those of a lost worker."""
 
-    def __init__(
-        self, X: Any, columns: Mapping[str, Any], read: Reader, threads: int | None, encodes_twice: bool = False
-    ) -> None:
+    def __init__(self, X: Any, columns: Mapping[str, Any], read: Reader, threads: int | None) -> None:
         self._raw: Partitions | None = Partitions(X, columns)
+        self._reader = read
         self._read = delayed(read, traverse=False)
         self._shards: Sequence[Any] = []
         self._threads = threads or 1
-        self._encodes_twice = encodes_twice
+
+    def decide(self) -> Schema:
+        """Has the first part with any rows decide how all are to be read."""
+        parts = zip(self._raw.parts, self._raw.lengths, strict=True) if self._raw else []
+        first = next((part for part, rows in parts if rows), None)
+        schema: Schema = self._reader.schema if first is None else delayed(_decide)(self._read, first).compute()
+        self._read = delayed(replace(self._reader, schema=schema), traverse=False)
+        return schema
 
     def _on_raw_parts(self, task: Callable[..., Any], message: bytes) -> list[Any]:
         shared = delayed(message, traverse=False)
         parts = self._raw.parts if self._raw else []
         return [delayed(task)(self._read, part, shared, index) for index, part in enumerate(parts)]
 
-    def encode(self, encoder: bytes) -> None:
+    def encode(self, encoder: bytes, is_last: bool) -> None:
         self._shards = dask.persist(*self._on_raw_parts(_encode, encoder))
-        if not self._encodes_twice:
+        if is_last:
             self._raw = None
-        self._encodes_twice = False
 
     def ask(self, request: bytes) -> bytes:
         shared, head = delayed(request, traverse=False), request[:_HEAD]

@@ -9,11 +9,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+# Its name, and then its numbers with what they stand for, or its codes, its levels and whether their order is declared.
+Column = tuple[Any, ...]
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64"}
 _DAY = np.timedelta64(1, "D")
+_SAMPLED = 1000
 
 
 def is_frame(X: Any) -> bool:
@@ -30,19 +32,29 @@ def converted_bytes(X: Any) -> int:
     return 8 * len(frame) * sum(dtype != nw.Float64 for dtype in frame.schema.values())
 
 
-def level_count(X: Any) -> int:
-    """The distinct values of all the columns of text."""
+def level_sizes(X: Any) -> list[tuple[int, float]]:
+    """For each column of text: its distinct values, and about how long they are."""
+
+    def length(cells: Any) -> float:
+        return float(np.mean([len(str(cell)) for cell in cells] or [0]))
+
     if hasattr(X, "iloc"):
-        return sum(column.nunique() for _, column in X.items() if column.dtype.kind not in "biufmM")
+        texts = [column for _, column in X.items() if column.dtype.kind not in "biufmM"]
+        return [(column.nunique(), length(column.iloc[:: 1 + len(X) // _SAMPLED])) for column in texts]
     columns = nw.from_native(X, eager_only=True).iter_columns()
-    return sum(column.n_unique() for column in columns if column.dtype in (nw.String, nw.Categorical, nw.Enum))
+    texts = [column for column in columns if column.dtype in (nw.String, nw.Categorical, nw.Enum)]
+    return [(column.n_unique(), length(column.gather_every(1 + len(column) // _SAMPLED))) for column in texts]
+
+
+def is_absent(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
 
 
 def level_name(value: Any) -> str:
     return np.format_float_positional(value, trim="-") if isinstance(value, float | np.floating) else str(value)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).lower()
 
 
@@ -60,26 +72,6 @@ def _share_of_day(time: datetime.time | None) -> float:
     return (3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6) / 86_400
 
 
-def _as_durations(name: str, codes: NDArray[np.uint32], levels: list[str], _: bool) -> tuple[Any, ...]:
-    days = [_native.parse_duration(level) if level.strip() else np.nan for level in levels]
-    if None in days:
-        raise ValueError(f"column '{name}': '{levels[days.index(None)]}' is not a duration, such as 08:30 or 2 days")
-    return name, _floats([*days, np.nan])[codes.clip(max=len(levels))], "duration"
-
-
-def _checked(column: tuple[Any, ...], role: str | None) -> tuple[Any, ...]:
-    """Refuses numbers in place of times, and times in place of numbers: 20200101 is no number of days."""
-    if role == "duration" and not isinstance(column[2], str):
-        return _as_durations(*column)
-    name, values, kind = column[:3]
-    kinds = {role, "number" if kind == "truth" else kind} if isinstance(kind, str) else set()
-    # A model of an earlier release has a duration as a number.
-    is_mixed = len(kinds & {"number", "date", "duration"}) == 2 and (role, kind) != ("number", "duration")
-    if is_mixed and not np.isnan(values).all():
-        raise ValueError(f"column '{name}': it holds a {kind}, but the model was fitted with a {role} there")
-    return column
-
-
 def declared_order(y: Any) -> list[Any]:
     """The labels of an ordered Categorical, an Enum or an ordered Arrow dictionary, lowest first."""
     dtype = getattr(y, "dtype", None)
@@ -94,7 +86,7 @@ def declared_order(y: Any) -> list[Any]:
     return list(getattr(dtype, "categories", [])) if is_ordered else []
 
 
-def _categories(name: str, codes: Any, levels: Any, declared: bool) -> tuple[Any, ...]:
+def categories(name: str, codes: Any, levels: Any, declared: bool) -> Column:
     """A code of -1 is a missing cell."""
     levels = np.asarray(levels) if getattr(levels, "dtype", None) == np.float32 else levels
     is_whole = getattr(getattr(levels, "dtype", None), "kind", "") in ("i", "u")
@@ -102,7 +94,7 @@ def _categories(name: str, codes: Any, levels: Any, declared: bool) -> tuple[Any
     return name, np.asarray(codes).astype(np.uint32), names, declared
 
 
-def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
+def _from_pandas(name: str, series: Any, role: str | None) -> Column:
     """Narwhals does not show category codes, nor what an object column holds."""
     import pandas as pd
 
@@ -110,9 +102,9 @@ def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
     if isinstance(series.dtype, pd.CategoricalDtype):
         if role in ("date", "duration"):
             return _from_pandas(name, series.astype(object), role)
-        return _categories(name, series.array.codes, series.array.categories, True)
+        return categories(name, series.array.codes, series.array.categories, True)
     held = pd.api.types.infer_dtype(series, skipna=True) if kind == "O" else ""
-    if kind == "M" or held in _DATE_OBJECTS or (role == "date" and held == "string"):
+    if kind == "M" or held in _DATE_OBJECTS:
         stamps = pd.to_datetime(series, utc=True, format="ISO8601").dt.tz_localize(None)
         return name, _days(stamps.to_numpy()), "date"
     if kind == "m" or held in ("timedelta", "time"):
@@ -121,14 +113,14 @@ def _from_pandas(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
     if kind == "c":
         raise ValueError(f"column '{name}': Complex data not supported")
     # Long identifiers would lose digits as floats.
-    if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role == "category" and kind in "iuO"):
+    if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role in ("category", "text") and kind in "iuO"):
         stands_for = "truth" if kind == "b" or held == "boolean" else "number"
         return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), stands_for
     codes, levels = pd.factorize(series)
-    return _categories(name, codes, levels, False)
+    return categories(name, codes, levels, False)
 
 
-def _from_narwhals(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
+def _from_narwhals(name: str, series: Any, role: str | None) -> Column:
     dtype = series.dtype
     if dtype == nw.Duration:
         return name, _floats(series.to_numpy() / _DAY), "duration"
@@ -136,10 +128,8 @@ def _from_narwhals(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
         return name, _floats([_share_of_day(time) for time in series.to_list()]), "duration"
     if dtype.is_temporal():
         return name, _floats(series.dt.timestamp("us").cast(nw.Float64).to_numpy()) / 86_400e6, "date"
-    if role == "date" and dtype == nw.String:
-        return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), "date"
     is_whole = dtype.is_integer() or (dtype == nw.Decimal and getattr(dtype, "scale", None) == 0)
-    if (dtype.is_numeric() or dtype == nw.Boolean) and not (role == "category" and is_whole):
+    if (dtype.is_numeric() or dtype == nw.Boolean) and not (role in ("category", "text") and is_whole):
         return name, _floats(series.cast(nw.Float64).to_numpy()), "truth" if dtype == nw.Boolean else "number"
     if dtype.is_nested():
         raise ValueError(f"column '{name}': values of type {dtype} are neither numbers nor categories")
@@ -148,21 +138,21 @@ def _from_narwhals(name: str, series: Any, role: str | None) -> tuple[Any, ...]:
     if not levels:
         return name, np.full(len(text), np.nan), "number"
     codes = text.fill_null(levels[0]).replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
-    return _categories(name, np.where(text.is_null().to_numpy(), -1, codes.to_numpy()), levels, declared)
+    return categories(name, np.where(text.is_null().to_numpy(), -1, codes.to_numpy()), levels, declared)
 
 
-def columns(X: Any, roles: Mapping[str, str] | None) -> list[tuple[Any, ...]]:
+def columns(X: Any, roles: Mapping[str, str] | None) -> list[Column]:
     """With `roles`, only the columns that a model reads, if they are all there."""
     names = [str(name) for name in column_names(X)]
-    wanted = {_folded(name): role for name, role in (roles or {}).items()}
-    folded = [_folded(name) for name in names]
-    complete = roles is not None and all(name in folded for name, role in wanted.items() if role != "weight")
+    wanted = {folded(name): role for name, role in (roles or {}).items()}
+    keys = [folded(name) for name in names]
+    complete = roles is not None and all(name in keys for name, role in wanted.items() if role != "weight")
     frame = None if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)
 
-    def read(position: int, role: str | None) -> tuple[Any, ...]:
+    def read(position: int, role: str | None) -> Column:
         name = names[position]
         if frame is None:
-            return _checked(_from_pandas(name, X.iloc[:, position], role), role)
-        return _checked(_from_narwhals(name, frame[name], role), role)
+            return _from_pandas(name, X.iloc[:, position], role)
+        return _from_narwhals(name, frame[name], role)
 
-    return [read(position, wanted.get(key)) for position, key in enumerate(folded) if key in wanted or not complete]
+    return [read(position, wanted.get(key)) for position, key in enumerate(keys) if key in wanted or not complete]

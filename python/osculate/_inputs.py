@@ -1,7 +1,6 @@
 """The user's arrays in the layouts that the engine borrows."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, column_or_1d
 
-from . import _frames
+from . import _frames, _objects
+from ._schema import Schema
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MARKED_TARGETS = 2000
@@ -43,12 +43,16 @@ def _sparse(X: Any) -> tuple[Any, ...]:
     return X.indptr.astype(np.uintp), columns, _floats(X.data), X.shape[1]
 
 
-def table(X: Any, roles: Mapping[str, str] | None = None, least_rows: int = 1) -> tuple[Any, int]:
+def table(X: Any, schema: Schema | None = None, least_rows: int = 1) -> tuple[Any, int]:
     """The table and its width. A C-ordered float array, or the values of a CSR matrix, are not copied."""
+    schema = schema or Schema()
+    roles = schema.roles if schema.is_fitted else {}
     if _frames.is_frame(X):
-        return _frames.columns(X, roles), len(_frames.column_names(X))
-    for name, role in (roles or {}).items():
-        if role in ("date", "duration"):
+        return schema.parse(_frames.columns(X, roles or None)), len(_frames.column_names(X))
+    if schema.is_fitted and (columns := _objects.columns(X, schema)) is not None:
+        return schema.parse(columns), len(columns)
+    for name, role in roles.items():
+        if role in ("date", "duration", "text"):
             raise ValueError(f"column '{name}': the model was fitted with a {role} there, so pass a data frame")
     is_ready = (type(X) is np.ndarray or sp.issparse(X)) and X.ndim == 2 and X.dtype in _FLOATS and 0 not in X.shape
     if not is_ready:
@@ -89,17 +93,17 @@ def _distinct(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     if y.dtype.kind in "biu" and len(y) and y.min() >= 0 and y.max() < 2**16:
         # Small whole numbers are their own codes, which saves a sort.
         return np.arange(int(y.max()) + 1).astype(y.dtype), y
-    missing = np.flatnonzero(y != y) if y.dtype.kind != "O" else [row for row, value in enumerate(y) if _absent(value)]
+    missing = (
+        np.flatnonzero(y != y)
+        if y.dtype.kind != "O"
+        else [row for row, value in enumerate(y) if _frames.is_absent(value)]
+    )
     if len(missing):
         raise ValueError(f"row {missing[0]}: the target is missing (NaN)")
     try:
         return np.unique(y, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"Unknown label type: the labels are of mixed types ({error})") from None
-
-
-def _absent(value: Any) -> bool:
-    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
 
 
 def classes(y: Any) -> tuple[tuple[Any, str], NDArray[Any]]:

@@ -25,12 +25,11 @@ class Intervals(TableEstimator):
         check_is_fitted(self)
         level, kind = _settings.number("level", level), _settings.word("kind", kind)
         parts = by_part(Intervals._intervals, self, X, offset=offset, level=level, kind=kind)
-        self._warn_of_unseen([entry for _, unseen in parts for entry in unseen], stacklevel=3)
+        unseen, far = ([entry for _, found in parts for entry in found[at]] for at in (0, 1))
+        self._warn_of_strangers(unseen, far, stacklevel=3)
         if reason := self._model.why_no_intervals(kind):
             warnings.warn(f"the intervals are NaN: {reason}", UserWarning, stacklevel=2)
         return np.concatenate([ends for ends, _ in parts]).reshape(-1, 2)
 
     def _intervals(self, X: Any, offset: Any, level: float, kind: str) -> tuple[NDArray[np.float64], list[Any]]:
-        table, _ = _inputs.table(X, self._roles())
-        self._check_width(table)
-        return self._current().predict_interval(table, _inputs.numbers(offset, "offset"), level, kind)
+        return self._current().predict_interval(self._table(X), _inputs.numbers(offset, "offset"), level, kind)

@@ -11,13 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _inputs, _settings
 from ._base import Classifier, NamedCoefficients, Regressor
+from ._explaining import Explained
 from ._intervals import Intervals
 
 # Wider centres that are mostly zeros are given as a sparse matrix.
 _WIDEST_DENSE = 2000
 
 
-class _Kernel(NamedCoefficients, Intervals):
+class _Kernel(NamedCoefficients, Explained, Intervals):
     _kind = "kernel"
     _coefficients = "dual_coef_"
 
@@ -91,6 +92,7 @@ class KernelClassifier(Classifier, _Kernel):
     centers : "blended" mixes neighbouring rows. "uniform" and "leverage" keep training rows. Or give rows of your own.
     alpha : the weight of the squared RKHS norm, or "auto" to choose it (see `alpha_` and `path_`).
     standardize : whether the kernel sees numeric columns at unit variance.
+    missing : "auto" fills missing cells for the learned kernel, and refuses them for any other.
     tol : the default is statistical accuracy. Below 1e-4, kernel values are in double precision.
 
     The others are as in `LogisticRegression`.
@@ -110,6 +112,7 @@ class KernelClassifier(Classifier, _Kernel):
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
         categorical_features: Sequence[Any] | None = None,
+        text_features: Sequence[Any] | None = None,
         alpha: float | str | Sequence[float] = "auto",
         solver: str = "newton",
         standardize: bool = True,
@@ -118,9 +121,10 @@ class KernelClassifier(Classifier, _Kernel):
         ordinal: bool | Sequence[Any] = False,
         class_weight: Mapping[Any, float] | str | None = None,
         max_iter: int | None = None,
+        time_limit: float | None = None,
         fit_intercept: bool = True,
         intervals: bool = False,
-        missing: str = "error",
+        missing: str = "auto",
         offset_column: str | None = None,
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
@@ -159,15 +163,17 @@ class KernelRegressor(Regressor, _Kernel):
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
         categorical_features: Sequence[Any] | None = None,
+        text_features: Sequence[Any] | None = None,
         alpha: float | str | Sequence[float] = "auto",
         solver: str = "newton",
         standardize: bool = True,
         tol: float = 5e-3,
         exposure_column: str | None = None,
         max_iter: int | None = None,
+        time_limit: float | None = None,
         fit_intercept: bool = True,
         intervals: bool = False,
-        missing: str = "error",
+        missing: str = "auto",
         offset_column: str | None = None,
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,

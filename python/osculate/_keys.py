@@ -7,6 +7,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from . import _frames, _inputs
+from ._schema import Schema
+
+_TIMES = Schema({"times": "date"})
 
 
 def _column(name: str, values: Any) -> tuple[Any, ...]:
@@ -26,13 +29,14 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
         return name, _frames._floats(array), "number"
     levels, codes = np.unique(array.astype(str) if array.dtype.kind == "O" else array, return_inverse=True)
     if array.dtype.kind == "O":
-        codes[[row for row, value in enumerate(array) if _inputs._absent(value)]] = -1
-    return _frames._categories(name, codes, levels, False)
+        codes[[row for row, value in enumerate(array) if _frames.is_absent(value)]] = -1
+    return _frames.categories(name, codes, levels, False)
 
 
 def columns(keys: Mapping[str, Any]) -> list[tuple[Any, ...]]:
     """Those of `groups`, `times` and `cluster` that are not None."""
-    return [_column(name, values) for name, values in keys.items() if values is not None]
+    given = [_column(name, values) for name, values in keys.items() if values is not None]
+    return [column if isinstance(column[2], str) else _TIMES.parse([column])[0] for column in given]
 
 
 def clusters(cluster: Any) -> dict[str, Any]:

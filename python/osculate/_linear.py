@@ -68,6 +68,7 @@ class LogisticRegression(Classifier, _Linear):
     crosses : pairs of categorical columns whose combinations get coefficients too, such as [("site", "ad")].
     hash_bits : hashes all indicators into 2^bits features, so that no list of levels is kept.
     categorical_features : columns to take as categories, even if they hold numbers or a new value in every row.
+    text_features : columns to take as free text, beside those that are found to be.
     reference : for some categorical columns, the level that gets no coefficient, such as {"region": "north"}.
     link : "logit" or "probit", for two classes.
     ordinal : for proportional odds (see `thresholds_`), the labels in order, or True if they have an order already.
@@ -76,6 +77,7 @@ class LogisticRegression(Classifier, _Linear):
     preconditioner : "auto", "exact", "sample", "leverage", "hadamard" or "diagonal". All reach the same optimum.
     tol : the gap allowed, as a share of what the fit explains or leaves unexplained, whichever is less.
     max_iter : the most Newton steps or epochs.
+    time_limit : in seconds. If it is too short for all the rows, the model is that of the largest sample that fits.
     standardize : whether the penalty sees numeric columns at unit variance. `coef_` is in your units either way.
     intervals : whether to keep what `predict_interval` needs.
     missing : "error", or "fill" to accept missing cells.
@@ -95,6 +97,7 @@ class LogisticRegression(Classifier, _Linear):
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
         categorical_features: Sequence[Any] | None = None,
+        text_features: Sequence[Any] | None = None,
         link: str | None = None,
         ordinal: bool | Sequence[Any] = False,
         class_weight: Mapping[Any, float] | str | None = None,
@@ -102,6 +105,7 @@ class LogisticRegression(Classifier, _Linear):
         preconditioner: str = "auto",
         tol: float = 1e-8,
         max_iter: int | None = None,
+        time_limit: float | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         warm_start: bool = False,
@@ -178,6 +182,7 @@ class GLMRegressor(Regressor, _Linear):
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
         categorical_features: Sequence[Any] | None = None,
+        text_features: Sequence[Any] | None = None,
         link: str | None = None,
         power: float = 1.5,
         scale: float = 1.0,
@@ -188,6 +193,7 @@ class GLMRegressor(Regressor, _Linear):
         preconditioner: str = "auto",
         tol: float = 1e-8,
         max_iter: int | None = None,
+        time_limit: float | None = None,
         fit_intercept: bool = True,
         standardize: bool = False,
         warm_start: bool = False,

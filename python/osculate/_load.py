@@ -37,6 +37,7 @@ def _terms(settings: dict[str, Any]) -> dict[str, Any]:
     return {
         "crosses": [tuple(pair) for pair in options["crosses"]] or None,
         "categorical_features": options.get("categorical") or None,
+        "text_features": options.get("text") or None,
         "hash_bits": options["hash_bits"],
         "reference": dict(options["references"]) or None,
         **({"gamma": gamma["by_column"]} if isinstance(gamma, dict) and "by_column" in gamma else {}),

@@ -12,6 +12,9 @@ _TARGET_BYTES = 12
 # Text becomes codes of two widths. A level is then a string in Python and another in the engine.
 _CODE_BYTES = 12
 _LEVEL_BYTES = 160
+_LEVEL_COPIES = 2
+# Cells of this length are likely to be free text, for whose vocabulary the engine answers.
+_SENTENCE = 40
 # While the vocabulary is built, a level has this much more in hash tables and sorted lists, as measured.
 _SURVEY_BYTES = 580
 # A first fit also brings the engine's code into memory. A limit too small for that gives a quarter of itself.
@@ -45,11 +48,13 @@ def left_for_engine(limit: int | None, X: Any, y: Any) -> int | None:
     """What remains of the limit once X and y are in the layouts that the engine borrows."""
     if limit is None:
         return None
-    levels = _frames.level_count(X) if _frames.is_frame(X) else 0
-    copies = _table_bytes(X) + _LEVEL_BYTES * levels + _TARGET_BYTES * getattr(y, "size", 0)
+    sizes = _frames.level_sizes(X) if _frames.is_frame(X) else []
+    copies = _table_bytes(X) + _TARGET_BYTES * getattr(y, "size", 0)
+    copies += int(sum(count * (_LEVEL_BYTES + _LEVEL_COPIES * length) for count, length in sizes))
+    levels = sum(count for count, length in sizes if length < _SENTENCE)
     if (peak := copies + _SURVEY_BYTES * levels) >= limit:
-        sizes = f"about {peak / 1e6:.1f} MB is needed, above the memory limit of {limit / 1e6:.1f} MB"
+        needed = f"about {peak / 1e6:.1f} MB is needed, above the memory limit of {limit / 1e6:.1f} MB"
         advice = "; a C-ordered array of floats or a CSR matrix needs none"
-        ending = " and the categories of all columns" if levels else advice
-        raise MemoryError(f"{sizes}, for a copy of the data{ending}")
+        ending = " and the categories of all columns" if sizes else advice
+        raise MemoryError(f"{needed}, for a copy of the data{ending}")
     return limit - copies - min(_ENGINE_BYTES, (limit - copies) // 4)

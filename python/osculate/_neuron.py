@@ -62,6 +62,7 @@ class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
         categorical_features: Sequence[Any] | None = None,
+        text_features: Sequence[Any] | None = None,
         clip: float | str | None = "auto",
         radius: float | None = None,
         refine: bool = True,
@@ -70,6 +71,7 @@ class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
         standardize: bool = False,
         tol: float | None = None,
         max_iter: int | None = None,
+        time_limit: float | None = None,
         fit_intercept: bool = True,
         intervals: bool = False,
         missing: str = "error",
@@ -123,14 +125,17 @@ class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
         offset: ArrayLike | None = None,
     ) -> "NeuronRegressor":
         """Takes one SGD step on these rows, or one for each `batch_size` of them, whatever the solver."""
-        settings = json.dumps(self._neuron_settings() | _settings.shared(self, _settings.options(self)))
+        options = _settings.options(self)
         rows = computed({"X": X, "y": self._target(X, y), "sample_weight": sample_weight, "offset": offset})
         if self.__sklearn_is_fitted__():
-            previous, data = self._current(), self._batch(**rows)
+            previous, data, schema = self._current(), self._batch(**rows), self._schema()
             names = list(getattr(self, "feature_names_in_", [name for name, _ in previous.columns()])) or None
         else:
-            previous, data = None, self._reader(rows["y"])(**rows)
-            names = _inputs.column_names(X)
+            previous, names = None, _inputs.column_names(X)
+            reader = self._training_reader(rows["y"], options, names)
+            data, schema = reader.decided(reader(**rows))
+        settings = json.dumps(self._neuron_settings() | _settings.shared(self, options))
         model = _native.partial_fit(settings, data, previous)
+        schema.record_in(model)
         self._adopt(model, np.empty(0), names, {"n_iter_": getattr(self, "n_iter_", 0) + 1})
         return self

@@ -14,7 +14,7 @@ from . import _frames, _inputs, _native
 LOSS_PARAMETERS = {name: parameters for name, (parameters, _) in _native.regression_losses()}
 _LOSS_DEFAULTS = {"power": 1.5, "scale": 1.0, "theta": None, "quantile": 0.5}
 # The parameters that may be lists.
-SEQUENCES = ("alpha", "ordinal", "categorical_features")
+SEQUENCES = ("alpha", "ordinal", "categorical_features", "text_features")
 POSITIVE_LOSSES = [name for name, (_, takes_negatives) in _native.regression_losses() if not takes_negatives]
 
 
@@ -186,6 +186,7 @@ def options(estimator: Any) -> dict[str, Any]:
         "fit_intercept": flag("fit_intercept", estimator.fit_intercept),
         "tol": optional_number("tol", estimator.tol),
         "max_iter": count("max_iter", estimator.max_iter, least=0),
+        "time_limit": optional_number("time_limit", estimator.time_limit),
         "threads": threads(estimator.n_jobs),
         "memory_limit": memory_limit(estimator.memory_limit),
         "seed": seed(estimator.random_state),

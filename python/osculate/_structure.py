@@ -38,9 +38,8 @@ class Structure:
     def _retyped(self, X: Any) -> Any:
         frame = nw.from_native(X, eager_only=True)
         for name, dtype in frame.schema.items():
-            role = self.roles.get(name)
-            if role == "category" and (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean):
+            if self.roles.get(name) == "category" and (
+                dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean
+            ):
                 frame = frame.with_columns(nw.when(~nw.col(name).is_null()).then(nw.col(name).cast(nw.String)))
-            elif role == "date" and dtype == nw.String:
-                frame = frame.with_columns(nw.col(name).str.to_datetime())
         return frame.to_native()

@@ -17,7 +17,7 @@ class Summaries(TableEstimator):
         columns |= {name: values for name, values in given.items() if values is not None} | _keys.clusters(cluster)
         if _inputs.is_dask(X):
             # An additive model checks the rows, and may then be fitted to them again.
-            data = self._workers(X, columns, self._reader(y, self._roles()), encodes_twice=True)
+            data = self._workers(X, columns, self._reader(y, self._schema()))
         else:
             data = self._batch(X, **computed(columns))
         return Summary(*model.summarize(data, errors))

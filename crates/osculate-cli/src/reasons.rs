@@ -1,14 +1,14 @@
 //! The columns of `predict --reasons`: the terms that move each row's score the most.
 
-use osculate::internal::{Feature, Reason};
-use osculate::{Model, Predictions, Table};
+use osculate::internal::Feature;
+use osculate::{Model, Reason, Table};
 use osculate_io::{CellType, TableWriter};
 
 use crate::{Console, Result};
 
 pub struct Reasons<'m> {
     model: &'m Model,
-    names: Vec<String>,
+
     count: usize,
     /// For each row of the latest batch.
     found: Vec<Vec<Reason>>,
@@ -21,8 +21,7 @@ impl<'m> Reasons<'m> {
         if !model.has_term_means() {
             console.note("the model keeps no means of its terms, so contributions are measured from zero");
         }
-        let names = model.term_names();
-        Ok(Self { model, count: count.min(names.len()), names, found: Vec::new() })
+        Ok(Self { model, count: count.min(model.term_names().len()), found: Vec::new() })
     }
 
     pub fn titles(&self) -> impl Iterator<Item = (String, CellType)> {
@@ -31,16 +30,16 @@ impl<'m> Reasons<'m> {
         })
     }
 
-    pub fn find(&mut self, table: &Table<'_>, predictions: &Predictions<'_>) -> osculate::Result<()> {
-        self.found = self.model.reasons(table, predictions, self.count)?;
+    pub fn find(&mut self, table: &Table<'_>) -> osculate::Result<()> {
+        self.found = self.model.reasons(table, self.count)?;
         Ok(())
     }
 
     /// A sparse row with too few entries ends in empty cells.
     pub fn write(&self, writer: &mut TableWriter, row: usize) -> Result<()> {
         (0..self.count).map(|rank| self.found[row].get(rank)).try_for_each(|reason| {
-            writer.text(reason.map_or("", |reason| &self.names[reason.0]))?;
-            writer.number(reason.map_or(f64::NAN, |reason| reason.1))
+            writer.text(reason.map_or("", |reason| &reason.name))?;
+            writer.number(reason.map_or(f64::NAN, |reason| reason.contribution))
         })
     }
 }

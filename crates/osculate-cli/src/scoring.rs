@@ -3,13 +3,13 @@
 use osculate::internal::{Evaluation, Outcome, counted, listed};
 use osculate::{Column, Dataset, Judgement, Model, Predictions};
 
-use crate::data::{Unseen, for_model};
+use crate::data::{Strangers, for_model};
 use crate::{Console, Result};
 
 pub struct Scorer<'m> {
     model: &'m Model,
     evaluation: Evaluation,
-    unseen: Unseen,
+    strangers: Strangers,
 }
 
 impl<'m> Scorer<'m> {
@@ -18,7 +18,7 @@ impl<'m> Scorer<'m> {
     }
 
     pub fn of(model: &'m Model, evaluation: Evaluation) -> Self {
-        Self { model, evaluation, unseen: Unseen::default() }
+        Self { model, evaluation, strangers: Strangers::default() }
     }
 
     pub fn add(&mut self, batch: &Dataset<'_>) -> osculate::Result<Predictions<'m>> {
@@ -33,7 +33,7 @@ impl<'m> Scorer<'m> {
         others: &[Outcome],
     ) -> osculate::Result<Predictions<'m>> {
         let predictions = self.evaluation.add(self.model, batch, by, others)?;
-        self.unseen.add(&predictions);
+        self.strangers.add(&predictions);
         Ok(predictions)
     }
 
@@ -41,7 +41,7 @@ impl<'m> Scorer<'m> {
     pub fn finish(self, console: Option<&Console>) -> Result<Judgement> {
         let judgement = self.evaluation.finish(self.model)?;
         let Some(console) = console else { return Ok(judgement) };
-        self.unseen.warn(console);
+        self.strangers.warn(console);
         let metrics = &judgement.metrics;
         if metrics.unseen_labels > 0 {
             let rows = counted(metrics.unseen_labels, "row");

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::DateOrder;
+use crate::cells::Reading;
 
 /// How a training file was read. Flags override it, and so does a file that plainly differs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,6 +37,26 @@ pub struct Description {
 }
 
 impl Description {
+    /// Takes the order of dates from how some columns were read, and if it `takes_marks` the decimal mark too, unless
+    /// it has them already.
+    pub(crate) fn add_readings(&mut self, readings: &[(&String, Reading)], takes_marks: bool) {
+        let mut marks = Vec::new();
+        let mut orders = Vec::new();
+        for &(name, reading) in readings {
+            match reading {
+                Reading::Numbers(Some(found)) => marks.push((name, found.decimal())),
+                Reading::Dates(Some(found)) => orders.push((name, found)),
+                _ => {}
+            }
+        }
+        if self.date_order.is_none() {
+            (self.date_order, self.other_date_order) = usual(&orders);
+        }
+        if takes_marks && self.decimal.is_none() {
+            (self.decimal, self.other_decimal) = usual(&marks);
+        }
+    }
+
     pub(crate) fn decimal_of(&self, column: &str) -> Option<char> {
         self.decimal.map(|mark| if (mark == ',') != self.other_decimal.contains(column) { ',' } else { '.' })
     }
@@ -47,7 +68,7 @@ impl Description {
 }
 
 /// The commoner of two choices that columns made, and the columns that made the other.
-pub(crate) fn usual<T: Copy + PartialEq>(choices: &[(&String, T)]) -> (Option<T>, BTreeSet<String>) {
+fn usual<T: Copy + PartialEq>(choices: &[(&String, T)]) -> (Option<T>, BTreeSet<String>) {
     let (alike, others): (Vec<_>, Vec<_>) = choices.iter().copied().partition(|choice| choice.1 == choices[0].1);
     let (most, rest) = if alike.len() >= others.len() { (alike, others) } else { (others, alike) };
     (most.first().map(|choice| choice.1), rest.into_iter().map(|choice| choice.0.clone()).collect())

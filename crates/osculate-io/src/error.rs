@@ -97,6 +97,12 @@ impl Error {
         self.placed(|place| place.column = Some(name.into()))
     }
 
+    /// What is wrong, without the advice that follows it.
+    pub(crate) fn finding(&self) -> String {
+        let Self::Input { problem, .. } = self else { return self.to_string() };
+        problem.split_once("; ").map_or(&problem[..], |(finding, _)| finding).into()
+    }
+
     /// Adds to what bad input says.
     #[doc(hidden)]
     pub fn followed_by(mut self, more: &str) -> Self {

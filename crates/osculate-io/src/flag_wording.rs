@@ -9,6 +9,7 @@ const RENAMED: &[(&str, &str)] = &[
     ("kind", "interval-kind"),
     ("robust", "errors"),
     ("standardize", "no-standardize"),
+    ("text_features", "text"),
     ("times", "holdout-last"),
 ];
 

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use osculate::{Column, Table, Values};
+use osculate::{Column, Values};
 
 use crate::{Error, Result};
 
@@ -21,12 +21,10 @@ pub struct LevelCounts {
 }
 
 impl LevelCounts {
-    /// Counts the levels of each categorical column.
-    pub fn add(&mut self, table: &Table<'_>) {
-        for column in table.columns() {
-            let Values::Categories { levels, .. } = &column.values else { continue };
-            levels.iter().for_each(|level| self.add_level(&column.name, level, level.len()));
-        }
+    /// Counts the levels of a column, if it is categorical.
+    pub fn add(&mut self, column: &Column<'_>) {
+        let Values::Categories { levels, .. } = &column.values else { return };
+        levels.iter().for_each(|level| self.add_level(&column.name, level, level.len()));
     }
 
     /// Counts the pairs of levels that occur in two columns.

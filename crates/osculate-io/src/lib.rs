@@ -23,6 +23,7 @@ mod error;
 mod flag_wording;
 mod folders;
 mod formats;
+mod held_text;
 mod level_count;
 #[doc(hidden)]
 pub mod limits;
@@ -49,6 +50,7 @@ pub use reader::Reader;
 pub use {
     description::Description,
     flag_wording::FlagWording,
+    held_text::{HeldText, read_held_text},
     level_count::LevelCounts,
     model_file::{load_model_bytes, model_file_bytes},
     output::{AtomicFile, CellType, CsvWriter, Spill, TableWriter, check_output},

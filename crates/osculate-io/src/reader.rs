@@ -207,7 +207,7 @@ impl Reader {
                 batch.table = Table::from_columns(columns.collect())?;
             }
             if let Some(limit) = self.context.options.category_limit {
-                self.levels.add(&batch.table);
+                batch.table.columns().iter().for_each(|column| self.levels.add(column));
                 self.levels.check(limit)?;
             }
             for column in batch.table.columns() {

@@ -153,8 +153,13 @@ impl<'a> Csr<'a> {
     }
 
     fn sorted(&self) -> Csr<'static> {
-        Csr::from_rows(self.rows(), self.width, |row, entries| {
-            entries.extend(self.row(row));
+        Self::sum(std::slice::from_ref(self))
+    }
+
+    /// Of matrices of one shape, whose rows need not be sorted.
+    pub fn sum(parts: &[Self]) -> Csr<'static> {
+        Csr::from_rows(parts[0].rows(), parts[0].width, |row, entries| {
+            parts.iter().for_each(|part| entries.extend(part.row(row)));
             entries.sort_by_key(|entry| entry.0);
             entries.dedup_by(|later, kept| {
                 let repeated = later.0 == kept.0;

@@ -118,3 +118,11 @@ mod tests {
         assert!(text.ends_with("row 9 and 2 more: raise MAX_ITER"), "{text}");
     }
 }
+
+impl Note {
+    /// The rows that it names.
+    #[doc(hidden)]
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        self.0.iter_mut().flat_map(|phrase| if let Phrase::Rows(rows) = phrase { &mut rows[..] } else { &mut [] })
+    }
+}

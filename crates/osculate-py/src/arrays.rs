@@ -3,6 +3,7 @@
 use numpy::PyReadonlyArray1;
 use osculate::{Column, Dataset, Floats, Notation, Table, Target, Values};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::errors::{from_json, to_python};
 
@@ -20,7 +21,7 @@ pub enum AnyColumn<'py> {
     /// The name, the values, and what they stand for: "number", "truth", "date" or "duration".
     Numbers(String, Numbers<'py>, String),
     /// The name, the codes, the levels, and whether their order is declared.
-    Categories(String, Codes<'py>, Vec<String>, bool),
+    Categories(String, Codes<'py>, Vec<PyBackedStr>, bool),
 }
 
 #[derive(FromPyObject)]
@@ -63,7 +64,11 @@ impl AnyColumn<'_> {
             },
             Self::Categories(name, codes, levels, declared) => Column::new(
                 name,
-                Values::Categories { codes: codes.as_slice()?.into(), levels: levels.clone(), declared: *declared },
+                Values::Categories {
+                    codes: codes.as_slice()?.into(),
+                    levels: levels.iter().map(ToString::to_string).collect(),
+                    declared: *declared,
+                },
             ),
         })
     }

@@ -59,8 +59,8 @@ impl Cluster for Workers<'_> {
         self.raised.call(|py| self.object.call_method1(py, "ask", (PyBytes::new(py, request),))?.extract(py))
     }
 
-    fn encode(&self, encoder: &[u8]) -> osculate::Result<()> {
-        self.raised.call(|py| self.object.call_method1(py, "encode", (PyBytes::new(py, encoder),)).map(drop))
+    fn encode(&self, encoder: &[u8], is_last: bool) -> osculate::Result<()> {
+        self.raised.call(|py| self.object.call_method1(py, "encode", (PyBytes::new(py, encoder), is_last)).map(drop))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Fitting, from settings given as JSON.
 
+use std::time::{Duration, Instant};
+
 use osculate::{Centers, Estimator, ModelKind, NeuronSettings, Run};
 use osculate_cli::allocator::Thrift;
 use pyo3::prelude::*;
@@ -9,7 +11,8 @@ use crate::cluster::AnyData;
 use crate::errors::{from_json, to_json, to_python, watched};
 use crate::model::Model;
 
-/// Returns the model, and the report as JSON.
+/// Returns the model, and the report as JSON. `progress` has what to call at each step, and the seconds already spent
+/// of any time limit.
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
@@ -18,8 +21,10 @@ pub fn fit(
     data: AnyData<'_>,
     centers: Option<AnyTable<'_>>,
     warm_start: Option<&Model>,
-    on_step: Option<Py<PyAny>>,
+    progress: (Option<Py<PyAny>>, f64),
 ) -> PyResult<(Model, String)> {
+    let (on_step, spent) = progress;
+    let started = Instant::now().checked_sub(Duration::from_secs_f64(spent));
     let mut settings = match kind.parse().map_err(to_python)? {
         ModelKind::Additive => Estimator::Additive(from_json(settings)?),
         ModelKind::Kernel => Estimator::Kernel(from_json(settings)?),
@@ -35,6 +40,7 @@ pub fn fit(
     let (model, report) = watched(py, on_step, |observer, raised| {
         let mut run = Run::default();
         run.observer = Some(&mut *observer);
+        run.started = started;
         run.warm_start = warm_start.map(|model| &model.0);
         data.with(raised, |data| settings.fit_with(data, run))
     })?;

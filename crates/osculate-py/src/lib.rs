@@ -7,6 +7,7 @@ mod errors;
 mod evaluation;
 mod export;
 mod fit;
+mod held_text;
 mod model;
 
 use std::path::PathBuf;
@@ -40,12 +41,6 @@ fn parse_size(text: &str) -> PyResult<u64> {
     osculate::internal::parse_size(text).map_err(to_python)
 }
 
-/// In days.
-#[pyfunction]
-fn parse_duration(text: &str) -> Option<f64> {
-    osculate::internal::parse_duration(text.trim())
-}
-
 #[pyfunction]
 fn all_threads() -> usize {
     osculate::internal::all_threads()
@@ -76,7 +71,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(save_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(model_kind, module)?)?;
     module.add_function(wrap_pyfunction!(parse_size, module)?)?;
-    module.add_function(wrap_pyfunction!(parse_duration, module)?)?;
+    module.add_function(wrap_pyfunction!(held_text::read_held_text, module)?)?;
     module.add_function(wrap_pyfunction!(regression_losses, module)?)?;
     module.add_function(wrap_pyfunction!(all_threads, module)?)
 }

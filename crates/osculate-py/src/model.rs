@@ -11,8 +11,12 @@ use crate::cluster::AnyData;
 use crate::errors::{to_json, to_python, watched};
 
 type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
-/// A column, one level of it that training lacked, and how many rows had such a level.
-type Unseen = Vec<(String, String, usize)>;
+/// A column, one cell of it, and how many rows had such a cell: for unseen levels, and then for far numbers.
+type Strangers = [Vec<(String, String, usize)>; 2];
+
+fn strangers(predictions: &osculate::Predictions<'_>) -> Strangers {
+    [predictions.unseen().to_vec(), predictions.far().to_vec()]
+}
 
 #[pyclass(module = "osculate._native")]
 pub struct Model(pub osculate::Model);
@@ -108,11 +112,11 @@ impl Model {
         table: AnyTable<'_>,
         offsets: Option<Numbers<'_>>,
         edits: (Numbers<'_>, Numbers<'_>, Option<usize>),
-    ) -> PyResult<(Array<'py>, Unseen)> {
+    ) -> PyResult<(Array<'py>, Strangers)> {
         let edited = Edited { coefficients: edits.0.as_slice()?, intercepts: edits.1.as_slice()?, threads: edits.2 };
         let table = table.table()?;
         let offsets = offsets.as_ref().map(Numbers::as_slice).transpose()?;
-        let (values, unseen) = watched(py, None, |observer, _| {
+        let (values, found) = watched(py, None, |observer, _| {
             let predictions = self.0.predict_edited(edited, &table, offsets, Some(observer))?;
             let rows = 0..predictions.rows();
             let values: Vec<f64> = match what {
@@ -122,9 +126,9 @@ impl Model {
                 "log_probability" => rows.flat_map(|row| predictions.log_probabilities(row)).collect(),
                 _ => predictions.scores().to_vec(),
             };
-            Ok((values, predictions.unseen().to_vec()))
+            Ok((values, strangers(&predictions)))
         })?;
-        Ok((values.into_pyarray(py), unseen))
+        Ok((values.into_pyarray(py), found))
     }
 
     fn term_names(&self) -> Vec<String> {
@@ -148,6 +152,15 @@ impl Model {
         Ok(py.detach(|| self.0.predict_terms(&table)).map_err(to_python)?.into_pyarray(py))
     }
 
+    fn reasons(&self, py: Python<'_>, table: AnyTable<'_>, count: usize) -> PyResult<Vec<Vec<(String, f64)>>> {
+        let table = table.table()?;
+        let rows = py.detach(|| self.0.reasons(&table, count)).map_err(to_python)?;
+        Ok(rows
+            .into_iter()
+            .map(|row| row.into_iter().map(|reason| (reason.name, reason.contribution)).collect())
+            .collect())
+    }
+
     /// JSON.
     fn additive_terms(&self) -> PyResult<String> {
         to_json(&self.0.additive_terms())
@@ -166,15 +179,15 @@ impl Model {
         offsets: Option<Numbers<'_>>,
         level: f64,
         kind: &str,
-    ) -> PyResult<(Array<'py>, Unseen)> {
+    ) -> PyResult<(Array<'py>, Strangers)> {
         let table = table.table()?;
         let offsets = offsets.as_ref().map(Numbers::as_slice).transpose()?;
         let predict = || {
             let predictions = self.0.predict_with(&table, offsets, None)?;
-            Ok((self.0.intervals_of(&table, &predictions, level, kind.parse()?)?, predictions.unseen().to_vec()))
+            Ok((self.0.intervals_of(&table, &predictions, level, kind.parse()?)?, strangers(&predictions)))
         };
-        let (ends, unseen) = py.detach(predict).map_err(to_python)?;
-        Ok((ends.into_flattened().into_pyarray(py), unseen))
+        let (ends, found) = py.detach(predict).map_err(to_python)?;
+        Ok((ends.into_flattened().into_pyarray(py), found))
     }
 
     fn why_no_intervals(&self, kind: &str) -> Option<&str> {

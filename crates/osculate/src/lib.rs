@@ -55,6 +55,7 @@ mod race;
 mod report;
 mod settings;
 mod summarise;
+mod time_limit;
 mod wording;
 
 pub use additive::{AdditiveSettings, Monotone};
@@ -69,7 +70,7 @@ pub use kernel::{Centers, Gamma, KernelSettings};
 pub use linear::LinearSettings;
 pub use model::{
     AdditiveTerm, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric, Metrics, Model, ModelKind,
-    Predictions, RowScorer, Run, Shape, ShapeAxis, StandardErrors, Summary, Term, TermTest,
+    Predictions, Reason, RowScorer, Run, Shape, ShapeAxis, StandardErrors, Summary, Term, TermTest,
 };
 pub use neuron::NeuronSettings;
 pub use osculate_engine::design::Kernel;
@@ -98,10 +99,10 @@ pub mod internal {
         canonical_level, composed, date_level, duration_level, find_column, find_wanted, is_same_column, marks_missing,
         parse_duration,
     };
-    pub use crate::encode::MAX_CLASSES;
-    pub use crate::fit::{Holdout, Shard, Spool};
+    pub use crate::encode::{MAX_CLASSES, Prose};
+    pub use crate::fit::{Holdout, Shard, Side, Spool};
     pub use crate::formula::formula_target;
-    pub use crate::model::{Edited, Evaluation, Outcome, Ranking, Reason};
+    pub use crate::model::{Edited, Evaluation, Outcome, Ranking};
     pub use crate::race::{Lap, Race, Runner, Standings, Test};
     pub use crate::wording::{counted, grouped, listed, shortened};
 }

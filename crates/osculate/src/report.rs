@@ -95,3 +95,14 @@ pub struct Diagnostics {
     /// Whether refining lowered the true squared error, and was kept.
     pub refined: bool,
 }
+
+impl Report {
+    /// For a fit to some `rows` of the data, names each by its number there.
+    pub(crate) fn renumber(&mut self, rows: &[usize]) {
+        let notes = self.notes.iter_mut().chain(&mut self.warnings).chain(&mut self.message);
+
+        let named =
+            notes.flat_map(Note::rows_mut).chain(self.clipped_rows.iter_mut().flatten()).chain(&mut self.dominant_rows);
+        named.for_each(|row| *row = rows[*row]);
+    }
+}

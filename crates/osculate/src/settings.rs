@@ -18,6 +18,8 @@ named_choices! {
         Error = "error",
         /// A number gets its column's mean, and an indicator if training had any. A category gets a level.
         Fill = "fill",
+/// Fill it for an additive model or a learned kernel, and refuse it for any other.
+Auto = "auto",
     }
 }
 
@@ -92,6 +94,8 @@ pub struct Options {
     pub tol: Option<f64>,
     /// The most Newton steps or epochs. By default 200 steps, or 1,000 epochs.
     pub max_iter: Option<usize>,
+    /// Seconds. If the whole fit would take longer, the model is that of the largest sample that there is time for.
+    pub time_limit: Option<f64>,
     /// By default `OMP_NUM_THREADS`, else every core that the process may use.
     pub threads: Option<usize>,
     /// Bytes that the fit may allocate. By default half of the machine's or container's memory.
@@ -104,6 +108,8 @@ pub struct Options {
     pub missing_values: Vec<String>,
     /// Columns to take as categories, even if they hold numbers, or a new value in every row.
     pub categorical: Vec<String>,
+    /// Columns to take as free text, beside those that are found to be.
+    pub text: Vec<String>,
     /// The name of the target. It is only recorded, so that the model can be evaluated on a file.
     pub target_column: Option<String>,
     /// A column of weights, which is not a feature.

@@ -89,7 +89,7 @@ impl Model {
             return Err(several_targets());
         }
         let encoder = RowEncoder { keys: overview.keys.codes(0)?.into(), ..self.encoder().clone().into() };
-        let source = data.encode(work, &encoder)?;
+        let source = data.encode(work, &encoder, false)?;
         if source.in_memory().is_some_and(|rows| (0..rows.len()).all(|row| rows.weight(row) == 0.0)) {
             return Err(Error::data("there are no rows with weight to summarise"));
         }
@@ -104,7 +104,9 @@ impl Model {
         coefficients: &[f64],
     ) -> Result<()> {
         let Some(signature) = self.signature() else { return Ok(()) };
-        signature.check(&Signature::new(prepared, objective, objective.loss(work, coefficients)?, 0.0))
+        let given = Signature::new(prepared, objective, objective.loss(work, coefficients)?, 0.0);
+        // The fit saw other scores of its texts than the model gives.
+        signature.check(&given, self.encoder().encoding.scored_texts.is_empty())
     }
 
     fn check_keys(&self, prepared: &Prepared<'_>, advice: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use osculate::internal::{counted, find_column};
 use osculate::{CrfModel, IntervalKind, Label, Model, Predictions};
 use osculate_io::{CellType, TableWriter, Token, check_output};
 
-use crate::data::{Expected, Unseen, check_kept, check_levels, fit_width, for_each_block};
+use crate::data::{Expected, Strangers, check_kept, check_levels, fit_width, for_each_block};
 use crate::flags::{self, Given, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::reasons::Reasons;
 use crate::saved::Saved;
@@ -140,14 +140,14 @@ impl Predict {
             .chain(reasons.iter().flat_map(Reasons::titles))
             .collect();
         let mut writer = None;
-        let mut unseen = Unseen::default();
+        let mut strangers = Strangers::default();
         let mut rows = 0;
         while let Some(batch) = reader.next_batch()? {
             let table = fit_width(expected.features_only(batch.table, &kept), &model);
             let predictions = model.predict(&table).map_err(|error| reader.locate(error, batch.first_row))?;
             check_levels(&reader, &model, &table, &predictions)?;
             check_kept(&reader, &kept, &batch.kept)?;
-            unseen.add(&predictions);
+            strangers.add(&predictions);
             let intervals =
                 self.interval.map(|level| model.intervals_of(&table, &predictions, level, kind)).transpose()?;
             // Nothing is written until the first rows have been scored.
@@ -155,7 +155,7 @@ impl Predict {
                 Some(writer) => writer,
                 None => writer.insert(TableWriter::create(&self.output, &titles)?),
             };
-            reasons.iter_mut().try_for_each(|reasons| reasons.find(&table, &predictions))?;
+            reasons.iter_mut().try_for_each(|reasons| reasons.find(&table))?;
             write_rows(writer, &batch.kept, &labels, &predictions, &intervals.unwrap_or_default(), reasons.as_ref())?;
             rows += batch.rows;
             if !shares_terminal {
@@ -164,7 +164,7 @@ impl Predict {
         }
         self.commit(writer)?;
         reader.notes().iter().for_each(|note| console.note(note));
-        unseen.warn(console);
+        strangers.warn(console);
         Ok(())
     }
 

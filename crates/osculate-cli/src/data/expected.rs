@@ -179,7 +179,7 @@ impl Expected {
             for (name, role) in columns.clone() {
                 match role {
                     ColumnRole::Target => {}
-                    ColumnRole::Category => options.categorical.push(name.clone()),
+                    ColumnRole::Category | ColumnRole::Text => options.categorical.push(name.clone()),
                     ColumnRole::Date => options.dates.push(name.clone()),
                     ColumnRole::Duration => options.durations.push(name.clone()),
                     _ => options.numeric.push(name.clone()),

@@ -1,7 +1,7 @@
 //! The memory that a model's columns and vocabulary take. For a fit, it is counted while the rows stream by.
 
-use osculate::internal::{counted, grouped};
-use osculate::{ColumnRole, Dataset, Model, Options, Target, Values};
+use osculate::internal::{Prose, counted, grouped, is_same_column};
+use osculate::{ColumnRole, Dataset, Estimator, Model, Options, Target, Values};
 use osculate_io::{LevelCounts, limits};
 
 use crate::Result;
@@ -29,7 +29,8 @@ pub fn hashes_levels(model: &Model) -> bool {
 pub fn model_bytes(model: &Model) -> u64 {
     let columns = model.columns();
     let coefficients = model.coefficients().len() as u64;
-    let has_levels = !hashes_levels(model) && columns.iter().any(|column| column.1 == ColumnRole::Category);
+    let has_levels = !hashes_levels(model)
+        && columns.iter().any(|column| matches!(column.1, ColumnRole::Category | ColumnRole::Text));
     let levels = if has_levels { coefficients / model.outputs() as u64 } else { 0 };
     LEVEL_BYTES * levels + COLUMN_BYTES * columns.len() as u64
 }
@@ -37,7 +38,9 @@ pub fn model_bytes(model: &Model) -> u64 {
 pub struct Footprint {
     /// With hashing there is no vocabulary.
     is_hashed: bool,
-    crosses: Vec<(String, String)>,
+    options: Options,
+    /// A fit with no penalty reads as text only what is named so.
+    finds_text: bool,
     may_classify: bool,
     levels: LevelCounts,
     classes: LevelCounts,
@@ -47,15 +50,17 @@ pub struct Footprint {
 
 impl Footprint {
     /// `may_classify` says that a target of numbers could have many classes.
-    pub fn new(options: &Options, may_classify: bool) -> Self {
+    pub fn new(mut estimator: Estimator, may_classify: bool) -> Self {
+        let finds_text = !matches!(&estimator, Estimator::Linear(linear) if linear.alpha == 0.0.into());
+        let options = estimator.options_mut().clone();
         let is_hashed = options.hash_bits.is_some();
-        let crosses = options.crosses.clone();
         let (levels, classes) = Default::default();
-        Self { is_hashed, crosses, may_classify, levels, classes, columns: 0, encoded_bytes: 0 }
+        Self { is_hashed, options, finds_text, may_classify, levels, classes, columns: 0, encoded_bytes: 0 }
     }
 
-    /// Refuses a vocabulary as soon as it is too large, without waiting for the end of the file.
-    pub fn add(&mut self, batch: &Dataset<'_>, memory: Memory) -> Result<()> {
+    /// Refuses a vocabulary as soon as it is too large, without waiting for the end of the file. The fit itself answers
+    /// for that of a text. `prose` is of the rows so far.
+    pub fn add(&mut self, batch: &Dataset<'_>, prose: &Prose, memory: Memory) -> Result<()> {
         let table = batch.table();
         self.columns = table.columns().len() as u64;
         self.take_columns(memory)?;
@@ -63,7 +68,7 @@ impl Footprint {
             if matches!(values, Values::Categories { .. }) { size_of::<u32>() } else { size_of::<f64>() }
         };
         let row = table.columns().iter().map(|column| cell(&column.values)).sum::<usize>()
-            + size_of::<u32>() * self.crosses.len();
+            + size_of::<u32>() * self.options.crosses.len();
         let cells = if table.is_sparse() { table.bytes() } else { row * table.rows() };
         self.encoded_bytes += cells as u64 + ENCODED_ROW_BYTES * table.rows() as u64;
         match batch.target() {
@@ -81,8 +86,15 @@ impl Footprint {
         if self.is_hashed {
             return Ok(());
         }
-        self.levels.add(table);
-        for (left, right) in &self.crosses {
+        let mut prose = prose.clone();
+        prose.absorb(Prose::of(table));
+        let is_among = |names: &[String], name: &str| names.iter().any(|own| is_same_column(own, name));
+        let is_found = |name: &str| {
+            self.finds_text && prose.texts().any(|own| own == name) && !is_among(&self.options.categorical, name)
+        };
+        let is_text = |name: &str| is_among(&self.options.text, name) || is_found(name);
+        table.columns().iter().filter(|column| !is_text(&column.name)).for_each(|column| self.levels.add(column));
+        for (left, right) in &self.options.crosses {
             // The fit reports a name that is wrong.
             if let (Ok(left), Ok(right)) = (table.column(left), table.column(right)) {
                 self.levels.add_cross(left, right);

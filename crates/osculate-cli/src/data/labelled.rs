@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use osculate::internal::{counted, find_column, listed};
+use osculate::internal::{Side, counted, find_column, listed};
 use osculate::{Dataset, Target};
 use osculate_io::Reader;
 
@@ -30,12 +30,12 @@ pub struct Labelled {
 }
 
 /// The rows of a batch to train on, and those that are held out.
-pub fn split(batch: &Dataset<'_>, positions: &[usize], is_held: &[bool]) -> (Labelled, Labelled) {
-    let part = |wanted: bool| {
-        let rows: Vec<usize> = (0..is_held.len()).filter(|&row| is_held[row] == wanted).collect();
+pub fn split(batch: &Dataset<'_>, positions: &[usize], sides: &[Side]) -> (Labelled, Labelled) {
+    let part = |wanted: Side| {
+        let rows: Vec<usize> = (0..sides.len()).filter(|&row| sides[row] == wanted).collect();
         Labelled { data: batch.take(&rows), positions: rows.iter().map(|&row| positions[row]).collect() }
     };
-    (part(false), part(true))
+    (part(Side::Training), part(Side::Held))
 }
 
 impl LabelledFile {

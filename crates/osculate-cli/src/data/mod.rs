@@ -8,14 +8,14 @@ mod labelled;
 mod rows;
 mod sequences;
 mod spelling;
+mod strangers;
 mod training;
 mod truths;
-mod unseen;
 
 pub use expected::{Expected, fit_width, for_model};
 pub use labelled::LabelledFile;
 pub use rows::{Rows, TempStore};
 pub use sequences::{TrainingSequences, for_each_block};
 pub use spelling::{check_kept, check_levels, check_unseen};
+pub use strangers::Strangers;
 pub use training::{Testing, Training};
-pub use unseen::Unseen;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use osculate::internal::{Holdout, Spool, Store};
+use osculate::internal::{Holdout, Prose, Spool, Store};
 use osculate::{Data, Dataset, Report, Wording};
 use osculate_io::{FlagWording, Spill};
 
@@ -70,7 +70,7 @@ impl<'a> Pile<'a> {
 
     /// Visits each batch in two parts: the rows to train on, and those that are held out.
     pub fn split(
-        self,
+        &self,
         holdout: Holdout,
         by_class: bool,
         mut visit: impl FnMut(Labelled, Labelled) -> Result<()>,
@@ -85,6 +85,10 @@ impl<'a> Pile<'a> {
             if fault.is_some() { Err(osculate::Error::Cancelled) } else { Ok(()) }
         });
         fault.map_or(visited.map_err(Into::into), Err)
+    }
+
+    pub fn prose(&self) -> &Prose {
+        self.spool.prose()
     }
 
     /// Where each row stands among those of the file.
@@ -108,6 +112,19 @@ impl Rows<'_> {
     /// Makes `for_each` cut longer batches.
     pub fn in_batches_of(self, batch_rows: usize) -> Self {
         Self { batch_rows, ..self }
+    }
+
+    /// The rows to train on and those that are held out. Each may take so many bytes of memory.
+    pub fn split<'s>(
+        &self,
+        holdout: Holdout,
+        by_class: bool,
+        store: &'s TempStore,
+        budget: u64,
+    ) -> Result<[Rows<'s>; 2]> {
+        let [mut training, mut held] = [(); 2].map(|()| Pile::new(store, budget));
+        self.pile.split(holdout, by_class, |trained, own| training.push(trained).and_then(|()| held.push(own)))?;
+        Ok([training, held].map(|pile| pile.read_from(self.file.clone()).in_batches_of(self.batch_rows)))
     }
 
     pub fn count(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use osculate::internal::{Holdout, counted};
+use osculate::internal::{Holdout, Side, counted};
 use osculate::{CrfModel, Sequences, Template};
 use osculate_io::{RememberedEncoding, SequenceOptions, SequenceReader, Token};
 
@@ -35,13 +35,16 @@ impl TrainingSequences {
             console.note(&format!("reading the file as --format {}", reader.format().name()));
         }
         let fraction = if let Testing::Holdout(fraction) = testing { fraction } else { 0.0 };
-        let mut holdout = Holdout::new(fraction, seed);
+        let mut holdout = match testing {
+            Testing::Turn(index, count) => Holdout::in_turn(index, count, seed),
+            _ => Holdout::new(fraction, seed),
+        };
         let mut train = Sequences::new();
         let mut test = Sequences::new();
         while let Some(block) = next_block(&mut reader)? {
             options.columns = Some(block[0][0].columns.len());
-            for (tokens, is_held) in block.iter().zip(holdout.of_sequences(block.len())) {
-                append_labelled(if is_held { &mut test } else { &mut train }, tokens)?;
+            for (tokens, side) in block.iter().zip(holdout.of_sequences(block.len())) {
+                append_labelled(if side == Side::Held { &mut test } else { &mut train }, tokens)?;
             }
             memory.beside_sequences((train.bytes() + test.bytes()) as u64)?;
             console.progress(format!("read {}", counted(train.len() + test.len(), "sequence")));

@@ -21,6 +21,8 @@ use crate::{Console, Error, Result};
 pub enum Testing<'a> {
     None,
     Holdout(f64),
+    /// One of so many parts of sequences.
+    Turn(usize, usize),
     File(&'a Path),
 }
 
@@ -51,8 +53,7 @@ impl<'a> Training<'a> {
         options.memory_limit = Some(memory.reader());
         let mut file = open(path, flags, options.clone())?;
         // The loss has no bearing on the columns.
-        let mut footprint =
-            Footprint::new(flags.estimator(Loss::Squared).options_mut(), stated_loss.is_some_and(Loss::classifies));
+        let mut footprint = Footprint::new(flags.estimator(Loss::Squared), stated_loss.is_some_and(Loss::classifies));
         let mut rows = Pile::new(store, memory.training_rows());
         let mut test = Pile::new(store, memory.test_rows());
         // Groups, times and copies can only be split once all the rows are known.
@@ -68,7 +69,7 @@ impl<'a> Training<'a> {
             match &mut unsplit {
                 Some((unsplit, _)) => unsplit.push(batch)?,
                 None => {
-                    footprint.add(&batch.data, memory)?;
+                    footprint.add(&batch.data, rows.prose(), memory)?;
                     rows.push(batch)?;
                 }
             }
@@ -76,7 +77,7 @@ impl<'a> Training<'a> {
         if let Some((unsplit, holdout)) = unsplit {
             let by_class = stated_loss.map_or(profile.suggests_classes(), Loss::classifies);
             unsplit.split(holdout, by_class, |trained, held| {
-                footprint.add(&trained.data, memory)?;
+                footprint.add(&trained.data, unsplit.prose(), memory)?;
                 rows.push(trained).and_then(|()| test.push(held))
             })?;
         }
@@ -98,7 +99,7 @@ impl<'a> Training<'a> {
         options.skip.clear();
         options.total_row_is_inherited = true;
         let test = match testing {
-            Testing::None => None,
+            Testing::None | Testing::Turn(..) => None,
             Testing::Holdout(_) => Some(test.read_from(file.clone())),
             Testing::File(path) => Some(read_test(expected.open_labelled(path, options.clone())?, test, console)?),
         };
@@ -133,7 +134,9 @@ impl<'a> Training<'a> {
         let shared = estimator.options_mut();
         shared.target_column = target;
         shared.missing_values.clone_from(&reading.missing_values);
-        shared.categorical = flags.categorical.iter().filter(|name| table.column(name).is_ok()).cloned().collect();
+        [&mut shared.categorical, &mut shared.text]
+            .into_iter()
+            .for_each(|names| names.retain(|name| table.column(name).is_ok()));
         if loss == Loss::Ordinal && shared.order.is_empty() {
             shared.order = declared_order;
         }
@@ -151,7 +154,7 @@ impl<'a> Training<'a> {
 }
 
 fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<LabelledFile> {
-    options.categorical.clone_from(&flags.categorical);
+    options.categorical = [&flags.categorical[..], &flags.text].concat();
     options.numeric.clone_from(&flags.numeric);
     let classifies = flags.stated_loss()?.is_some_and(Loss::classifies);
     options.classes = flags.targets.first().filter(|_| classifies).cloned();

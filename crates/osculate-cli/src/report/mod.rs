@@ -3,6 +3,7 @@
 pub mod chart;
 pub mod crf;
 mod curves;
+pub mod folds;
 mod heat_map;
 pub mod json;
 mod judging;

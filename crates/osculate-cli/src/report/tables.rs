@@ -40,7 +40,9 @@ pub fn model_facts(model: &Model) -> Facts {
     let mut features = 0;
     for (name, role) in columns {
         match role {
-            ColumnRole::Number | ColumnRole::Date | ColumnRole::Duration | ColumnRole::Category => features += 1,
+            ColumnRole::Number | ColumnRole::Date | ColumnRole::Duration | ColumnRole::Category | ColumnRole::Text => {
+                features += 1
+            }
             other => facts.push((other.name(), name.into())),
         }
     }

@@ -1,6 +1,6 @@
 //! A learned change of coordinates: each column adds its part to a row's point, and to the row's score.
 
-use osculate_numerics::simd::vector::add_scaled_with;
+use osculate_numerics::simd::vector::{add_scaled, add_scaled_with};
 use osculate_numerics::simd::vectorised;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,19 @@ impl Embedding {
                 }
             }
         });
+    }
+
+    /// For each lookup table in turn, the mean over some rows of what it adds to the coordinates and the scores.
+    pub fn means(&self, rows: &Features<'_>) -> Vec<f64> {
+        let mut places = Places::default();
+        self.grid.locate(rows, &mut places);
+        let mut means = vec![0.0; self.grid.lookups.len() * self.stride()];
+        for (lookup, mean) in self.grid.lookups.iter().zip(means.chunks_exact_mut(self.stride())) {
+            let mut sums = vec![0.0; rows.rows * self.stride()];
+            self.add_lookup(lookup, &places, &mut sums);
+            sums.chunks_exact(self.stride()).for_each(|row| add_scaled(mean, (rows.rows as f64).recip(), row));
+        }
+        means
     }
 
     /// Rows whose features are their points, and whose offsets have gained the additive part of each score.

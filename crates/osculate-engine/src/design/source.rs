@@ -29,8 +29,9 @@ pub trait Store: Sync {
 pub trait Cluster {
     /// Has every shard `answer` the request, and returns their answers joined by `combine`.
     fn ask(&self, request: &[u8]) -> Result<Vec<u8>>;
-    /// Has every shard replaced by `encode_shard` of its raw rows, for all later requests.
-    fn encode(&self, encoder: &[u8]) -> Result<()>;
+    /// Has every shard replaced by `encode_shard` of its raw rows, for all later requests. The raw rows are not needed
+    /// again after the one that `is_last`.
+    fn encode(&self, encoder: &[u8], is_last: bool) -> Result<()>;
 }
 
 /// Sends the workers a request by its name, and returns their joined answer.

@@ -65,6 +65,18 @@ pub struct Fold {
     pub held: bool,
 }
 
+impl Fold {
+    /// Whether a row's number is in its range.
+    #[inline]
+    pub fn has(&self, rows: &Rows<'_>, row: usize) -> bool {
+        (self.from..self.to).contains(&match self.order {
+            FoldOrder::Rows => uniform(self.seed, rows.first + row as u64),
+            FoldOrder::Features => uniform(self.seed, rows.fingerprints(row).0),
+            FoldOrder::Keys => rows.keys.positions[row].into(),
+        })
+    }
+}
+
 /// What gives each row its number from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FoldOrder {
@@ -144,11 +156,7 @@ impl View {
         let weight = rows.weight(row);
         let number = rows.first + row as u64;
         if let Some(fold) = &self.fold {
-            let is_within = (fold.from..fold.to).contains(&match fold.order {
-                FoldOrder::Rows => uniform(fold.seed, number),
-                FoldOrder::Features => uniform(fold.seed, rows.fingerprints(row).0),
-                FoldOrder::Keys => rows.keys.positions[row].into(),
-            });
+            let is_within = fold.has(rows, row);
             let is_spared = is_within && fold.spared.get(rows.targets[row] as usize) == Some(&true);
             // To train on a spared row would split its group, so it is then in neither part.
             if (is_within && !is_spared) != fold.held || (is_spared && fold.order == FoldOrder::Keys) {

@@ -156,6 +156,10 @@ impl Evidence {
         self.widths.is_some_and(|(fewest, most)| fewest < most)
     }
 
+    pub fn has_words(&self) -> bool {
+        self.words > 0
+    }
+
     pub fn has_empty_cells(&self) -> bool {
         self.has_empty_cells
     }
@@ -199,7 +203,7 @@ impl Evidence {
     }
 
     /// A column is numbers or dates in spite of a few words, which are then refused where they stand.
-    fn kind(&self) -> Kind {
+    pub fn kind(&self) -> Kind {
         let mostly = |count: usize| {
             let few_words = self.distinct_words.len() <= FEW_WORDS && count + self.words == self.cells();
             5 * count >= 4 * self.cells() || (few_words && count > self.words)
@@ -270,6 +274,10 @@ impl Evidence {
             },
             Reading::Categories if self.are_codes() => {
                 "read as categories, as some values start with a zero; give --numeric if they are amounts".into()
+            }
+            // Many different words are no marks of missing cells.
+            Reading::Categories if self.distinct_words.len() > FEW_WORDS && 5 * self.words >= 4 * self.cells() => {
+                return None;
             }
             Reading::Categories => {
                 let (line, word) = self.distinct_words.first()?;

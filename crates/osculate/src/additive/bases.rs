@@ -173,7 +173,8 @@ impl<'a> BasisBuilder<'a> {
                     smooths.extend(whole(&self.encoding.inputs[input].name(), Role::Plain, input))
                 }
                 TermSpec::Shrunk(name, input) => smooths.extend(whole(name, Role::Smooth, *input)),
-                TermSpec::Smooth { name, margins, by, holds_margins } => {
+                TermSpec::Text(_) => unreachable!("text has its scores before it is posed"),
+                TermSpec::Smooth { name, margins, by, holds_margins, .. } => {
                     let smooth = match (&margins[..], by) {
                         (&[first, second], _) => self.written_surface(name, [first, second], *holds_margins),
                         (_, by) => self.curve(name, margins[0], *by),

@@ -178,6 +178,12 @@ impl<'a, 'w> Fit<'a, 'w> {
         &self.state.point.coefficients
     }
 
+    /// Those of one smooth.
+    pub fn coefficients_of(&self, smooth: usize) -> &[f64] {
+        let span = self.basis.span(smooth);
+        &self.coefficients()[span.start * self.outputs()..span.end * self.outputs()]
+    }
+
     /// At the nodes.
     pub fn values(&self) -> Vec<f64> {
         self.basis.lift(self.coefficients())

@@ -84,8 +84,7 @@ pub(super) fn search(
     let most = wanted.unwrap_or((PAIRS_A_COLUMN * candidates.len()).min(effort.most_pairs / outputs.isqrt()));
     let mut found: Vec<FoundPair> = Vec::new();
     for round in 0..=effort.rounds {
-        let of_smooth =
-            |at: usize| &fit.coefficients()[fit.basis.span(at).start * outputs..fit.basis.span(at).end * outputs];
+        let of_smooth = |at: usize| fit.coefficients_of(at);
         let mut smooths = fit.smooths[..written].to_vec();
         let mut coefficients: Vec<f64> = (1..written).flat_map(of_smooth).copied().collect();
         let mut has_changed = false;
@@ -144,6 +143,25 @@ pub(super) fn adopt(
     reml.run(fit, Effort::QUICK.patience)
 }
 
+/// The cycles of a date are on trial as pairs are, and leave the model if they do not pay.
+pub(super) fn drop_idle_cycles(fit: &mut Fit<'_, '_>, reml: &mut RemlState, bases: &BasisBuilder<'_>) -> Result<()> {
+    let is_cycle = |own: &String| {
+        bases
+            .encoding
+            .specs()
+            .iter()
+            .any(|spec| matches!(spec, TermSpec::Smooth { name, is_optional: true, .. } if name == own))
+    };
+    let pays = |&at: &usize| reml.edfs[at] >= LEAST_EDF || !is_cycle(&fit.smooths[at].name);
+    let kept: Vec<usize> = (0..fit.smooths.len()).filter(pays).collect();
+    if kept.len() == fit.smooths.len() {
+        return Ok(());
+    }
+    let coefficients = kept[1..].iter().chain(&kept[..1]).flat_map(|&at| fit.coefficients_of(at)).copied().collect();
+    reml.edfs = kept.iter().map(|&at| reml.edfs[at]).collect();
+    fit.set_smooths(&bases.axes, kept.iter().map(|&at| fit.smooths[at].clone()).collect(), coefficients)
+}
+
 fn add(smooth: SmoothTerm, outputs: usize, smooths: &mut Vec<SmoothTerm>, coefficients: &mut Vec<f64>) {
     coefficients.resize(coefficients.len() + smooth.len() * outputs, 0.0);
     smooths.push(smooth);
@@ -159,6 +177,10 @@ fn candidates(fit: &Fit<'_, '_>, reml: &RemlState, bases: &BasisBuilder<'_>) -> 
             _ => inputs.push(margins[0].0),
         }
     }
+    // A pair for each class of a text would be too many.
+    inputs.retain(|&input| {
+        bases.encoding.inputs[input].text_score().is_none() || bases.encoding.scored_texts[0].outputs == 1
+    });
     let edf = |input: usize| {
         let is_own = |smooth: &SmoothTerm| {
             smooth.role == Role::Smooth

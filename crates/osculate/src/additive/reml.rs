@@ -1,7 +1,7 @@
 //! Newton steps in turn with updates of the variances and the dispersion, until all have settled.
 
 use osculate_engine::loss::{Dispersion, Family};
-use osculate_engine::newton::{Accuracy, SOFTENING};
+use osculate_engine::newton::{Accuracy, SOFTENING, SingleStep};
 use osculate_numerics::linalg::cholesky_skipping;
 
 use super::fellner_schall::Tuner;
@@ -10,10 +10,13 @@ use super::held_out::telling_rows;
 use super::hyperprior::Hyperprior;
 use super::quadratic::QuadraticModel;
 use super::smooth_term::Role;
-use crate::Result;
+use crate::{Link, Result};
 
 /// While the variances move, a step need only be rough.
 const ROUGH_STEP: Accuracy = Accuracy::Share { share: 0.01, most_iterations: 15 };
+/// A step that promises more than this share of the loss that it leaves is followed by more, up to so many.
+const TRUSTED_PROMISE: f64 = 1.0;
+const MOST_EXTRA_STEPS: usize = 6;
 /// The dispersion has settled once it changes by less than this factor.
 const STEADY_DISPERSION: f64 = 1.02;
 /// The least dispersion, as a share of the null model's. A perfect fit would otherwise have no penalty at all.
@@ -78,7 +81,7 @@ impl RemlState {
             if round == most_rounds || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
                 break;
             }
-            let step = fit.step(ROUGH_STEP)?;
+            let step = step_until_quadratic(fit)?;
             let has_settled =
                 is_steady && gain.max(step.promised / fit.alpha()) < least_gain * fit.smooths.len() as f64;
             if step.length == 0.0 || has_settled {
@@ -191,6 +194,20 @@ impl RemlState {
         }
         Ok(())
     }
+}
+
+/// The variances are read off a quadratic model of the loss, which does not hold after a step that was cut or that
+/// promised more than there is to gain. Updates from such a model feed on its error, and the variances run away.
+fn step_until_quadratic(fit: &mut Fit<'_, '_>) -> Result<SingleStep> {
+    let mut step = fit.step(ROUGH_STEP)?;
+    for _ in 0..if fit.family().link() == Some(Link::Identity) { 0 } else { MOST_EXTRA_STEPS } {
+        let holds = step.length == 1.0 && step.promised < TRUSTED_PROMISE * fit.state.point.loss;
+        if holds || step.length == 0.0 || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
+            break;
+        }
+        step = fit.step(ROUGH_STEP)?;
+    }
+    Ok(step)
 }
 
 /// From the dispersion and the expected variance of the gradient at the null model. A fit can explain a handful of

@@ -74,7 +74,9 @@ impl Steps for AdditiveSettings {
     }
 
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, ())> {
-        let plan = Plan { smooths: Smooths::AsWritten, ..Plan::new(self.family()?, &self.options, &self.formula) };
+        let acyclic = self.monotone.iter().map(|(column, _)| column.clone()).collect();
+        let plan =
+            Plan { smooths: Smooths::AsWritten, acyclic, ..Plan::new(self.family()?, &self.options, &self.formula) };
         Ok((prepare(work, data, &plan, true)?, ()))
     }
 
@@ -251,6 +253,7 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
         }
         let Self { bases, fit, reml, .. } = self;
         reml.prune(fit)?;
+        pairs::drop_idle_cycles(fit, reml, bases)?;
         fit.calibrate_pinball();
         self.strengths = fit.strengths()?;
         self.tuned_family = fit.family();

@@ -45,6 +45,7 @@ pub enum Feature {
     SolverWithoutProximalStep,
     Race,
     Stream,
+    TimeLimit,
     // Inference.
     Summary,
     RobustErrors,
@@ -54,7 +55,6 @@ pub enum Feature {
     PredictionIntervals,
     // Uses of a model.
     Evaluation,
-    Terms,
     Reasons,
     Export,
     Sql,
@@ -68,6 +68,7 @@ pub enum Feature {
     EstimatedTheta,
     // The data.
     SeveralTargets,
+    Text,
     Trials,
     RowsElsewhere,
     Dask,
@@ -76,7 +77,7 @@ pub enum Feature {
 /// The features that one call uses.
 #[derive(Clone, Debug)]
 pub struct Uses {
-    kind: Kind,
+    pub(crate) kind: Kind,
     features: Vec<Feature>,
     /// These two are named in messages.
     loss: Loss,

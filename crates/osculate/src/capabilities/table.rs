@@ -139,6 +139,13 @@ pub(super) const REFUSALS: &[Refusal] = &[
         "'{solver}' draws single rows at random, and these rows are on disk or on other machines: use newton, gd or \
          nesterov, or hold the data in memory",
     ),
+    refuse(
+        TimeLimit,
+        ALL,
+        &[Dask],
+        "needs the rows on this machine: compute the Dask collection, or a sample of it, first",
+    ),
+    refuse(TimeLimit, ALL, &[Race, Stream], "has no effect on a race or on partial_fit"),
     // Inference.
     refuse(Summary, &[Kernel, LearnedKernel, Neuron], &[], "is only for a linear or additive model"),
     refuse(RobustErrors, HELD_OUT, &[], "has no effect except on a linear or additive model"),
@@ -172,18 +179,6 @@ pub(super) const REFUSALS: &[Refusal] = &[
     refuse(PredictionIntervals, ALL, &[Classes, Shares], "must be 'mean' for a class or a share"),
     // Uses of a model.
     refuse(
-        Terms,
-        &[Kernel, LearnedKernel],
-        &[],
-        "cannot be given, as a kernel model's score is not a sum of terms, one for each column",
-    ),
-    refuse(
-        Reasons,
-        &[Kernel, LearnedKernel],
-        &[],
-        "cannot be given, as a kernel model's score is not a sum of terms, one for each column",
-    ),
-    refuse(
         Sql,
         &[Kernel, LearnedKernel],
         &[],
@@ -200,6 +195,12 @@ pub(super) const REFUSALS: &[Refusal] = &[
         ALL,
         &[Hashing],
         "cannot have hashed columns, since the model keeps no list of their levels: fit it without hashing",
+    ),
+    refuse(
+        Export,
+        ALL,
+        &[Text],
+        "cannot have a column of text, since SQL and ONNX cannot cut it into the same words: leave the column out, or make it a category",
     ),
 ];
 
@@ -226,19 +227,21 @@ pub(super) fn name_of(feature: Feature) -> &'static str {
         | SolverWithoutProximalStep => "solver",
         Race => "a race",
         Stream => "partial_fit",
+        TimeLimit => "time_limit",
         Summary => "a summary",
         RobustErrors => "robust",
         Clusters => "cluster",
         Intervals => "intervals",
         MeanIntervals | PredictionIntervals => "kind",
         Evaluation => "an evaluation",
-        Terms => "the terms of a row",
+
         Reasons => "reasons",
         Export => "an export",
         Sql => "an SQL query",
         RatingTable => "a rating table",
         Classes | ScoreForEachClass | OrderedClasses | Shares | QuantileLoss | EstimatedTheta => "loss",
         SeveralTargets => "several targets",
+        Text => "text_features",
         Trials => "trials",
         RowsElsewhere | Dask => "the data",
     }

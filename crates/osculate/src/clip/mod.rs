@@ -48,9 +48,10 @@ struct Fits<'r> {
 
 impl Fits<'_> {
     fn fit(&mut self, settings: &dyn Refit, data: Data<'_>) -> Result<(Model, Report)> {
-        let Run { observer, warm_start } = &mut self.run;
+        let Run { observer, warm_start, .. } = &mut self.run;
         let mut forward = observer.as_mut().map(|observer| move |event: Event<'_>| observer(event));
-        let run = Run { observer: forward.as_mut().map(|forward| forward as _), warm_start: *warm_start };
+        let run =
+            Run { observer: forward.as_mut().map(|forward| forward as _), warm_start: *warm_start, started: None };
         settings.fit_unscreened(data, run).inspect(|(_, report)| self.passes += report.passes)
     }
 

@@ -26,7 +26,7 @@ pub use sequences::Sequences;
 use serde::{Deserialize, Serialize};
 pub use template::Template;
 
-use crate::{Error, Options, Report, Result, Run, Status};
+use crate::{Error, Options, Report, Result, Run, Status, time_limit};
 
 /// Its proof is for a gap many times the true one, so this already ends below where CRFsuite stops.
 const DEFAULT_TOL: f64 = 1e-5;
@@ -70,6 +70,8 @@ pub struct CrfSettings {
     pub tol: Option<f64>,
     /// The most Newton steps.
     pub max_iter: Option<usize>,
+    /// Seconds. If the whole fit would take longer, the model is that of the largest sample that there is time for.
+    pub time_limit: Option<f64>,
     /// By default `OMP_NUM_THREADS`, or else all cores.
     pub threads: Option<usize>,
     /// In bytes. By default half of the machine's memory.
@@ -85,6 +87,14 @@ impl CrfSettings {
 
     /// Fits a model with an observer. A warm start is ignored.
     pub fn fit_with(&self, data: &Sequences, run: Run<'_>) -> Result<(CrfModel, Report)> {
+        let Some(limit) = self.time_limit else { return self.fit_all(data, run) };
+        data.check_labelled()?;
+        time_limit::within(limit, (data.len(), data.tokens()), run, |share, run| {
+            if share == 1.0 { self.fit_all(data, run) } else { self.fit_all(&data.sample(share)?, run) }
+        })
+    }
+
+    fn fit_all(&self, data: &Sequences, run: Run<'_>) -> Result<(CrfModel, Report)> {
         let lasso = not_negative("c1", self.c1)?;
         let ridge = not_negative("c2", 2.0 * not_negative("c2", self.c2)?)?;
         let work = self.work(run)?;

@@ -103,6 +103,30 @@ impl Sequences {
         Ok(())
     }
 
+    /// About this share of the labelled sequences that have weight, and the first to have each label.
+    pub(super) fn sample(&self, share: f64) -> Result<Self> {
+        let names: Vec<&str> = self.attribute_names().collect();
+        let mut is_met = vec![false; self.label_names.len()];
+        let mut sample = Self { template: self.template.clone(), ..Self::default() };
+        for (sequence, tokens, weight) in self.weighted() {
+            let mut has_new_label = false;
+            self.labels[tokens.clone()]
+                .iter()
+                .for_each(|&label| has_new_label |= !std::mem::replace(&mut is_met[label as usize], true));
+            if !has_new_label && osculate_numerics::random::uniform(0, sequence as u64) >= share {
+                continue;
+            }
+            for token in tokens {
+                self.entries(token).try_for_each(|(attribute, value)| sample.add_attribute(names[attribute], value))?;
+                sample.end_token();
+            }
+            self.labels(sequence).for_each(|label| sample.add_label(label));
+            sample.end_sequence()?;
+            sample.set_weight(sample.len() - 1, weight)?;
+        }
+        Ok(sample)
+    }
+
     pub(super) fn weight(&self, sequence: usize) -> f64 {
         self.weights.get(sequence).copied().unwrap_or(1.0)
     }

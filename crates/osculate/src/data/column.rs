@@ -156,6 +156,13 @@ impl<'a> Column<'a> {
         let values = match &self.values {
             Values::Numbers(values) => Values::Numbers(pick(values, rows)),
             Values::Dates(values) => Values::Dates(pick(values, rows)),
+            // A column of texts has a level for each row, and a few rows must not copy them all.
+            Values::Categories { codes, levels, declared: false } if levels.len() > rows.len() => {
+                let cells = rows.iter().map(|&row| codes[row]);
+                let (codes, levels) =
+                    code_cells(cells, |&code| (code != MISSING).then_some(code), |code| levels[code as usize].clone());
+                Values::Categories { codes, levels: levels.into_owned(), declared: false }
+            }
             Values::Categories { codes, levels, declared } => {
                 Values::Categories { codes: pick(codes, rows), levels: levels.clone(), declared: *declared }
             }

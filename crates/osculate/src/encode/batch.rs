@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use osculate_numerics::matrix::Floats;
 
+use super::text::TextCells;
 use crate::data::not_finite;
 use crate::{Column, Error, Missing, Note};
 
@@ -21,6 +22,9 @@ pub(crate) struct Batch<'a> {
     /// A column for each dense feature.
     pub numbers: Vec<Cow<'a, [f64]>>,
     pub indicators: Vec<Indicator<'a>>,
+    pub texts: Vec<TextCells<'a>>,
+    /// For the terms that read them: each score of the encoding's scored texts.
+    pub text_scores: Vec<Vec<f64>>,
     /// The sparse features of the terms so far.
     pub sparse_width: usize,
     pub unseen: Unseen,

@@ -55,7 +55,11 @@ impl Encoder {
             let finding = Note::from(format!(
                 "left out {names}, where nearly every row has a value of its own, as with an identifier; "
             ));
-            let warning = finding.setting("categorical_features").then(" keeps such a column");
+            let warning = finding
+                .setting("categorical_features")
+                .then(" keeps such a column, and ")
+                .setting("text_features")
+                .then(" reads its words");
             if encoding.inputs.is_empty() {
                 return Err(Error::data(Note::from("there are no feature columns: ").then(warning)));
             }

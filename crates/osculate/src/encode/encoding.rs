@@ -1,9 +1,13 @@
 //! A list of terms: how their features are numbered, and what they are called.
 
+use std::ops::Range;
+
+use osculate_engine::design::{Axis, Grid};
 use serde::{Deserialize, Serialize};
 
 use super::Term;
 use super::recipe::{Recipe, TermSpec};
+use super::terms::{ScoredText, Text};
 use crate::Missing;
 
 /// Features are numbered with the dense ones first. Users see them in the order of their columns.
@@ -21,6 +25,12 @@ pub(crate) struct Encoding {
     /// See `Options::missing_values`.
     #[serde(default)]
     pub missing_values: Vec<String>,
+    /// What gives the scores that some terms read.
+    #[serde(default)]
+    pub scored_texts: Vec<ScoredText>,
+    /// See `limits.rs`. The file keeps them in a tensor.
+    #[serde(skip)]
+    pub limits: Vec<[f64; 2]>,
 }
 
 /// What a coefficient belongs to.
@@ -65,8 +75,37 @@ impl Encoding {
         self.starts().take_while(is_earlier).count().saturating_sub(1)
     }
 
+    /// The term that an axis of a grid on its features reads.
+    pub fn input_on(&self, grid: &Grid, axis: usize) -> Option<usize> {
+        match &grid.axes[axis] {
+            Axis::Constant => None,
+            Axis::LinearBSpline { feature, .. } | Axis::Slope { feature, .. } => Some(self.input_of(*feature)),
+            Axis::Levels { features } => Some(self.input_of(self.widths().0 + features[0] as usize)),
+            Axis::Pooled { of, .. } => self.input_on(grid, *of),
+        }
+    }
+
     pub fn term_widths(&self) -> impl Iterator<Item = (usize, usize)> {
         self.inputs.iter().map(|term| term.basis().shape().widths)
+    }
+
+    /// Each column whose phrases are features, with those features.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &Text, Range<usize>)> {
+        let dense = self.widths().0;
+        self.inputs.iter().zip(self.starts()).filter_map(move |(term, (_, start))| {
+            let text = term.text()?;
+            Some((term.columns[0].as_str(), text, dense + start..dense + start + text.phrases.len()))
+        })
+    }
+
+    pub fn has_text(&self) -> bool {
+        !self.scored_texts.is_empty() || self.inputs.iter().any(|term| term.text().is_some())
+    }
+
+    /// The lists of words that the file keeps in a tensor, and not in its JSON.
+    pub fn vocabularies(&mut self) -> impl Iterator<Item = &mut Vec<String>> {
+        let of_scored = self.scored_texts.iter_mut().map(|scored| &mut scored.text.phrases);
+        self.inputs.iter_mut().filter_map(Term::vocabulary).chain(of_scored)
     }
 
     pub fn has_indicators(&self) -> bool {
@@ -98,7 +137,10 @@ impl Encoding {
                     && self.matrix_width.is_none_or(|width| terms.is_empty() || terms.len() == width)
             }
         };
+        let scores = self.scored_texts.iter().fold(0usize, |count, scored| count.saturating_add(scored.outputs));
         lists_columns
+            && self.scored_texts.iter().all(ScoredText::is_sound)
+            && terms.iter().filter_map(Term::text_score).all(|index| index < scores)
             && terms.iter().all(|term| term.basis().is_sound(term.columns.len(), hashed))
             && self.hash_bits.is_none_or(|bits| (1..=30).contains(&bits) && self.has_indicators())
     }

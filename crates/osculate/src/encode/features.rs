@@ -57,19 +57,20 @@ impl Encoding {
 
     /// A plain matrix is borrowed, and searched for NaN and infinity only if `checked`.
     pub fn features<'a>(&self, table: &'a Table<'_>, checked: bool, unseen: &mut Unseen) -> Result<Features<'a>> {
-        self.features_on(&Work::serial(), table, checked, unseen)
+        self.features_on(&Work::serial(), table, checked, None, unseen)
     }
 
-    /// The same on several threads.
+    /// The same on several threads. Any `text_scores` stand in for those that the encoding would give.
     pub fn features_on<'a>(
         &self,
         work: &Work<'_>,
         table: &'a Table<'_>,
         checked: bool,
+        text_scores: Option<Vec<Vec<f64>>>,
         unseen: &mut Unseen,
     ) -> Result<Features<'a>> {
         if let Some(restated) = self.restated(table) {
-            let features = self.features_on(work, &restated, true, unseen)?;
+            let features = self.features_on(work, &restated, true, text_scores, unseen)?;
             return Ok(features.take(&Vec::from_iter(0..features.rows)));
         }
         let (rows, width) = (table.rows(), table.width());
@@ -84,6 +85,7 @@ impl Encoding {
         if let Some(recipe) = &self.recipe {
             let picked = recipe.pick(table, by_position)?;
             let mut batch = self.batch();
+            batch.text_scores = text_scores.map_or_else(|| self.text_scores(work, &picked), Ok)?;
             for term in &self.inputs {
                 let sources: Vec<&Column<'_>> =
                     term.columns.iter().map(|name| picked.find(name)).collect::<Result<_>>()?;
@@ -128,13 +130,13 @@ impl Encoding {
     }
 
     /// A copy with its marks as missing cells, or with its columns in the order of a matrix, if either is called for.
-    fn restated<'t>(&self, table: &'t Table<'_>) -> Option<Table<'t>> {
+    pub(super) fn restated<'t>(&self, table: &'t Table<'_>) -> Option<Table<'t>> {
         table
             .without_marks(&self.missing_values)
             .or_else(|| self.matrix_width.and_then(|_| table.in_order_of_numbers()))
     }
 
-    fn goes_by_position(&self, table: &Table<'_>) -> bool {
+    pub(super) fn goes_by_position(&self, table: &Table<'_>) -> bool {
         self.matrix_width.is_some() || !matches!(table.cells, Cells::Columns(_))
     }
 
@@ -179,6 +181,7 @@ impl Encoding {
         for part in parts {
             batch.numbers.extend(part.numbers);
             batch.indicators.extend(part.indicators);
+            batch.texts.extend(part.texts);
             batch.unseen.extend(part.unseen);
         }
         self.assemble(work, batch, rows, unseen)
@@ -196,13 +199,29 @@ impl Encoding {
         unseen: &mut Unseen,
     ) -> Result<Features<'static>> {
         unseen.append(&mut batch.unseen);
-        let sparse = (!batch.indicators.is_empty()).then(|| indicator_matrix(work, &batch, rows, self.widths().1));
-        Ok(Features::new(rows, interleave(work, &batch.numbers, rows)?, batch.numbers.len(), sparse.transpose()?))
+        let width = self.widths().1;
+        let indicators = (!batch.indicators.is_empty()).then(|| indicator_matrix(work, &batch, rows, width));
+        let mut parts: Vec<Csr<'static>> = indicators
+            .into_iter()
+            .chain(batch.texts.iter().map(|text| text.matrix(work, width)))
+            .collect::<Result<_>>()?;
+        let sparse = if parts.len() > 1 { Some(narrowed(Csr::sum(&parts))) } else { parts.pop() };
+        Ok(Features::new(rows, interleave(work, &batch.numbers, rows)?, batch.numbers.len(), sparse))
     }
 }
 
 fn fits_single_precision(values: &[f64]) -> bool {
     all_are(values, |value| f64::from(value as f32) == value)
+}
+
+/// In single precision, if that loses nothing.
+fn narrowed(mut matrix: Csr<'static>) -> Csr<'static> {
+    if let Some(Floats::F64(values)) = &matrix.values
+        && fits_single_precision(values)
+    {
+        matrix.values = Some(values.iter().map(|&value| value as f32).collect::<Vec<_>>().into());
+    }
+    matrix
 }
 
 /// Lays columns out by rows, in single precision if that loses nothing.

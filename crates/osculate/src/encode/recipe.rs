@@ -26,7 +26,29 @@ pub(crate) struct Recipe {
 pub(crate) enum TermSpec {
     Plain(usize),
     Shrunk(String, usize),
-    Smooth { name: String, margins: Vec<(usize, Spline)>, by: Option<usize>, holds_margins: bool },
+    /// It becomes smooths once it has its scores.
+    Text(usize),
+    /// One that `is_optional` leaves the model unless it pays.
+    Smooth {
+        name: String,
+        margins: Vec<(usize, Spline)>,
+        by: Option<usize>,
+        holds_margins: bool,
+        is_optional: bool,
+    },
+}
+
+impl TermSpec {
+    /// For inputs that have moved to these `places`.
+    pub(super) fn renumbered(&self, places: &[usize]) -> Self {
+        let mut spec = self.clone();
+        let inputs = match &mut spec {
+            Self::Plain(input) | Self::Shrunk(_, input) | Self::Text(input) => vec![input],
+            Self::Smooth { margins, by, .. } => margins.iter_mut().map(|margin| &mut margin.0).chain(by).collect(),
+        };
+        inputs.into_iter().for_each(|input| *input = places[*input]);
+        spec
+    }
 }
 
 /// The names of a table's columns. Those of a matrix are `x0`, `x1` and so on.

@@ -14,7 +14,9 @@ named_choices! {
         Duration = "duration",
         /// A categorical feature.
         Category = "category",
-        /// An amount added to the score.
+        /// Free text.
+Text = "text",
+/// An amount added to the score.
         Offset = "offset",
         /// What the predicted rate is multiplied by.
         Exposure = "exposure",

@@ -6,8 +6,8 @@ use osculate_engine::design::{Embedding, Rows};
 use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
-use super::Encoder;
 use super::batch::Unseen;
+use super::{CrossFit, Encoder, Encoding};
 use crate::data::KeyCodes;
 use crate::{Dataset, Result};
 
@@ -17,19 +17,29 @@ pub(crate) struct RowEncoder {
     /// What turns the encoding's features into the points that a learned kernel sees.
     pub embedding: Option<Arc<Embedding>>,
     pub keys: Arc<KeyCodes>,
+    /// What scores the texts of training rows.
+    pub cross_fit: Option<Arc<CrossFit>>,
 }
 
 impl From<Encoder> for RowEncoder {
     fn from(encoder: Encoder) -> Self {
-        Self { encoder, embedding: None, keys: Arc::default() }
+        Self { encoder, embedding: None, keys: Arc::default(), cross_fit: None }
     }
 }
 
 impl RowEncoder {
     /// `checked` asks for a matrix to be searched for NaN and infinity, as columns always are.
     pub fn rows<'a>(&self, work: &Work<'_>, data: &'a Dataset<'_>, first: u64, checked: bool) -> Result<Rows<'a>> {
-        let features = self.encoder.encoding.features_on(work, &data.table, checked, &mut Unseen::default())?;
-        let rows = Rows { features, keys: self.keys.of(&data.keys)?, first, ..self.encoder.response.encode(data)? };
+        let features = |encoding: &Encoding, scores| {
+            encoding.features_on(work, &data.table, checked, scores, &mut Unseen::default())
+        };
+        let mut rows = Rows { keys: self.keys.of(&data.keys)?, first, ..self.encoder.response.encode(data)? };
+        let mut text_scores = None;
+        if let Some(cross_fit) = &self.cross_fit {
+            rows.features = features(&cross_fit.encoding, None)?;
+            text_scores = Some(cross_fit.scores(&rows));
+        }
+        rows.features = features(&self.encoder.encoding, text_scores)?;
         Ok(match &self.embedding {
             Some(embedding) => embedding.apply(rows),
             None => rows,
@@ -50,12 +60,19 @@ impl RowEncoder {
         let rates = if is_exposed { data.target_names().len() } else { 0 };
         let numbers = computed.iter().filter(|&&is_computed| is_computed).count() + rates;
         let sides = (8 * numbers * data.table.rows()) as f64 + self.embedded_bytes(data.table.rows());
-        sides + self.encoder.encoding.bytes(&data.table, free - sides)
+        let phrases = self.cross_fit.as_ref().map_or(0.0, |cross_fit| cross_fit.encoding.bytes(&data.table, free));
+        sides + phrases + self.encoder.encoding.bytes(&data.table, free - sides)
     }
 
     /// The memory that the points of so many rows take.
     pub fn embedded_bytes(&self, rows: usize) -> f64 {
         self.embedding.as_ref().map_or(0.0, |embedding| (8 * rows * embedding.stride()) as f64)
+    }
+
+    /// The memory that the phrases of so many rows take.
+    pub fn text_bytes(&self, rows: usize) -> f64 {
+        let texts = self.encoder.encoding.inputs.iter().filter(|term| term.text().is_some());
+        texts.map(|term| (rows * term.basis().shape().row_bytes) as f64).sum()
     }
 
     /// The dense and the sparse features of its rows.

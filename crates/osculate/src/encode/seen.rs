@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spread::Spread;
 use super::terms::{MISSING_LEVEL, Recurrence, training_key};
+use super::text::PhraseCounts;
 use crate::Notation;
 use crate::data::{Dictionary, canonical_level};
 
@@ -18,6 +19,8 @@ pub(super) struct Seen {
     pub sum: f64,
     pub levels: Option<Tally>,
     pub declared: bool,
+    /// For text.
+    pub phrases: Option<PhraseCounts>,
     /// For a number in a smooth, and one in an orthogonal polynomial.
     pub spread: Option<Spread>,
     pub recurrence: Option<Recurrence>,

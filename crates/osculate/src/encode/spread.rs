@@ -84,8 +84,8 @@ impl Spread {
         self.distinct() >= FEWEST_TICKS && self.buckets.windows(2).all(is_even)
     }
 
-    pub fn median(&self) -> f64 {
-        let mut left = self.buckets.iter().map(|bucket| bucket.1).sum::<f64>() / 2.0;
+    pub fn quantile(&self, share: f64) -> f64 {
+        let mut left = share * self.buckets.iter().map(|bucket| bucket.1).sum::<f64>();
         let middle = self.buckets.iter().find(|bucket| {
             left -= bucket.1;
             left <= 0.0

@@ -12,10 +12,11 @@ use super::classes::check_class_count;
 use super::recipe::column_names;
 use super::seen::{Seen, Tally};
 use super::terms::categories;
+use super::text::PhraseCounts;
 use super::trials::Successes;
 use super::{AuxiliaryColumns, ColumnRole};
 use crate::data::{Cells, find_column, is_same_column};
-use crate::{Column, Dataset, Error, Label, Missing, Notation, Options, Result, Values};
+use crate::{Column, Dataset, Error, Label, Missing, Notation, Options, Result, Table, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.
 const LEVEL_BYTES: usize = 300;
@@ -31,6 +32,11 @@ pub(crate) struct Plan {
     pub smooths: Smooths,
     /// Whether even a reference level gets an indicator. Without one, a kernel would take every unseen level for it.
     pub keeps_levels: bool,
+    /// The columns that seem to hold text, and the bytes that the vocabulary of each text may take.
+    pub prose: Vec<String>,
+    pub text_room: f64,
+    /// Columns of dates that must not get cycles.
+    pub acyclic: Vec<String>,
 }
 
 /// Which variables get a smooth. With no formula, the last two give one to every column.
@@ -64,6 +70,8 @@ pub(crate) struct Survey {
     pub(super) columns: Vec<Seen>,
     /// For a formula, every column of the table.
     pub(super) table: Vec<(String, ColumnRole)>,
+    /// And the least and the greatest number in each of those that it reads.
+    pub(super) ranges: Vec<[f64; 2]>,
     pub(super) classes: Tally,
     pub(super) labels: Vec<Label>,
     pub targets: TargetNames,
@@ -76,7 +84,16 @@ pub(crate) struct Survey {
 
 impl Plan {
     pub fn new(family: Family, options: &Options, formula: &Option<String>) -> Self {
-        Self { family, options: options.clone(), formula: formula.clone(), smooths: Smooths::None, keeps_levels: false }
+        Self {
+            family,
+            options: options.clone(),
+            formula: formula.clone(),
+            smooths: Smooths::None,
+            keeps_levels: false,
+            prose: Vec::new(),
+            text_room: 0.0,
+            acyclic: Vec::new(),
+        }
     }
 
     pub(super) fn sides(&self) -> AuxiliaryColumns {
@@ -127,21 +144,60 @@ impl Plan {
 
     /// The columns of identifiers that no setting names. Those that a formula names stay in it.
     pub(super) fn identifiers<'s>(&self, survey: &'s Survey) -> Vec<&'s str> {
-        let Options { crosses, references, .. } = &self.options;
-        let named =
-            || crosses.iter().flat_map(|(left, right)| [left, right]).chain(references.iter().map(|pair| &pair.0));
         let found = survey
             .columns
             .iter()
             .filter(|seen| seen.columns.len() == 1 && seen.is_identifier())
             .map(|seen| seen.columns[0].as_str());
-        found.filter(|name| !self.is_named_category(name) && !named().any(|own| is_same_column(own, name))).collect()
+        found.filter(|name| !self.needs_levels(name)).collect()
+    }
+
+    /// Whether some setting takes the column for a category.
+    fn needs_levels(&self, name: &str) -> bool {
+        let Options { crosses, references, .. } = &self.options;
+        let mut named =
+            crosses.iter().flat_map(|(left, right)| [left, right]).chain(references.iter().map(|pair| &pair.0));
+        self.is_named_category(name) || named.any(|own| is_same_column(own, name))
+    }
+
+    pub fn is_named_text(&self, name: &str) -> bool {
+        self.options.text.iter().any(|own| is_same_column(own, name))
+    }
+
+    pub(super) fn is_text(&self, name: &str) -> bool {
+        self.is_named_text(name) || (self.prose.iter().any(|own| own == name) && !self.needs_levels(name))
+    }
+
+    fn check_texts(&self, table: &Table<'_>) -> Result<()> {
+        for name in &self.options.text {
+            if table.columns().is_empty() {
+                return Err(Error::setting(
+                    "text_features",
+                    "needs a table of named columns, and this is a matrix of numbers",
+                ));
+            }
+            if self.needs_levels(&table.column(name)?.name) {
+                return Err(Error::setting(
+                    "text_features",
+                    format!("names '{name}', which another setting takes for a category"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn see_text(&self, work: &Work<'_>, column: &Column<'_>, weights: &[f64]) -> Result<Seen> {
+        let phrases = match self.options.hash_bits {
+            Some(_) => PhraseCounts::default(),
+            None => PhraseCounts::of(work, column, weights, self.text_room)?,
+        };
+        Ok(Seen { columns: vec![column.name.clone()], phrases: Some(phrases), ..Seen::default() })
     }
 
     /// What the levels of the columns will take. Those of a cross are known only once they are surveyed.
     pub fn vocabulary_bytes(&self, data: &Dataset<'_>) -> usize {
         let of_column = |column: &Column<'_>| match &column.values {
-            Values::Categories { levels, .. } if self.options.hash_bits.is_none() => {
+            Values::Categories { levels, .. } if self.options.hash_bits.is_none() && !self.is_text(&column.name) => {
                 levels.iter().map(|level| LEVEL_BYTES + LEVEL_TEXTS * level.len()).sum()
             }
             _ => 0,
@@ -197,8 +253,9 @@ impl Plan {
             let names = column_names(table);
             self.options.categorical.iter().try_for_each(|name| find_column(&names, name).map(drop))?;
         }
+        self.check_texts(table)?;
         if self.has_formula() {
-            return self.survey_formula(table, &weights, &mut survey).map(|()| survey);
+            return self.survey_formula(work, table, &weights, &mut survey).map(|()| survey);
         }
         let split;
         let mut columns: Vec<Vec<&Column<'_>>> = match &table.cells {
@@ -219,18 +276,33 @@ impl Plan {
             columns.push(vec![table.column(left)?, table.column(right)?]);
         }
         survey.sparse = table.is_sparse();
+        let is_text = |columns: &[&Column<'_>]| matches!(columns, [only] if self.is_text(&only.name));
         let parts = work.split(work.parts_for((table.rows() * columns.len()) as f64), |part| {
             columns[part.share(columns.len())]
                 .iter()
-                .map(|columns| self.see(columns, &weights))
+                .map(|columns| if is_text(columns) { Ok(Seen::default()) } else { self.see(columns, &weights) })
                 .collect::<Result<Vec<_>>>()
         })?;
         survey.columns = parts.into_iter().flatten().collect();
+        // One text is work enough for all the threads.
+        for (seen, columns) in survey.columns.iter_mut().zip(&columns).filter(|(_, columns)| is_text(columns)) {
+            *seen = self.see_text(work, columns[0], &weights)?;
+        }
         Ok(survey)
     }
 }
 
 impl Survey {
+    /// The most scores that a row may get.
+    pub(super) fn outputs(&self) -> usize {
+        if self.labels.len() > 2 { self.labels.len() } else { self.targets.names.len().max(1) }
+    }
+
+    /// The texts that have no word in enough rows.
+    pub fn wordless_texts(&self) -> impl Iterator<Item = &String> {
+        let is_wordless = |seen: &&Seen| seen.phrases.as_ref().is_some_and(|counts| !counts.has_vocabulary());
+        self.columns.iter().filter(is_wordless).map(|seen| &seen.columns[0])
+    }
     pub fn absorb(&mut self, other: Self) -> Result<()> {
         if self.rows == 0 || other.rows == 0 {
             *self = if other.rows == 0 { std::mem::take(self) } else { other };
@@ -248,6 +320,7 @@ impl Survey {
             if seen.notation == Notation::Plain {
                 seen.notation = more.notation;
             }
+            seen.phrases.iter_mut().zip(&more.phrases).for_each(|(counts, more)| counts.absorb(more));
             seen.spread.iter_mut().zip(&more.spread).for_each(|(spread, more)| spread.absorb(more));
             seen.recurrence.iter_mut().zip(&more.recurrence).for_each(|(recurrence, more)| recurrence.absorb(more));
             match (&mut seen.levels, &more.levels) {
@@ -265,6 +338,10 @@ impl Survey {
                 self.labels.push(label.clone());
             }
         }
+        self.ranges
+            .iter_mut()
+            .zip(other.ranges)
+            .for_each(|(own, more)| *own = [own[0].min(more[0]), own[1].max(more[1])]);
         self.successes.absorb(other.successes);
         self.weightless_rows += other.weightless_rows;
         self.given_weight += other.given_weight;

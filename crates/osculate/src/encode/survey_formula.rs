@@ -2,12 +2,16 @@
 
 use std::collections::HashSet;
 
+use osculate_numerics::work::Work;
+
 use super::ColumnRole;
+use super::limits::range_of;
 use super::recipe::{Picked, column_names};
+use super::seen::Seen;
 use super::spread::Spread;
 use super::survey::{Plan, Smooths, Survey};
 use super::terms::Recurrence;
-use crate::data::find_column;
+use crate::data::{find_column, is_same_column};
 use crate::formula::{Formula, Reading, Scope};
 use crate::{Error, Notation, Result, Table, Values};
 
@@ -21,7 +25,18 @@ impl Plan {
     }
 
     /// No `.` or automatic term stands for the columns that are `left_out`.
-    pub(super) fn read_formula(&self, columns: &[String], left_out: &[&str]) -> Result<Formula> {
+    pub(super) fn read_formula(&self, table: &[(String, ColumnRole)], left_out: &[&str]) -> Result<Formula> {
+        let names: Vec<String> = table.iter().map(|column| column.0.clone()).collect();
+        let formula = self.written_or_automatic(&names, left_out)?;
+        if self.formula.is_some() && self.smooths != Smooths::OfEveryVariable {
+            return Ok(formula);
+        }
+        let dates = table.iter().filter(|column| column.1 == ColumnRole::Date).map(|column| column.0.as_str());
+        let is_free = |name: &&str| !self.acyclic.iter().any(|own| is_same_column(own, name));
+        Ok(formula.with_cycles(&dates.filter(is_free).collect::<Vec<_>>()))
+    }
+
+    fn written_or_automatic(&self, columns: &[String], left_out: &[&str]) -> Result<Formula> {
         let sides = self.sides();
         let sides = [&sides.weight, &sides.offset, &sides.exposure].into_iter().flatten();
         let mut sides: Vec<usize> = sides.map(|name| find_column(columns, name)).collect::<Result<_>>()?;
@@ -45,10 +60,15 @@ impl Plan {
         }
     }
 
-    pub(super) fn survey_formula(&self, table: &Table<'_>, weights: &[f64], survey: &mut Survey) -> Result<()> {
+    pub(super) fn survey_formula(
+        &self,
+        work: &Work<'_>,
+        table: &Table<'_>,
+        weights: &[f64],
+        survey: &mut Survey,
+    ) -> Result<()> {
         let names = column_names(table);
-        let formula = self.read_formula(&names, &[])?;
-        let picked = Picked::by_name(table, formula.variables().flat_map(|(variable, _)| variable.value.columns()))?;
+
         let role = |at: usize, name: &str| match table.columns().get(at).map(|column| (&column.values, column.notation))
         {
             _ if self.is_named_category(name) => ColumnRole::Category,
@@ -58,10 +78,29 @@ impl Plan {
             _ => ColumnRole::Number,
         };
         survey.table = names.iter().enumerate().map(|(at, name)| (name.clone(), role(at, name))).collect();
+        let formula = self.read_formula(&survey.table, &[])?;
+        let picked = Picked::by_name(table, formula.variables().flat_map(|(variable, _)| variable.value.columns()))?;
+        let mut texts = HashSet::new();
+        for (name, role) in &mut survey.table {
+            if self.is_text(name) && formula.reads_alone(name) {
+                *role = ColumnRole::Text;
+                texts.insert(name.clone());
+            } else if self.is_named_text(name) {
+                return Err(Error::setting("formula", format!("can have the text '{name}' only as a term by itself")));
+            }
+            let numbers = picked.find(name).ok().filter(|_| !matches!(role, ColumnRole::Category | ColumnRole::Text));
+            survey.ranges.push(range_of(numbers, weights));
+        }
         // Margins come first, so a variable that any smooth reads is first met as one.
         let mut met = HashSet::new();
         for (variable, spline) in formula.variables().filter(|(variable, _)| met.insert(&variable.name)) {
             let column = variable.derive(&|name| picked.find(name), self.options.missing)?;
+            if variable.as_column().is_some_and(|name| texts.contains(name)) {
+                survey
+                    .columns
+                    .push(Seen { columns: vec![variable.name.clone()], ..self.see_text(work, &column, weights)? });
+                continue;
+            }
             let mut seen = self.see(&[&column], weights)?;
             seen.columns = vec![variable.name.clone()];
             if let Values::Numbers(values) | Values::Dates(values) = &column.values

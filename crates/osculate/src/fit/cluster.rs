@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::overview::Overview;
-use crate::encode::{Plan, RowEncoder, Survey};
+use crate::encode::{Plan, Prose, RowEncoder, Survey};
 use crate::{Dataset, Error, Result};
 
 pub(super) const SURVEY: &str = "survey";
+pub(super) const PROSE: &str = "prose";
 pub(super) const OVERVIEW: &str = "overview";
 
 /// Rows of different shards are numbered this far apart.
@@ -61,11 +62,14 @@ impl Shard {
 
     /// Whether a request is for `survey`. Only its start is needed.
     pub fn is_survey(request: &[u8]) -> Result<bool> {
-        Ok([SURVEY, OVERVIEW].contains(&name_of(request)?.as_str()))
+        Ok([SURVEY, OVERVIEW, PROSE].contains(&name_of(request)?.as_str()))
     }
 
     /// Answers a request that comes before encoding.
     pub fn survey(data: &Dataset<'_>, request: &[u8], index: u64) -> Result<Vec<u8>> {
+        if name_of(request)? == PROSE {
+            return pack(&Result::<_>::Ok(Prose::of(&data.table)));
+        }
         if name_of(request)? == OVERVIEW {
             let mut overview = Overview::default();
             overview.add(data);
@@ -104,6 +108,10 @@ impl Shard {
         match name_of(request)? {
             name if name == SURVEY => join(left, right, Survey::absorb),
             name if name == OVERVIEW => join(left, right, |left: &mut Overview, right| {
+                left.absorb(right);
+                Ok(())
+            }),
+            name if name == PROSE => join(left, right, |left: &mut Prose, right| {
                 left.absorb(right);
                 Ok(())
             }),

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use osculate_engine::design::{Cluster, Rows, Source, Store, Stored, ask};
 use osculate_numerics::work::Work;
 
-use super::cluster::{OVERVIEW, SURVEY};
+use super::cluster::{OVERVIEW, PROSE, SURVEY};
 use super::label_edit::LabelEdit;
 use super::overview::Overview;
 use crate::capabilities::{Feature, Uses};
-use crate::encode::{Plan, RowEncoder, Survey};
+use crate::encode::{Plan, Prose, RowEncoder, Survey};
 use crate::{Dataset, Result, Target, Values};
 
 /// A column of a batch with its name, which in a wide table outweigh its few cells.
@@ -18,6 +18,10 @@ const COLUMN_BYTES: usize = 160;
 const LEVEL_PADDING: usize = 16;
 /// A class label with its text.
 const LABEL_BYTES: usize = 64;
+/// A sample of a spool goes to its store once it outgrows one of so many parts of the memory.
+const SAMPLE_PARTS: u64 = 4;
+/// Encoded, a text takes several times its bytes, and so it counts this many more times towards a budget.
+const PHRASE_GROWTH: usize = 2;
 
 /// Rows to fit. A `&Dataset` converts with `into()`.
 #[derive(Clone, Copy)]
@@ -57,6 +61,7 @@ pub struct Spool<'a> {
     /// The most columns of any batch.
     widest: usize,
     rows: usize,
+    prose: Prose,
     /// If it has no batches of its own: the spool whose batches it shows, and how it changes them.
     origin: Option<(&'a Spool<'a>, &'a LabelEdit)>,
 }
@@ -72,6 +77,7 @@ impl<'a> Spool<'a> {
             bytes: 0,
             widest: 0,
             rows: 0,
+            prose: Prose::default(),
             origin: None,
         }
     }
@@ -82,6 +88,7 @@ impl<'a> Spool<'a> {
             held: Vec::new(),
             stored: Stored::new(self.stored.store),
             target_names,
+            prose: self.prose.clone(),
             origin: Some((self, edit)),
             ..*self
         }
@@ -89,7 +96,8 @@ impl<'a> Spool<'a> {
 
     /// Adds a batch, which has the columns of the others. Sparse ones may differ in width.
     pub fn push(&mut self, batch: Dataset<'static>) -> Result<()> {
-        self.bytes += bytes_of(&batch) as u64;
+        self.prose.absorb(Prose::of(&batch.table));
+        self.bytes += (bytes_of(&batch) + PHRASE_GROWTH * self.prose.text_bytes(&batch.table)) as u64;
         self.widest = self.widest.max(batch.table.width());
         self.rows += batch.table.rows();
         self.target_names = batch.target_names().to_vec();
@@ -103,6 +111,11 @@ impl<'a> Spool<'a> {
     /// The memory that the batches take, or would take if they were not in the store.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// What the batches so far show of free text.
+    pub fn prose(&self) -> &Prose {
+        &self.prose
     }
 
     /// Whether the batches are in the store.
@@ -155,6 +168,29 @@ impl<'a> Data<'a> {
         }
     }
 
+    /// Gives `body` a copy of the rows that `choose` picks from each batch, and what the copy leaves of so many bytes.
+    pub(crate) fn with_sample<T>(
+        self,
+        mut choose: impl FnMut(&Dataset<'_>) -> Result<Vec<usize>>,
+        room: u64,
+        body: impl FnOnce(Data<'_>, u64) -> Result<T>,
+    ) -> Result<T> {
+        let mut take = |batch: &Dataset<'_>| Ok::<_, crate::Error>(batch.take(&choose(batch)?));
+        match self {
+            Self::Dataset(dataset) => {
+                let sample = take(dataset)?;
+                body(Data::Dataset(&sample), room.saturating_sub(bytes_of(&sample) as u64))
+            }
+            Self::Spool(spool) => {
+                let mut sample = Spool::new(spool.stored.store, room / SAMPLE_PARTS);
+                self.for_each(|batch| sample.push(take(batch)?))?;
+                let held = if sample.is_spilled() { 0 } else { 2 * sample.bytes };
+                body(Data::Spool(&sample), room - held)
+            }
+            Self::Cluster(_) => Err(crate::Error::System("the rows of a cluster cannot be sampled here".into())),
+        }
+    }
+
     /// A light look at all the rows.
     pub(crate) fn overview(self, work: &Work<'_>) -> Result<Overview> {
         if let Self::Cluster(cluster) = self {
@@ -204,6 +240,14 @@ impl<'a> Data<'a> {
             .with_if(Feature::Dask, is_cluster)
     }
 
+    pub(super) fn prose(self, work: &Work<'_>) -> Result<Prose> {
+        match self {
+            Self::Dataset(dataset) => Ok(Prose::of(&dataset.table)),
+            Self::Spool(spool) => Ok(spool.prose.clone()),
+            Self::Cluster(cluster) => ask(work, cluster, PROSE, &()),
+        }
+    }
+
     pub(super) fn survey(self, work: &Work<'_>, plan: &Plan) -> Result<Survey> {
         match self {
             Self::Dataset(dataset) => {
@@ -226,11 +270,11 @@ impl<'a> Data<'a> {
         }
     }
 
-    pub(crate) fn encode(self, work: &Work<'_>, encoder: &RowEncoder) -> Result<Source<'a>> {
+    pub(crate) fn encode(self, work: &Work<'_>, encoder: &RowEncoder, is_last: bool) -> Result<Source<'a>> {
         match self {
             Self::Dataset(dataset) => Ok(Source::Memory(encoder.rows(work, dataset, 0, false)?)),
             Self::Cluster(cluster) => {
-                cluster.encode(&osculate_engine::wire::pack(encoder)?).map(|()| Source::of_cluster(cluster))
+                cluster.encode(&osculate_engine::wire::pack(encoder)?, is_last).map(|()| Source::of_cluster(cluster))
             }
             Self::Spool(spool) => {
                 let mut joined = Rows::default();

@@ -1,7 +1,6 @@
 //! Encoded rows with the moments of their columns, from which an objective is made.
 
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use osculate_engine::design::{Embedding, Layout, Rows, Source, View};
 use osculate_engine::objective::{FEW_ROWS, Profile, RowObjective};
@@ -9,23 +8,27 @@ use osculate_engine::pass::{Describe, Moments, Pass};
 use osculate_engine::penalty::Penalty;
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::random::mix;
-use osculate_numerics::work::Work;
+use osculate_numerics::work::{Event, Work};
 
+use super::score_texts::score_texts;
 use super::{Data, Repeats};
 use crate::data::KeyCodes;
-use crate::encode::{Encoder, Encoding, Plan, RowEncoder, Survey, TargetNames};
+use crate::encode::{CrossFit, Encoder, Encoding, Plan, RowEncoder, Smooths, Survey, TargetNames};
 use crate::{Error, Report, Result};
 
 /// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
 const EXTREME: f64 = 1e140;
 /// What is kept of each column beside the null model: its moments, its profile and its scale.
 const NUMBERS_A_COLUMN: usize = 9;
+/// The share of the free memory that the vocabularies of texts may take.
+const TEXT_MEMORY: f64 = 0.5;
 
 /// Encoded rows, and what is known about them.
 pub(crate) struct Prepared<'a> {
     pub encoder: Encoder,
 
     pub keys: Arc<KeyCodes>,
+    cross_fit: Option<Arc<CrossFit>>,
     pub source: Arc<Source<'a>>,
     pub moments: Moments,
     pub dense_width: usize,
@@ -40,7 +43,10 @@ pub(crate) struct Prepared<'a> {
 
 /// Surveys the data, chooses its encoding and applies it. `unpenalised` asks for reference levels.
 pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenalised: bool) -> Result<Prepared<'a>> {
-    let survey = data.survey(work, plan)?;
+    // Without a penalty, thousands of words would only memorise the rows.
+    let finds_text = !unpenalised || plan.smooths != Smooths::None;
+    let (plan, survey) = survey(work, data, plan, finds_text)?;
+    let plan = &plan;
     let mut findings = Report::default();
     let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut findings)?;
     let Survey { rows, sparse, has_keys, .. } = survey;
@@ -48,36 +54,87 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
     drop(survey);
 
     let keys = if has_keys { data.overview(work)?.keys.codes(mix(plan.options.seed, 6))? } else { KeyCodes::default() };
-    let encoder = RowEncoder { encoder, embedding: None, keys: keys.into() };
+    let scores_texts = plan.smooths != Smooths::None && encoder.encoding.has_text();
+    let is_last = plan.smooths != Smooths::OfEveryVariable;
+    let encoder = RowEncoder { keys: keys.into(), ..encoder.into() };
+    let encoded = Prepared::encode(work, data, encoder, (rows, sparse), is_last && !scores_texts)?;
+    let mut prepared = Prepared { class_rows, targets, findings, ..encoded };
+    if !plan.has_formula() && !sparse {
+        let limits = prepared.encoder.encoding.limits_from(&prepared.moments);
+        Arc::make_mut(&mut prepared.encoder.encoding).limits = limits;
+    }
+    if !scores_texts {
+        return Ok(prepared);
+    }
+    work.notify(Event::Stage("scoring the text"))?;
+    let (encoding, cross_fit) = score_texts(work, &prepared, plan.options.seed)?;
+    prepared.cross_fit = Some(cross_fit.into());
+    prepared.encoded_again(work, data, encoding, None, is_last)
+}
 
-    Ok(Prepared { class_rows, targets, findings, ..Prepared::encode(work, data, encoder, rows, sparse)? })
+/// With the plan as it is once the texts are known.
+fn survey(work: &Work<'_>, data: Data<'_>, plan: &Plan, finds_text: bool) -> Result<(Plan, Survey)> {
+    let mut plan = plan.clone();
+    if finds_text {
+        plan.prose = data.prose(work)?.texts().cloned().collect();
+    }
+    plan.text_room = TEXT_MEMORY * work.memory.free() / (plan.prose.len() + plan.options.text.len()).max(1) as f64;
+    loop {
+        let survey = data.survey(work, &plan)?;
+        let Some(wordless) = survey.wordless_texts().next().filter(|_| plan.options.hash_bits.is_none()).cloned()
+        else {
+            return Ok((plan, survey));
+        };
+        if plan.is_named_text(&wordless) || !plan.prose.contains(&wordless) {
+            return Err(
+                Error::data("it was to be read as text, but no word is in three of its rows").in_column(wordless)
+            );
+        }
+        plan.prose.retain(|name| *name != wordless);
+    }
 }
 
 impl<'a> Prepared<'a> {
-    fn encode(work: &Work<'_>, data: Data<'a>, encoder: RowEncoder, rows: usize, sparse: bool) -> Result<Self> {
+    /// Unless this `is_last`, a cluster keeps its raw rows.
+    fn encode(
+        work: &Work<'_>,
+        data: Data<'a>,
+        encoder: RowEncoder,
+        (rows, sparse): (usize, bool),
+        is_last: bool,
+    ) -> Result<Self> {
         let (bytes, rows_here) = match data {
             Data::Dataset(dataset) => (encoder.bytes(dataset, work.memory.free()), rows),
             // The caller of a spool or a cluster answers for the memory of its plain rows.
-            Data::Spool(spool) if !spool.is_spilled() => (encoder.embedded_bytes(rows), rows),
+            Data::Spool(spool) if !spool.is_spilled() => {
+                (encoder.embedded_bytes(rows) + encoder.text_bytes(rows), rows)
+            }
             _ => (0.0, 0),
         };
         let encoded = work.memory.reserve(bytes, || format!("a copy of the {rows} rows as numbers"))?;
         let keyed = work.memory.reserve(encoder.keys.bytes(rows_here) as f64, || {
             format!("the groups, times or clusters of {rows} rows")
         })?;
-        let source = data.encode(work, &encoder)?;
+        let source = data.encode(work, &encoder, is_last)?;
         let mut prepared = Self { rows, ..Self::new(work, encoder, source, sparse)? };
         prepared.memory.extend([encoded, keyed]);
         Ok(prepared)
     }
 
-    /// The same data as points of an embedding, which reads this `encoding`. The old rows go first.
-    pub fn embedded(self, work: &Work<'_>, data: Data<'a>, encoding: Encoding, embedding: Embedding) -> Result<Self> {
-        let Self { encoder, keys, rows, class_rows, targets, findings, source, memory, .. } = self;
+    /// The same data under another encoding, or as points of an embedding that reads it. The old rows go first.
+    pub fn encoded_again(
+        self,
+        work: &Work<'_>,
+        data: Data<'a>,
+        encoding: Encoding,
+        embedding: Option<Embedding>,
+        is_last: bool,
+    ) -> Result<Self> {
+        let Self { encoder, keys, cross_fit, rows, class_rows, targets, findings, source, memory, .. } = self;
         drop((source, memory));
         let encoder = Encoder { encoding: encoding.into(), ..encoder };
-        let encoder = RowEncoder { encoder, embedding: Some(embedding.into()), keys };
-        Ok(Self { class_rows, targets, findings, ..Self::encode(work, data, encoder, rows, false)? })
+        let encoder = RowEncoder { encoder, embedding: embedding.map(Arc::new), keys, cross_fit };
+        Ok(Self { class_rows, targets, findings, ..Self::encode(work, data, encoder, (rows, false), is_last)? })
     }
 
     /// Some of the rows, with the same encoding and keys.
@@ -98,7 +155,7 @@ impl<'a> Prepared<'a> {
     /// Measures rows that have been encoded.
     pub fn new(work: &Work<'_>, encoder: RowEncoder, source: Source<'a>, sparse: bool) -> Result<Self> {
         let (dense_width, sparse_width) = encoder.widths();
-        let RowEncoder { encoder, keys, .. } = encoder;
+        let RowEncoder { encoder, keys, cross_fit, .. } = encoder;
         let width = dense_width + sparse_width;
         let outputs = encoder.response.family.outputs();
         let pass = Describe { width };
@@ -122,6 +179,7 @@ impl<'a> Prepared<'a> {
         Ok(Self {
             encoder,
             keys,
+            cross_fit,
             source: Arc::new(source),
             moments,
             dense_width: if sparse { 0 } else { dense_width },

@@ -35,6 +35,7 @@ pub(crate) enum Function {
     Exp,
     Sqrt,
     Abs,
+    Floor,
 }
 
 /// Comparisons give 1 or 0.
@@ -45,6 +46,7 @@ pub(crate) enum Operator {
     Subtract,
     Multiply,
     Divide,
+    Modulo,
     Power,
     Least,
     Greatest,
@@ -65,6 +67,7 @@ impl Function {
             Self::Exp => value.exp(),
             Self::Sqrt => value.sqrt(),
             Self::Abs => value.abs(),
+            Self::Floor => value.floor(),
         }
     }
 }
@@ -77,6 +80,7 @@ impl Operator {
             Self::Subtract => left - right,
             Self::Multiply => left * right,
             Self::Divide => left / right,
+            Self::Modulo => left - right * (left / right).floor(),
             Self::Power => left.powf(right),
             Self::Least => left.min(right),
             Self::Greatest => left.max(right),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Arithmetic, Function, Operation, Operator};
+use super::{Arithmetic, Cycle, Function, Operation, Operator};
 
 /// How tightly a piece of text holds together, loosest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -38,6 +38,7 @@ fn applied(function: Function, of: Piece) -> Piece {
         Function::Exp => "exp",
         Function::Sqrt => "sqrt",
         Function::Abs => "abs",
+        Function::Floor => "floor",
     };
     (format!("{name}({})", of.0), Binding::Whole)
 }
@@ -50,6 +51,7 @@ fn combined(left: Piece, operator: Operator, right: Piece) -> Piece {
         Operator::Subtract => (" - ", Binding::Sum),
         Operator::Multiply => (" * ", Binding::Product),
         Operator::Divide => (" / ", Binding::Product),
+        Operator::Modulo => (" %% ", Binding::Product),
         Operator::Power => ("^", Binding::Power),
         Operator::Below => (" < ", Binding::Comparison),
         Operator::AtMost => (" <= ", Binding::Comparison),
@@ -69,8 +71,16 @@ impl fmt::Display for Arithmetic {
             return formatter.write_str(name);
         }
         let mut stack: Vec<Piece> = Vec::new();
-        for operation in &self.0 {
+        let mut rest = &self.0[..];
+        while let [operation, later @ ..] = rest {
             let mut pop = || stack.pop().expect("sound arithmetic never runs out of values");
+            if let Some(cycle) = Cycle::ALL.into_iter().find(|cycle| rest.starts_with(&cycle.steps())) {
+                let piece = (format!("{}({})", cycle.name(), pop().0), Binding::Whole);
+                stack.push(piece);
+                rest = &rest[cycle.steps().len()..];
+                continue;
+            }
+            rest = later;
             let piece = match operation {
                 Operation::Column(name) => (column(name), Binding::Whole),
                 Operation::Constant(value) => {

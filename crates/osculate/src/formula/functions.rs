@@ -4,7 +4,9 @@ use std::f64::consts::{LN_2, LN_10};
 
 use super::call::{bind, keywords, truth};
 use super::syntax::{Form, Node, Parsed};
-use super::{Arithmetic, Bands, Function, Margin, Operation, Operator, Reading, Scope, Smooth, Spline, Variable};
+use super::{
+    Arithmetic, Bands, Cycle, Function, Margin, Operation, Operator, Reading, Scope, Smooth, Spline, Variable,
+};
 use crate::data::{find_column, suggestion};
 
 const MOST_DEGREE: usize = 20;
@@ -15,7 +17,23 @@ const MOST_SIDE: usize = 24;
 /// What a smooth gets if the formula does not say.
 const DEFAULT_CURVE: usize = 20;
 const DEFAULT_SIDE: usize = 8;
-const NUMERIC: [&str; 11] = ["I", "log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "clip", "pmin", "pmax"];
+const NUMERIC: [&str; 15] = [
+    "I",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "exp",
+    "sqrt",
+    "abs",
+    "floor",
+    "clip",
+    "pmin",
+    "pmax",
+    "hour",
+    "weekday",
+    "day_of_year",
+];
 const WHOLE_TERMS: [&str; 9] = ["factor", "C", "as.factor", "cut", "poly", "offset", "s", "ti", "te"];
 
 impl Scope<'_> {
@@ -107,6 +125,10 @@ impl Scope<'_> {
             "exp" => vec![Operation::Apply(Function::Exp)],
             "sqrt" => vec![Operation::Apply(Function::Sqrt)],
             "abs" => vec![Operation::Apply(Function::Abs)],
+            "floor" => vec![Operation::Apply(Function::Floor)],
+            "hour" => Cycle::Hour.steps(),
+            "weekday" => Cycle::Weekday.steps(),
+            "day_of_year" => Cycle::DayOfYear.steps(),
             "clip" => {
                 let [value, low, high] = bind(call, ["x", "lower", "upper"], 1)?;
                 if let [Some(Ok(low)), Some(Ok(high))] = [low, high].map(|bound| bound.map(Node::number))
@@ -201,7 +223,7 @@ impl Scope<'_> {
             inside.join(", "),
             by.as_ref().map_or(String::new(), |by| format!(":{}", by.name))
         );
-        Ok(Smooth { name, margins, by, holds_margins: function != "ti" })
+        Ok(Smooth { name, margins, by, cycle: None, holds_margins: function != "ti" })
     }
 
     fn unsmoothed(&self, node: &Node) -> Parsed<Variable> {

@@ -1,6 +1,7 @@
 //! Formulas in the manner of R and mgcv. One is read against the columns of a table, and is never run as code.
 
 mod arithmetic;
+mod calendar;
 mod call;
 mod display;
 mod expand;
@@ -9,6 +10,7 @@ mod syntax;
 mod variable;
 
 pub(crate) use arithmetic::{Arithmetic, Function, Lookup, Operation, Operator};
+pub(crate) use calendar::Cycle;
 use syntax::{Form, parse};
 pub(crate) use variable::{Bands, Reading, Variable};
 
@@ -31,12 +33,20 @@ pub(crate) struct Smooth {
     pub by: Option<Variable>,
     /// Whether a surface holds the effect of each variable alone too.
     pub holds_margins: bool,
+    /// If nobody asked for it, and it is there as a cycle of some date.
+    pub cycle: Option<Cycle>,
 }
 
 impl Smooth {
     fn automatic(variable: Variable) -> Self {
         let name = variable.name.clone();
-        Self { name, margins: vec![Margin { variable, spline: Spline::Automatic }], by: None, holds_margins: true }
+        Self {
+            name,
+            margins: vec![Margin { variable, spline: Spline::Automatic }],
+            by: None,
+            holds_margins: true,
+            cycle: None,
+        }
     }
 }
 
@@ -110,6 +120,33 @@ impl Formula {
             }
         }
         Self { products: Vec::new(), smooths, offsets: self.offsets }
+    }
+
+    /// With a smooth of each cycle after that of each of these columns of dates.
+    pub fn with_cycles(mut self, dates: &[&str]) -> Self {
+        for smooth in std::mem::take(&mut self.smooths) {
+            let date = dates.iter().find(|&&name| smooth.margins[0].variable.as_column() == Some(name));
+            self.smooths.push(smooth);
+            for (date, cycle) in date.into_iter().flat_map(|date| Cycle::ALL.map(|cycle| (date, cycle))) {
+                let variable = cycle.of_column(date);
+                if self.variables().all(|(other, _)| other.value != variable.value) {
+                    self.smooths.push(Smooth { cycle: Some(cycle), ..Smooth::automatic(variable) });
+                }
+            }
+        }
+        self
+    }
+
+    /// Whether a column is only ever a whole term by itself, as text must be.
+    pub fn reads_alone(&self, column: &str) -> bool {
+        let plain =
+            self.products.iter().filter(|product| matches!(&product[..], [only] if only.as_column() == Some(column)));
+        let smooths = self.smooths.iter().filter(|smooth| match (&smooth.margins[..], &smooth.by) {
+            ([only], None) => only.variable.as_column() == Some(column) && only.spline != Spline::Shrunk,
+            _ => false,
+        });
+        let uses = self.variables().filter(|(variable, _)| variable.value.columns().any(|name| name == column));
+        plain.count() + smooths.count() == uses.count()
     }
 
     /// Each variable, as often as it is used, with the spline that it gets there.

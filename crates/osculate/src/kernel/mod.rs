@@ -135,6 +135,7 @@ pub struct KernelSettings {
     #[default(Clip::Off)]
     pub clip: Clip,
     /// Settings that all estimators of tables share.
+    #[default(Options { missing: crate::Missing::Auto, ..Options::default() })]
     pub options: Options,
 }
 

@@ -276,6 +276,8 @@ fn given_centers(prepared: &Prepared<'_>, table: &Table<'_>) -> Result<Features<
         hash_bits: None,
         missing: encoding.missing,
         recipe: None,
+        scored_texts: Vec::new(),
+        limits: Vec::new(),
         missing_values: Vec::new(),
     };
     let given = plain.features(table, true, &mut Unseen::default()).map_err(in_centers)?;

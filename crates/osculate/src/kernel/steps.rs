@@ -123,8 +123,13 @@ impl PosedKernel<'_, '_> {
             ..settings.clone()
         };
         let map = Arc::new(self.map.on(self.map.centers.take(&self.order()), Precision::Double));
-        let predictor = match self.learned.map(|learned| learned.embedding.clone()) {
-            Some(embedding) => Predictor::LearnedKernel { embedding, map, importances: importances.into() },
+        let predictor = match self.learned {
+            Some(Learned { embedding, sample, .. }) => Predictor::LearnedKernel {
+                embedding: embedding.clone(),
+                map,
+                importances: importances.into(),
+                means: embedding.means(sample).into(),
+            },
             None => Predictor::Kernel(map),
         };
         let family = self.learned.map_or(objective.family, |learned| learned.family(objective.family));

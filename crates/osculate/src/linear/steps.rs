@@ -13,6 +13,7 @@ use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
 use crate::inference::{Inference, held_out_residuals};
 use crate::model::{Intervals, Signature};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
+use crate::wording::counted;
 use crate::{Alpha, Clip, Data, Error, Model, Options, Report, Result, StandardErrors, Summary};
 
 /// With more coefficients than this for each row, a penalised model predicts clearly better than one without.
@@ -144,8 +145,19 @@ impl<'a> Posed<'a> for PosedLinear<'a, '_> {
         self.search.settle(self.work, &mut self.problem, self.prepared, report)
     }
 
-    fn warm_start(&self, earlier: &Model) -> Option<State> {
-        earlier.start_for(&self.prepared.encoder, &self.problem.objective).map(State::at)
+    fn warm_start(&self, earlier: &Model, report: &mut Report) -> Option<State> {
+        let Some((start, lacking)) = earlier.start_for(&self.prepared.encoder, &self.problem.objective) else {
+            report
+                .notes
+                .push("the warm start was not used, as its features, loss or classes are not those of this fit".into());
+            return None;
+        };
+        if lacking > 0 {
+            report
+                .notes
+                .push(format!("the warm start lacks {}, which began at zero", counted(lacking, "feature")).into());
+        }
+        Some(State::at(start))
     }
 
     fn solve(&mut self, start: Option<State>, report: Report) -> Result<Solution> {

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use osculate_engine::design::Axis;
-
 use super::{Model, Predictor};
 
 impl Model {
@@ -11,7 +9,7 @@ impl Model {
     #[doc(hidden)]
     pub fn column_sizes(&self) -> BTreeMap<String, f64> {
         let encoding = &self.encoder().encoding;
-        let dense = encoding.widths().0;
+
         let mut of_inputs = vec![0.0f64; encoding.inputs.len()];
         match &self.plan.predictor {
             Predictor::Linear if encoding.hash_bits.is_none() && !encoding.is_bare_matrix() => {
@@ -22,18 +20,11 @@ impl Model {
                 }
             }
             Predictor::Additive { grid, additive } => {
-                let feature = |axis: usize| match &grid.axes
-                    [if let Axis::Pooled { of, .. } = grid.axes[axis] { of } else { axis }]
-                {
-                    Axis::LinearBSpline { feature, .. } | Axis::Slope { feature, .. } => Some(*feature),
-                    Axis::Levels { features } => Some(dense + features[0] as usize),
-                    _ => None,
-                };
                 for (term, lookups) in additive.terms.iter().zip(&additive.lookups) {
                     let axes = lookups
                         .iter()
                         .flat_map(|&at| grid.lookups[at].outer.into_iter().chain([grid.lookups[at].inner]));
-                    for input in axes.filter_map(feature).map(|feature| encoding.input_of(feature)) {
+                    for input in axes.filter_map(|axis| encoding.input_on(grid, axis)) {
                         of_inputs[input] = of_inputs[input].max(term.importance);
                     }
                 }

@@ -1,11 +1,10 @@
-//! A score taken apart: what each term adds to it, for a linear or an additive model.
+//! A score taken apart: what each term adds to it.
 
 use std::borrow::Cow;
 
 use osculate_engine::design::{Features, Places};
 
 use super::{Model, Predictor};
-use crate::capabilities::Feature;
 use crate::encode::Unseen;
 use crate::{Error, Result, Table};
 
@@ -16,14 +15,14 @@ const BLOCK_ROWS: usize = 256;
 
 impl Model {
     /// The terms that [`Model::predict_terms`] gives. A category is one, and so are all hashed columns together.
-    /// Empty for a kernel model.
+    /// Those of a learned kernel are its columns.
     pub fn term_names(&self) -> Vec<String> {
         let encoding = &self.encoder().encoding;
         match &self.plan.predictor {
             Predictor::Additive { additive, .. } => additive.terms.iter().map(|term| term.name.clone()).collect(),
-            Predictor::Kernel(_) | Predictor::LearnedKernel { .. } => Vec::new(),
-            Predictor::Linear if encoding.is_bare_matrix() => self.coefficient_names(),
-            Predictor::Linear => {
+            Predictor::LearnedKernel { .. } => self.learned_terms().0,
+            _ if encoding.is_bare_matrix() => self.coefficient_names(),
+            _ => {
                 let listed = encoding
                     .inputs
                     .iter()
@@ -33,7 +32,7 @@ impl Model {
         }
     }
 
-    /// The term of each feature of a linear model.
+    /// The term of each feature of the encoding.
     pub(super) fn owners(&self) -> Vec<usize> {
         let encoding = &self.encoder().encoding;
         if encoding.is_bare_matrix() {
@@ -69,6 +68,9 @@ impl Model {
 
     /// For each output, the score of a row at which every term is at its mean.
     pub fn baseline(&self) -> Vec<f64> {
+        if let Some(map) = self.plan.predictor.kernel() {
+            return self.kernel_baseline(map);
+        }
         let of_output = |(output, intercept): (usize, &f64)| {
             intercept + self.plan.centres.iter().skip(output).step_by(self.outputs()).sum::<f64>()
         };
@@ -77,8 +79,10 @@ impl Model {
 
     /// For each row, each of [`Model::term_names`] and each output in turn: what the term adds to the score, less its
     /// mean over the training rows. With [`Model::baseline`] and any offset, a row's terms sum to its score.
+    ///
+    /// A kernel model's are each column's share of the way from the mean row. They cost two predictions for each
+    /// column.
     pub fn predict_terms(&self, table: &Table<'_>) -> Result<Vec<f64>> {
-        self.require(Feature::Terms)?;
         let mut unseen = Unseen::default();
         let features = self.encoder().encoding.features(table, true, &mut unseen)?;
         if !unseen.is_empty()
@@ -96,8 +100,10 @@ impl Model {
         };
         parts.try_reserve_exact(features.rows.saturating_mul(width)).map_err(|_| too_many())?;
         (0..features.rows).for_each(|_| parts.extend((0..width).map(|at| -self.plan.centres.get(at).unwrap_or(&0.0))));
-        if width > 0 {
-            self.add_terms(&features, width, &mut parts);
+        match self.plan.predictor.kernel() {
+            _ if width == 0 => {}
+            Some(map) => self.add_kernel_terms(map, &features, &mut parts)?,
+            None => self.add_terms(&features, width, &mut parts),
         }
         Ok(parts)
     }

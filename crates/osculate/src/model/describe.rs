@@ -134,7 +134,7 @@ impl Model {
     #[doc(hidden)]
     pub fn levels_that(&self, test: fn(&str) -> bool) -> std::collections::BTreeSet<(String, String)> {
         let mut found = std::collections::BTreeSet::new();
-        for term in &self.encoder().encoding.inputs {
+        for term in self.encoder().encoding.inputs.iter().filter(|term| term.text().is_none()) {
             for level in term.basis().labels().filter_map(|label| label.0) {
                 for word in level.split(':').map(str::trim).filter(|word| test(word)) {
                     found.extend(term.columns.iter().map(|column| (column.clone(), word.to_owned())));

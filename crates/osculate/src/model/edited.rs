@@ -33,13 +33,14 @@ impl Model {
         observer: Option<Observer<'_>>,
     ) -> Result<Predictions<'_>> {
         self.check_counts(coefficients, intercepts)?;
-        self.plan.predict_by(table, offsets, |rows, widening| {
+        let work = Work::new(threads, Some(u64::MAX), observer);
+        self.plan.predict_by(&work, table, offsets, |rows, widening| {
             let lookups = LOOKUP_COST * (rows.features.entries() + rows.len()) * self.outputs();
             if self.plan.is_linear() && widening.is_none() && coefficients.len() > lookups.max(ALWAYS_COPIED) {
                 return self.look_up(&rows.features, &rows.offsets, coefficients, intercepts);
             }
             let laid_out = by_feature(coefficients, intercepts, &self.order())?;
-            self.plan.sweep(&Work::new(threads, Some(u64::MAX), observer), rows, &laid_out, widening)
+            self.plan.sweep(&work, rows, &laid_out, widening)
         })
     }
 

@@ -7,7 +7,7 @@ use osculate_numerics::matrix::Csr;
 
 use super::file::{Reader, Writer, damaged};
 use super::{Additive, Intervals, Model, ModelKind, PredictionPlan, Predictor, migrate};
-use crate::encode::{Encoder, Encoding, Response, Term};
+use crate::encode::{Encoder, Encoding, Response};
 use crate::{Error, Result, Summary};
 
 impl Model {
@@ -20,9 +20,17 @@ impl Model {
         file.numbers("coefficients", weights.iter().copied(), Some(self.outputs()));
         file.numbers("intercepts", self.intercepts().iter().copied(), None);
         let mut encoding = Encoding::clone(&plan.encoder.encoding);
-        let levels: Vec<_> = encoding.inputs.iter_mut().filter_map(Term::vocabulary).map(std::mem::take).collect();
+        let levels: Vec<_> = encoding.vocabularies().map(std::mem::take).collect();
         file.strings("levels", levels.iter().flatten().map(String::as_str));
         file.numbers("levels.counts", levels.iter().map(|levels| levels.len() as u64), None);
+        if !encoding.scored_texts.is_empty() {
+            let taken: Vec<_> =
+                encoding.scored_texts.iter_mut().map(|scored| std::mem::take(&mut scored.coefficients)).collect();
+            file.numbers("text.coefficients", taken.into_iter().flatten(), None);
+        }
+        if !encoding.limits.is_empty() {
+            file.numbers("limits", encoding.limits.iter().flatten().copied(), Some(2));
+        }
         file.json("encoding", &encoding);
         file.json("response", &plan.encoder.response);
         file.numbers("separating", self.separating.iter().map(|&feature| feature as u64), None);
@@ -102,7 +110,8 @@ fn write_predictor(file: &mut Writer, predictor: &Predictor) {
             additive.write(file);
         }
         Predictor::Kernel(map) => write_kernel(file, map),
-        Predictor::LearnedKernel { embedding, map, importances } => {
+        Predictor::LearnedKernel { embedding, map, importances, means } => {
+            file.numbers("embedding.means", means.iter().copied(), Some(embedding.stride()));
             file.json("embedding", &embedding.grid);
             file.numbers("embedding.values", embedding.values.iter().copied(), Some(embedding.stride()));
             file.json("embedding.dimensions", &embedding.dimensions);
@@ -129,8 +138,13 @@ fn read_predictor(file: &Reader<'_>, encoder: &Encoder, count: usize) -> Result<
         ModelKind::Kernel if file.has("embedding") => {
             let embedding = read_embedding(file, encoder)?;
             let map = read_kernel(file, count, embedding.dimensions)?.into();
+            let means = migrate::embedding_means(file, &embedding)?;
+            if means.len() != embedding.grid.lookups.len() * embedding.stride() {
+                return Err(damaged("its means do not match its coordinates"));
+            }
             Predictor::LearnedKernel {
                 embedding: embedding.into(),
+                means: means.into(),
                 map,
                 importances: file.floats("importances")?.into(),
             }
@@ -159,9 +173,18 @@ fn read_encoding(file: &Reader<'_>) -> Result<Encoding> {
     let mut encoding: Encoding = file.json("encoding")?;
     encoding.missing_values.extend(migrate::missing_values(&file.header));
     let mut strings = file.strings("levels")?.into_iter();
-    let vocabularies = encoding.inputs.iter_mut().filter_map(Term::vocabulary);
-    for (levels, count) in vocabularies.zip(file.numbers::<u64>("levels.counts")?) {
+    for (levels, count) in encoding.vocabularies().zip(file.numbers::<u64>("levels.counts")?) {
         *levels = strings.by_ref().take(count as usize).collect();
+    }
+    if file.has("text.coefficients") {
+        let mut values = file.floats("text.coefficients")?.into_iter();
+        for scored in &mut encoding.scored_texts {
+            scored.coefficients =
+                values.by_ref().take(scored.text.phrases.len().saturating_mul(scored.outputs)).collect();
+        }
+    }
+    if file.has("limits") {
+        encoding.limits = file.floats("limits")?.as_chunks().0.to_vec();
     }
     let sound = encoding.is_sound() && strings.next().is_none();
     if sound { Ok(encoding) } else { Err(damaged("its columns contradict each other")) }

@@ -1,5 +1,8 @@
 //! Restates what files of earlier formats spell differently. docs/model-format.md lists the differences.
 
+use std::ops::Range;
+
+use osculate_engine::design::Embedding;
 use serde_json::{Value, json};
 
 use super::file::{Header, Reader, damaged};
@@ -45,4 +48,17 @@ pub(super) fn missing_values(header: &Header) -> Vec<String> {
     let note = header.attributes.get("training_file").filter(|_| header.format < 3);
     let note: Value = note.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     serde_json::from_value(note["missing_values"].clone()).unwrap_or_default()
+}
+
+/// Format 2 has no means of the training rows, so those of the nodes stand in for them.
+pub(super) fn embedding_means(file: &Reader<'_>, embedding: &Embedding) -> Result<Vec<f64>> {
+    if file.has("embedding.means") {
+        return file.floats("embedding.means");
+    }
+    let stride = embedding.stride();
+    let mean = |nodes: Range<usize>, at: usize| {
+        nodes.clone().map(|node| embedding.values[node * stride + at]).sum::<f64>() / nodes.len() as f64
+    };
+    let spans = embedding.grid.lookups.iter().map(|lookup| embedding.grid.span(lookup));
+    Ok(spans.flat_map(|nodes| (0..stride).map(move |at| mean(nodes.clone(), at))).collect())
 }

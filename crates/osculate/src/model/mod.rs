@@ -12,12 +12,14 @@ pub(crate) mod file;
 mod format;
 mod intervals;
 mod join;
+mod kernel_terms;
 mod lower;
 mod migrate;
 mod noise_model;
 mod predict_interval;
 mod signature;
 mod unseen;
+mod warm_start;
 
 mod plan;
 mod predict;
@@ -28,6 +30,7 @@ mod summary;
 mod targets;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use additive::AdditiveTerm;
 pub(crate) use additive::{Additive, NodeCovariance, Uncertainty};
@@ -40,7 +43,6 @@ use file::{FORMAT, Header};
 pub(crate) use intervals::{Intervals, Residuals, Scatter};
 pub(crate) use lower::Scoring;
 pub(crate) use noise_model::NoiseModel;
-use osculate_engine::loss::Family;
 use osculate_engine::objective::RowObjective;
 pub(crate) use plan::{PredictionPlan, Predictor};
 pub use predict::{Cell, Predictions};
@@ -64,8 +66,11 @@ use crate::{Error, Label, Observer, Report, Result};
 pub struct Run<'a> {
     /// Sees progress, and can cancel.
     pub observer: Option<Observer<'a>>,
-    /// A linear model to start from. It is ignored if its features or classes are not those of the data.
+    /// A linear model to start from. Features that it lacks start at zero. It is ignored if its loss or classes differ.
     pub warm_start: Option<&'a Model>,
+    /// When the clock of a time limit started, if that was before the call.
+    #[doc(hidden)]
+    pub started: Option<Instant>,
 }
 
 /// A fitted linear or additive model, kernel machine or neuron. It is `Send + Sync`, and holds all that prediction
@@ -139,6 +144,7 @@ impl Model {
         Uses::new(kind)
             .with_family(self.plan.family())
             .with_if(Feature::Hashing, self.encoder().encoding.hash_bits.is_some())
+            .with_if(Feature::Text, self.encoder().encoding.has_text())
             .with_if(Feature::SeveralTargets, !self.encoder().response.targets.is_empty())
     }
 
@@ -236,6 +242,11 @@ impl Model {
         T::deserialize(&self.header.settings).map_err(file::damaged)
     }
 
+    /// Corrects one of the options that it records.
+    pub(crate) fn set_option(&mut self, name: &str, value: serde_json::Value) {
+        self.header.settings["options"][name] = value;
+    }
+
     /// The release of Osculate that fitted it.
     pub fn release(&self) -> &str {
         &self.header.release
@@ -316,28 +327,6 @@ impl Model {
         let mut coefficients = self.plan.coefficients[..objective.layout.len()].to_vec();
         objective.profile.move_intercepts(&mut coefficients, self.outputs(), 1.0);
         coefficients
-    }
-
-    /// A warm start, if this model has the features and classes of a new fit.
-    pub(crate) fn start_for(&self, encoder: &Encoder, objective: &RowObjective<'_>) -> Option<Vec<f64>> {
-        let own = self.encoder();
-        let inputs = |encoder: &Encoder| {
-            encoder.encoding.inputs.iter().map(|term| (term.name(), term.basis().shape().widths)).collect::<Vec<_>>()
-        };
-        let same = self.plan.is_linear()
-            && (self.loss().name(), &own.response.classes)
-                == (encoder.response.family.name(), &encoder.response.classes)
-            && self.outputs() == objective.layout.outputs
-            && own.encoding.width() == encoder.encoding.width()
-            && inputs(own) == inputs(encoder);
-        let mut start = same.then(|| self.coefficients_for(objective))?;
-        let first_threshold = |family: &Family| family.thresholds().map(|thresholds| thresholds.as_slice()[0]);
-        if let Some((new, old)) = first_threshold(&objective.family).zip(first_threshold(&own.response.family)) {
-            start[objective.layout.features] += new - old;
-        }
-        // A softmax ignores what is common to its classes, and the solver never moves that.
-        start.chunks_exact_mut(self.outputs()).for_each(balance_intercepts);
-        Some(start)
     }
 }
 

@@ -35,8 +35,9 @@ pub(crate) enum Predictor {
     Additive { grid: Arc<Grid>, additive: Arc<Additive> },
     /// The kernel's values at the centres.
     Kernel(Arc<KernelMap>),
-    /// The same for a row's point in an embedding. It has a share of the importance for each input of the encoding.
-    LearnedKernel { embedding: Arc<Embedding>, map: Arc<KernelMap>, importances: Arc<[f64]> },
+    /// The same for a row's point in an embedding. It has a share of the importance for each input of the encoding, and
+    /// the `Embedding::means` of the training rows.
+    LearnedKernel { embedding: Arc<Embedding>, map: Arc<KernelMap>, importances: Arc<[f64]>, means: Arc<[f64]> },
 }
 
 impl Predictor {

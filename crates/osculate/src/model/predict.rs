@@ -10,7 +10,7 @@ use osculate_numerics::work::Work;
 
 use super::unseen::Widening;
 use super::{Model, PredictionPlan, Predictor};
-use crate::encode::Unseen;
+use crate::encode::{Far, Unseen};
 use crate::{Column, Error, Label, Observer, Result, Table};
 
 /// One value of a row. A number, a `bool` or text converts with `into()`, and so does an `Option` of one.
@@ -57,6 +57,7 @@ pub struct Predictions<'m> {
     scores: Vec<f64>,
     exposures: Option<Vec<f64>>,
     unseen: Unseen,
+    far: Far,
 }
 
 /// How the scores of one row give the probabilities of its classes.
@@ -80,7 +81,7 @@ impl<'m> Predictions<'m> {
     /// With room for the row that `set_row` gives it.
     pub(super) fn of_one_row(plan: &'m PredictionPlan) -> Self {
         let exposures = plan.encoder.response.sides.exposure.as_ref().map(|_| vec![1.0]);
-        Self { plan, scores: vec![0.0; plan.outputs()], exposures, unseen: Unseen::default() }
+        Self { plan, scores: vec![0.0; plan.outputs()], exposures, unseen: Unseen::default(), far: Far::default() }
     }
 
     /// Replaces the only row, without allocating.
@@ -88,6 +89,7 @@ impl<'m> Predictions<'m> {
         self.scores.iter_mut().zip(scores).for_each(|(own, score)| *own = score);
         self.exposures.iter_mut().zip(exposure).for_each(|(own, exposure)| own[0] = exposure);
         self.unseen.clear();
+        self.far.clear();
     }
 
     /// The number of rows.
@@ -179,6 +181,12 @@ impl<'m> Predictions<'m> {
     pub fn unseen(&self) -> &[(String, String, usize)] {
         &self.unseen
     }
+
+    /// For each column with cells far outside the range of training: its name, one such cell, and how many rows had
+    /// one.
+    pub fn far(&self) -> &[(String, String, usize)] {
+        &self.far
+    }
 }
 
 impl Model {
@@ -214,7 +222,7 @@ impl Model {
 
 impl PredictionPlan {
     fn predict(&self, work: &Work<'_>, table: &Table<'_>, offsets: Option<&[f64]>) -> Result<Predictions<'_>> {
-        self.predict_by(table, offsets, |rows, widening| self.sweep(work, rows, &self.coefficients, widening))
+        self.predict_by(work, table, offsets, |rows, widening| self.sweep(work, rows, &self.coefficients, widening))
     }
 
     pub(super) fn sweep(
@@ -232,23 +240,36 @@ impl PredictionPlan {
     }
 
     /// Those of a table, which with unseen levels are the features of a widening.
-    fn features<'t>(&self, table: &'t Table<'_>, unseen: &mut Unseen) -> Result<(Features<'t>, Option<&Widening>)> {
-        let features = self.encoder.encoding.features(table, true, unseen)?;
+    fn features<'t>(
+        &self,
+        work: &Work<'_>,
+        table: &'t Table<'_>,
+        checked: bool,
+        unseen: &mut Unseen,
+    ) -> Result<(Features<'t>, Option<&Widening>)> {
+        // Other columns are encoded faster than a thread wakes.
+        let serial = Work::serial();
+        let work = if self.encoder.encoding.has_text() { work } else { &serial };
+        let features = self.encoder.encoding.features_on(work, table, checked, None, unseen)?;
         let Some(widening) = (!unseen.is_empty()).then(|| self.widening()).flatten() else {
             return Ok((features, None));
         };
-        Ok((widening.plan.encoder.encoding.features(table, true, &mut Unseen::default())?, Some(widening)))
+        Ok((
+            widening.plan.encoder.encoding.features_on(work, table, true, None, &mut Unseen::default())?,
+            Some(widening),
+        ))
     }
 
     /// The scores of a linear model under other coefficients, with no offsets.
     pub(super) fn sums(&self, work: &Work<'_>, table: &Table<'_>, coefficients: &[f64]) -> Result<Vec<f64>> {
-        let (features, widening) = self.features(table, &mut Unseen::default())?;
+        let (features, widening) = self.features(work, table, true, &mut Unseen::default())?;
         self.sweep(work, Rows { features, ..Rows::default() }, coefficients, widening)
     }
 
     /// `score` turns the encoded rows into scores. With unseen levels, they have the features of a widening.
     pub(super) fn predict_by(
         &self,
+        work: &Work<'_>,
         table: &Table<'_>,
         offsets: Option<&[f64]>,
         score: impl FnOnce(Rows<'_>, Option<&Widening>) -> Result<Vec<f64>>,
@@ -257,7 +278,10 @@ impl PredictionPlan {
         let unmarked = table.without_marks(&encoder.encoding.missing_values);
         let table = unmarked.as_ref().unwrap_or(table);
         let mut unseen = Unseen::default();
-        let (features, widening) = self.features(table, &mut unseen)?;
+        // Cells within their limits are finite too, so one look at a matrix is enough.
+        let is_within = encoder.encoding.has_within_limits(table);
+        let (features, widening) = self.features(work, table, !is_within, &mut unseen)?;
+        let far = if is_within { Far::default() } else { encoder.encoding.far_cells(table) };
         let rows = Rows { features, offsets: encoder.response.offsets(table, offsets)?, ..Rows::default() };
         let rows = match &self.predictor {
             Predictor::LearnedKernel { embedding, .. } => embedding.apply(rows),
@@ -268,6 +292,6 @@ impl PredictionPlan {
             return Err(Error::data("its values are so large that the score overflows").in_row(index / self.outputs()));
         }
         let exposures = encoder.response.sides.exposures(table)?.map(Cow::into_owned);
-        Ok(Predictions { plan: self, scores, exposures, unseen })
+        Ok(Predictions { plan: self, scores, exposures, unseen, far })
     }
 }

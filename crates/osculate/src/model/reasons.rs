@@ -2,51 +2,116 @@
 
 use std::borrow::Cow;
 
-use super::{Model, Predictions};
+use serde::Serialize;
+
+use super::{Model, Predictor};
 use crate::capabilities::Feature;
-use crate::encode::Unseen;
+use crate::encode::{Text, Unseen};
 use crate::{Result, Table};
 
 /// The contributions that are held at once.
 const HELD_CONTRIBUTIONS: usize = 1 << 18;
+/// The phrases that a text's reason names.
+const NAMED_PHRASES: usize = 3;
 
-/// A position in [`Model::term_names`], and what that term adds to a score.
-pub type Reason = (usize, f64);
+/// A term, and what it adds to a row's score.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Reason {
+    /// One of [`Model::term_names`]. That of a text goes on with the words that push its way the most, as in
+    /// `message[prize, claim now, free]`.
+    pub name: String,
+    /// As [`Model::predict_terms`] gives it.
+    pub contribution: f64,
+}
+
+/// A position in some list, and what that one adds to a score.
+type Part = (usize, f64);
 
 impl Model {
-    /// Whether [`Model::predict_terms`] takes each term's mean off. Very wide models and old files keep no means.
+    /// Whether [`Model::predict_terms`] measures from each term's mean. Very wide linear models and old files keep
+    /// none.
     #[doc(hidden)]
     pub fn has_term_means(&self) -> bool {
-        !self.plan.centres.is_empty()
+        !self.plan.centres.is_empty() || self.plan.predictor.kernel().is_some()
     }
 
     /// Up to `count` for each row, largest in size first. For a softmax they are of the predicted class's score.
-    #[doc(hidden)]
-    pub fn reasons(&self, table: &Table<'_>, predictions: &Predictions<'_>, count: usize) -> Result<Vec<Vec<Reason>>> {
+    pub fn reasons(&self, table: &Table<'_>, count: usize) -> Result<Vec<Vec<Reason>>> {
         self.require(Feature::Reasons)?;
-        let outputs = self.outputs();
-        let output = |row: usize| if outputs > 1 { predictions.class(row) } else { 0 };
-        if self.plan.is_linear() && !self.has_term_means() {
-            // Only a row's own entries add anything, however wide the model is.
-            let mut unseen = Unseen::default();
-            let features = self.encoder().encoding.features(table, true, &mut unseen)?;
-            if !unseen.is_empty()
-                && let Cow::Owned(wider) = self.with_unseen_levels()
-            {
-                return wider.reasons(table, predictions, count);
+        let predictions = (self.outputs() > 1).then(|| self.predict(table)).transpose()?;
+        let output = |row: usize| predictions.as_ref().map_or(0, |predictions| predictions.class(row));
+        let parts = match self.plan.is_linear() && !self.has_term_means() {
+            true => self.largest_entries(table, &output, count)?,
+            false => self.largest_terms(table, &output, count)?,
+        };
+        let names = self.term_names();
+        let reason = |(term, contribution): Part| Reason { name: names[term].clone(), contribution };
+        let mut reasons: Vec<Vec<Reason>> =
+            parts.into_iter().map(|row| row.into_iter().map(reason).collect()).collect();
+        for (column, text, coefficients) in self.phrase_coefficients() {
+            let (codes, levels) = table.column(column)?.as_categories();
+            for (row, reasons) in reasons.iter_mut().enumerate() {
+                let Some(reason) = reasons.iter_mut().find(|reason| reason.name == column) else { continue };
+                let entries = text.weighting().row(levels.get(codes[row] as usize).map_or("", String::as_str));
+                let push = |(phrase, value): (u32, f32)| {
+                    (phrase as usize, f64::from(value) * coefficients[phrase as usize * self.outputs() + output(row)])
+                };
+                let pushes = entries.into_iter().map(push).filter(|push| push.1 * reason.contribution > 0.0);
+                let named = largest(pushes.collect(), NAMED_PHRASES);
+                if !named.is_empty() {
+                    let phrases: Vec<&str> = named.iter().map(|push| text.phrases[push.0].as_str()).collect();
+                    reason.name = format!("{column}[{}]", phrases.join(", "));
+                }
             }
-            let owners = self.owners();
-            let of_row = |row: usize| {
-                let weights = &self.plan.coefficients[output(row)..];
-                let mut parts: Vec<Reason> =
-                    features.row(row).map(|(at, value)| (owners[at], value * weights[at * outputs])).collect();
-                parts.sort_by_key(|part| part.0);
-                let terms =
-                    parts.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own.iter().map(|part| part.1).sum()));
-                largest(terms.collect(), count)
-            };
-            return Ok((0..features.rows).map(of_row).collect());
         }
+        Ok(reasons)
+    }
+
+    /// Each column of text whose phrases have coefficients, with those. They are feature-major.
+    fn phrase_coefficients(&self) -> Vec<(&str, &Text, &[f64])> {
+        let encoding = &self.encoder().encoding;
+        let Predictor::Linear = self.plan.predictor else {
+            let scored = encoding.scored_texts.iter().filter(|scored| scored.outputs == self.outputs());
+            return scored.map(|scored| (&scored.column[..], &scored.text, &scored.coefficients[..])).collect();
+        };
+        let texts = encoding.texts().filter(|text| !text.2.is_empty());
+        texts.map(|(column, text, own)| (column, text, &self.plan.coefficients[own.start * self.outputs()..])).collect()
+    }
+
+    /// Only a row's own entries add anything to a linear model, however wide it is.
+    fn largest_entries(
+        &self,
+        table: &Table<'_>,
+        output: &dyn Fn(usize) -> usize,
+        count: usize,
+    ) -> Result<Vec<Vec<Part>>> {
+        let mut unseen = Unseen::default();
+        let features = self.encoder().encoding.features(table, true, &mut unseen)?;
+        if !unseen.is_empty()
+            && let Cow::Owned(wider) = self.with_unseen_levels()
+        {
+            return wider.largest_entries(table, output, count);
+        }
+        let owners = self.owners();
+        let of_row = |row: usize| {
+            let weights = &self.plan.coefficients[output(row)..];
+            let mut parts: Vec<Part> =
+                features.row(row).map(|(at, value)| (owners[at], value * weights[at * self.outputs()])).collect();
+            parts.sort_by_key(|part| part.0);
+            let terms = parts.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own.iter().map(|part| part.1).sum()));
+            largest(terms.collect(), count)
+        };
+        Ok((0..features.rows).map(of_row).collect())
+    }
+
+    fn largest_terms(
+        &self,
+        table: &Table<'_>,
+        output: &dyn Fn(usize) -> usize,
+        count: usize,
+    ) -> Result<Vec<Vec<Part>>> {
+        let outputs = self.outputs();
         let width = (self.term_names().len() * outputs).max(1);
         let all = (0..table.rows()).collect::<Vec<_>>();
         let mut found = Vec::new();
@@ -60,8 +125,8 @@ impl Model {
     }
 }
 
-fn largest(mut all: Vec<Reason>, count: usize) -> Vec<Reason> {
-    let larger = |a: &Reason, b: &Reason| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0));
+fn largest(mut all: Vec<Part>, count: usize) -> Vec<Part> {
+    let larger = |a: &Part, b: &Part| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0));
     if count < all.len() {
         all.select_nth_unstable_by(count, larger);
         all = all[..count].to_vec();

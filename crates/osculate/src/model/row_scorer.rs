@@ -5,7 +5,7 @@ use crate::graph::{Id, Input, Runner};
 use crate::{Cell, ColumnRole, Error, Result};
 
 /// Predicts one row at a time. It allocates nothing for a row of a linear, additive or neuron model, unless the model
-/// has hashed columns, or the row has an unseen level or a fault. Give each thread its own.
+/// has text or hashed columns, or the row has an unseen level, a far cell or a fault. Give each thread its own.
 ///
 /// ```
 /// use osculate::{Column, Dataset, LinearSettings, Table, Target};
@@ -25,6 +25,8 @@ use crate::{Cell, ColumnRole, Error, Result};
 pub struct RowScorer<'m> {
     model: &'m Model,
     inputs: Vec<Input>,
+    /// The position of each input that has limits, with those.
+    limits: Vec<(usize, [f64; 2])>,
     /// With the nodes of the scores and of any exposure.
     runner: Option<(Runner, Vec<Id>, Option<Id>)>,
     latest: Predictions<'m>,
@@ -38,7 +40,11 @@ impl Model {
             let roots: Vec<Id> = scoring.scores.iter().copied().chain(scoring.exposure).collect();
             (Runner::new(scoring.graph, &roots), scoring.scores, scoring.exposure)
         });
-        RowScorer { model: self, inputs: self.inputs(), runner, latest: Predictions::of_one_row(&self.plan) }
+        let inputs = self.inputs();
+        let by_name: std::collections::HashMap<_, _> = self.encoder().encoding.limits_by_name().collect();
+        let limits =
+            inputs.iter().enumerate().filter_map(|(at, input)| Some((at, *by_name.get(&input.name)?))).collect();
+        RowScorer { model: self, inputs, limits, runner, latest: Predictions::of_one_row(&self.plan) }
     }
 }
 
@@ -57,7 +63,8 @@ impl<'m> RowScorer<'m> {
                 self.inputs.len()
             )));
         }
-        if self.run(cells).is_none() {
+        let is_far = |&(at, [low, high]): &(usize, [f64; 2])| matches!(cells[at], Cell::Number(cell) if cell < low || cell > high);
+        if self.limits.iter().any(is_far) || self.run(cells).is_none() {
             self.latest = self.in_full(cells)?;
         }
         Ok(&self.latest)

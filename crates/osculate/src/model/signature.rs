@@ -42,16 +42,16 @@ impl Signature {
         }
     }
 
-    /// Refuses the signature of other data.
-    pub fn check(&self, given: &Self) -> Result<()> {
+    /// Refuses the signature of other data. Only the rows and weights count, unless it `has_same_features`.
+    pub fn check(&self, given: &Self, has_same_features: bool) -> Result<()> {
         let differs = |own: f64, other: f64, slack: f64| (own - other).abs() > ROUNDING * own.abs() + slack;
         let difference = if self.rows != given.rows {
             format!("that had {} rows with weight, and this has {}", self.rows, given.rows)
         } else if differs(self.weight, given.weight, 0.0) {
             format!("its weights summed to {}, and these to {}", self.weight, given.weight)
-        } else if differs(self.size, given.size, 0.0) {
+        } else if has_same_features && differs(self.size, given.size, 0.0) {
             "its columns had other values".into()
-        } else if differs(self.loss, given.loss, LEAST_LOSS * self.null_loss) {
+        } else if has_same_features && differs(self.loss, given.loss, LEAST_LOSS * self.null_loss) {
             "its targets, weights or offsets were different, or in another order".into()
         } else {
             return Ok(());

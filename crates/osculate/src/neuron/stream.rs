@@ -30,6 +30,10 @@ impl NeuronSettings {
             Some(model) => model.encoder().clone(),
             None => streaming.prepare(&work, Data::Dataset(batch), false)?.encoder,
         };
+        // The first batch says little of what later ones may hold.
+        if !encoder.encoding.limits.is_empty() {
+            std::sync::Arc::make_mut(&mut encoder.encoding).limits.clear();
+        }
         let rows = RowEncoder::from(encoder.clone()).rows(&work, batch, 0, true)?;
         let clip = match (self.clip, encoder.response.family) {
             (Clip::Value(level), _) => level,

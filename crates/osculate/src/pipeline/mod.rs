@@ -6,6 +6,7 @@
 //!
 //! An estimator says how it poses its problem, and what `select` may vary. All else is shared.
 
+mod on_samples;
 mod several;
 
 use osculate_engine::loss::Family;
@@ -14,10 +15,10 @@ use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 pub(crate) use several::SharedDesign;
 
-use crate::capabilities::{Feature, Uses};
+use crate::capabilities::{Feature, Kind, Uses};
 use crate::clip::{self, Refit};
 use crate::fit::{Prepared, Solution};
-use crate::{Clip, Data, Model, Options, Report, Result, Run};
+use crate::{Clip, Data, Missing, Model, Options, Report, Result, Run};
 
 /// What the settings of an estimator bring to the pipeline.
 pub(crate) trait Steps: Clone + Sync {
@@ -94,7 +95,7 @@ pub(crate) trait Posed<'a> {
     fn select(&mut self, report: &mut Report) -> Result<Option<State>>;
 
     /// Where an earlier model stands in this problem, if it is of any use.
-    fn warm_start(&self, _earlier: &Model) -> Option<State> {
+    fn warm_start(&self, _earlier: &Model, _report: &mut Report) -> Option<State> {
         None
     }
 
@@ -107,13 +108,19 @@ pub(crate) trait Posed<'a> {
     fn infer(self, solution: Solution) -> Result<(Model, Report)>;
 }
 
-pub(crate) fn fit(steps: &impl Steps, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
+pub(crate) fn fit<S: Steps>(steps: &S, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
     let uses = uses(steps, data)?;
     uses.check()?;
-    match steps.screen() {
+    let fit = |steps: &S, data: Data<'_>, run: Run<'_>| match steps.screen() {
         // Where the screen could not work, there is no point in advising it either.
-        Some(clip) if uses.with(Feature::Clip).check().is_ok() => clip::fit(steps, clip, steps.options(), data, run),
+        Some(clip) if uses.clone().with(Feature::Clip).check().is_ok() => {
+            clip::fit(steps, clip, steps.options(), data, run)
+        }
         _ => steps.fit_unscreened(data, run),
+    };
+    match steps.options().time_limit {
+        Some(limit) => on_samples::fit(steps, limit, data, run, fit),
+        None => fit(steps, data, run),
     }
 }
 
@@ -132,13 +139,22 @@ pub(crate) fn uses_of_settings(steps: &impl Steps) -> Uses {
         .with_if(Feature::References, !options.references.is_empty())
         .with_if(Feature::Link, options.link.is_some())
         .with_if(Feature::Trials, options.trials_column.is_some())
+        .with_if(Feature::TimeLimit, options.time_limit.is_some())
         .with_if(Feature::Intervals, options.intervals)
         .with_if(Feature::Clip, steps.screen().is_some_and(|clip| clip != Clip::Off))
 }
 
-/// The settings, with what a formula says of the target and the intercept.
+/// The settings, with what a formula says of the target and the intercept, and with a rule for missing cells.
 pub(crate) fn completed<S: Steps>(steps: &S) -> Result<S> {
-    Ok(steps.with_options(steps.options().under(steps.formula())?))
+    let mut options = steps.options().under(steps.formula())?;
+    if options.missing == Missing::Auto {
+        options.missing = if matches!(steps.uses().kind, Kind::Additive | Kind::LearnedKernel) {
+            Missing::Fill
+        } else {
+            Missing::Error
+        };
+    }
+    Ok(steps.with_options(options))
 }
 
 /// Encodes the data, and checks `uses` again with what that has shown.
@@ -184,7 +200,7 @@ fn fit_target<S: Steps>(
 ) -> Result<(Model, Report)> {
     let mut report = prepared.report();
     let mut posed = steps.pose(work, prepared, learned, &mut report)?;
-    let start = posed.select(&mut report)?.or_else(|| posed.warm_start(earlier?));
+    let start = posed.select(&mut report)?.or_else(|| posed.warm_start(earlier?, &mut report));
     let solution = posed.solve(start, report)?;
     posed.infer(solution)
 }

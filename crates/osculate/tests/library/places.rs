@@ -44,7 +44,7 @@ impl Cluster for Workers {
         answers.into_iter().reduce(|left, right| Shard::combine(request, &left?, &right?)).unwrap()
     }
 
-    fn encode(&self, encoder: &[u8]) -> Result<()> {
+    fn encode(&self, encoder: &[u8], _: bool) -> Result<()> {
         let shards = self.parts.iter().zip(0..).map(|(part, index)| Shard::new(part, encoder, index));
         *self.shards.borrow_mut() = shards.collect::<Result<_>>()?;
         Ok(())

@@ -86,6 +86,8 @@ impl ModelFlags {
         options.max_iter = self.max_iter;
         options.seed = self.seed;
         options.missing = self.missing;
+        options.categorical.clone_from(&self.categorical);
+        options.text.clone_from(&self.text);
         options.weight_column = self.weight.clone();
         options.offset_column = self.offset.clone();
         options.exposure_column = self.exposure.clone();

@@ -37,9 +37,12 @@ pub struct ModelFlags {
     /// A column E: fits target / E with weight E, and multiplies predictions by E
     #[arg(long, value_name = "COLUMN", help_heading = COLUMNS, alias = "exposure-column")]
     pub exposure: Option<String>,
-    /// Columns to read as categories, separated by commas. Text is, unless it identifies each row
+    /// Columns to read as categories, separated by commas. Words are, unless they are free text or identify each row
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
     pub categorical: Vec<String>,
+    /// Columns to read as free text, separated by commas. Those of sentences that seldom recur are
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
+    pub text: Vec<String>,
     /// Columns to read as numbers although some start with a zero, separated by commas
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = COLUMNS)]
     pub numeric: Vec<String>,

@@ -18,7 +18,6 @@ use super::{Context, Opened, Reopen, Schema, Source};
 use crate::batch::{Batch, LineMap, Piece};
 use crate::budget::Budget;
 use crate::cells::{Builder, Evidence, Kind, Reading, Rules};
-use crate::description::usual;
 use crate::selection::Selection;
 use crate::text::{Chunks, Stream, Workers, as_text};
 use crate::totals::{is_summary, is_total};
@@ -186,23 +185,11 @@ impl Layout {
 impl Plan {
     /// Adds what the description lacks, which a later part may be the first to show.
     fn describe(&self, description: &mut Description) {
-        let (mut marks, mut orders) = (Vec::new(), Vec::new());
-        for &(at, reading) in &self.read {
-            match reading {
-                Reading::Numbers(Some(found)) => marks.push((&self.layout.names[at], found.decimal())),
-                Reading::Dates(Some(found)) => orders.push((&self.layout.names[at], found)),
-                _ => {}
-            }
-        }
-        if description.date_order.is_none() {
-            (description.date_order, description.other_date_order) = usual(&orders);
-        }
+        let readings: Vec<_> = self.read.iter().map(|&(at, reading)| (&self.layout.names[at], reading)).collect();
         // The marks of a sheet are mostly our own.
+        description.add_readings(&readings, !self.layout.dialect.is_sheet);
         if !self.layout.dialect.is_sheet {
             description.delimiter.get_or_insert(self.layout.dialect.delimiter.into());
-            if description.decimal.is_none() {
-                (description.decimal, description.other_decimal) = usual(&marks);
-            }
         }
         description.row_names = description.row_names.or(self.layout.has_row_names.then_some(true));
     }

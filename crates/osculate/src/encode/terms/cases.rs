@@ -90,6 +90,7 @@ impl Term {
                 &[number.fill],
             ),
             Treatment::Category(category) => category.cases(&self.columns, None),
+            Treatment::Text(_) | Treatment::TextScore(_) => unreachable!("a model of text is not exported"),
             Treatment::Product(product) => {
                 let mut cases = vec![Case { conditions: Vec::new(), features: vec![(0, 1.0)] }];
                 let mut stride = 1;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Category, Number, Term, Treatment};
+use super::{Category, Number, Term, Text, Treatment};
 use crate::data::find_column;
 use crate::encode::{Encoding, Plan, Survey};
 use crate::{Error, Result};
@@ -30,7 +30,9 @@ pub(crate) fn choose_terms(
     for (position, (seen, name)) in
         survey.columns.iter().zip(&names).enumerate().filter(|(_, (_, name))| !left_out.contains(&name.as_str()))
     {
-        let treatment = if let Some(tally) = &seen.levels {
+        let treatment = if let Some(counts) = &seen.phrases {
+            Treatment::Text(Text::choose(counts, plan, survey.outputs(), name, notes))
+        } else if let Some(tally) = &seen.levels {
             let mut category = Category::choose(tally, seen.declared, name, notes);
             category.reference = match chosen.get(&position) {
                 Some(wanted) => Some(category.find(wanted).map_err(|error| error.in_column(name))?),
@@ -43,7 +45,8 @@ pub(crate) fn choose_terms(
         };
         inputs.push(Term { columns: seen.columns.clone(), treatment });
     }
-    if options.hash_bits.is_some() && survey.columns.iter().all(|seen| seen.levels.is_none()) {
+    if options.hash_bits.is_some() && survey.columns.iter().all(|seen| seen.levels.is_none() && seen.phrases.is_none())
+    {
         return Err(Error::setting("hash_bits", "has no effect: there are no categorical columns"));
     }
 
@@ -56,6 +59,8 @@ pub(crate) fn choose_terms(
         missing,
         hash_bits,
         recipe: None,
+        scored_texts: Vec::new(),
+        limits: Vec::new(),
         missing_values: options.missing_values.clone(),
     })
 }

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::product::MOST_FEATURES;
 use super::spare::is_implied;
-use super::{Category, Coding, Factor, Number, Position, Product, Term, Treatment};
+use super::{Category, Coding, Factor, Number, Position, Product, Term, Text, Treatment};
 use crate::data::find_column;
+use crate::encode::limits::limits_of;
 use crate::encode::recipe::{Recipe, TermSpec};
 use crate::encode::seen::Seen;
+use crate::encode::spread::Spread;
 use crate::encode::{Encoding, Plan, Survey};
 use crate::formula::{Bands, Formula, Reading, Smooth, Spline, Variable};
 use crate::{Error, Notation, Result};
@@ -22,13 +24,17 @@ const AUTOMATIC_KNOTS: std::ops::RangeInclusive<usize> = 12..=256;
 const ROWS_A_KNOT: usize = 20;
 /// However few the rows, the smooths share this many, so that one or two can still follow a narrow peak.
 const KNOTS_OF_FEW_ROWS: usize = 200;
+/// This share of the dates at either end does not count towards their span.
+const STRAY_DATES: f64 = 0.01;
 
 struct Chooser<'a> {
+    plan: &'a Plan,
+    outputs: usize,
     seen: HashMap<&'a str, &'a Seen>,
     /// The level that the user wants as the reference, by variable.
     references: HashMap<&'a str, &'a str>,
     formula: &'a Formula,
-    keeps_levels: bool,
+
     automatic_knots: usize,
     notes: Vec<String>,
     inputs: Vec<Term>,
@@ -44,12 +50,16 @@ pub(crate) fn choose_from_formula(
     unpenalised: bool,
     notes: &mut Vec<String>,
 ) -> Result<(Encoding, Vec<Variable>)> {
-    let names: Vec<String> = survey.table.iter().map(|column| column.0.clone()).collect();
-    let formula = plan.read_formula(&names, left_out)?;
+    let mut formula = plan.read_formula(&survey.table, left_out)?;
+    formula.smooths.retain(|smooth| is_spanned(survey, smooth));
     let mut chooser = Chooser::new(survey, plan, &formula)?;
     let mut specs = Vec::new();
     let mut absorbs_intercept = !plan.options.fit_intercept;
     for (index, variables) in formula.products.iter().enumerate() {
+        if let Some(spec) = chooser.text(&variables[0]) {
+            specs.extend(spec);
+            continue;
+        }
         let mut factors = Vec::new();
         for variable in variables {
             let is_implied = is_implied(variable, variables, &formula.products[..index]);
@@ -65,7 +75,10 @@ pub(crate) fn choose_from_formula(
         specs.push(TermSpec::Plain(chooser.add(factors)?));
     }
     for smooth in &formula.smooths {
-        specs.push(chooser.spec(smooth)?);
+        match chooser.text(&smooth.margins[0].variable) {
+            Some(spec) => specs.extend(spec),
+            None => specs.push(chooser.spec(smooth)?),
+        }
     }
 
     let mut said = HashSet::new();
@@ -78,16 +91,35 @@ pub(crate) fn choose_from_formula(
         inputs: chooser.inputs,
         missing: plan.options.missing,
         hash_bits: None,
+        scored_texts: Vec::new(),
+        limits: survey.ranges.iter().copied().map(limits_of).collect(),
         missing_values: plan.options.missing_values.clone(),
         recipe: Some(Recipe { columns: columns.collect(), specs }),
     };
     Ok((encoding, formula.offsets))
 }
 
+/// False for a cycle that does not vary, or that the dates do not go through often enough.
+fn is_spanned(survey: &Survey, smooth: &Smooth) -> bool {
+    let Some(cycle) = smooth.cycle else { return true };
+    let variable = &smooth.margins[0].variable;
+    let spread = |name: &str| survey.columns.iter().find(|seen| seen.columns[0] == name)?.spread.as_ref();
+    let span = |dates: &Spread| dates.quantile(1.0 - STRAY_DATES) - dates.quantile(STRAY_DATES);
+    variable.value.columns().filter_map(spread).any(|dates| span(dates) >= cycle.least_span())
+        && spread(&variable.name).is_some_and(|own| own.distinct() > 1)
+}
+
 impl<'a> Chooser<'a> {
     fn new(survey: &'a Survey, plan: &'a Plan, formula: &'a Formula) -> Result<Self> {
         let seen = survey.columns.iter().map(|seen| (seen.columns[0].as_str(), seen)).collect();
-        let distinct = || survey.columns.iter().filter_map(|seen| Some(seen.spread.as_ref()?.distinct()));
+        let used: HashSet<&String> = formula.variables().map(|(variable, _)| &variable.name).collect();
+        let distinct = || {
+            survey
+                .columns
+                .iter()
+                .filter(|seen| used.contains(&seen.columns[0]))
+                .filter_map(|seen| Some(seen.spread.as_ref()?.distinct()))
+        };
         // Each class of a softmax has tables of its own.
         let shared = SHARED_KNOTS / survey.labels.len().saturating_sub(1).max(1).isqrt();
         let affordable =
@@ -99,7 +131,7 @@ impl<'a> Chooser<'a> {
             .max(*AUTOMATIC_KNOTS.start());
         let (references, notes, inputs, shared) = Default::default();
         let mut chooser =
-            Self { seen, references, formula, keeps_levels: plan.keeps_levels, automatic_knots, notes, inputs, shared };
+            Self { seen, references, formula, plan, outputs: survey.outputs(), automatic_knots, notes, inputs, shared };
         let plain: Vec<&Variable> =
             formula.products.iter().flatten().filter(|variable| chooser.has_levels(variable)).collect();
         for (name, level) in &plan.options.references {
@@ -118,6 +150,17 @@ impl<'a> Chooser<'a> {
                 .extend(plain.iter().filter(is_named).map(|variable| (variable.name.as_str(), level.as_str())));
         }
         Ok(chooser)
+    }
+
+    /// Adds the variable if it is text, and gives its term unless it has had one.
+    fn text(&mut self, variable: &Variable) -> Option<Option<TermSpec>> {
+        let counts = self.seen[variable.name.as_str()].phrases.as_ref()?;
+        let columns = vec![variable.as_column()?.to_owned()];
+        Some(self.inputs.iter().all(|input| input.columns != columns).then(|| {
+            let text = Text::choose(counts, self.plan, self.outputs, &columns[0], &mut self.notes);
+            self.inputs.push(Term { columns, treatment: Treatment::Text(text) });
+            TermSpec::Text(self.inputs.len() - 1)
+        }))
     }
 
     fn has_levels(&self, variable: &Variable) -> bool {
@@ -152,7 +195,7 @@ impl<'a> Chooser<'a> {
         };
         let wanted = self.references.get(name).map(|level| category.find(level).map_err(|error| error.in_column(name)));
         category.reference =
-            wanted.transpose()?.or(unpenalised.then_some(0)).filter(|_| is_implied && !self.keeps_levels);
+            wanted.transpose()?.or(unpenalised.then_some(0)).filter(|_| is_implied && !self.plan.keeps_levels);
         Ok(Factor { variable, coding: Coding::Category(category) })
     }
 
@@ -214,7 +257,13 @@ impl<'a> Chooser<'a> {
             margins.push((self.shared_input(&margin.variable, Some(margin.spline))?, margin.spline));
         }
         let by = smooth.by.as_ref().map(|variable| self.shared_input(variable, None)).transpose()?;
-        Ok(TermSpec::Smooth { name, margins, by, holds_margins: smooth.holds_margins })
+        Ok(TermSpec::Smooth {
+            name,
+            margins,
+            by,
+            holds_margins: smooth.holds_margins,
+            is_optional: smooth.cycle.is_some(),
+        })
     }
 
     /// The position of a number that has a spline, else the number itself or all the levels of a category.
@@ -273,7 +322,7 @@ impl<'a> Chooser<'a> {
             has_every_value: spread.distinct() <= count && !cyclic,
             knots,
             cyclic,
-            fill: (seen.missing == 0).then(|| spread.median()),
+            fill: (seen.missing == 0).then(|| spread.quantile(0.5)),
         };
         position
             .is_sound()

@@ -13,12 +13,11 @@ pub(super) struct Hashed {
     pub by_meaning: bool,
 }
 
-/// FNV-1a of the column's name, a zero byte and the level, through the SplitMix64 finaliser.
-fn hash(name: &str, level: &str, by_meaning: bool) -> u64 {
-    let level = if by_meaning { hashed_key(level) } else { canonical_level(level).into() };
+/// The first bits of the FNV-1a of the column's name, a zero byte and the level, through the SplitMix64 finaliser.
+pub(crate) fn hashed_feature(name: &str, level: &str, bits: u32) -> u32 {
     let bytes = name.bytes().chain([0]).chain(level.bytes());
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    osculate_numerics::random::mix(HASH_SEED, bytes.fold(0xcbf2_9ce4_8422_2325, step))
+    (osculate_numerics::random::mix(HASH_SEED, bytes.fold(0xcbf2_9ce4_8422_2325, step)) >> (64 - bits)) as u32
 }
 
 impl Basis for Hashed {
@@ -39,7 +38,9 @@ impl Basis for Hashed {
         let (codes, levels) = categories(columns, batch.missing)?;
         let name = names.join(":");
         let bits = batch.hash_bits.expect("only hashing leaves a category no levels");
-        let features = levels.iter().map(|level| (hash(&name, level, self.by_meaning) >> (64 - bits)) as u32).collect();
+        let keys =
+            levels.iter().map(|level| if self.by_meaning { hashed_key(level) } else { canonical_level(level).into() });
+        let features = keys.map(|key| hashed_feature(&name, &key, bits)).collect();
         batch.indicators.push(Indicator { codes, features, values: None });
         Ok(())
     }

@@ -66,6 +66,7 @@ impl Term {
                 lowered.sparse.push(Entry { code, features, value: graph.constant(1.0) });
             }
             Treatment::Product(product) => product.lower(graph, missing, lowered)?,
+            Treatment::Text(_) | Treatment::TextScore(_) => unreachable!("a model of text is not exported"),
         }
         lowered.sparse_width += self.basis().shape().widths.1;
         Ok(())
@@ -289,6 +290,7 @@ fn apply(graph: &mut Graph, function: Function, of: Id) -> Id {
         Function::Exp => graph.apply(Unary::Exp, of),
         Function::Sqrt => graph.sqrt(of),
         Function::Abs => graph.apply(Unary::Abs, of),
+        Function::Floor => graph.apply(Unary::Floor, of),
     }
 }
 
@@ -301,6 +303,12 @@ fn combine(graph: &mut Graph, left: Id, operator: Operator, right: Id) -> Id {
         Operator::Subtract => graph.combine(left, Binary::Subtract, right),
         Operator::Multiply => graph.times(left, right),
         Operator::Divide => graph.divide(left, right),
+        Operator::Modulo => {
+            let turns = graph.divide(left, right);
+            let whole = graph.apply(Unary::Floor, turns);
+            let taken = graph.times(whole, right);
+            graph.combine(left, Binary::Subtract, taken)
+        }
         Operator::Power => graph.power(left, right),
         Operator::Least => graph.least(left, right),
         Operator::Greatest => graph.greatest(left, right),

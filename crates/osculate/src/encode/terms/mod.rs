@@ -17,6 +17,8 @@ mod product;
 mod spare;
 mod spell;
 mod term;
+mod text;
+mod text_score;
 mod unseen;
 
 pub(crate) use basis::{Basis, TermLayout};
@@ -27,6 +29,7 @@ pub(super) use choose::choose_terms;
 pub(super) use cross::categories;
 pub(super) use from_formula::choose_from_formula;
 use hashed::Hashed;
+pub(super) use hashed::hashed_feature;
 pub(super) use level::MISSING_LEVEL;
 use level::{JOINER, display_level};
 pub(crate) use lower::{Entry, Lowered};
@@ -37,6 +40,10 @@ pub(crate) use position::Position;
 use product::{Coding, Factor, Product};
 pub(crate) use term::Term;
 use term::Treatment;
+pub(crate) use text::Text;
+pub(crate) use text_score::ScoredText;
+use text_score::TextScore;
+pub(super) use text_score::add_scores;
 pub(crate) use unseen::{Mixture, crossed};
 
 use super::ColumnRole;

@@ -13,7 +13,7 @@ impl Term {
     /// The name and the width of each factor, with its levels if it has any.
     fn factors(&self) -> Vec<(String, usize, Option<&Category>)> {
         match &self.treatment {
-            Treatment::Number(_) => vec![(self.name(), 1, None)],
+            Treatment::Number(_) | Treatment::Text(_) | Treatment::TextScore(_) => vec![(self.name(), 1, None)],
             Treatment::Category(category) => vec![(self.name(), self.basis().shape().widths.1, Some(category))],
             Treatment::Product(product) => {
                 let factors = product.factors.iter().map(|factor| {

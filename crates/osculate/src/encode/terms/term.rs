@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Category, Coding, Factor, Hashed, Number, Position, Product};
+use super::{Basis, Category, Coding, Factor, Hashed, Number, Position, Product, Text, TextScore};
 use crate::formula::Variable;
 
 /// Some columns, and how they become features.
@@ -21,16 +21,31 @@ pub(super) enum Treatment {
     Number(Number),
     Category(Category),
     Product(Product),
+    Text(Text),
+    TextScore(TextScore),
 }
 
 impl Term {
     pub fn name(&self) -> String {
-        if let Treatment::Product(product) = &self.treatment { product.name() } else { self.columns.join(":") }
+        match &self.treatment {
+            Treatment::Product(product) => product.name(),
+            Treatment::TextScore(TextScore { label: Some(label), .. }) => format!("{}[{label}]", self.columns[0]),
+            _ => self.columns.join(":"),
+        }
+    }
+
+    pub fn text(&self) -> Option<&Text> {
+        if let Treatment::Text(text) = &self.treatment { Some(text) } else { None }
+    }
+
+    /// Its position among the scores of the encoding's texts, if it is one.
+    pub fn text_score(&self) -> Option<usize> {
+        if let Treatment::TextScore(score) = &self.treatment { Some(score.index) } else { None }
     }
 
     /// Whether only a formula could have given it.
     pub fn is_derived(&self) -> bool {
-        matches!(self.treatment, Treatment::Product(_))
+        matches!(self.treatment, Treatment::Product(_) | Treatment::TextScore(_))
     }
 
     pub(super) fn only_factor(&self) -> Option<&Factor> {
@@ -45,13 +60,16 @@ impl Term {
 
     /// Its knots, if its one feature is a position among them.
     pub fn position(&self) -> Option<&Position> {
+        if let Treatment::TextScore(score) = &self.treatment {
+            return Some(&score.position);
+        }
         if let Coding::Position(position) = &self.only_factor()?.coding { Some(position) } else { None }
     }
 
     /// Whether its features are indicators, of which a row has at most one.
     pub fn is_indicators(&self) -> bool {
         match &self.treatment {
-            Treatment::Number(_) => false,
+            Treatment::Number(_) | Treatment::Text(_) | Treatment::TextScore(_) => false,
             Treatment::Category(_) => true,
             Treatment::Product(product) => {
                 product.factors.iter().all(|factor| matches!(factor.coding, Coding::Category(_)))
@@ -60,14 +78,18 @@ impl Term {
     }
 
     pub fn position_mut(&mut self) -> Option<&mut Position> {
-        let Treatment::Product(Product { factors }) = &mut self.treatment else { return None };
+        let factors = match &mut self.treatment {
+            Treatment::Product(Product { factors }) => factors,
+            Treatment::TextScore(score) => return Some(&mut score.position),
+            _ => return None,
+        };
         if let [Factor { coding: Coding::Position(position), .. }] = &mut factors[..] { Some(position) } else { None }
     }
 
     /// Its sparse features, in sets of which a row has at most one.
     pub fn indicator_sets(&self) -> Vec<Vec<usize>> {
         match (&self.treatment, self.basis().shape().widths.1) {
-            (_, 0) => Vec::new(),
+            (_, 0) | (Treatment::Text(_), _) => Vec::new(),
             (Treatment::Product(product), _) => {
                 let cells = product.offsets(true);
                 product.offsets(false).iter().map(|offset| cells.iter().map(|cell| offset + cell).collect()).collect()
@@ -84,13 +106,16 @@ impl Term {
             }
             Treatment::Category(category) => category,
             Treatment::Product(product) => product,
+            Treatment::Text(text) => text,
+            Treatment::TextScore(score) => score,
         }
     }
 
     /// The text that the file keeps in a tensor, and not in the term's JSON.
     pub fn vocabulary(&mut self) -> Option<&mut Vec<String>> {
         match &mut self.treatment {
-            Treatment::Number(_) | Treatment::Product(_) => None,
+            Treatment::Number(_) | Treatment::Product(_) | Treatment::TextScore(_) => None,
+            Treatment::Text(text) => Some(&mut text.phrases),
             Treatment::Category(category) => Some(&mut category.levels),
         }
     }

@@ -35,7 +35,8 @@ impl Category {
 impl Term {
     /// Returns each of its new sparse features as a mixture of the old.
     fn add_unseen(&mut self) -> Vec<Mixture> {
-        let is_sparse = self.basis().shape().widths.1 > 0;
+        let width = self.basis().shape().widths.1;
+        let is_sparse = width > 0;
         match &mut self.treatment {
             Treatment::Category(category) if is_sparse => category.add_unseen(),
             Treatment::Product(product) if is_sparse => {
@@ -53,7 +54,7 @@ impl Term {
                 }
                 mixtures
             }
-            _ => Vec::new(),
+            _ => unchanged(width),
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::{Data, Dataset, Result, Target};
 /// Draws the rows or sequences of a final test.
 pub struct Holdout {
     share: f64,
+    /// For cross-validation: which of how many parts is held out.
+    turn: Option<(usize, usize)>,
     seed: u64,
     random: Generator,
     /// So that rounding does not add up over batches.
@@ -21,8 +23,8 @@ pub struct Holdout {
     keys: KeyCodes,
     /// If rows are copies of each other, which are then held out together.
     copies: Option<RawRows>,
-    /// Whether the copies of each row that has been drawn are held out.
-    drawn: HashMap<u64, bool>,
+    /// The side of the copies of each row that has been drawn.
+    drawn: HashMap<u64, Side>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,10 +34,29 @@ enum Stratum {
     Label(String),
 }
 
+/// What a row is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    /// The model sees it.
+    Training,
+    /// The model is tested on it.
+    Held,
+    /// It comes after the test.
+    Neither,
+}
+
+impl From<bool> for Side {
+    fn from(is_held: bool) -> Self {
+        if is_held { Self::Held } else { Self::Training }
+    }
+}
+
 #[derive(Default)]
 struct Tally {
     seen: usize,
     held: usize,
+    /// The part that its first row goes to.
+    first_turn: usize,
 }
 
 impl Holdout {
@@ -43,6 +64,7 @@ impl Holdout {
     pub fn new(share: f64, seed: u64) -> Self {
         Self {
             share,
+            turn: None,
             seed,
             random: generator(seed),
             tallies: HashMap::new(),
@@ -52,6 +74,20 @@ impl Holdout {
         }
     }
 
+    /// Holds out one of `count` parts. With one seed, each row is in one of them.
+    pub fn in_turn(index: usize, count: usize, seed: u64) -> Self {
+        Self { turn: Some((index, count)), ..Self::new((count as f64).recip(), seed) }
+    }
+
+    /// That of a row which has this number from 0 to 1.
+    fn side(&self, number: f64) -> Side {
+        let Some((index, count)) = self.turn else { return (number < self.share).into() };
+        // With times, the earliest rows make one more part, and a fit sees only what came before its test.
+        let parts = count + usize::from(self.keys.is_timed);
+        let part = ((number * parts as f64) as usize).min(parts - 1);
+        if self.keys.is_timed && part < index { Side::Neither } else { (part == index).into() }
+    }
+
     /// Makes it hold out whole groups or the latest rows of this data, or else keep any copies together.
     pub fn for_rows_of(self, spool: &Spool<'_>, rows: usize) -> Result<Self> {
         let keys = Data::from(spool).overview(&Work::serial())?.keys.codes(self.seed)?;
@@ -59,11 +95,11 @@ impl Holdout {
         Ok(Self { keys, copies, ..self })
     }
 
-    /// Whether each row is held out. `by_class` gives each class its share, and leaves it a row to train on.
-    pub fn of_rows(&mut self, batch: &Dataset<'_>, by_class: bool) -> Result<Vec<bool>> {
+    /// The side of each row. `by_class` gives each class its share, and leaves it a row to train on.
+    pub fn of_rows(&mut self, batch: &Dataset<'_>, by_class: bool) -> Result<Vec<Side>> {
         if self.keys.has_positions() {
             let positions = self.keys.of(&batch.keys)?.positions;
-            return Ok(positions.iter().map(|&position| f64::from(position) < self.share).collect());
+            return Ok(positions.iter().map(|&position| self.side(position.into())).collect());
         }
         let stratum_of = |row: usize| match &batch.target {
             Target::Numbers(values) if by_class => Stratum::Number((values[row] + 0.0).to_bits()),
@@ -78,37 +114,44 @@ impl Holdout {
 
     /// Draws the first of each set of copies. A stratum that has grown large gets its share by chance, and so its rows
     /// need not be remembered.
-    fn draw_distinct(&mut self, prints: &[u64], stratum_of: impl Fn(usize) -> Stratum) -> Vec<bool> {
+    fn draw_distinct(&mut self, prints: &[u64], stratum_of: impl Fn(usize) -> Stratum) -> Vec<Side> {
         const LARGE_STRATUM: usize = 5_000;
         let is_small = |row: usize| self.tallies.get(&stratum_of(row)).is_none_or(|tally| tally.seen < LARGE_STRATUM);
         let mut met = HashSet::new();
         let is_new = |&row: &usize| is_small(row) && !self.drawn.contains_key(&prints[row]) && met.insert(prints[row]);
         let new: Vec<usize> = (0..prints.len()).filter(is_new).collect();
-        let are_held = self.draw(new.len(), |at| stratum_of(new[at]));
-        self.drawn.extend(new.iter().map(|&row| prints[row]).zip(are_held));
+        let sides = self.draw(new.len(), |at| stratum_of(new[at]));
+        self.drawn.extend(new.iter().map(|&row| prints[row]).zip(sides));
         prints
             .iter()
-            .map(|print| self.drawn.get(print).copied().unwrap_or_else(|| uniform(self.seed, *print) < self.share))
+            .map(|print| self.drawn.get(print).copied().unwrap_or_else(|| self.side(uniform(self.seed, *print))))
             .collect()
     }
 
-    /// Whether each of so many more sequences is held out.
-    pub fn of_sequences(&mut self, count: usize) -> Vec<bool> {
+    /// The side of each of so many more sequences.
+    pub fn of_sequences(&mut self, count: usize) -> Vec<Side> {
         self.draw(count, |_| Stratum::All)
     }
 
-    fn draw(&mut self, count: usize, stratum_of: impl Fn(usize) -> Stratum) -> Vec<bool> {
+    fn draw(&mut self, count: usize, stratum_of: impl Fn(usize) -> Stratum) -> Vec<Side> {
         let mut strata = BTreeMap::<_, Vec<usize>>::new();
         (0..count).for_each(|row| strata.entry(stratum_of(row)).or_default().push(row));
-        let mut is_held = vec![false; count];
+        let mut sides = vec![Side::Training; count];
+        let mut first_turn = 0;
         for (stratum, mut rows) in strata {
-            let tally = self.tallies.entry(stratum).or_default();
+            let tally = self.tallies.entry(stratum).or_insert(Tally { first_turn, ..Tally::default() });
+            let next_turn = tally.first_turn + tally.seen;
             tally.seen += rows.len();
-            let due = ((self.share * tally.seen as f64).round() as usize).min(tally.seen - 1) - tally.held;
+            first_turn += rows.len();
             rows.shuffle(&mut self.random);
-            rows.iter().take(due).for_each(|&row| is_held[row] = true);
+            if let Some((index, parts)) = self.turn {
+                (next_turn..).zip(rows).for_each(|(turn, row)| sides[row] = (turn % parts == index).into());
+                continue;
+            }
+            let due = ((self.share * tally.seen as f64).round() as usize).min(tally.seen - 1) - tally.held;
+            rows.iter().take(due).for_each(|&row| sides[row] = Side::Held);
             tally.held += due.min(rows.len());
         }
-        is_held
+        sides
     }
 }

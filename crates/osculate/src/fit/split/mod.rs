@@ -4,7 +4,7 @@
 mod holdout;
 mod raw_rows;
 
-pub use holdout::Holdout;
+pub use holdout::{Holdout, Side};
 use osculate_engine::design::{Fold, FoldOrder, View};
 use osculate_engine::objective::RowObjective;
 use osculate_engine::solve::Problem;
@@ -53,8 +53,41 @@ impl Splitter {
     /// Every part of a problem that can be held out.
     pub fn all_parts<'a>(work: &Work<'_>, problem: &Problem<'a>, prepared: &Prepared<'_>) -> Result<Vec<Part<'a>>> {
         let has_copies = prepared.repeats(work, &problem.objective)?.has_copies();
+        Self::in_turns(prepared, has_copies).parts(work, problem, Self::PARTS)
+    }
+
+    /// Folds that leave out each row once, however many the rows are, and whatever their times.
+    pub fn turns(prepared: &Prepared<'_>, has_copies: bool, seed: u64) -> Vec<Fold> {
+        let splitter = Self::in_turns(prepared, has_copies);
+        (0..Self::PARTS).map(|index| splitter.fold(seed, index, f64::from(Self::PARTS).recip())).collect()
+    }
+
+    fn in_turns(prepared: &Prepared<'_>, has_copies: bool) -> Self {
         let spared = prepared.class_rows.iter().map(|&rows| rows < RARE_IN_TURNS).collect();
-        Self { spared, ..Self::new(&prepared.keys, &[], has_copies) }.parts(work, problem, Self::PARTS)
+        Self { spared, ..Self::new(&prepared.keys, &[], has_copies) }
+    }
+
+    /// The rows outside one of the parts, which each have this share.
+    fn fold(&self, seed: u64, index: u32, share: f64) -> Fold {
+        Fold {
+            seed: mix(seed, 4),
+            from: f64::from(index) * share,
+            to: f64::from(index + 1) * share,
+            spared: self.spared.clone(),
+            order: self.order,
+            held: false,
+        }
+    }
+
+    /// Whether these rows say enough about the target to be fitted.
+    pub fn can_train(rows: &RowObjective<'_>) -> bool {
+        rows.sums.rows > 1 && (rows.sums.targets[0] != 0.0 || !rows.family.has_log_link())
+    }
+
+    /// A view of about this share of the rows that a fold leaves out.
+    pub fn sample_of(fold: &Fold, share: f64) -> View {
+        let to = fold.from + share.min(1.0) * (fold.to - fold.from);
+        View { fold: Some(Fold { to, held: true, spared: Vec::new(), ..fold.clone() }), ..View::default() }
     }
 
     /// Whether a row can be held out by itself.
@@ -68,24 +101,13 @@ impl Splitter {
         let share = (MOST_HELD / objective.sums.rows as f64).min(f64::from(Self::PARTS).recip());
         let mut parts = Vec::new();
         for index in 0..if self.is_timed { 1 } else { count } {
-            let fold = |held| Fold {
-                seed: mix(problem.control.seed, 4),
-                from: f64::from(index) * share,
-                to: f64::from(index + 1) * share,
-                spared: self.spared.clone(),
-                order: self.order,
-                held,
-            };
+            let fold = |held| Fold { held, ..self.fold(problem.control.seed, index, share) };
             parts.push(Part {
                 training: objective.with_fold(work, fold(false))?,
                 held: objective.with_fold(work, fold(true))?,
             });
         }
-        parts.retain(|Part { training, held }| {
-            held.sums.rows > 0
-                && training.sums.rows > 1
-                && (training.sums.targets[0] != 0.0 || !training.family.has_log_link())
-        });
+        parts.retain(|Part { training, held }| held.sums.rows > 0 && Self::can_train(training));
         if parts.is_empty() && self.order == FoldOrder::Keys {
             let problem = "cannot be held out, as the rows on one side say too little about the target";
             return Err(Error::setting(if self.is_timed { "times" } else { "groups" }, problem));

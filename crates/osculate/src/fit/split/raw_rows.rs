@@ -42,12 +42,18 @@ fn is_identifier(column: &Column<'_>) -> bool {
 impl RawRows {
     /// `None` unless some of the spool's so many rows are copies of others.
     pub fn if_copied(spool: &Spool<'_>, rows: usize) -> Result<Option<Self>> {
+        let is_text = |column: &Column<'_>| spool.prose().texts().any(|name| *name == column.name);
         let mut raw = None;
         let mut sample = Rows::default();
         let mut share = 1.0;
         spool.for_each(&mut |batch, _| {
             let raw = raw.get_or_insert_with(|| Self {
-                are_identifiers: batch.table.columns().iter().map(is_identifier).collect(),
+                are_identifiers: batch
+                    .table
+                    .columns()
+                    .iter()
+                    .map(|column| is_identifier(column) && !is_text(column))
+                    .collect(),
             });
             let all = raw.of(batch);
             if sample.len() == 0 {

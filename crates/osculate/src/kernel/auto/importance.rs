@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use osculate_engine::design::{Axis, Design, Embedding, Features, KernelMap, Places, Rows, Source, View};
+use osculate_engine::design::{Design, Embedding, Features, KernelMap, Places, Rows, Source, View};
 use osculate_engine::pass::Scores;
 use osculate_numerics::simd::vector::{add_scaled, scale, sum};
 use osculate_numerics::work::Work;
@@ -49,12 +49,9 @@ pub(in crate::kernel) fn importances(
         part.rotate_left(stride);
         add_scaled(&mut swapped, 1.0, &part);
         let squares = score(&swapped)?.into_iter().zip(&before).map(|(after, before)| (after - before).powi(2));
-        let feature = match &grid.axes[lookup.inner] {
-            Axis::LinearBSpline { feature, .. } => *feature,
-            Axis::Levels { features } => sample.dense_width + features[0] as usize,
-            _ => continue,
-        };
-        shares[encoding.input_of(feature)] = squares.sum();
+        if let Some(input) = encoding.input_on(grid, lookup.inner) {
+            shares[input] = squares.sum();
+        }
     }
     let total = sum(&shares);
     scale(&mut shares, if total.is_normal() { total.recip() } else { 0.0 });

@@ -184,7 +184,7 @@ pub(super) fn learn<'a>(
     let encoding = trends.encoding();
     drop((members, sample));
     work.notify(Event::Stage(STAGES[3]))?;
-    Ok((raw.embedded(work, data, encoding, embedding)?, learned))
+    Ok((raw.encoded_again(work, data, encoding, Some(embedding), true)?, learned))
 }
 
 /// The pairs that any member found, unless the blend has little use for them.

@@ -1,14 +1,20 @@
 //! `osculate fit`
 
+mod cross_validation;
+
 use std::path::{self, Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use osculate::internal::counted;
-use osculate::{Estimator, Judgement, Loss, Metrics, Model, ModelKind, Report, Run, Status};
+use osculate::{
+    CrfModel, Estimator, Judgement, Loss, Metrics, Model, ModelKind, Observer, Report, Run, Sequences, Status,
+};
 use osculate_io::{FlagWording, check_output};
 
 use crate::data::{Rows, TempStore, Testing, Training, TrainingSequences};
 use crate::flags::{self, CrfFlags, Given, ModelFlags, ReadFlags, ResourceFlags, SequenceFlags};
+use crate::report::folds::Folds;
 use crate::report::model_page::ModelPage;
 use crate::report::{crf, json, targets, text};
 use crate::saved::Saved;
@@ -46,6 +52,12 @@ pub struct Fit {
     /// The share of rows to measure the model on, drawn by class, with their copies, and never trained on
     #[arg(long, value_name = "FRACTION", value_parser = flags::fraction, conflicts_with = "test")]
     holdout: Option<f64>,
+    /// Also measures K fits, each on rows that it did not see, and prints the spread of the metrics
+    #[arg(long, value_name = "K", value_parser = folds)]
+    cv: Option<usize>,
+    /// The seconds that the command may take. If they are too few, the model is fitted to a sample of the rows
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<f64>,
     /// Writes a self-contained page about the fit
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
@@ -55,7 +67,7 @@ pub struct Fit {
     /// Prints one JSON object in place of the summary
     #[arg(long)]
     json: bool,
-    /// Starts from an earlier linear model, if it has the same features and classes
+    /// Starts from an earlier linear model, if it has the same loss and classes
     #[arg(long, value_name = "MODEL")]
     warm_start: Option<PathBuf>,
     #[command(flatten)]
@@ -68,6 +80,16 @@ pub struct Fit {
     reading: ReadFlags,
     #[command(flatten)]
     resources: ResourceFlags,
+    #[arg(skip = Instant::now())]
+    started: Instant,
+}
+
+fn folds(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count >= 2).ok_or("it must be a whole number of at least 2")
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds > 0.0).ok_or("it must be a number above 0")
 }
 
 impl Fit {
@@ -83,37 +105,70 @@ impl Fit {
     }
 
     fn fit_crf(&self, console: &Console) -> Result<u8> {
-        let used =
-            [CrfFlags::NAMES, SequenceFlags::SHARED, &["loss", "tol", "max-iter", "test", "holdout", "seed"]].concat();
+        let used = [
+            CrfFlags::NAMES,
+            SequenceFlags::SHARED,
+            &["loss", "tol", "max-iter", "test", "holdout", "cv", "time-limit", "seed"],
+        ]
+        .concat();
         self.given.refuse::<Self>(|flag| !used.contains(&flag), "with --loss crf")?;
-        self.given.refuse::<Self>(|flag| flag == "seed" && self.holdout.is_none(), "on a CRF without --holdout")?;
+        self.given.refuse::<Self>(
+            |flag| flag == "seed" && self.holdout.is_none() && self.cv.is_none(),
+            "on a CRF without --holdout or --cv",
+        )?;
+        let folds = self.cross_validate_crf(console)?;
+        let (mut model, mut report, test) = self.train_crf(self.testing(), self.cv.unwrap_or(0), console)?;
+        reword(&mut report, &FlagWording);
+
+        self.reading.encoding.iter().for_each(|encoding| model.set_attribute(SequenceFlags::ENCODING, encoding));
+
+        console.announce(&report);
+
+        let metrics = test.map(|test| model.evaluate(&test)).transpose()?;
+        saved::save(&self.output, &model.to_bytes()?)?;
+        let summary = if self.json {
+            crf::fit_json(&model, &report, metrics.as_ref())
+        } else {
+            crf::fit_text(&model, &report, metrics.as_ref(), &self.output)
+        };
+        console.print(&folds.beside(summary, self.json))?;
+        Ok(exit_status(&report))
+    }
+
+    /// With any sequences to test it on. It comes after `turn` other fits.
+    fn train_crf(
+        &self,
+        testing: Testing<'_>,
+        turn: usize,
+        console: &Console,
+    ) -> Result<(CrfModel, Report, Option<Sequences>)> {
         let options = self.sequences.options(&self.reading, &self.resources);
         let memory = self.resources.memory();
         let TrainingSequences { train, test, solver_bytes } =
-            TrainingSequences::load(&self.data, self.testing(), self.model.seed, options, memory, console)?;
+            TrainingSequences::load(&self.data, testing, self.model.seed, options, memory, console)?;
 
         console.progress(format!("fitting {}", counted(train.len(), "sequence")));
         let mut settings = self.crf.settings(&self.model);
         settings.threads = Some(self.resources.threads());
         settings.memory_limit = Some(solver_bytes);
         let mut observer = console.observer();
-        let mut run = Run::default();
-        run.observer = Some(&mut observer);
-        let (mut model, mut report) = settings.fit_with(&train, run)?;
-        reword(&mut report, &FlagWording);
+        settings.time_limit = self.time_limit;
+        let run = self.run_of(turn, &mut observer);
+        let (mut model, report) = settings.fit_with(&train, run)?;
         model.set_threads(settings.threads);
-        self.reading.encoding.iter().for_each(|encoding| model.set_attribute(SequenceFlags::ENCODING, encoding));
-        drop(train);
-        console.announce(&report);
+        Ok((model, report, test))
+    }
 
-        let metrics = test.map(|test| model.evaluate(&test)).transpose()?;
-        saved::save(&self.output, &model.to_bytes()?)?;
-        console.print(&if self.json {
-            crf::fit_json(&model, &report, metrics.as_ref())
-        } else {
-            crf::fit_text(&model, &report, metrics.as_ref(), &self.output)
-        })?;
-        Ok(exit_status(&report))
+    /// For the fit that comes after `turn` others. It gets an equal share of the time that they have left.
+    fn run_of<'r>(&self, turn: usize, observer: Observer<'r>) -> Run<'r> {
+        let mut run = Run::default();
+        run.observer = Some(observer);
+        run.started = self.time_limit.and_then(|limit| {
+            let left = (limit - self.started.elapsed().as_secs_f64()).max(0.0);
+            let own = left / (self.cv.unwrap_or(0) + 1 - turn) as f64;
+            Instant::now().checked_sub(Duration::try_from_secs_f64(limit - own).ok()?)
+        });
+        run
     }
 
     fn fit_table(&self, console: &Console) -> Result<u8> {
@@ -122,16 +177,17 @@ impl Fit {
         let earlier = self.warm_start.as_deref().map(|path| self.earlier_model(path)).transpose()?;
         let store = TempStore::new(self.resources.temp_dir.clone())?;
         let flags = (&self.model, &self.reading, &self.resources);
-        let Training { rows, test, estimator, expected, classes, .. } =
+        let Training { rows, test, mut estimator, expected, classes, .. } =
             Training::load(&self.data, self.testing(), flags, &store, console)?;
         if self.threshold.is_some() && classes != 2 && self.model.positive.is_none() {
             return Err(Error::input("--threshold needs a logistic model of two classes"));
         }
 
+        estimator.options_mut().time_limit = self.time_limit;
+        let folds = self.cross_validate(&rows, &estimator, classes > 0, console)?;
         console.progress(format!("fitting {}", counted(rows.count(), "row")));
         let mut observer = console.observer();
-        let mut run = Run::default();
-        run.observer = Some(&mut observer);
+        let mut run = self.run_of(self.cv.unwrap_or(0), &mut observer);
         run.warm_start = earlier.as_ref();
         let (mut model, mut report) = estimator.fit_with(rows.data(), run).map_err(|error| rows.locate(error))?;
         rows.restate(&mut report);
@@ -144,15 +200,16 @@ impl Fit {
         // Metrics need the memory. They go first because, unlike the page's sample, they can name a bad row.
         drop(rows);
         if !model.target_names().is_empty() {
-            return self.finish_several(&model, &report, test.as_ref(), console);
+            return self.finish_several(&model, &report, (test.as_ref(), &folds), console);
         }
-        let metrics = test.map(|test| measure(&model, &test, None, console)).transpose()?;
+        let metrics = test.map(|test| measure(&model, &test, None, Some(console))).transpose()?;
         saved::save(&self.output, &model.to_bytes()?)?;
-        console.print(&if self.json {
+        let summary = if self.json {
             json::fit(&model, &report, metrics.as_ref())
         } else {
             text::fit(&model, &report, metrics.as_ref(), &self.output)
-        })?;
+        };
+        console.print(&folds[0].beside(summary, self.json))?;
         // The page comes last, so that its failure loses nothing else.
         if let Some((path, page)) = self.report.as_ref().zip(page) {
             let target = expected.target().unwrap_or("the labels");
@@ -168,12 +225,18 @@ impl Fit {
     }
 
     /// Saves a model of several targets, and prints what is known of each.
-    fn finish_several(&self, model: &Model, report: &Report, test: Option<&Rows<'_>>, console: &Console) -> Result<u8> {
+    fn finish_several(
+        &self,
+        model: &Model,
+        report: &Report,
+        (test, folds): (Option<&Rows<'_>>, &[Folds]),
+        console: &Console,
+    ) -> Result<u8> {
         let mut parts = Vec::new();
         for (index, (name, own)) in targets::each(model).enumerate() {
-            let metrics = test.map(|test| measure(&own, test, Some(index), console)).transpose()?;
+            let metrics = test.map(|test| measure(&own, test, Some(index), Some(console))).transpose()?;
             let describe = if self.json { json::target } else { text::target };
-            parts.push((name, describe(&own, metrics.as_ref())));
+            parts.push((name, folds[index].beside(describe(&own, metrics.as_ref()), self.json)));
         }
         saved::save(&self.output, &model.to_bytes()?)?;
         console.print(&match self.json {
@@ -225,11 +288,11 @@ fn exit_status(report: &Report) -> u8 {
 }
 
 /// `target` is the position of the model's own, if the rows have several.
-fn measure(model: &Model, test: &Rows<'_>, target: Option<usize>, console: &Console) -> Result<Metrics> {
-    console.progress(format!("testing on {}", counted(test.count(), "row")));
+fn measure(model: &Model, test: &Rows<'_>, target: Option<usize>, console: Option<&Console>) -> Result<Metrics> {
+    console.inspect(|console| console.progress(format!("testing on {}", counted(test.count(), "row"))));
     let mut scorer = Scorer::new(model);
     test.for_each(|batch| {
         scorer.add(target.and_then(|index| batch.for_target(index)).as_ref().unwrap_or(batch)).map(drop)
     })?;
-    Ok(scorer.finish(Some(console))?.metrics)
+    Ok(scorer.finish(console)?.metrics)
 }

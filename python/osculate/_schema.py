@@ -1,0 +1,99 @@
+"""What each column is read as. Numbers and dates that are held as text are parsed by the command's own reader."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._frames import Column, folded
+
+# The attribute of a model that says how its rows were read, such as whether dates start with the day.
+_DESCRIPTION = "training_file"
+_VALUES = ("number", "date", "duration")
+_NUMERIC_SIDES = ("offset", "exposure", "weight")
+
+
+def _holds_levels(column: Column) -> bool:
+    return not isinstance(column[2], str)
+
+
+def _check(column: Column, role: str | None) -> Column:
+    """Refuses numbers in place of times, and times in place of numbers: 20200101 is no number of days."""
+    name, values, kind = column[:3]
+    kinds = set() if _holds_levels(column) else {role, "number" if kind == "truth" else kind}
+    # A model of an earlier release has a duration as a number.
+    is_mixed = len(kinds & set(_VALUES)) == 2 and (role, kind) != ("number", "duration")
+    if is_mixed and not np.isnan(values).all():
+        raise ValueError(f"column '{name}': it holds a {kind}, but the model was fitted with a {role} there")
+    return column
+
+
+@dataclass(frozen=True)
+class Schema:
+    roles: Mapping[str, str] = field(default_factory=dict)
+    # As JSON.
+    description: str = "{}"
+    # A fitted model's has a role for every column that it reads, and the names of all that it was fitted with.
+    is_fitted: bool = False
+    names: Sequence[str] = ()
+
+    @classmethod
+    def of_model(cls, model: _native.Model, names: Sequence[str]) -> "Schema":
+        roles = {name: role for name, role in model.columns() if role != "target"}
+        return cls(roles, model.attribute(_DESCRIPTION) or "{}", is_fitted=True, names=names)
+
+    @classmethod
+    def of_options(cls, options: Mapping[str, Any], roles: Mapping[str, str]) -> "Schema":
+        """For a fit, with the roles that its settings give some columns."""
+        crossed = [name for pair in options["crosses"] for name in pair]
+        categories = [*options["categorical"], *crossed, *(name for name, _ in options["references"])]
+        return cls({**roles, **dict.fromkeys(categories, "category"), **dict.fromkeys(options["text"], "text")})
+
+    def record_in(self, model: _native.Model) -> None:
+        if self.description != Schema.description:
+            model.set_attribute(_DESCRIPTION, self.description)
+
+    def roles_of(self, names: Sequence[str]) -> list[str | None]:
+        known = {folded(name): role for name, role in self.roles.items()}
+        return [known.get(folded(name)) for name in names]
+
+    def parse(self, columns: list[Column]) -> list[Column]:
+        """The columns, with the text of those that have the role of a value read as such."""
+        return self._read(columns, decides=False)[0]
+
+    def decide(self, columns: list[Column]) -> tuple[list[Column], "Schema"]:
+        """The same, where the cells decide for a column with no role. Later rows follow the schema that this gives."""
+        try:
+            read, description = self._read(columns, decides=True)
+        except ValueError as error:
+            raise ValueError(f"{error}; convert the column, or name it in categorical_features") from None
+        parsed = [new for old, new in zip(columns, read, strict=True) if new is not old]
+        found = {name: "number" if kind == "truth" else kind for name, _, kind in parsed}
+        return read, replace(self, roles={**self.roles, **found}, description=description)
+
+    def _read(self, columns: list[Column], decides: bool) -> tuple[list[Column], str]:
+        roles = self.roles_of([column[0] for column in columns])
+
+        def is_parsed(column: Column, role: str | None) -> bool:
+            # An order that the user declared makes a category.
+            return _holds_levels(column) and (
+                role in _VALUES + _NUMERIC_SIDES or (decides and not role and not column[3])
+            )
+
+        held = [at for at, pair in enumerate(zip(columns, roles, strict=True)) if is_parsed(*pair)]
+        columns, description = list(columns), self.description
+        if held:
+            found, description = _native.read_held_text([(*columns[at][:3], roles[at]) for at in held], description)
+            for at, column in zip(held, found, strict=True):
+                columns[at] = column or columns[at]
+        return [_check(*pair) for pair in zip(columns, roles, strict=True)], description
+
+    def notes(self, given: "Schema") -> list[str]:
+        """What was decided, beyond the roles that were given."""
+        found = ((name, role) for name, role in self.roles.items() if name not in given.roles)
+        return [
+            f"column '{name}': its text was read as {role}s; categorical_features keeps it as it is"
+            for name, role in found
+        ]
