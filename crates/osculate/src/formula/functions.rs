@@ -17,23 +17,8 @@ const MOST_SIDE: usize = 24;
 /// What a smooth gets if the formula does not say.
 const DEFAULT_CURVE: usize = 20;
 const DEFAULT_SIDE: usize = 8;
-const NUMERIC: [&str; 15] = [
-    "I",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "exp",
-    "sqrt",
-    "abs",
-    "floor",
-    "clip",
-    "pmin",
-    "pmax",
-    "hour",
-    "weekday",
-    "day_of_year",
-];
+const NUMERIC: [&str; 12] =
+    ["I", "log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "floor", "clip", "pmin", "pmax"];
 const WHOLE_TERMS: [&str; 9] = ["factor", "C", "as.factor", "cut", "poly", "offset", "s", "ti", "te"];
 
 impl Scope<'_> {
@@ -116,6 +101,7 @@ impl Scope<'_> {
             bounds.try_for_each(|(operator, bound)| self.combine(operator, bound, steps))
         };
         let divided_by = |base: f64| [Operation::Constant(base), Operation::Combine(Operator::Divide)];
+        let cycle = Cycle::ALL.into_iter().find(|cycle| cycle.name() == name);
         let after: Vec<Operation> = match name {
             "I" => Vec::new(),
             "log" => vec![Operation::Apply(Function::Log)],
@@ -126,9 +112,7 @@ impl Scope<'_> {
             "sqrt" => vec![Operation::Apply(Function::Sqrt)],
             "abs" => vec![Operation::Apply(Function::Abs)],
             "floor" => vec![Operation::Apply(Function::Floor)],
-            "hour" => Cycle::Hour.steps(),
-            "weekday" => Cycle::Weekday.steps(),
-            "day_of_year" => Cycle::DayOfYear.steps(),
+            _ if cycle.is_some() => cycle.into_iter().flat_map(Cycle::steps).collect(),
             "clip" => {
                 let [value, low, high] = bind(call, ["x", "lower", "upper"], 1)?;
                 if let [Some(Ok(low)), Some(Ok(high))] = [low, high].map(|bound| bound.map(Node::number))
@@ -150,7 +134,7 @@ impl Scope<'_> {
                 return call.mistake(format!("{name}() cannot stand inside another function"));
             }
             _ => {
-                let hint = suggestion(NUMERIC.into_iter().chain(WHOLE_TERMS), name);
+                let hint = suggestion(NUMERIC.into_iter().chain(WHOLE_TERMS).chain(Cycle::ALL.map(Cycle::name)), name);
                 return call.mistake(format!("there is no function '{name}'{hint}"));
             }
         };

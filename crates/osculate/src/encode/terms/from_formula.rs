@@ -24,6 +24,8 @@ const AUTOMATIC_KNOTS: std::ops::RangeInclusive<usize> = 12..=256;
 const ROWS_A_KNOT: usize = 20;
 /// However few the rows, the smooths share this many, so that one or two can still follow a narrow peak.
 const KNOTS_OF_FEW_ROWS: usize = 200;
+/// A level may wander from day to day, so a date has this many times the knots of a number.
+const DATE_FINENESS: usize = 2;
 /// This share of the dates at either end does not count towards their span.
 const STRAY_DATES: f64 = 0.01;
 
@@ -36,6 +38,7 @@ struct Chooser<'a> {
     formula: &'a Formula,
 
     automatic_knots: usize,
+    knots_of_dates: usize,
     notes: Vec<String>,
     inputs: Vec<Term>,
     /// The inputs that smooths share, by variable and use.
@@ -129,9 +132,22 @@ impl<'a> Chooser<'a> {
             .unwrap_or(0)
             .min(((survey.rows - survey.weightless_rows) / ROWS_A_KNOT).max(of_few_rows))
             .max(*AUTOMATIC_KNOTS.start());
+        let knots_of_dates = (DATE_FINENESS * automatic_knots)
+            .min((survey.rows - survey.weightless_rows) / ROWS_A_KNOT)
+            .max(automatic_knots);
         let (references, notes, inputs, shared) = Default::default();
-        let mut chooser =
-            Self { seen, references, formula, plan, outputs: survey.outputs(), automatic_knots, notes, inputs, shared };
+        let mut chooser = Self {
+            seen,
+            references,
+            formula,
+            plan,
+            outputs: survey.outputs(),
+            automatic_knots,
+            knots_of_dates,
+            notes,
+            inputs,
+            shared,
+        };
         let plain: Vec<&Variable> =
             formula.products.iter().flatten().filter(|variable| chooser.has_levels(variable)).collect();
         for (name, level) in &plan.options.references {
@@ -295,6 +311,7 @@ impl<'a> Chooser<'a> {
             Some(Spline::Cubic { size } | Spline::Cyclic { size, .. }) => {
                 FEWEST_SPLINE_KNOTS.max(KNOTS_A_FUNCTION * size)
             }
+            _ if seen.date => self.knots_of_dates,
             _ => self.automatic_knots,
         };
         let uses = self.formula.variables().filter(|(other, spline)| other.name == variable.name && spline.is_some());

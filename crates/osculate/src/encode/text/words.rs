@@ -5,16 +5,17 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::data::{canonical_level, composed, marks_missing};
 
-/// Visits each word in lower case. An emoji is a word, and punctuation is not.
+/// Visits each word in lower case. An emoji is a word, and punctuation is not. An apostrophe ends a word, so that
+/// "l'eau" has "eau" and "Anna's" has "anna".
 pub(super) fn for_each_word(text: &str, visit: impl FnMut(&str)) {
     if marks_missing(text.trim()) {
         return;
     }
     let text = canonical_level(text);
     if text.is_ascii() {
-        return text.to_ascii_lowercase().unicode_words().for_each(visit);
+        return text.to_ascii_lowercase().replace('\'', " ").unicode_words().for_each(visit);
     }
-    let text = composed(text).to_lowercase().replace('\u{2019}', "'");
+    let text = composed(text).to_lowercase().replace(['\'', '\u{2019}'], " ");
     let is_word = |piece: &&str| piece.chars().any(|letter| letter.is_alphanumeric() || is_emoji(letter));
     text.split_word_bounds().filter(is_word).map(str::trim).for_each(visit);
 }
@@ -52,8 +53,8 @@ mod tests {
 
     #[test]
     fn words_are_found_in_any_script() {
-        assert_eq!(words("Don't WIN 3.5k, now!"), "don't|win|3.5k|now");
-        assert_eq!(words("Don\u{2019}t pay in Orle\u{301}ans \u{1f600}!"), "don't|pay|in|orl\u{e9}ans|\u{1f600}");
+        assert_eq!(words("Don't WIN 3.5k, now!"), "don|t|win|3.5k|now");
+        assert_eq!(words("Don\u{2019}t pay in Orle\u{301}ans \u{1f600}!"), "don|t|pay|in|orl\u{e9}ans|\u{1f600}");
         assert_eq!(words("ПРИЗ ждёт вас"), "приз|ждёт|вас");
         assert_eq!(words("你中奖了。"), "你|中|奖|了");
         assert_eq!(words("N/A"), "");
