@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import osculate
 import pandas as pd
-from osculate import _native
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
+
+import osculate
+from osculate import _native
 
 COMMANDS = {"linear": [], "additive": ["--additive"], "learned kernel": ["--kernel", "auto"]}
 # The peer gets our phrases and our weights, and is timed at its defaults too.

@@ -55,6 +55,7 @@ FORMULAS = {
     "polynomials": f"poly(a, 5) + poly(v1, 2, raw=TRUE) + poly({X_}, 2):g",
     "bands": "cut(a, c(1, 3, 6, 8)) + cut(v1, c(-Inf, 0, 1, Inf), right=FALSE) + cut(hour, 3)",
     "closed bands": "cut(a, c(1, 3, 6), include.lowest=TRUE) + factor(hour) + factor(flag) + factor(I(v1 > 0))",
+    "calendar": "hour(day) + factor(weekday(day)) + cut(day_of_month(day), 3) + floor(a)",
     "products": f"g * code + a * v1 + g:{X_} + g:code:v1 + flag:g",
 }
 SMOOTHS = {
@@ -115,4 +116,5 @@ KERNELS = {
 def fitted(name):
     (estimator, settings, target), (X, score) = (TABULAR | KERNELS)[name], rows(0, 400)
     with warnings.catch_warnings(action="ignore"):
-        return estimator(missing="fill", **settings).fit(X, targets(target, score))
+        codes = None if "formula" in settings else ["code"]
+        return estimator(missing="fill", categorical_features=codes, **settings).fit(X, targets(target, score))

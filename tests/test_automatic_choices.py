@@ -56,7 +56,7 @@ def test_a_copied_table_of_few_cells_chooses_as_the_table_does(rng):
 
 
 def test_equal_rows_may_be_separate_observations(rng):
-    table = pd.DataFrame({"level": np.tile(np.arange(30), 20).astype(str)})
+    table = pd.DataFrame({"level": pd.Categorical(np.tile(np.arange(30), 20))})
     y = rng.normal(size=30)[table.level.astype(int)]
     assert GLMRegressor(alpha="auto").fit(table, y).predict(table) == pytest.approx(y, abs=0.01)
 

@@ -65,6 +65,8 @@ FEATURES = {
     ),
     "several targets": Feature("several targets|1d array", target=("y", "share")),
     "clipping": Feature("clip", {"clip": "auto"}, "--clip auto"),
+    "free text": Feature("text", {"text_features": ["town"]}, "--text town"),
+    "a time limit": Feature("time.limit", {"time_limit": 1e4}, "--time-limit 1e4"),
     "groups": Feature("groups", flags="--groups key", key="groups"),
     "times": Feature("times", flags="--holdout-last key", key="times"),
     "the solver `newton-path`": solver("newton-path"),

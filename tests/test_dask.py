@@ -52,6 +52,19 @@ def test_additive_model(client, rng):
     np.testing.assert_allclose(model.fit(dd.from_pandas(frame, npartitions=3)).predict(frame), local, atol=1e-4)
 
 
+@pytest.mark.parametrize("model", [GLMRegressor(alpha=0.01), AdditiveRegressor()])
+def test_text_and_numbers_held_as_text(client, rng, model):
+    words = rng.choice([f"word{each}" for each in range(30)], (900, 6))
+    amount = rng.uniform(0, 5000, 900).round(2)
+    frame = pd.DataFrame({"note": list(map(" ".join, words)), "amount": [f"{each:,.2f}" for each in amount]})
+    truth = (words == "word7").any(axis=1) + amount / 5000
+    frame["y"] = rng.normal(truth, 0.1)
+    lazy = dd.from_pandas(frame, npartitions=3)
+    local = model.fit(frame[["note", "amount"]], frame.y).predict(frame)
+    np.testing.assert_allclose(model.fit(lazy[["note", "amount"]], lazy.y).predict(lazy).compute(), local, atol=0.15)
+    assert np.std(local - truth) < 0.15
+
+
 @pytest.fixture
 def visits(rng):
     frame = pd.DataFrame({"x": rng.normal(size=900), "town": rng.choice(list("abc"), 900), "day": rng.random(900)})

@@ -228,7 +228,7 @@ def test_rows_in_another_order_need_their_groups_again(rng, kind):
 
 @pytest.mark.parametrize("rows", [5000, 60_000])
 def test_every_level_with_no_events_is_found_after_a_penalty(rng, rows):
-    frame = pd.DataFrame({"g": (1000 + rng.zipf(1.5, rows).clip(max=200)).astype(str)})
+    frame = pd.DataFrame({"g": pd.Categorical(1000 + rng.zipf(1.5, rows).clip(max=200))})
     y = pd.Series(rng.random(rows) < 0.05)
     shares = y.groupby(frame.g).mean().to_numpy()
     summary = LogisticRegression().fit(frame, y).summary(frame, y)

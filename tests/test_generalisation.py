@@ -8,7 +8,7 @@ from scipy.special import expit
 from scipy.stats import nbinom
 from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error
 
-from osculate import AdditiveClassifier, AdditiveRegressor, KernelClassifier, KernelRegressor, load
+from osculate import AdditiveClassifier, AdditiveRegressor, KernelClassifier, KernelRegressor, LogisticRegression, load
 from reference import rmse
 from runtimes import run_onnx
 from sizes import one_in
@@ -107,8 +107,8 @@ def test_a_forecast_takes_the_recent_level_and_not_the_last_phase(rng, dated):
     hours = np.arange(24 * 12)
     X = pd.DataFrame({"t": pd.to_datetime(hours, unit="h") if dated else hours})
     cycle, step = 5 * np.cos(2 * np.pi * hours / 24), 20.0 * (hours > 60)
-    for truth, level in [(cycle, 0), (step, 20)]:
-        # Training ends at the top of a cycle.
+    for truth, level in [(cycle, cycle[200:] if dated else 0), (step, 20)]:
+        # Training ends at the top of a cycle, which only a date can carry on.
         model = AdditiveRegressor().fit(X[:169], rng.normal(truth[:169], 0.3))
         np.testing.assert_allclose(model.predict(X[200:]), level, atol=1)
 
@@ -195,3 +195,15 @@ def test_a_plain_number_that_tells_every_class_is_shrunk(rng, ordinal):
     with pytest.warns(UserWarning, match="'x' would grow"):
         model = AdditiveClassifier(formula="x + s(w)", ordinal=ordinal).fit(X, np.digitize(X.x, [-0.7, 0.7]))
     assert model.report_.status == "converged"
+
+
+def test_many_classes_that_correlated_columns_nearly_separate(rng):
+    """The strengths ran away where they were read off Newton steps that had been cut short."""
+    shares = 0.6 ** np.arange(12)
+    y = rng.choice(12, 4000, p=shares / shares.sum())
+    X = rng.normal(size=(4000, 3)) @ rng.normal(size=(3, 12)) + rng.normal(size=(4000, 12)) + 5 * np.eye(12)[y]
+    losses = [
+        log_loss(y[2000:], model.fit(X[:2000], y[:2000]).predict_proba(X[2000:]), labels=model.classes_)
+        for model in (AdditiveClassifier(interactions=0), LogisticRegression(alpha="auto"))
+    ]
+    assert losses[0] < 1.5 * losses[1]

@@ -131,7 +131,9 @@ def test_columns_match_by_name_and_levels_by_value(people):
     np.testing.assert_array_equal(model.predict(other), model.predict(frame))
     polars = pl.from_pandas(frame.assign(grade=frame.grade.astype(str)))
     np.testing.assert_allclose(model.predict(polars), model.predict(frame))
-    np.testing.assert_allclose(clone(model).fit(polars, y).predict(frame), model.predict(frame))
+    np.testing.assert_allclose(
+        clone(model).set_params(categorical_features=["grade"]).fit(polars, y).predict(frame), model.predict(frame)
+    )
     with pytest.raises(ValueError, match="no column 'age'; did you mean 'agee'"):
         model.predict(frame.rename(columns={"age": "agee"}))
     with pytest.warns(UserWarning, match="unseen.*'south'") as caught:

@@ -98,7 +98,7 @@ def test_parquet_dictionaries_of_any_type(values):
 
 def test_a_decimal_comma_in_a_level_merges_nothing_in_training():
     cells = ["1", "1,0", "1,000", "2,5"]
-    model = osculate.GLMRegressor().fit(pd.DataFrame({"g": cells}), [1, 2, 3, 4])
+    model = osculate.GLMRegressor(categorical_features=["g"]).fit(pd.DataFrame({"g": cells}), [1, 2, 3, 4])
     assert model.predict(pd.DataFrame({"g": [*cells, " 1,0", "2.5"]})) == pytest.approx([1, 2, 3, 4, 2, 4])
 
 
@@ -111,7 +111,7 @@ def test_a_time_of_day_is_one_level_however_it_is_stored():
 def test_text_is_read_as_a_duration_only_with_its_unit():
     model = osculate.GLMRegressor(alpha=0).fit(pd.DataFrame({"t": pd.to_timedelta([6, 12, 18], "h")}), [1.0, 2, 3])
     assert model.predict(pd.DataFrame({"t": ["6:00", "1 day"]})) == pytest.approx([1, 4])
-    with pytest.raises(ValueError, match="not a duration"):
+    with pytest.raises(ValueError, match="has no unit"):
         model.predict(pd.DataFrame({"t": ["830"]}))
     with pytest.raises(ValueError, match="data frame"):
         model.predict(np.array([[830.0]]))

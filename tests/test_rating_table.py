@@ -12,7 +12,15 @@ from exported_models import TABULAR, fitted, new_rows
 pytestmark = pytest.mark.filterwarnings("ignore:categories unseen")
 
 FUNCTIONS = {"log": np.log, "log1p": np.log1p, "sqrt": np.sqrt, "exp": np.exp, "abs": np.abs, "clip": np.clip}
-FUNCTIONS |= {"I": lambda value: value * 1.0, "pmin": np.minimum, "pmax": np.maximum}
+FUNCTIONS |= {"I": lambda value: value * 1.0, "floor": np.floor, "pmin": np.minimum, "pmax": np.maximum}
+CYCLES = {
+    "hour": lambda at: at.hour + at.minute / 60,
+    "weekday": lambda at: at.weekday,
+    "day_of_month": lambda at: at.day - ((at.month == 2) & (at.day == 29)),
+}
+FUNCTIONS |= {
+    name: lambda days, of=of: of(pd.to_datetime(days, unit="D").dt.round("s").dt) for name, of in CYCLES.items()
+}
 INVERSES = {"identity": lambda score: score, "log": np.exp, "logit": special.expit}
 
 
@@ -23,7 +31,7 @@ def values(text, X):
     X = X.replace({"code": {"7.0": "7"}})
     names = {f"column{at}": values(name, X) for at, name in enumerate(X)}
     for at, name in sorted(enumerate(X), key=lambda column: -len(column[1])):
-        text = re.sub(rf"`?(?<!\w){re.escape(name)}(?!\w)`?", f"column{at}", text)
+        text = re.sub(rf"`?(?<!\w){re.escape(name)}(?![\w(])`?", f"column{at}", text)
     is_missing = np.any([names[name].isna() for name in re.findall(r"column\d+", text)], axis=0)
     return (eval(text.replace("^", "**").replace(" mod ", " % "), FUNCTIONS | names) * 1.0).mask(is_missing)
 

@@ -96,11 +96,14 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     def _reader(self, y: Any, schema: Schema) -> Reader:
         return Reader(is_classifier(self), _inputs.target_names(y) if self._takes_several_targets else None, schema)
 
-    def _training_reader(self, y: Any, options: dict[str, Any], names: list[Any] | None) -> Reader:
+    def _training_reader(self, X: Any, y: Any, options: dict[str, Any]) -> Reader:
         """Also adds to the options the columns that parameters give a kind."""
+        names = _inputs.column_names(X)
         options["categorical"] = _settings.columns("categorical_features", self.categorical_features, names)
         options["text"] = _settings.columns("text_features", self.text_features, names)
-        return self._reader(y, Schema.of_options(options, self._structure.roles if self._structure else {}))
+        typed = [] if _inputs.is_dask(X) else _frames.categorical_names(X)
+        roles = dict.fromkeys(typed, "category") | (self._structure.roles if self._structure else {})
+        return self._reader(y, Schema.of_options(options, roles, has_formula=self.formula is not None))
 
     def _workers(self, X: Any, columns: dict[str, Any], reader: Reader) -> Any:
         from ._dask import Workers
@@ -158,7 +161,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             X, kept = self._structure.apply(X)
             options |= kept
         names = _inputs.column_names(X)
-        reader = self._training_reader(y, options, names)
+        reader = self._training_reader(X, y, options)
         if settings.get("loss") == "ordinal" and not options["order"]:
             options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
         columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
@@ -176,7 +179,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         model, text = _native.fit(self._kind, described, data, self._given_centers(), warm, progress)
         schema.record_in(model)
         report = json.loads(text)
-        report["notes"] = schema.notes(reader.schema) + report["notes"]
+        schema.add_remarks(reader.schema, report)
         ending = {"report_": announce(report), "n_iter_": len(report["history"])}
         if report["path"]:
             tried = {name: np.array(report["path"][name]) for name in ("alphas", "scores", "coefficients")}

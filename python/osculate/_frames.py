@@ -26,6 +26,13 @@ def column_names(X: Any) -> list[Any]:
     return list(X.columns if hasattr(X, "iloc") else nw.from_native(X, eager_only=True).columns)
 
 
+def categorical_names(X: Any) -> list[str]:
+    """The columns whose type says that they are categories, though it gives their levels no order."""
+    if not is_frame(X) or hasattr(X, "iloc"):
+        return []
+    return [name for name, dtype in nw.from_native(X, eager_only=True).schema.items() if dtype == nw.Categorical]
+
+
 def converted_bytes(X: Any) -> int:
     """What the columns of a frame other than pandas' take as numbers and codes. Doubles are borrowed."""
     frame = nw.from_native(X, eager_only=True)

@@ -132,7 +132,7 @@ class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
             names = list(getattr(self, "feature_names_in_", [name for name, _ in previous.columns()])) or None
         else:
             previous, names = None, _inputs.column_names(X)
-            reader = self._training_reader(rows["y"], options, names)
+            reader = self._training_reader(rows["X"], rows["y"], options)
             data, schema = reader.decided(reader(**rows))
         settings = json.dumps(self._neuron_settings() | _settings.shared(self, options))
         model = _native.partial_fit(settings, data, previous)

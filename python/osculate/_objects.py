@@ -11,7 +11,8 @@ from ._schema import Schema
 
 
 def _cells_by_name(X: Any, names: Sequence[str]) -> Mapping[Any, Any] | None:
-    if isinstance(X, Mapping):
+    # One kind of sparse matrix is a dictionary too.
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):
         is_one_row = all(np.ndim(cells) == 0 for cells in X.values())
         return {name: [cell] for name, cell in X.items()} if is_one_row else X
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):

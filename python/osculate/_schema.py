@@ -11,12 +11,18 @@ from ._frames import Column, folded
 
 # The attribute of a model that says how its rows were read, such as whether dates start with the day.
 _DESCRIPTION = "training_file"
+# Codes have at least so many rows each.
+_RECURRING = 2
 _VALUES = ("number", "date", "duration")
 _NUMERIC_SIDES = ("offset", "exposure", "weight")
 
 
 def _holds_levels(column: Column) -> bool:
     return not isinstance(column[2], str)
+
+
+def _may_be_codes(column: Column) -> bool:
+    return all(level.isdigit() for level in column[2])
 
 
 def _check(column: Column, role: str | None) -> Column:
@@ -38,6 +44,10 @@ class Schema:
     # A fitted model's has a role for every column that it reads, and the names of all that it was fitted with.
     is_fitted: bool = False
     names: Sequence[str] = ()
+    # A formula takes whole numbers that are held as text for levels, as R does.
+    has_formula: bool = False
+    # The columns that were read as numbers, and could as well be codes.
+    doubtful: Sequence[str] = ()
 
     @classmethod
     def of_model(cls, model: _native.Model, names: Sequence[str]) -> "Schema":
@@ -45,11 +55,14 @@ class Schema:
         return cls(roles, model.attribute(_DESCRIPTION) or "{}", is_fitted=True, names=names)
 
     @classmethod
-    def of_options(cls, options: Mapping[str, Any], roles: Mapping[str, str]) -> "Schema":
+    def of_options(cls, options: Mapping[str, Any], roles: Mapping[str, str], has_formula: bool) -> "Schema":
         """For a fit, with the roles that its settings give some columns."""
         crossed = [name for pair in options["crosses"] for name in pair]
         categories = [*options["categorical"], *crossed, *(name for name, _ in options["references"])]
-        return cls({**roles, **dict.fromkeys(categories, "category"), **dict.fromkeys(options["text"], "text")})
+        return cls(
+            {**roles, **dict.fromkeys(categories, "category"), **dict.fromkeys(options["text"], "text")},
+            has_formula=has_formula,
+        )
 
     def record_in(self, model: _native.Model) -> None:
         if self.description != Schema.description:
@@ -69,18 +82,19 @@ class Schema:
             read, description = self._read(columns, decides=True)
         except ValueError as error:
             raise ValueError(f"{error}; convert the column, or name it in categorical_features") from None
-        parsed = [new for old, new in zip(columns, read, strict=True) if new is not old]
-        found = {name: "number" if kind == "truth" else kind for name, _, kind in parsed}
-        return read, replace(self, roles={**self.roles, **found}, description=description)
+        parsed = [(old, new[2]) for old, new in zip(columns, read, strict=True) if new is not old]
+        found = {old[0]: "number" if kind == "truth" else kind for old, kind in parsed}
+        doubtful = [old[0] for old, _ in parsed if _may_be_codes(old) and _RECURRING * len(old[2]) <= len(old[1])]
+        return read, replace(self, roles={**self.roles, **found}, description=description, doubtful=doubtful)
 
     def _read(self, columns: list[Column], decides: bool) -> tuple[list[Column], str]:
         roles = self.roles_of([column[0] for column in columns])
 
         def is_parsed(column: Column, role: str | None) -> bool:
-            # An order that the user declared makes a category.
-            return _holds_levels(column) and (
-                role in _VALUES + _NUMERIC_SIDES or (decides and not role and not column[3])
-            )
+            if not _holds_levels(column) or role:
+                return _holds_levels(column) and role in _VALUES + _NUMERIC_SIDES
+            is_declared = column[3]
+            return decides and not is_declared and not (self.has_formula and _may_be_codes(column))
 
         held = [at for at, pair in enumerate(zip(columns, roles, strict=True)) if is_parsed(*pair)]
         columns, description = list(columns), self.description
@@ -90,10 +104,11 @@ class Schema:
                 columns[at] = column or columns[at]
         return [_check(*pair) for pair in zip(columns, roles, strict=True)], description
 
-    def notes(self, given: "Schema") -> list[str]:
-        """What was decided, beyond the roles that were given."""
-        found = ((name, role) for name, role in self.roles.items() if name not in given.roles)
-        return [
-            f"column '{name}': its text was read as {role}s; categorical_features keeps it as it is"
-            for name, role in found
-        ]
+    def add_remarks(self, given: "Schema", report: dict[str, Any]) -> None:
+        """Says what was decided, beyond the roles that were given."""
+        for name, role in self.roles.items():
+            if name in self.doubtful:
+                advice = "if they are codes, name it in categorical_features"
+                report["warnings"].append(f"column '{name}': its text was read as numbers; {advice}")
+            elif name not in given.roles:
+                report["notes"].append(f"column '{name}': its text was read as {role}s")

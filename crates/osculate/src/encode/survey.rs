@@ -293,6 +293,10 @@ impl Plan {
 }
 
 impl Survey {
+    pub fn rows_with_weight(&self) -> usize {
+        self.rows - self.weightless_rows
+    }
+
     /// The most scores that a row may get.
     pub(super) fn outputs(&self) -> usize {
         if self.labels.len() > 2 { self.labels.len() } else { self.targets.names.len().max(1) }

@@ -22,6 +22,8 @@ const EXTREME: f64 = 1e140;
 const NUMBERS_A_COLUMN: usize = 9;
 /// The share of the free memory that the vocabularies of texts may take.
 const TEXT_MEMORY: f64 = 0.5;
+/// Fewer rows than this do not show how far a column can go.
+const FEWEST_FOR_LIMITS: usize = 20;
 
 /// Encoded rows, and what is known about them.
 pub(crate) struct Prepared<'a> {
@@ -51,6 +53,7 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
     let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut findings)?;
     let Survey { rows, sparse, has_keys, .. } = survey;
     let targets = survey.targets.clone();
+    let shows_ranges = survey.rows_with_weight() >= FEWEST_FOR_LIMITS;
     drop(survey);
 
     let keys = if has_keys { data.overview(work)?.keys.codes(mix(plan.options.seed, 6))? } else { KeyCodes::default() };
@@ -59,7 +62,9 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
     let encoder = RowEncoder { keys: keys.into(), ..encoder.into() };
     let encoded = Prepared::encode(work, data, encoder, (rows, sparse), is_last && !scores_texts)?;
     let mut prepared = Prepared { class_rows, targets, findings, ..encoded };
-    if !plan.has_formula() && !sparse {
+    if !shows_ranges {
+        Arc::make_mut(&mut prepared.encoder.encoding).limits.clear();
+    } else if !plan.has_formula() && !sparse {
         let limits = prepared.encoder.encoding.limits_from(&prepared.moments);
         Arc::make_mut(&mut prepared.encoder.encoding).limits = limits;
     }

@@ -88,6 +88,14 @@ fn asking(mut estimator: Estimator, feature: &str) -> Option<(Estimator, &'stati
             options.crosses = vec![("town".into(), "plan".into())];
             "crosses"
         }
+        "free text" => {
+            estimator.options_mut().text = vec!["town".into()];
+            "text_features"
+        }
+        "a time limit" => {
+            estimator.options_mut().time_limit = Some(1e4);
+            "time_limit"
+        }
         "hashing" => {
             options.hash_bits = Some(6);
             "hash_bits"
@@ -134,7 +142,7 @@ fn asking(mut estimator: Estimator, feature: &str) -> Option<(Estimator, &'stati
         "robust and clustered errors" => "cluster",
         "intervals for the mean" | "intervals for a new observation" => "kind",
         "evaluation" => "an evaluation",
-        "terms and reasons" => "the terms of a row",
+        "terms and reasons" => "reasons",
         "ONNX" => "an export",
         "SQL and rating tables" => "an SQL query",
         _ => panic!("the manual lists '{feature}', which this test does not know"),

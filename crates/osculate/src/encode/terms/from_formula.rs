@@ -130,11 +130,10 @@ impl<'a> Chooser<'a> {
         let of_few_rows = (KNOTS_OF_FEW_ROWS / distinct().count().max(1)).min(FEWEST_SPLINE_KNOTS);
         let automatic_knots = affordable
             .unwrap_or(0)
-            .min(((survey.rows - survey.weightless_rows) / ROWS_A_KNOT).max(of_few_rows))
+            .min((survey.rows_with_weight() / ROWS_A_KNOT).max(of_few_rows))
             .max(*AUTOMATIC_KNOTS.start());
-        let knots_of_dates = (DATE_FINENESS * automatic_knots)
-            .min((survey.rows - survey.weightless_rows) / ROWS_A_KNOT)
-            .max(automatic_knots);
+        let knots_of_dates =
+            (DATE_FINENESS * automatic_knots).min(survey.rows_with_weight() / ROWS_A_KNOT).max(automatic_knots);
         let (references, notes, inputs, shared) = Default::default();
         let mut chooser = Self {
             seen,
