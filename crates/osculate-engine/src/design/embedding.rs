@@ -67,10 +67,9 @@ impl Embedding {
         let count = rows.len();
         let mut places = Places::default();
         let mut sums = Vec::new();
-        let mut pair_places = Places::default();
-        let mut pair_scores = Vec::new();
+
         let mut points = Vec::with_capacity(count * self.dimensions);
-        let mut offsets = Vec::with_capacity(count * self.outputs);
+        let mut offsets = self.surfaces.added_to_offsets(&rows, self.outputs);
         for first in (0..count).step_by(BLOCK_ROWS) {
             let block = first..count.min(first + BLOCK_ROWS);
             let features = rows.features.slice(block.clone());
@@ -78,15 +77,11 @@ impl Embedding {
             sums.clear();
             sums.resize(block.len() * self.stride(), 0.0);
             self.grid.lookups.iter().for_each(|lookup| self.add_lookup(lookup, &places, &mut sums));
-            self.surfaces.scores(&features, self.outputs, &mut pair_places, &mut pair_scores);
-            for (output, scores) in pair_scores.chunks_exact(block.len()).enumerate() {
-                let sums = sums[self.dimensions + output..].iter_mut().step_by(self.stride());
-                sums.zip(scores).for_each(|(sum, score)| *sum += score);
-            }
+
             for (row, sums) in block.zip(sums.chunks_exact(self.stride())) {
                 let (point, scores) = sums.split_at(self.dimensions);
                 points.extend_from_slice(point);
-                offsets.extend(scores.iter().map(|score| score + rows.offsets.get(row).unwrap_or(&0.0)));
+                offsets[row * self.outputs..].iter_mut().zip(scores).for_each(|(offset, score)| *offset += score);
             }
         }
         Rows { features: Features::new(count, points.into(), self.dimensions, None), offsets: offsets.into(), ..rows }

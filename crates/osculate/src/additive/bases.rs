@@ -173,7 +173,8 @@ impl<'a> BasisBuilder<'a> {
                     smooths.extend(whole(&self.encoding.inputs[input].name(), Role::Plain, input))
                 }
                 TermSpec::Shrunk(name, input) => smooths.extend(whole(name, Role::Smooth, *input)),
-                TermSpec::Text(_) => unreachable!("text has its scores before it is posed"),
+                // Only the pilot that comes before its score meets text so.
+                TermSpec::Text(_) => {}
                 TermSpec::Smooth { name, margins, by, holds_margins, .. } => {
                     let smooth = match (&margins[..], by) {
                         (&[first, second], _) => self.written_surface(name, [first, second], *holds_margins),

@@ -27,12 +27,14 @@ mod smooth_term;
 mod steps;
 mod summary;
 mod tests_of_terms;
+mod text;
 mod unseen_knots;
 
 pub use monotone::Monotone;
 pub(crate) use paired::Paired;
 pub(crate) use pilot::Pilot;
 use serde::{Deserialize, Serialize};
+pub(crate) use text::prepare_smooths;
 
 use crate::{
     Clip, Data, Dataset, Loss, Missing, Model, Options, Report, Result, Run, Solver, StandardErrors, pipeline,

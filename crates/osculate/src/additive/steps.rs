@@ -17,7 +17,7 @@ use super::smooth_term::Role;
 use super::{AdditiveSettings, approximation, held_out, monotone, pairs};
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::{Plan, Smooths};
-use crate::fit::{Method, Prepared, Solution, Splitter, prepare};
+use crate::fit::{Method, Prepared, Solution, Splitter};
 use crate::model::Additive;
 use crate::pipeline::{Posed, Steps, shared_fields};
 use crate::wording::listing;
@@ -77,7 +77,7 @@ impl Steps for AdditiveSettings {
         let acyclic = self.monotone.iter().map(|(column, _)| column.clone()).collect();
         let plan =
             Plan { smooths: Smooths::AsWritten, acyclic, ..Plan::new(self.family()?, &self.options, &self.formula) };
-        Ok((prepare(work, data, &plan, true)?, ()))
+        Ok((super::prepare_smooths(work, data, &plan)?, ()))
     }
 
     fn pose<'a, 'w>(

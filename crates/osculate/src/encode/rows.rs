@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use osculate_engine::design::{Embedding, Rows};
+use osculate_engine::design::{Embedding, Rows, Surfaces};
 use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +19,13 @@ pub(crate) struct RowEncoder {
     pub keys: Arc<KeyCodes>,
     /// What scores the texts of training rows.
     pub cross_fit: Option<Arc<CrossFit>>,
+    /// An additive model whose scores are added to the offsets.
+    pub pilot: Option<Arc<Surfaces>>,
 }
 
 impl From<Encoder> for RowEncoder {
     fn from(encoder: Encoder) -> Self {
-        Self { encoder, embedding: None, keys: Arc::default(), cross_fit: None }
+        Self { encoder, embedding: None, keys: Arc::default(), cross_fit: None, pilot: None }
     }
 }
 
@@ -40,6 +42,9 @@ impl RowEncoder {
             text_scores = Some(cross_fit.scores(&rows));
         }
         rows.features = features(&self.encoder.encoding, text_scores)?;
+        if let Some(pilot) = &self.pilot {
+            rows.offsets = pilot.added_to_offsets(&rows, self.encoder.response.family.outputs()).into();
+        }
         Ok(match &self.embedding {
             Some(embedding) => embedding.apply(rows),
             None => rows,
@@ -64,9 +69,10 @@ impl RowEncoder {
         sides + phrases + self.encoder.encoding.bytes(&data.table, free - sides)
     }
 
-    /// The memory that the points of so many rows take.
+    /// The memory that the points or the pilot's scores of so many rows take.
     pub fn embedded_bytes(&self, rows: usize) -> f64 {
-        self.embedding.as_ref().map_or(0.0, |embedding| (8 * rows * embedding.stride()) as f64)
+        let offsets = self.pilot.as_ref().map_or(0, |_| self.encoder.response.family.outputs());
+        (8 * rows * self.embedding.as_ref().map_or(offsets, |embedding| embedding.stride())) as f64
     }
 
     /// The memory that the phrases of so many rows take.

@@ -12,7 +12,7 @@ mod label_edit;
 mod overview;
 mod prepared;
 mod repeats;
-mod score_texts;
+
 mod solution;
 mod solve;
 mod split;

@@ -2,18 +2,17 @@
 
 use std::sync::{Arc, OnceLock};
 
-use osculate_engine::design::{Embedding, Layout, Rows, Source, View};
+use osculate_engine::design::{Layout, Rows, Source, View};
 use osculate_engine::objective::{FEW_ROWS, Profile, RowObjective};
 use osculate_engine::pass::{Describe, Moments, Pass};
 use osculate_engine::penalty::Penalty;
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::random::mix;
-use osculate_numerics::work::{Event, Work};
+use osculate_numerics::work::Work;
 
-use super::score_texts::score_texts;
 use super::{Data, Repeats};
 use crate::data::KeyCodes;
-use crate::encode::{CrossFit, Encoder, Encoding, Plan, RowEncoder, Smooths, Survey, TargetNames};
+use crate::encode::{CrossFit, Encoder, Plan, RowEncoder, Smooths, Survey, TargetNames};
 use crate::{Error, Report, Result};
 
 /// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
@@ -57,10 +56,13 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
     drop(survey);
 
     let keys = if has_keys { data.overview(work)?.keys.codes(mix(plan.options.seed, 6))? } else { KeyCodes::default() };
-    let scores_texts = plan.smooths != Smooths::None && encoder.encoding.has_text();
-    let is_last = plan.smooths != Smooths::OfEveryVariable;
+    let is_last = match plan.smooths {
+        Smooths::None => true,
+        Smooths::AsWritten => !encoder.encoding.has_text(),
+        Smooths::OfEveryVariable => false,
+    };
     let encoder = RowEncoder { keys: keys.into(), ..encoder.into() };
-    let encoded = Prepared::encode(work, data, encoder, (rows, sparse), is_last && !scores_texts)?;
+    let encoded = Prepared::encode(work, data, encoder, (rows, sparse), is_last)?;
     let mut prepared = Prepared { class_rows, targets, findings, ..encoded };
     if !shows_ranges {
         Arc::make_mut(&mut prepared.encoder.encoding).limits.clear();
@@ -68,13 +70,7 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
         let limits = prepared.encoder.encoding.limits_from(&prepared.moments);
         Arc::make_mut(&mut prepared.encoder.encoding).limits = limits;
     }
-    if !scores_texts {
-        return Ok(prepared);
-    }
-    work.notify(Event::Stage("scoring the text"))?;
-    let (encoding, cross_fit) = score_texts(work, &prepared, plan.options.seed)?;
-    prepared.cross_fit = Some(cross_fit.into());
-    prepared.encoded_again(work, data, encoding, None, is_last)
+    Ok(prepared)
 }
 
 /// With the plan as it is once the texts are known.
@@ -126,19 +122,18 @@ impl<'a> Prepared<'a> {
         Ok(prepared)
     }
 
-    /// The same data under another encoding, or as points of an embedding that reads it. The old rows go first.
+    /// The same data as an encoder gives it, once `change` has changed the one of these rows. The old rows go first.
     pub fn encoded_again(
         self,
         work: &Work<'_>,
         data: Data<'a>,
-        encoding: Encoding,
-        embedding: Option<Embedding>,
         is_last: bool,
+        change: impl FnOnce(&mut RowEncoder),
     ) -> Result<Self> {
         let Self { encoder, keys, cross_fit, rows, class_rows, targets, findings, source, memory, .. } = self;
         drop((source, memory));
-        let encoder = Encoder { encoding: encoding.into(), ..encoder };
-        let encoder = RowEncoder { encoder, embedding: embedding.map(Arc::new), keys, cross_fit };
+        let mut encoder = RowEncoder { keys, cross_fit, ..encoder.into() };
+        change(&mut encoder);
         Ok(Self { class_rows, targets, findings, ..Self::encode(work, data, encoder, (rows, false), is_last)? })
     }
 

@@ -42,10 +42,10 @@ use trend::Trends;
 use super::KernelSettings;
 use super::blended::ROWS_A_CENTER;
 use super::pose::Guide;
-use crate::additive::Pilot;
+use crate::additive::{Pilot, prepare_smooths};
 use crate::capabilities::{Feature, Kind, Uses};
-use crate::encode::{Plan, Response, Smooths};
-use crate::fit::{Part, Prepared, Splitter, prepare};
+use crate::encode::{Plan, Response, RowEncoder, Smooths};
+use crate::fit::{Part, Prepared, Splitter};
 use crate::inference::HeldOut;
 use crate::{Alpha, AlphaPath, Data, Error, Result};
 
@@ -116,7 +116,7 @@ pub(super) fn learn<'a>(
     plan: Plan,
 ) -> Result<(Prepared<'a>, Learned)> {
     let seed = mix(plan.options.seed, 6);
-    let raw = prepare(work, data, &Plan { smooths: Smooths::OfEveryVariable, ..plan }, true)?;
+    let raw = prepare_smooths(work, data, &Plan { smooths: Smooths::OfEveryVariable, ..plan })?;
     check(&raw)?;
     let sample = Sample::new(work, &raw, seed)?;
     let leftover = work.memory.try_reserve((LEFTOVER * work.memory.free()).min(MOST_LEFTOVER_BYTES));
@@ -182,9 +182,13 @@ pub(super) fn learn<'a>(
     };
     let embedding = trends.extend(&joined.embedding);
     let encoding = trends.encoding();
+    let as_points = |encoder: &mut RowEncoder| {
+        encoder.encoder.encoding = encoding.into();
+        encoder.embedding = Some(embedding.into());
+    };
     drop((members, sample));
     work.notify(Event::Stage(STAGES[3]))?;
-    Ok((raw.encoded_again(work, data, encoding, Some(embedding), true)?, learned))
+    Ok((raw.encoded_again(work, data, true, as_points)?, learned))
 }
 
 /// The pairs that any member found, unless the blend has little use for them.
