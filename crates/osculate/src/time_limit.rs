@@ -10,13 +10,17 @@ use crate::wording::grouped;
 use crate::{Error, Event, Note, Report, Result, Run, Status};
 
 /// The first sample is always fitted to its end, so that there is a model.
-const FIRST_ROWS: f64 = 200.0;
-/// Each sample is so many times the last, at the least and at the most.
+const FIRST_ROWS: f64 = 100.0;
+/// Each sample is so many times the last, at the least and at the most. It is more than the middle number only if that
+/// would be in time at the steepest power, since a larger sample may bring a dearer kind of work.
 const LEAST_GROWTH: f64 = 1.4;
+const SAFE_GROWTH: f64 = 2.5;
 const MOST_GROWTH: f64 = 8.0;
-/// A fit is planned to take this share of the time that is left, and is given up at this multiple of the limit.
+/// A fit is planned to take this share of the time that is left.
 const PLANNED: f64 = 0.8;
-const GRACE: f64 = 1.06;
+/// It is given up once it is late by this share of the limit, less the seconds that it may take to stop.
+const GRACE: f64 = 0.1;
+const STOPPING: f64 = 0.08;
 /// Time is taken to grow with a power of the rows: the one last seen and a little more, within this range.
 const STEEPER: f64 = 0.15;
 const LEAST_POWER: f64 = 0.75;
@@ -50,7 +54,7 @@ pub(crate) fn within<M>(
         let mut is_late = false;
         let mut observer = |event: Event<'_>| {
             run.observer.as_mut().map_or(ControlFlow::Continue(()), |observer| observer(event))?;
-            is_late = best.is_some() && left() < (1.0 - GRACE) * limit;
+            is_late = best.is_some() && left() < STOPPING - GRACE * limit;
             if is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let began = Instant::now();
@@ -90,10 +94,11 @@ fn next_share(timings: &[Timing], left: f64) -> Option<f64> {
         [.., before, _] => (last.seconds / before.seconds).ln() / (last.share / before.share).ln() + STEEPER,
         _ => 1.0,
     };
-    let growth = (PLANNED * left.max(0.0) / last.seconds).powf(power.max(LEAST_POWER).min(MOST_POWER).recip());
-    if last.share * growth > MOST_GROWTH {
+    let affordable = |power: f64| (PLANNED * left.max(0.0) / last.seconds).powf(power.recip());
+    if last.share * affordable(MOST_POWER) >= 1.0 {
         return Some(1.0);
     }
+    let growth = affordable(power.max(LEAST_POWER).min(MOST_POWER)).min(affordable(MOST_POWER).max(SAFE_GROWTH));
     // Time that is left over may as well be spent on a fit that could still end.
     (left > last.seconds).then(|| last.share * growth.clamp(LEAST_GROWTH, MOST_GROWTH))
 }
@@ -106,7 +111,7 @@ mod tests {
     fn the_next_sample_suits_the_time_that_is_left() {
         let timings = [Timing { share: 0.01, seconds: 0.1 }, Timing { share: 0.08, seconds: 0.8 }];
         let seconds = |left: f64| next_share(&timings, left).map(|share| 10.0 * share);
-        assert!(seconds(4.0).is_some_and(|seconds| (2.0..4.0).contains(&seconds)));
+        assert!(seconds(4.0).is_some_and(|seconds| (1.5..4.0).contains(&seconds)));
         assert_eq!(seconds(0.5), None);
         assert_eq!(seconds(1e4), Some(10.0));
     }

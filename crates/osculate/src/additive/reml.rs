@@ -14,8 +14,9 @@ use crate::{Link, Result};
 
 /// While the variances move, a step need only be rough.
 const ROUGH_STEP: Accuracy = Accuracy::Share { share: 0.01, most_iterations: 15 };
-/// A step that promises more than this share of the loss that it leaves is followed by more, up to so many.
-const TRUSTED_PROMISE: f64 = 1.0;
+/// A step that promises more than the loss that it leaves, or this share of it if it was cut, is followed by up to so
+/// many more.
+const TRUSTED_IF_CUT: f64 = 0.25;
 const MOST_EXTRA_STEPS: usize = 6;
 /// The dispersion has settled once it changes by less than this factor.
 const STEADY_DISPERSION: f64 = 1.02;
@@ -196,12 +197,12 @@ impl RemlState {
     }
 }
 
-/// The variances are read off a quadratic model of the loss, which does not hold after a step that was cut or that
+/// The variances are read off a quadratic model of the loss, which does not hold after a step that
 /// promised more than there is to gain. Updates from such a model feed on its error, and the variances run away.
 fn step_until_quadratic(fit: &mut Fit<'_, '_>) -> Result<SingleStep> {
     let mut step = fit.step(ROUGH_STEP)?;
     for _ in 0..if fit.family().link() == Some(Link::Identity) { 0 } else { MOST_EXTRA_STEPS } {
-        let holds = step.length == 1.0 && step.promised < TRUSTED_PROMISE * fit.state.point.loss;
+        let holds = step.promised < if step.length < 1.0 { TRUSTED_IF_CUT } else { 1.0 } * fit.state.point.loss;
         if holds || step.length == 0.0 || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
             break;
         }

@@ -137,6 +137,10 @@ pub struct KernelSettings {
     /// Settings that all estimators of tables share.
     #[default(Options { missing: crate::Missing::Auto, ..Options::default() })]
     pub options: Options,
+    /// The share of its usual work that learning a kernel takes. It is less for a small sample that is fitted in haste.
+    #[serde(skip)]
+    #[default(1.0)]
+    pub(crate) effort: f64,
 }
 
 impl KernelSettings {

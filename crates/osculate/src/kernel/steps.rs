@@ -20,6 +20,12 @@ use crate::model::{Intervals, Predictor};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::{Alpha, Clip, Data, Kernel, Loss, Model, ModelKind, Options, Report, Result, Solver};
 
+/// In haste, a sample gets this many centres times the root of its rows. From so many rows on, the default is fewer.
+const HASTY_CENTERS: f64 = 10.0;
+const HASTY_ROWS: f64 = 80_000.0;
+/// A kernel is then learned with its whole effort only from so many rows.
+const THOROUGH_ROWS: f64 = 2500.0;
+
 impl Steps for KernelSettings {
     type Learned = Option<Learned>;
 
@@ -44,6 +50,13 @@ impl Steps for KernelSettings {
 
     fn as_pilot(&self) -> Self {
         Self { loss: Loss::Squared, alpha: Alpha::Auto, solver: Solver::Newton, ..self.clone() }
+    }
+
+    /// More rows then pay better than a centre for each row does.
+    fn in_haste(&self, rows: f64) -> Self {
+        let is_free = self.kernel != Kernel::Auto && !matches!(self.centers, Centers::Given(_));
+        let few = (is_free && rows < HASTY_ROWS).then(|| (HASTY_CENTERS * rows.sqrt()) as usize);
+        Self { n_centers: self.n_centers.or(few), effort: (rows / THOROUGH_ROWS).sqrt().min(1.0), ..self.clone() }
     }
 
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, Option<Learned>)> {

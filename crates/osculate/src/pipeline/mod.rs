@@ -45,6 +45,11 @@ pub(crate) trait Steps: Clone + Sync {
         self.clone()
     }
 
+    /// The settings for a sample of about so many rows, when time is short.
+    fn in_haste(&self, _rows: f64) -> Self {
+        self.clone()
+    }
+
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, Self::Learned)>;
 
     /// Gives the rows a design and a penalty.

@@ -36,6 +36,7 @@ pub(super) fn fit<S: Steps>(
             |sample, room| {
                 fit(
                     &steps
+                        .in_haste(sample.rows() as f64)
                         .with_options(Options { memory_limit: options.memory_limit.map(|_| room), ..options.clone() }),
                     sample,
                     run,

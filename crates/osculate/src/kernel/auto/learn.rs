@@ -72,7 +72,7 @@ struct BlockGradient {
 }
 
 impl<'a> Learner<'a> {
-    pub fn new(pilot: &'a Pilot, coordinates: Vec<Coordinate>, members: usize) -> Self {
+    pub fn new(pilot: &'a Pilot, coordinates: Vec<Coordinate>, members: usize, effort: f64) -> Self {
         let mut pools: Vec<Pool> = (0..2).map(|fit| Pool::new(pilot, fit)).collect();
         let mean = Mean::new(pilot);
         let is_identity = pilot.family.link() == Some(Link::Identity);
@@ -105,7 +105,7 @@ impl<'a> Learner<'a> {
             level,
             least_dispersion,
             pools,
-            effort: (members as f64).powf(-SHARING),
+            effort: effort * (members as f64).powf(-SHARING),
         }
     }
 

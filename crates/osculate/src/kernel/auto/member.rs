@@ -23,16 +23,16 @@ pub(super) struct Member {
 }
 
 impl Member {
-    /// It is one of so many `members`, which share the effort of one.
+    /// It is one of so many `members`, which share the `effort` of one.
     pub fn learn(
         work: &Work<'_>,
         candidates: Vec<Coordinate>,
         pilot: Pilot,
         held: Rows<'static>,
-        members: usize,
+        (members, effort): (usize, f64),
         seed: u64,
     ) -> Result<Self> {
-        let mut learner = Learner::new(&pilot, candidates, members);
+        let mut learner = Learner::new(&pilot, candidates, members, effort);
         if learner.metric.len() > 0 {
             learner.learn(work, seed)?;
         }

@@ -134,7 +134,14 @@ pub(super) fn learn<'a>(
         let held = held.as_ref().map_or(Ok(Rows::default()), |held| held.gather(work, 1.0, 0))?;
         let seed = mix(seed, index as u64);
         let pilot = whole.of_part(work, &raw.encoder, training.gather(work, 1.0, 0)?, seed)?;
-        Member::learn(work, candidates(&pilot, &whole, &raw.encoder.encoding), pilot, held, count, seed)
+        Member::learn(
+            work,
+            candidates(&pilot, &whole, &raw.encoder.encoding),
+            pilot,
+            held,
+            (count, settings.effort),
+            seed,
+        )
     };
     let members = work.side_by_side(count, true, learn)?;
     drop(parts);
