@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,22 +28,32 @@ COMMANDS = {"linear": [], "additive": ["--additive"], "learned kernel": ["--kern
 VECTORISERS = {"words": {}, "words and pairs": {"ngram_range": (1, 2), "min_df": 3, "sublinear_tf": True}}
 
 
+def fastest(job: Callable[[], Any]) -> tuple[Any, float]:
+    """The best of three runs, or the time of one that is long."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 10:
+        began = time.perf_counter()
+        result = job()
+        times.append(time.perf_counter() - began)
+    return result, min(times)
+
+
+def peer(train: str, settings: dict[str, Any]) -> Any:
+    rows = pd.read_csv(train, keep_default_na=False)
+    search = LogisticRegressionCV(scoring="neg_log_loss", n_jobs=-1)
+    return make_pipeline(TfidfVectorizer(**settings), search).fit(rows.text, rows.y)
+
+
 def text(train: str, test: str) -> None:
     """Times are from the file to the model."""
     held = pd.read_csv(test, keep_default_na=False)
     for name, settings in VECTORISERS.items():
-        began = time.perf_counter()
-        rows = pd.read_csv(train, keep_default_na=False)
-        search = LogisticRegressionCV(scoring="neg_log_loss", n_jobs=-1)
-        peer = make_pipeline(TfidfVectorizer(**settings), search).fit(rows.text, rows.y)
-        seconds = time.perf_counter() - began
-        print(f"scikit-learn, {name}: log loss {log_loss(held.y, peer.predict_proba(held.text)):.4f}, {seconds:.2f} s")
+        model, seconds = fastest(partial(peer, train, settings))
+        print(f"scikit-learn, {name}: log loss {log_loss(held.y, model.predict_proba(held.text)):.4f}, {seconds:.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "model.osc")
         for name, flags in COMMANDS.items():
-            began = time.perf_counter()
-            _native.run(["osculate", "fit", train, "--target", "y", "--quiet", "--output", path, *flags])
-            seconds = time.perf_counter() - began
+            _, seconds = fastest(partial(_native.run, ["osculate", "fit", train, "--target", "y", "-qo", path, *flags]))
             print(f"{name}: log loss {log_loss(held.y, osculate.load(path).predict_proba(held)):.4f}, {seconds:.2f} s")
 
 

@@ -197,13 +197,17 @@ def test_a_plain_number_that_tells_every_class_is_shrunk(rng, ordinal):
     assert model.report_.status == "converged"
 
 
-def test_many_classes_that_correlated_columns_nearly_separate(rng):
-    """The strengths ran away where they were read off Newton steps that had been cut short."""
-    shares = 0.6 ** np.arange(12)
-    y = rng.choice(12, 4000, p=shares / shares.sum())
-    X = rng.normal(size=(4000, 3)) @ rng.normal(size=(3, 12)) + rng.normal(size=(4000, 12)) + 5 * np.eye(12)[y]
+def test_many_unequal_classes_that_the_columns_nearly_separate():
+    """Strengths that are read off a Newton step far from the optimum run away here, to four times the loss."""
+    rng = np.random.default_rng(1)
+    tail = np.arange(1, 11) ** -0.8
+    shares = np.r_[0.45, 0.27, 0.28 * tail / tail.sum()]
+    y = rng.choice(12, 9000, p=shares)
+    X = 10 * np.eye(12)[y] * rng.gamma(4, 0.25, (9000, 1))
+    X += 3 * rng.normal(size=(9000, 12)) * shares**0.3 - 0.3 * X[:, :2].sum(axis=1, keepdims=True) * rng.random(12)
+    X -= X.mean(axis=1, keepdims=True)
     losses = [
-        log_loss(y[2000:], model.fit(X[:2000], y[:2000]).predict_proba(X[2000:]), labels=model.classes_)
-        for model in (AdditiveClassifier(interactions=0), LogisticRegression(alpha="auto"))
+        log_loss(y[6000:], model.fit(X[:6000], y[:6000]).predict_proba(X[6000:]))
+        for model in (AdditiveClassifier(interactions=0), LogisticRegression())
     ]
-    assert losses[0] < 1.5 * losses[1]
+    assert losses[0] < 1.15 * losses[1]

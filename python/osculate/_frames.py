@@ -15,7 +15,10 @@ Column = tuple[Any, ...]
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64"}
 _DAY = np.timedelta64(1, "D")
+# So many cells show whether a column holds sentences: how long they are, and the share of them that differ.
 _SAMPLED = 1000
+_SENTENCE = 40
+_DISTINCT = 0.95
 
 
 def is_frame(X: Any) -> bool:
@@ -39,18 +42,27 @@ def converted_bytes(X: Any) -> int:
     return 8 * len(frame) * sum(dtype != nw.Float64 for dtype in frame.schema.values())
 
 
-def level_sizes(X: Any) -> list[tuple[int, float]]:
-    """For each column of text: its distinct values, and about how long they are."""
+def _length(cells: list[Any]) -> float:
+    return float(np.mean([len(str(cell)) for cell in cells] or [0]))
 
-    def length(cells: Any) -> float:
-        return float(np.mean([len(str(cell)) for cell in cells] or [0]))
 
-    if hasattr(X, "iloc"):
-        texts = [column for _, column in X.items() if column.dtype.kind not in "biufmM"]
-        return [(column.nunique(), length(column.iloc[:: 1 + len(X) // _SAMPLED])) for column in texts]
-    columns = nw.from_native(X, eager_only=True).iter_columns()
-    texts = [column for column in columns if column.dtype in (nw.String, nw.Categorical, nw.Enum)]
-    return [(column.n_unique(), length(column.gather_every(1 + len(column) // _SAMPLED))) for column in texts]
+def _are_sentences(sample: Any) -> bool:
+    """Whether some cells are long and nearly all differ, as those of free text do."""
+    cells = list(sample)
+    return _length(cells) >= _SENTENCE and len(set(map(str, cells))) >= _DISTINCT * len(cells)
+
+
+def level_sizes(X: Any) -> list[tuple[int, float, bool]]:
+    """For each column of strings: its levels, about how long they are, and whether they are sentences."""
+    frame = None if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)
+    step = 1 + len(X) // _SAMPLED
+    if frame is None:
+        columns = [(own.iloc[::step].dropna(), own.nunique) for _, own in X.items() if own.dtype.kind not in "biufmM"]
+    else:
+        texts = (own for own in frame.iter_columns() if own.dtype in (nw.String, nw.Categorical, nw.Enum))
+        columns = [(own.gather_every(step).drop_nulls(), own.n_unique) for own in texts]
+    found = ((list(sample), count, _are_sentences(sample)) for sample, count in columns)
+    return [(len(X) if is_text else count(), _length(cells), is_text) for cells, count, is_text in found]
 
 
 def is_absent(value: Any) -> bool:
@@ -123,6 +135,10 @@ def _from_pandas(name: str, series: Any, role: str | None) -> Column:
     if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role in ("category", "text") and kind in "iuO"):
         stands_for = "truth" if kind == "b" or held == "boolean" else "number"
         return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), stands_for
+    if role in (None, "text") and _are_sentences(series.iloc[:: 1 + len(series) // _SAMPLED].dropna()):
+        # A search for equal cells would take several times their memory, and find few.
+        is_present = series.notna().to_numpy()
+        return categories(name, np.where(is_present, is_present.cumsum() - 1, -1), series.dropna(), False)
     codes, levels = pd.factorize(series)
     return categories(name, codes, levels, False)
 

@@ -13,8 +13,6 @@ _TARGET_BYTES = 12
 _CODE_BYTES = 12
 _LEVEL_BYTES = 160
 _LEVEL_COPIES = 2
-# Cells of this length are likely to be free text, for whose vocabulary the engine answers.
-_SENTENCE = 40
 # While the vocabulary is built, a level has this much more in hash tables and sorted lists, as measured.
 _SURVEY_BYTES = 580
 # A first fit also brings the engine's code into memory. A limit too small for that gives a quarter of itself.
@@ -50,8 +48,9 @@ def left_for_engine(limit: int | None, X: Any, y: Any) -> int | None:
         return None
     sizes = _frames.level_sizes(X) if _frames.is_frame(X) else []
     copies = _table_bytes(X) + _TARGET_BYTES * getattr(y, "size", 0)
-    copies += int(sum(count * (_LEVEL_BYTES + _LEVEL_COPIES * length) for count, length in sizes))
-    levels = sum(count for count, length in sizes if length < _SENTENCE)
+    copies += int(sum(count * (_LEVEL_BYTES + _LEVEL_COPIES * length) for count, length, _ in sizes))
+    # The engine answers for the vocabulary of a text.
+    levels = sum(count for count, _, is_text in sizes if not is_text)
     if (peak := copies + _SURVEY_BYTES * levels) >= limit:
         needed = f"about {peak / 1e6:.1f} MB is needed, above the memory limit of {limit / 1e6:.1f} MB"
         advice = "; a C-ordered array of floats or a CSR matrix needs none"

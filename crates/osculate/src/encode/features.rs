@@ -16,6 +16,8 @@ use crate::{Column, Error, Missing, Result, Table, Values};
 
 /// A short level in the list of its column, and in the table that finds it.
 const LEVEL_BYTES: f64 = 150.0;
+/// An entry in a sum of matrices, whose value is in double precision and then in single.
+const SUMMED_BYTES: usize = 16;
 
 impl Encoding {
     /// Refuses the first entry of a matrix that is NaN or infinite.
@@ -205,7 +207,13 @@ impl Encoding {
             .into_iter()
             .chain(batch.texts.iter().map(|text| text.matrix(work, width)))
             .collect::<Result<_>>()?;
-        let sparse = if parts.len() > 1 { Some(narrowed(Csr::sum(&parts))) } else { parts.pop() };
+        if parts.len() > 1 {
+            let entries: usize = parts.iter().map(|part| part.columns.len()).sum();
+            let _copy =
+                work.memory.reserve((SUMMED_BYTES * entries) as f64, || "the words and levels of the rows".into())?;
+            parts = vec![narrowed(Csr::sum(&parts))];
+        }
+        let sparse = parts.pop();
         Ok(Features::new(rows, interleave(work, &batch.numbers, rows)?, batch.numbers.len(), sparse))
     }
 }

@@ -11,6 +11,8 @@ const CLEARLY: f64 = 0.01;
 const FAR_WORSE: f64 = 0.05;
 /// After this many trials beyond the best, a clearly worse one ends the way down wherever it is.
 const LONG_RISE: usize = 4;
+/// A score falls fast if a step gains this share of the loss.
+const FAST_FALL: f64 = 0.08;
 const REFINEMENTS: usize = 3;
 /// A refinement must promise this share of the loss. Trials on held-out rows are dearer and noisier.
 const LEAST_PROMISE: f64 = 2e-4;
@@ -25,8 +27,10 @@ pub(super) struct Scoring {
     pub saturated: f64,
     pub is_held_out: bool,
     pub starts_near_best: bool,
-    /// Whether each trial costs many products with a kernel's tiles.
+    /// Whether each trial costs many products with a kernel's tiles, or with wide rows.
     pub is_dear: bool,
+    /// Whether it takes two steps at once while the score falls fast.
+    pub leaps: bool,
     /// Whether other walks pay less for trying the same alphas.
     pub is_shared: bool,
     /// Whether it only takes whole steps, so that other walks can be compared with it.
@@ -104,7 +108,8 @@ impl<'a> AlphaWalk<'a> {
         let has_risen = self.is_worse(last, CLEARLY) && since_best >= LONG_RISE;
         let is_settled = (last.alpha < self.range.all_in_play || has_risen) && since_best >= self.patience(last);
         let is_over = is_settled || last.alpha < self.range.lowest || self.trials.len() >= MOST_TRIALS;
-        (!is_over).then(|| last.alpha / RATIO)
+        let falls_fast = matches!(&self.trials[..], [.., before, _] if since_best == 0 && self.is_worse(before, FAST_FALL * (before.alpha / last.alpha).log(RATIO)));
+        (!is_over).then(|| last.alpha / if self.scoring.leaps && falls_fast { RATIO * RATIO } else { RATIO })
     }
 
     fn step_up(&self) -> Option<f64> {

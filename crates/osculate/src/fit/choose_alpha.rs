@@ -13,7 +13,7 @@ use super::alpha_range::range;
 use super::alpha_walk::{AlphaWalk, MOST_TRIALS, Phase, Scoring, Trial};
 use super::repeats::Repeats;
 use super::split::{Part, Splitter};
-use super::validation::{Validation, folds, folds_at_once};
+use super::validation::{Validation, folds, folds_at_once, is_wide_ridge};
 use crate::{Alpha, AlphaPath, Report, Result};
 
 /// A loss below this share of the null model's is as good as free of noise.
@@ -185,7 +185,9 @@ impl AlphaSearch {
         let scoring = Scoring {
             saturated: problem.control.saturated,
             is_held_out: !folds.is_empty(),
-            is_dear: objective.basis.is_kernel() && objective.layout.outputs > 1 && !folds.is_empty(),
+            is_dear: ((objective.basis.is_kernel() && objective.layout.outputs > 1) || is_wide_ridge(problem))
+                && !folds.is_empty(),
+            leaps: is_wide_ridge(problem) && !folds.is_empty(),
             ..Scoring::default()
         };
 

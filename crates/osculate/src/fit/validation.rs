@@ -20,7 +20,7 @@ const SPARE_CYCLES: f64 = 2.0 * BRIEF;
 const SPARE_PASSES: f64 = 30.0;
 /// Trials need only be ranked. Held-out rows rank a kernel's at the accuracy of its final fit.
 const TOL: f64 = 1e-4;
-const KERNEL_TOL: f64 = 3e-3;
+const ROUGH_TOL: f64 = 3e-3;
 const MOST_STEPS: usize = 100;
 /// Folds are solved at once only with this many times the least memory that their solvers need.
 const SPARE_ROOM: f64 = 8.0;
@@ -38,13 +38,23 @@ pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitter: &Split
     }
     // The solvers run side by side, and need room for their preconditioners too.
     let room = 2.0 * f64::from(Splitter::PARTS) * solver < work.memory.free();
-    let count = if shape.rows < CROSS_VALIDATED && shape.kind != Kind::Kernel && room { Splitter::PARTS } else { 1 };
+    let turns =
+        if is_wide_ridge(problem) { CROSS_VALIDATED.div_ceil(shape.rows.max(1)) as u32 } else { Splitter::PARTS };
+    let count =
+        if shape.rows < CROSS_VALIDATED && shape.kind != Kind::Kernel && room { turns.min(Splitter::PARTS) } else { 1 };
     let parts = splitter.parts(work, problem, count)?;
     // Where no row can be spared, leave-one-out has to do.
     if parts.is_empty() {
         drop(work.memory.reserve(Cholesky::inverse_bytes(layout), || "choosing alpha by leave-one-out".into())?);
     }
     Ok(parts)
+}
+
+/// Such as that of a text. Its trials are dear, and its loss changes so smoothly with alpha that rough fits rank them,
+/// on only as many held-out rows as a single part of larger data has.
+pub(super) fn is_wide_ridge(problem: &Problem<'_>) -> bool {
+    let shape = problem.objective.shape();
+    shape.kind == Kind::Sparse && shape.rows < problem.objective.layout.features && !problem.penalty.selects()
 }
 
 /// How many of the folds are better solved at once.
@@ -56,8 +66,8 @@ pub(super) fn folds_at_once(work: &Work<'_>, problem: &Problem<'_>, folds: usize
 /// Solvers that go from one penalty to the next.
 pub(super) struct Validation<'a, 'w, 'h> {
     work: &'a Work<'w>,
-    /// How many threads take a stretch of the solvers each.
-    threads: usize,
+    /// Each has an equal stretch of the solvers.
+    helpers: &'a [Work<'h>],
     problem: &'a Problem<'a>,
     folds: &'a [Part<'a>],
     solvers: Vec<Newton<'a, 'h>>,
@@ -80,7 +90,7 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
     ) -> Result<Self> {
         let all = &problem.objective;
         let start = &problem.null.coefficients;
-        let tol = if all.basis.is_kernel() && !folds.is_empty() { KERNEL_TOL } else { TOL };
+        let tol = if (all.basis.is_kernel() || is_wide_ridge(problem)) && !folds.is_empty() { ROUGH_TOL } else { TOL };
         let mut solvers = Vec::new();
         let trained: Vec<_> = folds.iter().map(|fold| &fold.training).chain(folds.is_empty().then_some(all)).collect();
         for (helper, own) in helpers.iter().zip(trained.chunks(trained.len().div_ceil(helpers.len()))) {
@@ -97,8 +107,8 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
             all.source.in_memory().filter(|_| repeats == Repeats::Tallied).map_or(&[][..], |rows| &rows.weights);
         let unit = tallies.iter().copied().filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min);
         let marks = work.memory.try_reserve((8 * start.len() * solvers.len()) as f64).map(|room| (Vec::new(), room));
-        let threads = helpers.len().min(work.threads);
-        Ok(Self { work, threads, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
+
+        Ok(Self { work, helpers, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
     }
 
     pub fn method(&self) -> &'static str {
@@ -154,16 +164,26 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
         let penalty = self.problem.penalty.with_alpha(alpha);
         let (mut loss, mut weight) = (0.0, 0.0);
         self.is_at_mark = false;
-        let size = self.solvers.len().div_ceil(self.threads);
-        work.each(self.solvers.chunks_mut(size), |_, solvers| {
-            solvers.iter_mut().try_for_each(|solver| {
+        let size = self.solvers.len().div_ceil(self.helpers.len().min(work.threads));
+        let helpers = self.helpers;
+        let of_helper = self.solvers.len().div_ceil(helpers.len());
+        let folds = self.folds;
+        let held_losses = work.each(self.solvers.chunks_mut(size), |part, solvers| {
+            let solve = |(solver, index): (&mut Newton<'_, '_>, usize)| {
                 solver.history.clear();
-                solver.solve(&penalty).map(drop)
-            })
+                solver.solve(&penalty)?;
+                folds
+                    .get(index)
+                    .map(|fold| {
+                        Ok((fold.held.loss(&helpers[index / of_helper], &solver.point.coefficients)?, &fold.held))
+                    })
+                    .transpose()
+            };
+            solvers.iter_mut().zip(part.index * size..).map(solve).collect::<Result<Vec<_>>>()
         })?;
-        for (index, solver) in self.solvers.iter_mut().enumerate() {
-            let (score, of) = match self.folds.get(index) {
-                Some(Part { held, .. }) => (held.loss(work, &solver.point.coefficients)?, held),
+        for (solver, held_loss) in self.solvers.iter_mut().zip(held_losses.into_iter().flatten()) {
+            let (score, of) = match held_loss {
+                Some(found) => found,
                 None => {
                     let basis = solver.hessian(&penalty)?.inverse(work)?.basis;
                     let at = all.scored(&solver.point.coefficients, 0.0);

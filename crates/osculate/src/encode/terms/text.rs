@@ -11,10 +11,10 @@ use crate::wording::grouped;
 use crate::{Column, Result};
 
 /// What a phrase takes as a name and a key, and then in the solvers for each score of a row.
-const PHRASE_BYTES: f64 = 350.0;
+const PHRASE_BYTES: f64 = 200.0;
 const SOLVED_BYTES: f64 = 150.0;
-/// An entry has a column and a value, and is copied once.
-const ENTRY_BYTES: usize = 16;
+/// An entry has a column and a value, and its row a start.
+const ENTRY_BYTES: usize = 9;
 
 /// There are no phrases if they are hashed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -118,6 +118,8 @@ impl TextCells<'_> {
             }
             Ok(Csr { starts: starts.into(), columns: columns.into(), values: Some(values.into()), width })
         })?;
+        let later: usize = shares.iter().skip(1).map(Csr::bytes).sum();
+        let _copy = work.memory.reserve(later as f64, || "the words of the rows".into())?;
         let joined = shares.into_iter().reduce(|mut all, share| {
             all.append(&share);
             all
