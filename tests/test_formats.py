@@ -36,3 +36,9 @@ def test_a_neuron_keeps_its_intervals():
     model = osculate.load(FOLDER / "format-3-neuron.osc")
     found = model.predict_interval(pd.read_csv(FOLDER / "rows.csv"), kind="prediction")
     np.testing.assert_allclose(found, THIRD["intervals"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", THIRD["raw"])
+def test_a_model_of_text_and_dates(name):
+    found = osculate.load(FOLDER / name).predict(pd.read_csv(FOLDER / "raw-rows.csv"))
+    np.testing.assert_allclose(found, THIRD["raw"][name], rtol=1e-6)
