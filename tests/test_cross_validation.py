@@ -42,6 +42,11 @@ def test_the_folds_are_those_of_scikit_learn(rows, count, flag, splitter):
     np.testing.assert_allclose(predict("rows.csv"), LinearRegression().fit(rows[["x"]], rows.y).predict(rows[["x"]]))
 
 
+def test_a_class_of_one_row_is_in_every_fit(rows):
+    rows.assign(y=["rare", *["a", "b"] * 11, "a"]).to_csv("rows.csv", index=False)
+    assert all(len(metric["values"]) == 3 for metric in report("--target", "y", "--cv", 3)["cv"]["metrics"].values())
+
+
 def test_copies_stay_together(rng, rows):
     noise = pd.DataFrame(rng.normal(size=(100, 4)), columns=list("abcy"))
     pd.concat([noise] * 4).to_csv("copies.csv", index=False)

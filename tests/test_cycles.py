@@ -39,6 +39,12 @@ def test_a_cycle_needs_its_span_and_must_pay(rng):
     assert cycles(X, y, monotone={"when": "increasing"}) == []
 
 
+def test_noise_seldom_keeps_a_cycle(rng):
+    X = demand(800, "19h")[0]
+    fits = [AdditiveRegressor(interactions=0).fit(X, rng.normal(size=len(X))) for _ in range(10)]
+    assert sum(len(model.term_names_) - 1 for model in fits) <= 5
+
+
 def test_the_exports_have_the_cycles(rng):
     X, short, yearly = demand(800, "547min")
     model = AdditiveRegressor().fit(X, rng.normal(short + yearly, 0.3))

@@ -65,6 +65,22 @@ def test_text_and_numbers_held_as_text(client, rng, model):
     assert np.std(local - truth) < 0.15
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [None] * 200 + ["a", "b"] * 200,
+        ["1", "2"] * 250 + ["5+"] * 100,
+        ["10001", "94110"] * 250 + ["02134"] * 100,
+        [f"{1 + row // 25:02}/03/2020" for row in range(600)],
+    ],
+)
+def test_every_partition_has_a_say_in_the_kind_of_a_column(client, rng, cells):
+    frame = pd.DataFrame({"c": cells, "y": rng.normal(size=600)})
+    lazy, model = dd.from_pandas(frame, npartitions=3), GLMRegressor(missing="fill")
+    local = model.fit(frame[["c"]], frame.y).predict(frame)
+    np.testing.assert_allclose(model.fit(lazy[["c"]], lazy.y).predict(frame), local, atol=1e-6)
+
+
 @pytest.fixture
 def visits(rng):
     frame = pd.DataFrame({"x": rng.normal(size=900), "town": rng.choice(list("abc"), 900), "day": rng.random(900)})

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -46,11 +47,25 @@ def test_text_gives_the_model_that_values_give(orders, frame, tmp_path, monkeypa
     np.testing.assert_allclose(predict("new.csv"), expected[doubtful])
 
 
+def test_a_true_number_keeps_its_point_beside_decimal_commas():
+    model = GLMRegressor().fit(pd.DataFrame({"x": ["1234,5", "2,25", "7,5"]}), [1234.5, 2.25, 7.5])
+    cells = [1.125, "1,125", Decimal("1.125")]
+    for rows in (pd.DataFrame({"x": cells}), {"x": cells}, {"x": cells[2], "tags": ["unread", "too"]}):
+        np.testing.assert_allclose(model.predict(rows), 1.125)
+
+
+def test_a_formula_leaves_its_factors_and_other_columns_as_they_are():
+    X = pd.DataFrame({"version": ["1.1", "1.10", "1.2"] * 20, "unread": "03/04/2020"})
+    np.testing.assert_allclose(GLMRegressor(formula="factor(version)").fit(X, [1, 5, 9] * 20).predict(X[:3]), [1, 5, 9])
+
+
 def test_codes_stay_categories(rng):
     def names(cells, **settings):
         return list(GLMRegressor(**settings).fit(pd.DataFrame({"c": cells * 9}), np.arange(27.0)).coef_names_)
 
     assert names(["01", "02", "10"]) == ["c[02]", "c[10]"]
+    codes = pd.DataFrame({"c": [*map(str, range(50)), "15A"] * 3})
+    assert len(GLMRegressor().fit(codes, np.arange(153.0)).coef_) == 50
     assert names(["2", "4", "5+"]) == ["c[4]", "c[5+]"]
     assert names(["1", "2", "7"], categorical_features=["c"]) == names(["1", "2", "7"], formula="c") == ["c[2]", "c[7]"]
     with pytest.warns(UserWarning, match="if they are codes, name it in categorical_features"):

@@ -138,7 +138,7 @@ def test_settings_overrule_what_is_found(rng):
         "query[prize]",
     ]
     assert len(GLMRegressor(alpha=0.1, categorical_features=["message"]).fit(X, y).coef_names_) == 301
-    with pytest.warns(UserWarning, match="left out 'message'"):
+    with pytest.warns(UserWarning, match="left out 'message'"), pytest.warns(match="read only under a penalty"):
         assert list(GLMRegressor(alpha=0).fit(X, y).coef_names_) == ["size"]
     mistakes = {
         "no word is in three": ({}, short.assign(query=[f"q{row}" for row in range(300)])),

@@ -102,6 +102,9 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         options["categorical"] = _settings.columns("categorical_features", self.categorical_features, names)
         options["text"] = _settings.columns("text_features", self.text_features, names)
         typed = [] if _inputs.is_dask(X) else _frames.categorical_names(X)
+        if names and (formula := _settings.formula(self.formula)):
+            sides = options["offset_column"], options["exposure_column"]
+            typed += [name for name in _native.formula_levels(formula, list(map(str, names))) if name not in sides]
         roles = dict.fromkeys(typed, "category") | (self._structure.roles if self._structure else {})
         return self._reader(y, Schema.of_options(options, roles, has_formula=self.formula is not None))
 
@@ -167,7 +170,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
         if _inputs.is_dask(X):
             data = self._workers(X, columns, reader)
-            schema = data.decide() if names else reader.schema
+            schema = data.decide() if names and any(kind.kind in "OU" for kind in X.dtypes) else reader.schema
             labels = np.empty(0, _inputs.label_type(y))
         else:
             options["memory_limit"] = _memory.left_for_engine(options["memory_limit"], X, y)

@@ -12,11 +12,12 @@ import numpy as np
 from dask import delayed
 from numpy.typing import NDArray
 
+from . import _frames
 from ._batches import Reader
 from ._inputs import is_dask
 from ._native import Shard
 from ._partitions import Partitions, cut_like, in_step, lengths_of, parts_of
-from ._schema import Schema
+from ._schema import Schema, digest
 
 # Answers that one task adds up.
 _FAN_IN = 8
@@ -24,8 +25,8 @@ _FAN_IN = 8
 _HEAD = 64
 
 
-def _decide(read: Reader, part: Mapping[str, Any]) -> Schema:
-    return read.decided(read(**part))[1]
+def _digest(X: Any) -> dict[str, list[str]]:
+    return digest(_frames.columns(X, None))
 
 
 def _survey(read: Reader, part: Mapping[str, Any], request: bytes, index: int) -> bytes:
@@ -59,10 +60,9 @@ class Workers:
         self._threads = threads or 1
 
     def decide(self) -> Schema:
-        """Has the first part with any rows decide how all are to be read."""
-        parts = zip(self._raw.parts, self._raw.lengths, strict=True) if self._raw else []
-        first = next((part for part, rows in parts if rows), None)
-        schema: Schema = self._reader.schema if first is None else delayed(_decide)(self._read, first).compute()
+        """Settles how every part of a frame is to be read, by what all of them hold."""
+        digests = dask.compute(*(delayed(_digest)(part["X"]) for part in (self._raw.parts if self._raw else [])))
+        schema = self._reader.schema.decide_from(digests)
         self._read = delayed(replace(self._reader, schema=schema), traverse=False)
         return schema
 

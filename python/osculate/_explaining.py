@@ -46,7 +46,7 @@ class Explained(TableEstimator):
         For a softmax they are of the predicted class's score.
         """
         check_is_fitted(self)
-        parts = by_part(Explained._reasons_of, self, X, count=_settings.count("count", count))
+        parts = by_part(Explained._reasons_of, self, X, count=_settings.count("count", count) or len(self.term_names_))
         return [row for part in parts for row in part]
 
     def _reasons_of(self, X: Any, count: int) -> list[list[tuple[str, float]]]:

@@ -3,6 +3,7 @@
 import datetime
 import unicodedata
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,10 +16,10 @@ Column = tuple[Any, ...]
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64"}
 _DAY = np.timedelta64(1, "D")
-# So many cells show whether a column holds sentences: how long they are, and the share of them that differ.
-_SAMPLED = 1000
-_SENTENCE = 40
-_DISTINCT = 0.95
+# So many cells show whether those of a column are long, and whether nearly all of them differ.
+_SAMPLED = 4000
+_LONG = 40
+_DISTINCT = 0.98
 
 
 def is_frame(X: Any) -> bool:
@@ -46,14 +47,15 @@ def _length(cells: list[Any]) -> float:
     return float(np.mean([len(str(cell)) for cell in cells] or [0]))
 
 
-def _are_sentences(sample: Any) -> bool:
-    """Whether some cells are long and nearly all differ, as those of free text do."""
+def _are_long_and_distinct(sample: Any) -> bool:
+    """Whether a column is as well taken a cell at a time as searched for equal cells. Free text is."""
     cells = list(sample)
-    return _length(cells) >= _SENTENCE and len(set(map(str, cells))) >= _DISTINCT * len(cells)
+    is_long = str(sample.dtype).lower() != "category" and _length(cells) >= _LONG
+    return is_long and len(set(map(str, cells))) >= _DISTINCT * len(cells)
 
 
 def level_sizes(X: Any) -> list[tuple[int, float, bool]]:
-    """For each column of strings: its levels, about how long they are, and whether they are sentences."""
+    """For each column of strings: its levels, about how long they are, and whether it has one for each row."""
     frame = None if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)
     step = 1 + len(X) // _SAMPLED
     if frame is None:
@@ -61,7 +63,7 @@ def level_sizes(X: Any) -> list[tuple[int, float, bool]]:
     else:
         texts = (own for own in frame.iter_columns() if own.dtype in (nw.String, nw.Categorical, nw.Enum))
         columns = [(own.gather_every(step).drop_nulls(), own.n_unique) for own in texts]
-    found = ((list(sample), count, _are_sentences(sample)) for sample, count in columns)
+    found = ((list(sample), count, _are_long_and_distinct(sample)) for sample, count in columns)
     return [(len(X) if is_text else count(), _length(cells), is_text) for cells, count, is_text in found]
 
 
@@ -69,8 +71,22 @@ def is_absent(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
 
 
+class Numeral(str):
+    """The name of a true number among strings. Its point is a decimal point, whatever theirs may be."""
+
+    def without_marks(self) -> str:
+        whole, _, fraction = self.partition(".")
+        return f"{whole}{fraction}e-{len(fraction)}" if fraction else self
+
+
 def level_name(value: Any) -> str:
-    return np.format_float_positional(value, trim="-") if isinstance(value, float | np.floating) else str(value)
+    if isinstance(value, float | np.floating):
+        return Numeral(np.format_float_positional(value, trim="-"))
+    if isinstance(value, Decimal):
+        return Numeral(f"{value:f}")
+    text = str(value)
+    # Text that was cut in the middle of a character has no UTF-8.
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def folded(name: str) -> str:
@@ -119,11 +135,11 @@ def _from_pandas(name: str, series: Any, role: str | None) -> Column:
 
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
-        if role in ("date", "duration"):
+        if role in ("date", "duration", "times"):
             return _from_pandas(name, series.astype(object), role)
         return categories(name, series.array.codes, series.array.categories, True)
     held = pd.api.types.infer_dtype(series, skipna=True) if kind == "O" else ""
-    if kind == "M" or held in _DATE_OBJECTS:
+    if kind == "M" or held in _DATE_OBJECTS or (role == "times" and held == "string"):
         stamps = pd.to_datetime(series, utc=True, format="ISO8601").dt.tz_localize(None)
         return name, _days(stamps.to_numpy()), "date"
     if kind == "m" or held in ("timedelta", "time"):
@@ -135,7 +151,7 @@ def _from_pandas(name: str, series: Any, role: str | None) -> Column:
     if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role in ("category", "text") and kind in "iuO"):
         stands_for = "truth" if kind == "b" or held == "boolean" else "number"
         return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), stands_for
-    if role in (None, "text") and _are_sentences(series.iloc[:: 1 + len(series) // _SAMPLED].dropna()):
+    if role in (None, "text") and _are_long_and_distinct(series.iloc[:: 1 + len(series) // _SAMPLED].dropna()):
         # A search for equal cells would take several times their memory, and find few.
         is_present = series.notna().to_numpy()
         return categories(name, np.where(is_present, is_present.cumsum() - 1, -1), series.dropna(), False)
@@ -151,6 +167,8 @@ def _from_narwhals(name: str, series: Any, role: str | None) -> Column:
         return name, _floats([_share_of_day(time) for time in series.to_list()]), "duration"
     if dtype.is_temporal():
         return name, _floats(series.dt.timestamp("us").cast(nw.Float64).to_numpy()) / 86_400e6, "date"
+    if role == "times" and dtype == nw.String:
+        return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), "date"
     is_whole = dtype.is_integer() or (dtype == nw.Decimal and getattr(dtype, "scale", None) == 0)
     if (dtype.is_numeric() or dtype == nw.Boolean) and not (role in ("category", "text") and is_whole):
         return name, _floats(series.cast(nw.Float64).to_numpy()), "truth" if dtype == nw.Boolean else "number"

@@ -7,13 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from . import _frames, _inputs
-from ._schema import Schema
-
-_TIMES = Schema({"times": "date"})
 
 
 def _column(name: str, values: Any) -> tuple[Any, ...]:
-    role = "date" if name == "times" else "category"
+    role = "times" if name == "times" else "category"
     if isinstance(values, str):
         raise ValueError(f"{name} must have one value for each row, such as X[{values!r}], not the name of a column")
     if np.ndim(values) != 1:
@@ -23,9 +20,9 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
     if nw.dependencies.is_into_series(values) and not hasattr(values, "argsort"):
         return _frames._from_narwhals(name, nw.from_native(values, series_only=True), role)
     array = np.asarray(values)
-    if array.dtype.kind == "M" or (role == "date" and array.dtype.kind in "OUS"):
+    if array.dtype.kind == "M" or (role == "times" and array.dtype.kind in "OUS"):
         return name, _frames._days(array.astype("datetime64[us]")), "date"
-    if role == "date" or array.dtype.kind == "f":
+    if role == "times" or array.dtype.kind == "f":
         return name, _frames._floats(array), "number"
     levels, codes = np.unique(array.astype(str) if array.dtype.kind == "O" else array, return_inverse=True)
     if array.dtype.kind == "O":
@@ -35,8 +32,7 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
 
 def columns(keys: Mapping[str, Any]) -> list[tuple[Any, ...]]:
     """Those of `groups`, `times` and `cluster` that are not None."""
-    given = [_column(name, values) for name, values in keys.items() if values is not None]
-    return [column if isinstance(column[2], str) else _TIMES.parse([column])[0] for column in given]
+    return [_column(name, values) for name, values in keys.items() if values is not None]
 
 
 def clusters(cluster: Any) -> dict[str, Any]:

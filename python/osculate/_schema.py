@@ -1,18 +1,20 @@
 """What each column is read as. Numbers and dates that are held as text are parsed by the command's own reader."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._frames import Column, folded
+from ._frames import Column, Numeral, folded
 
 # The attribute of a model that says how its rows were read, such as whether dates start with the day.
 _DESCRIPTION = "training_file"
-# Codes have at least so many rows each.
-_RECURRING = 2
+_PLAIN = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_DIGESTED = 200
 _VALUES = ("number", "date", "duration")
 _NUMERIC_SIDES = ("offset", "exposure", "weight")
 
@@ -23,6 +25,21 @@ def _holds_levels(column: Column) -> bool:
 
 def _may_be_codes(column: Column) -> bool:
     return all(level.isdigit() for level in column[2])
+
+
+def _spelt(column: Column) -> Column:
+    name, codes, levels = column[:3]
+    return name, codes, [level.without_marks() if isinstance(level, Numeral) else level for level in levels]
+
+
+def digest(columns: list[Column]) -> dict[str, list[str]]:
+    """Enough levels of each column of strings to decide its kind: some of all, and some that are no plain numbers."""
+
+    def telling(levels: list[str]) -> list[str]:
+        odd = (level for level in levels if not _PLAIN.fullmatch(level))
+        return [*levels[:: 1 + len(levels) // _DIGESTED], *islice(odd, _DIGESTED)]
+
+    return {column[0]: telling(column[2]) for column in columns if _holds_levels(column) and not column[3]}
 
 
 def _check(column: Column, role: str | None) -> Column:
@@ -76,15 +93,23 @@ class Schema:
         """The columns, with the text of those that have the role of a value read as such."""
         return self._read(columns, decides=False)[0]
 
+    def decide_from(self, digests: Sequence[Mapping[str, list[str]]]) -> "Schema":
+        """As `decide` would for the parts of a table that have these digests."""
+        names = dict.fromkeys(name for each in digests for name in each)
+        found = {name: list(dict.fromkeys(level for each in digests for level in each.get(name, []))) for name in names}
+        columns = [(name, np.arange(len(own), dtype=np.uint32), own, False) for name, own in found.items()]
+        try:
+            return self.decide(columns)[1]
+        except ValueError as error:
+            # The rows of a digest are no rows of the table.
+            raise ValueError(re.sub(r"^row \d+, ", "", str(error))) from None
+
     def decide(self, columns: list[Column]) -> tuple[list[Column], "Schema"]:
         """The same, where the cells decide for a column with no role. Later rows follow the schema that this gives."""
-        try:
-            read, description = self._read(columns, decides=True)
-        except ValueError as error:
-            raise ValueError(f"{error}; convert the column, or name it in categorical_features") from None
+        read, description = self._read(columns, decides=True)
         parsed = [(old, new[2]) for old, new in zip(columns, read, strict=True) if new is not old]
         found = {old[0]: "number" if kind == "truth" else kind for old, kind in parsed}
-        doubtful = [old[0] for old, _ in parsed if _may_be_codes(old) and _RECURRING * len(old[2]) <= len(old[1])]
+        doubtful = [old[0] for old, _ in parsed if _may_be_codes(old)]
         return read, replace(self, roles={**self.roles, **found}, description=description, doubtful=doubtful)
 
     def _read(self, columns: list[Column], decides: bool) -> tuple[list[Column], str]:
@@ -94,12 +119,17 @@ class Schema:
             if not _holds_levels(column) or role:
                 return _holds_levels(column) and role in _VALUES + _NUMERIC_SIDES
             is_declared = column[3]
-            return decides and not is_declared and not (self.has_formula and _may_be_codes(column))
+            return decides and bool(column[2]) and not is_declared and not (self.has_formula and _may_be_codes(column))
 
         held = [at for at, pair in enumerate(zip(columns, roles, strict=True)) if is_parsed(*pair)]
         columns, description = list(columns), self.description
         if held:
-            found, description = _native.read_held_text([(*columns[at][:3], roles[at]) for at in held], description)
+            try:
+                found, description = _native.read_held_text(
+                    [(*_spelt(columns[at]), roles[at]) for at in held], description
+                )
+            except ValueError as error:
+                raise ValueError(f"{error}; convert the column, or fit with it in categorical_features") from None
             for at, column in zip(held, found, strict=True):
                 columns[at] = column or columns[at]
         return [_check(*pair) for pair in zip(columns, roles, strict=True)], description

@@ -6,7 +6,7 @@ use std::path::Path;
 use osculate::internal::{Evaluation, Outcome, find_column};
 use osculate::{Column, Dataset, Judgement, Model, Target};
 
-use crate::data::{Expected, LabelledFile, check_levels, check_unseen, for_model};
+use crate::data::{Expected, LabelledFile, check_levels, check_unseen, for_model, is_pipe};
 use crate::flags::{ReadFlags, ResourceFlags};
 use crate::report::sample::Sample;
 use crate::scoring::Scorer;
@@ -97,7 +97,7 @@ impl Trial<'_> {
 
     /// Those of the other model, which may read the same column in another way and so gets a pass of its own.
     fn outcomes(&self, other: &Model, name: &str, first: &Expected) -> Result<Vec<Outcome>> {
-        if self.data == Path::new("-") || self.data.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir()) {
+        if is_pipe(self.data) {
             return Err(Error::input("--against reads the data twice, so it needs a file and not a pipe"));
         }
         let own_target = Expected::of_model(other, self.target.clone()).target().map(String::from);

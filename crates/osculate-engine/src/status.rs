@@ -14,7 +14,7 @@ named_choices! {
         Separable = "separable",
         /// No step made progress, short of the tolerance.
         Stalled = "stalled",
-/// The time ran out, so the model is that of a sample of the rows.
-TimeLimit = "time_limit",
+        /// The time ran out, so the model is that of a sample of the rows.
+        TimeLimit = "time_limit",
     }
 }

@@ -64,7 +64,9 @@ impl HeldText<'_> {
             Some(ColumnRole::Date) => Some(Kind::Dates),
             Some(ColumnRole::Duration) => Some(Kind::Durations),
             Some(_) => Some(Kind::Numbers),
-            None => (evidence.are_codes() || (evidence.has_words() && self.levels.len() <= FEW_LEVELS))
+            None => (evidence.are_codes()
+                || evidence.are_lettered_codes()
+                || (evidence.has_words() && self.levels.len() <= FEW_LEVELS))
                 .then_some(Kind::Categories),
         }
     }

@@ -79,6 +79,12 @@ impl Note {
     pub fn rows(self, rows: &[usize]) -> Self {
         self.then(Self(vec![Phrase::Rows(rows.to_vec())]))
     }
+
+    /// The rows that it names.
+    #[doc(hidden)]
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        self.0.iter_mut().flat_map(|phrase| if let Phrase::Rows(rows) = phrase { &mut rows[..] } else { &mut [] })
+    }
 }
 
 impl From<String> for Note {
@@ -116,13 +122,5 @@ mod tests {
         let text = note.worded(&Shouting);
         assert!(text.starts_with("column 'max_iter' in row 0, row 1,"), "{text}");
         assert!(text.ends_with("row 9 and 2 more: raise MAX_ITER"), "{text}");
-    }
-}
-
-impl Note {
-    /// The rows that it names.
-    #[doc(hidden)]
-    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut usize> {
-        self.0.iter_mut().flat_map(|phrase| if let Phrase::Rows(rows) = phrase { &mut rows[..] } else { &mut [] })
     }
 }

@@ -59,3 +59,9 @@ pub fn partial_fit(py: Python<'_>, settings: &str, batch: Batch<'_>, previous: O
 pub fn formula_target(formula: &str) -> PyResult<Option<String>> {
     osculate::internal::formula_target(formula).map_err(to_python)
 }
+
+/// The columns that a formula reads as levels alone, or not at all.
+#[pyfunction]
+pub fn formula_levels(formula: &str, columns: Vec<String>) -> Vec<String> {
+    osculate::internal::formula_levels(formula, &columns)
+}

@@ -64,6 +64,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit::partial_fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit::formula_target, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::formula_levels, module)?)?;
     module.add_function(wrap_pyfunction!(export::to_onnx, module)?)?;
     module.add_function(wrap_pyfunction!(export::to_sql, module)?)?;
     module.add_function(wrap_pyfunction!(export::to_table, module)?)?;

@@ -101,7 +101,7 @@ pub mod internal {
     };
     pub use crate::encode::{MAX_CLASSES, Prose};
     pub use crate::fit::{Holdout, Shard, Side, Spool};
-    pub use crate::formula::formula_target;
+    pub use crate::formula::{formula_levels, formula_target};
     pub use crate::model::{Edited, Evaluation, Outcome, Ranking};
     pub use crate::race::{Lap, Race, Runner, Standings, Test};
     pub use crate::wording::{counted, grouped, listed, shortened};

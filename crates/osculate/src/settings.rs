@@ -18,8 +18,8 @@ named_choices! {
         Error = "error",
         /// A number gets its column's mean, and an indicator if training had any. A category gets a level.
         Fill = "fill",
-/// Fill it for an additive model or a learned kernel, and refuse it for any other.
-Auto = "auto",
+        /// Fill it for an additive model or a learned kernel, and refuse it for any other.
+        Auto = "auto",
     }
 }
 

@@ -81,6 +81,10 @@ pub(crate) fn within<M>(
         grouped(total)
     );
     report.warnings.extend(report.message.replace(Note::from("the fit reached ").setting("time_limit").then(sample)));
+    report
+        .warnings
+        .iter_mut()
+        .for_each(|warning| *warning = Note::from("in the sample, ").then(std::mem::take(warning)));
     Ok((
         model,
         Report { status: Status::TimeLimit, certified: false, seconds: called.elapsed().as_secs_f64(), ..report },
@@ -98,7 +102,7 @@ fn next_share(timings: &[Timing], left: f64) -> Option<f64> {
     if last.share * affordable(MOST_POWER) >= 1.0 {
         return Some(1.0);
     }
-    let growth = affordable(power.max(LEAST_POWER).min(MOST_POWER)).min(affordable(MOST_POWER).max(SAFE_GROWTH));
+    let growth = affordable(power.clamp(LEAST_POWER, MOST_POWER)).min(affordable(MOST_POWER).max(SAFE_GROWTH));
     // Time that is left over may as well be spent on a fit that could still end.
     (left > last.seconds).then(|| last.share * growth.clamp(LEAST_GROWTH, MOST_GROWTH))
 }

@@ -19,3 +19,8 @@ pub use sequences::{TrainingSequences, for_each_block};
 pub use spelling::{check_kept, check_levels, check_unseen};
 pub use strangers::Strangers;
 pub use training::{Testing, Training};
+
+/// Whether it can be read only once.
+pub fn is_pipe(path: &std::path::Path) -> bool {
+    path == "-" || path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
+}

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use osculate::{Judgement, Metrics, Model, Report};
+use osculate::{ColumnRole, Judgement, Metrics, Model, Report, Term};
 
 use super::judging;
 use super::tables::{self, Facts, Grid};
+
+/// The rest are left to `--csv` and `--json`.
+const SHOWN_PHRASES: usize = 40;
 
 pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>, saved: &Path) -> String {
     let mut all = tables::fit_facts(model, report);
@@ -36,12 +39,22 @@ pub fn judgement(model: &Model, Judgement { metrics: all, by, against, .. }: &Ju
 
 pub fn model(model: &Model) -> String {
     let all = [tables::model_facts(model), tables::summary_facts(model), vec![("release", model.release().into())]];
-    let terms = [model.intercept_terms(), model.terms()].concat();
+    let terms = [model.intercept_terms(), strongest_phrases(model, model.terms())].concat();
     let notes = model.summary().map(|summary| summary.notes.join("\n")).filter(|notes| !notes.is_empty());
     let table =
         tables::additive_terms(model).or_else(|| tables::importances(model)).unwrap_or_else(|| tables::terms(&terms));
     let grids = [tables::plain_estimates(model), Some(table), tables::tests(model)].map(|rows| rows.as_ref().map(grid));
     paragraphs([Some(facts(&all.concat()))].into_iter().chain(grids).chain([notes]))
+}
+
+/// The terms, with only the strongest phrases of each text, which come last.
+fn strongest_phrases(model: &Model, terms: Vec<Term>) -> Vec<Term> {
+    let columns = model.columns();
+    let (mut phrases, mut shown): (Vec<Term>, Vec<Term>) =
+        terms.into_iter().partition(|term| columns.contains(&(&term.column, ColumnRole::Text)));
+    phrases.sort_by(|a, b| a.column.cmp(&b.column).then(b.estimate.abs().total_cmp(&a.estimate.abs())));
+    shown.extend(phrases.chunk_by(|a, b| a.column == b.column).flat_map(|own| own.iter().take(SHOWN_PHRASES).cloned()));
+    shown
 }
 
 fn paragraphs(parts: impl IntoIterator<Item = Option<String>>) -> String {

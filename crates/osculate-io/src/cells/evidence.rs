@@ -151,6 +151,15 @@ impl Evidence {
         self.zero_padded.is_some() && !self.has_amounts && self.kind() == Kind::Numbers
     }
 
+    /// Whether the cells are digits beside some such as `15A`, which shows that they are no amounts.
+    pub fn are_lettered_codes(&self) -> bool {
+        let is_code = |word: &str| {
+            word.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                && word.contains(|letter: char| letter.is_ascii_digit())
+        };
+        self.kind() == Kind::Numbers && !self.has_amounts && self.distinct_words.iter().any(|(_, word)| is_code(word))
+    }
+
     /// Whether the numbers are not padded to one width, so that `01` may differ from `1`.
     pub fn is_ragged(&self) -> bool {
         self.widths.is_some_and(|(fewest, most)| fewest < most)

@@ -152,7 +152,9 @@ pub(super) fn drop_idle_cycles(fit: &mut Fit<'_, '_>, reml: &mut RemlState, base
             .iter()
             .any(|spec| matches!(spec, TermSpec::Smooth { name, is_optional: true, .. } if name == own))
     };
-    let pays = |&at: &usize| reml.edfs[at] >= LEAST_EDF || !is_cycle(&fit.smooths[at].name);
+    // The variance that all terms share gives even noise a little freedom.
+    let stands_out = |at: usize| fit.smooths[at].variances.iter().any(|variance| variance.own > variance.shared);
+    let pays = |&at: &usize| (reml.edfs[at] >= LEAST_EDF && stands_out(at)) || !is_cycle(&fit.smooths[at].name);
     let kept: Vec<usize> = (0..fit.smooths.len()).filter(pays).collect();
     if kept.len() == fit.smooths.len() {
         return Ok(());

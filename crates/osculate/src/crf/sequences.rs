@@ -107,7 +107,7 @@ impl Sequences {
     pub(super) fn sample(&self, share: f64) -> Result<Self> {
         let names: Vec<&str> = self.attribute_names().collect();
         let mut is_met = vec![false; self.label_names.len()];
-        let mut sample = Self { template: self.template.clone(), ..Self::default() };
+        let mut sample = Self { template: self.template, ..Self::default() };
         for (sequence, tokens, weight) in self.weighted() {
             let mut has_new_label = false;
             self.labels[tokens.clone()]

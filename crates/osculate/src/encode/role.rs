@@ -15,8 +15,8 @@ named_choices! {
         /// A categorical feature.
         Category = "category",
         /// Free text.
-Text = "text",
-/// An amount added to the score.
+        Text = "text",
+        /// An amount added to the score.
         Offset = "offset",
         /// What the predicted rate is multiplied by.
         Exposure = "exposure",

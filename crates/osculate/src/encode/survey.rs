@@ -153,7 +153,7 @@ impl Plan {
     }
 
     /// Whether some setting takes the column for a category.
-    fn needs_levels(&self, name: &str) -> bool {
+    pub fn needs_levels(&self, name: &str) -> bool {
         let Options { crosses, references, .. } = &self.options;
         let mut named =
             crosses.iter().flat_map(|(left, right)| [left, right]).chain(references.iter().map(|pair| &pair.0));
@@ -295,6 +295,10 @@ impl Plan {
 impl Survey {
     pub fn rows_with_weight(&self) -> usize {
         self.rows - self.weightless_rows
+    }
+
+    pub fn has_levels(&self, name: &str) -> bool {
+        self.columns.iter().any(|seen| seen.columns == [name] && seen.levels.is_some())
     }
 
     /// The most scores that a row may get.

@@ -32,7 +32,8 @@ impl Plan {
             return Ok(formula);
         }
         let dates = table.iter().filter(|column| column.1 == ColumnRole::Date).map(|column| column.0.as_str());
-        let is_free = |name: &&str| !self.acyclic.iter().any(|own| is_same_column(own, name));
+        let is_free =
+            |name: &&str| !self.is_named_text(name) && !self.acyclic.iter().any(|own| is_same_column(own, name));
         Ok(formula.with_cycles(&dates.filter(is_free).collect::<Vec<_>>()))
     }
 

@@ -13,7 +13,7 @@ use osculate_numerics::work::Work;
 use super::{Data, Repeats};
 use crate::data::KeyCodes;
 use crate::encode::{CrossFit, Encoder, Plan, RowEncoder, Smooths, Survey, TargetNames};
-use crate::{Error, Report, Result};
+use crate::{Error, Note, Report, Result};
 
 /// Squares of numbers beyond this, or within its reciprocal, do not fit double precision.
 const EXTREME: f64 = 1e140;
@@ -46,10 +46,20 @@ pub(crate) struct Prepared<'a> {
 pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenalised: bool) -> Result<Prepared<'a>> {
     // Without a penalty, thousands of words would only memorise the rows.
     let finds_text = !unpenalised || plan.smooths != Smooths::None;
-    let (plan, survey) = survey(work, data, plan, finds_text)?;
+    let prose: Vec<String> = data.prose(work)?.texts().cloned().collect();
+    let (plan, survey) =
+        survey(work, data, Plan { prose: if finds_text { prose.clone() } else { Vec::new() }, ..plan.clone() })?;
     let plan = &plan;
     let mut findings = Report::default();
-    let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut findings)?;
+    let unread = prose.iter().filter(|name| !finds_text && survey.has_levels(name) && !plan.needs_levels(name));
+    let advice = unread.map(|name| {
+        Note::from(format!("column '{name}' looks like free text, whose words are read only under a penalty: "))
+            .advice("alpha", "auto")
+    });
+    findings.warnings.extend(advice);
+    let (encoder, class_rows) = Encoder::choose(&survey, plan, unpenalised, &mut findings).map_err(|error| {
+        findings.warnings.iter().fold(error, |error, advice| error.followed_by(Note::from("; ").then(advice.clone())))
+    })?;
     let Survey { rows, sparse, has_keys, .. } = survey;
     let targets = survey.targets.clone();
     let shows_ranges = survey.rows_with_weight() >= FEWEST_FOR_LIMITS;
@@ -74,11 +84,7 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
 }
 
 /// With the plan as it is once the texts are known.
-fn survey(work: &Work<'_>, data: Data<'_>, plan: &Plan, finds_text: bool) -> Result<(Plan, Survey)> {
-    let mut plan = plan.clone();
-    if finds_text {
-        plan.prose = data.prose(work)?.texts().cloned().collect();
-    }
+fn survey(work: &Work<'_>, data: Data<'_>, mut plan: Plan) -> Result<(Plan, Survey)> {
     plan.text_room = TEXT_MEMORY * work.memory.free() / (plan.prose.len() + plan.options.text.len()).max(1) as f64;
     loop {
         let survey = data.survey(work, &plan)?;

@@ -168,6 +168,19 @@ pub fn formula_target(text: &str) -> Result<Option<String>> {
     parse(text).and_then(|(left, _)| left.map(name).transpose()).map_err(|mistake| mistake.shown_in(text))
 }
 
+/// The columns that a formula reads as levels alone, or not at all. All of them if it has a mistake, which a fit
+/// reports.
+pub fn formula_levels(text: &str, columns: &[String]) -> Vec<String> {
+    let formula =
+        Formula::read(text, &Scope { columns, sides: &[], target: None, has_smooths: true }).unwrap_or_default();
+    let takes_levels = |(variable, spline): &(&Variable, Option<Spline>)| {
+        variable.value.as_column().is_some() && (variable.reading == Reading::Levels || *spline == Some(Spline::Shrunk))
+    };
+    let values = formula.variables().filter(|used| !takes_levels(used)).map(|used| used.0).chain(&formula.offsets);
+    let steps: Vec<&Operation> = values.flat_map(|variable| &variable.value.0).collect();
+    columns.iter().filter(|&name| !steps.contains(&&Operation::Column(name.clone()))).cloned().collect()
+}
+
 impl Options {
     /// With what a formula says of the target and the intercept.
     pub(crate) fn under(&self, formula: Option<&str>) -> Result<Self> {

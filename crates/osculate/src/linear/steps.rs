@@ -14,7 +14,7 @@ use crate::inference::{Inference, held_out_residuals};
 use crate::model::{Intervals, Signature};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::wording::counted;
-use crate::{Alpha, Clip, Data, Error, Model, Options, Report, Result, StandardErrors, Summary};
+use crate::{Alpha, Clip, Data, Error, Model, Note, Options, Report, Result, StandardErrors, Summary};
 
 /// With more coefficients than this for each row, a penalised model predicts clearly better than one without.
 const CROWDED: f64 = 0.2;
@@ -62,8 +62,15 @@ impl Steps for LinearSettings {
         work: &'a Work<'w>,
         prepared: &'a Prepared<'a>,
         (): &'a (),
-        _: &mut Report,
+        report: &mut Report,
     ) -> Result<impl Posed<'a> + use<'a, 'w>> {
+        if prepared.encoder.encoding.has_text() && !self.alpha.is_chosen() {
+            report.notes.push(
+                Note::from("the best penalty for text depends on how much it tells, so ")
+                    .advice("alpha", "auto")
+                    .then(" to choose it"),
+            );
+        }
         PosedLinear::new(self, work, prepared)
     }
 

@@ -1,12 +1,10 @@
 //! `osculate fit --cv`: a fit without each of some parts of the rows, measured on that part.
 
-use std::path::Path;
-
 use osculate::internal::Holdout;
 use osculate::{Estimator, Report, Status};
 
 use super::{Fit, measure};
-use crate::data::{Rows, TempStore, Testing};
+use crate::data::{Rows, TempStore, Testing, is_pipe};
 use crate::report::folds::Folds;
 use crate::report::targets;
 use crate::{Console, Error, Result};
@@ -38,8 +36,9 @@ impl Fit {
             }
             let mut observer = console.observer();
             let run = self.run_of(index, &mut observer);
-            let (mut model, report) =
-                estimator.fit_with(training.data(), run).map_err(|error| training.locate(error))?;
+            let (mut model, report) = estimator.fit_with(training.data(), run).map_err(|error| {
+                training.locate(error).followed_by(&format!(" (without fold {} of --cv)", index + 1))
+            })?;
             drop(training);
             warn_if_unfinished(index, &report, console);
             model.set_threshold(self.threshold)?;
@@ -57,10 +56,7 @@ impl Fit {
     pub(super) fn cross_validate_crf(&self, console: &Console) -> Result<Folds> {
         let mut folds = Folds::default();
         let count = self.cv.unwrap_or(0);
-        if count > 0
-            && (self.data == Path::new("-")
-                || self.data.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir()))
-        {
+        if count > 0 && is_pipe(&self.data) {
             return Err(Error::input("--cv reads sequences once for each fold, so it needs a file and not a pipe"));
         }
         for index in 0..count {

@@ -144,7 +144,8 @@ impl Holdout {
             tally.seen += rows.len();
             first_turn += rows.len();
             rows.shuffle(&mut self.random);
-            if let Some((index, parts)) = self.turn {
+            // The only row of a class stays, so that every fit has every class.
+            if let Some((index, parts)) = self.turn.filter(|_| tally.seen > 1) {
                 (next_turn..).zip(rows).for_each(|(turn, row)| sides[row] = (turn % parts == index).into());
                 continue;
             }
