@@ -8,7 +8,6 @@ use crate::{Console, Result};
 
 pub struct Reasons<'m> {
     model: &'m Model,
-
     count: usize,
     /// For each row of the latest batch.
     found: Vec<Vec<Reason>>,

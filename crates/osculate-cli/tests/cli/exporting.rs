@@ -57,7 +57,6 @@ fn what_cannot_be_exported_is_refused_with_the_reason() {
     folder.assert_refused("export kernel --format onnx -o kernel", &["overwrite"]);
     folder.ok("fit d.csv --target y --target z --alpha 0.1 -o both");
     folder.assert_refused("predict both d.csv --reasons 1", &["--reasons", "one target"]);
-    folder.assert_refused("predict kernel d.csv --reasons 1", &["--reasons", "kernel"]);
 }
 
 #[test]

@@ -67,7 +67,6 @@ impl Embedding {
         let count = rows.len();
         let mut places = Places::default();
         let mut sums = Vec::new();
-
         let mut points = Vec::with_capacity(count * self.dimensions);
         let mut offsets = self.surfaces.added_to_offsets(&rows, self.outputs);
         for first in (0..count).step_by(BLOCK_ROWS) {
@@ -77,7 +76,6 @@ impl Embedding {
             sums.clear();
             sums.resize(block.len() * self.stride(), 0.0);
             self.grid.lookups.iter().for_each(|lookup| self.add_lookup(lookup, &places, &mut sums));
-
             for (row, sums) in block.zip(sums.chunks_exact(self.stride())) {
                 let (point, scores) = sums.split_at(self.dimensions);
                 points.extend_from_slice(point);

@@ -234,7 +234,6 @@ pub(super) fn name_of(feature: Feature) -> &'static str {
         Intervals => "intervals",
         MeanIntervals | PredictionIntervals => "kind",
         Evaluation => "an evaluation",
-
         Reasons => "reasons",
         Export => "an export",
         Sql => "an SQL query",

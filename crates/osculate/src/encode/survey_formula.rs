@@ -69,7 +69,6 @@ impl Plan {
         survey: &mut Survey,
     ) -> Result<()> {
         let names = column_names(table);
-
         let role = |at: usize, name: &str| match table.columns().get(at).map(|column| (&column.values, column.notation))
         {
             _ if self.is_named_category(name) => ColumnRole::Category,

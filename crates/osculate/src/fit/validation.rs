@@ -107,7 +107,6 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
             all.source.in_memory().filter(|_| repeats == Repeats::Tallied).map_or(&[][..], |rows| &rows.weights);
         let unit = tallies.iter().copied().filter(|&weight| weight > 0.0).fold(f64::MAX, f64::min);
         let marks = work.memory.try_reserve((8 * start.len() * solvers.len()) as f64).map(|room| (Vec::new(), room));
-
         Ok(Self { work, helpers, problem, folds, solvers, unit, marks, is_at_mark: false, steps: Vec::new() })
     }
 

@@ -9,7 +9,6 @@ impl Model {
     #[doc(hidden)]
     pub fn column_sizes(&self) -> BTreeMap<String, f64> {
         let encoding = &self.encoder().encoding;
-
         let mut of_inputs = vec![0.0f64; encoding.inputs.len()];
         match &self.plan.predictor {
             Predictor::Linear if encoding.hash_bits.is_none() && !encoding.is_bare_matrix() => {

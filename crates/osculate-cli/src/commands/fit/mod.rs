@@ -119,11 +119,8 @@ impl Fit {
         let folds = self.cross_validate_crf(console)?;
         let (mut model, mut report, test) = self.train_crf(self.testing(), self.cv.unwrap_or(0), console)?;
         reword(&mut report, &FlagWording);
-
         self.reading.encoding.iter().for_each(|encoding| model.set_attribute(SequenceFlags::ENCODING, encoding));
-
         console.announce(&report);
-
         let metrics = test.map(|test| model.evaluate(&test)).transpose()?;
         saved::save(&self.output, &model.to_bytes()?)?;
         let summary = if self.json {

@@ -36,7 +36,6 @@ struct Chooser<'a> {
     /// The level that the user wants as the reference, by variable.
     references: HashMap<&'a str, &'a str>,
     formula: &'a Formula,
-
     automatic_knots: usize,
     knots_of_dates: usize,
     notes: Vec<String>,
