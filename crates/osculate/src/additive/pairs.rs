@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use osculate_engine::design::Axis;
+use osculate_engine::objective::BlockHessian;
 use osculate_engine::pass::PairResiduals;
+use osculate_numerics::simd::vector::dot;
 
 use super::bases::BasisBuilder;
 use super::fit::Fit;
@@ -152,9 +154,8 @@ pub(super) fn drop_idle_cycles(fit: &mut Fit<'_, '_>, reml: &mut RemlState, base
             .iter()
             .any(|spec| matches!(spec, TermSpec::Smooth { name, is_optional: true, .. } if name == own))
     };
-    // The variance that all terms share gives even noise a little freedom.
-    let stands_out = |at: usize| fit.smooths[at].variances.iter().any(|variance| variance.own > variance.shared);
-    let pays = |&at: &usize| (reml.edfs[at] >= LEAST_EDF && stands_out(at)) || !is_cycle(&fit.smooths[at].name);
+    let hessian = fit.hessian()?;
+    let pays = |&at: &usize| !is_cycle(&fit.smooths[at].name) || fitted_gain(fit, &hessian, at) > CLEAR_GAIN;
     let kept: Vec<usize> = (0..fit.smooths.len()).filter(pays).collect();
     if kept.len() == fit.smooths.len() {
         return Ok(());
@@ -162,6 +163,21 @@ pub(super) fn drop_idle_cycles(fit: &mut Fit<'_, '_>, reml: &mut RemlState, base
     let coefficients = kept[1..].iter().chain(&kept[..1]).flat_map(|&at| fit.coefficients_of(at)).copied().collect();
     reml.edfs = kept.iter().map(|&at| reml.edfs[at]).collect();
     fit.set_smooths(&bases.axes, kept.iter().map(|&at| fit.smooths[at].clone()).collect(), coefficients)
+}
+
+/// The log-likelihood that would be lost without a smooth, were nothing fitted again.
+fn fitted_gain(fit: &Fit<'_, '_>, hessian: &BlockHessian, smooth: usize) -> f64 {
+    let Some(block) = hessian.blocks.iter().find(|block| block.lookups.contains(&smooth)) else { return 0.0 };
+    let span = fit.basis.span(smooth);
+    let energy = |output: usize| {
+        let mut own = block.take(fit.coefficients(), output);
+        own.iter_mut()
+            .zip(&block.features)
+            .filter(|(_, feature)| !span.contains(feature))
+            .for_each(|(other, _)| *other = 0.0);
+        dot(&own, &block.times(output, &own))
+    };
+    0.5 * (0..fit.outputs()).map(energy).sum::<f64>() / fit.alpha()
 }
 
 fn add(smooth: SmoothTerm, outputs: usize, smooths: &mut Vec<SmoothTerm>, coefficients: &mut Vec<f64>) {
