@@ -14,8 +14,8 @@ use crate::{Link, Result};
 
 /// While the variances move, a step need only be rough.
 const ROUGH_STEP: Accuracy = Accuracy::Share { share: 0.01, most_iterations: 15 };
-/// A step that promises more than the loss that it leaves, or this share of it if it was cut, is followed by up to so
-/// many more.
+/// After a wild step, up to so many more are taken, until one promises less than the loss that it leaves, or than this
+/// share of it if it was cut.
 const TRUSTED_IF_CUT: f64 = 0.25;
 const MOST_EXTRA_STEPS: usize = 6;
 /// The dispersion has settled once it changes by less than this factor.
@@ -198,10 +198,12 @@ impl RemlState {
 }
 
 /// The variances are read off a quadratic model of the loss, which does not hold after a step that
-/// promised more than there is to gain. Updates from such a model feed on its error, and the variances run away.
+/// promised more than the null model's whole loss. Updates from such a model feed on its error, and the variances run
+/// away.
 fn step_until_quadratic(fit: &mut Fit<'_, '_>) -> Result<SingleStep> {
     let mut step = fit.step(ROUGH_STEP)?;
-    for _ in 0..if fit.family().link() == Some(Link::Identity) { 0 } else { MOST_EXTRA_STEPS } {
+    let is_wild = fit.family().link() != Some(Link::Identity) && step.promised > fit.problem.null.loss;
+    for _ in 0..if is_wild { MOST_EXTRA_STEPS } else { 0 } {
         let holds = step.promised < if step.length < 1.0 { TRUSTED_IF_CUT } else { 1.0 } * fit.state.point.loss;
         if holds || step.length == 0.0 || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
             break;
