@@ -64,6 +64,7 @@ impl RemlState {
     }
 
     pub fn run(&mut self, fit: &mut Fit<'_, '_>, Patience { least_gain, most_rounds }: Patience) -> Result<()> {
+        let mut promised = f64::INFINITY;
         for round in 0.. {
             self.soften(fit)?;
             fit.suit_smoothing()?;
@@ -82,7 +83,8 @@ impl RemlState {
             if round == most_rounds || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
                 break;
             }
-            let step = step_until_quadratic(fit)?;
+            let step = step_until_quadratic(fit, promised)?;
+            promised = step.promised;
             let has_settled =
                 is_steady && gain.max(step.promised / fit.alpha()) < least_gain * fit.smooths.len() as f64;
             if step.length == 0.0 || has_settled {
@@ -198,11 +200,12 @@ impl RemlState {
 }
 
 /// The variances are read off a quadratic model of the loss, which does not hold after a step that
-/// promised more than the null model's whole loss. Updates from such a model feed on its error, and the variances run
-/// away.
-fn step_until_quadratic(fit: &mut Fit<'_, '_>) -> Result<SingleStep> {
+/// promised more than the last did, and than the null model's whole loss. Updates from such a model feed on its error,
+/// and the variances run away.
+fn step_until_quadratic(fit: &mut Fit<'_, '_>, last_promised: f64) -> Result<SingleStep> {
     let mut step = fit.step(ROUGH_STEP)?;
-    let is_wild = fit.family().link() != Some(Link::Identity) && step.promised > fit.problem.null.loss;
+    let is_wild =
+        fit.family().link() != Some(Link::Identity) && step.promised > fit.problem.null.loss.max(last_promised);
     for _ in 0..if is_wild { MOST_EXTRA_STEPS } else { 0 } {
         let holds = step.promised < if step.length < 1.0 { TRUSTED_IF_CUT } else { 1.0 } * fit.state.point.loss;
         if holds || step.length == 0.0 || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
