@@ -10,7 +10,7 @@ use super::held_out::telling_rows;
 use super::hyperprior::Hyperprior;
 use super::quadratic::QuadraticModel;
 use super::smooth_term::Role;
-use crate::{Link, Result};
+use crate::Result;
 
 /// While the variances move, a step need only be rough.
 const ROUGH_STEP: Accuracy = Accuracy::Share { share: 0.01, most_iterations: 15 };
@@ -199,13 +199,12 @@ impl RemlState {
     }
 }
 
-/// The variances are read off a quadratic model of the loss, which does not hold after a step that
-/// promised more than the last did, and than the null model's whole loss. Updates from such a model feed on its error,
-/// and the variances run away.
+/// The variances of a softmax are read off a quadratic model of each class alone, which holds only near the optimum.
+/// Once a step promises more than the last did, and than the null model's whole loss, the updates are feeding on that
+/// model's error and would run away.
 fn step_until_quadratic(fit: &mut Fit<'_, '_>, last_promised: f64) -> Result<SingleStep> {
     let mut step = fit.step(ROUGH_STEP)?;
-    let is_wild =
-        fit.family().link() != Some(Link::Identity) && step.promised > fit.problem.null.loss.max(last_promised);
+    let is_wild = fit.outputs() > 1 && step.promised > fit.problem.null.loss.max(last_promised);
     for _ in 0..if is_wild { MOST_EXTRA_STEPS } else { 0 } {
         let holds = step.promised < if step.length < 1.0 { TRUSTED_IF_CUT } else { 1.0 } * fit.state.point.loss;
         if holds || step.length == 0.0 || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
