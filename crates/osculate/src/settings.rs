@@ -128,7 +128,8 @@ pub struct Options {
     pub crosses: Vec<(String, String)>,
     /// Hashes all indicators into 2^bits features, so that no vocabulary is kept.
     pub hash_bits: Option<u32>,
-    /// For two classes and for shares. By default the logit.
+    /// By default the usual one of the loss. Two classes, ordered ones and shares may have the probit or the
+    /// complementary log-log, and least squares the log.
     pub link: Option<Link>,
     /// For the binomial loss: a column of weights that are trials. The target is a share of them, or counts successes.
     pub trials_column: Option<String>,

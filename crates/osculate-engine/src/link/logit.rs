@@ -48,6 +48,14 @@ impl ProbabilityLink for Logit {
         Some(0.25)
     }
 
+    fn concordance(&self) -> f64 {
+        1.0
+    }
+
+    fn cumulative_name(&self) -> &'static str {
+        "cumulative_logit"
+    }
+
     fn write_probabilities(&self, arithmetic: &mut dyn Arithmetic, score: Value) -> [Value; 2] {
         arithmetic.sigmoids(score)
     }

@@ -1,6 +1,6 @@
 //! Links between a score and a mean. Each is whole in its own file, and has a line in the registry below.
 
-use crate::named_choices;
+use crate::{Error, Result, named_choices};
 
 /// All that the product knows of a link.
 pub trait LinkFunction {
@@ -36,6 +36,12 @@ pub trait ProbabilityLink {
     /// The most that either of those curves, if there is a limit.
     fn curvature_bound(&self) -> Option<f64>;
 
+    /// C in |l'''| <= C l'', within 3 / C of every score at which `log_losses` gives a curvature above zero.
+    fn concordance(&self) -> f64;
+
+    /// Its name as the link of ordered classes.
+    fn cumulative_name(&self) -> &'static str;
+
     /// Writes `probabilities` for the exports.
     fn write_probabilities(&self, arithmetic: &mut dyn Arithmetic, score: Value) -> [Value; 2];
 }
@@ -56,7 +62,12 @@ pub trait Arithmetic {
     /// `constant + slope * of`
     fn line(&mut self, constant: f64, slope: f64, of: Value) -> Value;
 
+    fn at_most(&mut self, of: Value, bound: f64) -> Value;
+
     fn exp(&mut self, of: Value) -> Value;
+
+    /// e^x - 1, with its digits near zero.
+    fn exp_m1(&mut self, of: Value) -> Value;
 
     /// The sigmoids of -x and of x.
     fn sigmoids(&mut self, of: Value) -> [Value; 2];
@@ -99,6 +110,24 @@ links! {
     Logit = "logit" in logit,
     /// The quantile of the standard normal distribution at m.
     Probit = "probit" in probit,
+    /// log(-log(1 - m))
+    Cloglog = "cloglog" in cloglog,
+}
+
+impl Link {
+    /// Refuses one whose mean is no probability.
+    pub(crate) fn check_probability(self) -> Result<()> {
+        match self.function().of_probability() {
+            Some(_) => Ok(()),
+            None => Err(Error::setting("link", format!("must give a probability, which {self} does not"))),
+        }
+    }
+
+    /// For one that `check_probability` admits.
+    #[doc(hidden)]
+    pub fn of_probability(self) -> &'static dyn ProbabilityLink {
+        self.function().of_probability().expect("a loss checks that its link gives a probability")
+    }
 }
 
 pub fn sigmoid(score: f64) -> f64 {

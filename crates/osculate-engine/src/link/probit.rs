@@ -8,6 +8,8 @@ const LN_SQRT_TWO_PI: f64 = 0.918_938_533_204_672_7;
 /// Below this score, so many terms of Laplace's continued fraction give the hazard in full precision.
 const TAIL: f64 = -5.0;
 const FRACTION_TERMS: u32 = 40;
+/// Beyond this score, the loss is below 1e-40, and counts as having no curvature.
+const FLAT: f64 = 13.5;
 /// Newton's method for the quantile has converged after so many steps, even at the least probability.
 const QUANTILE_STEPS: usize = 10;
 
@@ -27,7 +29,7 @@ fn log_loss(score: f64) -> LogLoss {
     }
     let value = if score > 0.0 { -(-normal_cdf(-score)).ln_1p() } else { -normal_cdf(score).ln() };
     let hazard = (log_density + value).exp();
-    LogLoss { value, slope: -hazard, curvature: hazard * (hazard + score) }
+    LogLoss { value, slope: -hazard, curvature: if score > FLAT { 0.0 } else { hazard * (hazard + score) } }
 }
 
 impl LinkFunction for Probit {
@@ -78,6 +80,15 @@ impl ProbabilityLink for Probit {
 
     fn curvature_bound(&self) -> Option<f64> {
         Some(1.0)
+    }
+
+    /// The curvature falls at a rate below the score.
+    fn concordance(&self) -> f64 {
+        FLAT + 0.5
+    }
+
+    fn cumulative_name(&self) -> &'static str {
+        "cumulative_probit"
     }
 
     fn write_probabilities(&self, arithmetic: &mut dyn Arithmetic, score: Value) -> [Value; 2] {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Family, Linked, Loss};
+use super::{Cumulative, Family, Linked, Loss};
 use crate::link::Link;
 use crate::{Error, Result};
 
@@ -99,8 +99,13 @@ impl Loss {
         if link == usual.link().unwrap_or(Link::Logit) {
             return Some(usual);
         }
+        if link.check_probability().is_err() {
+            return (self == Self::Squared && link == Link::Log).then_some(Family::LogSquared);
+        }
+        if let Some(&thresholds) = usual.thresholds() {
+            return Some(Family::Cumulative(Cumulative { thresholds, link }));
+        }
         let has_two_outcomes = self == Self::CrossEntropy || usual.probability_link().is_some();
-        let linked = Family::Linked(Linked { link, is_share: !usual.classifies() });
-        linked.probability_link().filter(|_| has_two_outcomes).map(|_| linked)
+        has_two_outcomes.then_some(Family::Linked(Linked { link, is_share: !usual.classifies() }))
     }
 }

@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Derivatives, Dispersion, Family, MeanFunction, RowLoss};
-use crate::link::{Link, LogLoss, ProbabilityLink};
-use crate::{Error, Result};
+use crate::Result;
+use crate::link::{Link, LogLoss};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Linked {
@@ -19,10 +19,6 @@ impl Linked {
     pub(super) fn under_logit(&self) -> Family {
         if self.is_share { Family::Binomial } else { Family::Logistic }
     }
-
-    fn probability_link(&self) -> &'static dyn ProbabilityLink {
-        self.link.function().of_probability().expect("`check` admits only links to a probability")
-    }
 }
 
 /// One outcome's part of the excess loss, given its `share` of the trials. The two parts are never negative, so no
@@ -34,7 +30,7 @@ fn divergence(share: f64, loss: LogLoss) -> f64 {
 
 impl RowLoss for Linked {
     fn fill(&self, targets: &[f64], scores: &[f64], terms: &mut Derivatives) {
-        let link = self.probability_link();
+        let link = self.link.of_probability();
         for (row, (&share, &score)) in targets.iter().zip(scores).enumerate() {
             let [failure, success] = link.log_losses(score);
             let loss = match share {
@@ -53,7 +49,7 @@ impl RowLoss for Linked {
     }
 
     fn concordance(&self) -> Option<f64> {
-        None
+        Some(self.link.of_probability().concordance())
     }
 
     fn mean_function(&self) -> MeanFunction {
@@ -65,10 +61,7 @@ impl RowLoss for Linked {
     }
 
     fn check(&self) -> Result<()> {
-        match self.link.function().of_probability() {
-            Some(_) => Ok(()),
-            None => Err(Error::setting("link", format!("must give a probability, which {} does not", self.link))),
-        }
+        self.link.check_probability()
     }
 
     fn classes(&self) -> Option<usize> {
@@ -84,7 +77,7 @@ impl RowLoss for Linked {
     }
 
     fn curvature_bound(&self) -> Option<f64> {
-        self.probability_link().curvature_bound()
+        self.link.of_probability().curvature_bound()
     }
 
     fn least_damped_curvature(&self) -> f64 {
@@ -101,7 +94,7 @@ impl RowLoss for Linked {
 
     /// The squared density over the two probabilities, which is minus the product of the two slopes.
     fn expected_curvature(&self, score: f64) -> Option<f64> {
-        let [failure, success] = self.probability_link().log_losses(score);
+        let [failure, success] = self.link.of_probability().log_losses(score);
         Some((-failure.slope * success.slope).max(f64::MIN_POSITIVE))
     }
 }

@@ -10,7 +10,7 @@ pub enum MeanFunction {
     /// A score for each class.
     Softmax,
     /// One score, and a threshold between each class and the next.
-    Cumulative,
+    Cumulative(Link),
     /// A neuron's.
     Activation(Activation),
 }
@@ -20,7 +20,7 @@ impl MeanFunction {
         match self {
             Self::Link(link) => link.name(),
             Self::Softmax => "softmax",
-            Self::Cumulative => "cumulative_logit",
+            Self::Cumulative(link) => link.of_probability().cumulative_name(),
             Self::Activation(activation) => activation.name(),
         }
     }
@@ -33,8 +33,8 @@ impl MeanFunction {
     /// Whether e to the power of a coefficient is a factor on the mean or on the odds.
     pub fn has_factors(self) -> bool {
         match self {
-            Self::Link(link) => link.function().has_factors(),
-            Self::Softmax | Self::Cumulative => true,
+            Self::Link(link) | Self::Cumulative(link) => link.function().has_factors(),
+            Self::Softmax => true,
             Self::Activation(_) => false,
         }
     }

@@ -3,24 +3,30 @@
 //! Values are the excess over the least possible loss of the row, so that they keep their digits near a perfect fit.
 
 mod choice;
+mod cumulative;
 mod family;
 mod learned;
 mod linked;
+mod log_squared;
 mod mean_function;
 mod neuron;
 mod nuisance;
 mod power_variance;
+mod thresholds;
 
 mod trials;
 
 pub use choice::LossSettings;
-pub use family::{Family, Loss, MOST_ORDERED_CLASSES, Thresholds};
+pub use cumulative::Cumulative;
+pub use family::{Family, Loss};
 pub use learned::{Curve, Labels, Learned, MOST_KNOTS, segment};
 pub use linked::Linked;
+use log_squared::LogSquared;
 pub use mean_function::MeanFunction;
 pub use neuron::{Activation, LEAK, NeuronError, Surrogate};
 pub use nuisance::{NuisanceParameters, NuisanceRow, Partial};
 use osculate_numerics::simd::{Simd, SimdBase, load_padded, store};
+pub use thresholds::{MOST_ORDERED_CLASSES, Thresholds};
 
 use crate::Result;
 use crate::link::{Link, ProbabilityLink, sigmoid, softplus};
@@ -94,7 +100,7 @@ pub trait RowLoss {
             }
             MeanFunction::Link(link) => link.function().score(mean),
             MeanFunction::Softmax => mean.ln(),
-            MeanFunction::Cumulative => 0.0,
+            MeanFunction::Cumulative(_) => 0.0,
             MeanFunction::Activation(_) => mean,
         }
     }
@@ -217,7 +223,7 @@ impl Family {
             (_, Some(curve)) => curve.at(score).0,
             (MeanFunction::Link(link), _) => link.function().mean(score),
             (MeanFunction::Activation(activation), _) => activation.at(score).0,
-            (MeanFunction::Softmax | MeanFunction::Cumulative, _) => score,
+            (MeanFunction::Softmax | MeanFunction::Cumulative(_), _) => score,
         }
     }
 
@@ -247,7 +253,29 @@ impl Family {
     }
 
     pub fn thresholds(&self) -> Option<&Thresholds> {
-        if let Self::Ordinal { thresholds } = self { Some(thresholds) } else { None }
+        Some(self.ordering()?.0)
+    }
+
+    /// For ordered classes: their thresholds, and the link that gives the chance of falling below each.
+    pub fn ordering(&self) -> Option<(&Thresholds, Link)> {
+        match self {
+            Self::Ordinal { thresholds } => Some((thresholds, Link::Logit)),
+            Self::Cumulative(Cumulative { thresholds, link }) => Some((thresholds, *link)),
+            _ => None,
+        }
+    }
+
+    /// The same loss of ordered classes, with other thresholds.
+    pub fn with_thresholds(&self, thresholds: Thresholds) -> Self {
+        match *self {
+            Self::Cumulative(loss) => Self::Cumulative(Cumulative { thresholds, ..loss }),
+            _ => Self::Ordinal { thresholds },
+        }
+    }
+
+    /// The same with the best thresholds for classes of these weights, when every score is 0.
+    pub fn with_class_weights(&self, weights: &[f64]) -> Option<Self> {
+        Some(self.with_thresholds(Thresholds::of_weights(weights, self.ordering()?.1)?))
     }
 
     /// The parameters that the fit must estimate. Most losses have none.

@@ -82,7 +82,7 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
         if classes.iter().any(|class| class.weight == 0.0) {
             return Err(Error::data("only one class has weight, and the ordinal loss needs at least two"));
         }
-        response.family = order::null_family(&classes, &response.class_weights)?;
+        response.family = order::null_family(plan.family, &classes, &response.class_weights)?;
     }
     let class_rows = classes.iter().map(|class| class.rows).collect();
     response.classes = classes.into_iter().map(|class| class.label).collect();

@@ -1,6 +1,6 @@
 //! The order of the classes of an ordinal model.
 
-use osculate_engine::loss::{Family, MOST_ORDERED_CLASSES, Thresholds};
+use osculate_engine::loss::{Family, MOST_ORDERED_CLASSES};
 
 use super::classes::{Class, position};
 use crate::data::compare_levels;
@@ -54,9 +54,9 @@ pub(super) fn put_in_order(classes: &mut Vec<Class>, options: &Options) -> Resul
 }
 
 /// The loss whose thresholds are the best for a score of zero. `factors` is empty, or multiplies the classes' weights.
-pub(super) fn null_family(classes: &[Class], factors: &[f64]) -> Result<Family> {
+pub(super) fn null_family(family: Family, classes: &[Class], factors: &[f64]) -> Result<Family> {
     let weights = classes.iter().enumerate().map(|(at, class)| class.weight * factors.get(at).unwrap_or(&1.0));
-    let thresholds = Thresholds::of_weights(&weights.collect::<Vec<_>>());
+
     let problem = || Error::data("some class has too little weight beside the others to be given a threshold");
-    Ok(Family::Ordinal { thresholds: thresholds.ok_or_else(problem)? })
+    family.with_class_weights(&weights.collect::<Vec<_>>()).ok_or_else(problem)
 }

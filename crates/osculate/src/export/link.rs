@@ -6,7 +6,7 @@ use super::ExportSettings;
 use crate::graph::Relation::Below;
 use crate::graph::{Binary, Curve, Graph, Id, Node, Unary};
 use crate::model::Scoring;
-use crate::{Activation, Model, Result};
+use crate::{Activation, Link, Model, Result};
 
 pub(super) enum Answer {
     /// Each with the name of its column.
@@ -33,8 +33,8 @@ impl Model {
         let Scoring { mut graph, scores, exposure } = self.scoring(&settings.missing_values)?;
         let plan = self.plan();
         let family = &self.encoder().response.family;
-        let mut answer = match (family.probability_link(), family.thresholds()) {
-            (_, Some(thresholds)) => ordinal(&mut graph, scores[0], thresholds.as_slice()),
+        let mut answer = match (family.probability_link(), family.ordering()) {
+            (_, Some((thresholds, link))) => ordinal(&mut graph, scores[0], thresholds.as_slice(), link),
             (Some(link), _) if family.classifies() => {
                 let cut = graph.constant(plan.cut());
                 let class = graph.holds((cut, Below, scores[0]));
@@ -61,24 +61,26 @@ impl Model {
         match self.plan().family().mean_function() {
             MeanFunction::Link(link) => link.function().write_mean(graph, score),
             MeanFunction::Activation(activation) => activate(graph, activation, &self.activation_knots(), score),
-            MeanFunction::Softmax | MeanFunction::Cumulative => score,
+            MeanFunction::Softmax | MeanFunction::Cumulative(_) => score,
         }
     }
 }
 
-/// Each chance is a product, which keeps the digits that a difference of two sigmoids would lose.
-fn ordinal(graph: &mut Graph, score: Id, thresholds: &[f64]) -> Answer {
-    let sides = |&threshold: &f64| {
-        let excess = graph.with_constant(score, Binary::Subtract, threshold);
-        graph.sigmoids(excess)
+/// Each chance is a difference, which is taken in the smaller tail to keep its digits.
+fn ordinal(graph: &mut Graph, score: Id, thresholds: &[f64], link: Link) -> Answer {
+    let tails = |&threshold: &f64| {
+        let room = graph.line(threshold, -1.0, score);
+        link.of_probability().write_probabilities(graph, room)
     };
-    let sides: Vec<[Id; 2]> = thresholds.iter().map(sides).collect();
-    let between = |(sides, ends): (&[[Id; 2]], &[f64])| {
-        let both = graph.times(sides[0][1], sides[1][0]);
-        graph.line(0.0, -(ends[0] - ends[1]).exp_m1(), both)
+    let tails: Vec<[Id; 2]> = thresholds.iter().map(tails).collect();
+    let between = |ends: &[[Id; 2]]| {
+        let ([above, beneath], [beyond, below]) = (ends[0], ends[1]);
+        let of_lower_tail = graph.combine(below, Binary::Subtract, beneath);
+        let of_upper_tail = graph.combine(above, Binary::Subtract, beyond);
+        graph.choose((below, Below, above), of_lower_tail, of_upper_tail)
     };
-    let inner: Vec<Id> = sides.windows(2).zip(thresholds.windows(2)).map(between).collect();
-    let probabilities = [&[sides[0][0]], &inner[..], &[sides[sides.len() - 1][1]]].concat();
+    let inner: Vec<Id> = tails.windows(2).map(between).collect();
+    let probabilities = [&[tails[0][1]], &inner[..], &[tails[tails.len() - 1][0]]].concat();
     let top = graph.add(Node::Greatest(probabilities.clone()));
     Answer::of_classes(graph.add(Node::Find(probabilities.clone(), top)), probabilities)
 }

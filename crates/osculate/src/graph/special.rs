@@ -11,6 +11,9 @@ use super::{Binary, Graph, Id, Unary};
 /// The step and the points of a midpoint rule for erfc. Its error is about exp(-(pi / step)^2), which is 1e-17.
 const ERFC_STEP: f64 = 0.5;
 const ERFC_POINTS: usize = 13;
+/// Within this of zero, so many terms of its series give e^x - 1 to 1e-13, as the difference does beyond.
+const SERIES_RANGE: f64 = 1e-3;
+const SERIES_TERMS: u32 = 4;
 
 impl Graph {
     pub fn log(&mut self, of: Id) -> Id {
@@ -138,6 +141,24 @@ impl Arithmetic for Graph {
 
     fn exp(&mut self, of: Id) -> Id {
         self.apply(Unary::Exp, of)
+    }
+
+    fn at_most(&mut self, of: Id, bound: f64) -> Id {
+        let bound = self.constant(bound);
+        self.least(of, bound)
+    }
+
+    fn exp_m1(&mut self, of: Id) -> Id {
+        let size = self.apply(Unary::Abs, of);
+        let small = self.constant(SERIES_RANGE);
+        let factor = (2..=SERIES_TERMS).rev().fold(self.constant(1.0), |rest, term| {
+            let product = self.times(of, rest);
+            self.line(1.0, f64::from(term).recip(), product)
+        });
+        let series = self.times(of, factor);
+        let power = self.apply(Unary::Exp, of);
+        let difference = self.line(-1.0, 1.0, power);
+        self.choose((size, Below, small), series, difference)
     }
 
     fn sigmoids(&mut self, of: Id) -> [Id; 2] {

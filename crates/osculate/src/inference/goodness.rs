@@ -1,6 +1,6 @@
 //! How well a model fits as a whole, whatever its design: its deviance, its dispersion and its likelihood.
 
-use osculate_engine::loss::{Dispersion, Family, Thresholds};
+use osculate_engine::loss::Dispersion;
 use osculate_engine::newton::Control;
 use osculate_engine::objective::RowObjective;
 use osculate_engine::pass::{Likelihood, LikelihoodSums, TypicalRow};
@@ -115,8 +115,8 @@ impl<'a> Goodness<'a> {
     fn null_loss(&self, work: &Work<'_>) -> Result<f64> {
         let mut bare = self.objective.intercept_only();
         let Some(thresholds) = bare.family.thresholds() else { return Ok(null_model(work, &bare)?.loss) };
-        let even = Thresholds::of_weights(&vec![1.0; thresholds.as_slice().len() + 1]).unwrap_or(*thresholds);
-        bare.family = Family::Ordinal { thresholds: even };
+        bare.family =
+            bare.family.with_class_weights(&vec![1.0; thresholds.as_slice().len() + 1]).unwrap_or(bare.family);
         let control = Control { tol: 1e-13, observed: false, certify: false, ..Control::default() };
         let mut problem = Problem::new(work, bare.clone(), Penalty::none(bare.layout), control)?;
         Ok(problem.minimise(work, None, &mut Vec::new())?.point.loss)

@@ -87,7 +87,7 @@ impl PredictionPlan {
     pub fn fold_intercept_into_thresholds(&mut self) {
         let family = &mut self.encoder.response.family;
         if let (Some(thresholds), Some(intercept)) = (family.thresholds(), self.coefficients.last_mut()) {
-            *family = Family::Ordinal { thresholds: thresholds.less(std::mem::take(intercept)) };
+            *family = family.with_thresholds(thresholds.less(std::mem::take(intercept)));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use osculate_engine::design::{Features, Rows, Source, View};
-use osculate_engine::link::ProbabilityLink;
+use osculate_engine::link::{Link, ProbabilityLink};
 use osculate_engine::loss::Thresholds;
 use osculate_engine::pass::Scores;
 use osculate_numerics::work::Work;
@@ -64,7 +64,7 @@ pub struct Predictions<'m> {
 #[derive(Clone, Copy)]
 enum ClassLaw<'m> {
     Two(&'static dyn ProbabilityLink),
-    Ordered(&'m Thresholds),
+    Ordered(&'m Thresholds, Link),
     /// With the highest score, and the odds of all other classes against its own.
     Softmax {
         top: f64,
@@ -116,10 +116,6 @@ impl<'m> Predictions<'m> {
         self.of_row(row).iter().map(move |&score| self.mean_at(row, score))
     }
 
-    fn thresholds(&self) -> Option<&'m Thresholds> {
-        self.plan.encoder.response.family.thresholds()
-    }
-
     fn mean_at(&self, row: usize, score: f64) -> f64 {
         let mean = self.plan.encoder.response.family.mean(score);
         let exposure = self.exposures.as_ref().map_or(1.0, |exposures| exposures[row]);
@@ -129,8 +125,8 @@ impl<'m> Predictions<'m> {
     /// For a classifier: the position in [`Model::classes`] of a row's most likely class, or of the one that
     /// [`Model::threshold`] gives.
     pub fn class(&self, row: usize) -> usize {
-        if let Some(thresholds) = self.thresholds() {
-            return thresholds.likeliest(self.of_row(row)[0]);
+        if let Some((thresholds, link)) = self.plan.family().ordering() {
+            return thresholds.likeliest(link, self.of_row(row)[0]);
         }
         match self.of_row(row) {
             [score] => usize::from(*score > self.plan.cut()),
@@ -148,7 +144,7 @@ impl<'m> Predictions<'m> {
         let (scores, law) = (self.of_row(row), self.class_law(row));
         (0..self.plan.encoder.response.classes.len()).map(move |class| match law {
             ClassLaw::Two(link) => -link.log_losses(scores[0])[class].value,
-            ClassLaw::Ordered(thresholds) => thresholds.log_probability(class, scores[0]),
+            ClassLaw::Ordered(thresholds, link) => thresholds.log_probability(link, class, scores[0]),
             ClassLaw::Softmax { top, others } => scores[class] - top - others.ln_1p(),
         })
     }
@@ -158,7 +154,7 @@ impl<'m> Predictions<'m> {
         let (scores, law) = (self.of_row(row), self.class_law(row));
         (0..self.plan.encoder.response.classes.len()).map(move |class| match law {
             ClassLaw::Two(link) => link.probabilities(scores[0])[class],
-            ClassLaw::Ordered(thresholds) => thresholds.log_probability(class, scores[0]).exp(),
+            ClassLaw::Ordered(thresholds, link) => thresholds.log_probability(link, class, scores[0]).exp(),
             ClassLaw::Softmax { top, others } => (scores[class] - top).exp() / (1.0 + others),
         })
     }
@@ -167,8 +163,8 @@ impl<'m> Predictions<'m> {
         if let Some(link) = self.plan.family().probability_link() {
             return ClassLaw::Two(link);
         }
-        if let Some(thresholds) = self.thresholds() {
-            return ClassLaw::Ordered(thresholds);
+        if let Some((thresholds, link)) = self.plan.family().ordering() {
+            return ClassLaw::Ordered(thresholds, link);
         }
         let scores = self.of_row(row);
         let best = highest(scores);

@@ -52,9 +52,9 @@ impl Level {
     /// It holds the prediction too.
     fn of_mean(&self, row: Row) -> [f64; 2] {
         let reach = self.critical * row.variance.sqrt();
-        let mean = |score: f64| match self.family.thresholds() {
-            Some(thresholds) => {
-                thresholds.log_probability(thresholds.as_slice().len(), score.clamp(-1e300, 1e300)).exp()
+        let mean = |score: f64| match self.family.ordering() {
+            Some((thresholds, link)) => {
+                thresholds.log_probability(link, thresholds.as_slice().len(), score.clamp(-1e300, 1e300)).exp()
             }
             None => row.exposure * self.family.mean(score),
         };
@@ -77,7 +77,8 @@ impl Level {
                 self.tails.map(|share| count_quantile(share, mean, with_doubt(extra)))
             }
             Noise::Gaussian | Noise::Unknown => {
-                [-self.critical, self.critical].map(|t| mean + t * (row.variance + scatter.dispersion).sqrt())
+                let of_mean = row.variance * if self.family.has_log_link() { mean * mean } else { 1.0 };
+                [-self.critical, self.critical].map(|t| mean + t * (of_mean + row.exposure * scatter.dispersion).sqrt())
             }
         }
     }

@@ -1,6 +1,5 @@
 //! The one list of losses, which Rust, Python, the command line and the model file all read.
 
-pub use ordinal::{MOST_ORDERED_CLASSES, Thresholds};
 use serde::{Deserialize, Serialize};
 
 use super::*;
@@ -67,6 +66,8 @@ macro_rules! losses {
         pub enum Family {
             $($loss $({ $($field: $type),+ })?,)+
             Linked(Linked),
+            Cumulative(Cumulative),
+            LogSquared,
             Surrogate(Surrogate),
             NeuronError(NeuronError),
             Learned(Learned),
@@ -126,6 +127,8 @@ macro_rules! losses {
                 match *self {
                     $(Self::$loss $({ $($field),+ })? => body(&$file::$loss $({ $($field),+ })?),)+
                     Self::Linked(loss) => body(&loss),
+                    Self::Cumulative(ref loss) => body(loss),
+                    Self::LogSquared => body(&LogSquared),
                     Self::Surrogate(loss) => body(&loss),
                     Self::NeuronError(loss) => body(&loss),
                     Self::Learned(ref loss) => body(loss),
@@ -140,7 +143,8 @@ macro_rules! losses {
                         Loss::$loss $({ $($setting: _settings.$setting),+ })?
                     })+
                     Self::Linked(loss) => loss.under_logit().loss(),
-                    Self::Surrogate(_) | Self::NeuronError(_) | Self::Learned(_) => Loss::Squared,
+                    Self::Cumulative(_) => Loss::Ordinal,
+                    Self::LogSquared | Self::Surrogate(_) | Self::NeuronError(_) | Self::Learned(_) => Loss::Squared,
                 }
             }
         }

@@ -42,7 +42,7 @@ impl Blend {
         for (family, share) in families.iter().zip([self.kernel, self.additive, self.constant()]) {
             family.thresholds().iter().for_each(|thresholds| add_scaled(&mut blended, share, thresholds.as_slice()));
         }
-        blended.try_into().map_or(families[0], |thresholds| Family::Ordinal { thresholds })
+        blended.try_into().map_or(families[0], |thresholds| families[0].with_thresholds(thresholds))
     }
 
     /// Minus its logarithm.
