@@ -7,6 +7,7 @@ from ._native import __version__
 
 if TYPE_CHECKING:
     from ._additive import AdditiveClassifier, AdditiveRegressor
+    from ._anova import anova
     from ._crf import ChainCRF
     from ._kernel import KernelClassifier, KernelRegressor
     from ._linear import GLMRegressor, LogisticRegression
@@ -23,6 +24,7 @@ __all__ = [
     "LogisticRegression",
     "NeuronRegressor",
     "__version__",
+    "anova",
     "load",
 ]
 
@@ -36,6 +38,7 @@ _HOMES = {
     "KernelRegressor": "_kernel",
     "LogisticRegression": "_linear",
     "NeuronRegressor": "_neuron",
+    "anova": "_anova",
     "load": "_load",
 }
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from . import _settings
+from . import _keys, _settings
 from ._base import Classifier, Regressor
 from ._intervals import Intervals
 from ._report import Summary
 from ._summaries import Summaries
+from ._survival import Survival
 from ._terms import SumOfTerms
 
 _TERM_FIELDS = [("name", object), ("edf", float), ("strength", float), ("importance", float)]
@@ -61,15 +62,16 @@ class _Additive(SumOfTerms, Intervals, Summaries):
         *,
         groups: Any = None,
         times: Any = None,
+        event: Any = None,
+        strata: Any = None,
     ) -> Summary:
         """The plain coefficients with their errors, and a test of each term. The fit keeps it, so it needs no data.
 
         `robust` and `cluster` are as for `LogisticRegression.summary`. They need the data, and cost another fit.
         """
         if X is not None:
-            return self._summary(
-                X, y, robust, cluster, sample_weight=sample_weight, offset=offset, groups=groups, times=times
-            )
+            given = {"sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
+            return self._summary(X, y, robust, cluster, **given, **_keys.follow_up(event, strata))
         if _settings.standard_errors(robust) != "auto" or cluster is not None:
             raise ValueError("robust and cluster need the data of the fit: pass X and y")
         return Summary(*self._current().summarize(None, "auto"))
@@ -136,7 +138,7 @@ class AdditiveClassifier(Classifier, _Additive):
         return self._additive_settings() | _settings.classification_loss(self.ordinal, loss)
 
 
-class AdditiveRegressor(Regressor, _Additive):
+class AdditiveRegressor(Survival, Regressor, _Additive):
     """An additive model of numbers.
 
     `formula`, `interactions`, `monotone` and `missing` are as in `AdditiveClassifier`, and the other parameters as in

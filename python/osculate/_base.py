@@ -17,11 +17,11 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from . import _frames, _inputs, _memory, _native, _settings
+from . import _frames, _inputs, _keys, _memory, _native, _settings
 from ._batches import Reader, by_part, computed
 from ._export import Exported
-from ._judging import Judged, explained_deviance
-from ._report import announce, print_step
+from ._judging import Judged, score
+from ._report import Summary, announce, print_step
 from ._schema import Schema
 from ._structure import Structure
 
@@ -63,6 +63,8 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     # What `fit` was given beside X and y, for a summary. It is not copied, and never pickled.
     _sides: Mapping[str, Any] = MappingProxyType({})
     _order_mark: int | None = None
+    # Its y, on the same terms, so that marginal effects need only X.
+    _y: Any = None
 
     formula: str | None
     categorical_features: Sequence[Any] | None
@@ -82,19 +84,29 @@ class TableEstimator(Exported, Judged, BaseEstimator):
 
     def _target(self, X: Any, y: Any) -> Any:
         """y, or else the column that a formula names before its `~`."""
-        if y is not None:
+        name = self._formula_target()[0]
+        found = [column for column in _inputs.column_names(X) or [] if str(column) == name]
+        if y is not None and not (found and self._is_derived()):
             return y
-        formula = _settings.formula(self.formula)
-        name = None if formula is None else _native.formula_target(formula)
         if name is None:
             raise ValueError("this estimator requires y to be passed, but the target y is None")
-        found = [column for column in _inputs.column_names(X) or [] if str(column) == name]
         if not found:
             raise ValueError(f"the formula predicts '{name}', but X has no such column and y is None")
+        if y is not None and _inputs.order_mark(y) != _inputs.order_mark(X[found[0]]):
+            warnings.warn(f"y is not used, as the formula derives the target from '{name}' in X", UserWarning, 3)
         return X[found[0]]
 
+    def _formula_target(self) -> tuple[str | None, bool]:
+        """The first column before a formula's `~`, and whether the target is derived from it."""
+        formula = _settings.formula(self.formula)
+        return (None, False) if formula is None else _native.formula_target(formula)
+
+    def _is_derived(self) -> bool:
+        return self._formula_target()[1]
+
     def _reader(self, y: Any, schema: Schema) -> Reader:
-        return Reader(is_classifier(self), _inputs.target_names(y) if self._takes_several_targets else None, schema)
+        targets = _inputs.target_names(y) if self._takes_several_targets else None
+        return Reader(is_classifier(self), targets, schema, is_derived=self._is_derived())
 
     def _training_reader(self, X: Any, y: Any, options: dict[str, Any]) -> Reader:
         """Also adds to the options the columns that parameters give a kind."""
@@ -130,7 +142,8 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name not in ("_sides", "_order_mark")}
+        of_the_data = "_sides", "_order_mark", "_y"
+        return {name: value for name, value in super().__getstate__().items() if name not in of_the_data}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks the parameters that came later, and `order_`."""
@@ -151,12 +164,17 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         *,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        strata: Any = None,
     ) -> Fitted:
         """Fits the model to an array, a sparse matrix, a data frame or a Dask collection.
 
         A weight of 2 is the same as the row twice. An `offset` is added to the score, and is needed again to predict.
         `y` may be left out if a formula names a column of `X` before its `~`. Wherever the fit holds rows out to
         make a choice, it keeps whole the rows that share a value of `groups`, and takes the latest by `times`.
+
+        For the cox loss, `y` is the time, and `event` is true where it ended in an event and false where it was
+        censored. Each level of `strata` has a baseline hazard of its own.
         """
         started = time.perf_counter()
         settings, options, y = self._engine_settings(), _settings.options(self), self._target(X, y)
@@ -168,6 +186,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if settings.get("loss") == "ordinal" and not options["order"]:
             options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
         columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
+        columns |= _keys.follow_up(event, strata)
         if _inputs.is_dask(X):
             data = self._workers(X, columns, reader)
             schema = data.decide() if names and any(kind.kind in "OU" for kind in X.dtypes) else reader.schema
@@ -195,10 +214,13 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if hasattr(self, "summary"):
             ending["_sides"] = {name: values for name, values in columns.items() if name != "y" and values is not None}
             ending["_order_mark"] = _inputs.order_mark(y) if ending["_sides"] else None
-        self._adopt(model, labels, names, ending)
+            ending["_y"] = y if self._kind == "linear" else None
+        self._adopt(model, None if reader.is_derived else labels, names, ending)
         return self
 
-    def _adopt(self, model: _native.Model, labels: NDArray[Any], names: list[Any] | None, more: dict[str, Any]) -> None:
+    def _adopt(
+        self, model: _native.Model, labels: NDArray[Any] | None, names: list[Any] | None, more: dict[str, Any]
+    ) -> None:
         """Replaces everything that was fitted at once, so that a failure leaves no mixture of old and new."""
         about = json.loads(model.describe())
         coefficients, intercepts = model.coefficients()
@@ -280,8 +302,13 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         self._warn_of_strangers(*strangers)
         return self._shaped(what, values)
 
+    def _joined(self, parts: Sequence[tuple[NDArray[np.float64], Any]]) -> NDArray[np.float64]:
+        """The values of all the parts of some rows, each of which comes with its strangers."""
+        self._warn_of_strangers(*([entry for _, found in parts for entry in found[at]] for at in (0, 1)))
+        return np.concatenate([values for values, _ in parts])
+
     @staticmethod
-    def _warn_of_strangers(unseen: Sequence[Any], far: Sequence[Any], stacklevel: int = 4) -> None:
+    def _warn_of_strangers(unseen: Sequence[Any], far: Sequence[Any]) -> None:
         """Each entry has a column, one such cell, and how many rows had one."""
         meanings = (
             "categories unseen in training have no effect of their own",
@@ -291,7 +318,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             found = [f"column '{name}': {rows} rows, such as '{cell}'" for name, cell, rows in entries]
             if found:
                 more = f"; and {len(found) - _NAMED} more" if len(found) > _NAMED else ""
-                warnings.warn(f"{meaning} ({'; '.join(found[:_NAMED])}{more})", UserWarning, stacklevel)
+                warnings.warn(f"{meaning} ({'; '.join(found[:_NAMED])}{more})", UserWarning, stacklevel=4)
 
     def _shaped(self, what: str, values: NDArray[np.float64]) -> NDArray[Any]:
         if what == "class":
@@ -300,6 +327,32 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             return values if np.size(self.intercept_) == 1 else values.reshape(-1, np.size(self.intercept_))
         table = values.reshape(-1, len(self.classes_))
         return table[:, np.argsort(self.order_)] if hasattr(self, "order_") else table
+
+    def marginal_effects(
+        self,
+        X: Any,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        summary: Summary | None = None,
+    ) -> Summary:
+        """The mean slope of the prediction in each number, and its mean change for each level, over the rows of X.
+
+        A classifier's are of the chance of the last of two classes, or of each of more. A linear model has errors if X
+        is that of the fit. For other rows or robust errors, pass the `summary` to take them from.
+        """
+        model = self._current()
+        if _inputs.is_dask(X):
+            raise ValueError("marginal effects need the rows on this machine: compute X, or a sample of it, first")
+        if not isinstance(summary, Summary | None):
+            raise TypeError(f"summary must be what the method of that name returns, not {type(summary).__name__}")
+        sides = _inputs.numbers(offset, "offset"), _inputs.numbers(sample_weight, "sample_weight")
+        summary = summary or self._summary_on(X)
+        return Summary(*model.marginal_effects(self._table(X), *sides, summary and summary._for_engine()))
+
+    def _summary_on(self, X: Any) -> Summary | None:
+        """The summary, if it needs the rows of the fit and these are they."""
+        return None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model file, which `osculate.load`, the command line and the Rust library all read."""
@@ -317,10 +370,12 @@ def _in_sorted_order(order: NDArray[Any]) -> dict[str, Any]:
     return {"order_": order, "classes_": np.sort(order)}
 
 
-def _classes(found: list[dict[str, Any]], labels: NDArray[Any]) -> NDArray[Any]:
-    """The engine's classes as the user's own labels, or at least in their type."""
+def _classes(found: list[dict[str, Any]], labels: NDArray[Any] | None) -> NDArray[Any]:
+    """The engine's classes as the user's own labels, or at least in their type. Those of a formula have neither."""
+    values = [value for label in found for value in label.values()]
+    if labels is None:
+        return np.array(values)
     if not len(labels):
-        values = [value for label in found for value in label.values()]
         return np.array(values, dtype=object if labels.dtype.kind == "O" else None).astype(labels.dtype.type)
     positions = {str(_inputs.label(label)): position for position, label in enumerate(labels)}
     return labels[[positions[str(label)] for label in found]]
@@ -362,9 +417,16 @@ class Classifier(ClassifierMixin, TableEstimator):
         return self._predict("log_probability", X, offset)
 
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> float:
         """The accuracy."""
+        if self._is_derived():
+            return score(self, X, y, sample_weight=sample_weight, offset=offset)
+        y = self._target(X, y)
         parts = by_part(Classifier._tally, self, X, y=y, sample_weight=sample_weight, offset=offset)
         correct, total = np.sum(parts, axis=0)
         if total == 0:
@@ -394,14 +456,27 @@ class Regressor(RegressorMixin, TableEstimator):
         return tags
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[np.float64]:
-        """The mean of each row, times its exposure if the model has one."""
+        """The mean of each row, times its exposure if the model has one.
+
+        Under a formula such as `log(y) ~ x` it is on that scale. For the cox loss it is the relative hazard.
+        """
         return self._predict("mean", X, offset)
 
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        event: ArrayLike | None = None,
+        strata: Any = None,
     ) -> float:
-        """The share of deviance explained, which for the squared loss is R^2. With several targets, it is the mean."""
-        return explained_deviance(self, X, y, sample_weight, offset)
+        """The share of deviance explained, which for the squared loss is R^2. With several targets, it is the mean.
+
+        For the cox loss it is the concordance index.
+        """
+        return score(self, X, y, sample_weight=sample_weight, offset=offset, **_keys.follow_up(event, strata))
 
 
 class NamedCoefficients(TableEstimator):

@@ -20,6 +20,8 @@ class Reader:
     target_names: list[str] | None = None
     schema: Schema = field(default_factory=Schema)
     least_rows: int = 1
+    # Whether a formula derives the target from y, which may then be of any type.
+    is_derived: bool = False
 
     def with_labels(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **keys: Any
@@ -28,7 +30,11 @@ class Reader:
         table, _ = _inputs.table(X, self.schema, self.least_rows)
         target: Any
         labels = np.empty(0)
-        if self.classifies:
+        if (timed := _inputs.events_and_times(y)) is not None:
+            if keys.get("event") is not None:
+                raise ValueError("the events are given twice: in y, and as event")
+            keys["event"], y = timed
+        if _inputs.vector(y).dtype.kind in "OUS" if self.is_derived else self.classifies:
             target, labels = _inputs.classes(y)
         elif self.target_names:
             target = _inputs.several_targets(y), self.target_names

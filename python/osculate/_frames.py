@@ -15,6 +15,10 @@ Column = tuple[Any, ...]
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64"}
+# The roles of the columns that a prediction does not read.
+OF_THE_TARGET = ("target", "weight", "outcome", "stratum")
+# Whole numbers in these stay text.
+_OF_LEVELS = ("category", "text", "stratum")
 _DAY = np.timedelta64(1, "D")
 # So many cells show whether those of a column are long, and whether nearly all of them differ.
 _SAMPLED = 4000
@@ -148,7 +152,7 @@ def _from_pandas(name: str, series: Any, role: str | None) -> Column:
     if kind == "c":
         raise ValueError(f"column '{name}': Complex data not supported")
     # Long identifiers would lose digits as floats.
-    if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role in ("category", "text") and kind in "iuO"):
+    if (kind in "biuf" or held in _NUMERIC_OBJECTS) and not (role in _OF_LEVELS and kind in "iuO"):
         stands_for = "truth" if kind == "b" or held == "boolean" else "number"
         return name, _floats(series.to_numpy(np.float64, na_value=np.nan)), stands_for
     if role in (None, "text") and _are_long_and_distinct(series.iloc[:: 1 + len(series) // _SAMPLED].dropna()):
@@ -170,7 +174,7 @@ def _from_narwhals(name: str, series: Any, role: str | None) -> Column:
     if role == "times" and dtype == nw.String:
         return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), "date"
     is_whole = dtype.is_integer() or (dtype == nw.Decimal and getattr(dtype, "scale", None) == 0)
-    if (dtype.is_numeric() or dtype == nw.Boolean) and not (role in ("category", "text") and is_whole):
+    if (dtype.is_numeric() or dtype == nw.Boolean) and not (role in _OF_LEVELS and is_whole):
         return name, _floats(series.cast(nw.Float64).to_numpy()), "truth" if dtype == nw.Boolean else "number"
     if dtype.is_nested():
         raise ValueError(f"column '{name}': values of type {dtype} are neither numbers nor categories")
@@ -187,7 +191,7 @@ def columns(X: Any, roles: Mapping[str, str] | None) -> list[Column]:
     names = [str(name) for name in column_names(X)]
     wanted = {folded(name): role for name, role in (roles or {}).items()}
     keys = [folded(name) for name in names]
-    complete = roles is not None and all(name in keys for name, role in wanted.items() if role != "weight")
+    complete = roles is not None and all(name in keys for name, role in wanted.items() if role not in OF_THE_TARGET)
     frame = None if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)
 
     def read(position: int, role: str | None) -> Column:

@@ -117,6 +117,16 @@ def classes(y: Any) -> tuple[tuple[Any, str], NDArray[Any]]:
     return (codes.astype(np.uint32), json.dumps([label(value) for value in labels])), labels
 
 
+def events_and_times(y: Any) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """The fields of a record array as scikit-survival has it: whether there was an event, and the time."""
+    fields = y.dtype.names if isinstance(y, np.ndarray) else None
+    if not fields:
+        return None
+    if len(fields) != 2 or y.dtype[0].kind != "b":
+        raise ValueError("a y of records must have two fields: whether there was an event, as a bool, and the time")
+    return y[fields[0]], y[fields[1]]
+
+
 def shape_of(y: Any) -> tuple[Any, ...]:
     return tuple(y.shape if hasattr(y, "shape") else np.asarray(y).shape)
 

@@ -25,11 +25,9 @@ class Intervals(TableEstimator):
         check_is_fitted(self)
         level, kind = _settings.number("level", level), _settings.word("kind", kind)
         parts = by_part(Intervals._intervals, self, X, offset=offset, level=level, kind=kind)
-        unseen, far = ([entry for _, found in parts for entry in found[at]] for at in (0, 1))
-        self._warn_of_strangers(unseen, far, stacklevel=3)
         if reason := self._model.why_no_intervals(kind):
             warnings.warn(f"the intervals are NaN: {reason}", UserWarning, stacklevel=2)
-        return np.concatenate([ends for ends, _ in parts]).reshape(-1, 2)
+        return self._joined(parts).reshape(-1, 2)
 
     def _intervals(self, X: Any, offset: Any, level: float, kind: str) -> tuple[NDArray[np.float64], list[Any]]:
         return self._current().predict_interval(self._table(X), _inputs.numbers(offset, "offset"), level, kind)

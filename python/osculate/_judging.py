@@ -1,13 +1,14 @@
-"""The figures of `osculate evaluate`, for an estimator."""
+"""How an estimator does on rows with known targets: the figures of `osculate evaluate`, and the residuals."""
 
 import json
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
 
-from . import _frames, _inputs, _native
+from . import _frames, _inputs, _keys, _native, _settings
 from ._batches import by_part
 
 
@@ -28,15 +29,19 @@ def _grouping(X: Any, by: Any, name: str) -> tuple[Any, ...]:
 
 
 def _full(
-    estimator: "Judged", X: Any, y: Any, sample_weight: Any, offset: Any, by: Any, name: str, against: "Judged | None"
+    estimator: "Judged", X: Any, by: Any, name: str, against: "Judged | None", **columns: Any
 ) -> _native.Evaluation:
-    other = None if against is None else (against._current(), against._batch(X, y, sample_weight, offset))
+    other = None if against is None else (against._current(), against._batch(X, **columns))
     grouping = None if by is None else _grouping(X, by, name)
-    return _native.Evaluation.full(estimator._current(), estimator._batch(X, y, sample_weight, offset), grouping, other)
+    return _native.Evaluation.full(estimator._current(), estimator._batch(X, **columns), grouping, other)
 
 
-def _unranked(estimator: "Judged", X: Any, y: Any, sample_weight: Any, offset: Any) -> _native.Evaluation:
-    return _native.Evaluation.unranked(estimator._current(), estimator._batch(X, y, sample_weight, offset))
+def _unranked(estimator: "Judged", X: Any, **columns: Any) -> _native.Evaluation:
+    return _native.Evaluation.unranked(estimator._current(), estimator._batch(X, **columns))
+
+
+def _residuals(estimator: "Judged", X: Any, kind: str, **columns: Any) -> NDArray[np.float64]:
+    return estimator._current().residuals(estimator._batch(X, **columns), kind)
 
 
 def _total(parts: list[_native.Evaluation]) -> _native.Evaluation:
@@ -45,10 +50,9 @@ def _total(parts: list[_native.Evaluation]) -> _native.Evaluation:
     return parts[0]
 
 
-def explained_deviance(estimator: "Judged", X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+def score(estimator: "Judged", X: Any, y: Any, **columns: Any) -> float:
     model = estimator._current()
-    parts = by_part(_unranked, estimator, X, y=estimator._target(X, y), sample_weight=sample_weight, offset=offset)
-    return _total(parts).explained_deviance(model)
+    return _total(by_part(_unranked, estimator, X, y=estimator._target(X, y), **columns)).score(model)
 
 
 class Judged:
@@ -58,23 +62,26 @@ class Judged:
     def _target(self, X: Any, y: Any) -> Any:
         raise NotImplementedError
 
-    def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
+    def _batch(self, X: Any, y: Any, sample_weight: Any, offset: Any, **keys: Any) -> tuple[Any, ...]:
         raise NotImplementedError
 
     def evaluate(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         *,
         by: str | ArrayLike | None = None,
         against: "Judged | None" = None,
+        event: ArrayLike | None = None,
+        strata: Any = None,
     ) -> dict[str, Any]:
         """The metrics, lift and cuts, as `osculate evaluate --json` prints them.
 
         `by` is a column's name or a value for each row, and adds actual against expected for each group. `against` is
-        another fitted estimator, and adds the double lift and the difference in loss.
+        another fitted estimator, and adds the double lift and the difference in loss. `event` and `strata` are as for
+        `fit`, and `y` may be left out as there.
         """
         if against is not None and not isinstance(against, Judged):
             raise TypeError(f"against must be a fitted Osculate estimator of tables, not {type(against).__name__}")
@@ -82,5 +89,26 @@ class Judged:
         # The name of a Dask array is that of its task.
         name = getattr(by, "name", None) if hasattr(by, "index") or not _inputs.is_dask(by) else None
         evaluate = partial(_full, name=str(name or "group"), against=against)
-        parts = by_part(evaluate, self, X, y=self._target(X, y), sample_weight=sample_weight, offset=offset, by=by)
+        columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
+        parts = by_part(evaluate, self, X, by=by, **columns, **_keys.follow_up(event, strata))
         return json.loads(_total(parts).judgement(model))
+
+    def residuals(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        kind: str = "deviance",
+        event: ArrayLike | None = None,
+        strata: Any = None,
+    ) -> NDArray[np.float64]:
+        """A residual for each row, as R has them: "deviance", "pearson", or "response" for y less the prediction.
+
+        The last of two classes counts as 1. For the cox loss, "response" gives the martingale residuals.
+        """
+        check_is_fitted(self)
+        columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
+        residuals = partial(_residuals, kind=_settings.word("kind", kind))
+        return np.concatenate(by_part(residuals, self, X, **columns, **_keys.follow_up(event, strata)))

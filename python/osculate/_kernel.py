@@ -13,6 +13,7 @@ from . import _inputs, _settings
 from ._base import Classifier, NamedCoefficients, Regressor
 from ._explaining import Explained
 from ._intervals import Intervals
+from ._survival import Survival
 
 # Wider centres that are mostly zeros are given as a sparse matrix.
 _WIDEST_DENSE = 2000
@@ -137,7 +138,7 @@ class KernelClassifier(Classifier, _Kernel):
         return self._kernel_settings() | _settings.classification_loss(self.ordinal)
 
 
-class KernelRegressor(Regressor, _Kernel):
+class KernelRegressor(Survival, Regressor, _Kernel):
     """Kernel regression. The losses, `clip` and `y` are as in `GLMRegressor`, and the rest as in `KernelClassifier`."""
 
     _takes_several_targets = True

@@ -1,4 +1,4 @@
-"""Groups, times and clusters: a value for each row that ties rows together, and is not a feature."""
+"""Groups, times, clusters, events and strata: a value for each row that is neither a feature nor the target."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from . import _frames, _inputs
 
 
 def _column(name: str, values: Any) -> tuple[Any, ...]:
-    role = "times" if name == "times" else "category"
+    role = name if name in ("times", "event") else "category"
     if isinstance(values, str):
         raise ValueError(f"{name} must have one value for each row, such as X[{values!r}], not the name of a column")
     if np.ndim(values) != 1:
@@ -22,7 +22,7 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
     array = np.asarray(values)
     if array.dtype.kind == "M" or (role == "times" and array.dtype.kind in "OUS"):
         return name, _frames._days(array.astype("datetime64[us]")), "date"
-    if role == "times" or array.dtype.kind == "f":
+    if role == "times" or array.dtype.kind in ("biuf" if role == "event" else "f"):
         return name, _frames._floats(array), "number"
     levels, codes = np.unique(array.astype(str) if array.dtype.kind == "O" else array, return_inverse=True)
     if array.dtype.kind == "O":
@@ -31,23 +31,33 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
 
 
 def columns(keys: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-    """Those of `groups`, `times` and `cluster` that are not None."""
-    return [_column(name, values) for name, values in keys.items() if values is not None]
+    """Those that are not None. Each way of stratifying goes by the same name."""
+    return [_column(name.rstrip("0123456789"), values) for name, values in keys.items() if values is not None]
+
+
+def _ways(given: Any) -> list[Any]:
+    """One column, or several that come as a frame, a matrix or a pair."""
+    if given is None:
+        return []
+    if (names := _inputs.column_names(given)) is not None:
+        return [given[name] for name in names]
+    if isinstance(given, list | tuple) and 0 < len(given) <= 2 and all(map(np.ndim, given)):
+        return list(given)
+    if len(shape := _inputs.shape_of(given)) == 2:
+        matrix = given if hasattr(given, "shape") else np.asarray(given)
+        return [matrix[:, way] for way in range(shape[1])]
+    return [given]
 
 
 def clusters(cluster: Any) -> dict[str, Any]:
-    """Each way of clustering under a name of its own. Two come as a frame, a matrix or a pair of columns."""
-    if cluster is None:
-        return {}
-    if (names := _inputs.column_names(cluster)) is not None:
-        ways = [cluster[name] for name in names]
-    elif isinstance(cluster, list | tuple) and 0 < len(cluster) <= 2 and all(map(np.ndim, cluster)):
-        ways = list(cluster)
-    elif len(shape := _inputs.shape_of(cluster)) == 2:
-        matrix = cluster if hasattr(cluster, "shape") else np.asarray(cluster)
-        ways = [matrix[:, way] for way in range(shape[1])]
-    else:
-        ways = [cluster]
-    if len(ways) not in (1, 2):
+    """Each way of clustering under a name of its own."""
+    ways = _ways(cluster)
+    if cluster is not None and len(ways) not in (1, 2):
         raise ValueError(f"cluster may have one column or two, not {len(ways)}")
     return dict(zip(("cluster", "second cluster"), ways, strict=False))
+
+
+def follow_up(event: Any, strata: Any) -> dict[str, Any]:
+    """The events and each column of the strata, as far as they are given."""
+    given = {f"strata{index or ''}": values for index, values in enumerate(_ways(strata))}
+    return given if event is None else given | {"event": event}

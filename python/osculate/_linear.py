@@ -4,13 +4,15 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from . import _settings
+from . import _keys, _settings
 from ._base import Classifier, NamedCoefficients, Regressor
 from ._intervals import Intervals
 from ._report import Summary
 from ._summaries import Summaries
+from ._survival import Survival
 from ._terms import SumOfTerms
 
 _AS_NEWTON = dict.fromkeys(("lbfgs", "liblinear", "newton-cg", "newton-cholesky"), "newton")
@@ -43,17 +45,36 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
         *,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        strata: Any = None,
     ) -> Summary:
         """Standard errors, p-values, intervals and a test of each term, given the data of the fit.
 
-        The weights, offsets, groups and times are those of the fit, unless the model has been saved or the rows sorted.
+        All else that the fit was given is used again, unless the model has been saved or the rows sorted.
         By default the errors are classical, unless those or overdispersion call for others. `robust` may be
         "classical", "overdispersed", or "HC0" to "HC3", and True is "HC0". `cluster` has one or two columns, and allows
         for any dependence among the rows that share a value. After a penalty, all is of the fit without it.
         """
-        return self._summary(
-            X, y, robust, cluster, sample_weight=sample_weight, offset=offset, groups=groups, times=times
-        )
+        given = {"sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
+        return self._summary(X, y, robust, cluster, **given, **_keys.follow_up(event, strata))
+
+    def leverage(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """How much each row's own target moves its fitted value, given the data of the fit, as `summary` is."""
+        model = self._current()
+        return model.leverage(self._data_of_fit(X, y, sample_weight=sample_weight, offset=offset))
+
+    def _summary_on(self, X: Any) -> Summary | None:
+        try:
+            return self.summary(X, None if self._is_derived() else self._y)
+        except ValueError:
+            # They are other rows than those of the fit, and the effects say that they have no errors.
+            return None
 
 
 class LogisticRegression(Classifier, _Linear):
@@ -70,7 +91,7 @@ class LogisticRegression(Classifier, _Linear):
     categorical_features : columns to take as categories, even if they hold numbers or a new value in every row.
     text_features : columns to take as free text, beside those that are found to be.
     reference : for some categorical columns, the level that gets no coefficient, such as {"region": "north"}.
-    link : "logit" or "probit", for two classes.
+    link : "logit", "probit" or "cloglog", for two classes or ordered ones.
     ordinal : for proportional odds (see `thresholds_`), the labels in order, or True if they have an order already.
     class_weight : "balanced", or a weight for each label.
     solver : "newton", "newton-path", or one of gd, nesterov, sgd, sag, saga, svrg and katyusha.
@@ -149,15 +170,15 @@ class LogisticRegression(Classifier, _Linear):
         return self._linear_settings(solver) | loss | {"alpha": alpha, "l1_ratio": l1_ratio}
 
 
-class GLMRegressor(Regressor, _Linear):
+class GLMRegressor(Survival, Regressor, _Linear):
     """A generalised linear model of numbers. `y` may have a column for each of several targets.
 
     Parameters
     ----------
     loss : "squared", "logcosh" or "quantile"; with a log link "poisson", "negative_binomial", "gamma" or "tweedie";
-        or "binomial" for shares, with their trials as weights.
+        "binomial" for shares, with their trials as weights; or "cox" for survival times (see `fit`).
     alpha : the penalty on the mean loss. "auto" or a sequence chooses it (see `alpha_` and `path_`).
-    link : "logit" or "probit", for the binomial loss.
+    link : "logit", "probit" or "cloglog" for the binomial loss, and "identity" or "log" for the squared one.
     power : for the Tweedie loss, from 1 to 2.
     scale : for the log-cosh loss, the residual at which it turns from squared to absolute.
     theta : for the negative binomial loss, whose variance is mean + mean^2 / theta. "auto" estimates it as `theta_`.

@@ -11,6 +11,7 @@ from . import _native
 from ._additive import AdditiveClassifier, AdditiveRegressor
 from ._base import PYTHON, TableEstimator
 from ._crf import ChainCRF
+from ._frames import OF_THE_TARGET
 from ._kernel import KernelClassifier, KernelRegressor
 from ._linear import GLMRegressor, LogisticRegression
 from ._neuron import NeuronRegressor
@@ -75,7 +76,7 @@ def _table_estimator(kind: str, model: _native.Model) -> TableEstimator:
     pairs = {name: dict(value) for name, value in given.items() if name in _MAPPINGS and isinstance(value, list)}
     given |= pairs | _terms(settings)
     estimator.set_params(**{name: value for name, value in given.items() if name in estimator.get_params()})
-    names = saved.get("names") or [name for name, role in model.columns() if role not in ("target", "weight")]
+    names = saved.get("names") or [name for name, role in model.columns() if role not in OF_THE_TARGET]
     values = [value for label in about["classes"] for value in label.values()]
     mixed = len({isinstance(value, str) for value in values}) > 1
     label_type = saved.get("labels") or (object if mixed else np.array(values).dtype)

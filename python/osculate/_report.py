@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ def _html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     )
 
 
-def _html_notes(notes: Iterable[str]) -> str:
+def html_notes(notes: Iterable[str]) -> str:
     return "".join(f"<p>{escape(note)}</p>" for note in notes)
 
 
@@ -63,7 +63,7 @@ class Report:
         steps = _html_table(_STEP, (list(step.values()) for step in self.history))
         return (
             _html_table(names, [[getattr(self, name) for name in names]])
-            + _html_notes(filter(None, [self.message, *self.notes]))
+            + html_notes(filter(None, [self.message, *self.notes]))
             + f"<details><summary>history</summary>{steps}</details>"
         )
 
@@ -79,7 +79,28 @@ def announce(report: dict[str, Any]) -> Report:
     return Report(**given)
 
 
-class Summary:
+class Figures:
+    """A table with a name for each line, and an attribute for each column."""
+
+    _COLUMNS: ClassVar[tuple[str, ...]]
+    names: NDArray[np.object_]
+    _text: str
+
+    def to_frame(self) -> Any:
+        """A pandas data frame, indexed by `names`."""
+        import pandas as pd
+
+        return pd.DataFrame({name: getattr(self, name) for name in self._COLUMNS}, index=self.names)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _html(self) -> str:
+        rows = zip(self.names, *(getattr(self, name) for name in self._COLUMNS), strict=True)
+        return _html_table(("", *self._COLUMNS), rows)
+
+
+class Summary(Figures):
     """Estimates with their errors, intercept first. What the data cannot identify is NaN, and `notes` says why.
 
     `z` is Student's t on `df_residual` if `is_studentised`. `covariance` is in the order of `names`. `tests` has a row
@@ -92,7 +113,7 @@ class Summary:
     def __init__(self, data: str, text: str, covariance: NDArray[np.float64]) -> None:
         parsed = json.loads(data)
         table = parsed["table"]
-        self.names: NDArray[np.object_] = np.array(table["names"], dtype=object)
+        self.names = np.array(table["names"], dtype=object)
         self.estimate = np.array(table["estimate"], dtype=float)
         self.std_error = np.array(table["std_error"], dtype=float)
         self.z = np.array(parsed["z"], dtype=float)
@@ -110,20 +131,12 @@ class Summary:
         self.errors: str = table["errors"]
         self.notes: list[str] = table["notes"]
         self._text = text
+        self._table = table
 
-    def to_frame(self) -> Any:
-        """A pandas data frame, indexed by `names`."""
-        import pandas as pd
-
-        return pd.DataFrame({name: getattr(self, name) for name in self._COLUMNS}, index=self.names)
-
-    def __repr__(self) -> str:
-        return self._text
+    def _for_engine(self) -> tuple[str, list[float]]:
+        return json.dumps(self._table), self.covariance.ravel().tolist() if self._table["positions"] else []
 
     def _repr_html_(self) -> str:
-        rows = zip(self.names, *(getattr(self, name) for name in self._COLUMNS), strict=True)
         whole = [test for test in self.tests.tolist() if test[1] != 1 or test[0] not in self.names]
         tests = _html_table(("", "df", "statistic", "p_value"), whole) if whole else ""
-        return (
-            _html_table(("", *self._COLUMNS), rows) + tests + _html_notes(self._text.rsplit("\n\n", 1)[-1].splitlines())
-        )
+        return self._html() + tests + html_notes(self._text.rsplit("\n\n", 1)[-1].splitlines())

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 
 from . import _frames, _inputs
 
-_OPTIONS = ("positive", "weight_column", "trials_column", "missing_values")
+_OPTIONS = ("positive", "weight_column", "trials_column", "event_column", "strata_columns", "missing_values")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,15 @@ pub enum Saved {
 }
 
 impl Saved {
+    /// A model of tables, for a `purpose` that a CRF cannot serve.
+    pub fn load_table(path: &Path, purpose: &str) -> Result<Model> {
+        match Self::load(path)? {
+            Self::Table(model) => Ok(model),
+            Self::Crf(_) => {
+                Err(Error::input(format!("{purpose} needs a model of tables, and this is a CRF")).in_file(path))
+            }
+        }
+    }
     pub fn load(path: &Path) -> Result<Self> {
         let bytes = load_model_bytes(path)?;
         let parse = || match ModelKind::of(&bytes)? {

@@ -15,6 +15,7 @@ pub mod objective;
 pub mod pass;
 pub mod penalty;
 pub mod precondition;
+pub mod risk;
 pub mod settings;
 pub mod solve;
 mod solver;

@@ -40,7 +40,8 @@ pub enum AnyTarget<'py> {
     Several(Numbers<'py>, Vec<String>),
 }
 
-/// A table, its target, weights and offsets, and any columns named "groups" and "times". Other columns are clusters.
+/// A table, its target, weights and offsets, and any columns named "groups", "times", "event" and "strata". Other
+/// columns are clusters.
 #[derive(FromPyObject)]
 pub struct Batch<'py>(AnyTable<'py>, AnyTarget<'py>, Option<Numbers<'py>>, Option<Numbers<'py>>, Vec<AnyColumn<'py>>);
 
@@ -106,6 +107,8 @@ impl Batch<'_> {
             let keyed = match column.name.as_str() {
                 "groups" => data.with_groups(&column),
                 "times" => data.with_times(&column),
+                "event" => data.with_events(&column),
+                "strata" => data.with_strata(&column),
                 _ => data.with_clusters(&column),
             };
             data = keyed.map_err(to_python)?;

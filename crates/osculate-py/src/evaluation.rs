@@ -51,7 +51,7 @@ impl Evaluation {
         py.detach(evaluate).map_err(to_python)
     }
 
-    /// All that `explained_deviance` needs.
+    /// All that `score` needs.
     #[staticmethod]
     fn unranked(py: Python<'_>, model: &Model, batch: Batch<'_>) -> PyResult<Self> {
         let data = batch.dataset()?;
@@ -82,13 +82,18 @@ impl Evaluation {
         Ok(py.detach(|| evaluation.finish(&model.0)).map_err(to_python)?.to_json(&model.0).to_string())
     }
 
-    /// With several targets, it is the mean of theirs. It uses the evaluation up.
-    fn explained_deviance(&mut self, model: &Model) -> PyResult<f64> {
+    /// The accuracy, the concordance or the explained deviance. With several targets, it is the mean of theirs. It uses
+    /// the evaluation up.
+    fn score(&mut self, model: &Model) -> PyResult<f64> {
         let count = self.0.len() as f64;
         let share = |(index, evaluation): (usize, internal::Evaluation)| {
             let own = model.0.for_target(index);
             let metrics = evaluation.finish(own.as_ref().unwrap_or(&model.0)).map_err(to_python)?.metrics;
-            Ok(metrics.get("explained_deviance").unwrap_or(f64::NEG_INFINITY) / count)
+            Ok(["accuracy", "concordance", "explained_deviance"]
+                .iter()
+                .find_map(|name| metrics.get(name))
+                .unwrap_or(f64::NEG_INFINITY)
+                / count)
         };
         self.0.drain(..).enumerate().map(share).sum()
     }

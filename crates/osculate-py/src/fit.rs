@@ -54,10 +54,11 @@ pub fn partial_fit(py: Python<'_>, settings: &str, batch: Batch<'_>, previous: O
     py.detach(|| settings.partial_fit(previous.map(|model| &model.0), &data)).map(Model).map_err(to_python)
 }
 
-/// The column before the `~` of a formula.
+/// The first column before the `~` of a formula, and whether the target is derived from it.
 #[pyfunction]
-pub fn formula_target(formula: &str) -> PyResult<Option<String>> {
-    osculate::internal::formula_target(formula).map_err(to_python)
+pub fn formula_target(formula: &str) -> PyResult<(Option<String>, bool)> {
+    let outcome = osculate::internal::FormulaOutcome::of(formula).map_err(to_python)?;
+    Ok((outcome.column.clone(), outcome.is_derived()))
 }
 
 /// The columns that a formula reads as levels alone, or not at all.

@@ -1,14 +1,14 @@
 //! A fitted model of tables.
 
 use numpy::{IntoPyArray, PyArray1};
-use osculate::Loss;
 use osculate::internal::Edited;
+use osculate::{Loss, Summary};
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::arrays::{AnyTable, Numbers};
+use crate::arrays::{AnyColumn, AnyTable, Batch, Numbers};
 use crate::cluster::AnyData;
-use crate::errors::{to_json, to_python, watched};
+use crate::errors::{from_json, to_json, to_python, watched};
 
 type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
 /// A column, one cell of it, and how many rows had such a cell: for unseen levels, and then for far numbers.
@@ -201,18 +201,77 @@ impl Model {
     }
 
     /// The summary as JSON and as text, and its covariance. With no rows, it is the one that was kept at the fit.
-    fn summarize<'py>(
-        &self,
-        py: Python<'py>,
-        data: Option<AnyData<'_>>,
-        errors: &str,
-    ) -> PyResult<(String, String, Array<'py>)> {
+    fn summarize<'py>(&self, py: Python<'py>, data: Option<AnyData<'_>>, errors: &str) -> PyResult<Described<'py>> {
         let errors = errors.parse().map_err(to_python)?;
         let summary = match data.as_ref().map(AnyData::source).transpose()? {
             Some(data) => watched(py, None, |_, raised| data.with(raised, |data| self.0.summarize_with(data, errors)))?,
             None => self.0.kept_summary().map_err(to_python)?,
         };
-        let all = json!({ "table": summary, "z": summary.z(), "p_value": summary.p_value(), "lower": summary.lower(), "upper": summary.upper() });
-        Ok((to_json(&all)?, summary.to_string(), summary.covariance.into_pyarray(py)))
+        described(py, summary)
     }
+
+    /// As `summarize` gives them. The errors are from a `summary` as JSON with its covariance, or else from the kept
+    /// one.
+    fn marginal_effects<'py>(
+        &self,
+        py: Python<'py>,
+        table: AnyTable<'_>,
+        offsets: Option<Numbers<'_>>,
+        weights: Option<Numbers<'_>>,
+        summary: Option<(String, Vec<f64>)>,
+    ) -> PyResult<Described<'py>> {
+        let table = table.table()?;
+        let offsets = offsets.as_ref().map(Numbers::as_slice).transpose()?;
+        let weights = weights.as_ref().map(Numbers::as_slice).transpose()?;
+        let mut given: Option<Summary> = summary.as_ref().map(|summary| from_json(&summary.0)).transpose()?;
+        given.iter_mut().zip(summary).for_each(|(given, summary)| given.covariance = summary.1);
+        let effects =
+            py.detach(|| self.0.marginal_effects_with(&table, offsets, weights, given.as_ref().or(self.0.summary())));
+        described(py, effects.map_err(to_python)?)
+    }
+
+    fn residuals<'py>(&self, py: Python<'py>, batch: Batch<'_>, kind: &str) -> PyResult<Array<'py>> {
+        let data = batch.dataset()?;
+        Ok(py.detach(|| self.0.residuals(&data, kind.parse()?)).map_err(to_python)?.into_pyarray(py))
+    }
+
+    fn leverage<'py>(&self, py: Python<'py>, data: AnyData<'_>) -> PyResult<Array<'py>> {
+        let data = data.source()?;
+        Ok(watched(py, None, |_, raised| data.with(raised, |data| self.0.leverage(data)))?.into_pyarray(py))
+    }
+
+    /// A chance for each time, for each row in turn.
+    fn predict_survival<'py>(
+        &self,
+        py: Python<'py>,
+        table: AnyTable<'_>,
+        offsets: Option<Numbers<'_>>,
+        strata: Vec<AnyColumn<'_>>,
+        times: Vec<f64>,
+    ) -> PyResult<(Array<'py>, Strangers)> {
+        let table = table.table()?;
+        let offsets = offsets.as_ref().map(Numbers::as_slice).transpose()?;
+        let strata: Vec<_> = strata.iter().map(AnyColumn::column).collect::<PyResult<_>>()?;
+        let predict = || {
+            let predictions = self.0.predict_with(&table, offsets, None)?;
+            Ok((self.0.survival_of(&table, &predictions, &strata, &times)?, strangers(&predictions)))
+        };
+        let (chances, found) = py.detach(predict).map_err(to_python)?;
+        Ok((chances.into_pyarray(py), found))
+    }
+}
+
+/// A summary as JSON and as text, and its covariance.
+type Described<'py> = (String, String, Array<'py>);
+
+fn described(py: Python<'_>, summary: Summary) -> PyResult<Described<'_>> {
+    let all = json!({ "table": summary, "z": summary.z(), "p_value": summary.p_value(), "lower": summary.lower(), "upper": summary.upper() });
+    Ok((to_json(&all)?, summary.to_string(), summary.covariance.into_pyarray(py)))
+}
+
+/// The table as JSON and as text.
+#[pyfunction]
+pub fn anova(models: Vec<PyRef<'_, Model>>) -> PyResult<(String, String)> {
+    let table = osculate::anova(&Vec::from_iter(models.iter().map(|model| &model.0))).map_err(to_python)?;
+    Ok((to_json(&table)?, table.to_string()))
 }

@@ -64,7 +64,7 @@ fn seconds_a_kernel_pass(values: &[f64], width: usize, centers: usize) -> Result
     let view = View { is_rough: true, ..View::of(Design::Kernel(map.into())) };
     let targets = values.chunks(width).map(|row| f64::from(row[0] > 0.0)).collect();
     let source = Source::Memory(Rows { features, targets, ..Rows::default() });
-    let at = Scored { family: Family::Logistic, coefficients: values[..=centers].into(), damping: 0.0 };
+    let at = Scored::new(Family::Logistic, &values[..=centers]);
     let (work, pass) = (Work::new(Some(all_threads()), None, None), Gradient { at, value_only: false });
     (0..EPOCHS).try_fold(f64::MAX, |least, _| {
         let started = Instant::now();

@@ -69,8 +69,9 @@ pub use fit::Data;
 pub use kernel::{Centers, Gamma, KernelSettings};
 pub use linear::LinearSettings;
 pub use model::{
-    AdditiveTerm, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric, Metrics, Model, ModelKind,
-    Predictions, Reason, RowScorer, Run, Shape, ShapeAxis, StandardErrors, Summary, Term, TermTest,
+    AdditiveTerm, Anova, AnovaRow, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric, Metrics,
+    Model, ModelKind, Predictions, Reason, ResidualKind, RiskGroup, RowScorer, Run, Shape, ShapeAxis, StandardErrors,
+    Summary, Term, TermTest, anova,
 };
 pub use neuron::NeuronSettings;
 pub use osculate_engine::design::Kernel;
@@ -101,7 +102,7 @@ pub mod internal {
     };
     pub use crate::encode::{MAX_CLASSES, Prose};
     pub use crate::fit::{Holdout, Shard, Side, Spool};
-    pub use crate::formula::{formula_levels, formula_target};
+    pub use crate::formula::{Outcome as FormulaOutcome, formula_levels};
     pub use crate::model::{Edited, Evaluation, Outcome, Ranking};
     pub use crate::race::{Lap, Race, Runner, Standings, Test};
     pub use crate::wording::{counted, grouped, listed, shortened};

@@ -133,6 +133,11 @@ pub struct Options {
     pub link: Option<Link>,
     /// For the binomial loss: a column of weights that are trials. The target is a share of them, or counts successes.
     pub trials_column: Option<String>,
+    /// For the Cox loss: a column that says which times ended in an event. See
+    /// [`Dataset::with_events`](crate::Dataset::with_events).
+    pub event_column: Option<String>,
+    /// For the Cox loss: columns whose combinations of levels each have a baseline hazard of their own.
+    pub strata_columns: Vec<String>,
     /// For the ordinal loss: the classes, lowest first. Numbers need none.
     pub order: Vec<Label>,
     /// Whether the model keeps what [`Model::predict_interval`](crate::Model::predict_interval) needs.

@@ -1,4 +1,4 @@
-//! The summary of a model, from the data that it was fitted to.
+//! The summary of a model and the leverage of its rows, from the data that it was fitted to.
 
 use osculate_engine::objective::RowObjective;
 use osculate_numerics::work::Work;
@@ -28,15 +28,35 @@ impl Model {
         if self.kind() == ModelKind::Additive {
             return self.summarize_additive(&work, data, errors);
         }
+        self.with_linear_fit(&work, data, |prepared, inference| {
+            if errors == StandardErrors::Auto && !prepared.keys.has_clusters {
+                self.check_keys(prepared, ", or ask for classical errors")?;
+            }
+            let are_counts = errors == StandardErrors::Auto && prepared.are_counts(&work, inference.objective)?;
+            Ok(Inference { errors, are_counts, ..inference }.run(&work, false)?.0)
+        })
+    }
+
+    /// The leverage of each row in a linear model, as R's `hatvalues` has it. `data` must be that of the fit.
+    pub fn leverage<'d>(&self, data: impl Into<Data<'d>>) -> Result<Vec<f64>> {
+        self.require(Feature::Leverage)?;
+        let work = Work::new(self.threads(), None, None);
+        self.with_linear_fit(&work, data.into(), |_, inference| inference.leverages(&work))
+    }
+
+    /// Poses the problem of the fit again.
+    fn with_linear_fit<T>(
+        &self,
+        work: &Work<'_>,
+        data: Data<'_>,
+        body: impl FnOnce(&Prepared<'_>, Inference<'_>) -> Result<T>,
+    ) -> Result<T> {
         let settings: LinearSettings = self.settings()?;
         self.label_edit(settings.clip).apply(data, |data| {
-            let prepared = self.prepare(&work, data)?;
-            let objective = &prepared.objective(&work, settings.options.fit_intercept)?;
+            let prepared = self.prepare(work, data)?;
+            let objective = &prepared.objective(work, settings.options.fit_intercept)?;
             let coefficients = &self.coefficients_for(objective);
-            self.check_rows(&work, &prepared, objective, coefficients)?;
-            if errors == StandardErrors::Auto && !prepared.keys.has_clusters {
-                self.check_keys(&prepared, ", or ask for classical errors")?;
-            }
+            self.check_rows(work, &prepared, objective, coefficients)?;
             let alpha = settings.alpha.resolve(objective.sums.weight)?.unwrap_or(0.0);
             let inference = Inference {
                 encoder: self.encoder(),
@@ -44,11 +64,11 @@ impl Model {
                 penalty: &prepared.penalty(objective.layout, alpha, settings.l1_ratio, settings.standardize)?,
                 coefficients,
                 separating: self.separating(),
-                errors,
+                errors: StandardErrors::Classical,
                 keys: &prepared.keys,
-                are_counts: errors == StandardErrors::Auto && prepared.are_counts(&work, objective)?,
+                are_counts: false,
             };
-            Ok(inference.run(&work, false)?.0)
+            body(&prepared, inference)
         })
     }
 

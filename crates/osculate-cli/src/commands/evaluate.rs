@@ -145,9 +145,7 @@ impl Evaluate {
 
     /// With its name.
     fn other_model(&self, path: &Path) -> Result<(String, Model)> {
-        let Saved::Table(mut other) = Saved::load(path)? else {
-            return Err(Error::input("--against needs a model of tables, and this is a CRF").in_file(path));
-        };
+        let mut other = Saved::load_table(path, "--against")?;
         other.set_threads(Some(self.resources.threads()));
         Ok((source_name(path).into(), other))
     }

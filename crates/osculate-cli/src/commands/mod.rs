@@ -1,7 +1,9 @@
 //! The commands, a file each.
 
+mod anova;
 mod compare;
 mod completions;
+mod effects;
 mod evaluate;
 mod export;
 mod fit;
@@ -41,6 +43,8 @@ pub enum Command {
     Predict(predict::Predict),
     Evaluate(evaluate::Evaluate),
     Inspect(inspect::Inspect),
+    Effects(effects::Effects),
+    Anova(anova::Anova),
     Export(export::Export),
     Compare(Box<compare::Compare>),
     Completions(completions::Completions),
@@ -54,6 +58,8 @@ impl Command {
             Self::Predict(command) => command.run(console).map(|()| 0),
             Self::Evaluate(command) => command.run(console).map(|()| 0),
             Self::Inspect(command) => command.run(console).map(|()| 0),
+            Self::Effects(command) => command.run(console).map(|()| 0),
+            Self::Anova(command) => command.run(console).map(|()| 0),
             Self::Export(command) => command.run().map(|()| 0),
             Self::Compare(command) => command.run(console).map(|()| 0),
             Self::Completions(command) => command.run().map(|()| 0),

@@ -5,11 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use osculate::internal::{counted, find_column};
-use osculate::{CrfModel, IntervalKind, Label, Model, Predictions};
-use osculate_io::{CellType, TableWriter, Token, check_output};
+use osculate::internal::{Feature, counted, find_column};
+use osculate::{CrfModel, IntervalKind, Label, Loss, Model, Predictions};
+use osculate_io::{CellType, Reader, TableWriter, Token, check_output};
 
-use crate::data::{Expected, Strangers, check_kept, check_levels, fit_width, for_each_block};
+use crate::data::{
+    Expected, LabelledFile, Pile, Strangers, TempStore, check_kept, check_levels, fit_width, for_each_block, is_pipe,
+};
+use crate::diagnosis::Diagnosis;
 use crate::flags::{self, Given, ReadFlags, ResourceFlags, SequenceFlags};
 use crate::reasons::Reasons;
 use crate::saved::Saved;
@@ -18,6 +21,7 @@ use crate::{Console, Error, Result, interrupt};
 const EXAMPLES: &str = "\
 Examples:
   osculate predict churn.osc new.csv --keep customer,region -o scores.csv
+  osculate predict relapse.osc new.csv --at 365,730
   cat new.csv | osculate predict churn.osc - | head";
 
 /// Writes a prediction, and the probability of each class, for every row
@@ -49,12 +53,39 @@ pub struct Predict {
     /// Names the N terms that move each row's score the most, and says by how much
     #[arg(long, value_name = "N")]
     reasons: Option<NonZeroUsize>,
+    /// For a cox model: adds the chance of no event by each of these times, separated by commas
+    #[arg(long, value_name = "TIMES", value_delimiter = ',')]
+    at: Vec<f64>,
+    /// Adds the response, Pearson and deviance residuals of the rows that have a target
+    #[arg(long)]
+    residuals: bool,
+    /// Adds the leverage of each row in a linear model. The data must be that of the fit
+    #[arg(long)]
+    leverage: bool,
+    /// The column of true values, for --residuals and --leverage [default: the one that the model was fitted to]
+    #[arg(long, value_name = "COLUMN")]
+    target: Option<String>,
     #[command(flatten)]
     sequences: SequenceFlags,
     #[command(flatten)]
     reading: ReadFlags,
     #[command(flatten)]
     resources: ResourceFlags,
+}
+
+#[allow(clippy::large_enum_variant, reason = "a command holds one")]
+enum Input {
+    Plain(Reader),
+    Labelled(LabelledFile),
+}
+
+impl Input {
+    fn reader(&mut self) -> &mut Reader {
+        match self {
+            Self::Plain(reader) => reader,
+            Self::Labelled(file) => &mut file.reader,
+        }
+    }
 }
 
 impl Predict {
@@ -114,10 +145,20 @@ impl Predict {
         model.set_threads(Some(self.resources.threads()));
         model.set_threshold(self.threshold.or(model.threshold()))?;
         let mut reasons = self.reasons.map(|count| Reasons::new(&model, count.get(), console)).transpose()?;
-        let expected = Expected::of_model(&model, None);
+        let is_labelled = self.residuals || self.leverage;
+        self.given.refuse::<Self>(|flag| flag == "target" && !is_labelled, "without --residuals or --leverage")?;
+        self.given.refuse::<Self>(|flag| flag == "at" && model.loss() != Loss::Cox, "except on a cox model")?;
+        let expected = Expected::of_model(&model, self.target.clone());
+        let leverages = self.leverage.then(|| self.leverages(&model, &expected, console)).transpose()?;
+        let mut diagnosis = Diagnosis::new(&model, self.residuals, leverages)?;
         let mut options = self.reading.options(&self.resources)?;
         options.keep.clone_from(&self.keep);
-        let mut reader = expected.open(&self.data, options)?;
+        let mut input = match is_labelled {
+            true => Input::Labelled(expected.open_labelled(&self.data, options)?),
+            false if self.at.is_empty() => Input::Plain(expected.open(&self.data, options)?),
+            false => Input::Plain(expected.open_stratified(&self.data, options)?),
+        };
+        let reader = input.reader();
         let names = reader.column_names();
         let kept =
             self.keep.iter().map(|name| Ok(names[find_column(names, name)?].clone())).collect::<Result<Vec<_>>>()?;
@@ -137,35 +178,68 @@ impl Predict {
         let titles: Vec<_> = (kept.iter().map(|name| (name.clone(), reader.kept_type(name))))
             .chain(prediction_titles(&model.target_names(), &labels, label_type(model.classes())))
             .chain(ends)
+            .chain(self.at.iter().map(|time| (format!("survival_{time}"), CellType::Number)))
+            .chain(diagnosis.titles())
             .chain(reasons.iter().flat_map(Reasons::titles))
             .collect();
         let mut writer = None;
         let mut strangers = Strangers::default();
         let mut rows = 0;
-        while let Some(batch) = reader.next_batch()? {
+        while let Some(batch) = input.reader().next_batch()? {
+            let diagnosed = match &mut input {
+                Input::Labelled(file) => diagnosis.columns(file, &batch)?,
+                Input::Plain(_) => Vec::new(),
+            };
+            let reader = &*input.reader();
             let table = fit_width(expected.features_only(batch.table, &kept), &model);
             let predictions = model.predict(&table).map_err(|error| reader.locate(error, batch.first_row))?;
-            check_levels(&reader, &model, &table, &predictions)?;
-            check_kept(&reader, &kept, &batch.kept)?;
+            check_levels(reader, &model, &table, &predictions)?;
+            check_kept(reader, &kept, &batch.kept)?;
             strangers.add(&predictions);
             let intervals =
                 self.interval.map(|level| model.intervals_of(&table, &predictions, level, kind)).transpose()?;
+            let survival = match self.at.is_empty() {
+                true => Vec::new(),
+                false => model
+                    .survival_of(&table, &predictions, &[], &self.at)
+                    .map_err(|error| reader.locate(error, batch.first_row))?,
+            };
+            let figures = |row: usize| {
+                let ends = intervals.iter().flat_map(move |intervals| intervals[row]);
+                let chances = survival[row * self.at.len()..][..self.at.len()].iter().copied();
+                ends.chain(chances).chain(diagnosed.iter().map(move |column| column[row]))
+            };
             // Nothing is written until the first rows have been scored.
             let writer = match &mut writer {
                 Some(writer) => writer,
                 None => writer.insert(TableWriter::create(&self.output, &titles)?),
             };
             reasons.iter_mut().try_for_each(|reasons| reasons.find(&table))?;
-            write_rows(writer, &batch.kept, &labels, &predictions, &intervals.unwrap_or_default(), reasons.as_ref())?;
+            write_rows(writer, &batch.kept, &labels, &predictions, figures, reasons.as_ref())?;
             rows += batch.rows;
             if !shares_terminal {
                 console.progress(format!("predicted {}", counted(rows, "row")));
             }
         }
         self.commit(writer)?;
-        reader.notes().iter().for_each(|note| console.note(note));
+        input.reader().notes().iter().for_each(|note| console.note(note));
+        if let Some(target) = model.derived_target().filter(|_| model.loss() != Loss::Cox) {
+            console.note(&format!("the predictions are of {target}, on its own scale"));
+        }
         strangers.warn(console);
         Ok(())
+    }
+
+    /// Those of the rows that have a target.
+    fn leverages(&self, model: &Model, expected: &Expected, console: &Console) -> Result<Vec<f64>> {
+        model.require(Feature::Leverage)?;
+        if is_pipe(&self.data) {
+            return Err(Error::input("--leverage reads the data twice, so it needs a file and not a pipe"));
+        }
+        let store = TempStore::new(self.resources.temp_dir.clone())?;
+        let file = expected.open_labelled(&self.data, self.reading.options(&self.resources)?)?;
+        let rows = Pile::new(&store, self.resources.memory().training_rows()).read(file, console)?;
+        model.leverage(rows.data()).map_err(|error| rows.locate(error))
     }
 
     fn commit(&self, writer: Option<TableWriter>) -> Result<()> {
@@ -196,12 +270,13 @@ fn prediction_titles(targets: &[&str], labels: &[String], kind: CellType) -> Vec
     predictions.map(|title| (title, kind)).chain(probabilities).collect()
 }
 
-fn write_rows(
+/// `figures` gives the numbers that follow a row's prediction.
+fn write_rows<I: Iterator<Item = f64>>(
     writer: &mut TableWriter,
     kept: &[Vec<String>],
     labels: &[String],
     predictions: &Predictions<'_>,
-    intervals: &[[f64; 2]],
+    figures: impl Fn(usize) -> I,
     reasons: Option<&Reasons<'_>>,
 ) -> Result<()> {
     for row in 0..predictions.rows() {
@@ -212,7 +287,7 @@ fn write_rows(
             writer.text(&labels[predictions.class(row)])?;
             predictions.probabilities(row).try_for_each(|probability| writer.number(probability))?;
         }
-        intervals.get(row).into_iter().flatten().try_for_each(|&end| writer.number(end))?;
+        figures(row).try_for_each(|figure| writer.number(figure))?;
         reasons.iter().try_for_each(|reasons| reasons.write(writer, row))?;
         writer.end_row()?;
     }

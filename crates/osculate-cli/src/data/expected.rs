@@ -83,6 +83,7 @@ impl Expected {
         let named = model.columns().into_iter().map(|(name, role)| (name.to_owned(), role));
         let (mut recorded, columns): (Vec<_>, Vec<_>) = named.partition(|column| column.1 == ColumnRole::Target);
         let target_role = match model.classes().last() {
+            _ if model.derived_target().is_some() => None,
             None => Some(ColumnRole::Number),
             Some(Label::Text(_)) => Some(ColumnRole::Category),
             Some(_) => None,
@@ -130,6 +131,11 @@ impl Expected {
 
     /// Opens a file to predict.
     pub fn open(&self, path: &Path, options: ReadOptions) -> Result<Reader> {
+        self.open_columns(path, options, self.columns.iter().filter(|column| column.1.is_needed()))
+    }
+
+    /// The same for survival curves, which need the strata too.
+    pub fn open_stratified(&self, path: &Path, options: ReadOptions) -> Result<Reader> {
         self.open_columns(path, options, self.columns.iter().filter(|column| column.1 != ColumnRole::Weight))
     }
 
@@ -178,8 +184,10 @@ impl Expected {
             options.only = Some(columns.clone().map(|column| column.0.clone()).collect());
             for (name, role) in columns.clone() {
                 match role {
-                    ColumnRole::Target => {}
-                    ColumnRole::Category | ColumnRole::Text => options.categorical.push(name.clone()),
+                    ColumnRole::Target | ColumnRole::Outcome => {}
+                    ColumnRole::Category | ColumnRole::Text | ColumnRole::Stratum => {
+                        options.categorical.push(name.clone())
+                    }
                     ColumnRole::Date => options.dates.push(name.clone()),
                     ColumnRole::Duration => options.durations.push(name.clone()),
                     _ => options.numeric.push(name.clone()),
@@ -189,7 +197,7 @@ impl Expected {
         let reader = Reader::open(path, &options)?;
         if reader.index_base().is_none() {
             self.check_numbering(reader.column_names().len()).map_err(|error| error.in_file(path))?;
-            for (name, _) in columns.clone().filter(|column| column.1 != ColumnRole::Weight) {
+            for (name, _) in columns.clone().filter(|column| column.1.is_needed() || column.1 == ColumnRole::Target) {
                 // A column to group by may well be one of the model's.
                 let is_wanted =
                     |other: &str| !self.extras.contains(name) && columns.clone().any(|column| column.0 == other);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use osculate::internal::{Side, counted, find_column, listed};
 use osculate::{Dataset, Target};
-use osculate_io::Reader;
+use osculate_io::{Batch, Reader};
 
 use super::keys::{KeyColumns, numbers};
 use super::truths::Spelling;
@@ -66,36 +66,43 @@ impl LabelledFile {
 
     /// The next rows, of which there is at least one. The end of a file with none is an error.
     pub fn next(&mut self, console: &Console) -> Result<Option<Labelled>> {
-        while let Some(mut batch) = self.reader.next_batch()? {
-            self.rows_read += batch.rows;
+        while let Some(batch) = self.reader.next_batch()? {
+            let labelled = self.rows_of(batch)?;
             console.progress(format!("reading {}: {}", self.path.display(), counted(self.rows_read, "row")));
-            let target = match &self.target {
-                Some(name) => self.spelling.restore(batch.table.remove(name)?),
-                None => Target::numbers(batch.labels.unwrap_or_default()),
-            };
-            let others: Vec<&[f64]> =
-                self.targets.iter().skip(1).filter_map(|name| numbers(batch.table.column(name).ok()?)).collect();
-            let is_present =
-                |&row: &usize| has_value(&target, row) && others.iter().all(|values| !values[row].is_nan());
-            let present: Vec<usize> = (0..batch.rows).filter(is_present).collect();
-            self.rows_dropped += batch.rows - present.len();
-            if present.is_empty() {
-                continue;
+            if labelled.is_some() {
+                return Ok(labelled);
             }
-            let (table, target) = match present.len() == batch.rows {
-                true => (batch.table, target),
-                false => (batch.table.take(&present), target.take(&present)),
-            };
-            let positions: Vec<usize> = present.iter().map(|row| batch.first_row + row).collect();
-            let data = self.keys.dataset(table, target, &self.targets);
-            let data = data.map_err(|error| self.locate(error, |row| positions.get(row).copied()))?;
-            return Ok(Some(Labelled { data, positions }));
         }
         match self.rows_read {
             0 => Err(Error::input("there are no rows of data").in_file(&self.path)),
             all if all == self.rows_dropped => Err(Error::input("no rows have a target").in_file(&self.path)),
             _ => Ok(None),
         }
+    }
+
+    /// Those of the reader's next batch that have a target, if any has.
+    pub fn rows_of(&mut self, mut batch: Batch) -> Result<Option<Labelled>> {
+        self.rows_read += batch.rows;
+        let target = match &self.target {
+            Some(name) => self.spelling.restore(batch.table.remove(name)?),
+            None => Target::numbers(batch.labels.unwrap_or_default()),
+        };
+        let others: Vec<&[f64]> =
+            self.targets.iter().skip(1).filter_map(|name| numbers(batch.table.column(name).ok()?)).collect();
+        let is_present = |&row: &usize| has_value(&target, row) && others.iter().all(|values| !values[row].is_nan());
+        let present: Vec<usize> = (0..batch.rows).filter(is_present).collect();
+        self.rows_dropped += batch.rows - present.len();
+        if present.is_empty() {
+            return Ok(None);
+        }
+        let (table, target) = match present.len() == batch.rows {
+            true => (batch.table, target),
+            false => (batch.table.take(&present), target.take(&present)),
+        };
+        let positions: Vec<usize> = present.iter().map(|row| batch.first_row + row).collect();
+        let data = self.keys.dataset(table, target, &self.targets);
+        let data = data.map_err(|error| self.locate(error, |row| positions.get(row).copied()))?;
+        Ok(Some(Labelled { data, positions }))
     }
 
     /// Says what was decided about the file, once it has been read.

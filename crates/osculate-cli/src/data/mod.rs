@@ -14,7 +14,7 @@ mod truths;
 
 pub use expected::{Expected, fit_width, for_model};
 pub use labelled::LabelledFile;
-pub use rows::{Rows, TempStore};
+pub use rows::{Pile, Rows, TempStore};
 pub use sequences::{TrainingSequences, for_each_block};
 pub use spelling::{check_kept, check_levels, check_unseen};
 pub use strangers::Strangers;

@@ -10,7 +10,7 @@ use osculate_io::{FlagWording, Spill};
 
 use super::labelled::{Labelled, LabelledFile, split};
 use crate::wording::reword;
-use crate::{Error, Result};
+use crate::{Console, Error, Result};
 
 /// A temporary file, made only if it is needed.
 pub struct TempStore {
@@ -96,6 +96,14 @@ impl<'a> Pile<'a> {
         (0..64 * self.members.len()).filter(|position| self.members[position / 64] >> (position % 64) & 1 == 1)
     }
 
+    /// Adds all the rows of a file.
+    pub fn read(mut self, mut file: LabelledFile, console: &Console) -> Result<Rows<'a>> {
+        while let Some(batch) = file.next(console)? {
+            self.push(batch)?;
+        }
+        Ok(self.read_from(Rc::new(file)))
+    }
+
     pub fn read_from(self, file: Rc<LabelledFile>) -> Rows<'a> {
         Rows { pile: self, file, batch_rows: usize::MAX }
     }
@@ -125,6 +133,11 @@ impl Rows<'_> {
         let [mut training, mut held] = [(); 2].map(|()| Pile::new(store, budget));
         self.pile.split(holdout, by_class, |trained, own| training.push(trained).and_then(|()| held.push(own)))?;
         Ok([training, held].map(|pile| pile.read_from(self.file.clone()).in_batches_of(self.batch_rows)))
+    }
+
+    /// Says what was decided about their file.
+    pub fn announce(&self, prefix: &str, console: &Console) {
+        self.file.announce(prefix, console);
     }
 
     pub fn count(&self) -> usize {

@@ -48,12 +48,13 @@ impl<'a> Training<'a> {
         flags.check()?;
         let flags = &flags.completed()?;
         let stated_loss = flags.stated_loss()?;
+        let has_classes = stated_loss.map(|loss| flags.has_classes(loss)).transpose()?;
         let memory = resources.memory();
         let mut options = reading.options(resources)?;
         options.memory_limit = Some(memory.reader());
         let mut file = open(path, flags, options.clone())?;
         // The loss has no bearing on the columns.
-        let mut footprint = Footprint::new(flags.estimator(Loss::Squared), stated_loss.is_some_and(Loss::classifies));
+        let mut footprint = Footprint::new(flags.estimator(Loss::Squared), has_classes == Some(true));
         let mut rows = Pile::new(store, memory.training_rows());
         let mut test = Pile::new(store, memory.test_rows());
         // Groups, times and copies can only be split once all the rows are known.
@@ -75,7 +76,7 @@ impl<'a> Training<'a> {
             }
         }
         if let Some((unsplit, holdout)) = unsplit {
-            let by_class = stated_loss.map_or(profile.suggests_classes(), Loss::classifies);
+            let by_class = has_classes.unwrap_or(profile.suggests_classes());
             unsplit.split(holdout, by_class, |trained, held| {
                 footprint.add(&trained.data, unsplit.prose(), memory)?;
                 rows.push(trained).and_then(|()| test.push(held))
@@ -101,7 +102,8 @@ impl<'a> Training<'a> {
         let test = match testing {
             Testing::None | Testing::Turn(..) => None,
             Testing::Holdout(_) => Some(test.read_from(file.clone())),
-            Testing::File(path) => Some(read_test(expected.open_labelled(path, options.clone())?, test, console)?),
+            Testing::File(path) => Some(test.read(expected.open_labelled(path, options.clone())?, console)?)
+                .inspect(|rows| rows.announce("test file: ", console)),
         };
         let rows = rows.read_from(file);
         let training_bytes = rows.bytes();
@@ -110,7 +112,7 @@ impl<'a> Training<'a> {
         let beside_rows = memory.after_reading(training_bytes + test_bytes).take(held, "the rows")?;
         let encoded = if rows.is_on_disk() { 0 } else { footprint.encoded_bytes() };
         let mut solver = footprint.take_from(beside_rows.take(encoded, "the encoded rows")?)?;
-        let classes = if loss.classifies() { footprint.classes() } else { 0 };
+        let classes = if flags.has_classes(loss)? { footprint.classes() } else { 2 * usize::from(loss.classifies()) };
         if let Some(test) = &test {
             if test.count() == 0 {
                 return Err(Error::input("--holdout leaves no rows to test on: there are too few"));
@@ -156,22 +158,27 @@ impl<'a> Training<'a> {
 fn open(path: &Path, flags: &ModelFlags, mut options: ReadOptions) -> Result<LabelledFile> {
     options.categorical = [&flags.categorical[..], &flags.text].concat();
     options.numeric.clone_from(&flags.numeric);
-    let classifies = flags.stated_loss()?.is_some_and(Loss::classifies);
+    let classifies = flags.stated_loss()?.map_or(Ok(false), |loss| flags.has_classes(loss))?;
     options.classes = flags.targets.first().filter(|_| classifies).cloned();
     let sides = [
         ("weight", &flags.weight),
         ("trials", &flags.statistics.trials),
         ("offset", &flags.offset),
         ("exposure", &flags.exposure),
+        ("event", &flags.statistics.event),
     ];
-    let named =
-        sides.into_iter().filter_map(|(flag, name)| Some((flag, name.as_ref()?))).chain(flags.statistics.keys());
+    let named = sides
+        .into_iter()
+        .filter_map(|(flag, name)| Some((flag, name.as_ref()?)))
+        .chain(flags.statistics.keys())
+        .chain(flags.statistics.strata.iter().map(|name| ("strata", name)));
     let jobs: Vec<(&str, &String)> = flags.targets.iter().map(|name| ("target", name)).chain(named).collect();
     options.needed.extend(jobs.iter().map(|job| job.1.clone()));
     // Long identifiers would lose digits as numbers.
     let identifiers = flags.statistics.groups.iter().chain(&flags.statistics.cluster);
     let is_time = |name: &String| flags.statistics.holdout_last.as_ref() == Some(name);
     options.categorical.extend(identifiers.filter(|name| !flags.reads(name) && !is_time(name)).cloned());
+    options.categorical.extend(flags.statistics.strata.iter().cloned());
     options.numeric.extend(flags.targets.iter().filter(|_| flags.targets.len() > 1).cloned());
     // A column that only ties rows together is no feature anyway.
     options.skip.retain(|name| !flags.statistics.keys().any(|key| key.1 == name));
@@ -205,14 +212,6 @@ fn guess_loss(profile: &TargetProfile, flags: &ModelFlags, console: &Console) ->
     let (loss, reason) = profile.guess(flags.exposure.is_some())?;
     console.note(&format!("using the {loss} loss, as the target {reason} (--loss overrides it)"));
     Ok(loss)
-}
-
-fn read_test<'a>(mut file: LabelledFile, mut pile: Pile<'a>, console: &Console) -> Result<Rows<'a>> {
-    while let Some(batch) = file.next(console)? {
-        pile.push(batch)?;
-    }
-    file.announce("test file: ", console);
-    Ok(pile.read_from(Rc::new(file)))
 }
 
 /// The class that a cell spelt like this, such as +1 or true, is read as.

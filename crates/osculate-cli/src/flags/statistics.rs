@@ -8,6 +8,7 @@ use super::values::{self, Theta, choice};
 use crate::{Error, Result};
 
 const LOSSES: &str = "Counts, shares, quantiles and ratings";
+const SURVIVAL: &str = "Survival times";
 const ERRORS: &str = "Errors and validation";
 
 #[derive(Args, Clone)]
@@ -26,6 +27,13 @@ pub struct StatisticsFlags {
     #[arg(long, value_name = "A,B,C", value_delimiter = ',', allow_hyphen_values = true, help_heading = LOSSES)]
     pub order: Vec<String>,
 
+    /// For --loss cox: the column that is 1 or true where a time ended in an event, and 0 or false where it was
+    /// censored
+    #[arg(long, value_name = "COLUMN", help_heading = SURVIVAL)]
+    pub event: Option<String>,
+    /// For --loss cox: gives each level of this column a baseline hazard of its own. May be repeated
+    #[arg(long, value_name = "COLUMN", help_heading = SURVIVAL)]
+    pub strata: Vec<String>,
     /// The standard errors of a linear or additive model. With auto they are classical, unless those would not cover
     #[arg(long, value_name = "KIND", default_value = "auto", help_heading = ERRORS, alias = "robust")]
     #[arg(value_parser = choice::<StandardErrors>(StandardErrors::NAMES))]
@@ -48,7 +56,18 @@ pub struct StatisticsFlags {
 impl StatisticsFlags {
     /// The loss that only these flags could be meant for.
     pub fn implied_loss(&self) -> Option<Loss> {
-        self.trials.as_ref().map(|_| Loss::Binomial).or((!self.order.is_empty()).then_some(Loss::Ordinal))
+        self.given().next().map(|given| given.1)
+    }
+
+    /// Each flag that was given and that only one loss reads, with that loss.
+    fn given(&self) -> impl Iterator<Item = (&'static str, Loss)> {
+        let all = [
+            (self.trials.is_some(), "trials", Loss::Binomial),
+            (!self.order.is_empty(), "order", Loss::Ordinal),
+            (self.event.is_some(), "event", Loss::Cox),
+            (!self.strata.is_empty(), "strata", Loss::Cox),
+        ];
+        all.into_iter().filter(|flag| flag.0).map(|flag| (flag.1, flag.2))
     }
 
     /// The columns that tie rows together, each after its flag.
@@ -61,18 +80,17 @@ impl StatisticsFlags {
 
     /// Refuses a column or an order that the loss would not read.
     pub fn check(&self, loss: Option<Loss>) -> Result<()> {
-        if self.trials.is_some() && loss != Some(Loss::Binomial) {
-            return Err(Error::input("--trials has no effect without --loss binomial"));
+        match self.given().find(|given| Some(given.1) != loss) {
+            Some((flag, reader)) => Err(Error::input(format!("--{flag} has no effect without --loss {reader}"))),
+            None => Ok(()),
         }
-        if !self.order.is_empty() && loss != Some(Loss::Ordinal) {
-            return Err(Error::input("--order has no effect without --loss ordinal"));
-        }
-        Ok(())
     }
 
     pub fn apply(&self, options: &mut Options) {
         options.intervals = self.intervals;
         options.order = self.order.iter().map(|label| label.trim().into()).collect();
         options.trials_column.clone_from(&self.trials);
+        options.event_column.clone_from(&self.event);
+        options.strata_columns.clone_from(&self.strata);
     }
 }

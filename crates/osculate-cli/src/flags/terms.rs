@@ -1,7 +1,7 @@
 //! The flags that give a model its terms.
 
 use clap::Args;
-use osculate::internal::formula_target;
+use osculate::internal::FormulaOutcome;
 use osculate::{AdditiveSettings, Monotone};
 
 use super::values;
@@ -36,9 +36,9 @@ fn monotone(text: &str) -> Result<(String, Monotone), String> {
 }
 
 impl TermFlags {
-    /// The column before the formula's `~`.
-    pub fn target(&self) -> Result<Option<String>> {
-        Ok(self.formula.as_deref().map(formula_target).transpose()?.flatten())
+    /// What the formula says of the target.
+    pub fn outcome(&self) -> Result<FormulaOutcome> {
+        Ok(self.formula.as_deref().map(FormulaOutcome::of).transpose()?.unwrap_or_default())
     }
 
     pub fn settings(&self) -> AdditiveSettings {

@@ -1,6 +1,6 @@
 //! What `--json` prints.
 
-use osculate::{Judgement, Label, Metrics, Model, ModelKind, Report, Term};
+use osculate::{Judgement, Label, Metrics, Model, ModelKind, Report, Summary, Term};
 use serde_json::{Map, Value, json};
 
 pub fn fit(model: &Model, report: &Report, test: Option<&Metrics>) -> String {
@@ -80,16 +80,7 @@ pub fn model(model: &Model) -> String {
         object["clusters"] = json!(summary.clusters);
         object["df_residual"] = json!(summary.df_residual);
         object["tests"] = json!(summary.tests);
-        let p_values = summary.p_value();
-        let lower = summary.lower();
-        let upper = summary.upper();
-        let estimate = |(row, name): (usize, &String)| {
-            json!({
-                "name": name, "estimate": summary.estimate[row], "std_error": summary.std_error[row],
-                "p_value": p_values[row], "lower": lower[row], "upper": upper[row],
-            })
-        };
-        object["estimates"] = summary.names.iter().enumerate().map(estimate).collect();
+        object["estimates"] = estimates(summary);
     }
     object["settings"] = settings;
     object.to_string()
@@ -114,4 +105,19 @@ fn term(term: &Term) -> Value {
 
 fn classes(model: &Model) -> Value {
     if model.classes().is_empty() { Value::Null } else { model.classes().iter().map(Label::to_json).collect() }
+}
+
+pub fn estimates(summary: &Summary) -> Value {
+    let (p_values, lower, upper) = (summary.p_value(), summary.lower(), summary.upper());
+    let estimate = |(row, name): (usize, &String)| {
+        json!({
+        "name": name,
+        "estimate": summary.estimate[row],
+        "std_error": summary.std_error[row],
+        "p_value": p_values[row],
+        "lower": lower[row],
+        "upper": upper[row],
+        })
+    };
+    summary.names.iter().enumerate().map(estimate).collect()
 }

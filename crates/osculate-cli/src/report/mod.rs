@@ -12,6 +12,7 @@ pub mod page;
 pub mod race;
 pub mod sample;
 mod shapes;
+mod survival;
 pub mod tables;
 pub mod targets;
 pub mod text;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use osculate::internal::{Outcome, Ranking, counted, grouped};
-use osculate::{AlphaPath, Group, Judgement, Model, ModelKind, Report, Status, Term};
+use osculate::{AlphaPath, Group, Judgement, Loss, Model, ModelKind, Report, Status, Term};
 
 use super::chart::{self, Axis, Chart, Mark};
 use super::curves::roc;
 use super::page::{self, Page, caption};
 use super::sample::Sample;
-use super::{judging, shapes, tables};
+use super::{judging, shapes, survival, tables};
 use crate::Result;
 use crate::data::Rows;
 use crate::wording::figure;
@@ -101,6 +101,17 @@ impl ModelPage {
     }
 
     fn add_judging(&self, page: &mut Page, model: &Model, test: Option<&Judgement>) {
+        match test {
+            _ if model.loss() != Loss::Cox => self.add_predictions(page, model, test),
+            Some(test) => survival::add_curves(page, &test.metrics.risk_groups, &self.rows),
+            None => survival::add_curves(page, &self.sample.risk_groups(model), &self.source),
+        }
+        let Some(Judgement { by, against, .. }) = test else { return };
+        against.iter().for_each(|(other, comparison)| judging::add_comparison(page, model, other, comparison));
+        by.iter().for_each(|(column, groups)| judging::add_breakdown(page, model, column, groups));
+    }
+
+    fn add_predictions(&self, page: &mut Page, model: &Model, test: Option<&Judgement>) {
         let outcomes = self.sample.outcomes();
         let mut ranking = Ranking::default();
         ranking.add(&outcomes);
@@ -124,9 +135,6 @@ impl ModelPage {
         if !cuts.is_empty() {
             judging::add_cuts(page, model, &cuts, source);
         }
-        let Some(Judgement { by, against, .. }) = test else { return };
-        against.iter().for_each(|(other, comparison)| judging::add_comparison(page, model, other, comparison));
-        by.iter().for_each(|(column, groups)| judging::add_breakdown(page, model, column, groups));
     }
 
     fn add_roc(&self, page: &mut Page, model: &Model, outcomes: &[Outcome]) {

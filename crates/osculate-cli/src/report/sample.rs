@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use osculate::internal::Outcome;
-use osculate::{Dataset, Model, Target, Values};
+use osculate::internal::{Evaluation, Outcome};
+use osculate::{Dataset, Loss, Model, RiskGroup, Target, Values};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -21,6 +21,8 @@ pub struct Sample {
     rows: Vec<Drawn>,
     /// Welford's count, mean and sum of squares, for each named column of numbers or dates.
     moments: HashMap<String, (f64, f64, f64)>,
+    /// Survival times have no outcomes of their own, and are judged together.
+    survival: Option<Evaluation>,
 }
 
 struct Drawn {
@@ -33,7 +35,13 @@ struct Drawn {
 
 impl Default for Sample {
     fn default() -> Self {
-        Self { share: 1.0, random: Xoshiro256PlusPlus::seed_from_u64(0), rows: Vec::new(), moments: HashMap::new() }
+        Self {
+            share: 1.0,
+            random: Xoshiro256PlusPlus::seed_from_u64(0),
+            rows: Vec::new(),
+            moments: HashMap::new(),
+            survival: None,
+        }
     }
 }
 
@@ -54,6 +62,10 @@ impl Sample {
         }
         let batch = batch.take(&chosen);
         let batch = for_model(&batch, model)?;
+        self.add_moments(&batch);
+        if model.loss() == Loss::Cox {
+            return self.survival.get_or_insert_with(|| Evaluation::new(model)).add(model, &batch, &[], &[]).map(drop);
+        }
         let predictions = model.predict(batch.table())?;
         let plotted = if model.classes().len() > 2 { COLOURS } else { 0 };
         let labels: Vec<String> = model.classes().iter().take(plotted).map(ToString::to_string).collect();
@@ -66,7 +78,6 @@ impl Sample {
             self.share /= 2.0;
             self.rows.retain(|row| row.draw < self.share);
         }
-        self.add_moments(&batch);
         Ok(())
     }
 
@@ -81,6 +92,11 @@ impl Sample {
                 *squares += distance * (value - *mean);
             }
         }
+    }
+
+    pub fn risk_groups(&self, model: &Model) -> Vec<RiskGroup> {
+        let judgement = self.survival.clone().and_then(|evaluation| evaluation.finish(model).ok());
+        judgement.map(|judgement| judgement.metrics.risk_groups).unwrap_or_default()
     }
 
     /// Whether it has every row that it was shown.

@@ -1,7 +1,7 @@
 //! The facts and tables that the terminal and the page both show.
 
 use osculate::internal::{counted, grouped, listed};
-use osculate::{AdditiveTerm, ColumnRole, Loss, Metrics, Model, ModelKind, Report, StandardErrors, Term, TermTest};
+use osculate::{AdditiveTerm, Loss, Metrics, Model, ModelKind, Report, StandardErrors, Term, TermTest};
 
 use super::json::settings;
 use crate::wording::figure;
@@ -34,18 +34,24 @@ pub fn model_facts(model: &Model) -> Facts {
         (Some(theta), _) => ("loss", format!("{loss}, theta {}", figure(theta))),
         (None, Some(&name)) if name == loss.name() => ("loss", format!("{loss}, {}", number(name))),
         (None, Some(&name)) if settings[name].is_number() => ("loss", format!("{loss}, {name} {}", number(name))),
+        _ if loss == Loss::Cox => ("loss", "cox, with Efron's rule for ties".into()),
         _ => ("loss", format!("{loss}, {} link", model.link())),
     });
     facts.extend(settings["formula"].as_str().map(|formula| ("formula", formula.into())));
     let mut features = 0;
     for (name, role) in columns {
-        match role {
-            ColumnRole::Number | ColumnRole::Date | ColumnRole::Duration | ColumnRole::Category | ColumnRole::Text => {
-                features += 1
-            }
-            other => facts.push((other.name(), name.into())),
+        if role.is_feature() {
+            features += 1;
+        } else {
+            facts.push((role.name(), name.into()));
         }
     }
+    facts.extend(
+        model
+            .derived_target()
+            .filter(|_| loss != Loss::Cox)
+            .map(|target| ("predicts", format!("{target}, on its own scale"))),
+    );
     match model.classes() {
         [] if model.outputs() > 1 => {
             facts.push(("targets", listed(model.target_names().into_iter().map(String::from))))

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use osculate::{ColumnRole, Judgement, Metrics, Model, Report, Term};
 
-use super::judging;
 use super::tables::{self, Facts, Grid};
+use super::{judging, survival};
 
 /// The rest are left to `--csv` and `--json`.
 const SHOWN_PHRASES: usize = 40;
@@ -29,6 +29,7 @@ pub fn metrics(model: &Model, metrics: &Metrics) -> String {
 pub fn judgement(model: &Model, Judgement { metrics: all, by, against, .. }: &Judgement) -> String {
     let table = |title: &str, groups: &[_]| (!groups.is_empty()).then(|| grid(&judging::groups(title, model, groups)));
     let mut parts = vec![Some(metrics(model, all)), table("decile", &all.lift)];
+    parts.push((!all.risk_groups.is_empty()).then(|| grid(&survival::table(&all.risk_groups))));
     parts.extend(by.iter().map(|(column, groups)| table(column, groups)));
     if let Some((other, comparison)) = against {
         let summary = format!("{}\n{}", judging::verdict(other, comparison), facts(&judging::difference(comparison)));

@@ -36,20 +36,30 @@ pub enum Axis {
     Levels { features: Vec<u32> },
     /// The levels of an earlier axis, each at one of `count` nodes.
     Pooled { of: usize, nodes: Vec<u32>, count: usize },
+    /// An earlier axis, once for each node of another that does not interpolate, and times the weight there.
+    Times { of: usize, by: usize, count: usize, interpolates: bool },
 }
 
 impl Axis {
+    pub fn times(axes: &[Self], of: usize, by: usize) -> Self {
+        Self::Times {
+            of,
+            by,
+            count: axes[of].nodes().saturating_mul(axes[by].nodes()),
+            interpolates: axes[of].interpolates(),
+        }
+    }
     pub fn nodes(&self) -> usize {
         match self {
             Self::Constant | Self::Slope { .. } => 1,
             Self::LinearBSpline { points, absent, .. } => points + usize::from(*absent),
             Self::Levels { features } => features.len(),
-            Self::Pooled { count, .. } => *count,
+            Self::Pooled { count, .. } | Self::Times { count, .. } => *count,
         }
     }
 
     pub fn interpolates(&self) -> bool {
-        matches!(self, Self::LinearBSpline { .. })
+        matches!(self, Self::LinearBSpline { .. } | Self::Times { interpolates: true, .. })
     }
 }
 
@@ -131,6 +141,18 @@ impl Grid {
         (0..count).map(move |line| (0..length).map(|point| start + line * line_step + step * point).collect())
     }
 
+    /// The axis that multiplies a lookup table, if any, and the table at each of its nodes.
+    pub fn slices(&self, lookup: &LookupTable) -> (Option<usize>, Vec<LookupTable>) {
+        let Some(&Axis::Times { of, by, .. }) = lookup.outer.map(|outer| &self.axes[outer]) else {
+            return (None, vec![*lookup]);
+        };
+        let size = self.axes[of].nodes() * self.axes[lookup.inner].nodes();
+        (
+            Some(by),
+            self.span(lookup).step_by(size).map(|start| LookupTable { outer: Some(of), start, ..*lookup }).collect(),
+        )
+    }
+
     /// All the lookup tables of a model but its intercept's, which has the last node.
     pub fn term_lookups(&self) -> impl Iterator<Item = &LookupTable> {
         let last = self.nodes() - 1;
@@ -146,6 +168,12 @@ impl Grid {
             Axis::Slope { feature, .. } => *feature < dense,
             Axis::Levels { features } => {
                 !features.is_empty() && features.iter().all(|&feature| (feature as usize) < sparse)
+            }
+            &Axis::Times { of, by, count, .. } => {
+                of.max(by) < at
+                    && count < MOST_NODES
+                    && !self.axes[by].interpolates()
+                    && *axis == Axis::times(&self.axes, of, by)
             }
             Axis::Pooled { of, nodes, count } => {
                 let is_of_levels =
@@ -205,7 +233,7 @@ impl Grid {
                     })
                 }
                 Axis::Levels { .. } => places.resize(features.rows, Place::default()),
-                Axis::Pooled { .. } => {}
+                Axis::Pooled { .. } | Axis::Times { .. } => {}
             }
         }
         if let Some(matrix) = &features.sparse {
@@ -221,9 +249,18 @@ impl Grid {
             }
         }
         for (at, axis) in self.axes.iter().enumerate() {
-            if let Axis::Pooled { of, nodes, .. } = axis {
-                let (earlier, own) = places.split_at_mut(at);
-                own[0].extend(earlier[*of].iter().map(|place| Place { node: nodes[place.node] as usize, ..*place }));
+            let (earlier, own) = places.split_at_mut(at);
+            match axis {
+                Axis::Pooled { of, nodes, .. } => {
+                    own[0].extend(earlier[*of].iter().map(|place| Place { node: nodes[place.node] as usize, ..*place }))
+                }
+                &Axis::Times { of, by, .. } => {
+                    own[0].extend(earlier[of].iter().zip(&earlier[by]).map(|(of_own, by)| Place {
+                        node: by.node * self.axes[of].nodes() + of_own.node,
+                        weights: of_own.weights.map(|weight| weight * by.weights[0]),
+                    }))
+                }
+                _ => {}
             }
         }
     }

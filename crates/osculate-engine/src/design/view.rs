@@ -73,6 +73,7 @@ impl Fold {
             FoldOrder::Rows => uniform(self.seed, rows.first + row as u64),
             FoldOrder::Features => uniform(self.seed, rows.fingerprints(row).0),
             FoldOrder::Keys => rows.keys.positions[row].into(),
+            FoldOrder::Strata => uniform(self.seed, rows.keys.strata[row].into()),
         })
     }
 }
@@ -86,6 +87,8 @@ pub enum FoldOrder {
     Features,
     /// Its position, which comes from its group or time.
     Keys,
+    /// A draw that it shares with its stratum.
+    Strata,
 }
 
 /// A random sample: each row is kept with probability `rate` times its weight, at most 1.

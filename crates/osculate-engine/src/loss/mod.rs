@@ -236,6 +236,11 @@ impl Family {
         self.with(|loss| loss.classes()).is_some()
     }
 
+    /// Whether rows are compared within risk sets, so that the loss is no sum of a term for each.
+    pub fn has_risk_sets(&self) -> bool {
+        matches!(self, Self::Cox)
+    }
+
     pub fn has_log_link(&self) -> bool {
         self.link() == Some(Link::Log)
     }

@@ -174,7 +174,9 @@ impl Certifier<'_, '_> {
             _ if self.linearisation.objective.by_rows().is_none() || !shape.kind.has_gram() => 0.0,
             _ if Cholesky::inverse_bytes(layout) > self.linearisation.work.memory.free() => 0.0,
             _ if is_small || share >= 1.0 => 1.0,
-            _ if share * rows >= LEAST_ROWS * layout.len() as f64 => share.min(SAMPLE_SHARE),
+            _ if shape.coupling.is_none() && share * rows >= LEAST_ROWS * layout.len() as f64 => {
+                share.min(SAMPLE_SHARE)
+            }
             _ => 0.0,
         }
     }

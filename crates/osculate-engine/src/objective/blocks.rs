@@ -107,7 +107,7 @@ impl BlockCurvature {
 }
 
 /// A few lines at a time, so that both sides stay in cache.
-fn transposed(matrix: &[f64], height: usize, width: usize) -> Vec<f64> {
+pub(super) fn transposed(matrix: &[f64], height: usize, width: usize) -> Vec<f64> {
     const LINES: usize = 8;
     let mut turned = vec![0.0; matrix.len()];
     for (index, lines) in turned.chunks_mut((LINES * width).max(1)).enumerate() {

@@ -93,14 +93,14 @@ impl RowObjective<'_> {
         damping: f64,
         weighting: Weighting,
     ) -> Result<Point> {
-        let mut pass = GridGradient::new(self.scored(&coefficients, damping), &basis.grid, blocks);
+        let mut pass = GridGradient::new(self.scored(work, &coefficients, damping)?, &basis.grid, blocks);
         pass.weighting = weighting;
         let GridSums { mut sums, variance, tables } = self.sweep(work, &self.view, &pass)?;
         if let Some(barrier) = &self.barrier {
             sums.value += barrier.add_gradient(&pass.at.coefficients, &mut sums.gradient);
         }
         let size = self.score_size(&coefficients, &self.profile.root_mean_square);
-        let mut point = Point { gradient_variance: variance, ..self.point(work, coefficients, sums, size) };
+        let mut point = Point { gradient_variance: variance, ..self.point(work, coefficients.clone(), sums, size)? };
         if !blocks.is_empty() && point.loss.is_finite() {
             let mut tables = tables.into_iter();
             let mut measured = Vec::new();
@@ -110,6 +110,9 @@ impl RowObjective<'_> {
                     barrier.add_curvature(basis, block, &mut tables[0]);
                 }
                 measured.push(BlockCurvature::new(work, basis, block, tables, self.sums.weight)?);
+            }
+            if self.risks().is_some() && weighting != Weighting::Gradients {
+                self.couple_blocks(work, pass.at, &mut measured)?;
             }
             point.hessian = Some(Arc::new(BlockHessian { blocks: measured, is_stiff: self.barrier.is_some() }));
         }
@@ -141,6 +144,10 @@ fn axis_sizes(axes: &[Axis], axis: usize, moments: &Moments, dense_width: usize)
             let larger =
                 |a: Sizes, b: Sizes| Sizes { largest: a.largest.max(b.largest), typical: a.typical.max(b.typical) };
             levels.reduce(larger).unwrap_or(Sizes::UNIT)
+        }
+        Axis::Times { of, by, .. } => {
+            let [of, by] = [of, by].map(|&axis| axis_sizes(axes, axis, moments, dense_width));
+            Sizes { largest: of.largest * by.largest, typical: of.typical * by.typical }
         }
         Axis::Pooled { of, .. } => axis_sizes(axes, *of, moments, dense_width),
     }

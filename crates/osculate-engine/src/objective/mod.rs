@@ -7,6 +7,8 @@ mod grid;
 mod kernel_basis;
 mod products;
 mod profile;
+mod risk_hessian;
+mod risks;
 mod rough;
 mod rows;
 
@@ -21,6 +23,7 @@ use osculate_numerics::matrix::Csr;
 use osculate_numerics::work::Work;
 pub use products::RowProducts;
 pub use profile::Profile;
+pub use risks::Risks;
 pub use rows::RowObjective;
 
 use crate::design::{Features, Layout, Rows};
@@ -85,6 +88,9 @@ pub struct Shape {
     pub flat_start: bool,
     /// Whether some data leaves the loss with no minimum.
     pub may_separate: bool,
+    /// If rows are compared within risk sets, the rank of the part of the Hessian that ties them together. No sample
+    /// of the rows then bounds it.
+    pub coupling: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,6 +140,14 @@ impl Request {
     /// The Hessian of all rows, in double precision.
     pub fn exact() -> Self {
         Self::default()
+    }
+
+    /// Whether it asks for the curvature of every row as it is.
+    pub fn is_whole(&self) -> bool {
+        self.share >= 1.0
+            && self.importance.is_none()
+            && self.hadamard.is_none()
+            && self.weighting != Weighting::Gradients
     }
 
     /// Whether products with the rows can give its matrix more digits.
@@ -280,7 +294,8 @@ pub trait ByRows {
     /// For each feature, its mean square and about how many rows have it.
     fn column_sizes(&self) -> Vec<(f64, f64)>;
 
-    /// The rows that have weight, with weights that add up to 1, and their loss, if they are in memory.
+    /// The rows that have weight, with weights that add up to 1, and their loss, if they are in memory
+    /// and each has a term of its own.
     fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>>;
 
     /// See `pass::DualStep`.

@@ -30,6 +30,7 @@ impl RowObjective<'_> {
         };
         let is_moderate = |size: f64| size == 0.0 || (MODERATE.recip()..MODERATE).contains(&size);
         is_faster
+            && shape.coupling.is_none()
             && shape.pass_cycles > NEGLIGIBLE
             && is_moderate(self.sums.weight / self.sums.rows as f64)
             && self.profile.largest.iter().all(|&size| is_moderate(size))
@@ -41,7 +42,7 @@ impl RowObjective<'_> {
         coefficients: Vec<f64>,
         allowed: f64,
     ) -> Result<Point> {
-        let pass = Gradient { at: self.scored(&coefficients, 0.0), value_only: false };
+        let pass = Gradient { at: self.scored(work, &coefficients, 0.0)?, value_only: false };
 
         // The errors of a score's terms are independent.
         let terms = pass.at.coefficients.chunks_exact(self.layout.outputs).zip(&self.profile.root_mean_square);
@@ -53,7 +54,7 @@ impl RowObjective<'_> {
 
         let sums = self.sweep(work, &View { is_rough: true, ..self.view.clone() }, &pass)?;
 
-        let mut point = self.point(work, coefficients, sums, 1.0);
+        let mut point = self.point(work, coefficients, sums, 1.0)?;
         if !(point.loss.is_finite() && (MODERATE.recip()..MODERATE).contains(&point.slope_size)) {
             return self.evaluate(work, point.coefficients);
         }

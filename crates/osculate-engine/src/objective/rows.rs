@@ -11,8 +11,8 @@ use osculate_numerics::simd::vector::{largest_magnitude, scale};
 use osculate_numerics::work::Work;
 
 use super::{
-    Barrier, Basis, ByRows, Diagonal, Kind, Matrices, Objective, Point, Profile, ROUNDING, Request, Rounding, Shape,
-    sum_rounding,
+    Barrier, Basis, ByRows, Diagonal, Kind, Matrices, Objective, Point, Profile, ROUNDING, Request, Risks, Rounding,
+    Shape, sum_rounding,
 };
 use crate::Result;
 use crate::design::{Design, Features, Fold, Layout, Rows, Source, Thinning, View};
@@ -38,6 +38,8 @@ pub struct RowObjective<'a> {
     /// What constraints add, during a step of their interior-point method.
     pub barrier: Option<Arc<Barrier>>,
     pub sums: TargetSums,
+    /// For a loss that has risk sets.
+    pub risks: Option<Risks>,
     /// Rows of the whole data set, by which passes are counted.
     pub all_rows: usize,
     /// For the profile, and for rows that are the objective's own.
@@ -55,7 +57,7 @@ impl<'a> RowObjective<'a> {
     ) -> Result<Self> {
         let view = View::of(profile.shift.clone().map_or(Design::Columns, Design::Shifted));
         let (sums, all_rows) = source.sweep(work, &View::default(), &pass::Targets { family })?;
-        Ok(Self {
+        let mut objective = Self {
             source,
             view,
             family,
@@ -64,15 +66,19 @@ impl<'a> RowObjective<'a> {
             basis: Basis::Identity,
             barrier: None,
             sums,
+            risks: None,
             all_rows,
             memory: Vec::new(),
-        })
+        };
+        objective.count_risks(work, &View::default())?;
+        Ok(objective)
     }
 
     /// Counts the targets again, after a change of rows or loss.
     pub fn recounted(mut self, work: &Work<'_>) -> Result<Self> {
         let view = View { fold: self.view.fold.clone(), ..View::default() };
         self.sums = self.source.sweep(work, &view, &pass::Targets { family: self.family })?.0;
+        self.count_risks(work, &view)?;
         Ok(self)
     }
 
@@ -108,12 +114,17 @@ impl<'a> RowObjective<'a> {
         self.basis.lift(coefficients, coefficients.len() / self.layout.columns().max(1))
     }
 
-    pub fn scored<'c>(&self, coefficients: &'c [f64], damping: f64) -> Scored<'c> {
-        Scored { family: self.family, coefficients: self.raw(coefficients), damping }
+    pub fn scored<'c>(&self, work: &Work<'_>, coefficients: &'c [f64], damping: f64) -> Result<Scored<'c>> {
+        Ok(Scored { damping, ..self.scored_raw(work, self.raw(coefficients))? })
+    }
+
+    fn scored_raw<'c>(&self, work: &Work<'_>, raw: Cow<'c, [f64]>) -> Result<Scored<'c>> {
+        let baseline = self.hazards(work, &raw)?.map(|hazards| hazards.baseline.clone());
+        Ok(Scored { baseline, ..Scored::new(self.family, raw) })
     }
 
     /// Turns a pass's sums into a mean over the solver's features.
-    fn mean(&self, work: &Work<'_>, mut sums: Vec<f64>) -> Vec<f64> {
+    pub(super) fn mean(&self, work: &Work<'_>, mut sums: Vec<f64>) -> Vec<f64> {
         self.basis.project(&mut sums, self.layout.outputs);
         let factor = self.sums.weight.recip();
         work.map_stretches(&mut sums, 1, |_, sums| scale(sums, factor));
@@ -128,7 +139,8 @@ impl<'a> RowObjective<'a> {
 
     /// The mean derivatives in the parameters of the loss.
     pub fn shape_derivatives(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<pass::NuisanceSums> {
-        let mut sums = self.sweep(work, &self.view, &pass::NuisanceDerivatives(self.scored(coefficients, 0.0)))?;
+        let mut sums =
+            self.sweep(work, &self.view, &pass::NuisanceDerivatives(self.scored(work, coefficients, 0.0)?))?;
         self.basis.project(&mut sums.cross, sums.slopes.len());
         for values in [&mut sums.slopes, &mut sums.hessian.values, &mut sums.cross] {
             scale(values, self.sums.weight.recip());
@@ -138,10 +150,15 @@ impl<'a> RowObjective<'a> {
 
     /// The loss alone, less its saturated value.
     pub fn loss(&self, work: &Work<'_>, coefficients: &[f64]) -> Result<f64> {
-        let pass = pass::Gradient { at: self.scored(coefficients, 0.0), value_only: true };
-        let of_barrier =
-            self.barrier.as_ref().map_or(0.0, |barrier| barrier.add_gradient(&pass.at.coefficients, &mut []));
-        Ok(self.excess(self.sweep(work, &self.view, &pass)?.value + of_barrier))
+        let raw = self.raw(coefficients);
+        let of_barrier = self.barrier.as_ref().map_or(0.0, |barrier| barrier.add_gradient(&raw, &mut []));
+        Ok(self.loss_of_raw(work, &raw)? + of_barrier / self.sums.weight)
+    }
+
+    /// The same at the design's own coefficients, and without any barrier.
+    pub fn loss_of_raw(&self, work: &Work<'_>, raw: &[f64]) -> Result<f64> {
+        let pass = pass::Gradient { at: self.scored_raw(work, raw.into())?, value_only: true };
+        Ok(self.excess(self.sweep(work, &self.view, &pass)?.value))
     }
 
     pub fn thinned(&self, share: f64, seed: u64, unbiased: bool) -> View {
@@ -176,7 +193,13 @@ impl<'a> RowObjective<'a> {
     }
 
     /// From the sums of a pass, and the typical size of the terms of a score.
-    pub(super) fn point(&self, work: &Work<'_>, coefficients: Vec<f64>, mut sums: GradientSums, size: f64) -> Point {
+    pub(super) fn point(
+        &self,
+        work: &Work<'_>,
+        coefficients: Vec<f64>,
+        mut sums: GradientSums,
+        size: f64,
+    ) -> Result<Point> {
         scale(&mut sums.curvature, self.sums.weight.recip());
         let loss = self.excess(sums.value);
         let slope_size = (sums.squared_slopes / self.sums.weight).sqrt();
@@ -184,7 +207,7 @@ impl<'a> RowObjective<'a> {
         let noise = 2.0 * ROUNDING * (sums.value / self.sums.weight).abs()
             + error * (slope_size + error * sums.curvature.iter().sum::<f64>());
         let gradient = self.mean(work, sums.gradient);
-        Point {
+        let point = Point {
             coefficients,
             loss,
             value: loss,
@@ -193,11 +216,12 @@ impl<'a> RowObjective<'a> {
             slope_size,
             noise,
             ..Point::default()
-        }
+        };
+        self.anchored(work, point, size)
     }
 
     /// The design's numbers for some of the solver's features. On a grid, these must be values of nodes themselves.
-    fn design_columns<'c>(&self, columns: &'c [u32]) -> Cow<'c, [u32]> {
+    pub(super) fn design_columns<'c>(&self, columns: &'c [u32]) -> Cow<'c, [u32]> {
         match self.basis.splines() {
             Some(basis) => columns.iter().map(|&column| basis.node_of(column as usize) as u32).collect(),
             None => columns.into(),
@@ -205,9 +229,9 @@ impl<'a> RowObjective<'a> {
     }
 
     /// The pass that measures `request`, with no whitening.
-    fn gram_pass<'c>(&'c self, at: &'c [f64], request: &'c Request) -> pass::Gram<'c> {
-        pass::Gram {
-            at: self.scored(at, request.damping),
+    fn gram_pass<'c>(&'c self, work: &Work<'_>, at: &'c [f64], request: &'c Request) -> Result<pass::Gram<'c>> {
+        Ok(pass::Gram {
+            at: self.scored(work, at, request.damping)?,
             form: request.form,
             weighting: request.weighting,
             layout: Layout { features: request.columns.as_ref().map_or(self.layout.features, Vec::len), ..self.layout },
@@ -225,7 +249,7 @@ impl<'a> RowObjective<'a> {
             }),
             hadamard: request.hadamard.map(|share| (mix(request.seed, 2), share)),
             whitening: None,
-        }
+        })
     }
 }
 
@@ -248,10 +272,14 @@ impl Objective for RowObjective<'_> {
             }
             Basis::Identity => (Kind::Dense, stored, 1.2 + 0.2 * outputs),
         };
+        let coupling = self.risks().map(|risks| risks.sets.rank);
+        // Risk sets take a second pass, and a scan of their times.
+        let pass_cycles = rows * (entries * cycles + 12.0 * outputs);
         Shape {
             rows: self.sums.rows,
             entries,
-            pass_cycles: rows * (entries * cycles + 12.0 * outputs),
+            coupling,
+            pass_cycles: coupling.map_or(pass_cycles, |rank| 2.0 * pass_cycles + 200.0 * rank as f64),
             kind,
             concordance: self.family.concordance(),
             provable: self.family.concordance().is_some() && self.profile.precision < 1e-10,
@@ -264,7 +292,7 @@ impl Objective for RowObjective<'_> {
         if let Some(basis) = self.basis.splines() {
             return self.evaluate_on_grid(work, basis, coefficients, None);
         }
-        let pass = pass::Gradient { at: self.scored(&coefficients, 0.0), value_only: false };
+        let pass = pass::Gradient { at: self.scored(work, &coefficients, 0.0)?, value_only: false };
         let sums = self.sweep(work, &self.view, &pass)?;
         // Very wide models are far from their rounding limits, and sizing their scores would cost a pass.
         let size = if coefficients.len() < 1 << 16 {
@@ -272,7 +300,7 @@ impl Objective for RowObjective<'_> {
         } else {
             1.0
         };
-        Ok(self.point(work, coefficients, sums, size))
+        self.point(work, coefficients, sums, size)
     }
 
     fn evaluate_roughly(&self, work: &Work<'_>, coefficients: Vec<f64>, allowed: f64) -> Result<Point> {
@@ -290,17 +318,21 @@ impl Objective for RowObjective<'_> {
     }
 
     fn hessian_product(&self, work: &Work<'_>, at: &Point, damping: f64, direction: &[f64]) -> Result<Vec<f64>> {
-        let pass = pass::HessianProduct { at: self.scored(&at.coefficients, damping), direction: self.raw(direction) };
+        let pass = self.product_pass(work, self.scored(work, &at.coefficients, damping)?, direction, f64::INFINITY)?;
         let mut product = self.sweep(work, &self.view, &pass)?;
         if let Some(barrier) = &self.barrier {
             barrier.add_product(&pass.direction, &mut product);
         }
-        Ok(self.mean(work, product))
+        let mut product = self.mean(work, product);
+        self.add_anchor(work, direction, &mut product)?;
+        Ok(product)
     }
 
     fn diagonal(&self, work: &Work<'_>, at: &Point, damping: f64, tempering: f64) -> Result<Diagonal> {
-        let pass =
-            pass::Diagonal { at: self.scored(&at.coefficients, damping), center: self.profile.center[..].into() };
+        let pass = pass::Diagonal {
+            at: self.scored(work, &at.coefficients, damping)?,
+            center: self.profile.center[..].into(),
+        };
         let (mut center, mut diagonal) = self.sweep(work, &self.view, &pass)?;
         let totals = center.split_off(self.layout.weights());
         let profile = &self.profile;
@@ -344,6 +376,11 @@ impl Objective for RowObjective<'_> {
             // The errors of different kernel values are independent, and add as squares.
             score = precision * kernel_size * osculate_numerics::simd::vector::dot(&raw, &raw).sqrt() + intercept;
         }
+        if self.risks().is_some() {
+            // A feature curves the anchor as well as the loss, and each by no more than its largest square.
+            scale(&mut largest, std::f64::consts::SQRT_2);
+            score *= std::f64::consts::SQRT_2;
+        }
         let gradient = sizes.iter().chain(&[1.0]).map(|size| ROUNDING * at.slope_size * size).collect();
         Ok(Rounding { score, intercept, gradient, any_gradient: 0.0, largest })
     }
@@ -375,7 +412,7 @@ impl ByRows for RowObjective<'_> {
         let basis = self.basis.kernel().filter(|_| request.columns.is_none());
         request.single_precision = basis.map_or(request.single_precision, |basis| basis.single_precision);
         let whitening = basis.map(|basis| basis.inverse(work)).transpose()?.map(|inverse| Cow::Borrowed(&inverse.0));
-        let pass = pass::Gram { whitening, ..self.gram_pass(&at.coefficients, &request) };
+        let pass = pass::Gram { whitening, ..self.gram_pass(work, &at.coefficients, &request)? };
         let mut matrices = self.sweep(work, &self.thinned(request.share, request.seed, request.unbiased), &pass)?;
         matrices.iter_mut().for_each(|matrix| scale(&mut matrix.values, self.sums.weight.recip()));
         if let Some(basis) = basis {
@@ -386,23 +423,44 @@ impl ByRows for RowObjective<'_> {
             Some(columns) => columns.iter().filter_map(|&column| center.get(column as usize).copied()).collect(),
             None => center.clone(),
         };
-        Ok(Matrices { matrices, center, request, at: at.coefficients.clone(), curvature: at.curvature.clone() })
+        let mut gram =
+            Matrices { matrices, center, request, at: at.coefficients.clone(), curvature: at.curvature.clone() };
+        // A sample keeps the curvature of the Poisson counts, which is near enough to precondition.
+        if self.risks().is_some() && gram.request.is_whole() {
+            self.couple_gram(work, &mut gram)?;
+        }
+        Ok(gram)
     }
 
     fn gram_products(&self, work: &Work<'_>, gram: &Matrices, directions: &[Vec<f64>]) -> Result<Products> {
         let request = &gram.request;
         let count = directions.len();
         let outputs = self.layout.outputs;
-        let gram = self.gram_pass(&gram.at, request);
-        let mut all = gram.layout.side_by_side(count, |index, one| one.copy_from_slice(&directions[index]));
+        let pass = self.gram_pass(work, &gram.at, request)?;
+        let mut all = pass.layout.side_by_side(count, |index, one| one.copy_from_slice(&directions[index]));
         let basis = self.basis.kernel().filter(|_| request.columns.is_none());
         basis.iter().for_each(|basis| basis.to_dual(&mut all, outputs * count));
+        let changes = pass::RiskChanges {
+            at: pass.at.clone(),
+            columns: pass.columns.clone(),
+            center: gram.center[..].into(),
+            directions: all[..].into(),
+            count,
+            limit: f64::INFINITY,
+        };
+        let centres = if request.is_whole() { self.centres(work, &changes)? } else { None };
         let view = self.thinned(request.share, request.seed, request.unbiased);
-        let (mut all, mut cross) = self.sweep(work, &view, &pass::GramProducts { gram, directions: all })?;
+        let (mut all, mut cross) =
+            self.sweep(work, &view, &pass::GramProducts { gram: pass, directions: all, centres })?;
         basis.iter().for_each(|basis| basis.whiten(&mut all, outputs * count));
         [&mut all, &mut cross].into_iter().for_each(|sums| scale(sums, self.sums.weight.recip()));
         let image = |index: usize| all.chunks_exact(outputs).skip(index).step_by(count).flatten().copied().collect();
-        Ok(Products { images: (0..count).map(image).collect(), cross: Lower { size: count, values: cross } })
+        let mut products =
+            Products { images: (0..count).map(image).collect(), cross: Lower { size: count, values: cross } };
+        if request.is_whole() {
+            self.anchor_products(work, gram, directions, &mut products)?;
+        }
+        Ok(products)
     }
 
     fn squared_radius(&self, work: &Work<'_>, unit: &dyn Fn(usize) -> f64) -> Result<f64> {
@@ -430,7 +488,7 @@ impl ByRows for RowObjective<'_> {
     }
 
     fn rows_in_memory(&self, work: &Work<'_>) -> Result<Option<(Rows<'_>, Family)>> {
-        let Some(all) = self.source.in_memory() else { return Ok(None) };
+        let Some(all) = self.source.in_memory().filter(|_| self.risks().is_none()) else { return Ok(None) };
         let mut rows = match self.profile.shift {
             None if self.sums.rows == all.len() => all.slice(0..all.len()),
             None => self.source.gather(work, &self.view)?.0,
@@ -444,23 +502,40 @@ impl ByRows for RowObjective<'_> {
     }
 
     fn dual_step(&self, work: &Work<'_>, at: &Point, step: &[f64], rows: &Request) -> Result<DualSums> {
-        let product = pass::HessianProduct { at: self.scored(&at.coefficients, 0.0), direction: self.raw(step) };
         let concordance =
             if self.layout.outputs > 1 { 1.0 } else { self.family.concordance().unwrap_or(f64::INFINITY) };
+        let product = self.product_pass(
+            work,
+            self.scored(work, &at.coefficients, 0.0)?,
+            step,
+            pass::DualStep::limit(concordance),
+        )?;
         let sums =
             self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass::DualStep { product, concordance })?;
-        Ok(DualSums { product: self.mean(work, sums.product), gaps: sums.gaps / self.sums.weight, ..sums })
+        let mut sums = DualSums { product: self.mean(work, sums.product), gaps: sums.gaps / self.sums.weight, ..sums };
+        self.complete_dual_step(work, step, &mut sums)?;
+        Ok(sums)
     }
 
     fn reach(&self, work: &Work<'_>, at: &Point, basis: &[f64], limits: &[f64], rows: &Request) -> Result<Vec<f64>> {
-        let pass =
-            pass::Reach { at: self.scored(&at.coefficients, 0.0), basis: self.raw(basis), limits: limits.to_vec() };
-        let mut dropped = self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass)?;
+        let pass = pass::Reach {
+            at: self.scored(work, &at.coefficients, 0.0)?,
+            basis: self.raw(basis),
+            limits: limits.to_vec(),
+        };
+        let mut dropped = match self.risks() {
+            Some(_) => self.reach_in_risk_sets(work, pass)?,
+            None => self.sweep(work, &self.thinned(rows.share, rows.seed, false), &pass)?,
+        };
         scale(&mut dropped, self.sums.weight.recip());
         Ok(dropped)
     }
 
     fn recession(&self, work: &Work<'_>, direction: &[f64]) -> Result<(f64, f64)> {
+        if let Some(Risks { sets, .. }) = self.risks() {
+            let pass = pass::RiskRanges { direction: self.raw(direction), exits: 2 * sets.len() };
+            return Ok(sets.recession(&self.sweep(work, &self.view, &pass)?.0));
+        }
         let (against, along) =
             self.sweep(work, &self.view, &pass::Recession { family: self.family, direction: self.raw(direction) })?;
         Ok((against.0, along.0))
@@ -485,7 +560,7 @@ impl ByRows for RowObjective<'_> {
 
     fn row_curvatures(&self, work: &Work<'_>, at: &Point, damping: f64) -> Result<Vec<f64>> {
         let mut curvatures =
-            self.sweep(work, &self.view, &pass::RowCurvatures(self.scored(&at.coefficients, damping)))?.0;
+            self.sweep(work, &self.view, &pass::RowCurvatures(self.scored(work, &at.coefficients, damping)?))?.0;
         scale(&mut curvatures, self.sums.weight.recip());
         Ok(curvatures)
     }
@@ -499,7 +574,8 @@ impl ByRows for RowObjective<'_> {
         if 36.0 * entries > work.memory.free() {
             return Ok(None);
         }
-        let pass = pass::GatherColumns { at: self.scored(&at.coefficients, request.damping), columns: columns.clone() };
+        let pass =
+            pass::GatherColumns { at: self.scored(work, &at.coefficients, request.damping)?, columns: columns.clone() };
         let mut rows = self.sweep(work, &self.view, &pass)?;
         scale(rows.weights.to_mut(), self.sums.weight.recip());
         Ok(Some(rows))

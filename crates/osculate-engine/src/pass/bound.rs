@@ -30,17 +30,26 @@ pub struct DualSums {
 }
 merge_fields!(DualSums: product, gaps, largest_move);
 
+impl DualStep<'_> {
+    /// What changes of score are cut to. Rows that would move further have next to no curvature, so holding them back
+    /// costs little.
+    pub fn limit(concordance: f64) -> f64 {
+        LARGEST_MOVE / concordance
+    }
+}
+
 impl Pass for DualStep<'_> {
     const NAME: &'static str = "dual step";
     type Total = DualSums;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<DualSums> {
         let mut sums = DualSums::default();
-        // Rows that would move too far have next to no curvature, so holding them back costs little.
-        let product = self.product.run_with(blocks, LARGEST_MOVE / self.concordance, |changes, pulls| {
+        // In a risk set, each row moves the others too.
+        let is_own = self.product.centres.is_none();
+        let product = self.product.run_with(blocks, Self::limit(self.concordance), |changes, pulls| {
             for (change, &pull) in changes.iter().zip(pulls) {
-                let stretch = if pull == 0.0 { 0.0 } else { self.concordance * change.abs() };
-                sums.gaps += 0.5 * pull * change * (1.0 + stretch);
+                let stretch = if pull == 0.0 && is_own { 0.0 } else { self.concordance * change.abs() };
+                sums.gaps += 0.5 * pull * change * (1.0 + f64::from(is_own) * stretch);
                 sums.largest_move.raise(stretch);
             }
         })?;

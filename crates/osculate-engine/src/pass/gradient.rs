@@ -1,6 +1,7 @@
 //! The fused passes: Xv, the loss, then X'u, a block at a time.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use osculate_numerics::simd::vector::{add_scaled, dot, sum};
 use osculate_numerics::work::Work;
@@ -10,6 +11,7 @@ use super::{Largest, Merge, Pass, merge_fields};
 use crate::Result;
 use crate::design::{Accumulator, Blocks, Multiplier, Rows};
 use crate::loss::{Derivatives, Family};
+use crate::risk::{Baseline, Centres};
 
 /// A loss at some coefficients.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,9 +19,20 @@ pub struct Scored<'a> {
     pub family: Family,
     pub coefficients: Cow<'a, [f64]>,
     pub damping: f64,
+    /// For a loss with risk sets, that of these coefficients.
+    pub baseline: Option<Arc<Baseline>>,
 }
 
-impl Scored<'_> {
+impl<'a> Scored<'a> {
+    /// For a loss that is a sum over rows.
+    pub fn new(family: Family, coefficients: impl Into<Cow<'a, [f64]>>) -> Self {
+        Self { family, coefficients: coefficients.into(), damping: 0.0, baseline: None }
+    }
+
+    /// How many ways there are for a row to leave the risk sets.
+    pub(super) fn exits(&self) -> usize {
+        self.baseline.as_ref().map_or(0, |baseline| baseline.log_hazards.len())
+    }
     /// Visits each block with its scores and its terms, which are not yet weighted.
     pub fn for_each(
         &self,
@@ -32,7 +45,9 @@ impl Scored<'_> {
         blocks.for_each(self.family.outputs(), |block| {
             multiplier.multiply(&block.features, &mut scores);
             block.complete(&mut scores);
+            self.baseline.iter().for_each(|baseline| baseline.add_to(block, &mut scores));
             self.family.terms(&block.targets, &scores, &mut terms);
+            self.baseline.iter().for_each(|baseline| baseline.share_loss(block, &scores, &mut terms.value));
             if self.damping > 0.0 {
                 self.family.with(|loss| loss.damp(&block.targets, self.damping, &mut terms));
             }
@@ -138,6 +153,8 @@ impl Pass for Gradient<'_> {
 pub struct HessianProduct<'a> {
     pub at: Scored<'a>,
     pub direction: Cow<'a, [f64]>,
+    /// For a loss with risk sets, those of the direction's changes once they are cut.
+    pub centres: Option<Centres>,
 }
 
 impl HessianProduct<'_> {
@@ -151,7 +168,7 @@ impl HessianProduct<'_> {
     ) -> Result<Vec<f64>> {
         let outputs = self.at.family.outputs();
         let mut product = vec![0.0; self.direction.len()];
-        let mut changes = Vec::new();
+        let (mut changes, mut departures) = (Vec::new(), Vec::new());
         let mut multiplier = Multiplier::new(&self.direction, outputs);
         let mut accumulator = Accumulator::new(&mut product, outputs);
         self.at.for_each_curvature(blocks, |block, pulls, terms| {
@@ -162,7 +179,11 @@ impl HessianProduct<'_> {
                 changes.iter_mut().for_each(|change| *change = change.clamp(-limit, limit));
                 terms.centre(&mut changes);
             }
-            for ((pull, change), stiffness) in pulls.iter_mut().zip(&changes).zip(terms.stiffness()) {
+            let departures = self
+                .centres
+                .as_ref()
+                .map_or(&changes[..], |centres| centres.departures(block, 0, &changes, &mut departures));
+            for ((pull, change), stiffness) in pulls.iter_mut().zip(departures).zip(terms.stiffness()) {
                 *pull = change * stiffness;
             }
             block.weigh(pulls);

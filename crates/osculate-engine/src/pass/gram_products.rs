@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Gram, Pass};
 use crate::Result;
 use crate::design::Blocks;
+use crate::risk::Centres;
 
 #[derive(Serialize, Deserialize)]
 pub struct GramProducts<'a> {
@@ -14,6 +15,8 @@ pub struct GramProducts<'a> {
     pub gram: Gram<'a>,
     /// Side by side, as the outputs of one product.
     pub directions: Vec<f64>,
+    /// For a loss with risk sets, those of the directions.
+    pub centres: Option<Centres>,
 }
 
 impl Pass for GramProducts<'_> {
@@ -29,6 +32,7 @@ impl Pass for GramProducts<'_> {
         let mut scratch = Vec::new();
         let mut changes = Vec::new();
         let mut pulls = Vec::new();
+        let mut departures = Vec::new();
         self.gram.for_each(blocks, |block, features, center, terms, chances| {
             let rows = block.len();
             let features = features.centred(center, false, &mut scratch);
@@ -39,11 +43,16 @@ impl Pass for GramProducts<'_> {
             }
             features.multiply(&self.directions, outputs * count, &mut changes);
             pulls.clear();
-            for changes in changes.chunks_exact_mut(outputs * rows) {
+            for (direction, changes) in changes.chunks_exact_mut(outputs * rows).enumerate() {
                 block.silence(changes);
                 // The second centring restores the digits of a class that has nearly all of the probability.
                 (0..2).for_each(|_| terms.centre(changes));
-                pulls.extend(changes.iter().zip(&stiffness).map(|(change, stiffness)| change * stiffness));
+                let departures = self
+                    .centres
+                    .as_ref()
+                    .map_or(&*changes, |centres| centres.departures(block, direction, changes, &mut departures));
+                pulls.extend(departures.iter().zip(&stiffness).map(|(change, stiffness)| change * stiffness));
+                self.centres.iter().for_each(|centres| centres.level(block, direction, changes));
             }
             features.add_transposed(&pulls, outputs * count, &mut images);
             let [left, right] =

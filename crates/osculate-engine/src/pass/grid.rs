@@ -85,7 +85,7 @@ impl Pass for GridGradient<'_> {
     type Total = GridSums;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<GridSums> {
-        let Scored { family, ref coefficients, damping } = self.at;
+        let Scored { family, ref coefficients, damping, .. } = self.at;
         let sizes = self.table_sizes.iter().flat_map(|&size| std::iter::repeat_n(size, family.outputs()));
         let mut total = GridSums {
             sums: GradientSums::zeros(&self.at, false),
@@ -93,7 +93,7 @@ impl Pass for GridGradient<'_> {
             tables: sizes.map(|size| vec![0.0; size]).collect(),
         };
         let mut scratch = Scratch::default();
-        let undamped = Scored { family, coefficients: coefficients[..].into(), damping: 0.0 };
+        let undamped = Scored { baseline: self.at.baseline.clone(), ..Scored::new(family, &coefficients[..]) };
         undamped.for_each(blocks, |block, slopes, terms| {
             let scores = if self.weighting == Weighting::Expected { slopes.clone() } else { Vec::new() };
             total.sums.add_block(block, terms, slopes);

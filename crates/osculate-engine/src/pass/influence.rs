@@ -1,15 +1,18 @@
 //! The middle of the sandwich: how each row, or each cluster of rows, pulls on the fit.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use osculate_numerics::linalg::Lower;
-use osculate_numerics::simd::vector::{add_scaled, dot, scale};
+use osculate_numerics::simd::vector::{add_scaled, scale};
 use serde::{Deserialize, Serialize};
 
 use super::gather::places;
-use super::{Pass, Scored, merge_fields};
+use super::{Joined, Pass, Scored, merge_fields};
 use crate::Result;
-use crate::design::Blocks;
+use crate::design::{Blocks, Rows};
+use crate::loss::Derivatives;
+use crate::risk::Centres;
 
 /// Pulls that are gathered before their outer products are added up.
 const BATCH_ROWS: usize = 256;
@@ -32,6 +35,8 @@ pub struct Influence<'a> {
     pub own_leverages: Cow<'a, [f64]>,
     /// If the rows are in clusters: which of their lists to go by, and how many it has.
     pub clusters: Option<(usize, usize)>,
+    /// For a loss with risk sets, those of the steps.
+    pub centres: Option<Arc<Centres>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +52,31 @@ pub struct InfluenceSums {
 
 merge_fields!(InfluenceSums: products, pulls, weights, lone);
 
+impl Influence<'_> {
+    /// Visits each block with its scores, its terms, and what each step does to each score.
+    fn for_each(
+        &self,
+        blocks: &mut Blocks<'_>,
+        mut visit: impl FnMut(&Rows<'_>, &[f64], &Derivatives, &[f64]),
+    ) -> Result<()> {
+        let outputs = self.at.family.outputs();
+        let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
+        let mut changes = Vec::new();
+        self.at.for_each(blocks, |block, scores, terms| {
+            let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
+            selected.as_ref().unwrap_or(&block.features).multiply(&self.steps, outputs * self.count, &mut changes);
+            visit(block, scores, terms, &changes);
+            Ok(())
+        })
+    }
+
+    fn leverage(&self, block: &Rows<'_>, row: usize, curvature: f64, changes: &[f64]) -> f64 {
+        let spanned = changes.iter().skip(row).step_by(block.len()).map(|change| change * change);
+        let own = block.features.sparse_row(row).filter_map(|entry| self.own_leverages.get(entry.0));
+        block.weights[row] * curvature * (spanned.sum::<f64>() + own.sum::<f64>()) / self.total_weight
+    }
+}
+
 impl Pass for Influence<'_> {
     const NAME: &'static str = "influence";
     type Total = InfluenceSums;
@@ -59,29 +89,25 @@ impl Pass for Influence<'_> {
         let weights = vec![0.0; clusters];
         let lone = Lower::zeros(if self.correction > 0.0 { count } else { 0 });
         let mut sums = InfluenceSums { products: Lower::zeros(count), pulls, weights, lone };
-        let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
-        let mut changes = Vec::new();
         let mut shapes = Vec::new();
         let mut batch = Vec::new();
         let mut pull = vec![0.0; count];
-        self.at.for_each(blocks, |block, scores, terms| {
+        self.for_each(blocks, |block, scores, terms, changes| {
             let rows = block.len();
-            let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
-            selected.as_ref().unwrap_or(&block.features).multiply(&self.steps, outputs * count, &mut changes);
             if !self.shape_steps.is_empty() {
                 self.at.family.nuisance_rows(&block.targets, scores, &mut shapes);
             }
             for (row, &weight) in block.weights.iter().enumerate().filter(|row| *row.1 > 0.0) {
                 let mut factor = weight;
                 if self.correction > 0.0 {
-                    pull.iter_mut().zip(changes[row..].iter().step_by(rows)).for_each(|(out, &change)| *out = change);
-                    let own = block.features.sparse_row(row).filter_map(|entry| self.own_leverages.get(entry.0));
-                    let leverage =
-                        weight * terms.curvature[row] * (dot(&pull, &pull) + own.sum::<f64>()) / self.total_weight;
+                    let leverage = self.leverage(block, row, terms.curvature[row], changes);
                     if 1.0 - leverage > f64::EPSILON.sqrt() {
                         factor *= (1.0 - leverage).powf(-self.correction);
                     } else {
                         // A row that alone holds a coefficient has no residual, and says nothing of the others.
+                        pull.iter_mut()
+                            .zip(changes[row..].iter().step_by(rows))
+                            .for_each(|(out, &change)| *out = change);
                         scale(&mut pull, (weight * terms.curvature[row] / self.total_weight).sqrt());
                         sums.lone.add_outer_products(&pull);
                         continue;
@@ -89,6 +115,11 @@ impl Pass for Influence<'_> {
                 }
                 for (pull, changes) in pull.iter_mut().zip(changes.chunks_exact(outputs * rows)) {
                     *pull = (row..outputs * rows).step_by(rows).map(|at| changes[at] * terms.slope[at]).sum();
+                }
+                if let Some(centres) = &self.centres {
+                    for (step, pull) in pull.iter_mut().enumerate() {
+                        *pull += centres.pull(block.targets[row], terms.curvature[row], step);
+                    }
                 }
                 for partial in shapes.get(row).iter().flat_map(|shape| &shape.partials) {
                     add_scaled(&mut pull, partial.slope, &self.shape_steps[partial.index]);
@@ -107,7 +138,6 @@ impl Pass for Influence<'_> {
                 sums.products.add_outer_products(&batch);
                 batch.clear();
             }
-            Ok(())
         })?;
         if !batch.is_empty() {
             sums.products.add_outer_products(&batch);
@@ -121,5 +151,32 @@ impl Pass for Influence<'_> {
 
     fn bytes(&self) -> usize {
         8 * self.count * (2 * self.count + self.clusters.map_or(0, |clusters| clusters.1) + 16 * BATCH_ROWS)
+    }
+}
+
+/// The leverage of every row in turn, for a loss of one score.
+#[derive(Serialize, Deserialize)]
+pub struct RowLeverages<'a>(pub Influence<'a>);
+
+impl Pass for RowLeverages<'_> {
+    const NAME: &'static str = "row leverages";
+    type Total = Joined;
+
+    fn run(&self, blocks: &mut Blocks<'_>) -> Result<Joined> {
+        let mut all = Vec::new();
+        self.0.for_each(blocks, |block, scores, terms, changes| {
+            all.extend((0..block.len()).map(|row| {
+                let expected = self.0.at.family.with(|loss| loss.expected_curvature(scores[row]));
+                match block.weights[row] > 0.0 {
+                    true => self.0.leverage(block, row, expected.unwrap_or(terms.curvature[row]), changes),
+                    false => 0.0,
+                }
+            }));
+        })?;
+        Ok(Joined(all))
+    }
+
+    fn effort(&self) -> f64 {
+        self.0.effort()
     }
 }

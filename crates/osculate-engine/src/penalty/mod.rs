@@ -120,6 +120,11 @@ impl Penalty {
         (0..self.scales.len()).filter(|&feature| self.is_free(feature)).map(|feature| feature as u32).collect()
     }
 
+    /// How many features have a ridge that does not shrink with alpha.
+    pub fn anchored(&self) -> usize {
+        self.fixed_ridge.iter().filter(|&&fixed| fixed > 0.0).count()
+    }
+
     /// Whether each feature's coefficients sum to zero over the classes at the optimum.
     pub fn is_balanced(&self) -> bool {
         self.layout.outputs > 1 && !self.has_l1()

@@ -101,7 +101,10 @@ impl Cost {
             Kind::Kernel => (side * side + (side / outputs).powi(2)) / (GRAM_RATE * speed) + COPY_CYCLES * side,
             _ => side * side / (GRAM_RATE * speed) + COPY_CYCLES * side,
         };
-        count * (rows * row + side * side * (side / CHOLESKY_RATE + ENTRY_CYCLES))
+        // The exact Hessian of risk sets has an outer product of their means for each time, and a pass to find them.
+        let of_means = |rank: usize| rank as f64 * side * (side / GRAM_RATE + 4.0 * ENTRY_CYCLES) + shape.pass_cycles;
+        let coupling = shape.coupling.filter(|_| speed == 1.0).map_or(0.0, of_means);
+        coupling + count * (rows * row + side * side * (side / CHOLESKY_RATE + ENTRY_CYCLES))
     }
 
     /// Enough rows to resolve each matrix, and more while they cost less than a pass.

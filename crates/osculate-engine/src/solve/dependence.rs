@@ -50,11 +50,16 @@ impl Dependence {
         if size > MOST_COLUMNS || Cholesky::inverse_bytes(layout) > work.memory.free() {
             return Ok(found);
         }
-        let plain = RowObjective { family: Family::Squared, layout, ..objective.clone() };
+        // Risk sets cannot tell a column that is constant within each stratum either.
+        let family = if objective.family.has_risk_sets() { objective.family } else { Family::Squared };
+        let plain = RowObjective { family, layout, ..objective.clone() };
         let point = Point { coefficients: vec![0.0; size], ..Point::default() };
         // A sample whose columns are independent settles it.
         let share = SAMPLE_ROWS * size as f64 / shape.rows as f64;
-        if share < SAMPLE_SHARE && 10.0 * (Cost { shape, layout }).hessian(shape.rows as f64) > NEGLIGIBLE {
+        if share < SAMPLE_SHARE
+            && shape.coupling.is_none()
+            && 10.0 * (Cost { shape, layout }).hessian(shape.rows as f64) > NEGLIGIBLE
+        {
             let mut sample = plain.gram(work, &point, Request { share, ..Request::exact() })?;
             if is_independent(sample.matrices.remove(0), 0)? {
                 return Ok(found);

@@ -8,7 +8,6 @@ use osculate_numerics::work::Work;
 use super::{Constraints, Found, Problem};
 use crate::newton::{Accuracy, Control, Newton, State, Termination, allowed_gap};
 use crate::objective::{Barrier, Objective, Point, RowObjective};
-use crate::pass::{Gradient, Scored};
 use crate::{Result, Status};
 
 /// The share of the gap allowed that the constraints may take, and the solve of the Lagrangian.
@@ -144,9 +143,7 @@ impl<'a> Problem<'a> {
         let enforced = self.constraints.enforced(values);
         let mut cost = 0.0;
         if enforced != values {
-            let at = Scored { family: objective.family, coefficients: enforced.into(), damping: 0.0 };
-            cost = objective.excess(objective.sweep(work, &objective.view, &Gradient { at, value_only: true })?.value)
-                - loss;
+            cost = objective.loss_of_raw(work, &enforced)? - loss;
         }
         Ok(self.constraints.unused(values) / objective.sums.weight + cost.abs())
     }

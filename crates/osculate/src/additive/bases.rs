@@ -117,9 +117,11 @@ impl<'a> BasisBuilder<'a> {
             }
             for input in readers {
                 let is_signed = |spec: &TermSpec| matches!(spec, TermSpec::Smooth { margins, by: Some(by), .. } if margins[0].0 == input && self.is_slope(*by));
+                let is_repeated = |spec: &TermSpec| matches!(spec, TermSpec::Smooth { margins, by: Some(_), .. } if margins.len() > 1 && margins.iter().any(|margin| margin.0 == input));
                 let rises = inputs[input].variable().is_some_and(|variable| variable.value.only_rises());
                 match (inputs[input].position(), self.input_axes[input].first().map(|&axis| &self.axes[axis])) {
                     (Some(position), _) if position.cyclic => return refuse("its smooth is cyclic"),
+                    _ if specs.iter().any(is_repeated) => return refuse("its surface has a by="),
                     _ if specs.iter().any(is_signed) => return refuse("its smooth is multiplied by a number"),
                     (Some(_), Some(&Axis::LinearBSpline { feature, .. })) if rises => {
                         if self.directions.insert(feature, *direction).is_some_and(|other| other != *direction) {
@@ -172,12 +174,15 @@ impl<'a> BasisBuilder<'a> {
                 &TermSpec::Plain(input) => {
                     smooths.extend(whole(&self.encoding.inputs[input].name(), Role::Plain, input))
                 }
-                TermSpec::Shrunk(name, input) => smooths.extend(whole(name, Role::Smooth, *input)),
+                TermSpec::Shrunk { name, input, sp } => {
+                    smooths.extend(whole(name, Role::Smooth, *input).into_iter().map(|smooth| smooth.with_sp(*sp)))
+                }
                 // Only the pilot that comes before its score meets text so.
                 TermSpec::Text(_) => {}
-                TermSpec::Smooth { name, margins, by, holds_margins, .. } => {
+                TermSpec::Smooth { name, margins, by, holds_margins, is_of_levels, sp, .. } => {
                     let smooth = match (&margins[..], by) {
-                        (&[first, second], _) => self.written_surface(name, [first, second], *holds_margins),
+                        (&[first, second], by) => self.written_surface(name, [first, second], *by, *holds_margins),
+                        (_, &Some(by)) if *is_of_levels => self.curves_of_levels(name, margins[0], by),
                         (_, by) => self.curve(name, margins[0], *by),
                     };
                     if smooth.basis.nodes() > MOST_NODES
@@ -189,7 +194,7 @@ impl<'a> BasisBuilder<'a> {
                         );
                         return Err(Error::setting("formula", problem));
                     }
-                    smooths.push(smooth);
+                    smooths.push(smooth.with_sp(*sp));
                 }
             }
         }
@@ -233,7 +238,21 @@ impl<'a> BasisBuilder<'a> {
         }
     }
 
-    fn written_surface(&mut self, name: &str, margins: [(usize, Spline); 2], holds_margins: bool) -> SmoothTerm {
+    /// A curve for each level, with its own height. All share their strengths.
+    fn curves_of_levels(&mut self, name: &str, (input, spline): (usize, Spline), by: usize) -> SmoothTerm {
+        let points = if let Spline::Cubic { size } = spline { 2 * size + 1 } else { FINE_POINTS };
+        let (axis, marginal) = self.spline(input, spline, self.at_most(input, points));
+        let levels = MarginalBasis::identity(vec![1.0; self.axes[self.axis(by)].nodes()]);
+        SmoothTerm::new(name, Role::Smooth, Some((self.axis(by), levels)), (axis, marginal.with_constant()))
+    }
+
+    fn written_surface(
+        &mut self,
+        name: &str,
+        margins: [(usize, Spline); 2],
+        by: Option<usize>,
+        holds_margins: bool,
+    ) -> SmoothTerm {
         let marginals = margins.map(|(input, spline)| match spline {
             _ if self.encoding.inputs[input].position().is_none() => self.pooled(input, MOST_MARGINAL_LEVELS),
             Spline::Cubic { size } | Spline::Cyclic { size, .. } => self.spline(
@@ -243,7 +262,8 @@ impl<'a> BasisBuilder<'a> {
             ),
             Spline::Automatic | Spline::Shrunk => self.spline(input, Spline::Shrunk, 2),
         });
-        let mut smooth = self.surface(name, Role::Smooth, margins.map(|margin| margin.0), marginals, holds_margins);
+        let mut smooth =
+            self.surface((name, Role::Smooth), margins.map(|margin| margin.0), marginals, by, holds_margins);
         // A thin plate, beside the products of the two splines.
         smooth.components.push(smooth.by_roughness(|across, down| (across + down).powi(-2)));
         smooth
@@ -262,7 +282,7 @@ impl<'a> BasisBuilder<'a> {
             None => self.pooled(input, points),
         });
         let name = inputs.map(|input| self.encoding.inputs[input].name()).join(":");
-        let mut smooth = self.surface(&name, Role::Found, inputs, marginals, false);
+        let mut smooth = self.surface((&name, Role::Found), inputs, marginals, None, false);
         // A smooth sheet, a Brownian one whose steps follow the axes, and a rough one with no grain.
         let components: [fn(f64, f64) -> f64; 3] =
             [|a, b| (a * b).powi(-2), |a, b| (a * b).recip(), |a, b| (a + b).powf(-1.5)];
@@ -273,11 +293,11 @@ impl<'a> BasisBuilder<'a> {
     /// A surface that sums to zero along one variable can be monotone in the other only by being flat, so such a
     /// surface holds the monotone variable's own effect too.
     fn surface(
-        &self,
-        name: &str,
-        role: Role,
+        &mut self,
+        (name, role): (&str, Role),
         inputs: [usize; 2],
         marginals: [(usize, MarginalBasis); 2],
+        by: Option<usize>,
         holds_margins: bool,
     ) -> SmoothTerm {
         let completed = |(axis, marginal): (usize, MarginalBasis), other: usize| {
@@ -286,7 +306,10 @@ impl<'a> BasisBuilder<'a> {
         let [first, second] = marginals;
         let first = completed(first, inputs[1]);
         let second = completed(second, inputs[0]);
-        let (outer, inner) = if self.axes[second.0].interpolates() { (first, second) } else { (second, first) };
+        let (mut outer, inner) = if self.axes[second.0].interpolates() { (first, second) } else { (second, first) };
+        if let Some(by) = by.map(|input| self.axis(input)) {
+            outer = (self.add(Axis::times(&self.axes, outer.0, by)), outer.1.for_each_of(self.axes[by].nodes()));
+        }
         let repeats_margin = inputs.iter().any(|&input| self.is_monotone(input));
         let mut smooth = SmoothTerm::new(name, role, Some(outer), inner);
         smooth.repeats_margin = repeats_margin;

@@ -29,11 +29,11 @@ impl PosedAdditive<'_, '_> {
         let mut values = self.fit.problem.constraints.enforced(&values);
         forecast::set_levels(&self.fit, &self.bases, &mut values);
         let encoder = self.prepared.encoder.with_family(self.fit.family());
-        let Inferred { summary, mut uncertainty, intervals, loss } = self.errors(&encoder, &values)?;
+        let Inferred { summary, mut uncertainty, intervals, loss, deviance } = self.errors(&encoder, &values)?;
 
         let fit = &self.fit;
         let (outputs, lookups) = (fit.outputs(), fit.terms());
-        let at = Scored { family: fit.family(), coefficients: values[..].into(), damping: 0.0 };
+        let at = Scored::new(fit.family(), &values[..]);
         let moments = fit.sweep(&TermMoments { at, terms: lookups.clone() })?;
         let mut centres: Vec<f64> = moments.iter().map(|sums| sums.0 / fit.weight()).collect();
         let term = |(smooths, moments): (&Vec<usize>, &[(f64, f64)])| {
@@ -56,7 +56,9 @@ impl PosedAdditive<'_, '_> {
         let mut model = Model::additive(encoder, Arc::new(grid), values, &self.resolved(), additive, centres)?;
         model.set_summary(summary);
         model.set_intervals(intervals);
-        model.set_signature(Signature::new(self.prepared, &fit.problem.objective, loss, fit.problem.null.loss));
+        model.set_signature(
+            Signature::new(self.prepared, &fit.problem.objective, loss, fit.problem.null.loss).keeping(Some(deviance)),
+        );
         Ok((model, report))
     }
 

@@ -9,7 +9,7 @@ use super::steps::PosedAdditive;
 use super::summary::Tabulation;
 use crate::encode::Encoder;
 use crate::inference::{Density, Errors, Evidence, Goodness, theta_note};
-use crate::model::{Intervals, Uncertainty};
+use crate::model::{Deviance, Intervals, Uncertainty};
 use crate::{Error, Result, StandardErrors, Summary};
 
 /// With more rows than this, the last curvature of the tuning is as good as that at the fit, and saves a dear pass.
@@ -21,6 +21,7 @@ pub(super) struct Inferred {
     pub uncertainty: Option<Uncertainty>,
     pub intervals: Option<Intervals>,
     pub loss: f64,
+    pub deviance: Deviance,
 }
 
 impl PosedAdditive<'_, '_> {
@@ -33,6 +34,7 @@ impl PosedAdditive<'_, '_> {
         let df = self.reml.edfs.iter().sum::<f64>() + thresholds as f64;
         let are_counts = self.fit.observations.are_counted;
         let goodness = Goodness::measure(work, &on_nodes, &encoder.response, values, are_counts, df)?;
+        let deviance = Deviance::new(&on_nodes, df, Deviance::needs_rows(family).then_some(&goodness));
         let evidence = Evidence { goodness: &goodness, keys: &self.prepared.keys, trusts_whole_weights: false };
         let mut errors = Errors::choose(self.settings.errors, &evidence)?;
         let mut summary = goodness.summary(work)?;
@@ -51,7 +53,7 @@ impl PosedAdditive<'_, '_> {
             summary.errors = StandardErrors::Classical;
             summary.notes.extend(inflation_note(self.reml.inflation));
             tabulation.fill(None, &mut summary)?;
-            return Ok(Inferred { summary, uncertainty: None, intervals: None, loss: goodness.loss() });
+            return Ok(Inferred { summary, uncertainty: None, intervals: None, loss: goodness.loss(), deviance });
         }
 
         let is_written = self.settings.formula.is_some();
@@ -89,7 +91,7 @@ impl PosedAdditive<'_, '_> {
             summary.withhold_errors();
             intervals.withhold(summary.notes[summary.notes.len() - 1].clone());
         }
-        Ok(Inferred { summary, uncertainty, intervals: Some(intervals), loss: goodness.loss() })
+        Ok(Inferred { summary, uncertainty, intervals: Some(intervals), loss: goodness.loss(), deviance })
     }
 
     /// How many rows count as one. Clusters need no such guess, and other sandwiches only for copies.

@@ -115,7 +115,7 @@ impl<'t, 'a> Tuner<'t, 'a> {
                 sharing.for_each(|(variance, unit)| variance.shared = FIRST_SHARED * unit);
             }
             for (index, (&unit, variance)) in units.iter().zip(&smooth.variances).enumerate() {
-                if smooth.role != Role::Plain && unit > 0.0 {
+                if smooth.role != Role::Plain && smooth.sp.is_none() && unit > 0.0 {
                     let most = hyperprior.trusted(variance.total() / unit).min(MOST_SIGNAL_TO_NOISE);
                     let own = Ratio::new(variance.own / unit, most);
                     let kind = smooth.kinds.get(index).copied();

@@ -3,7 +3,6 @@
 //! factor, as by mgcv's `gamma`.
 
 use osculate_engine::objective::RowObjective;
-use osculate_engine::pass::{Gradient, Scored};
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::simd::vector::sum;
 
@@ -159,9 +158,7 @@ impl<'o, 'a, 'w> Trials<'o, 'a, 'w> {
         bases.axes.truncate(axes);
         let in_part = RowObjective { family: reml.family, ..fit.on_grid(held) }.recounted(work)?;
 
-        let at = Scored { family: reml.family, coefficients: fit.values_for_new_rows()?.into(), damping: 0.0 };
-        let sums = in_part.sweep(work, &in_part.view, &Gradient { at, value_only: true })?;
-        let loss = in_part.excess(sums.value) * held.sums.weight;
+        let loss = in_part.loss_of_raw(work, &fit.values_for_new_rows()?)? * held.sums.weight;
         // Less a saturated loss that does not depend on the fit, so that losses can be compared by their ratio.
         Ok(loss + in_part.sums.saturated - held.sums.saturated)
     }

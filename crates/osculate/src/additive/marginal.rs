@@ -95,6 +95,31 @@ impl MarginalBasis {
         marginal
     }
 
+    /// A copy of it for each of so many levels, whose nodes follow one another.
+    pub fn for_each_of(self, levels: usize) -> Self {
+        let Self { nodes, functions, roughness, components, kinds } = self;
+        let placed = |level: usize, own: &[f64], size: usize| {
+            [vec![0.0; level * size], own.to_vec(), vec![0.0; (levels - level) * size - own.len()]].concat()
+        };
+        let copies = |all: Vec<f64>| {
+            (0..levels)
+                .flat_map(|level| all.chunks_exact(nodes).flat_map(move |function| placed(level, function, nodes)))
+                .collect()
+        };
+        let of_level = |level: usize| components.iter().map(move |component| (level, component));
+        let components = (0..levels)
+            .flat_map(of_level)
+            .map(|(level, component)| placed(level, component, roughness.len()))
+            .collect();
+        Self {
+            nodes: levels * nodes,
+            functions: functions.map(copies),
+            roughness: roughness.repeat(levels),
+            components,
+            kinds: kinds.repeat(levels),
+        }
+    }
+
     /// Adds the function 1, by which a surface holds the other variable's own effect.
     pub fn with_constant(mut self) -> Self {
         if self.functions.is_some() {

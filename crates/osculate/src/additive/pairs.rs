@@ -228,8 +228,11 @@ fn promising(
         return Ok(Vec::new());
     }
     let marginals = inputs.iter().map(|&input| (bases.axis(input), cells(bases, bases.axis(input)))).collect();
-    let pass =
-        PairResiduals { at: fit.problem.objective.scored(fit.coefficients(), fit.state.damping), marginals, pairs };
+    let pass = PairResiduals {
+        at: fit.problem.objective.scored(fit.work, fit.coefficients(), fit.state.damping)?,
+        marginals,
+        pairs,
+    };
     let _memory =
         fit.work.memory.reserve(osculate_engine::pass::Pass::bytes(&pass) as f64, || "the search for pairs".into())?;
     let sums = fit.sweep(&pass)?;

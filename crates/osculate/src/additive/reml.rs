@@ -101,6 +101,8 @@ impl RemlState {
         mut body: impl FnMut(Tuner<'_, '_>, &mut [f64]) -> Result<()>,
     ) -> Result<()> {
         self.edfs.resize(fit.smooths.len(), 0.0);
+        let (dispersion, information) = (fit.dispersion, fit.information());
+        fit.smooths.iter_mut().for_each(|smooth| smooth.fix_variances(dispersion, information));
         let hyperprior = Hyperprior::new(fit);
         for block in &fit.hessian()?.blocks {
             let model = QuadraticModel::new(block, fit);
@@ -133,7 +135,11 @@ impl RemlState {
             true => (variance.information, fit.state.point.slope_size.powi(2) * fit.weight()),
             false => (variance.expected, variance.observed),
         };
-        let scatter = if fit.family().classifies() { expected } else { observed * (rows / free_rows) };
+        let scatter = if fit.family().classifies() || fit.family().has_risk_sets() {
+            expected
+        } else {
+            observed * (rows / free_rows)
+        };
         let measured = Some(scatter / fit.information()).filter(|measured| measured.is_normal());
         let least =
             *self.least_dispersion.get_or_insert_with(|| least_dispersion(fit, measured.unwrap_or(1.0), expected));
@@ -205,7 +211,10 @@ impl RemlState {
 fn step_until_quadratic(fit: &mut Fit<'_, '_>, last_promised: f64) -> Result<SingleStep> {
     let mut step = fit.step(ROUGH_STEP)?;
     let is_wild = fit.outputs() > 1 && step.promised > fit.problem.null.loss.max(last_promised);
-    for _ in 0..if is_wild { MOST_EXTRA_STEPS } else { 0 } {
+    if !is_wild {
+        return Ok(step);
+    }
+    for _ in 0..MOST_EXTRA_STEPS {
         let holds = step.promised < if step.length < 1.0 { TRUSTED_IF_CUT } else { 1.0 } * fit.state.point.loss;
         if holds || step.length == 0.0 || 2 * fit.state.history.len() >= fit.problem.control.max_steps {
             break;

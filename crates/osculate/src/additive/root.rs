@@ -1,6 +1,6 @@
 //! A root of the inverse of the curvature plus the penalty, among the coefficients of some lookup tables.
 
-use faer::{Mat, MatRef};
+use faer::{Col, Mat, MatRef};
 use osculate_engine::objective::{BlockCurvature, Objective, Point, RowObjective};
 use osculate_engine::pass::{Influence, Weighting};
 use osculate_engine::precondition::{BlockFactor, Border};
@@ -139,19 +139,24 @@ impl Bread for GridBread<'_, '_, '_> {
         Mat::<f64>::identity(self.root.steps.ncols(), self.root.steps.ncols()) - self.root.penalty()
     }
 
+    fn along_steps(&self, vector: &[f64]) -> Col<f64> {
+        let Root { features, steps, .. } = self.root;
+        steps.transpose() * Col::from_fn(features.len(), |row| vector[features[row]])
+    }
+
     fn mean_curvature(&self) -> f64 {
         self.fit.state.point.curvature[0]
     }
 
-    fn influence(&self) -> Influence<'_> {
+    fn influence(&self, work: &Work<'_>) -> Result<Influence<'_>> {
         let Self { fit, root } = *self;
         let count = root.steps.ncols();
         let mut steps = vec![0.0; fit.basis.len() * count];
         for (row, feature) in root.features.iter().enumerate() {
             (0..count).for_each(|step| steps[feature * count + step] = root.steps[(row, step)]);
         }
-        Influence {
-            at: self.objective().scored(fit.coefficients(), 0.0),
+        Ok(Influence {
+            at: self.objective().scored(work, fit.coefficients(), 0.0)?,
             columns: None,
             steps: fit.basis.lift(&steps).into(),
             shape_steps: (root.features.len()..root.steps.nrows())
@@ -162,7 +167,8 @@ impl Bread for GridBread<'_, '_, '_> {
             correction: 0.0,
             own_leverages: Default::default(),
             clusters: None,
-        }
+            centres: None,
+        })
     }
 
     fn products_by_gram(&self, work: &Work<'_>) -> Result<Option<Mat<f64>>> {

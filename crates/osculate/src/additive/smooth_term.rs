@@ -4,6 +4,12 @@ use osculate_engine::design::TensorBasis;
 
 use super::marginal::{Kind, MarginalBasis};
 
+/// A signal-to-noise ratio that shrinks nothing.
+const FREE: f64 = 1e10;
+/// The variance of the plainest curve at an `sp` of 1, over the dispersion. It gives about the degrees of freedom that
+/// the same `sp` gives mgcv's default smooth.
+const CURVE_VARIANCE: f64 = 1.0;
+
 #[derive(Clone, Debug)]
 pub(super) struct SmoothTerm {
     /// Of its term, which a plain one may share with others.
@@ -24,6 +30,8 @@ pub(super) struct SmoothTerm {
     pub variances: Vec<Variance>,
     /// Of each component, if this is the automatic term of a column. Those of one kind share some variance.
     pub kinds: Vec<Kind>,
+    /// The multiplier of its penalty, if the formula fixes it.
+    pub sp: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +77,7 @@ impl SmoothTerm {
             components: Vec::new(),
             variances: Vec::new(),
             kinds: Vec::new(),
+            sp: None,
         };
         let entry = |component: &[f64], at: usize| component.get(at).copied().unwrap_or(0.0);
         let pairs = outer.components.iter().flat_map(|across| inner.components.iter().map(move |down| (across, down)));
@@ -85,6 +94,36 @@ impl SmoothTerm {
     /// A variance component from the roughness of a function along each marginal basis.
     pub fn by_roughness(&self, variance: impl Fn(f64, f64) -> f64) -> Vec<f64> {
         self.component(|i, j| variance(self.outer_roughness[i], self.inner_roughness[j]))
+    }
+
+    /// With no penalty at all, every function is as free as any other.
+    pub fn with_sp(mut self, sp: Option<f64>) -> Self {
+        if sp == Some(0.0) {
+            let is_used = |at: usize| self.components.iter().any(|component| component[at] > 0.0);
+            self.components = vec![(0..self.len()).map(|at| f64::from(is_used(at))).collect()];
+        }
+        Self { sp, ..self }
+    }
+
+    /// Gives it the variances of its `sp`, if it has one, where the rows have this total curvature. As in mgcv, what is
+    /// straight beside something that curves has no penalty.
+    pub fn fix_variances(&mut self, dispersion: f64, information: f64) {
+        let Some(sp) = self.sp else { return };
+        let roughness = self.by_roughness(|across, down| across * down);
+        let is_straight =
+            |component: &Vec<f64>| component.iter().zip(&roughness).all(|(entry, own)| *entry == 0.0 || *own == 1.0);
+        let curves = !self.components.iter().all(is_straight);
+        let free = FREE / information;
+        let variance = |component: &Vec<f64>| match (curves, is_straight(component)) {
+            (true, true) => free,
+            (true, false) => free.min(CURVE_VARIANCE / sp),
+            (false, _) => free.min(sp.recip()),
+        };
+        self.variances = self
+            .components
+            .iter()
+            .map(|component| Variance { own: dispersion * variance(component), shared: 0.0 })
+            .collect();
     }
 
     pub fn len(&self) -> usize {

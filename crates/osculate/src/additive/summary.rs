@@ -104,7 +104,7 @@ impl Tabulation<'_, '_, '_> {
         }
         let family = self.fit.family();
         let Some(thresholds) = family.thresholds() else {
-            let has_intercept = self.fit.smooths[0].components[0][0] > 0.0;
+            let has_intercept = self.fit.smooths[0].components[0][0] > 0.0 && !family.has_risk_sets();
             let line = Line { name: "intercept".into(), smooth: 0, combination: intercept, constant: 0.0 };
             return has_intercept.then_some(line).into_iter().chain(lines).collect();
         };

@@ -29,6 +29,7 @@ pub enum Feature {
     Monotone,
     GivenAlpha,
     L1,
+    L1Groups,
     Unstandardised,
     Gamma,
     GammaByColumn,
@@ -55,6 +56,11 @@ pub enum Feature {
     PredictionIntervals,
     // Uses of a model.
     Evaluation,
+    Comparison,
+    Residuals,
+    Leverage,
+    Anova,
+    MarginalEffects,
     Reasons,
     Export,
     Sql,
@@ -66,7 +72,9 @@ pub enum Feature {
     Shares,
     QuantileLoss,
     EstimatedTheta,
+    CoxLoss,
     // The data.
+    DerivedTarget,
     SeveralTargets,
     Text,
     Trials,
@@ -113,6 +121,7 @@ impl Uses {
             .with_if(Feature::ScoreForEachClass, family.outputs() > 1)
             .with_if(Feature::OrderedClasses, family.thresholds().is_some())
             .with_if(Feature::Shares, !family.classifies() && family.probability_link().is_some())
+            .with_if(Feature::CoxLoss, family.has_risk_sets())
             .with_if(Feature::QuantileLoss, family.quantile().is_some())
             .with_if(Feature::EstimatedTheta, family.theta().is_some() && !family.is_fixed())
     }

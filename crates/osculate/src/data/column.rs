@@ -141,7 +141,7 @@ impl<'a> Column<'a> {
         }
     }
 
-    pub(super) fn view(&self) -> Column<'_> {
+    pub(crate) fn view(&self) -> Column<'_> {
         let values = match &self.values {
             Values::Numbers(values) => Values::Numbers(values[..].into()),
             Values::Dates(values) => Values::Dates(values[..].into()),

@@ -6,7 +6,7 @@ use osculate_numerics::matrix::{all_are, first_not};
 use serde::{Deserialize, Serialize};
 
 use super::column::pick;
-use super::{Coded, Column, Keys, Label, MISSING, Table, Values, canonical_level, code_cells, hash_level};
+use super::{Coded, Column, FollowUp, Keys, Label, MISSING, Table, Values, canonical_level, code_cells, hash_level};
 use crate::{Error, Result};
 
 /// What is to be predicted.
@@ -62,6 +62,21 @@ impl<'a> Target<'a> {
         (index < names.len()).then(|| values.iter().skip(index).step_by(names.len()).copied().collect())
     }
 
+    /// The target as a column of this name.
+    pub(crate) fn as_column(&self, name: &str) -> Result<Column<'_>> {
+        match self {
+            Self::Numbers(values) => Ok(Column::numbers(name, &values[..])),
+            Self::Classes { .. } => {
+                let (codes, labels) = self.as_classes()?;
+                Ok(Column::new(
+                    name,
+                    Values::Categories { codes, levels: labels.iter().map(Label::key).collect(), declared: false },
+                ))
+            }
+            Self::Several { .. } => Err(several_targets()),
+        }
+    }
+
     /// A copy of the given rows. Panics if one is out of range.
     #[doc(hidden)]
     pub fn take(&self, rows: &[usize]) -> Target<'static> {
@@ -80,10 +95,7 @@ impl<'a> Target<'a> {
         let values: Cow<[f64]> = match self {
             Self::Numbers(values) => values[..].into(),
             Self::Classes { .. } => {
-                let (codes, labels) = self.as_classes()?;
-                let levels = labels.iter().map(Label::key).collect();
-                let column = Column::new("target", Values::Categories { codes, levels, declared: false });
-                column.as_numbers().map_err(Error::in_target)?.into_owned().into()
+                self.as_column("target")?.as_numbers().map_err(Error::in_target)?.into_owned().into()
             }
             Self::Several { .. } => return Err(several_targets()),
         };
@@ -144,6 +156,7 @@ pub struct Dataset<'a> {
     pub(crate) weights: Option<Cow<'a, [f64]>>,
     pub(crate) offsets: Option<Cow<'a, [f64]>>,
     pub(crate) keys: Keys,
+    pub(crate) follow_up: FollowUp,
 }
 
 impl<'a> Dataset<'a> {
@@ -157,7 +170,7 @@ impl<'a> Dataset<'a> {
             target => target,
         };
         check_length(&table, "the target", target.len())?;
-        Ok(Self { table, target, weights: None, offsets: None, keys: Keys::default() })
+        Ok(Self { table, target, weights: None, offsets: None, keys: Keys::default(), follow_up: FollowUp::default() })
     }
 
     /// Pairs each row of `table` with [several targets](Target::Several).
@@ -205,6 +218,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_deref().map(Cow::Borrowed),
             offsets: self.offsets.as_deref().map(Cow::Borrowed),
             keys: self.keys.clone(),
+            follow_up: self.follow_up.clone(),
         }
     }
 
@@ -218,6 +232,7 @@ impl<'a> Dataset<'a> {
             weights,
             offsets,
             keys: self.keys.take(rows),
+            follow_up: self.follow_up.take(rows),
         }
     }
 }
@@ -247,7 +262,7 @@ fn check_several(table: &Table<'_>, names: &[String], values: &[f64]) -> Result<
 impl Dataset<'_> {
     /// Makes validation keep the rows that share a value of `column` together. The column is not a feature.
     pub fn with_groups(mut self, column: &Column<'_>) -> Result<Self> {
-        self.keys.groups = self.hashes(column, "group")?;
+        self.keys.groups = hashes(&self.table, column, "group")?;
         Ok(self)
     }
 
@@ -270,17 +285,18 @@ impl Dataset<'_> {
         if self.keys.clusters.len() == 2 {
             return Err(Error::setting("cluster", "may have one column or two, and no more"));
         }
-        self.keys.clusters.push(self.hashes(column, "cluster")?);
+        self.keys.clusters.push(hashes(&self.table, column, "cluster")?);
         Ok(self)
     }
+}
 
-    fn hashes(&self, column: &Column<'_>, what: &str) -> Result<Vec<u64>> {
-        let (codes, levels) = column.as_categories();
-        check_length(&self.table, &format!("the {what}s"), codes.len())?;
-        if let Some(row) = codes.iter().position(|&code| code == MISSING || code as usize >= levels.len()) {
-            return Err(Error::data(format!("the {what} is missing")).in_row(row).in_column(&column.name));
-        }
-        let hashes: Vec<u64> = levels.iter().map(|level| hash_level(level)).collect();
-        Ok(codes.iter().map(|&code| hashes[code as usize]).collect())
+/// A hash of each row's level.
+pub(crate) fn hashes(table: &Table<'_>, column: &Column<'_>, what: &str) -> Result<Vec<u64>> {
+    let (codes, levels) = column.as_categories();
+    check_length(table, &if what == "stratum" { "the strata".into() } else { format!("the {what}s") }, codes.len())?;
+    if let Some(row) = codes.iter().position(|&code| code == MISSING || code as usize >= levels.len()) {
+        return Err(Error::data(format!("the {what} is missing")).in_row(row).in_column(&column.name));
     }
+    let hashes: Vec<u64> = levels.iter().map(|level| hash_level(level)).collect();
+    Ok(codes.iter().map(|&code| hashes[code as usize]).collect())
 }

@@ -149,6 +149,6 @@ impl KeyCodes {
         let spans =
             |count: usize| positions.iter().map(|&position| (f64::from(position) * count as f64) as u32).collect();
         clusters.extend(self.spans().map(spans));
-        Ok(RowKeys { positions: positions.into(), clusters })
+        Ok(RowKeys { positions: positions.into(), clusters, ..RowKeys::default() })
     }
 }

@@ -3,6 +3,7 @@
 mod column;
 mod dataset;
 mod duration;
+mod follow_up;
 mod key_codes;
 mod keys;
 mod label;
@@ -15,8 +16,9 @@ mod table;
 pub(crate) use column::{Coded, Dictionary, MISSING, code_cells};
 pub use column::{Column, Notation, Values};
 pub use dataset::{Dataset, Target};
-pub(crate) use dataset::{check_length, not_finite, several_targets};
+pub(crate) use dataset::{check_length, hashes, not_finite, several_targets};
 pub use duration::{duration_level, parse_duration};
+pub(crate) use follow_up::FollowUp;
 pub(crate) use key_codes::{KeyCodes, KeyTally};
 pub(crate) use keys::Keys;
 pub use label::{Label, canonical_level};

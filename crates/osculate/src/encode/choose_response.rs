@@ -20,13 +20,21 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
         against_rest: false,
         lookalikes: Vec::new(),
         class_weights: Vec::new(),
-        sides: plan.sides(),
+        sides: plan.sides()?,
+        survival: None,
         needs_offsets: survey.has_offsets,
         targets: Vec::new(),
         mean_weight: Some(survey.given_weight / (survey.rows - survey.weightless_rows) as f64),
     };
+    if let Some(derived) = response.sides.outcome.derived.as_ref().filter(|_| response.sides.outcome.needs.is_none()) {
+        notes.push(format!(
+            "the target is {}, so predictions, metrics and residuals are all on that scale",
+            derived.name
+        ));
+    }
     if !plan.family.classifies() {
         check_regression(survey, plan)?;
+        response.survival = plan.family.has_risk_sets().then(|| survey.times.survival()).transpose()?;
         response.sides.counts_successes = survey.successes.are_counted(notes)?;
         return Ok((response, Vec::new()));
     }

@@ -81,7 +81,7 @@ impl Encoding {
             Axis::Constant => None,
             Axis::LinearBSpline { feature, .. } | Axis::Slope { feature, .. } => Some(self.input_of(*feature)),
             Axis::Levels { features } => Some(self.input_of(self.widths().0 + features[0] as usize)),
-            Axis::Pooled { of, .. } => self.input_on(grid, *of),
+            Axis::Pooled { of, .. } | Axis::Times { of, .. } => self.input_on(grid, *of),
         }
     }
 

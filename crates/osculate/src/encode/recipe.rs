@@ -25,7 +25,11 @@ pub(crate) struct Recipe {
 #[derive(Clone, Debug)]
 pub(crate) enum TermSpec {
     Plain(usize),
-    Shrunk(String, usize),
+    Shrunk {
+        name: String,
+        input: usize,
+        sp: Option<f64>,
+    },
     /// It becomes smooths once it has its scores.
     Text(usize),
     /// One that `is_optional` leaves the model unless it pays.
@@ -35,6 +39,9 @@ pub(crate) enum TermSpec {
         by: Option<usize>,
         holds_margins: bool,
         is_optional: bool,
+        /// See `Smooth` for these two.
+        is_of_levels: bool,
+        sp: Option<f64>,
     },
 }
 
@@ -43,7 +50,7 @@ impl TermSpec {
     pub(super) fn renumbered(&self, places: &[usize]) -> Self {
         let mut spec = self.clone();
         let inputs = match &mut spec {
-            Self::Plain(input) | Self::Shrunk(_, input) | Self::Text(input) => vec![input],
+            Self::Plain(input) | Self::Shrunk { input, .. } | Self::Text(input) => vec![input],
             Self::Smooth { margins, by, .. } => margins.iter_mut().map(|margin| &mut margin.0).chain(by).collect(),
         };
         inputs.into_iter().for_each(|input| *input = places[*input]);
@@ -52,7 +59,7 @@ impl TermSpec {
 }
 
 /// The names of a table's columns. Those of a matrix are `x0`, `x1` and so on.
-pub(super) fn column_names(table: &Table<'_>) -> Vec<String> {
+pub(crate) fn column_names(table: &Table<'_>) -> Vec<String> {
     match &table.cells {
         Cells::Columns(columns) => columns.iter().map(|column| column.name.clone()).collect(),
         _ => (0..table.width()).map(|index| format!("x{index}")).collect(),
@@ -86,7 +93,7 @@ impl<'a> Picked<'a> {
             }
             Cells::Sparse(_) if wanted.len() * table.rows() > MOST_EXPANDED => {
                 return Err(Error::data(
-                    "the sparse matrix is too large to write out for a formula or an additive model",
+                    "the sparse matrix is too large to write out for a formula, an additive model or marginal effects",
                 ));
             }
             Cells::Sparse(matrix) => {

@@ -22,7 +22,25 @@ named_choices! {
         Exposure = "exposure",
         /// Weights, which only metrics use.
         Weight = "weight",
+        /// The strata of survival times, which only metrics and survival curves use.
+        Stratum = "stratum",
+        /// Events, failures or the like, which only metrics use.
+        Outcome = "outcome",
         /// The target, which only metrics use.
         Target = "target",
+    }
+}
+
+impl ColumnRole {
+    /// Whether a prediction needs the column.
+    #[doc(hidden)]
+    pub fn is_needed(self) -> bool {
+        self.is_feature() || matches!(self, Self::Offset | Self::Exposure)
+    }
+
+    /// Whether the model's terms read the column.
+    #[doc(hidden)]
+    pub fn is_feature(self) -> bool {
+        matches!(self, Self::Number | Self::Date | Self::Duration | Self::Category | Self::Text)
     }
 }

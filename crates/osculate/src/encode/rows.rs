@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use osculate_engine::design::{Embedding, Rows, Surfaces};
+use osculate_engine::design::{Embedding, RowKeys, Rows, Surfaces};
 use osculate_numerics::work::Work;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,8 @@ impl RowEncoder {
         let features = |encoding: &Encoding, scores| {
             encoding.features_on(work, &data.table, checked, scores, &mut Unseen::default())
         };
-        let mut rows = Rows { keys: self.keys.of(&data.keys)?, first, ..self.encoder.response.encode(data)? };
+        let mut rows = Rows { first, ..self.encoder.response.encode(data)? };
+        rows.keys = RowKeys { strata: rows.keys.strata, ..self.keys.of(&data.keys)? };
         let mut text_scores = None;
         if let Some(cross_fit) = &self.cross_fit {
             rows.features = features(&cross_fit.encoding, None)?;
@@ -61,6 +62,8 @@ impl RowEncoder {
             !response.class_weights.is_empty(),
             is_exposed,
             !response.sides.derived_offsets.is_empty(),
+            response.survival.is_some(),
+            response.sides.outcome.variables().next().is_some(),
         ];
         let rates = if is_exposed { data.target_names().len() } else { 0 };
         let numbers = computed.iter().filter(|&&is_computed| is_computed).count() + rates;

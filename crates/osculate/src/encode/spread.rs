@@ -93,6 +93,21 @@ impl Spread {
         middle.map_or(0.0, |bucket| bucket.0)
     }
 
+    /// The least and the most that the value with so much weight before it can be.
+    pub fn range_at(&self, mut before: f64) -> [f64; 2] {
+        let passed = self
+            .buckets
+            .iter()
+            .take_while(|bucket| {
+                before -= bucket.1;
+                before >= 0.0
+            })
+            .count();
+        let least = self.buckets.get(passed).map_or(self.highest, |bucket| bucket.0);
+        let most = self.buckets.get(passed + 1).map_or(self.highest, |next| next.0.next_down());
+        [least, if self.dropped_bits == 0 { least } else { most }]
+    }
+
     /// About `count` values of the data, rising, with both its ends. All of them, if there are no more.
     pub fn knots(&self, count: usize) -> Vec<f64> {
         let (low, high) = self.range();

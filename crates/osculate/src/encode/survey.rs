@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::split_columns;
 use super::classes::check_class_count;
+use super::measure::{Measure, Measured};
 use super::recipe::column_names;
 use super::seen::{Seen, Tally};
 use super::terms::categories;
 use super::text::PhraseCounts;
 use super::trials::Successes;
-use super::{AuxiliaryColumns, ColumnRole};
-use crate::data::{Cells, find_column, is_same_column};
+use super::{AuxiliaryColumns, ColumnRole, TimeTally};
+use crate::data::{Cells, find_column, is_same_column, several_targets};
+use crate::formula::{Outcome, Statistics};
 use crate::{Column, Dataset, Error, Label, Missing, Notation, Options, Result, Table, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.
@@ -37,6 +39,8 @@ pub(crate) struct Plan {
     pub text_room: f64,
     /// Columns of dates that must not get cycles.
     pub acyclic: Vec<String>,
+    /// The statistics that its formula needs, as far as they are known.
+    pub measured: Measured,
 }
 
 /// Which variables get a smooth. With no formula, the last two give one to every column.
@@ -80,6 +84,9 @@ pub(crate) struct Survey {
     pub has_keys: bool,
     pub(super) has_offsets: bool,
     pub(super) successes: Successes,
+    pub(super) times: TimeTally,
+    /// Of the statistics that a formula still lacks. If there are any, nothing else was surveyed.
+    pub measures: Vec<Measure>,
 }
 
 impl Plan {
@@ -93,15 +100,46 @@ impl Plan {
             prose: Vec::new(),
             text_room: 0.0,
             acyclic: Vec::new(),
+            measured: Measured::default(),
         }
     }
 
-    pub(super) fn sides(&self) -> AuxiliaryColumns {
+    pub(super) fn sides(&self) -> Result<AuxiliaryColumns> {
         let options = self.options.clone();
-        let weight = options.weight_column;
-        let offset = options.offset_column;
-        let exposure = options.exposure_column;
-        AuxiliaryColumns { weight: options.trials_column.or(weight), offset, exposure, ..AuxiliaryColumns::default() }
+        let statistics = Statistics::new(&self.measured.known);
+        let outcome = self.formula.as_ref().map(|text| Outcome::read(text, &statistics)).transpose()?;
+        Ok(AuxiliaryColumns {
+            weight: options.trials_column.or(options.weight_column),
+            offset: options.offset_column,
+            exposure: options.exposure_column,
+            outcome: outcome.unwrap_or_default().with_options(&self.options)?,
+            ..AuxiliaryColumns::default()
+        })
+    }
+
+    /// Refuses what belongs to another loss.
+    fn check_outcome(&self, outcome: &Outcome, data: &Dataset<'_>) -> Result<()> {
+        let loss = self.family.loss();
+        if let Some((needed, function)) = outcome.needs.filter(|needs| needs.0 != loss) {
+            return Err(Error::setting(
+                "loss",
+                format!("must be {needed} for a formula with {function}(), not {loss}"),
+            ));
+        }
+        if outcome.failures.is_some() && self.options.trials_column.is_some() {
+            return Err(Error::setting("trials", "cannot go with cbind(), which gives the trials itself"));
+        }
+        if outcome.variables().next().is_some() && !data.target_names().is_empty() {
+            return Err(several_targets());
+        }
+        let given = [
+            ("event", outcome.event.is_some() || data.follow_up.statuses.is_some()),
+            ("strata", !outcome.strata.is_empty() || data.follow_up.strata.is_some()),
+        ];
+        match given.into_iter().find(|given| given.1 && loss != Loss::Cox) {
+            Some((name, _)) => Err(Error::setting(name, format!("has no effect with the {loss} loss: it is for cox"))),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn see(&self, columns: &[&Column<'_>], weights: &[f64]) -> Result<Seen> {
@@ -206,16 +244,21 @@ impl Plan {
     }
 
     pub fn survey(&self, work: &Work<'_>, data: &Dataset<'_>) -> Result<Survey> {
-        let mut sides = self.sides();
+        let mut sides = self.sides()?;
         let unmarked = data.table.without_marks(&self.options.missing_values);
         let table = unmarked.as_ref().unwrap_or(&data.table);
         let mut survey = Survey { rows: table.rows(), has_offsets: data.offsets.is_some(), ..Survey::default() };
         if table.rows() == 0 {
             return Ok(survey);
         }
-        if sides.exposure.is_some() && !self.family.has_log_link() {
+        self.check_outcome(&sides.outcome, data)?;
+        survey.measures = self.measure_lacking(&sides, data, table)?;
+        if !survey.measures.is_empty() {
+            return Ok(survey);
+        }
+        if sides.exposure.is_some() && !takes_exposure(self.family) {
             let losses = Loss::all(Default::default());
-            let names: Vec<_> = losses.filter(|loss| loss.usual_family().has_log_link()).map(Loss::name).collect();
+            let names: Vec<_> = losses.filter(|loss| takes_exposure(loss.usual_family())).map(Loss::name).collect();
             return Err(Error::setting("exposure_column", format!("needs a log link: one of {}", names.join(", "))));
         }
         survey.has_keys = data.keys.bytes() > 0;
@@ -231,7 +274,8 @@ impl Plan {
             sides.counts_successes = survey.successes.look_counted();
         }
         if self.family.classifies() {
-            let (codes, labels) = data.target.as_classes()?;
+            let target = sides.outcome.target(data)?;
+            let (codes, labels) = target.as_classes()?;
             let keys: Vec<String> = labels.iter().map(Label::key).collect();
             let by_key: HashMap<&String, &Label> = keys.iter().zip(labels.iter()).rev().collect();
             survey.classes = Tally::of(&codes, &keys, &weights, Tally::add_class);
@@ -243,7 +287,12 @@ impl Plan {
             let count = all.len() / table.rows();
             let is_ever_positive =
                 |index: usize| (0..table.rows()).any(|row| all[row * count + index] > 0.0 && rows.weight(row) > 0.0);
-            survey.is_ever_positive = (0..count).filter(|_| self.family.has_log_link()).map(is_ever_positive).collect();
+            survey.is_ever_positive =
+                (0..count).filter(|_| takes_exposure(self.family)).map(is_ever_positive).collect();
+            if self.family.has_risk_sets() {
+                survey.times =
+                    TimeTally::new(&rows.targets, &rows.weights, &sides.outcome.follow_up(data)?, &data.follow_up);
+            }
             weights = rows.weights;
         }
         survey.weightless_rows = weights.iter().filter(|&&weight| weight == 0.0).count();
@@ -260,8 +309,7 @@ impl Plan {
         let split;
         let mut columns: Vec<Vec<&Column<'_>>> = match &table.cells {
             Cells::Columns(columns) => {
-                let names = [&sides.weight, &sides.offset, &sides.exposure].into_iter().flatten();
-                let others: Vec<usize> = names.map(|name| table.position(name)).collect::<Result<_>>()?;
+                let others: Vec<usize> = sides.names().map(|name| table.position(name)).collect::<Result<_>>()?;
                 (0..columns.len()).filter(|at| !others.contains(at)).map(|at| vec![&columns[at]]).collect()
             }
             &Cells::Dense { ref values, width }
@@ -290,6 +338,10 @@ impl Plan {
         }
         Ok(survey)
     }
+}
+
+fn takes_exposure(family: Family) -> bool {
+    family.has_log_link() && !family.has_risk_sets()
 }
 
 impl Survey {
@@ -351,6 +403,8 @@ impl Survey {
             .zip(other.ranges)
             .for_each(|(own, more)| *own = [own[0].min(more[0]), own[1].max(more[1])]);
         self.successes.absorb(other.successes);
+        self.times.absorb(other.times);
+        self.measures.iter_mut().zip(&other.measures).for_each(|(own, more)| own.absorb(more));
         self.weightless_rows += other.weightless_rows;
         self.given_weight += other.given_weight;
         (self.rows, self.weight) = (self.rows + other.rows, self.weight + other.weight);

@@ -4,16 +4,17 @@ use std::collections::HashSet;
 
 use osculate_numerics::work::Work;
 
-use super::ColumnRole;
 use super::limits::range_of;
+use super::measure::Measure;
 use super::recipe::{Picked, column_names};
 use super::seen::Seen;
 use super::spread::Spread;
 use super::survey::{Plan, Smooths, Survey};
 use super::terms::Recurrence;
+use super::{AuxiliaryColumns, ColumnRole};
 use crate::data::{find_column, is_same_column};
-use crate::formula::{Formula, Reading, Scope};
-use crate::{Error, Notation, Result, Table, Values};
+use crate::formula::{Formula, Outcome, Reading, Scope, Statistics, Variable, Wanted};
+use crate::{Column, Dataset, Error, Notation, Result, Table, Values};
 
 /// The most columns that get a smooth each without a formula to ask for it.
 const MOST_AUTOMATIC: usize = 5000;
@@ -27,7 +28,7 @@ impl Plan {
     /// No `.` or automatic term stands for the columns that are `left_out`.
     pub(super) fn read_formula(&self, table: &[(String, ColumnRole)], left_out: &[&str]) -> Result<Formula> {
         let names: Vec<String> = table.iter().map(|column| column.0.clone()).collect();
-        let formula = self.written_or_automatic(&names, left_out)?;
+        let formula = self.written_or_automatic(&names, left_out, &Statistics::new(&self.measured.known))?;
         if self.formula.is_some() && self.smooths != Smooths::OfEveryVariable {
             return Ok(formula);
         }
@@ -37,16 +38,41 @@ impl Plan {
         Ok(formula.with_cycles(&dates.filter(is_free).collect::<Vec<_>>()))
     }
 
-    fn written_or_automatic(&self, columns: &[String], left_out: &[&str]) -> Result<Formula> {
-        let sides = self.sides();
-        let sides = [&sides.weight, &sides.offset, &sides.exposure].into_iter().flatten();
-        let mut sides: Vec<usize> = sides.map(|name| find_column(columns, name)).collect::<Result<_>>()?;
+    /// What a batch says of the statistics that the formula needs, and that are not known yet.
+    pub(super) fn measure_lacking(
+        &self,
+        sides: &AuxiliaryColumns,
+        data: &Dataset<'_>,
+        table: &Table<'_>,
+    ) -> Result<Vec<Measure>> {
+        let Some(text) = &self.formula else { return Ok(Vec::new()) };
+        let statistics = Statistics::new(&self.measured.known);
+        Outcome::read(text, &statistics)?;
+        self.written_or_automatic(&column_names(table), &[], &statistics)?;
+        let measure = |wanted: Wanted| {
+            let weights = sides.weights(data, true)?;
+            let variable = Variable { value: wanted.of.clone(), ..Variable::of_column(&wanted.name) };
+            let measure = |column: &Column<'_>| Ok(self.measured.measure(wanted, &column.as_numbers()?, &weights));
+            sides.outcome.read_variable(&variable, (table, Some(&data.target)), measure)
+        };
+        statistics.lacking().into_iter().map(measure).collect()
+    }
+
+    fn written_or_automatic(
+        &self,
+        columns: &[String],
+        left_out: &[&str],
+        statistics: &Statistics<'_>,
+    ) -> Result<Formula> {
+        let mut sides: Vec<usize> =
+            self.sides()?.names().map(|name| find_column(columns, name)).collect::<Result<_>>()?;
         sides.extend((0..columns.len()).filter(|&at| left_out.contains(&columns[at].as_str())));
         let scope = Scope {
             columns,
             sides: &sides,
             target: self.options.target_column.as_deref(),
             has_smooths: self.smooths == Smooths::AsWritten,
+            statistics,
         };
         match &self.formula {
             Some(text) if self.smooths == Smooths::OfEveryVariable => {
@@ -110,7 +136,7 @@ impl Plan {
                     Reading::Polynomial { degree, raw: false } => {
                         seen.recurrence = Some(Recurrence::of(values, degree))
                     }
-                    Reading::EvenBands { .. } => seen.spread = Some(Spread::of(values, &[])),
+
                     _ => seen.spread = spline.map(|_| Spread::of(values, weights)),
                 }
             }

@@ -8,9 +8,10 @@ use osculate_engine::loss::Family;
 use osculate_numerics::matrix::first_not;
 use serde::{Deserialize, Serialize};
 
+use super::Survival;
 use super::recipe::Picked;
-use crate::data::{check_length, level_key, not_finite};
-use crate::formula::Variable;
+use crate::data::{FollowUp, check_length, level_key, not_finite};
+use crate::formula::{Outcome, Variable};
 use crate::{Dataset, Error, Label, Result, Table, Target};
 
 /// The columns that are not features.
@@ -25,6 +26,8 @@ pub(crate) struct AuxiliaryColumns {
     /// Those of a formula.
     #[serde(default)]
     pub derived_offsets: Vec<Variable>,
+    #[serde(default)]
+    pub outcome: Outcome,
 }
 
 type Numbers<'a> = Cow<'a, [f64]>;
@@ -56,11 +59,16 @@ pub(super) fn combine<'a>(mut left: Numbers<'a>, right: Option<Numbers<'a>>, joi
 }
 
 impl AuxiliaryColumns {
+    /// The columns that are features only if a formula says so.
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.weight, &self.offset, &self.exposure].into_iter().flatten().chain(&self.outcome.others)
+    }
     /// Empty if all are 1. A table without the weight column has none, unless it is `required`.
     pub fn weights<'a>(&self, data: &'a Dataset<'_>, required: bool) -> Result<Numbers<'a>> {
         let given = checked(data.weights.as_deref().unwrap_or(&[]).into(), "weight", false)?;
         let name = self.weight.clone().filter(|name| required || data.table.column(name).is_ok());
-        Ok(combine(given, column(&data.table, &name, "weight", false)?, |a, b| a * b))
+        let weights = combine(given, column(&data.table, &name, "weight", false)?, |a, b| a * b);
+        Ok(combine(weights, self.outcome.trials(data)?.map(Cow::Owned), |a, b| a * b))
     }
 
     /// Empty if all are 0.
@@ -94,7 +102,13 @@ impl AuxiliaryColumns {
 
     /// The targets, in the units of a prediction.
     pub fn observed<'a>(&self, data: &'a Dataset<'_>) -> Result<Numbers<'a>> {
-        let mut targets = data.target.as_numbers()?;
+        let mut targets = match self.outcome.target(data)? {
+            Cow::Borrowed(target) => target.as_numbers()?,
+            Cow::Owned(target) => target.as_numbers()?.into_owned().into(),
+        };
+        if let Some(trials) = self.outcome.trials(data)? {
+            super::trials::divide(targets.to_mut(), &trials)?;
+        }
         if self.counts_successes {
             let trials = column(&data.table, &self.weight, "number of trials", false)?;
             super::trials::divide(targets.to_mut(), &trials.unwrap_or_default())?;
@@ -214,6 +228,9 @@ pub(crate) struct Response {
     /// That of the training rows, before any exposures multiply it. Formats 1 and 2 lack it.
     #[serde(default)]
     pub mean_weight: Option<f64>,
+    /// For the Cox loss.
+    #[serde(default)]
+    pub survival: Option<Survival>,
 }
 
 /// The text under which a label is matched, if no class is spelt as it is.
@@ -237,7 +254,8 @@ impl Response {
 
     /// Each row's class number, or `None` for a label that training lacked.
     pub fn class_numbers(&self, data: &Dataset<'_>) -> Result<impl Iterator<Item = Option<usize>> + use<>> {
-        let (codes, labels) = data.target.as_classes()?;
+        let target = self.sides.outcome.target(data)?;
+        let (codes, labels) = target.as_classes()?;
         let written: HashMap<String, usize> = self.classes.iter().map(Label::key).zip(0..).collect();
         let meant: HashMap<String, usize> =
             self.classes.iter().map(class_key).zip(0..self.classes.len()).rev().collect();
@@ -259,13 +277,26 @@ impl Response {
         }
     }
 
-    /// Rows that have all but their features and keys.
+    /// With a status of 1 for each event, and else 0.
+    pub fn follow_up(&self, data: &Dataset<'_>) -> Result<FollowUp> {
+        let follow_up = self.sides.outcome.follow_up(data)?;
+        match &self.survival {
+            Some(survival) => survival.recoded(follow_up, &data.follow_up),
+            None => Ok(follow_up),
+        }
+    }
+
+    /// Rows that have all but their features, and the keys that hold them out or cluster them.
     pub fn encode<'a>(&self, data: &'a Dataset<'_>) -> Result<Rows<'a>> {
         let weights = self.sides.weights(data, false)?;
         let offsets = self.offsets(&data.table, data.offsets.as_deref())?;
         if !self.family.classifies() {
             let offsets = self.sides.exposed(&data.table, self.family, offsets)?;
-            return Ok(Rows { offsets, ..self.sides.amounts(data, self.family, weights)? });
+            let mut rows = Rows { offsets, ..self.sides.amounts(data, self.family, weights)? };
+            if let Some(survival) = &self.survival {
+                survival.timeline.encode(&mut rows, &self.follow_up(data)?)?;
+            }
+            return Ok(rows);
         }
         // The label of a row with no weight need not be a class.
         let stranger = |row: usize| if weights.get(row) == Some(&0.0) { 0.0 } else { -1.0 };

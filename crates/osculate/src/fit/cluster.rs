@@ -24,8 +24,8 @@ macro_rules! with_pass {
         with_pass!($name, $type => $body;
             Census, Describe, Diagonal, DualStep, Gather, Gradient, Gram, GramProducts, GridGradient, NodeWeights,
             HessianProduct, Influence, LeaveOneOut, Likelihood, Links, ManyResiduals, NearKink, Nesting, Outcomes,
-            PairResiduals, Reach, Recession, RowCurvatures, Segments, NuisanceDerivatives, SquaredRadius, Targets,
-            TermMoments
+            PairResiduals, Reach, Recession, RowCurvatures, RowLeverages, Segments, NuisanceDerivatives, SquaredRadius, Targets, TermMoments,
+            CountTimes, RiskChanges, RiskFeatures, RiskRanges, RiskReach, RiskTotals
         )
     };
     ($name:expr, $type:ident => $body:expr; $($pass:ident),+) => {

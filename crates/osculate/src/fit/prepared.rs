@@ -83,11 +83,15 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
     Ok(prepared)
 }
 
-/// With the plan as it is once the texts are known.
+/// With the plan as it is once the texts, and any statistics of a formula, are known.
 fn survey(work: &Work<'_>, data: Data<'_>, mut plan: Plan) -> Result<(Plan, Survey)> {
     plan.text_room = TEXT_MEMORY * work.memory.free() / (plan.prose.len() + plan.options.text.len()).max(1) as f64;
     loop {
         let survey = data.survey(work, &plan)?;
+        if !survey.measures.is_empty() {
+            survey.measures.into_iter().try_for_each(|measure| plan.measured.learn(measure))?;
+            continue;
+        }
         let Some(wordless) = survey.wordless_texts().next().filter(|_| plan.options.hash_bits.is_none()).cloned()
         else {
             return Ok((plan, survey));

@@ -33,7 +33,7 @@ pub(super) fn folds<'a>(work: &Work<'_>, problem: &Problem<'a>, splitter: &Split
     let solver = Newton::bytes(layout.len());
     let fits = solver + cost.hessian_bytes() + Cholesky::inverse_bytes(layout) < work.memory.free();
     let is_cheap = cost.hessian(shape.rows as f64) + cost.leverages() < SPARE_CYCLES + SPARE_PASSES * shape.pass_cycles;
-    if fits && is_cheap && !problem.penalty.selects() && splitter.has_independent_rows() {
+    if fits && is_cheap && !problem.penalty.selects() && splitter.has_independent_rows() && shape.coupling.is_none() {
         return Ok(Vec::new());
     }
     // The solvers run side by side, and need room for their preconditioners too.
@@ -185,7 +185,7 @@ impl<'a, 'w, 'h> Validation<'a, 'w, 'h> {
                 Some(found) => found,
                 None => {
                     let basis = solver.hessian(&penalty)?.inverse(work)?.basis;
-                    let at = all.scored(&solver.point.coefficients, 0.0);
+                    let at = all.scored(work, &solver.point.coefficients, 0.0)?;
                     let total_weight = all.sums.weight;
                     let pass = LeaveOneOut { at, basis: all.raw(&basis), total_weight, unit: self.unit };
                     (all.excess(all.sweep(work, &all.view, &pass)?), all)

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
-use osculate_numerics::matrix::all_are;
+use osculate_numerics::matrix::{all_are, first_not};
 use serde::{Deserialize, Serialize};
 
 use crate::data::{level_key, not_finite};
-use crate::{Column, Error, Result};
+use crate::{Column, Error, Result, Values};
+
+const NOT_A_NUMBER: f64 = f64::NEG_INFINITY;
 
 /// Finds a column by the name that training gave it.
 pub(crate) type Lookup<'l, 'a> = &'l dyn Fn(&str) -> Result<&'a Column<'a>>;
@@ -22,6 +24,10 @@ pub(crate) enum Operation {
     Constant(f64),
     /// 1 where a column has a level, and 0 elsewhere.
     Is(String, String),
+    /// 1 where a column's cell is missing, and 0 elsewhere.
+    Absent(String),
+    /// Of three values, the second where the first is not 0, and else the third. The other may be missing or undefined.
+    Select,
     Apply(Function),
     Combine(Operator),
 }
@@ -36,6 +42,8 @@ pub(crate) enum Function {
     Sqrt,
     Abs,
     Floor,
+    Sin,
+    Cos,
 }
 
 /// Comparisons give 1 or 0.
@@ -68,6 +76,8 @@ impl Function {
             Self::Sqrt => value.sqrt(),
             Self::Abs => value.abs(),
             Self::Floor => value.floor(),
+            Self::Sin => value.sin(),
+            Self::Cos => value.cos(),
         }
     }
 }
@@ -106,7 +116,7 @@ impl Arithmetic {
 
     pub fn columns(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|operation| match operation {
-            Operation::Column(name) | Operation::Is(name, _) => Some(name.as_str()),
+            Operation::Column(name) | Operation::Is(name, _) | Operation::Absent(name) => Some(name.as_str()),
             _ => None,
         })
     }
@@ -114,7 +124,10 @@ impl Arithmetic {
     /// Whether its last step gives true or false.
     pub fn is_comparison(&self) -> bool {
         use Operator::*;
-        matches!(self.0.last(), Some(Operation::Combine(Below | AtMost | Above | AtLeast | Equal | Unequal)))
+        matches!(
+            self.0.last(),
+            Some(Operation::Absent(_) | Operation::Combine(Below | AtMost | Above | AtLeast | Equal | Unequal))
+        )
     }
 
     /// Whether it is one column, through functions that never fall.
@@ -139,6 +152,7 @@ impl Arithmetic {
         let height = self.0.iter().try_fold(0usize, |height, operation| match operation {
             Operation::Apply(_) => (height >= 1).then_some(height),
             Operation::Combine(_) => (height >= 2).then(|| height - 1),
+            Operation::Select => (height >= 3).then(|| height - 2),
             _ => Some(height + 1),
         });
         height == Some(1) && self.columns().next().is_some()
@@ -147,10 +161,6 @@ impl Arithmetic {
     /// A number for each row, NaN where a cell is missing. `name` is for messages.
     pub fn evaluate<'a>(&self, name: &str, find: Lookup<'_, 'a>) -> Result<Cow<'a, [f64]>> {
         let rows = self.columns().next().map(find).transpose()?.map_or(0, Column::len);
-        let undefined = |row: usize, value: f64| {
-            let problem = format!("{name} is {} here, so the formula cannot use it", not_finite(value));
-            Error::data(problem).in_row(row).in_column(self.columns().next().unwrap_or(name))
-        };
         let mut stack: Vec<Cow<'a, [f64]>> = Vec::new();
         for operation in &self.0 {
             let mut pop = || stack.pop().expect("sound arithmetic never runs out of values");
@@ -158,27 +168,60 @@ impl Arithmetic {
                 Operation::Column(column) => numbers(find(column)?)?,
                 Operation::Constant(value) => vec![*value; rows].into(),
                 Operation::Is(column, level) => has_level(find(column)?, level).into(),
+                Operation::Absent(column) => absences(find(column)?).into(),
                 Operation::Apply(function) => {
                     let mut values = pop();
-                    for (row, value) in values.to_mut().iter_mut().enumerate().filter(|cell| !cell.1.is_nan()) {
-                        *value = function.of(*value);
-                        value.is_finite().then_some(()).ok_or_else(|| undefined(row, *value))?;
-                    }
+                    values
+                        .to_mut()
+                        .iter_mut()
+                        .filter(|value| value.is_finite())
+                        .for_each(|value| *value = marked(function.of(*value)));
                     values
                 }
                 Operation::Combine(operator) => {
                     let (right, mut left) = (pop(), pop());
-                    for (row, (value, &other)) in left.to_mut().iter_mut().zip(right.iter()).enumerate() {
-                        let is_missing = value.is_nan() || other.is_nan();
-                        *value = operator.of(*value, other);
-                        (is_missing || value.is_finite()).then_some(()).ok_or_else(|| undefined(row, *value))?;
+                    for (value, &other) in left.to_mut().iter_mut().zip(right.iter()) {
+                        *value = match [*value, other].into_iter().find(|operand| operand.is_infinite()) {
+                            Some(mark) => mark,
+                            None if value.is_nan() || other.is_nan() => f64::NAN,
+                            None => marked(operator.of(*value, other)),
+                        };
                     }
                     left
+                }
+                Operation::Select => {
+                    let (no, yes, mut tests) = (pop(), pop(), pop());
+                    for (row, test) in tests.to_mut().iter_mut().enumerate().filter(|test| test.1.is_finite()) {
+                        *test = if *test == 0.0 { no[row] } else { yes[row] };
+                    }
+                    tests
                 }
             };
             stack.push(values);
         }
-        Ok(stack.pop().unwrap_or_default())
+        let values = stack.pop().unwrap_or_default();
+        let Some(row) = first_not(&values, |value| !value.is_infinite()) else { return Ok(values) };
+        let value = if values[row] == NOT_A_NUMBER { f64::NAN } else { values[row] };
+        let problem = format!("{name} is {} here, so the formula cannot use it", not_finite(value));
+        Err(Error::data(problem).in_row(row).in_column(self.columns().next().unwrap_or(name)))
+    }
+}
+
+/// A result as it is carried on. NaN stands for a missing cell, so each way to be undefined has an infinity.
+fn marked(result: f64) -> f64 {
+    if result.is_finite() {
+        result
+    } else if result.is_nan() {
+        NOT_A_NUMBER
+    } else {
+        f64::INFINITY
+    }
+}
+
+fn absences(column: &Column<'_>) -> Vec<f64> {
+    match &column.values {
+        Values::Numbers(values) | Values::Dates(values) => values.iter().map(|value| value.is_nan().into()).collect(),
+        Values::Categories { .. } => has_level(column, "").iter().map(|value| value.is_nan().into()).collect(),
     }
 }
 

@@ -1,7 +1,10 @@
 //! The arguments of a function in a formula, and the constants among them.
 
-use super::syntax::{Form, Node, Parsed};
+use super::Operator;
+use super::syntax::{Form, Mistake, Node, Parsed};
 use crate::data::suggestion;
+
+const LONGEST_SEQUENCE: usize = 10_001;
 
 /// Gives each of `names` its argument, by keyword or else by position. The first `needed` must be there.
 pub(super) fn bind<'n, const N: usize>(
@@ -57,6 +60,11 @@ impl Node {
         match &self.form {
             Form::Number(number) => Ok(*number),
             Form::Name(name) if ["Inf", "inf", "np.inf"].contains(&name.as_str()) => Ok(f64::INFINITY),
+            Form::Name(name) if ["pi", "np.pi"].contains(&name.as_str()) => Ok(std::f64::consts::PI),
+            Form::Chain(first, rest) => rest.iter().try_fold(first.number()?, |left, (symbol, right)| {
+                Ok(Operator::spelt(symbol, self)?.of(left, right.number()?))
+            }),
+            Form::Power(base, exponent) => Ok(base.number()?.powf(exponent.number()?)),
             Form::Negative(inner) => Ok(-inner.number()?),
             Form::Brackets(inner) => inner.number(),
             _ => self.mistake("a number should come here"),
@@ -72,6 +80,54 @@ impl Node {
 
     pub(super) fn text(&self) -> Parsed<&str> {
         if let Form::Text(text) = &self.form { Ok(text) } else { self.mistake("text in quotes should come here") }
+    }
+
+    /// Those of `c(...)`, `seq(...)` or `a:b`, or one alone.
+    pub(super) fn numbers(&self) -> Parsed<Vec<f64>> {
+        match (&self.form, self.function()) {
+            (_, Some("c")) => Ok(self.list().into_iter().map(Self::numbers).collect::<Parsed<Vec<_>>>()?.concat()),
+            (_, Some("seq")) => {
+                let [from, to, by, length, short] = bind(self, ["from", "to", "by", "length.out", "length"], 2)?;
+                let [from, to] = [from, to].map(|end| end.unwrap_or(self).number());
+                self.sequence(from?, to?, by, length.or(short))
+            }
+            (Form::Chain(from, rest), _) if matches!(rest[..], [(":", _)]) => {
+                self.sequence(from.number()?, rest[0].1.number()?, None, None)
+            }
+            _ => match self.number()? {
+                number if number.is_nan() => self.mistake("this is not a number"),
+                number => Ok(vec![number]),
+            },
+        }
+    }
+
+    fn sequence(&self, from: f64, to: f64, by: Option<&Self>, length: Option<&Self>) -> Parsed<Vec<f64>> {
+        let step = match (by, length) {
+            (Some(_), Some(_)) => return self.mistake("give by or length.out, and not both"),
+            (Some(by), None) => by.number()?,
+            (None, Some(length)) => (to - from) / (length.whole(2, LONGEST_SEQUENCE)? - 1) as f64,
+            (None, None) => 1f64.copysign(to - from),
+        };
+        // As in R, rounding does not lose the last number.
+        let steps = ((to - from) / step + 1e-10).floor();
+        if !(0.0..LONGEST_SEQUENCE as f64).contains(&steps) {
+            return self
+                .mistake(format!("the steps must lead from the start to the end, in at most {LONGEST_SEQUENCE}"));
+        }
+        // Fifteen digits keep 0.1 + 0.2 from becoming a break of 0.30000000000000004.
+        let tidy = |value: f64| format!("{value:.14e}").parse().unwrap_or(value);
+        Ok((0..=steps as usize).map(|index| tidy(from + index as f64 * step)).collect())
+    }
+
+    /// A level, in quotes or as a number or a truth value.
+    pub(super) fn level(&self) -> Parsed<String> {
+        match &self.form {
+            Form::Text(text) => Ok(text.clone()),
+            _ => truth(Some(self), false)
+                .map(|truth| truth.to_string())
+                .or_else(|_| Ok(self.number()?.to_string()))
+                .or_else(|_: Mistake| self.text().map(Into::into)),
+        }
     }
 
     /// The members of `c(...)`, or else itself.

@@ -39,6 +39,8 @@ fn applied(function: Function, of: Piece) -> Piece {
         Function::Sqrt => "sqrt",
         Function::Abs => "abs",
         Function::Floor => "floor",
+        Function::Sin => "sin",
+        Function::Cos => "cos",
     };
     (format!("{name}({})", of.0), Binding::Whole)
 }
@@ -87,6 +89,11 @@ impl fmt::Display for Arithmetic {
                     (value.to_string(), if *value < 0.0 { Binding::Sign } else { Binding::Whole })
                 }
                 Operation::Is(name, level) => (format!("{} == {level:?}", column(name)), Binding::Comparison),
+                Operation::Absent(name) => (format!("is.na({})", column(name)), Binding::Whole),
+                Operation::Select => {
+                    let (no, yes, test) = (pop(), pop(), pop());
+                    (format!("ifelse({}, {}, {})", test.0, yes.0, no.0), Binding::Whole)
+                }
                 Operation::Apply(function) => applied(*function, pop()),
                 Operation::Combine(operator) => {
                     let (right, left) = (pop(), pop());

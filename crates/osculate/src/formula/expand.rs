@@ -34,6 +34,7 @@ pub(super) fn intercept(node: &Node) -> Option<bool> {
         Form::Number(number) => Some(*number != 0.0),
         Form::Negative(inner) => intercept(inner).map(|has| !has),
         Form::Brackets(inner) => intercept(inner),
+        Form::Chain(_, rest) if ["|", "||"].contains(&rest[0].0) => None,
         Form::Chain(first, rest) if ["+", "-"].contains(&rest[0].0) => {
             let later = rest.iter().rev().find_map(|(sign, node)| Some(intercept(node)? == (*sign == "+")));
             later.or_else(|| intercept(first))
@@ -91,7 +92,19 @@ impl Expansion<'_> {
         let factor = match (&node.form, node.function()) {
             (Form::Number(0.0 | 1.0), _) => return Ok(Vec::new()),
             (Form::Negative(inner), _) => return self.terms(inner).map(|_| Vec::new()),
-            (Form::Brackets(inner), _) => return self.terms(inner),
+            (Form::Brackets(inner), _) => {
+                return match &inner.form {
+                    Form::Chain(slopes, rest) if matches!(rest[..], [("|" | "||", _)]) => {
+                        self.shrunk(inner, slopes, &rest[0].1)
+                    }
+                    _ => self.terms(inner),
+                };
+            }
+            // These belong to the target.
+            (_, Some("strata")) => return Ok(Vec::new()),
+            (Form::Chain(_, rest), _) if matches!(&rest[..], [("%in%", members)] if members.function() == Some("c")) => {
+                Factor::Variable(scope.variable(node)?)
+            }
             (Form::Dot, _) => {
                 let terms = scope.features().map(|name| self.term_of(Factor::Variable(Variable::of_column(name))));
                 return distinct(terms, node);
@@ -115,6 +128,29 @@ impl Expansion<'_> {
         Ok(vec![self.term_of(factor)])
     }
 
+    /// The terms of `(slopes | groups)`. Each has a variance of its own, and none is correlated with another.
+    fn shrunk(&mut self, bar: &Node, slopes: &Node, groups: &Node) -> Parsed<Terms> {
+        let mut variables = |node: &Node| {
+            let terms = self.terms(node)?;
+            let of_term =
+                |term: &Vec<usize>| term.iter().map(|&at| self.variable(at).cloned()).collect::<Option<Vec<_>>>();
+            let all: Option<Vec<_>> = terms.iter().map(of_term).collect();
+            all.map_or_else(|| node.mistake("only columns and functions of them can stand here"), Ok)
+        };
+        let (of_slopes, of_groups) = (variables(slopes)?, variables(groups)?);
+        if of_groups.is_empty() || of_slopes.iter().any(|slope| slope.len() > 1) {
+            return bar.mistake("write (1 | g), or with a slope (1 + x | g)");
+        }
+        let level = (intercept(slopes) != Some(false)).then_some(None);
+        let mut terms = Vec::new();
+        for groups in of_groups {
+            for slope in level.into_iter().chain(of_slopes.iter().map(|slope| slope.first())) {
+                terms.push(self.term_of(Factor::Smooth(self.scope.shrunk(bar, slope, groups.clone())?)));
+            }
+        }
+        Ok(terms)
+    }
+
     fn power(&mut self, node: &Node, base: &Node, exponent: &Node) -> Parsed<Terms> {
         let terms = self.terms(base)?;
         let order = exponent.whole(1, MOST_TERMS)?;
@@ -126,7 +162,10 @@ impl Expansion<'_> {
 
     fn join(&mut self, mut left: Terms, symbol: &str, right: &Node, chain: &Node) -> Parsed<Terms> {
         let right = self.terms(right)?;
-        if [":", "*", "/"].contains(&symbol) && (left.is_empty() || right.is_empty()) {
+        if [":", "*", "/", "%in%"].contains(&symbol) && (left.is_empty() || right.is_empty()) {
+            if chain.children().iter().any(|node| node.function() == Some("strata")) {
+                return chain.mistake("strata() cannot be crossed: for an effect of x within each stratum, add x:g");
+            }
             return chain.mistake(format!("0 and 1 cannot be crossed with terms: for arithmetic, write I({chain})"));
         }
         let more = match symbol {
@@ -136,10 +175,12 @@ impl Expansion<'_> {
                 left.retain(|term| !removed.contains(term));
                 return Ok(left);
             }
-            ":" => return self.crossed(&left, &right, chain),
+            ":" | "%in%" => return self.crossed(&left, &right, chain),
             "*" => [right.clone(), self.crossed(&left, &right, chain)?].concat(),
             "/" => self.crossed(&[left.concat()], &right, chain)?,
-            "|" => return chain.mistake("for a shrunk effect of each level of g, write s(g, bs=\"re\")"),
+            "|" | "||" => {
+                return chain.mistake("for a shrunk effect of each level of g, write (1 | g), with its brackets");
+            }
             _ => return chain.mistake(format!("arithmetic goes inside I(), as in I({chain})")),
         };
         // A sum of many terms would otherwise hash them all again for each.

@@ -3,16 +3,22 @@
 mod arithmetic;
 mod calendar;
 mod call;
+mod compile;
 mod display;
 mod expand;
 mod functions;
+mod outcome;
+mod smooths;
+mod statistics;
 mod syntax;
 mod variable;
 
 pub(crate) use arithmetic::{Arithmetic, Function, Lookup, Operation, Operator};
 pub(crate) use calendar::Cycle;
-use syntax::{Form, parse};
-pub(crate) use variable::{Bands, Reading, Variable};
+pub use outcome::Outcome;
+pub(crate) use statistics::{Statistic, Statistics, Wanted};
+use syntax::parse;
+pub(crate) use variable::{Bands, Reading, RegressionSpline, Variable};
 
 use crate::{Error, Options, Result};
 
@@ -25,7 +31,7 @@ pub(crate) struct Formula {
     pub offsets: Vec<Variable>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Smooth {
     pub name: String,
     pub margins: Vec<Margin>,
@@ -35,6 +41,10 @@ pub(crate) struct Smooth {
     pub holds_margins: bool,
     /// If nobody asked for it, and it is there as a cycle of some date.
     pub cycle: Option<Cycle>,
+    /// Whether it is a curve for each level of one of its variables, all shrunk alike.
+    pub is_of_levels: bool,
+    /// The multiplier of its penalty, unless that is to be chosen.
+    pub sp: Option<f64>,
 }
 
 impl Smooth {
@@ -43,9 +53,8 @@ impl Smooth {
         Self {
             name,
             margins: vec![Margin { variable, spline: Spline::Automatic }],
-            by: None,
             holds_margins: true,
-            cycle: None,
+            ..Self::default()
         }
     }
 }
@@ -80,6 +89,7 @@ pub(crate) struct Scope<'a> {
     pub sides: &'a [usize],
     pub target: Option<&'a str>,
     pub has_smooths: bool,
+    pub statistics: &'a Statistics<'a>,
 }
 
 impl Scope<'_> {
@@ -91,11 +101,11 @@ impl Scope<'_> {
 
 impl Formula {
     pub fn read(text: &str, scope: &Scope<'_>) -> Result<Self> {
-        let named = formula_target(text)?;
-        let own = named
-            .as_deref()
-            .map(|name| crate::data::find_column(scope.columns, name).map_or(name, |at| &scope.columns[at]));
-        let scope = Scope { target: own.or(scope.target), ..*scope };
+        let Outcome { column, others, .. } = Outcome::of(text)?;
+        let position = |name: &String| crate::data::find_column(scope.columns, name).ok();
+        let own = column.as_ref().map(|name| position(name).map_or(name, |at| &scope.columns[at]).as_str());
+        let sides: Vec<usize> = scope.sides.iter().copied().chain(others.iter().filter_map(position)).collect();
+        let scope = Scope { target: own.or(scope.target), sides: &sides, ..*scope };
         parse(text).and_then(|(_, right)| expand::expand(&right, &scope)).map_err(|mistake| mistake.shown_in(text))
     }
 
@@ -111,7 +121,7 @@ impl Formula {
     pub fn smooths_of_variables(self) -> Self {
         let mut smooths: Vec<Smooth> = Vec::new();
         for mut variable in self.products.into_iter().flatten() {
-            if let Reading::Polynomial { .. } = variable.reading {
+            if let Reading::Polynomial { .. } | Reading::Spline(_) = variable.reading {
                 variable.reading = Reading::Natural;
             }
             let is_same = |known: &Variable| known.value == variable.value && known.reading == variable.reading;
@@ -157,28 +167,28 @@ impl Formula {
     }
 }
 
-/// The column that stands before the `~` of a formula, if any does.
-pub fn formula_target(text: &str) -> Result<Option<String>> {
-    let name = |node: syntax::Node| match node.form {
-        Form::Name(name) => Ok(name),
-        _ => {
-            node.mistake("only the target's name can stand before ~: transform it first, or use a loss with a log link")
-        }
-    };
-    parse(text).and_then(|(left, _)| left.map(name).transpose()).map_err(|mistake| mistake.shown_in(text))
-}
-
 /// The columns that a formula reads as levels alone, or not at all. All of them if it has a mistake, which a fit
 /// reports.
 pub fn formula_levels(text: &str, columns: &[String]) -> Vec<String> {
-    let formula =
-        Formula::read(text, &Scope { columns, sides: &[], target: None, has_smooths: true }).unwrap_or_default();
+    let scope = Scope { columns, sides: &[], target: None, has_smooths: true, statistics: &Statistics::default() };
+    let formula = Formula::read(text, &scope).unwrap_or_default();
+    let outcome = Outcome::of(text).unwrap_or_default();
     let takes_levels = |(variable, spline): &(&Variable, Option<Spline>)| {
         variable.value.as_column().is_some() && (variable.reading == Reading::Levels || *spline == Some(Spline::Shrunk))
     };
-    let values = formula.variables().filter(|used| !takes_levels(used)).map(|used| used.0).chain(&formula.offsets);
+    let values = formula
+        .variables()
+        .filter(|used| !takes_levels(used))
+        .map(|used| used.0)
+        .chain(&formula.offsets)
+        .chain(&outcome.derived)
+        .chain(&outcome.failures)
+        .chain(&outcome.event)
+        .chain(outcome.strata.iter().filter(|variable| variable.as_column().is_none()));
     let steps: Vec<&Operation> = values.flat_map(|variable| &variable.value.0).collect();
-    columns.iter().filter(|&name| !steps.contains(&&Operation::Column(name.clone()))).cloned().collect()
+    let is_value =
+        |name: &String| [Operation::Column, Operation::Absent].iter().any(|read| steps.contains(&&read(name.clone())));
+    columns.iter().filter(|name| !is_value(name)).cloned().collect()
 }
 
 impl Options {
@@ -186,7 +196,7 @@ impl Options {
     pub(crate) fn under(&self, formula: Option<&str>) -> Result<Self> {
         let Some(text) = formula else { return Ok(self.clone()) };
 
-        let named = formula_target(text)?;
+        let named = Outcome::of(text)?.column;
         let (_, right) = parse(text).map_err(|mistake| mistake.shown_in(text))?;
         if let Some((named, target)) = named.as_ref().zip(self.target_column.as_ref())
             && crate::data::find_column(&[target], named).is_err()

@@ -8,7 +8,17 @@ const MOST_CHARACTERS: usize = 100_000;
 /// The most brackets, signs and powers inside one another, which bounds every recursion over the tree.
 const MOST_DEPTH: usize = 32;
 /// Operators that chain from left to right, loosest first. Signs and powers bind tighter than all of them.
-const CHAINS: [&[&str]; 6] = [&["|"], &["&"], &["<=", ">=", "==", "!=", "<", ">"], &["+", "-"], &["*", "/"], &[":"]];
+const CHAINS: [&[&str]; 7] = [
+    &["||", "|"],
+    &["&"],
+    &["<=", ">=", "==", "!=", "<", ">"],
+    &["+", "-"],
+    &["*", "/"],
+    &["%in%", "%%", "%/%"],
+    &[":"],
+];
+/// As in R, `!` negates a whole chain of this level.
+const COMPARISONS: usize = 2;
 /// How much of a long formula is shown on each side of a mistake.
 const CONTEXT: usize = 40;
 
@@ -51,6 +61,7 @@ pub(super) enum Form {
     Call(String, Vec<(Option<String>, Node)>),
     Brackets(Box<Node>),
     Negative(Box<Node>),
+    Not(Box<Node>),
     Power(Box<Node>, Box<Node>),
     Chain(Box<Node>, Vec<(&'static str, Node)>),
 }
@@ -58,6 +69,17 @@ pub(super) enum Form {
 impl Node {
     pub fn mistake<T>(&self, problem: impl Into<String>) -> Parsed<T> {
         Err(Mistake { at: self.at.clone(), problem: problem.into() })
+    }
+
+    /// The nodes directly inside it, in the order of the text.
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.form {
+            Form::Number(_) | Form::Text(_) | Form::Name(_) | Form::Dot => Vec::new(),
+            Form::Call(_, arguments) => arguments.iter().map(|argument| &argument.1).collect(),
+            Form::Brackets(inner) | Form::Negative(inner) | Form::Not(inner) => vec![inner],
+            Form::Power(base, exponent) => vec![base, exponent],
+            Form::Chain(first, rest) => [&**first].into_iter().chain(rest.iter().map(|link| &link.1)).collect(),
+        }
     }
 }
 
@@ -79,6 +101,7 @@ impl fmt::Display for Node {
             }
             Form::Brackets(inner) => write!(out, "({inner})"),
             Form::Negative(inner) => write!(out, "-{inner}"),
+            Form::Not(inner) => write!(out, "!{inner}"),
             Form::Power(base, exponent) => write!(out, "{base}^{exponent}"),
             Form::Chain(first, rest) => {
                 write!(out, "{first}")?;
@@ -160,6 +183,9 @@ impl<'a> Parser<'a> {
         let node = if self.take("-") {
             let inner = self.signed()?;
             Node { at: start..inner.at.end, form: Form::Negative(Box::new(inner)) }
+        } else if self.take("!") {
+            let inner = self.chain(COMPARISONS)?;
+            Node { at: start..inner.at.end, form: Form::Not(Box::new(inner)) }
         } else if self.take("+") {
             self.signed()?
         } else {
@@ -194,6 +220,10 @@ impl<'a> Parser<'a> {
                 self.at += inside.len() + 2;
                 if quote == '`' { Form::Name(inside.into()) } else { Form::Text(inside.into()) }
             }
+            Some('[') => {
+                self.at += 1;
+                Form::Call("c".into(), self.arguments("]")?)
+            }
             Some(letter) if is_in_name(letter) => self.word()?,
             _ => return self.expected("a column, a number or a function"),
         };
@@ -214,7 +244,7 @@ impl<'a> Parser<'a> {
         Ok(match word.parse() {
             Ok(number) if is_numeric => Form::Number(number),
             _ if word == "." => Form::Dot,
-            _ if self.take("(") => Form::Call(word.into(), self.arguments()?),
+            _ if self.take("(") => Form::Call(word.into(), self.arguments(")")?),
             _ => {
                 self.at = end;
                 Form::Name(word.into())
@@ -222,9 +252,9 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn arguments(&mut self) -> Parsed<Vec<(Option<String>, Node)>> {
+    fn arguments(&mut self, closing: &str) -> Parsed<Vec<(Option<String>, Node)>> {
         let mut arguments = Vec::new();
-        while !self.take(")") {
+        while !self.take(closing) {
             if !arguments.is_empty() && !self.take(",") {
                 return self.expected("a comma or a closing bracket");
             }

@@ -13,6 +13,9 @@ pub(crate) struct Variable {
     pub name: String,
     pub value: Arithmetic,
     pub reading: Reading,
+    /// The level that the formula makes the reference.
+    #[serde(skip)]
+    pub reference: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,11 +26,7 @@ pub(crate) enum Reading {
     /// A level for each distinct value.
     Levels,
     Bands(Bands),
-    /// So many bands of equal width, which are `Bands` once the range is known.
-    EvenBands {
-        count: usize,
-        right: bool,
-    },
+    Spline(RegressionSpline),
     Polynomial {
         degree: usize,
         raw: bool,
@@ -43,6 +42,21 @@ pub(crate) struct Bands {
     pub right: bool,
     /// Whether the outermost band holds its other end too.
     pub closed: bool,
+    /// The name of each band, unless they go by their ends.
+    #[serde(default)]
+    pub labels: Vec<String>,
+}
+
+/// B-splines, as R's `bs` and `ns` have them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RegressionSpline {
+    /// Rising, with the two boundary knots.
+    pub knots: Vec<f64>,
+    pub degree: usize,
+    /// Whether they are straight beyond the boundary.
+    pub is_natural: bool,
+    /// Whether they add up to the constant.
+    pub has_intercept: bool,
 }
 
 impl Bands {
@@ -55,7 +69,7 @@ impl Bands {
         let mut breaks: Vec<f64> = (0..=count).map(|at| first + at as f64 * ((last - first) / count as f64)).collect();
         breaks[0] = low - margin;
         breaks[count] = high + margin;
-        Self { breaks, right, closed: false }
+        Self { breaks, right, closed: false, labels: Vec::new() }
     }
 
     pub fn band(&self, value: f64) -> Option<usize> {
@@ -70,23 +84,29 @@ impl Bands {
 
     /// The level of each band, such as `(18,25]`.
     pub fn levels(&self) -> Vec<String> {
+        if self.labels.is_empty() {
+            (0..self.breaks.len() - 1).map(|band| self.interval(band)).collect()
+        } else {
+            self.labels.clone()
+        }
+    }
+
+    pub fn interval(&self, band: usize) -> String {
         let spell = |edge: f64| match edge {
             f64::MAX => "Inf".into(),
             f64::MIN => "-Inf".into(),
             _ => edge.to_string(),
         };
-        let level = |(band, ends): (usize, &[f64])| {
-            let opening = if !self.right || (self.closed && band == 0) { '[' } else { '(' };
-            let closing = if self.right || (self.closed && band + 2 == self.breaks.len()) { ']' } else { ')' };
-            format!("{opening}{},{}{closing}", spell(ends[0]), spell(ends[1]))
-        };
-        self.breaks.windows(2).enumerate().map(level).collect()
+
+        let opening = if !self.right || (self.closed && band == 0) { '[' } else { '(' };
+        let closing = if self.right || (self.closed && band + 2 == self.breaks.len()) { ']' } else { ')' };
+        format!("{opening}{},{}{closing}", spell(self.breaks[band]), spell(self.breaks[band + 1]))
     }
 }
 
 impl Variable {
     pub fn of_column(name: &str) -> Self {
-        Self { name: name.into(), value: Arithmetic::of_column(name), reading: Reading::Natural }
+        Self { name: name.into(), value: Arithmetic::of_column(name), reading: Reading::Natural, reference: None }
     }
 
     /// The column that it is, if it does nothing to it.
@@ -94,8 +114,20 @@ impl Variable {
         self.value.as_column().filter(|_| self.reading == Reading::Natural)
     }
 
+    /// With a level for each of its values, whatever they are.
+    pub fn as_levels(self) -> Self {
+        match self.reading {
+            Reading::Natural => Self { name: format!("factor({})", self.name), reading: Reading::Levels, ..self },
+            _ => self,
+        }
+    }
+
     pub fn is_sound(&self) -> bool {
-        let has_bands = |bands: &Bands| bands.breaks.len() >= 2 && bands.breaks.is_sorted();
+        let has_bands = |bands: &Bands| {
+            bands.breaks.len() >= 2
+                && bands.breaks.is_sorted()
+                && [0, bands.breaks.len() - 1].contains(&bands.labels.len())
+        };
         self.value.is_sound() && if let Reading::Bands(bands) = &self.reading { has_bands(bands) } else { true }
     }
 

@@ -39,6 +39,7 @@ pub(crate) enum Unary {
     Finite,
     Floor,
     Log,
+    Sin,
     Sqrt,
 }
 

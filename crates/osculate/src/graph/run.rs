@@ -77,6 +77,7 @@ impl Runner {
                     Unary::Finite => values[*of],
                     Unary::Floor => values[*of].floor(),
                     Unary::Log => values[*of].ln(),
+                    Unary::Sin => values[*of].sin(),
                     Unary::Sqrt => values[*of].sqrt(),
                 },
                 &Node::Combine(operator, left, right) => match (operator, values[left], values[right]) {

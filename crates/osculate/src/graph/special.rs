@@ -56,6 +56,13 @@ impl Graph {
         self.combine(left, Binary::Divide, right)
     }
 
+    pub fn modulo(&mut self, left: Id, right: Id) -> Id {
+        let turns = self.divide(left, right);
+        let whole = self.apply(Unary::Floor, turns);
+        let taken = self.times(whole, right);
+        self.combine(left, Binary::Subtract, taken)
+    }
+
     pub fn power(&mut self, base: Id, exponent: Id) -> Id {
         let zero = self.constant(0.0);
         let missing = self.missing();

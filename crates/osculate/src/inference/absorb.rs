@@ -38,7 +38,11 @@ pub(super) fn large_categories(groups: &[Group], objective: &RowObjective<'_>) -
     let layout = objective.layout;
     let levels = ranges.iter().map(Range::len).sum::<usize>();
     let pays = layout.outputs == 1 && layout.len() > MOST_DENSE && layout.len() - levels <= MOST_DENSE;
-    if pays && objective.family.thresholds().is_none() { ranges } else { Vec::new() }
+    if pays && objective.family.thresholds().is_none() && !objective.family.has_risk_sets() {
+        ranges
+    } else {
+        Vec::new()
+    }
 }
 
 impl Posterior {

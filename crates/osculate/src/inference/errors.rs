@@ -53,13 +53,26 @@ pub(crate) struct Errors {
 }
 
 /// `pearson` is the statistic over its `df`.
-pub(super) fn is_overdispersed(family: Family, pearson: f64, df: f64) -> bool {
+pub(crate) fn is_overdispersed(family: Family, pearson: f64, df: f64) -> bool {
     has_fixed_variance(family) && pearson > OVERDISPERSED && wald_tail(pearson * df, df, None) < BY_CHANCE
 }
 
 /// Whether the loss is of counts or shares, and nothing that the fit estimates says how much they vary.
 fn has_fixed_variance(family: Family) -> bool {
-    family.with(|loss| loss.dispersion()) == Dispersion::Known && !family.classifies() && family.is_fixed()
+    family.with(|loss| loss.dispersion()) == Dispersion::Known
+        && !family.classifies()
+        && !family.has_risk_sets()
+        && family.is_fixed()
+}
+
+/// Whether a row's own score is all that its loss sees, and has a curvature.
+pub(crate) fn has_leverage(family: Family) -> bool {
+    family.outputs() == 1 && family.thresholds().is_none() && family.quantile().is_none() && !family.has_risk_sets()
+}
+
+/// The usual one. That of a partial likelihood is Lin and Wei's, which has no factor.
+fn sandwich_of(family: Family) -> StandardErrors {
+    if family.has_risk_sets() { StandardErrors::Hc0 } else { StandardErrors::Hc1 }
 }
 
 impl Evidence<'_> {
@@ -82,8 +95,8 @@ impl Evidence<'_> {
         let family = objective.family;
         let pearson = self.goodness.pearson();
         let rows = objective.sums.rows as f64;
-        let robust = |finding: &str| Some((StandardErrors::Hc1, format!("{finding}, so the errors are robust")));
-        if family.classifies() {
+        let robust = |finding: &str| Some((sandwich_of(family), format!("{finding}, so the errors are robust")));
+        if family.classifies() || family.has_risk_sets() {
             let are_ones = self.has_equal_weights() && objective.sums.weight == rows;
             let count_rows = *are_counts || are_ones || (self.trusts_whole_weights && sums.fractional == 0);
             return robust("the weights are not counts of rows")
@@ -120,7 +133,7 @@ impl Errors {
         let objective = goodness.objective;
         let family = objective.family;
         let clusters = if keys.has_clusters || asked == Auto { keys.clusters() } else { Vec::new() };
-        let has_leverage = family.outputs() == 1 && family.thresholds().is_none() && family.quantile().is_none();
+        let has_leverage = has_leverage(family);
         let (kind, reason) = match asked {
             Hc2 | Hc3 if !clusters.is_empty() => return Err(refusal(asked, "with clusters")),
             Hc2 | Hc3 if !has_leverage => return Err(refusal(asked, &format!("for the {} loss", family.name()))),
@@ -129,7 +142,7 @@ impl Errors {
             }
             Auto | Classical | Overdispersed if !clusters.is_empty() => {
                 let by = if keys.has_groups { "the groups" } else { "spans of time" };
-                (Hc1, (!keys.has_clusters).then(|| format!("the errors are clustered by {by}")))
+                (sandwich_of(family), (!keys.has_clusters).then(|| format!("the errors are clustered by {by}")))
             }
             Auto | Classical if goodness.kind() == Dispersion::Sandwich => (Hc1, None),
             Auto => evidence.departure().map_or((Classical, None), |(kind, reason)| (kind, Some(reason))),
@@ -186,7 +199,7 @@ impl Errors {
             summary.is_studentised = true;
         }
         if let Some(clusters) = clusters {
-            summary.is_studentised = true;
+            summary.is_studentised = !goodness.objective.family.has_risk_sets();
             summary.df_residual = clusters as f64 - 1.0;
             summary.notes.extend((self.clusters.len() > 1).then(|| {
                 "the rows are clustered in two ways, and the one of fewer clusters gives the degrees of freedom".into()

@@ -47,7 +47,7 @@ impl<'a> Goodness<'a> {
         let least_weight =
             if are_counts { 0.0 } else { NEGLIGIBLE_WEIGHT * objective.sums.weight / objective.sums.rows as f64 };
         let pass = Likelihood {
-            at: objective.scored(self.coefficients, 0.0),
+            at: objective.scored(work, self.coefficients, 0.0)?,
             dispersion,
             exposures: response.sides.exposure.is_some(),
             typical: TypicalRow { least_weight, are_counts, exposure_weight: response.exposure_weight() },
@@ -99,13 +99,19 @@ impl<'a> Goodness<'a> {
                 if self.dispersion().is_some() { self.sums_at(work, likeliest)?.log_likelihood } else { f64::NAN };
         }
         let estimates_theta = objective.family.theta().is_some() && !objective.family.is_fixed();
+        let mut parameters = self.df + f64::from(estimates_theta);
+        if objective.family.has_risk_sets() {
+            // The intercept is no parameter of a partial likelihood.
+            parameters -= 1.0;
+            log_likelihood -= objective.sums.saturated;
+        }
         Ok(Summary {
             rows,
             df_residual: self.df_residual(),
             dispersion: self.dispersion(),
             deviance: 2.0 * objective.sums.weight * self.loss(),
             null_deviance: 2.0 * objective.sums.weight * self.null_loss(work)?,
-            aic: Some(2.0 * (self.df + f64::from(estimates_theta) - log_likelihood)).filter(|aic| aic.is_finite()),
+            aic: Some(2.0 * (parameters - log_likelihood)).filter(|aic| aic.is_finite()),
             is_studentised: kind != Dispersion::Known,
             ..Summary::default()
         })

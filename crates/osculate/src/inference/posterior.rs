@@ -1,6 +1,6 @@
 //! A square root of the inverse Hessian, from which every kind of covariance is made.
 
-use faer::Mat;
+use faer::{Col, Mat};
 use osculate_engine::design::Layout;
 use osculate_engine::objective::{ByRows, Point, Request, RowObjective};
 use osculate_engine::pass::{Influence, Weighting};
@@ -109,7 +109,7 @@ impl Posterior {
 }
 
 /// Where so many features are held still. The scores of a softmax have one degree of freedom fewer than its classes.
-pub(super) fn free_coefficients(layout: Layout, held: usize) -> usize {
+pub(crate) fn free_coefficients(layout: Layout, held: usize) -> usize {
     (layout.columns() - held) * (layout.outputs - 1).max(1)
 }
 
@@ -147,17 +147,23 @@ impl Bread for LinearBread<'_> {
         Mat::identity(self.posterior.steps.ncols(), self.posterior.steps.ncols())
     }
 
+    fn along_steps(&self, vector: &[f64]) -> Col<f64> {
+        let Posterior { columns, steps, .. } = self.posterior;
+        let entry = |row: usize| vector[columns.get(row).map_or(vector.len() - 1, |&column| column as usize)];
+        steps.transpose() * Col::from_fn(steps.nrows(), entry)
+    }
+
     fn mean_curvature(&self) -> f64 {
         self.point.curvature[0]
     }
 
-    fn influence(&self) -> Influence<'_> {
+    fn influence(&self, work: &Work<'_>) -> Result<Influence<'_>> {
         let Posterior { steps, own_leverages, .. } = self.posterior;
         let outputs = self.objective.layout.outputs;
         let count = steps.ncols();
         let entry = |at: usize| steps[(at / (outputs * count) * outputs + at % outputs, at / outputs % count)];
-        Influence {
-            at: self.objective.scored(&self.point.coefficients, 0.0),
+        Ok(Influence {
+            at: self.objective.scored(work, &self.point.coefficients, 0.0)?,
             columns: self.columns().map(Into::into),
             steps: (0..self.size() * count).map(entry).collect(),
             shape_steps: (self.size()..steps.nrows()).map(|row| steps.row(row).iter().copied().collect()).collect(),
@@ -166,7 +172,8 @@ impl Bread for LinearBread<'_> {
             correction: 0.0,
             own_leverages: own_leverages[..].into(),
             clusters: None,
-        }
+            centres: None,
+        })
     }
 
     fn products_by_gram(&self, work: &Work<'_>) -> Result<Option<Mat<f64>>> {

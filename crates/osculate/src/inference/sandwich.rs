@@ -1,8 +1,8 @@
 //! The middle of a covariance. It need not trust the model's variance, or that its rows are independent.
 
-use faer::{Mat, MatRef, RowRef};
+use faer::{Col, Mat, MatRef, RowRef};
 use osculate_engine::objective::RowObjective;
-use osculate_engine::pass::{Influence, Pass};
+use osculate_engine::pass::{Influence, Pass, RiskChanges};
 use osculate_numerics::linalg::{Lower, cholesky, positive_part};
 use osculate_numerics::work::Work;
 
@@ -21,11 +21,14 @@ pub(crate) trait Bread {
     /// The Hessian of the loss alone, along the steps.
     fn curvature(&self) -> Mat<f64>;
 
+    /// The product of each step with a vector of all the coefficients, for a model of one score and no thresholds.
+    fn along_steps(&self, vector: &[f64]) -> Col<f64>;
+
     /// The mean curvature of the first score.
     fn mean_curvature(&self) -> f64;
 
-    /// The pass that finds how each row pulls along them.
-    fn influence(&self) -> Influence<'_>;
+    /// The pass that finds how each row pulls along them, with no centres yet.
+    fn influence(&self, work: &Work<'_>) -> Result<Influence<'_>>;
 
     /// The sum of the outer products of those pulls, if a Gram matrix can give it. That costs far less.
     fn products_by_gram(&self, work: &Work<'_>) -> Result<Option<Mat<f64>>>;
@@ -42,7 +45,12 @@ pub(crate) struct Middle {
 
 impl Middle {
     pub fn new(work: &Work<'_>, bread: &impl Bread, errors: &Errors) -> Result<Self> {
-        let classical = || bread.curvature() * errors.classical;
+        let mut curvature = bread.curvature();
+        // The anchor of a partial likelihood curves it too, but is no information about anything.
+        if let Some(levels) = bread.objective().anchor(work)?.map(|anchor| bread.along_steps(&anchor)) {
+            curvature -= &levels * levels.transpose();
+        }
+        let classical = || &curvature * errors.classical;
         if errors.is_classical() {
             return Ok(Self { matrix: classical(), clusters: None, lone: None });
         }
@@ -58,7 +66,7 @@ impl Middle {
         // What a few rows or one cluster decide has fitted away its own residuals. So where the sandwich shows far less
         // than typical rows would, it is raised: all the way, if it shows nothing.
         if errors.is_default && errors.df_residual > 0.0 {
-            let typical = bread.curvature() * (errors.typical / bread.mean_curvature());
+            let typical = &curvature * (errors.typical / bread.mean_curvature());
             let shortfall = typical - &middle.matrix * FAR_LESS;
             if shortfall.is_all_finite() && !is_positive(work, &-&shortfall)? {
                 middle.matrix += positive_part(shortfall.as_ref());
@@ -81,7 +89,9 @@ impl Middle {
     /// Inference With Multiway Clustering").
     fn of_clusters(work: &Work<'_>, bread: &impl Bread, errors: &Errors) -> Result<Self> {
         let objective = bread.objective();
-        let template = bread.influence();
+        let template = influence(work, bread)?;
+        // R has no factor for few clusters in a partial likelihood.
+        let is_adjusted = !objective.family.has_risk_sets();
         let count = template.count;
         let mut matrix = Mat::zeros(count, count);
         let mut fewest = usize::MAX;
@@ -99,10 +109,12 @@ impl Middle {
             if seen < 2 {
                 return Err(Error::setting("cluster", "has only one value, and errors need at least two clusters"));
             }
-            matrix += products * (sign * seen as f64 / (seen - 1) as f64);
+            matrix += products * (sign * seen as f64 / (seen - usize::from(is_adjusted)) as f64);
             fewest = fewest.min(seen);
         }
-        matrix *= (errors.observations - 1.0) / errors.df_residual;
+        if is_adjusted {
+            matrix *= (errors.observations - 1.0) / errors.df_residual;
+        }
         Ok(Self { matrix, clusters: Some(fewest), lone: None })
     }
 
@@ -118,15 +130,30 @@ impl Middle {
     }
 }
 
+fn influence<'b>(work: &Work<'_>, bread: &'b impl Bread) -> Result<Influence<'b>> {
+    let pass = bread.influence(work)?;
+    let changes = RiskChanges {
+        at: pass.at.clone(),
+        columns: pass.columns.clone(),
+        center: Default::default(),
+        directions: pass.steps[..].into(),
+        count: pass.count,
+        limit: f64::INFINITY,
+    };
+    let centres = if pass.count > 0 { bread.objective().centres(work, &changes)? } else { None };
+    Ok(Influence { centres: centres.map(Into::into), ..pass })
+}
+
 /// The sum of the outer products of the rows' pulls, and `InfluenceSums::lone` if there are such rows.
 fn products_of_rows(work: &Work<'_>, bread: &impl Bread, correction: f64) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
     if correction == 0.0
+        && !bread.objective().family.has_risk_sets()
         && let Some(products) = bread.products_by_gram(work)?
     {
         return Ok((products, None));
     }
     let objective = bread.objective();
-    let pass = Influence { correction, ..bread.influence() };
+    let pass = Influence { correction, ..influence(work, bread)? };
     if pass.count == 0 {
         return Ok((Mat::zeros(0, 0), None));
     }

@@ -95,7 +95,8 @@ impl<'a> Estimates<'a> {
             constant: 0.0,
         };
         let mut lines = Vec::from_iter(
-            (self.layout.intercept && self.first_threshold.is_none()).then(|| line("intercept", None, intercept)),
+            (self.layout.intercept && self.first_threshold.is_none() && encoder.response.survival.is_none())
+                .then(|| line("intercept", None, intercept)),
         );
         let is_absorbed = |feature: &usize| self.posterior.own_leverages.get(*feature).is_some_and(|&own| own != 0.0);
         for (at, group) in groups.iter().enumerate() {
@@ -167,6 +168,12 @@ impl<'a> Estimates<'a> {
             summary.names.extend(lines.iter().map(|line| format!("{prefix}{}", line.name)));
             summary.estimate.extend(lines.iter().map(|line| self.value(line, contrast)));
             shown.extend(lines.iter().map(|line| (line, &contrast[..])));
+            let mut thresholds = self.layout.features + 1..;
+            summary.positions.extend(
+                lines.iter().filter_map(|line| {
+                    line.column.map(|column| column * outputs + class).or_else(|| thresholds.next())
+                }),
+            );
         }
         if self.steps.ncols() == 0 {
             summary.std_error = vec![None; shown.len()];

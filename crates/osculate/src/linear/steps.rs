@@ -10,8 +10,8 @@ use super::LinearSettings;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
-use crate::inference::{Inference, held_out_residuals};
-use crate::model::{Intervals, Signature};
+use crate::inference::{Goodness, Inference, free_coefficients, held_out_residuals};
+use crate::model::{Deviance, Intervals, Signature};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::wording::counted;
 use crate::{Alpha, Clip, Data, Error, Model, Note, Options, Report, Result, StandardErrors, Summary};
@@ -129,6 +129,19 @@ impl<'a, 'w> PosedLinear<'a, 'w> {
         }
     }
 
+    fn deviance(&self, coefficients: &[f64]) -> Result<Option<Deviance>> {
+        let Problem { objective, penalty, .. } = &self.problem;
+        if !penalty.is_zero() {
+            return Ok(None);
+        }
+        let thresholds = objective.family.thresholds().map_or(0, |thresholds| thresholds.as_slice().len() - 1);
+        let df = (free_coefficients(objective.layout, penalty.anchored()) + thresholds) as f64;
+        let measure =
+            || Goodness::measure(self.work, objective, &self.prepared.encoder.response, coefficients, false, df);
+        let goodness = Deviance::needs_rows(objective.family).then(measure).transpose()?;
+        Ok(Some(Deviance::new(objective, df, goodness.as_ref())))
+    }
+
     /// Where the fit with no penalty has little to say of new observations, rows that are held out say it.
     fn with_residuals(&self, intervals: Intervals, summary: &Summary) -> Result<Intervals> {
         let Self { settings, work, prepared, problem, .. } = self;
@@ -187,9 +200,10 @@ impl<'a> Posed<'a> for PosedLinear<'a, '_> {
         let Solution { coefficients, separating, loss, mut report } = solution;
         let Self { prepared, problem, .. } = &self;
         let inferred = self.errors(&coefficients, &separating)?;
+        let deviance = self.deviance(&coefficients)?;
         let mut model = self.model(coefficients)?;
         model.set_separating(separating);
-        model.set_signature(Signature::new(prepared, &problem.objective, loss, problem.null.loss));
+        model.set_signature(Signature::new(prepared, &problem.objective, loss, problem.null.loss).keeping(deviance));
         if let Some((summary, intervals)) = inferred {
             let intervals = intervals.map(|intervals| self.with_residuals(intervals, &summary)).transpose()?;
             model.set_summary(summary);

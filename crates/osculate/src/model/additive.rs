@@ -97,6 +97,24 @@ impl Uncertainty {
     pub fn is_finite(&self) -> bool {
         self.errors.iter().all(|error| error.is_finite())
     }
+    /// The covariance of some linear functions of the values at the nodes, a row at a time.
+    pub fn covariance(&self, grid: &Grid, gradients: &[&[f64]]) -> Vec<f64> {
+        let root_of = |slopes: &&[f64]| {
+            let mut all: Vec<f64> = self.diagonal_sd.iter().zip(*slopes).map(|(sd, slope)| sd * slope).collect();
+            for NodeCovariance { lookups, rank, values } in &self.roots {
+                let mut sums = vec![0.0; *rank];
+                let nodes = lookups.iter().flat_map(|&lookup| grid.span(&grid.lookups[lookup]));
+                nodes
+                    .zip(values.chunks_exact(*rank))
+                    .for_each(|(node, column)| add_scaled(&mut sums, slopes[node], column));
+                all.extend(sums);
+            }
+            all
+        };
+        let roots: Vec<Vec<f64>> = gradients.iter().map(root_of).collect();
+        roots.iter().flat_map(|left| roots.iter().map(|right| dot(left, right))).collect()
+    }
+
     /// The variance of each row's score.
     pub fn variances(&self, grid: &Grid, features: &Features<'_>) -> Vec<f64> {
         let mut variances = vec![0.0; features.rows];

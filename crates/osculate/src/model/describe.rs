@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Model, Predictor};
+use crate::data::is_same_column;
 use crate::{ColumnRole, Label, Loss};
 
 /// One coefficient, or a reference level.
@@ -36,8 +37,8 @@ impl Model {
         self.encoder().response.family.loss()
     }
 
-    /// How the mean gives the score: the name of a [`Link`](crate::Link), "softmax" or "cumulative_logit". For a
-    /// neuron, its activation.
+    /// How the mean gives the score: the name of a [`Link`](crate::Link), "softmax", or for ordered classes one such as
+    /// "cumulative_logit". For a neuron, its activation.
     pub fn link(&self) -> &'static str {
         self.plan.family().mean_function().name()
     }
@@ -45,13 +46,18 @@ impl Model {
     /// What a score is, for the axis of a plot.
     #[doc(hidden)]
     pub fn score_scale(&self) -> &'static str {
-        self.plan.family().mean_function().scale()
+        if self.loss() == Loss::Cox { "log relative hazard" } else { self.plan.family().mean_function().scale() }
+    }
+
+    /// What it predicts, if a formula derives that from the target's column, such as `log(price)`.
+    pub fn derived_target(&self) -> Option<&str> {
+        self.encoder().response.sides.outcome.derived.as_ref().map(|variable| variable.name.as_str())
     }
 
     /// Whether an offset is the logarithm of an exposure.
     #[doc(hidden)]
     pub fn has_log_link(&self) -> bool {
-        self.plan.family().has_log_link()
+        self.plan.family().has_log_link() && self.loss() != Loss::Cox
     }
 
     /// The theta of a negative binomial loss, as given or as estimated. Each of several targets has its own.
@@ -96,7 +102,17 @@ impl Model {
             .chain(encoding.recipe.iter().filter(|_| encoding.matrix_width.is_none()).flat_map(|recipe| recipe.read()));
         let sides = [&response.sides.offset, &response.sides.exposure, &response.sides.weight, &response.name];
         let roles = [ColumnRole::Offset, ColumnRole::Exposure, ColumnRole::Weight, ColumnRole::Target];
-        features.chain(sides.into_iter().zip(roles).filter_map(|(name, role)| Some((name.as_deref()?, role)))).collect()
+        let mut all: Vec<_> = features
+            .chain(sides.into_iter().zip(roles).filter_map(|(name, role)| Some((name.as_deref()?, role))))
+            .collect();
+        for name in response.sides.outcome.others.iter().filter(|_| encoding.matrix_width.is_none()) {
+            if !all.iter().any(|known| is_same_column(known.0, name)) {
+                let is_stratum =
+                    response.sides.outcome.strata.iter().any(|variable| variable.as_column() == Some(name));
+                all.push((name, if is_stratum { ColumnRole::Stratum } else { ColumnRole::Outcome }));
+            }
+        }
+        all
     }
 
     /// The name of each feature, such as `age` or `Region[R11]`. The columns of a matrix are `x0`, `x1` and so on.
@@ -144,10 +160,10 @@ impl Model {
         found
     }
 
-    /// The intercepts, in the same form. An ordinal model has its thresholds in their place.
+    /// The intercepts, in the same form. An ordinal model has its thresholds in their place, and a Cox model has none.
     pub fn intercept_terms(&self) -> Vec<Term> {
         let reach = self.reach();
-        if !self.thresholds().is_empty() {
+        if !self.thresholds().is_empty() || self.loss() == Loss::Cox {
             return (0..self.thresholds().len()).map(|index| self.threshold_term(index, reach)).collect();
         }
         let feature = self.plan.coefficients.len() / self.outputs() - 1;

@@ -10,6 +10,9 @@ use super::{Additive, Intervals, Model, ModelKind, PredictionPlan, Predictor, mi
 use crate::encode::{Encoder, Encoding, Response};
 use crate::{Error, Result, Summary};
 
+/// The covariance of so many estimates takes half a megabyte.
+const MOST_COVARIED: usize = 250;
+
 impl Model {
     /// The bytes of a model file, which Python and the command line read too.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -32,12 +35,13 @@ impl Model {
             file.numbers("limits", encoding.limits.iter().flatten().copied(), Some(2));
         }
         file.json("encoding", &encoding);
-        file.json("response", &plan.encoder.response);
+        let response = self.write_survival(&mut file);
+        file.json("response", &response);
         file.numbers("separating", self.separating.iter().map(|&feature| feature as u64), None);
         if let Some(summary) = self.summary() {
             file.json("summary", summary);
-            // A linear model finds its own again from the data.
-            if header.kind == ModelKind::Additive {
+            // A large linear model finds its own again from the data.
+            if header.kind == ModelKind::Additive || summary.names.len() <= MOST_COVARIED {
                 file.numbers("summary.covariance", summary.covariance.iter().copied(), None);
             }
         }
@@ -59,7 +63,8 @@ impl Model {
         if file.header.kind == ModelKind::Crf {
             return Err(Error::Model("the model file holds a chain CRF, and not a model of tables".into()));
         }
-        let encoder = Encoder { encoding: read_encoding(&file)?.into(), response: read_response(&file)? };
+        let mut encoder = Encoder { encoding: read_encoding(&file)?.into(), response: read_response(&file)? };
+        let log_hazards = super::survival::read(&file, &mut encoder.response)?;
         let mut coefficients = file.floats("coefficients")?;
         let intercepts = file.floats("intercepts")?;
         let outputs = encoder.response.outputs();
@@ -73,7 +78,10 @@ impl Model {
         coefficients.extend(intercepts);
         plan.coefficients = coefficients;
         let mut summary = file.has("summary").then(|| migrate::summary(&file)).transpose()?;
-        let is_ragged = |table: &Summary| [table.estimate.len(), table.std_error.len()] != [table.names.len(); 2];
+        let is_ragged = |table: &Summary| {
+            [table.estimate.len(), table.std_error.len()] != [table.names.len(); 2]
+                || ![0, table.names.len()].contains(&table.positions.len())
+        };
         if summary.as_ref().is_some_and(is_ragged) {
             return Err(damaged("its summary is ragged"));
         }
@@ -92,6 +100,7 @@ impl Model {
             summary,
             intervals,
             signature,
+            log_hazards,
             threads: None,
         };
         model.set_threshold(threshold).map_err(damaged)?;
@@ -195,6 +204,8 @@ fn read_response(file: &Reader<'_>) -> Result<Response> {
     let classes = response.family.with(|loss| loss.classes());
     let sound = classes.is_none_or(|classes| classes >= 2)
         && response.sides.derived_offsets.iter().all(|offset| offset.is_sound())
+        && response.sides.outcome.variables().all(|variable| variable.is_sound())
+        && response.survival.is_some() == response.family.has_risk_sets()
         && response.classes.len() == classes.unwrap_or(0)
         && [0, response.classes.len()].contains(&response.class_weights.len())
         && response.family.with(|loss| loss.check()).is_ok()

@@ -70,7 +70,7 @@ impl Residuals {
 impl Intervals {
     /// Whether a new observation of this loss is a number that scatters about its prediction in a way that can be told.
     pub fn have_observations(family: Family) -> bool {
-        !family.classifies() && family.probability_link().is_none()
+        !family.classifies() && family.probability_link().is_none() && !family.has_risk_sets()
     }
 
     /// Whether only residuals can tell how the new observations of a model with a covariance scatter.

@@ -83,8 +83,10 @@ fn member<'m>(model: &'m Model, known: &mut Vec<Axis>) -> Result<Member<'m>> {
     };
     let mut axes: Vec<usize> = Vec::new();
     for mut axis in grid.axes.iter().cloned() {
-        if let Axis::Pooled { of, .. } = &mut axis {
-            *of = axes[*of];
+        match &mut axis {
+            Axis::Pooled { of, .. } => *of = axes[*of],
+            Axis::Times { of, by, .. } => (*of, *by) = (axes[*of], axes[*by]),
+            _ => {}
         }
         axes.push(position_or_push(known, axis));
     }

@@ -30,8 +30,10 @@ impl Model {
     pub(crate) fn inputs(&self) -> Vec<Input> {
         let of_matrix = (0..self.matrix_width().unwrap_or(0)).map(|index| (format!("x{index}"), ColumnRole::Number));
         let mut seen = std::collections::HashSet::new();
-        let named =
-            self.columns().into_iter().filter(|column| !matches!(column.1, ColumnRole::Weight | ColumnRole::Target));
+        let named = self
+            .columns()
+            .into_iter()
+            .filter(|column| !matches!(column.1, ColumnRole::Weight | ColumnRole::Outcome | ColumnRole::Target));
         let named = named.filter(|column| seen.insert(column.0)).map(|(name, role)| (name.to_owned(), role));
         let mut inputs: Vec<Input> = of_matrix.chain(named).map(|(name, role)| Input { name, role }).collect();
         if self.encoder().response.needs_offsets {
@@ -269,6 +271,19 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Axis
                     nodes: entry.features.iter().map(node).collect(),
                     weight: entry.value,
                     share: None,
+                }
+            }
+            &Axis::Times { of, by, .. } => {
+                let (width, own) = (grid.axes[of].nodes(), places[of].compact(graph, grid.axes[of].nodes()));
+                let by = places[by].compact(graph, grid.axes[by].nodes());
+                let with = |outer: &Option<usize>| {
+                    own.nodes.iter().map(|&node| Some((*outer)? * width + node?)).collect::<Vec<_>>()
+                };
+                AxisPosition {
+                    code: graph.sum(0.0, [(own.nodes.len() as f64, by.code), (1.0, own.code)]),
+                    nodes: by.nodes.iter().flat_map(with).collect(),
+                    weight: graph.times(own.weight, by.weight),
+                    share: own.share.map(|share| graph.times(share, by.weight)),
                 }
             }
             Axis::Pooled { of, nodes, .. } => {

@@ -1,9 +1,11 @@
 //! A fitted model of tables: linear, additive, kernel or neuron.
 
 mod additive;
+mod anova;
 mod column_sizes;
 mod contributions;
 mod covariance;
+mod delta_method;
 mod describe;
 mod edited;
 mod evaluation;
@@ -14,10 +16,13 @@ mod intervals;
 mod join;
 mod kernel_terms;
 mod lower;
+mod marginal;
 mod migrate;
 mod noise_model;
 mod predict_interval;
+mod residuals;
 mod signature;
+mod survival;
 mod unseen;
 mod warm_start;
 
@@ -34,10 +39,12 @@ use std::time::Instant;
 
 pub use additive::AdditiveTerm;
 pub(crate) use additive::{Additive, NodeCovariance, Uncertainty};
+pub(crate) use anova::Deviance;
+pub use anova::{Anova, AnovaRow, anova};
 pub(crate) use covariance::Covariance;
 pub use describe::Term;
 pub use edited::Edited;
-pub use evaluation::{Comparison, Cut, Evaluation, Group, Judgement, Metric, Metrics, Outcome, Ranking};
+pub use evaluation::{Comparison, Cut, Evaluation, Group, Judgement, Metric, Metrics, Outcome, Ranking, RiskGroup};
 pub use file::ModelKind;
 use file::{FORMAT, Header};
 pub(crate) use intervals::{Intervals, Residuals, Scatter};
@@ -48,6 +55,7 @@ pub(crate) use plan::{PredictionPlan, Predictor};
 pub use predict::{Cell, Predictions};
 pub use predict_interval::IntervalKind;
 pub use reasons::Reason;
+pub use residuals::ResidualKind;
 pub use row_scorer::RowScorer;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -84,6 +92,8 @@ pub struct Model {
     intervals: Option<Arc<Intervals>>,
     /// That of a linear or additive model's data, from format 3 on.
     signature: Option<Signature>,
+    /// For the Cox loss: the logarithm of the cumulative hazard at a score of 0, for each `Exit` from its timeline.
+    log_hazards: Option<Arc<[f64]>>,
     threads: Option<usize>,
 }
 
@@ -109,7 +119,16 @@ impl Model {
 
     /// With nothing that inference adds.
     fn bare(plan: PredictionPlan, header: Header, threads: Option<usize>) -> Self {
-        Self { plan, header, separating: Vec::new(), summary: None, intervals: None, signature: None, threads }
+        Self {
+            plan,
+            header,
+            separating: Vec::new(),
+            summary: None,
+            intervals: None,
+            signature: None,
+            log_hazards: None,
+            threads,
+        }
     }
 
     /// A model on the columns themselves, from coefficients as an objective has them.
@@ -193,6 +212,7 @@ impl Model {
             self.summary = None;
             self.intervals = None;
             self.signature = None;
+            self.log_hazards = None;
         }
         Ok(())
     }

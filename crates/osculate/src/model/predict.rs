@@ -92,6 +92,18 @@ impl<'m> Predictions<'m> {
         self.far.clear();
     }
 
+    /// The same rows under a plan that differs only in its loss, with each score of one output changed.
+    pub(super) fn moved<'p>(
+        &self,
+        plan: &'p PredictionPlan,
+        output: usize,
+        change: impl Fn(f64) -> f64,
+    ) -> Predictions<'p> {
+        let mut scores = self.scores.clone();
+        scores.iter_mut().skip(output).step_by(plan.outputs()).for_each(|score| *score = change(*score));
+        Predictions { plan, scores, exposures: self.exposures.clone(), unseen: Unseen::default(), far: Far::default() }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.scores.len() / self.plan.outputs()
@@ -217,7 +229,12 @@ impl Model {
 }
 
 impl PredictionPlan {
-    fn predict(&self, work: &Work<'_>, table: &Table<'_>, offsets: Option<&[f64]>) -> Result<Predictions<'_>> {
+    pub(super) fn predict(
+        &self,
+        work: &Work<'_>,
+        table: &Table<'_>,
+        offsets: Option<&[f64]>,
+    ) -> Result<Predictions<'_>> {
         self.predict_by(work, table, offsets, |rows, widening| self.sweep(work, rows, &self.coefficients, widening))
     }
 
@@ -236,7 +253,7 @@ impl PredictionPlan {
     }
 
     /// Those of a table, which with unseen levels are the features of a widening.
-    fn features<'t>(
+    pub(super) fn features<'t>(
         &self,
         work: &Work<'_>,
         table: &'t Table<'_>,

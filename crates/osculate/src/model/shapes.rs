@@ -33,7 +33,8 @@ pub struct ShapeAxis {
 }
 
 impl Model {
-    /// The shape of each term of an additive model. A plain term has one for each of its numbers.
+    /// The shape of each term of an additive model. A plain term has one for each of its numbers, and a surface with a
+    /// `by` one for each level.
     pub fn shapes(&self) -> Vec<Shape> {
         let Predictor::Additive { grid, additive } = &self.plan.predictor else { return Vec::new() };
         let encoding = &self.encoder().encoding;
@@ -45,15 +46,21 @@ impl Model {
             grid.axes.iter().map(|axis| describe(encoding, &labels, &grid.axes, axis)).collect();
         for (index, (term, lookups)) in additive.terms.iter().zip(&additive.lookups).enumerate() {
             let centres = self.plan.centres.get(index * outputs..(index + 1) * outputs).filter(|_| term.strength > 0.0);
-            for lookup in lookups.iter().map(|&lookup| &grid.lookups[lookup]) {
+            let slices = lookups.iter().flat_map(|&lookup| {
+                let (by, slices) = grid.slices(&grid.lookups[lookup]);
+                slices.into_iter().enumerate().map(move |(node, slice)| (slice, by.map(|by| (by, node))))
+            });
+            for (ref lookup, by) in slices {
                 let span = grid.span(lookup);
                 let axes = lookup.outer.into_iter().chain([lookup.inner]);
-                let is_slope = axes.clone().any(|axis| matches!(grid.axes[axis], Axis::Slope { .. }));
+                let is_slope = by.is_some() || axes.clone().any(|axis| matches!(grid.axes[axis], Axis::Slope { .. }));
                 let centre = |at: usize| {
                     centres.filter(|_| !is_slope && lookups.len() == 1).map_or(0.0, |centres| centres[at % outputs])
                 };
                 shapes.push(Shape {
-                    name: term.name.clone(),
+                    name: by.map_or(term.name.clone(), |(by, node)| {
+                        format!("{}[{}]", term.name, described[by].levels[node])
+                    }),
                     axes: axes.map(|axis| described[axis].clone()).collect(),
                     values: (span.start * outputs..span.end * outputs)
                         .map(|at| self.plan.coefficients[at] - centre(at))
@@ -96,6 +103,7 @@ fn describe(encoding: &Encoding, labels: &[(String, Option<String>)], axes: &[Ax
                 features.iter().map(|&at| own[at as usize].1.clone().unwrap_or_default()).collect(),
             )
         }
+        Axis::Times { of, .. } => describe(encoding, labels, axes, &axes[*of]),
         Axis::Pooled { of, nodes, count } => {
             let all = describe(encoding, labels, axes, &axes[*of]);
             let mut levels = vec!["(others)".to_string(); *count];

@@ -3,6 +3,7 @@
 use osculate_engine::objective::RowObjective;
 use serde::{Deserialize, Serialize};
 
+use super::Deviance;
 use crate::fit::Prepared;
 use crate::{Error, Result};
 
@@ -14,7 +15,7 @@ const LEAST_LOSS: f64 = 1e-9;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Signature {
     /// Those that have weight.
-    rows: usize,
+    pub(super) rows: usize,
     weight: f64,
     /// The sum of the features' root mean squares.
     size: f64,
@@ -25,6 +26,8 @@ pub(crate) struct Signature {
     pub has_keys: bool,
     /// The rows that `clip` left out.
     pub left_out: Vec<usize>,
+    #[serde(default)]
+    pub(super) kept: Option<Deviance>,
 }
 
 impl Signature {
@@ -39,16 +42,31 @@ impl Signature {
             null_loss: null_loss.min(f64::MAX),
             has_keys: prepared.keys.has_positions(),
             left_out: Vec::new(),
+            kept: None,
         }
+    }
+
+    pub fn keeping(self, kept: Option<Deviance>) -> Self {
+        Self { kept, ..self }
+    }
+
+    pub(super) fn deviance(&self) -> f64 {
+        2.0 * self.weight * self.loss
+    }
+
+    /// How the rows or the weights differ, if they do.
+    pub(super) fn other_rows(&self, given: &Self) -> Option<String> {
+        if self.rows != given.rows {
+            return Some(format!("that had {} rows with weight, and this has {}", self.rows, given.rows));
+        }
+        differs(self.weight, given.weight, 0.0)
+            .then(|| format!("its weights summed to {}, and these to {}", self.weight, given.weight))
     }
 
     /// Refuses the signature of other data. Only the rows and weights count, unless it `has_same_features`.
     pub fn check(&self, given: &Self, has_same_features: bool) -> Result<()> {
-        let differs = |own: f64, other: f64, slack: f64| (own - other).abs() > ROUNDING * own.abs() + slack;
-        let difference = if self.rows != given.rows {
-            format!("that had {} rows with weight, and this has {}", self.rows, given.rows)
-        } else if differs(self.weight, given.weight, 0.0) {
-            format!("its weights summed to {}, and these to {}", self.weight, given.weight)
+        let difference = if let Some(difference) = self.other_rows(given) {
+            difference
         } else if has_same_features && differs(self.size, given.size, 0.0) {
             "its columns had other values".into()
         } else if has_same_features && differs(self.loss, given.loss, LEAST_LOSS * self.null_loss) {
@@ -56,6 +74,10 @@ impl Signature {
         } else {
             return Ok(());
         };
-        Err(Error::data(format!("a summary needs the data of the fit, but {difference}")))
+        Err(Error::data(format!("this needs the data of the fit, but {difference}")))
     }
+}
+
+fn differs(own: f64, other: f64, slack: f64) -> bool {
+    (own - other).abs() > ROUNDING * own.abs() + slack
 }

@@ -74,7 +74,7 @@ pub struct Summary {
     #[serde(default)]
     pub clusters: Option<usize>,
     /// The covariance of the estimates, a row at a time, with NaN where it is unknown. It is empty if the summary is
-    /// a linear model's from a file, or an additive model's of more than 1,000 estimates.
+    /// a linear model's of more than 250 estimates from a file, or an additive model's of more than 1,000 estimates.
     #[serde(skip)]
     pub covariance: Vec<f64>,
     /// The rows less the coefficients, or the clusters less one.
@@ -89,7 +89,7 @@ pub struct Summary {
     pub tests: Vec<TermTest>,
     /// Pearson's estimate, or 1 where the loss fixes it and the targets are not overdispersed.
     pub dispersion: Option<f64>,
-    /// Twice the weighted sum of the losses, less that of a perfect fit.
+    /// Twice the weighted sum of the losses, less that of a perfect fit. NaN in a table of marginal effects.
     pub deviance: f64,
     /// The same for the best model with no features.
     pub null_deviance: f64,
@@ -104,6 +104,9 @@ pub struct Summary {
     /// After a penalty, the estimates that those errors belong to. Otherwise empty.
     #[serde(default)]
     pub(crate) contrasts: Vec<Option<f64>>,
+    /// For a linear model: where each estimate stands among its coefficients, with any thresholds after them.
+    #[serde(default)]
+    pub(crate) positions: Vec<usize>,
 }
 
 impl Summary {
@@ -169,35 +172,66 @@ fn figure(value: Option<f64>) -> String {
     }
 }
 
+/// A title, and a cell for each row.
+type TableColumn<'a> = (&'a str, Vec<Option<f64>>);
+
+pub(super) fn write_table(
+    out: &mut fmt::Formatter<'_>,
+    names: &[String],
+    columns: &[TableColumn<'_>],
+    absent: &str,
+) -> fmt::Result {
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    write!(out, "{:width$}", "")?;
+    columns.iter().try_for_each(|(title, _)| write!(out, " {title:>12}"))?;
+    for (row, name) in names.iter().enumerate() {
+        write!(out, "\n{name:width$}")?;
+        for (title, cells) in columns {
+            let cell = match cells[row] {
+                None => absent.into(),
+                Some(df) if title.starts_with("df") => ((df * 100.0).round() / 100.0).to_string(),
+                value => figure(value),
+            };
+            write!(out, " {cell:>12}")?;
+        }
+    }
+    Ok(())
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self.names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
-        let estimates = self.estimate.iter().copied().map(Some).collect();
-        let columns = [estimates, self.std_error.clone(), self.z(), self.p_value(), self.lower(), self.upper()];
-        let titles =
-            ["estimate", "std_error", if self.is_studentised { "t" } else { "z" }, "p_value", "lower 95%", "upper 95%"];
-        write!(out, "{:width$}", "")?;
-        titles.iter().try_for_each(|title| write!(out, " {title:>12}"))?;
-        for (row, name) in self.names.iter().enumerate() {
-            write!(out, "\n{name:width$}")?;
-            columns.iter().try_for_each(|column| write!(out, " {:>12}", figure(column[row])))?;
-        }
+        let columns = [
+            ("estimate", self.estimate.iter().copied().map(Some).collect()),
+            ("std_error", self.std_error.clone()),
+            (if self.is_studentised { "t" } else { "z" }, self.z()),
+            ("p_value", self.p_value()),
+            ("lower 95%", self.lower()),
+            ("upper 95%", self.upper()),
+        ];
+        write_table(out, &self.names, &columns, "NaN")?;
         // The test of one coefficient is in the table already.
         let whole: Vec<&TermTest> =
             self.tests.iter().filter(|test| test.df != 1.0 || !self.names.contains(&test.name)).collect();
         if !whole.is_empty() {
-            let statistic = if self.is_studentised { "F" } else { "chi2" };
-            write!(out, "\n\n{:width$} {:>12} {statistic:>12} {:>12}", "", "df", "p_value")?;
-        }
-        for TermTest { name, df, statistic, p_value } in whole {
-            let [statistic, p_value] = [statistic, p_value].map(|value| figure(Some(*value)));
-            write!(out, "\n{name:width$} {:>12} {statistic:>12} {p_value:>12}", (df * 100.0).round() / 100.0)?;
+            let column = |cell: fn(&TermTest) -> f64| whole.iter().map(|test| Some(cell(test))).collect();
+            let columns = [
+                ("df", column(|test| test.df)),
+                (if self.is_studentised { "F" } else { "chi2" }, column(|test| test.statistic)),
+                ("p_value", column(|test| test.p_value)),
+            ];
+            write!(out, "\n\n")?;
+            write_table(out, &Vec::from_iter(whole.iter().map(|test| test.name.clone())), &columns, "NaN")?;
         }
         let [deviance, null, dispersion, aic] =
             [Some(self.deviance), Some(self.null_deviance), self.dispersion, self.aic].map(figure);
         let errors = self.describe_errors();
-        write!(out, "\n\n{} rows, deviance {deviance} (null {null}), ", self.rows)?;
-        write!(out, "dispersion {dispersion}, AIC {aic}; {errors} errors")?;
+        write!(out, "\n\n{} rows", self.rows)?;
+        if !self.deviance.is_nan() {
+            write!(out, ", deviance {deviance} (null {null}), dispersion {dispersion}, AIC {aic}")?;
+        }
+        if !self.deviance.is_nan() || !self.covariance.is_empty() {
+            write!(out, "; {errors} errors")?;
+        }
         self.notes.iter().try_for_each(|note| write!(out, "\nNote: {note}."))
     }
 }

@@ -40,6 +40,15 @@ impl Widening {
         Some(Self { plan: PredictionPlan::new(encoder, predictor, Vec::new()), mixtures })
     }
 
+    /// From slopes in its own coefficients to slopes in the `count` that were fitted, for one output.
+    pub fn pulled_back(&self, slopes: &[f64], count: usize) -> Vec<f64> {
+        let mut fitted = vec![0.0; count];
+        for (mixture, slope) in self.mixtures.iter().zip(slopes) {
+            mixture.iter().for_each(|&(at, share)| fitted[at] += share * slope);
+        }
+        fitted
+    }
+
     pub fn coefficients(&self, fitted: &[f64]) -> Vec<f64> {
         let outputs = self.plan.outputs();
         let mean = |mixture: &Mixture, output: usize| {
@@ -79,6 +88,10 @@ fn widened(grid: &Grid, of_sparse: &[Mixture]) -> (Grid, Vec<Mixture>) {
                 *nodes = along[*of].iter().map(pooled).collect();
                 *count = mixtures.len();
             }
+            Axis::Times { of, by, count, .. } => {
+                mixtures = crossed(&along[*of], grid.axes[*of].nodes(), &along[*by]);
+                *count = mixtures.len();
+            }
             _ => {}
         }
         along.push(mixtures);
@@ -113,14 +126,6 @@ impl Model {
             widening: None.into(),
             ..widening.plan.clone()
         };
-        Cow::Owned(Self {
-            plan,
-            header: self.header.clone(),
-            separating: Vec::new(),
-            summary: None,
-            intervals: None,
-            signature: None,
-            threads: self.threads,
-        })
+        Cow::Owned(Self::bare(plan, self.header.clone(), self.threads))
     }
 }

@@ -18,6 +18,7 @@ pub(crate) use several::SharedDesign;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::clip::{self, Refit};
 use crate::fit::{Prepared, Solution};
+use crate::formula::Outcome;
 use crate::{Clip, Data, Missing, Model, Options, Report, Result, Run};
 
 /// What the settings of an estimator bring to the pipeline.
@@ -134,11 +135,16 @@ pub(crate) fn uses(steps: &impl Steps, data: Data<'_>) -> Result<Uses> {
     Ok(data.add_to(uses_of_settings(steps)).with_family(&steps.family()?))
 }
 
+fn has_derived_target(steps: &impl Steps) -> bool {
+    steps.formula().is_some_and(|text| Outcome::of(text).is_ok_and(|outcome| outcome.is_derived()))
+}
+
 pub(crate) fn uses_of_settings(steps: &impl Steps) -> Uses {
     let options = steps.options();
     steps
         .uses()
         .with_if(Feature::Formula, steps.formula().is_some())
+        .with_if(Feature::DerivedTarget, has_derived_target(steps))
         .with_if(Feature::Crosses, !options.crosses.is_empty())
         .with_if(Feature::Hashing, options.hash_bits.is_some())
         .with_if(Feature::References, !options.references.is_empty())
@@ -152,6 +158,8 @@ pub(crate) fn uses_of_settings(steps: &impl Steps) -> Uses {
 /// The settings, with what a formula says of the target and the intercept, and with a rule for missing cells.
 pub(crate) fn completed<S: Steps>(steps: &S) -> Result<S> {
     let mut options = steps.options().under(steps.formula())?;
+    // The intercept of a partial likelihood only centres the scores.
+    options.fit_intercept |= steps.family()?.has_risk_sets();
     if options.missing == Missing::Auto {
         options.missing = if matches!(steps.uses().kind, Kind::Additive | Kind::LearnedKernel) {
             Missing::Fill
@@ -182,10 +190,11 @@ impl<S: Steps> Refit for S {
         let steps = completed(self)?;
         let work = steps.options().work(run.observer)?;
         let (prepared, learned) = encode(&steps, &work, data, uses(&steps, data)?)?;
-        let (model, mut report) = match prepared.targets.names.is_empty() {
+        let (mut model, mut report) = match prepared.targets.names.is_empty() {
             true => fit_target(&steps, &work, &prepared, &learned, run.warm_start)?,
             false => steps.fit_several(&work, &prepared, &learned)?,
         };
+        model.measure_baseline(&work, data, prepared)?;
         report.passes = work.passes();
         report.seconds = work.seconds();
         Ok((model, report))

@@ -17,7 +17,7 @@ pub(super) fn fit<S: Steps>(
     fit: impl Fn(&S, Data<'_>, Run<'_>) -> Result<(Model, Report)>,
 ) -> Result<(Model, Report)> {
     let options = steps.options();
-    let classifies = steps.family()?.classifies();
+    let classifies = steps.family()?.classifies() && !super::has_derived_target(steps);
     time_limit::within(limit, (data.rows(), data.rows()), run, |share, run| {
         if share == 1.0 {
             return fit(steps, data, run);

@@ -174,14 +174,14 @@ impl Fit {
         let earlier = self.warm_start.as_deref().map(|path| self.earlier_model(path)).transpose()?;
         let store = TempStore::new(self.resources.temp_dir.clone())?;
         let flags = (&self.model, &self.reading, &self.resources);
-        let Training { rows, test, mut estimator, expected, classes, .. } =
+        let Training { rows, test, mut estimator, expected, classes, loss } =
             Training::load(&self.data, self.testing(), flags, &store, console)?;
         if self.threshold.is_some() && classes != 2 && self.model.positive.is_none() {
             return Err(Error::input("--threshold needs a logistic model of two classes"));
         }
 
         estimator.options_mut().time_limit = self.time_limit;
-        let folds = self.cross_validate(&rows, &estimator, classes > 0, console)?;
+        let folds = self.cross_validate(&rows, &estimator, self.model.has_classes(loss)?, console)?;
         console.progress(format!("fitting {}", counted(rows.count(), "row")));
         let mut observer = console.observer();
         let mut run = self.run_of(self.cv.unwrap_or(0), &mut observer);

@@ -67,7 +67,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "L", help_heading = MODEL)]
     #[arg(value_parser = choice::<String>(Loss::NAMES.iter().chain(&["crf"])))]
     pub loss: Option<String>,
-    /// How the score becomes the mean, where the loss leaves a choice [default: logit for two classes or a share]
+    /// How the score becomes the mean, where the loss leaves a choice [default: logit for classes or a share]
     #[arg(long, value_name = "LINK", value_parser = choice::<Link>(Link::NAMES), help_heading = MODEL)]
     link: Option<Link>,
     /// The strength of the penalty, a list such as 1,0.1,0.01 to choose from, or auto [default: auto; 0 for a neuron]
@@ -188,20 +188,28 @@ impl ModelFlags {
 
     /// With the target that a formula names, if no flag does.
     pub fn completed(&self) -> Result<Self> {
-        let named = self.terms.target()?.filter(|_| self.targets.is_empty());
+        let named = self.terms.outcome()?.column.filter(|_| self.targets.is_empty());
         Ok(Self { targets: self.targets.iter().cloned().chain(named).collect(), ..self.clone() })
     }
 
-    /// Whether a formula, a cross or a reference names this column, or it is a weight, an offset or an exposure.
+    /// Whether a formula, a cross or a reference names this column, or it has a job such as that of a weight.
     pub fn reads(&self, column: &str) -> bool {
         let crossed =
             self.cross.iter().flat_map(|pair| [&pair.0, &pair.1]).chain(self.reference.iter().map(|pair| &pair.0));
-        let sides = [&self.weight, &self.statistics.trials, &self.offset, &self.exposure].into_iter().flatten();
+        let sides = [&self.weight, &self.statistics.trials, &self.offset, &self.exposure, &self.statistics.event]
+            .into_iter()
+            .flatten()
+            .chain(&self.statistics.strata);
         let formula = self.terms.formula.as_deref().unwrap_or_default();
         let words = formula.split(|letter: char| !(letter.is_alphanumeric() || "_.".contains(letter)));
         let quoted = formula.split('`').skip(1).step_by(2);
         let mut names = crossed.chain(sides).map(String::as_str).chain(words).chain(quoted);
         names.any(|name| find_column(&[column], name).is_ok())
+    }
+
+    /// Whether the cells of the target are the classes of this loss.
+    pub fn has_classes(&self, loss: Loss) -> Result<bool> {
+        Ok(loss.classifies() && !self.terms.outcome()?.is_derived())
     }
 
     /// The loss, unless it is left to be guessed.
@@ -213,7 +221,8 @@ impl ModelFlags {
         // Several targets are numbers, and share one loss.
         let of_several =
             (self.targets.len() > 1).then_some(if self.exposure.is_some() { Loss::Poisson } else { Loss::Squared });
-        let implied = implied.or(self.statistics.implied_loss()).or(of_several);
+        let implied =
+            implied.or(self.statistics.implied_loss()).or(self.terms.outcome()?.implied_loss()).or(of_several);
         let named = self.loss.as_deref().map(|name| Loss::named(name, self.loss_settings()));
         Ok(named.transpose()?.or(implied))
     }

@@ -176,4 +176,7 @@ losses! {
     Quantile(quantile: f64) { quantile: f64, smoothing: f64 } = "quantile" in quantile,
     /// Proportional odds, for classes in order: class k or an earlier one has the chance sigmoid(threshold_k - t).
     Ordinal { thresholds: Thresholds } = "ordinal" in ordinal,
+    /// Minus the logarithm of Cox's partial likelihood, with Efron's rule for ties. The target is the time of an event
+    /// or of censoring, and e^t is the relative hazard.
+    Cox = "cox" in cox,
 }

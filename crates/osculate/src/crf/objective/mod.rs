@@ -230,6 +230,7 @@ impl Objective for ChainObjective<'_> {
             pass_cycles: rows as f64 * (200.0 + labels * labels) + uses * (15.0 + labels / 2.0),
             kind: Kind::Implicit,
             concordance: None,
+            coupling: None,
             provable: true,
             flat_start: false,
             may_separate: true,

@@ -128,16 +128,19 @@ impl Number {
     }
 }
 
+impl Bands {
+    fn condition(&self, name: &str, band: usize) -> Condition {
+        let [lower, upper] = [band, band + 1].map(|end| Some(self.breaks[end]).filter(|end| end.abs() < f64::MAX));
+        Condition { lower, upper, ..Condition::new(name, ConditionKind::Band, Some(self.interval(band))) }
+    }
+}
+
 impl Category {
     fn cases(&self, names: &[String], bands: Option<&Bands>) -> Vec<Case> {
         let spelt = bands.map(Bands::levels).unwrap_or_default();
         let condition = |(part, name): (&str, &String)| match (bands, spelt.iter().position(|band| band == part)) {
             _ if part == MISSING_LEVEL => Condition::new(name, ConditionKind::Missing, None),
-            (Some(bands), Some(band)) => {
-                let [lower, upper] =
-                    [band, band + 1].map(|end| Some(bands.breaks[end]).filter(|end| end.abs() < f64::MAX));
-                Condition { lower, upper, ..Condition::new(name, ConditionKind::Band, Some(part.into())) }
-            }
+            (Some(bands), Some(band)) => bands.condition(name, band),
             _ => Condition::new(name, ConditionKind::Level, Some(part.into())),
         };
         let case = |(level, feature): (&String, Option<usize>)| Case {
@@ -195,6 +198,24 @@ impl Factor {
                 };
                 let present: Vec<Case> = (0..=recurrence.degree).map(case).collect();
                 number.cases(&name, missing, &present, &recurrence.columns(&[number.fill]).concat())
+            }
+            Coding::Splines(number, pieces) => {
+                let breaks = [&[f64::MIN], &pieces.knots[..], &[f64::MAX]].concat();
+                let bands = Bands { breaks, right: false, closed: false, labels: Vec::new() };
+                let mut present = Vec::new();
+                for (piece, (origin, functions)) in pieces.origins().into_iter().zip(&pieces.polynomials).enumerate() {
+                    for degree in
+                        (0..=pieces.degree()).filter(|&degree| functions.iter().any(|each| each[degree] != 0.0))
+                    {
+                        let mut case = Case::of(
+                            bands.condition(&name, piece),
+                            functions.iter().map(|each| each[degree]).enumerate(),
+                        );
+                        case.conditions.extend((degree > 0).then(|| power(origin, degree)));
+                        present.push(case);
+                    }
+                }
+                number.cases(&name, missing, &present, &pieces.columns(&[number.fill]).concat())
             }
             // Its cases depend on the table that is read at the position.
             Coding::Position(_) => Vec::new(),

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::product::MOST_FEATURES;
 use super::spare::is_implied;
-use super::{Category, Coding, Factor, Number, Position, Product, Term, Text, Treatment};
+use super::{Category, Coding, Factor, Number, Pieces, Position, Product, Term, Text, Treatment};
 use crate::data::find_column;
 use crate::encode::limits::limits_of;
 use crate::encode::recipe::{Recipe, TermSpec};
 use crate::encode::seen::Seen;
 use crate::encode::spread::Spread;
 use crate::encode::{Encoding, Plan, Survey};
-use crate::formula::{Bands, Formula, Reading, Smooth, Spline, Variable};
+use crate::formula::{Formula, Margin, Reading, Smooth, Spline, Variable};
 use crate::{Error, Notation, Result};
 
 /// Knots for each basis function of a spline, and the fewest for any. Lines between them then follow it closely.
@@ -178,23 +178,17 @@ impl<'a> Chooser<'a> {
     }
 
     fn has_levels(&self, variable: &Variable) -> bool {
-        self.seen[variable.name.as_str()].levels.is_some() || matches!(variable.reading, Reading::EvenBands { .. })
+        self.seen[variable.name.as_str()].levels.is_some()
     }
 
     /// A category that `is_implied` by earlier terms has a reference level, if it is `unpenalised` or was given one.
     fn factor(&mut self, variable: &Variable, is_implied: bool, unpenalised: bool) -> Result<Factor> {
         let name = variable.name.as_str();
-        let mut variable = variable.clone();
+        let variable = variable.clone();
         let seen = self.seen[name];
-        let mut category = match (&variable.reading, &seen.levels, &seen.spread) {
-            (_, Some(tally), _) => Category::choose(tally, seen.declared, name, &mut self.notes),
-            (&Reading::EvenBands { count, right }, _, Some(spread)) => {
-                let bands = Bands::even(spread.range().0, spread.range().1, count, right);
-                let category = Category::of_levels(bands.levels(), seen.missing > 0);
-                variable.reading = Reading::Bands(bands);
-                category
-            }
-            (reading, ..) => {
+        let mut category = match (&variable.reading, &seen.levels) {
+            (_, Some(tally)) => Category::choose(tally, seen.declared, name, &mut self.notes),
+            (reading, None) => {
                 let number = Number::choose(seen, name, &mut self.notes);
                 let coding = match (reading, &seen.recurrence) {
                     (_, Some(recurrence)) if recurrence.is_whole() => Coding::Polynomials(number, recurrence.clone()),
@@ -202,12 +196,18 @@ impl<'a> Chooser<'a> {
                         return Err(Error::data("it needs more distinct values than its degree").in_column(name));
                     }
                     (&Reading::Polynomial { degree, .. }, _) => Coding::Powers(number, degree),
+                    (Reading::Spline(spline), _) => Coding::Splines(number, Pieces::new(spline)),
                     _ => Coding::Number(number),
                 };
                 return Ok(Factor { variable, coding });
             }
         };
-        let wanted = self.references.get(name).map(|level| category.find(level).map_err(|error| error.in_column(name)));
+        let wanted = self
+            .references
+            .get(name)
+            .copied()
+            .or(variable.reference.as_deref())
+            .map(|level| category.find(level).map_err(|error| error.in_column(name)));
         category.reference =
             wanted.transpose()?.or(unpenalised.then_some(0)).filter(|_| is_implied && !self.plan.keeps_levels);
         Ok(Factor { variable, coding: Coding::Category(category) })
@@ -263,20 +263,33 @@ impl<'a> Chooser<'a> {
                 return Err(Error::setting("formula", problem));
             }
             if factors.len() > 1 {
-                return Ok(TermSpec::Shrunk(name, self.add(factors)?));
+                return Ok(TermSpec::Shrunk { name, input: self.add(factors)?, sp: smooth.sp });
+            }
+        }
+        let (mut sides, mut by): (Vec<&Margin>, _) = (smooth.margins.iter().collect(), smooth.by.as_ref());
+        if smooth.is_of_levels {
+            sides.sort_by_key(|margin| self.has_levels(&margin.variable));
+            by = sides.pop().map(|margin| &margin.variable).filter(|variable| self.has_levels(variable));
+            if by.is_none() || self.has_levels(&sides[0].variable) {
+                let problem = format!(
+                    "has {name} with bs=\"fs\", which needs a number and a category: for codes, write factor(g)"
+                );
+                return Err(Error::setting("formula", problem));
             }
         }
         let mut margins = Vec::new();
-        for margin in &smooth.margins {
+        for margin in sides {
             margins.push((self.shared_input(&margin.variable, Some(margin.spline))?, margin.spline));
         }
-        let by = smooth.by.as_ref().map(|variable| self.shared_input(variable, None)).transpose()?;
+        let by = by.map(|variable| self.shared_input(variable, None)).transpose()?;
         Ok(TermSpec::Smooth {
             name,
             margins,
             by,
             holds_margins: smooth.holds_margins,
             is_optional: smooth.cycle.is_some(),
+            is_of_levels: smooth.is_of_levels,
+            sp: smooth.sp,
         })
     }
 

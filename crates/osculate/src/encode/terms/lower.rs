@@ -1,12 +1,15 @@
 //! Each kind of term as nodes of a graph, which give for one row what `Basis::encode` gives for a batch.
 
-use super::spell::{Origin, marks, spellings};
-use super::{Basis, Category, Coding, Factor, MISSING_LEVEL, Number, Position, Product, Recurrence, Term, Treatment};
+use super::lower_arithmetic::Derived;
+use super::spell::Origin;
+use super::{
+    Basis, Category, Coding, Factor, MISSING_LEVEL, Number, Pieces, Position, Product, Recurrence, Term, Treatment,
+};
 use crate::encode::Encoding;
-use crate::formula::{Arithmetic, Bands, Function, Operation, Operator, Reading};
+use crate::formula::{Arithmetic, Bands, Reading};
 use crate::graph::Relation::{AtMost, Below, Equal};
-use crate::graph::{Binary, Curve, Graph, Id, Node, Spellings, Unary};
-use crate::{Column, Missing, Result};
+use crate::graph::{Binary, Curve, Graph, Id, Node};
+use crate::{Missing, Result};
 
 /// The features of a row.
 #[derive(Default)]
@@ -22,22 +25,6 @@ pub(crate) struct Entry {
     /// For each code, counting from the first sparse feature.
     pub features: Vec<Option<usize>>,
     pub value: Id,
-}
-
-/// A number that a formula derives. It is NaN where it is undefined, too, and so `absent` tells where a cell is
-/// missing.
-#[derive(Clone, Copy)]
-pub(crate) struct Derived {
-    pub value: Id,
-    absent: Id,
-}
-
-impl Derived {
-    /// `instead` where a cell is missing and that is allowed, and otherwise `value`.
-    fn or(self, graph: &mut Graph, missing: Missing, instead: f64, value: Id) -> Id {
-        let instead = graph.constant(instead);
-        if missing == Missing::Fill { graph.if_missing(self.absent, instead, value) } else { value }
-    }
 }
 
 impl Encoding {
@@ -167,9 +154,10 @@ impl Factor {
     fn numbers(&self, graph: &mut Graph, missing: Missing) -> Result<Vec<Id>> {
         let cell = self.variable.value.lower(graph)?;
         let mut numbers = match &self.coding {
-            Coding::Number(number) | Coding::Powers(number, _) | Coding::Polynomials(number, _) => {
-                number.lower(graph, cell, missing)
-            }
+            Coding::Number(number)
+            | Coding::Powers(number, _)
+            | Coding::Polynomials(number, _)
+            | Coding::Splines(number, _) => number.lower(graph, cell, missing),
             Coding::Position(position) => vec![position.lower(graph, cell, missing)],
             Coding::Category(_) => Vec::new(),
         };
@@ -178,6 +166,7 @@ impl Factor {
                 (1..=*degree).map(|power| graph.with_constant(numbers[0], Binary::Power, power as f64)).collect()
             }
             Coding::Polynomials(_, recurrence) => recurrence.lower(graph, numbers[0]),
+            Coding::Splines(_, pieces) => pieces.lower(graph, numbers[0]),
             _ => return Ok(numbers),
         };
         numbers.splice(..1, expanded);
@@ -199,6 +188,25 @@ impl Recurrence {
     }
 }
 
+impl Pieces {
+    fn lower(&self, graph: &mut Graph, value: Id) -> Vec<Id> {
+        let piece = graph.band(value, self.knots.clone(), AtMost);
+        let origin = graph.lookup(piece, self.origins());
+        let distance = graph.combine(value, Binary::Subtract, origin);
+        let function = |function: usize| {
+            let term = |graph: &mut Graph, degree: usize| {
+                graph.lookup(piece, self.polynomials.iter().map(|all| all[function][degree]).collect())
+            };
+            (0..self.degree()).rfold(term(graph, self.degree()), |sum, degree| {
+                let (raised, term) = (graph.times(sum, distance), term(graph, degree));
+                let raised = graph.finite(raised);
+                graph.combine(raised, Binary::Add, term)
+            })
+        };
+        (0..self.len()).map(function).collect()
+    }
+}
+
 impl Position {
     fn lower(&self, graph: &mut Graph, cell: Derived, missing: Missing) -> Id {
         let knots = &self.knots;
@@ -207,119 +215,12 @@ impl Position {
         if self.cyclic {
             let period = knots[last] - knots[0];
             let moved = graph.with_constant(value, Binary::Subtract, knots[0]);
-            let turns = graph.with_constant(moved, Binary::Divide, period);
-            let whole = graph.apply(Unary::Floor, turns);
-            value = graph.sum(0.0, [(1.0, value), (-period, whole)]);
+            let period = graph.constant(period);
+            let within = graph.modulo(moved, period);
+            value = graph.with_constant(within, Binary::Add, knots[0]);
         }
         let places: Vec<f64> = (0..=last).map(|place| place as f64).collect();
         let position = graph.add(Node::Curve(value, Curve::through(knots, &places, [0.0; 2])));
         cell.or(graph, missing, self.fill.map_or(super::position::ABSENT, |fill| self.of(fill)), position)
-    }
-}
-
-impl Arithmetic {
-    pub fn lower(&self, graph: &mut Graph) -> Result<Derived> {
-        let (mut stack, mut cells) = (Vec::new(), Vec::new());
-        for operation in &self.0 {
-            let mut pop = || stack.pop().expect("sound arithmetic never runs out of values");
-            let value = match operation {
-                Operation::Column(name) => graph.number(graph.input(name)?)?,
-                Operation::Constant(value) => graph.constant(*value),
-                Operation::Is(name, level) => has_level(graph, name, level)?,
-                Operation::Apply(function) => apply(graph, *function, pop()),
-                Operation::Combine(operator) => {
-                    let (right, left) = (pop(), pop());
-                    combine(graph, left, *operator, right)
-                }
-            };
-            if matches!(operation, Operation::Column(_) | Operation::Is(..)) && !cells.contains(&value) {
-                cells.push(value);
-            }
-            let may_overflow = matches!(
-                operation,
-                Operation::Column(_)
-                    | Operation::Apply(Function::Exp)
-                    | Operation::Combine(Operator::Multiply | Operator::Divide | Operator::Power)
-            );
-            stack.push(if may_overflow { graph.finite(value) } else { value });
-        }
-        // The sum of the cells themselves could overflow.
-        let [zero, missing] = [graph.constant(0.0), graph.missing()];
-        let absent = match cells[..] {
-            [only] => only,
-            _ => {
-                let flags: Vec<_> = cells.iter().map(|&cell| (1.0, graph.if_missing(cell, missing, zero))).collect();
-                graph.sum(0.0, flags)
-            }
-        };
-        Ok(Derived { value: stack[0], absent })
-    }
-}
-
-fn has_level(graph: &mut Graph, name: &str, level: &str) -> Result<Id> {
-    let origin = Origin::of_column(graph, name)?;
-    let mut ways = spellings(level);
-    ways.sort_unstable();
-    ways.dedup();
-    let column = origin.column(ways.iter().map(String::as_str));
-    let test = Operation::Is(name.into(), level.into());
-    let found = Arithmetic(vec![test]).evaluate(name, &|_| Ok::<&Column<'_>, _>(&column))?.into_owned();
-    let mut confirmed = ways.into_iter().zip(found).filter(|way| way.1 == 1.0);
-    Ok(match origin {
-        Origin::Text(input) => {
-            let marks = marks(graph).map(|word| (word, f64::NAN));
-            let known = confirmed.chain(marks).collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
-            let text = graph.add(Node::Text { input, trims: true });
-            graph.add(Node::Level(text, Box::new(Spellings { known, missing: f64::NAN, unseen: 0.0 })))
-        }
-        Origin::Numbers(of) | Origin::Dates(of) => {
-            let keys = confirmed.next().map(|way| (origin.number(&way.0), 1.0)).into_iter().collect();
-            graph.add(Node::Match { of, keys, other: 0.0 })
-        }
-    })
-}
-
-fn apply(graph: &mut Graph, function: Function, of: Id) -> Id {
-    if let Some(value) = graph.as_constant(of) {
-        return graph.constant(function.of(value));
-    }
-    match function {
-        Function::Negate => graph.line(0.0, -1.0, of),
-        Function::Log => graph.log(of),
-        Function::Log1p => graph.log1p(of),
-        Function::Exp => graph.apply(Unary::Exp, of),
-        Function::Sqrt => graph.sqrt(of),
-        Function::Abs => graph.apply(Unary::Abs, of),
-        Function::Floor => graph.apply(Unary::Floor, of),
-    }
-}
-
-fn combine(graph: &mut Graph, left: Id, operator: Operator, right: Id) -> Id {
-    if let Some((left, right)) = graph.as_constant(left).zip(graph.as_constant(right)) {
-        return graph.constant(operator.of(left, right));
-    }
-    match operator {
-        Operator::Add => graph.combine(left, Binary::Add, right),
-        Operator::Subtract => graph.combine(left, Binary::Subtract, right),
-        Operator::Multiply => graph.times(left, right),
-        Operator::Divide => graph.divide(left, right),
-        Operator::Modulo => {
-            let turns = graph.divide(left, right);
-            let whole = graph.apply(Unary::Floor, turns);
-            let taken = graph.times(whole, right);
-            graph.combine(left, Binary::Subtract, taken)
-        }
-        Operator::Power => graph.power(left, right),
-        Operator::Least => graph.least(left, right),
-        Operator::Greatest => graph.greatest(left, right),
-        Operator::Below => graph.holds((left, Below, right)),
-        Operator::AtMost => graph.holds((left, AtMost, right)),
-        Operator::Above => graph.holds((right, Below, left)),
-        Operator::AtLeast => graph.holds((right, AtMost, left)),
-        Operator::Equal => graph.holds((left, Equal, right)),
-        Operator::Unequal => {
-            let equal = graph.holds((left, Equal, right));
-            graph.line(1.0, -1.0, equal)
-        }
     }
 }

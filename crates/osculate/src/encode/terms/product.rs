@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Batch, Category, ColumnRole, Number, Position, Recurrence, TermLayout};
+use super::{Basis, Batch, Category, ColumnRole, Number, Pieces, Position, Recurrence, TermLayout};
 use crate::encode::batch::{Indicator, NO_FEATURE};
 use crate::formula::Variable;
 use crate::{Column, Error, Result};
@@ -33,29 +33,40 @@ pub(crate) enum Coding {
     Powers(Number, usize),
     /// The same, made orthogonal.
     Polynomials(Number, Recurrence),
+    /// B-splines in place of the powers.
+    Splines(Number, Pieces),
     Position(Position),
 }
 
 impl Coding {
-    pub(super) fn width(&self) -> usize {
+    /// Its number, and how many functions of that stand in its place.
+    fn expansion(&self) -> Option<(&Number, usize)> {
         match self {
-            Self::Number(number) => number.shape().widths.0,
-            Self::Category(category) => category.shape().widths.1,
             Self::Powers(number, degree) | Self::Polynomials(number, Recurrence { degree, .. }) => {
-                (number.shape().widths.0 - 1).saturating_add(*degree)
+                Some((number, *degree))
             }
-            Self::Position(_) => 1,
+            Self::Splines(number, pieces) => Some((number, pieces.len())),
+            Self::Number(_) | Self::Category(_) | Self::Position(_) => None,
+        }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        match (self, self.expansion()) {
+            (_, Some((number, count))) => (number.shape().widths.0 - 1).saturating_add(count),
+            (Self::Number(number), _) => number.shape().widths.0,
+            (Self::Category(category), _) => category.shape().widths.1,
+            _ => 1,
         }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {
-        match self {
-            Self::Number(number) => number.labels(),
-            Self::Category(category) => category.labels(),
-            Self::Powers(number, degree) | Self::Polynomials(number, Recurrence { degree, .. }) => {
-                Box::new((1..=*degree).map(|degree| (Some(degree.to_string()), true)).chain(number.labels().skip(1)))
+        match (self, self.expansion()) {
+            (_, Some((number, count))) => {
+                Box::new((1..=count).map(|at| (Some(at.to_string()), true)).chain(number.labels().skip(1)))
             }
-            Self::Position(_) => Box::new(std::iter::once((None, true))),
+            (Self::Number(number), _) => number.labels(),
+            (Self::Category(category), _) => category.labels(),
+            _ => Box::new(std::iter::once((None, true))),
         }
     }
 
@@ -64,7 +75,10 @@ impl Coding {
         match self {
             Self::Category(category) => return category.encode(names, &[column], batch),
             Self::Position(position) => batch.numbers.push(position.encode(column, batch.missing)?.into()),
-            Self::Number(number) | Self::Powers(number, _) | Self::Polynomials(number, _) => {
+            Self::Number(number)
+            | Self::Powers(number, _)
+            | Self::Polynomials(number, _)
+            | Self::Splines(number, _) => {
                 number.encode(names, &[column], batch)?;
             }
         }
@@ -73,6 +87,7 @@ impl Coding {
         let columns: Vec<Vec<f64>> = match self {
             Self::Powers(_, degree) => (1..=*degree).map(power).collect(),
             Self::Polynomials(_, recurrence) => recurrence.columns(values),
+            Self::Splines(_, pieces) => pieces.columns(values),
             _ => return Ok(()),
         };
         batch.numbers.splice(..1, columns.into_iter().map(Cow::Owned));
@@ -140,6 +155,7 @@ impl Basis for Product {
             Coding::Category(category) => category.is_sound(1, false),
             Coding::Powers(_, degree) => *degree > 0,
             Coding::Polynomials(_, recurrence) => recurrence.degree > 0 && recurrence.is_whole(),
+            Coding::Splines(_, pieces) => pieces.is_sound(),
             Coding::Position(position) => position.is_sound(),
         };
         let are_sound = self.factors.iter().all(|factor| factor.variable.is_sound() && is_sound(factor));

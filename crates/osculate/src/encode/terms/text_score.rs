@@ -120,6 +120,8 @@ impl Encoding {
                     name: self.inputs[*input].name(),
                     margins: vec![(places[*input] + score, spline)],
                     by: None,
+                    is_of_levels: false,
+                    sp: None,
                     holds_margins: true,
                     is_optional: false,
                 })),

@@ -132,6 +132,7 @@ impl<'g> Translation<'g> {
                     }
                     Unary::Floor => "Floor",
                     Unary::Log => "Log",
+                    Unary::Sin => "Sin",
                     Unary::Sqrt => "Sqrt",
                 };
                 self.builder.op(operator, &[&of])

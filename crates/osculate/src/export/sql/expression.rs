@@ -214,6 +214,7 @@ impl<'g> Printer<'g> {
                 }
                 (Unary::Floor, operand) => format!("floor({operand})"),
                 (Unary::Log, operand) => format!("ln({operand})"),
+                (Unary::Sin, operand) => format!("sin({operand})"),
                 (Unary::Sqrt, operand) => format!("sqrt({operand})"),
             },
             &Node::Combine(operator, left, right) => match (operator, of(left), of(right)) {

@@ -147,7 +147,7 @@ impl Sheet<'_> {
     /// The features that an axis with no hats reads, each with its node.
     fn features(&self, grid: &Grid, axis: usize) -> Vec<(usize, usize)> {
         match &grid.axes[axis] {
-            Axis::Constant | Axis::LinearBSpline { .. } => Vec::new(),
+            Axis::Constant | Axis::LinearBSpline { .. } | Axis::Times { .. } => Vec::new(),
             Axis::Slope { feature, .. } => vec![(*feature, 0)],
             Axis::Levels { features } => {
                 features.iter().map(|&at| self.encoding.widths().0 + at as usize).zip(0..).collect()
@@ -173,22 +173,39 @@ impl Sheet<'_> {
         self.add_linear(&|feature| weights[feature]);
         for (term, lookups) in additive.terms.iter().zip(&additive.lookups) {
             for lookup in lookups.iter().map(|&lookup| &grid.lookups[lookup]).filter(|lookup| !is_linear(lookup)) {
-                let surface =
-                    Surface { values: grid.span(lookup).map(value).collect(), width: grid.axes[lookup.inner].nodes() };
-                let has_two_hats = lookup.outer.is_some_and(|outer| grid.axes[outer].interpolates());
-                let spans = |axis: usize, is_inner: bool| match &grid.axes[axis] {
-                    Axis::LinearBSpline { .. } => {
-                        surface.bands((self.encoding, &grid.axes[axis]), is_inner, fineness, has_two_hats)
-                    }
-                    _ => self.spans(grid, axis),
-                };
-                let outer = lookup.outer.map_or(vec![Span::whole(1.0)], |outer| spans(outer, false));
-                let inner = spans(lookup.inner, true);
-                for (outer, inner) in outer.iter().flat_map(|outer| inner.iter().map(move |inner| (outer, inner))) {
-                    let (points, error) = surface.middle(outer, inner);
-                    self.push(&term.name, [&outer.conditions[..], &inner.conditions].concat(), points, error);
+                let (by, slices) = grid.slices(lookup);
+                for Span { conditions, corners } in by.map_or(vec![Span::whole(1.0)], |by| self.spans(grid, by)) {
+                    let at = |node: usize| {
+                        corners[0].iter().map(|&(slice, weight)| weight * value(slices[slice].start + node)).sum()
+                    };
+                    let values = (0..grid.span(&slices[0]).len()).map(at).collect();
+                    let surface = Surface { values, width: grid.axes[lookup.inner].nodes() };
+                    self.add_surface((&term.name, &conditions), (grid, &slices[0]), &surface, fineness);
                 }
             }
+        }
+    }
+
+    /// Each of its lines has these `conditions` too.
+    fn add_surface(
+        &mut self,
+        (name, conditions): (&str, &[Condition]),
+        (grid, lookup): (&Grid, &LookupTable),
+        surface: &Surface,
+        fineness: Fineness,
+    ) {
+        let has_two_hats = lookup.outer.is_some_and(|outer| grid.axes[outer].interpolates());
+        let spans = |axis: usize, is_inner: bool| match &grid.axes[axis] {
+            Axis::LinearBSpline { .. } => {
+                surface.bands((self.encoding, &grid.axes[axis]), is_inner, fineness, has_two_hats)
+            }
+            _ => self.spans(grid, axis),
+        };
+        let outer = lookup.outer.map_or(vec![Span::whole(1.0)], |outer| spans(outer, false));
+        let inner = spans(lookup.inner, true);
+        for (outer, inner) in outer.iter().flat_map(|outer| inner.iter().map(move |inner| (outer, inner))) {
+            let (points, error) = surface.middle(outer, inner);
+            self.push(name, [conditions, &outer.conditions, &inner.conditions].concat(), points, error);
         }
     }
 

@@ -19,6 +19,8 @@ use crate::{Error, Result};
 /// as a model that is judged without it would gain by denying it.
 const RARE: usize = 10;
 const RARE_IN_TURNS: usize = 4;
+/// Strata of fewer rows than this are held out whole, as a part of one would have next to no risk sets.
+const SMALL_STRATUM: usize = 50;
 /// More held-out rows than this would tell no more.
 const MOST_HELD: f64 = 2e5;
 
@@ -99,9 +101,13 @@ impl Splitter {
     pub fn parts<'a>(&self, work: &Work<'_>, problem: &Problem<'a>, count: u32) -> Result<Vec<Part<'a>>> {
         let objective = &problem.objective;
         let share = (MOST_HELD / objective.sums.rows as f64).min(f64::from(Self::PARTS).recip());
+        let has_small_strata = objective
+            .risks()
+            .is_some_and(|risks| risks.sets.strata > 1 && objective.sums.rows < SMALL_STRATUM * risks.sets.strata);
+        let order = if has_small_strata && self.order != FoldOrder::Keys { FoldOrder::Strata } else { self.order };
         let mut parts = Vec::new();
         for index in 0..if self.is_timed { 1 } else { count } {
-            let fold = |held| Fold { held, ..self.fold(problem.control.seed, index, share) };
+            let fold = |held| Fold { held, order, ..self.fold(problem.control.seed, index, share) };
             parts.push(Part {
                 training: objective.with_fold(work, fold(false))?,
                 held: objective.with_fold(work, fold(true))?,

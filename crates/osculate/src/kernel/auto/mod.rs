@@ -8,6 +8,7 @@ mod assemble;
 mod blend;
 mod centers;
 mod coordinate;
+mod counts;
 mod importance;
 mod learn;
 mod levels;
@@ -118,12 +119,17 @@ pub(super) fn learn<'a>(
     let seed = mix(plan.options.seed, 6);
     let raw = prepare_smooths(work, data, &Plan { smooths: Smooths::OfEveryVariable, ..plan })?;
     check(&raw)?;
-    let sample = Sample::new(work, &raw, seed)?;
+    let mut sample = Sample::new(work, &raw, seed)?;
     let leftover = work.memory.try_reserve((LEFTOVER * work.memory.free()).min(MOST_LEFTOVER_BYTES));
     let passes = work.passes();
 
     work.notify(Event::Stage(STAGES[0]))?;
-    let prepared = raw.on_rows(work, sample.rows.slice(0..sample.rows.len()))?;
+    let mut encoder = raw.encoder.clone();
+    if let Some(counts) = counts::as_counts(work, &raw, &sample.rows, seed)? {
+        (sample.rows, encoder.response.family) = (counts, Family::Poisson);
+    }
+    let mut prepared = raw.on_rows(work, sample.rows.slice(0..sample.rows.len()))?;
+    prepared.encoder = encoder.clone();
     let whole = Pilot::of_sample(work, &prepared, seed)?;
     let parts = parts(work, settings, &prepared)?;
 
@@ -133,7 +139,7 @@ pub(super) fn learn<'a>(
         let (training, held) = &parts[index];
         let held = held.as_ref().map_or(Ok(Rows::default()), |held| held.gather(work, 1.0, 0))?;
         let seed = mix(seed, index as u64);
-        let pilot = whole.of_part(work, &raw.encoder, training.gather(work, 1.0, 0)?, seed)?;
+        let pilot = whole.of_part(work, &encoder, training.gather(work, 1.0, 0)?, seed)?;
         Member::learn(
             work,
             candidates(&pilot, &whole, &raw.encoder.encoding),
@@ -147,7 +153,7 @@ pub(super) fn learn<'a>(
     drop(parts);
 
     work.notify(Event::Stage(STAGES[2]))?;
-    let verdict = validate::validate(work, settings, &raw.encoder, &members, sample.total_weight)?;
+    let verdict = validate::validate(work, settings, &encoder, &members, sample.total_weight)?;
     let paired = whole.with_pairs(work, &prepared, found_pairs(&members, verdict.blend), seed)?;
     drop(prepared);
     // Those passes were over the sample alone.
@@ -195,7 +201,9 @@ pub(super) fn learn<'a>(
     };
     drop((members, sample));
     work.notify(Event::Stage(STAGES[3]))?;
-    Ok((raw.encoded_again(work, data, true, as_points)?, learned))
+    // A baseline hazard is measured under the blend, whose points are others.
+    let is_last = !raw.encoder.response.family.has_risk_sets();
+    Ok((raw.encoded_again(work, data, is_last, as_points)?, learned))
 }
 
 /// The pairs that any member found, unless the blend has little use for them.

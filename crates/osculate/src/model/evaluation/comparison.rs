@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::groups::{Totals, tenths};
 use super::{Group, Outcome};
+use crate::capabilities::Feature;
 use crate::distributions::critical_value;
 use crate::{Dataset, Error, Model, Result};
 
@@ -63,6 +64,11 @@ impl PairedLosses {
 
     /// Starts with no rows.
     pub fn new(model: &Model, other: &Model) -> Result<Self> {
+        [model, other].iter().try_for_each(|model| model.require(Feature::Comparison))?;
+        if model.derived_target() != other.derived_target() {
+            let [own, other] = [model, other].map(|model| model.derived_target().unwrap_or("the target as it is"));
+            return Err(Error::setting("against", format!("predicts {other}, and this model {own}")));
+        }
         let keys = |model: &Model| model.classes().iter().map(crate::Label::key).collect::<Vec<_>>();
         let subject = |model: &Model| match model.classes() {
             [] => "numbers".into(),

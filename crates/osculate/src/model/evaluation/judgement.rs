@@ -52,6 +52,12 @@ fn metrics(model: &Model, metrics: &Metrics) -> Value {
             metrics.confusion.iter().map(|row| row.iter().map(weight).collect::<Value>()).collect();
         object["unseen_labels"] = json!(metrics.unseen_labels);
     }
+    if let Some(target) = model.derived_target() {
+        object["target"] = json!(target);
+    }
+    if !metrics.risk_groups.is_empty() {
+        object["risk_groups"] = json!(metrics.risk_groups);
+    }
     if !metrics.lift.is_empty() {
         object["lift"] = groups(&metrics.lift);
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::groups::Group;
 use super::ranking::{Cut, Ranking};
+use super::survival::{RiskGroup, SurvivalRows};
 use crate::capabilities::Feature;
 use crate::{Dataset, Error, Label, Model, Predictions, Result};
 
@@ -20,14 +21,15 @@ const RANKED_CLASSES: usize = 32;
 const TABULATED_CLASSES: usize = 1000;
 
 /// The name of each metric, its value, and the null model's.
-type Figures = Vec<(&'static str, f64, f64)>;
+pub(super) type Figures = Vec<(&'static str, f64, f64)>;
 
 /// One figure.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Metric {
     /// For classes: "accuracy", "log_loss", "auc", "brier", "precision", "recall", and for two of them "gini". For
-    /// numbers: "deviance", "rmse", "mae", "explained_deviance", and "gini" if no target is negative.
+    /// numbers: "deviance", "rmse", "mae", "explained_deviance", and "gini" if no target is negative. For survival
+    /// times: "concordance", "deviance" and "explained_deviance".
     pub name: &'static str,
     /// The model's.
     pub value: f64,
@@ -53,6 +55,8 @@ pub struct Metrics {
     pub lift: Vec<Group>,
     /// For two classes: what several thresholds would do, the model's own among them.
     pub cuts: Vec<Cut>,
+    /// For survival times: four groups of equal weight, lowest risk first.
+    pub risk_groups: Vec<RiskGroup>,
 }
 
 impl Metrics {
@@ -75,6 +79,8 @@ pub(super) struct MetricSums {
     confusion: Vec<Vec<f64>>,
     ranking: Option<Ranking>,
     unseen_label: Option<Label>,
+    /// All that is kept of survival times.
+    survival: Option<SurvivalRows>,
 }
 
 /// Weighted sums over the rows so far.
@@ -97,7 +103,7 @@ impl Model {
     }
 
     /// The loss whose deviance is reported.
-    pub(super) fn judged_family(&self) -> Family {
+    pub(crate) fn judged_family(&self) -> Family {
         let family = self.encoder().response.family;
         if family.activation().is_some() { Family::Squared } else { family }
     }
@@ -113,8 +119,9 @@ impl MetricSums {
         let ranks = vec![Vec::new(); ranked];
         let kept = Rows::default();
         let sums = Sums::default();
-        let ranking = (classes <= 2).then(Ranking::default);
-        Self { rows: 0, kept, exposures: Vec::new(), ranks, sums, confusion, ranking, unseen_label: None }
+        let survival = model.encoder().response.survival.as_ref().map(|_| SurvivalRows::default());
+        let ranking = (classes <= 2 && survival.is_none()).then(Ranking::default);
+        Self { rows: 0, kept, exposures: Vec::new(), ranks, sums, confusion, ranking, unseen_label: None, survival }
     }
 
     /// Leaves out the lift, the cuts and the Gini of numbers, which take a sort.
@@ -135,11 +142,15 @@ impl MetricSums {
         weights.resize(rows, 1.0);
         let mut offsets = response.offsets(&data.table, data.offsets.as_deref())?.into_owned();
         (self.rows, self.sums.weight) = (self.rows + rows, self.sums.weight + weights.iter().sum::<f64>());
+        if let Some(survival) = &mut self.survival {
+            return survival.add(model, data, &predictions, &weights).map(|()| predictions);
+        }
         let mut batch = Rows { features: Features { rows, ..Features::default() }, ..Rows::default() };
         if response.family.classifies() {
             let classes: Vec<Option<usize>> = response.class_numbers(data)?.collect();
             if let Some(row) = classes.iter().position(Option::is_none).filter(|_| self.unseen_label.is_none()) {
-                let (codes, labels) = data.target.as_classes()?;
+                let target = response.sides.outcome.target(data)?;
+                let (codes, labels) = target.as_classes()?;
                 self.unseen_label = Some(labels[codes[row] as usize].clone());
             }
             let known: Vec<usize> = (0..rows).filter(|&row| classes[row].is_some()).collect();
@@ -199,6 +210,7 @@ impl MetricSums {
         self.sums.correct += other.sums.correct;
         self.sums.weight += other.sums.weight;
         self.confusion.merge(other.confusion);
+        self.survival.iter_mut().zip(other.survival).for_each(|(own, more)| own.absorb(more));
         self.ranking.iter_mut().zip(other.ranking).for_each(|(own, more)| own.absorb(more));
         self.unseen_label = self.unseen_label.take().or(other.unseen_label);
     }
@@ -211,15 +223,17 @@ impl MetricSums {
         let total: f64 = self.kept.weights.iter().sum();
         let mut ranking = self.ranking.take().unwrap_or_default();
         ranking.sort();
-        let figures = match model.judged_family().classifies() {
-            true => self.of_classes(model, total),
-            false => [self.of_numbers(model, total)?, vec![("gini", ranking.gini(), 0.0)]].concat(),
+        let figures = match &mut self.survival {
+            Some(survival) => survival.figures()?,
+            None if model.judged_family().classifies() => self.of_classes(model, total),
+            None => [self.of_numbers(model, total)?, vec![("gini", ranking.gini(), 0.0)]].concat(),
         };
         let metrics = figures.into_iter().map(|(name, value, null)| Metric { name, value, null });
         Ok(Metrics {
             rows: self.rows,
             metrics: metrics.filter(|metric| !metric.value.is_nan()).collect(),
-            unseen_labels: self.rows - self.kept.len(),
+            unseen_labels: if self.survival.is_some() { 0 } else { self.rows - self.kept.len() },
+            risk_groups: self.survival.map(SurvivalRows::risk_groups).unwrap_or_default(),
             unseen_label: self.unseen_label,
             lift: ranking.lift(),
             cuts: ranking.cuts(model),

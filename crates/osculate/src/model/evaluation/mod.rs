@@ -8,6 +8,7 @@ mod judgement;
 mod metrics;
 mod outcome;
 mod ranking;
+mod survival;
 
 use breakdown::Breakdown;
 pub use comparison::Comparison;
@@ -20,6 +21,7 @@ use osculate_engine::wire::{pack, unpack};
 pub use outcome::Outcome;
 pub use ranking::{Cut, Ranking};
 use serde::{Deserialize, Serialize};
+pub use survival::RiskGroup;
 
 use crate::data::check_length;
 use crate::{Column, Dataset, Model, Predictions, Result};

@@ -4,7 +4,7 @@ use crate::capabilities::Feature;
 use crate::{Dataset, Model, Predictions, Result};
 
 /// One row. For numbers, `predicted` and `actual` are rates. For two classes they are of the positive one, and among
-/// more they are of the most likely one.
+/// more they are of the most likely one. For a survival time they are the events by then.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Outcome {
     /// The rate or the probability.
@@ -46,6 +46,28 @@ impl Model {
                 }
             };
             return Ok(response.class_numbers(data)?.enumerate().map(of_row).collect());
+        }
+        if response.survival.is_some() {
+            let follow_up = response.follow_up(data)?;
+            let of_row = |(row, &time): (usize, &f64)| {
+                let predicted =
+                    self.expected_events(predictions, &follow_up, row, (time, follow_up.status(row) == 1))?;
+                Ok(Outcome {
+                    predicted,
+                    actual: follow_up.status(row).into(),
+                    weight: weight(row),
+                    exposure: 1.0,
+                    log_loss: 0.0,
+                })
+            };
+            return response
+                .sides
+                .rates(data, response.family, Default::default())?
+                .0
+                .iter()
+                .enumerate()
+                .map(of_row)
+                .collect();
         }
         let exposures = response.sides.exposures(&data.table)?;
         let offsets = response.offsets(&data.table, data.offsets.as_deref())?;

@@ -97,7 +97,7 @@ impl Newton<'_, '_> {
     fn step_by_pairs(&mut self, Sample { source, family, share }: &Sample<'_>) -> Result<Option<StepInfo>> {
         let (work, layout) = (self.work, self.objective.layout());
         let Some(rows) = source.in_memory() else { return Ok(None) };
-        let at = Scored { family: *family, coefficients: self.point.coefficients[..].into(), damping: 0.0 };
+        let at = Scored::new(*family, &self.point.coefficients[..]);
         let pass = DrawPairs { at, share: *share, seed: mix(self.control.seed, self.history.len() as u64) };
         let pairs = source.sweep(work, &View { is_rough: true, ..View::default() }, &pass)?.0;
         let cost = PAIR_COST * pairs.len() as f64 / (rows.len() * layout.outputs) as f64;
