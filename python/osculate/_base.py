@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -51,6 +51,19 @@ def plain_parameters(estimator: Any) -> dict[str, Any]:
         elif is_plain(value):
             found[name] = plain(value)
     return found
+
+
+class Posed(NamedTuple):
+    """A fit as the engine takes it."""
+
+    settings: str
+    data: Any
+    # What the codes of a classifier's target stand for.
+    labels: NDArray[Any] | None
+    names: list[Any] | None
+    # As the parameters give it, and once the cells have decided the rest.
+    given: Schema
+    schema: Schema
 
 
 class TableEstimator(Exported, Judged, BaseEstimator):
@@ -177,31 +190,16 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         censored. Each level of `strata` has a baseline hazard of its own.
         """
         started = time.perf_counter()
-        settings, options, y = self._engine_settings(), _settings.options(self), self._target(X, y)
-        if self._structure is not None:
-            X, kept = self._structure.apply(X)
-            options |= kept
-        names = _inputs.column_names(X)
-        reader = self._training_reader(X, y, options)
-        if settings.get("loss") == "ordinal" and not options["order"]:
-            options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
-        columns = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
-        columns |= _keys.follow_up(event, strata)
-        if _inputs.is_dask(X):
-            data = self._workers(X, columns, reader)
-            schema = data.decide() if names and any(kind.kind in "OU" for kind in X.dtypes) else reader.schema
-            labels = np.empty(0, _inputs.label_type(y))
-        else:
-            options["memory_limit"] = _memory.left_for_engine(options["memory_limit"], X, y)
-            data, labels = reader.with_labels(X, **computed(columns))
-            data, schema = reader.decided(data)
+        columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
+        columns |= {"groups": groups, "times": times} | _keys.follow_up(event, strata)
+        y, settings = columns["y"], self._engine_settings()
+        described, data, labels, names, given, schema = self._posed(settings, X, columns)
         warm = self._current() if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__() else None
         progress = print_step if self.verbose else None, time.perf_counter() - started
-        described = json.dumps(self._with_columns(settings, names) | _settings.shared(self, options))
         model, text = _native.fit(self._kind, described, data, self._given_centers(), warm, progress)
         schema.record_in(model)
         report = json.loads(text)
-        schema.add_remarks(reader.schema, report)
+        schema.add_remarks(given, report)
         ending = {"report_": announce(report), "n_iter_": len(report["history"])}
         if report["path"]:
             tried = {name: np.array(report["path"][name]) for name in ("alphas", "scores", "coefficients")}
@@ -215,8 +213,28 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             ending["_sides"] = {name: values for name, values in columns.items() if name != "y" and values is not None}
             ending["_order_mark"] = _inputs.order_mark(y) if ending["_sides"] else None
             ending["_y"] = y if self._kind == "linear" else None
-        self._adopt(model, None if reader.is_derived else labels, names, ending)
+        self._adopt(model, labels, names, ending)
         return self
+
+    def _posed(self, settings: dict[str, Any], X: Any, columns: dict[str, Any]) -> Posed:
+        options, y = _settings.options(self), columns["y"]
+        if self._structure is not None:
+            X, kept = self._structure.apply(X)
+            options |= kept
+        names = _inputs.column_names(X)
+        reader = self._training_reader(X, y, options)
+        if settings.get("loss") == "ordinal" and not options["order"]:
+            options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
+        if _inputs.is_dask(X):
+            data = self._workers(X, columns, reader)
+            schema = data.decide() if names and any(kind.kind in "OU" for kind in X.dtypes) else reader.schema
+            labels = np.empty(0, _inputs.label_type(y))
+        else:
+            options["memory_limit"] = _memory.left_for_engine(options["memory_limit"], X, y)
+            data, labels = reader.with_labels(X, **computed(columns))
+            data, schema = reader.decided(data)
+        described = json.dumps(self._with_columns(settings, names) | _settings.shared(self, options))
+        return Posed(described, data, None if reader.is_derived else labels, names, reader.schema, schema)
 
     def _adopt(
         self, model: _native.Model, labels: NDArray[Any] | None, names: list[Any] | None, more: dict[str, Any]

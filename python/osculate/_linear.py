@@ -1,13 +1,16 @@
 """Generalised linear models."""
 
+import json
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.utils import Bunch
 
-from . import _keys, _settings
+from . import _keys, _native, _settings
 from ._base import Classifier, NamedCoefficients, Regressor
 from ._intervals import Intervals
 from ._report import Summary
@@ -27,12 +30,54 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
 
     preconditioner: str
     standardize: bool
+    l1_groups: Any
 
     def _linear_settings(self, solver: str) -> dict[str, Any]:
         preconditioner = _settings.word("preconditioner", self.preconditioner)
         _settings.warn_if_idle("preconditioner", preconditioner != "auto" and "newton" not in solver, f"with {solver}")
         standardize = _settings.flag("standardize", self.standardize)
         return {"solver": solver, "preconditioner": preconditioner, "standardize": standardize}
+
+    def _with_columns(self, settings: dict[str, Any], names: list[Any] | None) -> dict[str, Any]:
+        return settings | {"l1_groups": _settings.l1_groups(self.l1_groups, names)}
+
+    def path(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        alphas: Sequence[float] | None = None,
+        event: ArrayLike | None = None,
+        strata: Any = None,
+    ) -> Bunch:
+        """Fits all the rows at each of `alphas`, largest first, and leaves the estimator as it is.
+
+        By default there are 100, from the least that leaves a lasso empty. It returns the `alphas`, and for each the
+        `coefficients`, `intercepts`, `objectives` and estimated `gaps`. `names` is as `coef_names_`.
+        """
+        if not (alphas is None or (_settings.is_sequence(alphas) and len(alphas))):
+            raise ValueError(f"alphas must be a list of numbers, not {alphas!r}")
+        columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
+        settings = clone(self).set_params(**self._along(alphas))._engine_settings()
+        posed = self._posed(settings, X, columns | _keys.follow_up(event, strata))
+        text, coefficients = _native.path(posed.settings, posed.data)
+        found = json.loads(text)
+        for warning in found["warnings"]:
+            warnings.warn(warning, UserWarning, stacklevel=2)
+        count, names = len(found["alphas"]), np.array(found["names"], dtype=object)
+        outputs = (max(1, coefficients.size // max(1, count * len(names))),) if found["classes"] else ()
+        return Bunch(
+            **{name: np.array(found[name]) for name in ("alphas", "objectives", "gaps")},
+            coefficients=coefficients.reshape(count, *outputs, len(names)),
+            intercepts=np.reshape(found["intercepts"], (count, -1) if outputs else count),
+            names=names,
+        )
+
+    def _along(self, alphas: Sequence[float] | None) -> dict[str, Any]:
+        """The parameters that put these alphas in the place of its own."""
+        return {"alpha": "auto" if alphas is None else alphas} | ({"C": 1.0} if hasattr(self, "C") else {})
 
     def summary(
         self,
@@ -85,6 +130,8 @@ class LogisticRegression(Classifier, _Linear):
     C : the inverse penalty, as in scikit-learn: alpha = 1 / (C * total weight). `inf` for none.
     alpha : in place of C, the penalty on the mean loss. "auto" or a sequence chooses it (see `alpha_` and `path_`).
     l1_ratio : the L1 share of the penalty.
+    l1_groups : makes that share a group lasso. "terms" takes in or leaves out each category or spline as a whole. Or
+        give a label for each column, or a dict of labels for some, and those of one label go together.
     formula : the terms as R writes them, such as "log(income) + age*region". By default each column is one.
     crosses : pairs of categorical columns whose combinations get coefficients too, such as [("site", "ad")].
     hash_bits : hashes all indicators into 2^bits features, so that no list of levels is kept.
@@ -113,6 +160,7 @@ class LogisticRegression(Classifier, _Linear):
         C: float = 1.0,
         alpha: float | str | Sequence[float] | None = None,
         l1_ratio: float | None = 0.0,
+        l1_groups: str | Sequence[Any] | Mapping[Any, Any] | None = None,
         formula: str | None = None,
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
@@ -198,6 +246,7 @@ class GLMRegressor(Survival, Regressor, _Linear):
         loss: str = "squared",
         alpha: float | str | Sequence[float] = 0.0,
         l1_ratio: float = 0.0,
+        l1_groups: str | Sequence[Any] | Mapping[Any, Any] | None = None,
         formula: str | None = None,
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,

@@ -34,12 +34,15 @@ _TAGS = {"value", "among"}
 
 def _terms(settings: dict[str, Any]) -> dict[str, Any]:
     """The parameters that say what the features are. The engine's record of them is complete, and Python's is not."""
-    options, gamma = settings["options"], settings.get("gamma")
+    options, gamma, groups = settings["options"], settings.get("gamma"), settings.get("l1_groups")
+    if isinstance(groups, dict):
+        groups = groups["labels"] if "labels" in groups else dict(groups["named"])
     return {
         "crosses": [tuple(pair) for pair in options["crosses"]] or None,
         "categorical_features": options.get("categorical") or None,
         "text_features": options.get("text") or None,
         "hash_bits": options["hash_bits"],
+        "l1_groups": groups,
         "reference": dict(options["references"]) or None,
         **({"gamma": gamma["by_column"]} if isinstance(gamma, dict) and "by_column" in gamma else {}),
     }

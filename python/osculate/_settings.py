@@ -106,6 +106,22 @@ def _references(value: Any) -> list[list[str]]:
     return [[str(column), _frames.level_name(level)] for column, level in (value or {}).items()]
 
 
+def l1_groups(value: Any, names: list[Any] | None) -> Any:
+    if value is None or (isinstance(value, str) and value == "terms"):
+        return value
+    if isinstance(value, Mapping):
+        named = columns("l1_groups", list(value), names)
+        if strangers := [name for name in named if names is not None and name not in map(str, names)]:
+            raise ValueError(f"l1_groups names the column '{strangers[0]}', which X does not have")
+        return {"named": list(zip(named, map(str, value.values()), strict=True))}
+    if not is_sequence(value):
+        raise ValueError(f"l1_groups must be 'terms', a label for each column, or a dict of labels, not {value!r}")
+    labels = list(map(str, value.tolist() if isinstance(value, np.ndarray) else value))
+    if names is not None and len(labels) != len(names):
+        raise ValueError(f"l1_groups needs a label for each of the {len(names)} columns, and has {len(labels)}")
+    return {"labels": labels} if names is None else {"named": list(zip(map(str, names), labels, strict=True))}
+
+
 def classification_loss(ordinal: Any, otherwise: str = "cross_entropy") -> dict[str, Any]:
     if not (ordinal is None or isinstance(ordinal, bool | np.bool_) or (is_sequence(ordinal) and len(ordinal))):
         raise ValueError(f"ordinal must be True, False or the labels in order, not {ordinal!r}")

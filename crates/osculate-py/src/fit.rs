@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use osculate::{Centers, Estimator, ModelKind, NeuronSettings, Run};
+use numpy::{IntoPyArray, PyArray1};
+use osculate::{Centers, Estimator, LinearSettings, ModelKind, NeuronSettings, Run};
 use osculate_cli::allocator::Thrift;
 use pyo3::prelude::*;
 
@@ -65,4 +66,14 @@ pub fn formula_target(formula: &str) -> PyResult<(Option<String>, bool)> {
 #[pyfunction]
 pub fn formula_levels(formula: &str, columns: Vec<String>) -> Vec<String> {
     osculate::internal::formula_levels(formula, &columns)
+}
+
+/// The path of a linear model as JSON, and its coefficients.
+#[pyfunction]
+pub fn path<'py>(py: Python<'py>, settings: &str, data: AnyData<'_>) -> PyResult<(String, Bound<'py, PyArray1<f64>>)> {
+    let settings: LinearSettings = from_json(settings)?;
+    let _thrift = settings.options.memory_limit.and_then(Thrift::under);
+    let data = data.source()?;
+    let path = watched(py, None, |observer, raised| data.with(raised, |data| settings.path(data, Some(observer))))?;
+    Ok((to_json(&path)?, path.coefficients.into_pyarray(py)))
 }

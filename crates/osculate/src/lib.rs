@@ -67,7 +67,7 @@ pub use estimator::Estimator;
 pub use export::{Dialect, ExportSettings, Rating};
 pub use fit::Data;
 pub use kernel::{Centers, Gamma, KernelSettings};
-pub use linear::LinearSettings;
+pub use linear::{CoefficientPath, L1Groups, LinearSettings};
 pub use model::{
     AdditiveTerm, Anova, AnovaRow, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric, Metrics,
     Model, ModelKind, Predictions, Reason, ResidualKind, RiskGroup, RowScorer, Run, Shape, ShapeAxis, StandardErrors,

@@ -61,7 +61,7 @@ impl Model {
             let inference = Inference {
                 encoder: self.encoder(),
                 objective,
-                penalty: &prepared.penalty(objective.layout, alpha, settings.l1_ratio, settings.standardize)?,
+                penalty: &settings.penalty(&prepared, objective.layout, alpha)?,
                 coefficients,
                 separating: self.separating(),
                 errors: StandardErrors::Classical,

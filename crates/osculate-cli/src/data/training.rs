@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use osculate::internal::{Holdout, find_column};
-use osculate::{Centers, ClassWeight, Estimator, Label, Loss};
+use osculate::{Centers, ClassWeight, Estimator, L1Groups, Label, LinearSettings, Loss};
 use osculate_io::{ReadOptions, Reader};
 
 use super::footprint::Footprint;
@@ -132,6 +132,11 @@ impl<'a> Training<'a> {
             let centers = expected.open(path, options)?.read_all()?.table;
             solver = solver.take(centers.bytes() as u64, "the given centres")?;
             settings.centers = Centers::Given(centers);
+        }
+        if let Estimator::Linear(LinearSettings { l1_groups: Some(L1Groups::Named(pairs)), .. }) = &mut estimator {
+            for (name, _) in pairs.iter_mut().filter(|_| !table.is_sparse()) {
+                *name = table.column(name).map_err(|error| rows.locate(error))?.name.clone();
+            }
         }
         let shared = estimator.options_mut();
         shared.target_column = target;

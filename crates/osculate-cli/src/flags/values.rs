@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use osculate::internal::all_threads;
-use osculate::{Alpha, ClassWeight, Clip, Gamma};
+use osculate::{Alpha, ClassWeight, Clip, Gamma, L1Groups};
 
 type Parsed<T> = Result<T, String>;
 
@@ -134,4 +134,13 @@ pub fn delimiter(text: &str) -> Parsed<char> {
         "space" => Ok(' '),
         _ => text.parse().map_err(|_| "it must be one character, tab or space".into()),
     }
+}
+
+pub fn l1_groups(text: &str) -> Result<L1Groups, &'static str> {
+    let pair = |pair: &str| pair.rsplit_once('=').map(|(column, label)| (column.trim().into(), label.trim().into()));
+    let named = || text.split(',').map(pair).collect::<Option<_>>().map(L1Groups::Named);
+    (text == "terms")
+        .then_some(L1Groups::Terms)
+        .or_else(named)
+        .ok_or("it must be terms, or a list such as height=size,width=size")
 }

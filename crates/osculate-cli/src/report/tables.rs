@@ -79,7 +79,11 @@ pub fn model_facts(model: &Model) -> Facts {
     }
     if settings["l1_ratio"].as_f64().is_some_and(|ratio| ratio > 0.0) {
         size += &format!(" ({} not zero)", grouped(coefficients.iter().filter(|&&value| value != 0.0).count()));
-        alpha += &format!(", l1 ratio {}", number("l1_ratio"));
+        alpha += &format!(
+            ", l1 ratio {}{}",
+            number("l1_ratio"),
+            if settings["l1_groups"].is_null() { "" } else { " by groups" }
+        );
     }
     facts.extend([("columns", size), ("alpha", alpha)]);
     facts

@@ -94,6 +94,11 @@ impl Newton<'_, '_> {
         Ok(best)
     }
 
+    /// Backtracks along a step whose first-order part promises so much.
+    pub(super) fn backtrack_along(&self, step: &[f64], promised: f64) -> Result<Option<(Point, f64)>> {
+        self.backtrack(|length| (self.moved(step, length), length * promised))
+    }
+
     /// Backtracks along the points that `at` gives for each length, each with the decrease that it promises.
     pub(super) fn backtrack(&self, mut at: impl FnMut(f64) -> (Vec<f64>, f64)) -> Result<Option<(Point, f64)>> {
         backtrack(1.0, self.point.noise, |length| {

@@ -1,7 +1,6 @@
 //! The Newton loop (Marteau-Ferey, Bach and Rudi, "Globally Convergent Newton Methods for Ill-conditioned
 //! Generalized Self-concordant Losses").
 
-mod active_set;
 mod backtracking;
 mod certificate;
 mod certifier;
@@ -10,7 +9,6 @@ mod fallback;
 mod precision;
 mod step_info;
 
-mod coordinate;
 mod direction;
 mod duality;
 mod evidence;
@@ -23,7 +21,9 @@ mod proximal;
 mod separation;
 mod single_step;
 mod softening;
+mod spectral;
 mod step;
+mod subproblem;
 mod subsolver;
 mod termination;
 
@@ -37,6 +37,7 @@ use memory::Memory;
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::work::Work;
 use path::Path;
+pub(crate) use proximal::GRAM_LIMIT;
 pub use single_step::{SingleStep, State};
 pub use softening::SOFTENING;
 use step_info::StepInfo;

@@ -1,12 +1,15 @@
 //! alpha ((1 - l1_ratio) / 2 |s w|^2 + l1_ratio |s w|_1), with a scale s for each feature. Solvers and certificates ask
-//! it questions, and never see its fields. A feature of scale 0 is free, as an intercept is.
+//! it questions, and never see its fields. A feature of scale 0 is free, as an intercept is. With groups, a sum of
+//! their lengths stands for the L1 norm.
 
 mod dual;
+mod groups;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use dual::Residual;
+use groups::Groups;
 use osculate_numerics::simd::vector::{add_scaled, dot};
 use osculate_numerics::work::Work;
 
@@ -34,11 +37,12 @@ pub struct Penalty {
     /// A ridge that does not shrink with alpha, for each feature, or empty. It holds dependent columns at zero,
     /// and is the multiplier of a ball constraint.
     fixed_ridge: Arc<[f64]>,
+    groups: Option<Arc<Groups>>,
 }
 
 impl Penalty {
     pub fn new(layout: Layout, alpha: f64, l1_ratio: f64) -> Self {
-        Self { alpha, l1_ratio, layout, scales: Arc::new([]), fixed_ridge: Arc::new([]) }
+        Self { alpha, l1_ratio, layout, scales: Arc::new([]), fixed_ridge: Arc::new([]), groups: None }
     }
 
     /// A ridge with a prior for each feature.
@@ -83,7 +87,13 @@ impl Penalty {
         let pick = |values: &[f64]| columns.iter().filter_map(|&column| values.get(column as usize).copied()).collect();
 
         let layout = Layout { features: columns.len(), ..self.layout };
-        Self { layout, scales: pick(&self.scales), fixed_ridge: pick(&self.fixed_ridge), ..*self }
+        Self {
+            layout,
+            scales: pick(&self.scales),
+            fixed_ridge: pick(&self.fixed_ridge),
+            groups: self.groups.as_ref().map(|groups| groups.restricted(columns).into()),
+            ..*self
+        }
     }
 
     pub fn layout(&self) -> Layout {
@@ -151,7 +161,8 @@ impl Penalty {
         Some(self.least_ridge()).filter(|&ridge| is_plain && ridge > 0.0)
     }
 
-    /// The ridge and L1 weights that a feature pays alone, which give its proximal map. The intercept has none.
+    /// The ridge and L1 weights that a feature pays alone, which give its proximal map. The intercept has none. A
+    /// group's L1 term is the length of its coefficients, each times its weight.
     #[inline]
     pub fn weights_of(&self, feature: usize) -> (f64, f64) {
         if feature >= self.layout.features {
@@ -159,7 +170,10 @@ impl Penalty {
         }
         let scale = self.scales.get(feature).unwrap_or(&1.0);
         let fixed = self.fixed_ridge.get(feature).unwrap_or(&0.0);
-        (self.least_ridge() * scale * scale + fixed, self.alpha * self.l1_ratio * scale)
+        (
+            self.least_ridge() * scale * scale + fixed,
+            self.alpha * self.l1_ratio * scale * self.groups.as_ref().map_or(1.0, |groups| groups.roots[feature]),
+        )
     }
 
     /// Splits a stretch of coefficients into runs, counted from its start, that share their weights.
@@ -184,30 +198,36 @@ impl Penalty {
 
     /// Adds `sign` times the smooth part's gradient at `coefficients` to `sums`, and returns the whole penalty's value.
     pub fn add_gradient(&self, work: &Work<'_>, sign: f64, coefficients: &[f64], sums: &mut [f64]) -> f64 {
-        work.update(sums, self.layout.outputs, |stretch, sums| {
-            let coefficients = &coefficients[stretch.clone()];
-            let mut value = 0.0;
-            // A coefficient of infinite ridge never moves, and so pays nothing.
-            for (run, ridge, lasso) in self.runs(stretch).filter(|run| run.1.is_finite()) {
-                let sums = &mut sums[run.clone()];
-                let coefficients = &coefficients[run];
-                if let ([sum], [coefficient]) = (&mut *sums, coefficients) {
-                    *sum += sign * ridge * coefficient;
-                    value += 0.5 * ridge * coefficient * coefficient + lasso * coefficient.abs();
-                    continue;
-                }
-                for (sums, coefficients) in sums.chunks_mut(PIECE).zip(coefficients.chunks(PIECE)) {
-                    add_scaled(sums, sign * ridge, coefficients);
-                    if ridge > 0.0 {
-                        value += 0.5 * ridge * dot(coefficients, coefficients);
+        let groups = self.groups.iter().filter(|_| self.has_l1()).flat_map(|groups| groups.all());
+        let in_use = groups.filter(|group| self.coefficients_of(group).any(|index| coefficients[index] != 0.0));
+        let of_groups: f64 = in_use.map(|group| self.length(group, |index, lasso| lasso * coefficients[index])).sum();
+        let is_alone = f64::from(self.groups.is_none());
+        of_groups
+            + work.update(sums, self.layout.outputs, |stretch, sums| {
+                let coefficients = &coefficients[stretch.clone()];
+                let mut value = 0.0;
+                // A coefficient of infinite ridge never moves, and so pays nothing.
+                for (run, ridge, lasso) in self.runs(stretch).filter(|run| run.1.is_finite()) {
+                    let lasso = is_alone * lasso;
+                    let sums = &mut sums[run.clone()];
+                    let coefficients = &coefficients[run];
+                    if let ([sum], [coefficient]) = (&mut *sums, coefficients) {
+                        *sum += sign * ridge * coefficient;
+                        value += 0.5 * ridge * coefficient * coefficient + lasso * coefficient.abs();
+                        continue;
                     }
-                    if lasso > 0.0 {
-                        value += lasso * coefficients.iter().map(|coefficient| coefficient.abs()).sum::<f64>();
+                    for (sums, coefficients) in sums.chunks_mut(PIECE).zip(coefficients.chunks(PIECE)) {
+                        add_scaled(sums, sign * ridge, coefficients);
+                        if ridge > 0.0 {
+                            value += 0.5 * ridge * dot(coefficients, coefficients);
+                        }
+                        if lasso > 0.0 {
+                            value += lasso * coefficients.iter().map(|coefficient| coefficient.abs()).sum::<f64>();
+                        }
                     }
                 }
-            }
-            value
-        })
+                value
+            })
     }
 }
 

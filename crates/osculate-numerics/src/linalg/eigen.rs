@@ -4,8 +4,8 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::{Col, Mat, MatRef, Par};
 
-/// A symmetric matrix with its negative eigenvalues set to zero. It is all NaN if the matrix is not finite.
-pub fn positive_part(matrix: MatRef<'_, f64>) -> Mat<f64> {
+/// The eigenvalues of a symmetric matrix, rising, and a column for each. `None` if it is not finite.
+pub fn eigenpairs(matrix: MatRef<'_, f64>) -> Option<(Col<f64>, Mat<f64>)> {
     let size = matrix.nrows();
     let mut values = Col::<f64>::zeros(size);
     let mut vectors = Mat::<f64>::zeros(size, size);
@@ -22,9 +22,13 @@ pub fn positive_part(matrix: MatRef<'_, f64>) -> Mat<f64> {
             Default::default(),
         )
         .is_ok();
-    if !is_solved {
-        return Mat::full(size, size, f64::NAN);
-    }
+    is_solved.then_some((values, vectors))
+}
+
+/// A symmetric matrix with its negative eigenvalues set to zero. It is all NaN if the matrix is not finite.
+pub fn positive_part(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    let size = matrix.nrows();
+    let Some((values, vectors)) = eigenpairs(matrix) else { return Mat::full(size, size, f64::NAN) };
     let roots = Mat::from_fn(size, size, |row, column| vectors[(row, column)] * values[column].max(0.0).sqrt());
     &roots * roots.transpose()
 }

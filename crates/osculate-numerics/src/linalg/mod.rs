@@ -9,7 +9,7 @@ use std::ops::{Index, IndexMut};
 
 pub use cholesky::{cholesky, cholesky_skipping, pivoted_cholesky};
 pub use conjugate_gradients::{ConjugateGradients, Stop};
-pub use eigen::positive_part;
+pub use eigen::{eigenpairs, positive_part};
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, MatMut, MatRef, Par};

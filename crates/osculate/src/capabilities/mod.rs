@@ -60,6 +60,7 @@ pub enum Feature {
     Residuals,
     Leverage,
     Anova,
+    Path,
     MarginalEffects,
     Reasons,
     Export,

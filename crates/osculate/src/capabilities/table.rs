@@ -51,6 +51,14 @@ pub(super) const REFUSALS: &[Refusal] = &[
         "has no effect on a kernel model, whose penalty is the norm of its function",
     ),
     refuse(L1Groups, &[Additive, Kernel, LearnedKernel, Neuron], &[], "has no effect except on a linear model"),
+    refuse(Path, &[Additive, Kernel, LearnedKernel, Neuron], &[], "is only for a linear model"),
+    refuse(Path, ALL, &[SeveralTargets], "needs one target, and there are several"),
+    refuse(
+        Path,
+        ALL,
+        &[SolverOtherThanNewton, Clip, TimeLimit],
+        "needs the newton solver, with no clip and no time limit",
+    ),
     refuse(L1Groups, ALL, &[Hashing], "cannot go with hashing, which mixes the levels of all columns"),
     refuse(L1Groups, ALL, &[FirstOrderSolver, Race], "needs the newton solver"),
     refuse(
@@ -288,6 +296,7 @@ pub(super) fn name_of(feature: Feature) -> &'static str {
         Residuals => "residuals",
         Leverage => "leverage",
         Anova => "anova",
+        Path => "a path",
         MarginalEffects => "marginal effects",
         Reasons => "reasons",
         Export => "an export",

@@ -66,6 +66,17 @@ impl Encoding {
         self.term_widths().scan((0, 0), |next, each| Some(std::mem::replace(next, (next.0 + each.0, next.1 + each.1))))
     }
 
+    /// The term of each feature.
+    pub fn owners(&self) -> Vec<usize> {
+        if self.is_bare_matrix() {
+            return (0..self.width()).collect();
+        }
+        let listed = || self.term_widths().filter(|widths| self.hash_bits.is_none() || widths.0 > 0).enumerate();
+        let dense = listed().flat_map(|(term, widths)| std::iter::repeat_n(term, widths.0));
+        let sparse = listed().flat_map(|(term, widths)| std::iter::repeat_n(term, widths.1));
+        dense.chain(sparse).chain(std::iter::repeat(listed().count())).take(self.width()).collect()
+    }
+
     /// The term that has a feature.
     pub fn input_of(&self, feature: usize) -> usize {
         let dense_width = self.widths().0;

@@ -1,9 +1,16 @@
 //! Generalised linear models.
 
+mod groups;
+mod path;
 mod steps;
 
+pub use groups::L1Groups;
+use osculate_engine::design::Layout;
+use osculate_engine::penalty::Penalty;
+pub use path::CoefficientPath;
 use serde::{Deserialize, Serialize};
 
+use crate::fit::Prepared;
 use crate::{
     Alpha, Clip, Data, Dataset, Loss, Model, Options, Preconditioner, Report, Result, Run, Solver, StandardErrors,
     pipeline,
@@ -42,6 +49,8 @@ pub struct LinearSettings {
     pub alpha: Alpha,
     /// The L1 share of the penalty: 0 is ridge and 1 the lasso.
     pub l1_ratio: f64,
+    /// Makes the L1 share a group lasso, under which all the coefficients of a group are zero or none is.
+    pub l1_groups: Option<L1Groups>,
 
     /// Whether the penalty sees numeric columns at unit variance. Coefficients are in the user's units either way.
     pub standardize: bool,
@@ -70,5 +79,15 @@ impl LinearSettings {
     /// Fits a model to data that may be on disk, with an observer or a warm start.
     pub fn fit_with(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
         pipeline::fit(self, data, run)
+    }
+
+    pub(crate) fn penalty(&self, prepared: &Prepared<'_>, layout: Layout, alpha: f64) -> Result<Penalty> {
+        let penalty = prepared.penalty(layout, alpha, self.l1_ratio, self.standardize)?;
+        match &self.l1_groups {
+            Some(groups) if penalty.selects() => {
+                Ok(penalty.with_groups(&groups.of_features(&prepared.encoder.encoding)?))
+            }
+            _ => Ok(penalty),
+        }
     }
 }

@@ -19,11 +19,11 @@ use crate::{Alpha, Clip, Data, Error, Model, Note, Options, Report, Result, Stan
 /// With more coefficients than this for each row, a penalised model predicts clearly better than one without.
 const CROWDED: f64 = 0.2;
 
-struct PosedLinear<'a, 'w> {
+pub(super) struct PosedLinear<'a, 'w> {
     settings: &'a LinearSettings,
     work: &'a Work<'w>,
     prepared: &'a Prepared<'a>,
-    problem: Problem<'a>,
+    pub problem: Problem<'a>,
     search: AlphaSearch,
 }
 
@@ -34,6 +34,7 @@ impl Steps for LinearSettings {
         Uses::new(Kind::Linear)
             .with_solver(self.solver)
             .with_if(Feature::L1, self.l1_ratio != 0.0)
+            .with_if(Feature::L1Groups, self.l1_groups.is_some())
             .with_if(Feature::RobustErrors, self.has_robust_errors())
     }
 
@@ -53,6 +54,12 @@ impl Steps for LinearSettings {
 
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, ())> {
         between("l1_ratio", self.l1_ratio, 0.0, 1.0)?;
+        if self.l1_groups.is_some() && self.l1_ratio == 0.0 {
+            return Err(Error::setting(
+                "l1_groups",
+                "has no effect unless the penalty has an L1 share: an L1 ratio of 1 gives the group lasso",
+            ));
+        }
         let plan = Plan::new(self.family()?, &self.options, &self.formula);
         Ok((prepare(work, data, &plan, self.alpha.resolve(1.0)? == Some(0.0))?, ()))
     }
@@ -95,9 +102,9 @@ impl LinearSettings {
 }
 
 impl<'a, 'w> PosedLinear<'a, 'w> {
-    fn new(settings: &'a LinearSettings, work: &'a Work<'w>, prepared: &'a Prepared<'a>) -> Result<Self> {
+    pub fn new(settings: &'a LinearSettings, work: &'a Work<'w>, prepared: &'a Prepared<'a>) -> Result<Self> {
         let objective = prepared.objective(work, settings.options.fit_intercept)?;
-        let penalty = prepared.penalty(objective.layout, 0.0, settings.l1_ratio, settings.standardize)?;
+        let penalty = settings.penalty(prepared, objective.layout, 0.0)?;
         let control =
             Control { preconditioner: settings.preconditioner, ..settings.options.control(Control::default().tol) };
         let problem = Problem::new(work, objective, penalty, control)?;

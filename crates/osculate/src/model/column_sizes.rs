@@ -12,8 +12,12 @@ impl Model {
         let mut of_inputs = vec![0.0f64; encoding.inputs.len()];
         match &self.plan.predictor {
             Predictor::Linear if encoding.hash_bits.is_none() && !encoding.is_bare_matrix() => {
-                for (input, values) in
-                    self.owners().into_iter().zip(self.plan.coefficients.chunks_exact(self.outputs()))
+                for (input, values) in self
+                    .encoder()
+                    .encoding
+                    .owners()
+                    .into_iter()
+                    .zip(self.plan.coefficients.chunks_exact(self.outputs()))
                 {
                     of_inputs[input] = of_inputs[input].max(values.iter().map(|value| value.abs()).sum());
                 }

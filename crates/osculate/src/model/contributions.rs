@@ -32,19 +32,6 @@ impl Model {
         }
     }
 
-    /// The term of each feature of the encoding.
-    pub(super) fn owners(&self) -> Vec<usize> {
-        let encoding = &self.encoder().encoding;
-        if encoding.is_bare_matrix() {
-            return (0..encoding.width()).collect();
-        }
-        let listed =
-            || encoding.term_widths().filter(|widths| encoding.hash_bits.is_none() || widths.0 > 0).enumerate();
-        let dense = listed().flat_map(|(term, widths)| std::iter::repeat_n(term, widths.0));
-        let sparse = listed().flat_map(|(term, widths)| std::iter::repeat_n(term, widths.1));
-        dense.chain(sparse).chain(std::iter::repeat(listed().count())).take(encoding.width()).collect()
-    }
-
     /// Keeps the mean of each term of a linear model, given the mean of each feature.
     pub(crate) fn centre_terms(&mut self, means: &[f64]) {
         let encoding = &self.encoder().encoding;
@@ -54,7 +41,7 @@ impl Model {
         }
         let mut centres = vec![0.0; self.term_names().len() * outputs];
         for ((term, mean), coefficients) in
-            self.owners().into_iter().zip(means).zip(self.plan.coefficients.chunks_exact(outputs))
+            self.encoder().encoding.owners().into_iter().zip(means).zip(self.plan.coefficients.chunks_exact(outputs))
         {
             centres[term * outputs..]
                 .iter_mut()
@@ -112,7 +99,7 @@ impl Model {
         let coefficients = &self.plan.coefficients;
         let outputs = self.outputs();
         let Predictor::Additive { grid, additive } = &self.plan.predictor else {
-            let owners = self.owners();
+            let owners = self.encoder().encoding.owners();
             for (row, parts) in parts.chunks_exact_mut(width).enumerate() {
                 for (feature, value) in features.row(row) {
                     (0..outputs).for_each(|output| {

@@ -165,7 +165,7 @@ impl Model {
     }
 
     fn plain_moves(&self, origin: &[f64], block: &Features<'_>) -> Vec<Vec<Move>> {
-        let owners = self.owners();
+        let owners = self.encoder().encoding.owners();
         let of_row = |row: usize| {
             let mut changes: Vec<(usize, f64)> = origin.iter().map(|mean| -mean).enumerate().collect();
             match origin.is_empty() {

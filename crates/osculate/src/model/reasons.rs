@@ -93,7 +93,7 @@ impl Model {
         {
             return wider.largest_entries(table, output, count);
         }
-        let owners = self.owners();
+        let owners = self.encoder().encoding.owners();
         let of_row = |row: usize| {
             let weights = &self.plan.coefficients[output(row)..];
             let mut parts: Vec<Part> =

@@ -1,8 +1,9 @@
 //! `osculate fit`
 
 mod cross_validation;
+mod path;
 
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -61,6 +62,10 @@ pub struct Fit {
     /// Writes a self-contained page about the fit
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// Also writes a linear model's coefficients at each alpha of a list in --alpha, or else at 100, fitted to all the
+    /// rows
+    #[arg(long, value_name = "FILE.csv")]
+    path: Option<PathBuf>,
     /// The probability above which the positive one of two classes is predicted. The model keeps it [default: 0.5]
     #[arg(long, value_name = "T", value_parser = flags::fraction)]
     threshold: Option<f64>,
@@ -171,6 +176,7 @@ impl Fit {
     fn fit_table(&self, console: &Console) -> Result<u8> {
         let is_idle = |flag: &str| self.model.targets.len() > 1 && ["report", "warm-start"].contains(&flag);
         self.given.refuse::<Self>(is_idle, "with several targets")?;
+        self.check_path()?;
         let earlier = self.warm_start.as_deref().map(|path| self.earlier_model(path)).transpose()?;
         let store = TempStore::new(self.resources.temp_dir.clone())?;
         let flags = (&self.model, &self.reading, &self.resources);
@@ -193,6 +199,7 @@ impl Fit {
         model.set_threads(Some(self.resources.threads()));
         console.announce(&report);
 
+        self.write_path(&rows, &estimator, console)?;
         let page = self.report.as_ref().map(|_| ModelPage::of_fit(&model, &rows, test.as_ref()));
         // Metrics need the memory. They go first because, unlike the page's sample, they can name a bad row.
         drop(rows);
@@ -263,18 +270,23 @@ impl Fit {
     fn check_paths(&self) -> Result<()> {
         let mut inputs = self.model.inputs(&self.data, self.test.as_deref())?;
         inputs.extend(self.warm_start.as_deref());
-        for output in [Some(&self.output), self.report.as_ref()].into_iter().flatten() {
+        let outputs = [("-o", Some(&self.output)), ("--report", self.report.as_ref()), ("--path", self.path.as_ref())];
+        let outputs: Vec<(&str, &PathBuf)> =
+            outputs.into_iter().filter_map(|(flag, file)| Some((flag, file?))).collect();
+        for &(flag, output) in &outputs {
             if output == Path::new("-") {
-                return Err(Error::input("-o and --report need a file, as the summary goes to standard output"));
+                return Err(Error::input(format!("{flag} needs a file, as the summary goes to standard output")));
             }
             check_output(output, &inputs)?;
         }
         let place = |file: &Path| {
-            let file = file.canonicalize().or_else(|_| path::absolute(file)).ok()?;
+            let file = file.canonicalize().or_else(|_| absolute(file)).ok()?;
             Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?))
         };
-        if self.report.as_deref().is_some_and(|report| place(report) == place(&self.output)) {
-            return Err(Error::input("-o and --report name the same file"));
+        for (at, (flag, file)) in outputs.iter().enumerate() {
+            if let Some((earlier, _)) = outputs[..at].iter().find(|earlier| place(earlier.1) == place(file)) {
+                return Err(Error::input(format!("{earlier} and {flag} name the same file")));
+            }
         }
         Ok(())
     }

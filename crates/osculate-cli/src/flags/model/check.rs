@@ -25,6 +25,7 @@ impl ModelFlags {
             .with_if(Feature::GivenAlpha, self.alpha.as_ref().is_some_and(|alpha| *alpha != Alpha::Auto))
             .with_if(Feature::Monotone, self.terms.is_monotone())
             .with_if(Feature::L1, self.l1_ratio != 0.0)
+            .with_if(Feature::L1Groups, self.l1_groups.is_some())
             .with_if(Feature::Unstandardised, self.no_standardize)
             .with_if(Feature::RobustErrors, self.statistics.errors.are_robust())
             .with_if(Feature::Clusters, !self.statistics.cluster.is_empty())

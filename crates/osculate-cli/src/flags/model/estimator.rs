@@ -25,6 +25,7 @@ impl ModelFlags {
         settings.standardize = !self.no_standardize;
         settings.solver = self.solver;
         settings.preconditioner = self.preconditioner;
+        settings.l1_groups.clone_from(&self.l1_groups);
         settings.errors = Some(self.statistics.errors);
         settings.formula.clone_from(&self.terms.formula);
         settings.clip = self.clip.unwrap_or(settings.clip);

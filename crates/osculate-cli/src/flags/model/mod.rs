@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use osculate::internal::{LossSettings, find_column};
 use osculate::{
-    Activation, Alpha, Centers, ClassWeight, Clip, Gamma, Kernel, KernelSettings, Link, Loss, Missing, Preconditioner,
-    Solver,
+    Activation, Alpha, Centers, ClassWeight, Clip, Gamma, Kernel, KernelSettings, L1Groups, Link, Loss, Missing,
+    Preconditioner, Solver,
 };
 
 use crate::flags::statistics::StatisticsFlags;
@@ -79,6 +79,9 @@ pub struct ModelFlags {
     /// The L1 share of the penalty: 0 is ridge, 1 the lasso
     #[arg(long, value_name = "R", default_value_t = 0.0, help_heading = MODEL)]
     pub l1_ratio: f64,
+    /// Makes the L1 share a group lasso: terms, or COLUMN=GROUP,... for columns that enter or leave together
+    #[arg(long, value_name = "GROUPS", value_parser = values::l1_groups, help_heading = MODEL)]
+    pub l1_groups: Option<L1Groups>,
     /// Lets the penalty or kernel see numeric columns in their own units
     #[arg(long, alias = "no-standardise", help_heading = MODEL)]
     no_standardize: bool,

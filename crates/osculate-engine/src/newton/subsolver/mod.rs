@@ -2,6 +2,7 @@
 //! moves the solver. The Newton loop still judges the ending, on the objective itself.
 
 mod columnwise;
+mod kept_gram;
 mod likely_classes;
 mod span;
 pub(super) mod stored_hessian;
@@ -13,6 +14,7 @@ pub(super) fn all<'a>() -> Vec<Box<dyn Subsolver<'a> + 'a>> {
     vec![
         Box::<span::InSpan<'a>>::default(),
         Box::new(stored_hessian::StoredHessian),
+        Box::<kept_gram::KeptGram>::default(),
         Box::<columnwise::ByColumns<'a>>::default(),
         Box::new(likely_classes::LikelyClasses),
     ]

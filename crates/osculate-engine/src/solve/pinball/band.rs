@@ -37,6 +37,7 @@ impl Search<'_, '_, '_> {
             && layout.len() <= MOST_COEFFICIENTS
             && bytes < self.work.memory.free()
             && self.rows_are_exact()
+            && !self.problem.penalty.is_grouped()
     }
 
     pub(super) fn band_holds_every_row(&self) -> bool {

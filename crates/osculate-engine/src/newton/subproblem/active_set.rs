@@ -4,7 +4,7 @@ use osculate_numerics::linalg::Lower;
 use osculate_numerics::simd::vector::{add_scaled, dot};
 use osculate_numerics::work::Work;
 
-use super::coordinate::Coordinate;
+use super::Coordinate;
 use crate::Result;
 
 /// Coefficients may join and leave the support this many times each, on average, before rounding is blamed.
