@@ -56,10 +56,14 @@ FORMULAS = {
     "bands": "cut(a, c(1, 3, 6, 8)) + cut(v1, c(-Inf, 0, 1, Inf), right=FALSE) + cut(hour, 3)",
     "closed bands": "cut(a, c(1, 3, 6), include.lowest=TRUE) + factor(hour) + factor(flag) + factor(I(v1 > 0))",
     "calendar": "hour(day) + factor(weekday(day)) + cut(day_of_month(day), 3) + floor(a)",
+    "splines": "ns(a, df=4) + bs(v1, df=5) + ns(hour, knots=c(6, 12)):flag + scale(years)",
+    "choices": 'ifelse(v1 > 0, v1, 0) + I(g %in% c("u", "v")) + I(!is.na(a)) + sin(2 * pi * hour / 24) + cos(v1)',
+    "labels": 'cut(hour, seq(-6, 60, 22), labels=c("early", "late", "never")) + relevel(g, ref="v")',
     "products": f"g * code + a * v1 + g:{X_} + g:code:v1 + flag:g",
 }
 SMOOTHS = {
     "smooths": f's(a) + s(hour, bs="cc", period=24) + s(g, bs="re") + s(day) + code + {X_} + sqrt(years)',
+    "levels": 's(v1, g, bs="fs", k=4) + (1 | code) + te(a, hour, k=3, by=flag) + s(years, k=4, fx=TRUE)',
     "surfaces": f"te(a, v1) + ti({X_}, hour, k=4) + s(v1, by=g) + s(log1p(years), by={X_}) + g:code",
 }
 GLM, Logistic, Additive = osculate.GLMRegressor, osculate.LogisticRegression, osculate.AdditiveRegressor
@@ -78,6 +82,13 @@ TABULAR = {
     "additive ordinal": (osculate.AdditiveClassifier, {"ordinal": True, "formula": "s(a) + g"}, "integers"),
     "several targets": (GLM, {"loss": "poisson", "exposure_column": "years"}, "several"),
     "probit": (Logistic, {"link": "probit"}, "truths"),
+    "cloglog": (Logistic, {"link": "cloglog"}, "truths"),
+    "ordered probit": (Logistic, {"link": "probit", "ordinal": True}, "integers"),
+    "ordered cloglog": (Logistic, {"link": "cloglog", "ordinal": True}, "integers"),
+    "log link": (GLM, {"link": "log", "alpha": 1e-3}, "amounts"),
+    "cox": (GLM, {"loss": "cox", "alpha": 1e-3}, "amounts"),
+    "additive cox": (Additive, {"loss": "cox", "formula": "s(a) + g"}, "amounts"),
+    "group lasso": (GLM, {"alpha": 0.03, "l1_ratio": 1, "l1_groups": "terms"}, "numbers"),
     "probit shares": (GLM, {"loss": "binomial", "link": "probit"}, "shares"),
     "additive of several targets": (Additive, {"formula": "s(a) + g"}, "several"),
     "logistic": (Logistic, {}, "truths"),
@@ -105,6 +116,7 @@ KERNELS = {
         for name in ("rbf", "laplacian", "polynomial", "linear", "matern12", "matern32", "matern52")
     },
     "kernel of targets": (osculate.KernelRegressor, {"alpha": 1e-3, "n_centers": 50}, "several"),
+    "cox kernel": (osculate.KernelRegressor, {"loss": "cox", "alpha": 1e-3, "n_centers": 50}, "amounts"),
     "ordinal kernel": (osculate.KernelClassifier, {"alpha": 1e-3, "n_centers": 50, "ordinal": True}, "integers"),
     "learned kernel": (osculate.KernelRegressor, {"kernel": "auto", "n_centers": 50}, "numbers"),
     "learned kernel of classes": (osculate.KernelClassifier, {"kernel": "auto", "n_centers": 50}, "labels"),

@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.special import erfcx, log_ndtr
 
 import osculate
 
 LOSSES = ["logistic", "softmax", "squared", "logcosh", "poisson", "gamma", "tweedie"]
 # With a theta, a quantile and three ordered classes.
 NEWER_LOSSES = ["binomial", "negative_binomial", "quantile", "ordinal"]
+# Two classes through other links, and survival times.
+TEXTBOOK_LOSSES = ["probit", "cloglog", "cox"]
 THETA, QUANTILE = 2.0, 0.7
 Long = np.longdouble
 
@@ -22,6 +25,21 @@ def trials(successes, failures, t):
     p, q = sigmoid(t), sigmoid(-t)
     value = successes * np.logaddexp(0, -t) + failures * np.logaddexp(0, t)
     return np.array([value, failures * p - successes * q, (successes + failures) * p * q])
+
+
+def efron(times, events, weights, t):
+    """Minus the logarithm of Cox's partial likelihood, with its gradient and Hessian in the scores."""
+    value, slope, hessian = Long(0), -weights * events, np.zeros((len(t), len(t)), Long)
+    for time in np.unique(times[events]):
+        tied, at_risk = events & (times == time), times >= time
+        top = t[at_risk].max()
+        value -= weights[tied] @ t[tied]
+        for gone in range(tied.sum()):
+            risks = weights * np.exp(np.where(at_risk, t - top, -np.inf)) * (1 - tied * Long(gone) / tied.sum())
+            shares, weight = risks / risks.sum(), weights[tied].mean()
+            value, slope = value + weight * (top + np.log(risks.sum())), slope + weight * shares
+            hessian += weight * (np.diag(shares) - np.outer(shares, shares))
+    return value, slope, hessian
 
 
 def terms(loss, y, t, width=0.0):
@@ -38,6 +56,15 @@ def terms(loss, y, t, width=0.0):
     if loss == "logistic":
         p, q = np.exp(-np.logaddexp(0, -t)), np.exp(-np.logaddexp(0, t))
         found = np.logaddexp(0, (1 - 2 * y) * t), np.where(y, -q, p), p * q
+    elif loss == "probit":
+        margin = ((2 * y - 1) * t).astype(float)
+        ratio = np.sqrt(2 / np.pi) / erfcx(-margin / np.sqrt(2))
+        found = -log_ndtr(margin).astype(Long), (1 - 2 * y) * ratio, np.clip(ratio * (ratio + margin), 0, 1)
+    elif loss == "cloglog":
+        rate = np.exp(np.clip(t, -9000, 9000))
+        ratio = rate / np.expm1(np.minimum(rate, 9000)) * (rate < 9000)
+        of_ones = -np.log(-np.expm1(-rate)), -ratio, np.maximum(ratio * (rate + ratio - 1), 0)
+        found = np.where(y == 1, of_ones, rate)
     elif loss == "binomial":
         found = trials(y, 1 - y, t)
     elif loss == "negative_binomial":
@@ -79,19 +106,29 @@ class Case:
         settings = {"alpha": self.alpha, "fit_intercept": self.intercept} | settings
         if self.loss in ("logistic", "softmax"):
             return osculate.LogisticRegression(**settings)
+        if self.loss in ("probit", "cloglog"):
+            return osculate.LogisticRegression(link=self.loss, **settings)
         if self.loss == "ordinal":
             return osculate.LogisticRegression(ordinal=True, **settings)
         given = {"negative_binomial": {"theta": THETA}, "quantile": {"quantile": QUANTILE}}.get(self.loss, {})
         return osculate.GLMRegressor(loss=self.loss, **given, **settings)
 
     def fit(self, convert=np.asarray, **settings):
-        return self.estimator(**settings).fit(convert(self.X), self.y, self.weight, self.offset)
+        event = self.events() if self.loss == "cox" else None
+        return self.estimator(**settings).fit(convert(self.X), self.y, self.weight, self.offset, event=event)
+
+    def events(self):
+        return np.arange(len(self.y)) % 3 > 0
 
     def _at(self, scores, coef):
         weight = np.ones(len(self.y), Long) if self.weight is None else self.weight.astype(Long)
         keep, share = weight > 0, weight[weight > 0] / weight.sum()
         scores = scores if self.offset is None else scores + self.offset[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
+            if self.loss == "cox":
+                value, slope, hessian = efron(self.y[keep], self.events()[keep], weight[keep], scores[keep, 0])
+                value = value / weight.sum() + self.alpha * (coef**2).sum() / 2
+                return value, keep, share, (slope / weight[keep])[:, None], hessian / weight.sum()
             value, slope, curvature = terms(self.loss, self.y[keep].astype(Long), scores[keep], self.width)
             return share @ value + self.alpha * (coef**2).sum() / 2, keep, share, slope, curvature
 
@@ -140,7 +177,10 @@ class Case:
         value, keep, share, slope, curvature = self._at(Z @ theta, pick @ theta)
         for _ in range(3000 if settled else 200):
             gradient = Z[keep].T @ (share[:, None] * slope) + self.alpha * pick.T @ (pick @ theta)
-            hessian = np.einsum("ia,ikl,ib->akbl", Z[keep] * share[:, None], curvature, Z[keep]).reshape(size, size)
+            if self.loss == "cox":
+                hessian = Z[keep].T @ curvature @ Z[keep]
+            else:
+                hessian = np.einsum("ia,ikl,ib->akbl", Z[keep] * share[:, None], curvature, Z[keep]).reshape(size, size)
             hessian = hessian + np.kron(self.alpha * pick.T @ pick, np.eye(k)) + damping * np.eye(size)
             step = np.linalg.lstsq(hessian.astype(float), gradient.ravel().astype(float), rcond=1e-15)[0]
             moved = theta - step.reshape(theta.shape)
@@ -169,7 +209,9 @@ def targets(rng, loss, signal):
         y = (signal + rng.gumbel(size=signal.shape)).argmax(axis=1)
         y[:3] = [0, 1, 2]
         return y
-    if loss == "logistic":
+    if loss == "cox":
+        return np.ceil(20 * rng.exponential(np.exp(-t)))
+    if loss in ("logistic", "probit", "cloglog"):
         y = (t + rng.logistic(size=len(t)) > 0).astype(int)
         y[:2] = [0, 1]
         return y

@@ -38,10 +38,20 @@ LOSSES = {
     "beta-binomial": ({"loss": "binomial"}, expit, lambda rng, s: shares(rng, expit(s), 0.2)),
     "logistic": ({}, expit, lambda rng, s: s + rng.logistic(size=len(s)) > 0),
     "probit": ({"link": "probit"}, stats.norm.cdf, lambda rng, s: rng.normal(s) > 0),
+    "cloglog": ({"link": "cloglog"}, stats.gumbel_l.cdf, lambda rng, s: s + rng.gumbel(size=len(s)) > 0),
+    "log link": ({"link": "log"}, lambda s: np.exp(s + 1), lambda rng, s: rng.normal(np.exp(s + 1))),
+    "cox": ({"loss": "cox"}, np.exp, lambda rng, s: np.ceil(50 * rng.exponential(np.exp(-s)))),
+    "ordered probit": (
+        {"ordinal": True, "link": "probit"},
+        lambda s: stats.norm.cdf(s - 1),
+        lambda rng, s: np.digitize(rng.normal(s), [-1, 0, 1]),
+    ),
     "ordinal": ({"ordinal": True}, lambda s: expit(s - 1), lambda rng, s: np.digitize(rng.logistic(s), [-1, 0, 1])),
 }
-CLASSES = ("logistic", "probit", "ordinal")
+CLASSES = ("logistic", "probit", "cloglog", "ordinal", "ordered probit")
 SHARES = ("binomial", "beta-binomial")
+# These have no interval for a new observation.
+UNOBSERVED = (*CLASSES, *SHARES, "cox")
 KINDS = ("plain", "ridge", "lasso", "smooth", "automatic", "kernel")
 TIES = ("none", "weights", "groups")
 FRESH_ROWS = 200
@@ -59,7 +69,7 @@ class Setting:
         return f"{self.kind}-{self.loss}-{self.rows}-{self.ties}"
 
     def is_possible(self):
-        return self.kind != "kernel" or self.loss not in CLASSES + SHARES
+        return self.kind != "kernel" or self.loss not in UNOBSERVED
 
     def model(self):
         settings = LOSSES[self.loss][0] | {"n_jobs": 1}
@@ -95,6 +105,11 @@ class Setting:
             given["sample_weight"] = np.full(self.rows, 12)
         elif self.ties == "weights":
             given["sample_weight"] = rng.exponential(size=self.rows) / self.rows + 0.1 / self.rows
+        if self.loss == "cox":
+            lost = rng.integers(1, 150, self.rows)
+            y, given["event"] = np.minimum(y, lost), y <= lost
+            # A hazard is relative to that of the mean score.
+            fresh_score = fresh_score - np.average(score, weights=given.get("sample_weight"))
         model = self.model().fit(X, y, **given)
 
         def share(ends, truth):
@@ -105,7 +120,7 @@ class Setting:
         is_exact = not shared or self.loss in ("squared", "logcosh", "median")
         if self.kind != "kernel" and is_exact:
             found["mean"] = share(model.predict_interval(fresh), mean(fresh_score))
-        if self.loss not in CLASSES + SHARES:
+        if self.loss not in UNOBSERVED:
             new = draw(rng, fresh_score + shared * rng.normal(size=FRESH_ROWS))
             found["prediction"] = share(model.predict_interval(fresh, kind="prediction"), new)
         if self.kind not in ("kernel", "automatic"):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from reference import LOSSES, NEWER_LOSSES, Case, plain, targets
+from reference import LOSSES, NEWER_LOSSES, TEXTBOOK_LOSSES, Case, plain, targets
 
 
 def timestamps(rng, case):
@@ -54,7 +54,7 @@ def far_offsets(rng, case):
 
 
 def large_targets(rng, case):
-    if case.loss in ("logistic", "softmax"):
+    if case.loss in ("logistic", "softmax", "probit", "cloglog"):
         return replace(case, y=case.X[:, : 2 + (case.loss == "softmax")].argmax(axis=1), alpha=1e-12)
     if case.loss == "ordinal":
         return replace(case, y=np.digitize(case.X[:, 0], [-0.5, 0.5]), alpha=1e-8)
@@ -77,10 +77,11 @@ KINDS = [
 ]
 
 
-@pytest.mark.parametrize("loss", LOSSES + NEWER_LOSSES)
+@pytest.mark.parametrize("loss", LOSSES + NEWER_LOSSES + TEXTBOOK_LOSSES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_solved_at_default_settings(rng, kind, loss):
-    case = kind(rng, plain(rng, loss))
+    # The reference's risk sets cost the cube of the rows.
+    case = kind(rng, plain(rng, loss, n=60 if loss == "cox" else 200))
     optimum, null = case.optimum(), case.null()
     for convert in (np.asarray, sp.csr_matrix):
         model = case.fit(convert)
@@ -125,7 +126,7 @@ def test_certified_gap_is_never_below_the_truth(rng):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("loss", NEWER_LOSSES)
+@pytest.mark.parametrize("loss", NEWER_LOSSES + TEXTBOOK_LOSSES)
 def test_certified_gap_of_a_newer_loss_is_never_below_the_truth(rng, loss, large):
     proved = []
     for trial in range(300 if large else 25):

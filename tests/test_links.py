@@ -1,10 +1,12 @@
-"""The probit link, against statsmodels and closed forms."""
+"""Links other than the usual ones, against statsmodels and closed forms."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from scipy.special import ndtr
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import osculate
 from command import estimates, fit, table
@@ -64,7 +66,41 @@ def test_a_link_that_the_loss_cannot_have_is_refused(rows):
         (osculate.GLMRegressor(link="probit"), chance),
         (osculate.GLMRegressor(link="prbit"), chance),
         (osculate.LogisticRegression(link="probit"), np.arange(2000) % 3),
-        (osculate.LogisticRegression(link="probit", ordinal=True), np.arange(2000) % 3),
+        (osculate.GLMRegressor(loss="poisson", link="cloglog"), chance),
     ]:
         with pytest.raises(ValueError, match="link"):
             model.fit(X, y)
+
+
+@pytest.mark.parametrize("is_share", [False, True])
+def test_the_complementary_log_log_agrees_with_statsmodels(rng, rows, is_share):
+    X, chance = rows
+    y = rng.binomial(5, chance) / 5 if is_share else 1.0 * (rng.random(2000) < chance)
+    theirs = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(sm.families.links.CLogLog())).fit(tol=1e-14)
+    model = osculate.GLMRegressor(loss="binomial") if is_share else osculate.LogisticRegression(C=np.inf)
+    summary = model.set_params(link="cloglog", tol=1e-13).fit(X, y).summary(X, y, robust="classical")
+    np.testing.assert_allclose(summary.estimate, theirs.params, rtol=1e-6)
+    np.testing.assert_allclose(summary.std_error, theirs.bse, rtol=1e-6)
+    assert model.set_params(tol=1e-8).fit(X, y).report_.certified
+
+
+@pytest.mark.parametrize(("link", "noise"), [("probit", stats.norm), ("cloglog", stats.gumbel_l)])
+def test_ordered_classes_agree_with_statsmodels(rng, link, noise):
+    X = rng.normal(size=(400, 2))
+    y = np.digitize(X @ [1, -0.5] + noise.rvs(size=400, random_state=0), [-1, 0, 1])
+    theirs = OrderedModel(y, X, distr=noise).fit(method="newton", disp=False)
+    model = osculate.LogisticRegression(C=np.inf, ordinal=True, link=link).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), theirs.predict(), atol=1e-6)
+    np.testing.assert_allclose(model.summary(X, y).std_error[:2], theirs.bse[:2], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*link function does not respect")
+def test_least_squares_on_a_log_link_takes_targets_below_zero(rng):
+    X = rng.normal(size=(500, 2))
+    y = rng.normal(np.exp(X @ [0.8, -0.3]))
+    family = sm.families.Gaussian(sm.families.links.Log())
+    theirs = sm.GLM(y, sm.add_constant(X), family).fit(start_params=[0, 0.8, -0.3], tol=1e-14, tol_criterion="params")
+    summary = osculate.GLMRegressor(link="log").fit(X, y).summary(X, y)
+    assert y.min() < 0
+    np.testing.assert_allclose(summary.estimate, theirs.params, rtol=1e-6)
+    np.testing.assert_allclose(summary.std_error, theirs.bse, rtol=1e-6)

@@ -99,7 +99,6 @@ impl Newton<'_, '_> {
                     .map(|&index| columns.partition_point(|&own| (own as usize) < index));
                 Columns::new(&rows.features.transposed(), places, &rows.weights, &problem)
                     .minimise(self.work, &problem, accuracy)?
-                    .moves
             }
             None if matrices.is_some()
                 && (is_cheap || full.outputs == 1 || wants_all_digits || self.penalty.is_grouped()) =>

@@ -8,7 +8,7 @@ use osculate_numerics::matrix::Csr;
 use osculate_numerics::simd::vector::{add_scaled, dot};
 use osculate_numerics::work::Work;
 
-use super::{Coordinate, Coupling, Descent, Effort, GroupCurvature, MOST_ROTATED, Subproblem, descend};
+use super::{Coordinate, Coupling, Effort, GroupCurvature, MOST_ROTATED, Subproblem, descend};
 use crate::Result;
 
 /// Rounds stop once they gain this share of the total, or after so many.
@@ -108,7 +108,7 @@ impl Columns {
     }
 
     /// It stops once its gains are small beside the total, or beside `accuracy`.
-    pub fn minimise(&self, work: &Work<'_>, problem: &Subproblem, accuracy: f64) -> Result<Descent> {
+    pub fn minimise(&self, work: &Work<'_>, problem: &Subproblem, accuracy: f64) -> Result<Vec<f64>> {
         let size = self.columns.len();
         let means = if problem.coordinates.len() > size { &self.means[..] } else { &[] };
         let mut centred = problem.centred(means, 1);
@@ -116,13 +116,13 @@ impl Columns {
         let intercept = centred.coordinates.split_off(size);
         let mut found = descend(
             work,
-            &centred,
+            centred,
             self,
             Effort { share: SMALL_SHARE, accuracy, is_hasty: false, rounds: MOST_ROUNDS },
         )?;
         found.moves.extend(intercept.iter().map(|intercept| -intercept.slope / self.total));
         problem.uncentre(means, 1, &mut found.moves);
-        Ok(found)
+        Ok(found.moves)
     }
 
     /// A diagonal that is no less than the curvature of some columns. For a category it is that, but for the centring.
@@ -154,8 +154,8 @@ impl Columns {
 }
 
 impl Coupling for Columns {
-    fn state_len(&self) -> usize {
-        self.rows + 1
+    fn origin(&self) -> Vec<f64> {
+        vec![0.0; self.rows + 1]
     }
 
     #[inline]

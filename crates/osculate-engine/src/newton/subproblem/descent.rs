@@ -20,9 +20,11 @@ const CRUMB: f64 = 1e-9;
 /// Iterates whose differences are dependent to this share are not mixed.
 const DEPENDENT: f64 = 1e-13;
 
-/// A Hessian with no ridge. It follows the moves by a state that is linear in them.
+/// A Hessian with no ridge. It follows the moves by a state that is affine in them. One that starts away from zero has
+/// some of the slopes in it, and counts them twice in its energy.
 pub trait Coupling {
-    fn state_len(&self) -> usize;
+    /// The state before any move.
+    fn origin(&self) -> Vec<f64>;
 
     /// Sets `products` to a block's entries of the Hessian times the moves.
     fn multiply(&self, block: Range<usize>, state: &[f64], products: &mut [f64]);
@@ -44,13 +46,15 @@ pub struct Effort {
     /// A round that gains this share of the total is the last.
     pub share: f64,
     pub accuracy: f64,
-    /// Whether the fall of the gains may say, at any sweep, that what is left is below those two.
+    /// Whether the fall of the gains may say, at any sweep, that what is left is below those two. The sweeps are then
+    /// shuffled.
     pub is_hasty: bool,
     pub rounds: usize,
 }
 
 pub struct Descent {
     pub moves: Vec<f64>,
+    pub state: Vec<f64>,
     /// About what is left to gain. It is infinite if the rounds ran out.
     pub left: f64,
 }
@@ -100,44 +104,48 @@ pub(super) fn sweep(problem: &Subproblem, hessian: &impl Coupling, state: &mut [
 }
 
 /// Sweeps with Anderson extrapolation (Bertrand and Massias, "Anderson acceleration of coordinate descent").
-pub fn descend(work: &Work<'_>, problem: &Subproblem, hessian: &impl Coupling, effort: Effort) -> Result<Descent> {
+pub fn descend(work: &Work<'_>, mut problem: Subproblem, hessian: &impl Coupling, effort: Effort) -> Result<Descent> {
     let size = problem.coordinates.len();
-    let mut state = vec![0.0; size + hessian.state_len()];
-    let value = |state: &[f64]| {
+    let mut state = [vec![0.0; size], hessian.origin()].concat();
+
+    let value = |problem: &Subproblem, state: &[f64]| {
         let (moves, state) = state.split_at(size);
         let of_ridge: f64 = problem.coordinates.iter().zip(moves).map(|(at, by)| at.ridge * by * by).sum();
         problem.change(moves) + 0.5 * (of_ridge + hessian.energy(moves, state))
     };
     let (mut last, mut total, mut left) = (0.0, 0.0, f64::INFINITY);
-    // Extrapolation hides the slowest directions from the next few sweeps, so the slowest fall seen is kept.
+
     let mut rate = LEAST_RATE;
     'rounds: for round in 0..effort.rounds {
         work.check()?;
         let mut trail = vec![state.clone()];
         let mut earlier = f64::INFINITY;
         for epoch in 0..DEPTH {
-            // Blocks at zero seldom leave it, and get one look a round.
-            let gain = sweep(problem, hessian, &mut state, if epoch == 0 { Visited::All } else { Visited::InUse });
-            total += gain;
-            if gain < earlier {
-                rate = rate.max(gain / earlier);
+            if effort.is_hasty {
+                problem.shuffle(round * DEPTH + epoch);
             }
-            let is_known = epoch > 0 && gain < earlier || gain <= SMALL_SHARE_OF_ACCURACY * effort.accuracy;
+            // Blocks at zero seldom leave it, and get one look a round.
+            let gain = sweep(&problem, hessian, &mut state, if epoch == 0 { Visited::All } else { Visited::InUse });
+            total += gain;
+            if epoch > 0 && gain < earlier {
+                rate = (gain / earlier).max(0.5 * (rate + LEAST_RATE));
+            }
+            let is_known = if epoch == 0 { gain <= effort.accuracy } else { gain < earlier };
             earlier = gain;
             let enough = (effort.share * total).max(effort.accuracy) * (1.0 - rate);
             if effort.is_hasty
                 && is_known
                 && gain * rate <= enough
-                && (epoch == 0 || sweep(problem, hessian, &mut state, Visited::Zeros) <= enough)
+                && (epoch == 0 || sweep(&problem, hessian, &mut state, Visited::Zeros) <= enough)
             {
                 left = gain * rate / (1.0 - rate);
                 break 'rounds;
             }
             trail.push(state.clone());
         }
-        let mut now = value(&state);
-        if let Some(mixed) = extrapolate(work, &trail, size)?.filter(|mixed| value(mixed) < now) {
-            now = value(&mixed);
+        let mut now = value(&problem, &state);
+        if let Some(mixed) = extrapolate(work, &trail, size)?.filter(|mixed| value(&problem, mixed) < now) {
+            now = value(&problem, &mixed);
             state = mixed;
         }
         let gain = (last - now) * (1.0 + round as f64);
@@ -147,11 +155,11 @@ pub fn descend(work: &Work<'_>, problem: &Subproblem, hessian: &impl Coupling, e
             break;
         }
     }
-    state.truncate(size);
+    let of_hessian = state.split_off(size);
     for (by, coordinate) in state.iter_mut().zip(&problem.coordinates) {
         *by = if (coordinate.start + *by).abs() <= CRUMB * by.abs() { -coordinate.start } else { *by };
     }
-    Ok(Descent { moves: state, left })
+    Ok(Descent { moves: state, state: of_hessian, left })
 }
 
 /// The mixture of the iterates whose mixture of moves is least.

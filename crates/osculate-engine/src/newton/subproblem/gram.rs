@@ -18,6 +18,7 @@ use crate::precondition::{Linearisation, jittered_factor, penalised};
 /// A few sweeps, and one more for so many columns, which keeps them below the cost of a factor.
 const LEAST_SWEEPS: usize = 5;
 const COLUMNS_A_SWEEP: usize = 40;
+const COLUMNS_A_LATER_SWEEP: usize = 200;
 /// Raising the diagonal by this share makes a singular working set definite, and slows no direction that has digits.
 const JITTER: f64 = 1e-13;
 /// Sweeps alone will do once one gains this share of the accuracy asked for, which leaves room for slow directions.
@@ -45,8 +46,8 @@ struct Gram {
 }
 
 impl Coupling for Gram {
-    fn state_len(&self) -> usize {
-        self.matrix.size
+    fn origin(&self) -> Vec<f64> {
+        vec![0.0; self.matrix.size]
     }
 
     fn multiply(&self, block: Range<usize>, state: &[f64], products: &mut [f64]) {
@@ -104,8 +105,12 @@ impl Subproblem {
         let accuracy = if let Exactness::Within(accuracy) = exactness { accuracy } else { 0.0 };
         let mut state = vec![0.0; 2 * size];
         let (mut total, mut is_settled) = (0.0, false);
-        for _ in 0..LEAST_SWEEPS + size / COLUMNS_A_SWEEP {
+        let is_grouped = linearisation.penalty.is_grouped();
+        for count in 0..LEAST_SWEEPS + size / COLUMNS_A_SWEEP {
             work.check()?;
+            if is_grouped {
+                problem.shuffle(count);
+            }
             let gain = sweep(&problem, &hessian, &mut state, Visited::All);
             total += gain;
             is_settled = gain < SETTLED * accuracy;
@@ -113,7 +118,7 @@ impl Subproblem {
                 break;
             }
         }
-        if !is_settled && linearisation.penalty.is_grouped() {
+        if !is_settled && is_grouped {
             problem.finish_by_newton(work, &hessian, &mut state, (EXACT * total).max(accuracy))?;
         } else if !is_settled {
             let mend = |order: &[usize]| {
@@ -158,7 +163,7 @@ impl Subproblem {
         Ok(())
     }
 
-    /// The penalty is smooth in the groups that are in use. A sweep after each step lets others in.
+    /// The penalty is smooth in the groups that are in use. Sweeps after each step let others in.
     fn finish_by_newton(&self, work: &Work<'_>, hessian: &Gram, state: &mut [f64], accuracy: f64) -> Result<()> {
         let size = self.coordinates.len();
         for _ in 0..MOST_STEPS + self.blocks.len() {
@@ -180,7 +185,7 @@ impl Subproblem {
                     };
                 }
             }
-            let gain = sweep(self, hessian, state, Visited::All);
+            let gain: f64 = (0..=size / COLUMNS_A_LATER_SWEEP).map(|_| sweep(self, hessian, state, Visited::All)).sum();
             let was_zero = |block: &Range<usize>| block.clone().all(|at| here.coordinates[at].start == 0.0);
             // A step that gains nothing is down to rounding, unless a group has just come in.
             let is_stuck =
@@ -220,8 +225,8 @@ impl Subproblem {
         Ok((step, dot(&slopes, &solved)))
     }
 
-    /// A part of a step that lowers the value. It goes no further than where a group would turn round, and sets that to
-    /// zero.
+    /// A part of a step that lowers the value. Groups that it would turn round go to zero: all of them if that will do,
+    /// or else the first.
     fn search(&self, hessian: &Gram, step: &[f64]) -> Option<Vec<f64>> {
         let turn = |block: &Range<usize>| {
             let product = |with: &dyn Fn(usize) -> f64| {
@@ -240,7 +245,11 @@ impl Subproblem {
         turning.for_each(|at| first[at] = -self.coordinates[at].start);
         let shorter =
             std::iter::successors(Some(0.5 * length), |length| Some(0.5 * length)).take(MOST_HALVINGS).map(part);
-        [first].into_iter().chain(shorter).find(|moves| {
+        let projected = [1.0, 0.5, 0.25]
+            .into_iter()
+            .filter(|&longer| longer > length)
+            .map(|length| self.stopped_at_zero(part(length)));
+        projected.chain([first]).chain(shorter).find(|moves| {
             let mut products = vec![0.0; moves.len()];
             hessian.follow(0..moves.len(), moves, &mut products);
             self.change(moves) + 0.5 * dot(moves, &products) < 0.0

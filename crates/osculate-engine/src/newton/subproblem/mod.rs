@@ -9,9 +9,10 @@ mod group;
 use std::ops::Range;
 
 pub(super) use columns::Columns;
-pub(super) use descent::{Coupling, Descent, Effort, descend};
+pub(super) use descent::{Coupling, Effort, descend};
 pub(super) use gram::Exactness;
 pub(super) use group::{GroupCurvature, MOST_ROTATED};
+use osculate_numerics::random::mix;
 
 use crate::design::Layout;
 use crate::objective::Point;
@@ -111,7 +112,8 @@ impl Subproblem {
         for block in &self.blocks {
             let (group, moves) = (&self.coordinates[block.clone()], &mut moves[block.clone()]);
             if group.iter().zip(&*moves).map(|(at, by)| at.lasso.powi(2) * at.start * (at.start + by)).sum::<f64>()
-                < 0.0
+                <= 0.0
+                && group[0].lasso > 0.0
             {
                 moves.iter_mut().zip(group).for_each(|(by, at)| *by = -at.start);
             }
@@ -145,6 +147,14 @@ impl Subproblem {
             }
         }
         moves
+    }
+
+    /// Where all columns share a factor, sweeps in a fixed order crawl, and those in a new one each time do not (Lee
+    /// and Wright, "Random permutations fix a worst case for cyclic coordinate descent").
+    fn shuffle(&mut self, sweep: usize) {
+        for at in 1..self.blocks.len() {
+            self.blocks.swap(at, (mix(sweep as u64, at as u64) % (at as u64 + 1)) as usize);
+        }
     }
 
     /// Whether some moves leave a block at zero.

@@ -5,17 +5,16 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use osculate_numerics::linalg::Lower;
+use osculate_numerics::matrix::Floats;
 use osculate_numerics::simd::vector::{dot, sum};
-use osculate_numerics::simd::{dense, vectorised};
+use osculate_numerics::simd::{Real, dense, vectorised};
 use osculate_numerics::work::Work;
 
-use super::Store;
 use super::sketch::Sketch;
+use super::{Move, RowTerms, Store};
 use crate::Result;
 use crate::design::{Features, Layout};
-use crate::newton::subproblem::{
-    Coordinate, Coupling, Descent, Effort, GroupCurvature, MOST_ROTATED, Subproblem, descend,
-};
+use crate::newton::subproblem::{Coordinate, Coupling, Effort, GroupCurvature, MOST_ROTATED, Subproblem, descend};
 use crate::objective::Shape;
 use crate::penalty::Penalty;
 
@@ -31,6 +30,10 @@ const SHARE: f64 = 1e-3;
 const DRIFT: f64 = 0.2;
 /// A sketch pays once there have been so many passes.
 const PASSES_BEFORE_SKETCH: usize = 3;
+/// A thread is woken for no fewer groups than this.
+const LEAST_FETCHED: usize = 4;
+/// A row curves by at least this share of the mean, so that the change of its score can be told from that of its slope.
+const LEAST_CURVATURE: f64 = 1e-6;
 
 pub fn suits(shape: Shape, penalty: &Penalty) -> bool {
     let is_rotated = |feature: u32| penalty.group_of(&feature).len() <= MOST_ROTATED;
@@ -44,6 +47,22 @@ struct Group {
     values: Vec<f32>,
     means: Vec<f64>,
     curvature: OnceLock<GroupCurvature>,
+}
+
+impl Group {
+    fn new<T: Real>(matrix: &[T], width: usize, members: &[usize], is_centred: bool) -> Self {
+        // Nothing waits on these reads, so many of their cache misses overlap.
+        let column = |&feature: &usize| {
+            Vec::<f64>::from_iter(matrix[feature..].iter().step_by(width).map(|&value| value.into()))
+        };
+        let (mut values, mut means) = (Vec::with_capacity(members.len() * matrix.len() / width), Vec::new());
+        for column in members.iter().map(column) {
+            let mean = if is_centred { sum(&column) / column.len() as f64 } else { 0.0 };
+            values.extend(column.iter().map(|value| (value - mean) as f32));
+            means.push(mean);
+        }
+        Self { values, means, curvature: OnceLock::new() }
+    }
 }
 
 pub struct DenseColumns {
@@ -80,56 +99,53 @@ impl DenseColumns {
 }
 
 impl Store for DenseColumns {
-    fn fetch(&mut self, features: &Features<'_>, problem: &Subproblem) {
-        let (rows, width) = (features.rows, features.dense_width);
-        let mut scratch = Vec::new();
-        for members in problem.blocks.iter().map(|block| &problem.indices[block.clone()]) {
-            let Some(group @ None) = self.groups.get_mut(members[0]) else { continue };
-            scratch.resize(members.len() * rows, 0.0);
-            for row in 0..rows {
-                members.iter().enumerate().for_each(|(place, feature)| {
-                    scratch[place * rows + row] = features.dense.get(row * width + feature)
-                });
-            }
-            let means: Vec<f64> = scratch
-                .chunks_exact(rows)
-                .map(|column| if self.layout.intercept { sum(column) / rows as f64 } else { 0.0 })
-                .collect();
-            let mut values = Vec::with_capacity(scratch.len());
-            scratch
-                .chunks_exact(rows)
-                .zip(&means)
-                .for_each(|(column, mean)| values.extend(column.iter().map(|value| (value - mean) as f32)));
-            *group = Some(Box::new(Group { values, means, curvature: OnceLock::new() }));
-        }
+    fn fetch(&mut self, work: &Work<'_>, features: &Features<'_>, problem: &Subproblem) -> Result<()> {
+        let groups = problem.blocks.iter().map(|block| &problem.indices[block.clone()]);
+        let new: Vec<&[usize]> = groups.filter(|members| matches!(self.groups.get(members[0]), Some(None))).collect();
+        let copy = |members: &&[usize]| match &features.dense {
+            Floats::F64(values) => Group::new(values, features.dense_width, members, self.layout.intercept),
+            Floats::F32(values) => Group::new(values, features.dense_width, members, self.layout.intercept),
+        };
+        let copies = work.each(new.chunks(new.len().div_ceil(work.threads).max(LEAST_FETCHED)), |_, own| {
+            Ok(Vec::from_iter(own.iter().map(copy)))
+        })?;
+        new.iter()
+            .zip(copies.into_iter().flatten())
+            .for_each(|(members, group)| self.groups[members[0]] = Some(Box::new(group)));
+        Ok(())
     }
 
-    fn add_changes(&self, problem: &Subproblem, moves: &[f64], scores: &mut [f64]) {
-        let mut level = 0.0;
+    fn changes(&self, problem: &Subproblem, moves: &[f64], rows: usize) -> Vec<f64> {
+        let mut changes = vec![0.0; rows];
+        let mut level = if self.layout.intercept { moves[moves.len() - 1] } else { 0.0 };
         for (block, group) in self.each(problem).filter(|(block, _)| moves[block.clone()].iter().any(|&by| by != 0.0)) {
-            dense::add_transposed(&group.values, &moves[block.clone()], scores, false);
+            dense::add_transposed(&group.values, &moves[block.clone()], &mut changes, false);
             level += dot(&group.means, &moves[block]);
         }
-        scores.iter_mut().for_each(|score| *score += level);
+        changes.iter_mut().for_each(|change| *change += level);
+        changes
     }
 
-    fn slopes(&self, problem: &Subproblem, of_rows: &[f64]) -> Vec<f64> {
+    fn add_slopes(&self, problem: &mut Subproblem, of_rows: &[f64]) {
         let total = sum(of_rows);
         let mut slopes = Vec::with_capacity(problem.indices.len());
         for (block, group) in self.each(problem) {
             slopes.extend(group.means.iter().map(|mean| mean * total));
             dense::multiply(&group.values, of_rows, &mut slopes[block], false);
         }
-        slopes
+        problem.coordinates.iter_mut().zip(slopes.into_iter().chain([total])).for_each(|(at, slope)| at.slope += slope);
     }
 
     fn minimise(
         &mut self,
         work: &Work<'_>,
         problem: &Subproblem,
-        curvatures: Vec<f64>,
+        terms: RowTerms,
         accuracy: f64,
-    ) -> Result<Option<Descent>> {
+    ) -> Result<Option<Move>> {
+        let RowTerms { slopes, mut curvatures } = terms;
+        let least = (LEAST_CURVATURE * sum(&curvatures) / curvatures.len() as f64).max(f64::MIN_POSITIVE);
+        curvatures.iter_mut().for_each(|curvature| *curvature = curvature.max(least));
         let drift: f64 = curvatures.iter().zip(&self.curvatures).map(|(now, then)| (now - then).abs()).sum();
         if self.curvatures.is_empty() || drift > DRIFT * sum(&curvatures) {
             self.groups.iter_mut().flatten().for_each(|group| group.curvature = OnceLock::new());
@@ -141,16 +157,18 @@ impl Store for DenseColumns {
             .filter(|_| self.layout.intercept)
             .collect();
         let is_even = curvatures.iter().all(|&curvature| curvature == curvatures[0]);
-        let hessian = Weighted { store: self, problem, curvatures, is_even, changes: Default::default() };
+        let hessian = Weighted { store: self, problem, slopes, curvatures, is_even, changes: Default::default() };
         let effort = Effort {
             share: if self.is_quadratic { 0.0 } else { SHARE },
             accuracy,
             is_hasty: true,
             rounds: MOST_ROUNDS,
         };
-        let mut found = descend(work, &problem.centred(&means, 1), &hessian, effort)?;
+        let mut found = descend(work, problem.clone(), &hessian, effort)?;
         problem.uncentre(&means, 1, &mut found.moves);
-        Ok(Some(found).filter(|found| found.left.is_finite()))
+        let changes: Vec<f64> = hessian.changes_of(&found.state).collect();
+        let promised = -problem.change(&found.moves) - dot(&hessian.slopes, &changes);
+        Ok(found.left.is_finite().then_some(Move { moves: found.moves, changes, promised, left: found.left }))
     }
 
     fn rough_gradient(
@@ -172,16 +190,25 @@ impl Store for DenseColumns {
     }
 }
 
-/// Its state is the change of each score, times its curvature.
+/// Its state is the slope of each row under the quadratic model, so a sweep needs no pass for the slopes before it.
 struct Weighted<'a> {
     store: &'a DenseColumns,
     problem: &'a Subproblem,
+    slopes: Vec<f64>,
     curvatures: Vec<f64>,
     is_even: bool,
     changes: RefCell<Vec<f64>>,
 }
 
 impl Weighted<'_> {
+    /// Those of the scores.
+    fn changes_of<'s>(&'s self, state: &'s [f64]) -> impl Iterator<Item = f64> + 's {
+        state
+            .iter()
+            .zip(&self.slopes)
+            .zip(&self.curvatures)
+            .map(|((now, before), curvature)| (now - before) / curvature)
+    }
     fn matrix(&self, group: &Group) -> Lower {
         let rows = self.curvatures.len();
         let mut matrix = Lower::zeros(group.means.len());
@@ -195,8 +222,8 @@ impl Weighted<'_> {
 }
 
 impl Coupling for Weighted<'_> {
-    fn state_len(&self) -> usize {
-        self.curvatures.len()
+    fn origin(&self) -> Vec<f64> {
+        self.slopes.clone()
     }
 
     fn multiply(&self, block: Range<usize>, state: &[f64], products: &mut [f64]) {
@@ -227,12 +254,7 @@ impl Coupling for Weighted<'_> {
     }
 
     fn energy(&self, _: &[f64], state: &[f64]) -> f64 {
-        state
-            .iter()
-            .zip(&self.curvatures)
-            .filter(|row| *row.1 > 0.0)
-            .map(|(sum, curvature)| sum * sum / curvature)
-            .sum()
+        self.changes_of(state).zip(state).zip(&self.slopes).map(|((change, now), before)| change * (now + before)).sum()
     }
 
     fn curvature(&self, at: usize) -> f64 {

@@ -15,7 +15,7 @@ use crate::design::{Features, Rows};
 use crate::loss::{Derivatives, Family};
 use crate::newton::cold_start::L1_RATIO;
 use crate::newton::proximal::ACCURACY;
-use crate::newton::subproblem::{Descent, Subproblem};
+use crate::newton::subproblem::Subproblem;
 use crate::newton::{Newton, StepInfo, Trial, backtrack};
 use crate::objective::{FEW_ROWS, Kind};
 use crate::penalty::Penalty;
@@ -29,25 +29,44 @@ const WORN: f64 = 0.03;
 /// A path is followed on in a line for up to this many times its last step.
 const LONGEST_FORECAST: f64 = 1.5;
 
-/// The columns. Each method but the first and the last takes those of a subproblem, which leaves out its intercept.
+/// The weighted slope and curvature of each row.
+struct RowTerms {
+    slopes: Vec<f64>,
+    curvatures: Vec<f64>,
+}
+
+/// The solution of a subproblem.
+struct Move {
+    moves: Vec<f64>,
+    /// What they do to the scores.
+    changes: Vec<f64>,
+    /// The decrease to first order.
+    promised: f64,
+    /// About what the quadratic model has left to gain, if that is known.
+    left: f64,
+}
+
+/// The columns. The slopes of a subproblem that it is given are those of the ridge alone.
 trait Store: Send {
     /// Makes ready the columns of a subproblem.
-    fn fetch(&mut self, _features: &Features<'_>, _problem: &Subproblem) {}
+    fn fetch(&mut self, _work: &Work<'_>, _features: &Features<'_>, _problem: &Subproblem) -> Result<()> {
+        Ok(())
+    }
 
-    /// Adds what some moves do to the scores.
-    fn add_changes(&self, problem: &Subproblem, moves: &[f64], scores: &mut [f64]);
+    /// What some moves of the columns and of any intercept do to the scores of so many rows.
+    fn changes(&self, problem: &Subproblem, moves: &[f64], rows: usize) -> Vec<f64>;
 
-    /// The product of each column with the slopes of the rows.
-    fn slopes(&self, problem: &Subproblem, of_rows: &[f64]) -> Vec<f64>;
+    /// Adds the product of each column, and of any intercept's, with the slopes of the rows.
+    fn add_slopes(&self, problem: &mut Subproblem, of_rows: &[f64]);
 
     /// `None` if the columns are too nearly dependent for it.
     fn minimise(
         &mut self,
         work: &Work<'_>,
         problem: &Subproblem,
-        curvatures: Vec<f64>,
+        terms: RowTerms,
         accuracy: f64,
-    ) -> Result<Option<Descent>>;
+    ) -> Result<Option<Move>>;
 
     /// The product of every feature with the slopes of the rows, if it can be had cheaply and to well within the margin
     /// by which a working set admits them.
@@ -62,6 +81,13 @@ trait Store: Send {
     }
 }
 
+/// Where a solve ended.
+struct Optimum {
+    alpha: f64,
+    coefficients: Vec<f64>,
+    scores: Vec<f64>,
+}
+
 struct Columnwise<'a> {
     store: Box<dyn Store>,
     /// With weights that add up to 1.
@@ -71,8 +97,8 @@ struct Columnwise<'a> {
     terms: Derivatives,
     /// Whether the solver's gradient is from `Store::rough_gradient`.
     is_rough: bool,
-    /// The alpha before the last that was solved, with its coefficients.
-    earlier: Option<(f64, Vec<f64>)>,
+    /// The last two, the latest last.
+    optima: [Option<Optimum>; 2],
     _memory: Reserved,
 }
 
@@ -104,29 +130,16 @@ impl<'a> Columnwise<'a> {
             scores: Vec::new(),
             terms: Derivatives::default(),
             is_rough: false,
-            earlier: None,
+            optima: [None, None],
             _memory,
         }))
     }
 
-    fn subproblem(&mut self, newton: &Newton<'_, '_>, set: &[u32]) -> Subproblem {
-        let problem = Subproblem::new(&newton.penalty, &newton.point, set);
-        self.store.fetch(&self.rows.features, &problem);
-        problem
-    }
-
-    fn changes(&self, problem: &Subproblem, moves: &[f64]) -> Vec<f64> {
-        let has_intercept = problem.indices.last() == Some(&self.rows.features.width());
-        let mut changes = vec![if has_intercept { moves[moves.len() - 1] } else { 0.0 }; self.rows.len()];
-        self.store.add_changes(problem, moves, &mut changes);
-        changes
-    }
-
-    /// Gives a subproblem the slopes of the present scores.
-    fn set_slopes(&self, problem: &mut Subproblem) {
-        let of_rows = self.weighted(&self.terms.slope);
-        let slopes = self.store.slopes(problem, &of_rows).into_iter().chain([sum(&of_rows)]);
-        problem.coordinates.iter_mut().zip(slopes).for_each(|(at, slope)| at.slope = slope + at.ridge * at.start);
+    fn subproblem(&mut self, newton: &Newton<'_, '_>, set: &[u32]) -> Result<Subproblem> {
+        let mut problem = Subproblem::new(&newton.penalty, &newton.point, set);
+        problem.coordinates.iter_mut().for_each(|at| at.slope = at.ridge * at.start);
+        self.store.fetch(newton.work, &self.rows.features, &problem)?;
+        Ok(problem)
     }
 
     /// Sets the terms, and returns the mean loss.
@@ -152,7 +165,7 @@ impl<'a> Subsolver<'a> for ByColumns<'a> {
         if !target.has_l1() || self.has_given_up {
             return Ok(Approach::Unsuited);
         }
-        let last_alpha = newton.penalty.alpha();
+
         newton.start(target)?;
         let steps = steps_allowed(newton);
         if steps == 0 {
@@ -160,7 +173,7 @@ impl<'a> Subsolver<'a> for ByColumns<'a> {
         }
         let found = self.data.take().map_or_else(|| Columnwise::new(newton, target), |kept| Ok(Some(kept)))?;
         let Some(mut data) = found else { return Ok(Approach::Unsuited) };
-        newton.take_up(&mut data, last_alpha)?;
+        newton.take_up(&mut data)?;
 
         let mut alpha = newton.progress.next_alpha.max(target.alpha());
         let mut set: Vec<u32> = Vec::new();
@@ -168,7 +181,7 @@ impl<'a> Subsolver<'a> for ByColumns<'a> {
         for _ in 0..steps {
             newton.set_penalty(target.stage(alpha));
             newton.progress.at_target = alpha == target.alpha();
-            let (wanted, entering) = newton.checked_working_set(&mut data, &set);
+            let (wanted, entering) = newton.checked_working_set(&mut data, &set)?;
             let is_complete = !set.is_empty() && entering.iter().all(|feature| set.binary_search(feature).is_ok());
             is_solved &= is_complete;
             if is_solved {
@@ -202,6 +215,12 @@ impl<'a> Subsolver<'a> for ByColumns<'a> {
         newton.progress.next_alpha = 0.0;
         newton.damping = 0.0;
         newton.curvature = None;
+        let reached = Optimum {
+            alpha: target.alpha(),
+            coefficients: newton.point.coefficients.clone(),
+            scores: data.scores.clone(),
+        };
+        data.optima = [data.optima[1].take(), Some(reached)];
         // Only a path of penalties comes back for it.
         self.data = Some(data).filter(|_| !newton.control.certify && !self.has_given_up);
         Ok(if ends { Approach::Near } else { Approach::Moved })
@@ -209,48 +228,66 @@ impl<'a> Subsolver<'a> for ByColumns<'a> {
 }
 
 impl Newton<'_, '_> {
-    /// Finds the scores where the solver stands. If that is the optimum at `last_alpha` of a path, it goes on in a
-    /// line.
-    fn take_up(&mut self, data: &mut Columnwise<'_>, last_alpha: f64) -> Result<()> {
-        let mut in_use = Vec::new();
-        self.penalty.for_each_group(&self.point.coefficients, &self.point.gradient, |group, is_in_use, _| {
-            in_use.extend(group.iter().filter(|_| is_in_use))
-        });
-        in_use.sort_unstable();
-        let mut problem = data.subproblem(self, &in_use);
-        let mut scores = data.changes(&problem, &Vec::from_iter(problem.coordinates.iter().map(|at| at.start)));
-        scores.iter_mut().zip(data.rows.offsets.iter()).for_each(|(score, offset)| *score += offset);
-        data.loss_at(&scores);
-        data.scores = scores;
-
-        let Some((alpha, earlier)) = data.earlier.replace((last_alpha, self.point.coefficients.clone())) else {
+    /// Finds the scores where the solver stands. If that is on a path, it goes on in a line.
+    fn take_up(&mut self, data: &mut Columnwise<'_>) -> Result<()> {
+        let [earlier, last] = std::mem::take(&mut data.optima);
+        let Some(last) = last.filter(|last| last.coefficients == self.point.coefficients) else {
+            let problem = data.subproblem(self, &self.features_in(&self.point.coefficients))?;
+            let mut scores = data.store.changes(
+                &problem,
+                &Vec::from_iter(problem.coordinates.iter().map(|at| at.start)),
+                data.rows.len(),
+            );
+            scores.iter_mut().zip(data.rows.offsets.iter()).for_each(|(score, offset)| *score += offset);
+            data.loss_at(&scores);
+            data.scores = scores;
             return Ok(());
         };
-        let share = (last_alpha - self.penalty.alpha()) / (alpha - last_alpha);
-        if 0.0 < share && share <= LONGEST_FORECAST {
-            let moves = problem.stopped_at_zero(
-                problem
-                    .indices
-                    .iter()
-                    .map(|&index| share * (self.point.coefficients[index] - earlier[index]))
-                    .collect(),
-            );
-            self.take(data, &mut problem, &moves, 0.0)?;
+        let share =
+            earlier.as_ref().map_or(0.0, |earlier| (last.alpha - self.penalty.alpha()) / (earlier.alpha - last.alpha));
+        if let Some(earlier) = earlier.filter(|_| 0.0 < share && share <= LONGEST_FORECAST) {
+            let on = |last: &[f64], earlier: &[f64]| {
+                Vec::from_iter(last.iter().zip(earlier).map(|(last, earlier)| share * (last - earlier)))
+            };
+            let step = on(&last.coefficients, &earlier.coefficients);
+            let mut problem = data.subproblem(self, &self.features_in(&step))?;
+            let straight: Vec<f64> = problem.indices.iter().map(|&index| step[index]).collect();
+            let moves = problem.stopped_at_zero(straight.clone());
+            // The scores go on in a line too, but for the few blocks that stop.
+            let stops = Vec::from_iter(moves.iter().zip(straight).map(|(by, straight)| by - straight));
+            let mut changes = on(&last.scores, &earlier.scores);
+            add_scaled(&mut changes, 1.0, &data.store.changes(&problem, &stops, data.rows.len()));
+            self.take(data, &mut problem, &Move { moves, changes, promised: 0.0, left: f64::INFINITY })?;
         }
+        data.optima[1] = Some(last);
         Ok(())
     }
 
+    /// Those of the groups in which a vector is not all zero, in order.
+    fn features_in(&self, vector: &[f64]) -> Vec<u32> {
+        let mut features = Vec::new();
+        let mut is_taken = vec![false; self.penalty.layout().features];
+        for feature in (0..is_taken.len() as u32).filter(|&feature| vector[feature as usize] != 0.0) {
+            let group = self.penalty.group_of(&feature);
+            if !std::mem::replace(&mut is_taken[group[0] as usize], true) {
+                features.extend(group);
+            }
+        }
+        features.sort_unstable();
+        features
+    }
+
     /// The working set, where the slopes of any that are not in the `present` one are exact.
-    fn checked_working_set(&mut self, data: &mut Columnwise<'_>, present: &[u32]) -> (Vec<u32>, Vec<u32>) {
+    fn checked_working_set(&mut self, data: &mut Columnwise<'_>, present: &[u32]) -> Result<(Vec<u32>, Vec<u32>)> {
         let (set, entering) = self.working_set();
         if !data.is_rough || present.is_empty() {
-            return (set, entering);
+            return Ok((set, entering));
         }
         let new: Vec<u32> = set.iter().copied().filter(|feature| present.binary_search(feature).is_err()).collect();
-        let mut problem = data.subproblem(self, &new);
-        data.set_slopes(&mut problem);
+        let mut problem = data.subproblem(self, &new)?;
+        data.store.add_slopes(&mut problem, &data.weighted(&data.terms.slope));
         problem.indices.iter().zip(&problem.coordinates).for_each(|(&index, at)| self.point.gradient[index] = at.slope);
-        self.working_set()
+        Ok(self.working_set())
     }
 
     /// By rows, as most columns are too short for a loop over one to get up speed.
@@ -285,20 +322,18 @@ impl Newton<'_, '_> {
     /// nothing up to date. Returns what the first move promised, or `None` if the store cannot solve it.
     fn minimise_on(&mut self, data: &mut Columnwise<'_>, set: &[u32], is_complete: bool) -> Result<Option<f64>> {
         let is_quadratic = self.objective.shape().concordance == Some(0.0);
-        let mut problem = data.subproblem(self, set);
+        let mut problem = data.subproblem(self, set)?;
         let mut first = None;
         for _ in 0..MOST_MOVES {
-            data.set_slopes(&mut problem);
-            let curvatures = data.weighted(&data.terms.curvature);
-            let Some(Descent { moves, left }) =
-                data.store.minimise(self.work, &problem, curvatures, ACCURACY * self.goal())?
-            else {
+            let terms =
+                RowTerms { slopes: data.weighted(&data.terms.slope), curvatures: data.weighted(&data.terms.curvature) };
+            let Some(found) = data.store.minimise(self.work, &problem, terms, ACCURACY * self.goal())? else {
                 return Ok(None);
             };
-            let promised = -problem.change(&moves);
-            let length = if promised > 0.0 { self.take(data, &mut problem, &moves, promised)? } else { None };
+            let Move { promised, left, .. } = found;
+            let length = if promised > 0.0 { self.take(data, &mut problem, &found)? } else { None };
             self.progress.estimate = 0.5 * promised.abs();
-            if is_quadratic && length == Some(1.0) && self.penalty.is_grouped() {
+            if is_quadratic && length == Some(1.0) {
                 self.progress.estimate = self.progress.estimate.min(left);
             }
             let is_worn =
@@ -317,13 +352,12 @@ impl Newton<'_, '_> {
         &mut self,
         data: &mut Columnwise<'_>,
         problem: &mut Subproblem,
-        moves: &[f64],
-        promised: f64,
+        Move { moves, changes, promised, .. }: &Move,
     ) -> Result<Option<f64>> {
         let loss = dot(&data.terms.value, &data.rows.weights);
-        let changes = data.changes(problem, moves);
+
         let attempt = |length: f64| {
-            let scores: Vec<f64> = data.scores.iter().zip(&changes).map(|(score, by)| score + length * by).collect();
+            let scores: Vec<f64> = data.scores.iter().zip(changes).map(|(score, by)| score + length * by).collect();
             let of_ridge = problem
                 .coordinates
                 .iter()
@@ -340,6 +374,7 @@ impl Newton<'_, '_> {
         };
         for ((&index, at), by) in problem.indices.iter().zip(&mut problem.coordinates).zip(moves) {
             at.start += length * by;
+            at.slope = at.ridge * at.start;
             self.point.coefficients[index] = at.start;
         }
         self.point.loss += of_loss;

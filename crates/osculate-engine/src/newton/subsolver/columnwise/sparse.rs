@@ -2,11 +2,12 @@
 
 use osculate_numerics::matrix::Csr;
 use osculate_numerics::simd::sparse;
+use osculate_numerics::simd::vector::sum;
 use osculate_numerics::work::Work;
 
-use super::Store;
+use super::{Move, RowTerms, Store};
 use crate::Result;
-use crate::newton::subproblem::{Columns, Descent, Subproblem};
+use crate::newton::subproblem::{Columns, Subproblem};
 
 /// The bytes of an entry: by columns, by rows, and in a working set or the sums of the threads.
 pub const ENTRY_BYTES: f64 = 44.0;
@@ -21,28 +22,37 @@ impl SparseColumns {
 }
 
 impl Store for SparseColumns {
-    fn add_changes(&self, problem: &Subproblem, moves: &[f64], scores: &mut [f64]) {
+    fn changes(&self, problem: &Subproblem, moves: &[f64], rows: usize) -> Vec<f64> {
+        let mut changes = vec![moves.get(self.features(problem).count()).copied().unwrap_or(0.0); rows];
         for (feature, &by) in self.features(problem).zip(moves).filter(|entry| *entry.1 != 0.0) {
-            sparse::add_transposed(&self.0.slice(feature..feature + 1), &[by], 1, scores);
+            sparse::add_transposed(&self.0.slice(feature..feature + 1), &[by], 1, &mut changes);
         }
+        changes
     }
 
-    fn slopes(&self, problem: &Subproblem, of_rows: &[f64]) -> Vec<f64> {
-        let slope = |feature: usize| {
-            let mut slope = [0.0];
-            sparse::multiply(&self.0.slice(feature..feature + 1), of_rows, 1, &mut slope);
-            slope[0]
-        };
-        self.features(problem).map(slope).collect()
+    fn add_slopes(&self, problem: &mut Subproblem, of_rows: &[f64]) {
+        for (&index, at) in problem.indices.iter().zip(&mut problem.coordinates) {
+            match index < self.0.rows() {
+                true => {
+                    sparse::multiply(&self.0.slice(index..index + 1), of_rows, 1, std::slice::from_mut(&mut at.slope))
+                }
+                false => at.slope += sum(of_rows),
+            }
+        }
     }
 
     fn minimise(
         &mut self,
         work: &Work<'_>,
         problem: &Subproblem,
-        curvatures: Vec<f64>,
+        terms: RowTerms,
         accuracy: f64,
-    ) -> Result<Option<Descent>> {
-        Columns::new(&self.0, self.features(problem), &curvatures, problem).minimise(work, problem, accuracy).map(Some)
+    ) -> Result<Option<Move>> {
+        let mut problem = problem.clone();
+        self.add_slopes(&mut problem, &terms.slopes);
+        let moves = Columns::new(&self.0, self.features(&problem), &terms.curvatures, &problem)
+            .minimise(work, &problem, accuracy)?;
+        let changes = self.changes(&problem, &moves, terms.slopes.len());
+        Ok(Some(Move { changes, promised: -problem.change(&moves), moves, left: f64::INFINITY }))
     }
 }
