@@ -1,8 +1,8 @@
 """Agreement with R on its own data sets, and the speed of the statistician's losses and of many targets.
 
-    python benchmarks/statistician.py DATA [agreement] [additive] [overdispersed] [median] [many-targets] [ordinal]
+    python benchmarks/statistician.py DATA [agreement] [textbook] [additive] [overdispersed] [median] [many-targets] [ordinal]
 
-It needs Rscript, with MASS, mgcv, quantreg and sandwich.
+It needs Rscript, with MASS, mgcv, quantreg, sandwich and survival.
 """
 
 import io
@@ -18,7 +18,7 @@ from scipy.special import logit
 from sklearn.linear_model import RidgeCV
 
 from measure import seconds
-from osculate import AdditiveClassifier, AdditiveRegressor, GLMRegressor, LogisticRegression
+from osculate import AdditiveClassifier, AdditiveRegressor, GLMRegressor, LogisticRegression, anova
 from workloads import fashion
 
 EXACT = "control = glm.control(1e-14, 100)"
@@ -27,7 +27,7 @@ EXACT = "control = glm.control(1e-14, 100)"
 def in_r(code: str, data: pd.DataFrame | None = None) -> pd.DataFrame:
     """The value of the code's last expression, which may use `data`."""
     with tempfile.TemporaryDirectory() as folder:
-        script = f"options(digits = 17); library(MASS); write.csv({{ {code} }}, row.names = FALSE)"
+        script = f"options(digits = 17); library(MASS); library(splines); library(survival); write.csv({{ {code} }}, row.names = FALSE)"
         if data is not None:
             data.to_csv(Path(folder, "data.csv"), index=False)
             script = f'data <- read.csv("data.csv", stringsAsFactors = TRUE); {script}'
@@ -106,6 +106,59 @@ TEXTBOOK_MODELS = {
 FAMILIES = {"squared": "gaussian", "gamma": "Gamma('log')", "logistic": "binomial", "poisson": "poisson"}
 
 
+def textbook(_: Path) -> None:
+    """The same for other links, for Cox regression, and for what follows a fit."""
+
+    def show(name: str, ours: Any, code: str) -> None:
+        theirs = in_r(code).iloc[:, 0].to_numpy(float)
+        print(f"{name:28} {np.abs(ours - theirs).max() / np.abs(theirs).max():.1e}")
+
+    girls, births, houses, veterans = map(in_r, ("menarche", "birthwt", "Boston", "veteran"))
+    for link in ("probit", "cloglog"):
+        formula = "cbind(Menarche, Total - Menarche) ~ Age"
+        model = GLMRegressor(loss="binomial", link=link, formula=formula).fit(girls)
+        compare(
+            link, model.summary(girls, robust="classical"), f'glm({formula}, binomial("{link}"), menarche, {EXACT})'
+        )
+        every = "housing[rep(seq_len(72), housing$Freq), ]"
+        tenants = in_r(every)
+        model = LogisticRegression(C=np.inf, link=link, ordinal=["Low", "Medium", "High"], formula="Sat ~ Cont")
+        fit = f'polr(Sat ~ relevel(Cont, "High"), {every}, method = "{link}", Hess = TRUE, control = list(reltol = 1e-16))'
+        compare(f"ordered {link}", model.fit(tenants).summary(tenants), fit, estimates="c(coef(m), m$zeta)")
+    formula = "medv ~ ns(lstat, df = 4) + bs(rm, df = 5) + scale(age)"
+    model = GLMRegressor(link="log", formula=formula).fit(houses)
+    compare("log link, splines", model.summary(houses), f'glm({formula}, gaussian("log"), Boston, {EXACT})')
+
+    formula, weights = "Surv(time, status) ~ karno + age + strata(celltype)", 1 + veterans.index % 4 / 2
+    fit = f"coxph({formula}, veteran, eps = 1e-11"
+    model = GLMRegressor(loss="cox", formula=formula).fit(veterans)
+    compare("cox", model.summary(veterans), f"{fit})")
+    compare("cox, robust", model.summary(veterans, robust=True), f"{fit}, robust = TRUE)")
+    compare("cox, clustered", model.summary(veterans, cluster=veterans.index // 3), f"{fit}, cluster = 0:136 %/% 3)")
+    show("cox, residuals", model.residuals(veterans), f'resid({fit}), "deviance")')
+    show("cox, concordance", model.score(veterans), f"concordance({fit}))$concordance")
+    curve = f"summary(survfit({fit}), veteran[1, ]), times = c(10, 100))$surv"
+    show("cox, survival", model.predict_survival(veterans[:1], [10, 100])[0], curve)
+    small = GLMRegressor(loss="cox", formula=formula.replace("+ age", "")).fit(veterans)
+    show("cox, anova", anova(small, model).p_value[1], f"anova({fit.replace('+ age', '')}), {fit}))[2, 4]")
+    model.fit(veterans, sample_weight=weights)
+    compare("cox, weighted", model.summary(veterans), f"{fit}, weights = 1 + 0:136 %% 4 / 2)")
+
+    for estimator, settings, target, family, test in [
+        (LogisticRegression, {"C": np.inf}, "low", "binomial", "Chisq"),
+        (GLMRegressor, {"loss": "poisson"}, "ftv", "poisson", "Chisq"),
+        (GLMRegressor, {"loss": "gamma"}, "bwt", 'Gamma("log")', "F"),
+    ]:
+        formulas = f"{target} ~ age", f"{target} ~ age + lwt + factor(race)"
+        small, large = (estimator(formula=formula, **settings).fit(births) for formula in formulas)
+        fits = [f"glm({formula}, {family}, birthwt, {EXACT})" for formula in formulas]
+        found = anova(small, large).p_value[1]
+        show(f"{family}, anova", found, f'rev(anova({fits[0]}, {fits[1]}, test = "{test}"))[2, 1]')
+        show(f"{family}, leverage", large.leverage(births), f"hatvalues({fits[1]})")
+        for kind in ("response", "pearson", "deviance"):
+            show(f"{family}, {kind}", large.residuals(births, kind=kind), f'resid({fits[1]}, "{kind}")')
+
+
 def additive(_: Path) -> None:
     """Classical errors of the plain coefficients, the mean width of the bands, the degrees of freedom and the AIC."""
     print(f"{'':12} {'errors':>14} {'bands':>6} {'edf':>6} {'mgcv':>6} {'AIC':>8} {'mgcv':>8}")
@@ -174,6 +227,6 @@ def ordinal(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    for job in (agreement, additive, overdispersed, median, many_targets, ordinal):
+    for job in (agreement, textbook, additive, overdispersed, median, many_targets, ordinal):
         if job.__name__.replace("_", "-") in sys.argv[2:] or len(sys.argv) == 2:
             job(Path(sys.argv[1]))

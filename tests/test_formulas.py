@@ -95,7 +95,7 @@ def test_a_matrix_has_numbered_columns(rng):
         ("w ~ x", "predicts 'w'"),
         ("y ~ 0 * x + z", "cannot be crossed"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_mistake_is_named(table, formula, message):
     with pytest.raises(ValueError, match=message):

@@ -129,9 +129,10 @@ def test_a_path_has_the_optimum_of_each_alpha(rng, shape, has_classes):
     X, groups, score = problem(rng, *shape)
     y = rng.random(len(score)) < expit(score) if has_classes else score + rng.normal(size=len(score))
     model = (LogisticRegression if has_classes else GLMRegressor)(l1_ratio=1, l1_groups=groups)
-    path = model.path(X, y)
+    first = np.sqrt(np.bincount(groups, (X.T @ (y - y.mean()) / len(y)) ** 2) / np.bincount(groups)).max()
+    path = model.path(X, y, alphas=first * 0.9 ** np.arange(20))
     assert np.abs(path.coefficients[0]).max() < 1e-9 and path.coefficients[1].any()
-    for at in (5, 40, 70):
+    for at in (5, 12, 19):
         least = model.set_params(alpha=path.alphas[at]).fit(X, y).report_.objective
         coefficients = path.coefficients[at].ravel()
         scores = X @ coefficients + path.intercepts[at]

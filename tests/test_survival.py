@@ -105,16 +105,15 @@ def test_other_models_find_a_curved_hazard_and_keep_it(rng, model, tmp_path):
         np.testing.assert_allclose(copy.predict_survival(test, [10])[:, 0], chances)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("seed", range(8))
 def test_no_small_table_makes_a_model_much_worse_than_none(seed):
     rng = np.random.default_rng(seed)
     rows = patients(rng, 2100, lambda rows: seed % 2 * np.sin(2 * rows.a))
-    X = pd.DataFrame(np.exp(rng.normal(size=(2100, 8)) * (seed % 3))).add_prefix("x").assign(a=rows.a, ward=rows.ward)
+    X = pd.DataFrame(rng.normal(size=(2100, 8)) * 10.0 ** np.arange(8)).add_prefix("x").assign(a=rows.a, ward=rows.ward)
     for model in (GLMRegressor(alpha="auto", standardize=True), AdditiveRegressor(), KernelRegressor(kernel="auto")):
-        with np.testing.suppress_warnings() as quiet:
-            quiet.filter(UserWarning)
-            model.set_params(loss="cox", n_jobs=1).fit(X[:100], rows.days[:100], event=rows.died[:100])
-            assert model.evaluate(X[100:], rows.days[100:], event=rows.died[100:])["explained_deviance"] > -0.03
+        model.set_params(loss="cox", n_jobs=1).fit(X[:100], rows.days[:100], event=rows.died[:100])
+        assert model.evaluate(X[100:], rows.days[100:], event=rows.died[100:])["explained_deviance"] > -0.03
 
 
 def test_a_record_array_carries_the_events_through_cross_validation(rows):

@@ -37,7 +37,6 @@ use memory::Memory;
 use osculate_numerics::budget::Reserved;
 use osculate_numerics::work::Work;
 use path::Path;
-pub(crate) use proximal::GRAM_LIMIT;
 pub use single_step::{SingleStep, State};
 pub use softening::SOFTENING;
 use step_info::StepInfo;

@@ -8,7 +8,7 @@ use crate::objective::{Kind, Request};
 use crate::precondition::{Cost, NEGLIGIBLE};
 
 /// The most coefficients in a working set that is solved through its Gram matrix, and the copies of that alive at once.
-pub const GRAM_LIMIT: usize = 2500;
+const GRAM_LIMIT: usize = 2500;
 const GRAM_COPIES: f64 = 4.0;
 /// For a softmax, that matrix may cost this many passes.
 const GRAM_PASSES: f64 = 100.0;

@@ -5,7 +5,7 @@ use osculate_numerics::work::Work;
 
 use super::{Constraints, Dependence, null_model};
 use crate::Result;
-use crate::newton::{Control, Found, GRAM_LIMIT, Newton, State};
+use crate::newton::{Control, Found, Newton, State};
 use crate::objective::{FEW_ROWS, Objective, Point, ROUNDING, RowObjective};
 use crate::penalty::Penalty;
 use crate::precondition::NEGLIGIBLE;
@@ -31,14 +31,14 @@ impl<'a> Problem<'a> {
         let mut null = null_model(work, &objective)?;
         null.coefficients.splice(..0, std::iter::repeat_n(0.0, objective.layout.weights()));
         let is_certain = objective.family.classifies() && null.loss < CERTAIN;
-        // Newton's method finds the support of groups exactly, and one more step then has all the digits.
-        let is_finished_cheaply = penalty.with_alpha(1.0).is_grouped() && objective.layout.len() <= GRAM_LIMIT;
+        // A small gap still lets slopes be as large as its root, and it is by slopes that a group is in or out.
+        let wants_slopes = penalty.with_alpha(1.0).is_grouped() && control.tol <= Control::default().tol;
         let control = Control {
             tol: if is_certain { CERTAIN_TOL } else { control.tol },
             null: null.loss,
             saturated: objective.saturated(),
 
-            full_precision: (objective.sums.rows <= FEW_ROWS || is_finished_cheaply) && !is_certain,
+            full_precision: (objective.sums.rows <= FEW_ROWS || wants_slopes) && !is_certain,
             ..control
         };
         Ok(Self { objective, penalty, control, null, constraints: Constraints::default() })

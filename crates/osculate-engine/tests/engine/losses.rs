@@ -17,7 +17,7 @@ fn families() -> Vec<Family> {
         Family::Gamma,
         Family::Binomial,
         Family::Linked(Linked { link: Link::Probit, is_share: true }),
-Family::Linked(Linked { link: Link::Cloglog, is_share: true }),
+        Family::Linked(Linked { link: Link::Cloglog, is_share: true }),
         Family::NegativeBinomial { theta: 0.6, estimated: false },
         Family::Quantile { quantile: 0.2, smoothing: 0.8 },
         Family::Ordinal { thresholds: THRESHOLDS.to_vec().try_into().unwrap() },
@@ -83,8 +83,11 @@ fn values_follow_the_documented_formulas() {
                 Family::LogCosh { scale } => scale * scale * ((y - t) / scale).cosh().ln(),
                 Family::Poisson => t.exp() - y * t,
                 Family::Binomial => (1.0 + t.exp()).ln() - y * t,
-                Family::Linked(Linked { link: Link::Cloglog, .. }) => (1.0 - y) * t.exp() - y * (-(-t.exp()).exp_m1()).ln(),
-Family::Linked(_) => { let normal_cdf = |t: f64| 0.5 * libm::erfc(-t / 2f64.sqrt());
+                Family::Linked(Linked { link: Link::Cloglog, .. }) => {
+                    (1.0 - y) * t.exp() - y * (-(-t.exp()).exp_m1()).ln()
+                }
+                Family::Linked(_) => {
+                    let normal_cdf = |t: f64| 0.5 * libm::erfc(-t / 2f64.sqrt());
                     -y * normal_cdf(t).ln() - (1.0 - y) * normal_cdf(-t).ln()
                 }
                 Family::NegativeBinomial { theta, .. } => {

@@ -8,7 +8,7 @@ use super::marginal::{Kind, MarginalBasis};
 const FREE: f64 = 1e10;
 /// The variance of the plainest curve at an `sp` of 1, over the dispersion. It gives about the degrees of freedom that
 /// the same `sp` gives mgcv's default smooth.
-const CURVE_VARIANCE: f64 = 1.0;
+const CURVE_VARIANCE: f64 = 0.075;
 
 #[derive(Clone, Debug)]
 pub(super) struct SmoothTerm {

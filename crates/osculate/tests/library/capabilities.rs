@@ -114,14 +114,21 @@ fn asking(mut estimator: Estimator, feature: &str) -> Option<(Estimator, &'stati
             "l1_ratio"
         }
         "the group lasso" | "a path of coefficients" => {
-set!(estimator: Linear, alpha = 1e-3.into());
-set!(estimator: Linear, l1_ratio = 1.0);
-set!(estimator: Linear, l1_groups = Some(L1Groups::Terms));
-"l1_groups"
-}
-"survival times" => { set!(estimator: Linear | Additive | Kernel, loss = Loss::Cox); "loss" }
-"residuals" => "residuals", "leverage" => "leverage", "marginal effects" => "marginal effects", "anova" => "anova",
-"a choice of link" => { options.link = Some(Link::Probit);
+            set!(estimator: Linear, alpha = 1e-3.into());
+            set!(estimator: Linear, l1_ratio = 1.0);
+            set!(estimator: Linear, l1_groups = Some(L1Groups::Terms));
+            "l1_groups"
+        }
+        "survival times" => {
+            set!(estimator: Linear | Additive | Kernel, loss = Loss::Cox);
+            "loss"
+        }
+        "residuals" => "residuals",
+        "leverage" => "leverage",
+        "marginal effects" => "marginal effects",
+        "anova" => "anova",
+        "a choice of link" => {
+            options.link = Some(Link::Probit);
             set!(estimator: Linear | Additive | Kernel, loss = Loss::Binomial);
             "link"
         }
@@ -193,15 +200,17 @@ fn attempt(estimator: &Estimator, feature: &str, place: Place) -> Result<()> {
         "intervals for the mean" => has_width(model.predict_interval(table, 0.9, IntervalKind::Mean)?),
         "intervals for a new observation" => has_width(model.predict_interval(table, 0.9, IntervalKind::Prediction)?),
         "residuals" => model.residuals(&data, ResidualKind::Response)?.iter().all(|residual| residual.abs() < 1.0),
-"leverage" => (at(place, &data, |data| model.leverage(data))?.iter().sum::<f64>() - 4.0).abs() < 1e-6,
-"marginal effects" => (model.marginal_effects(table)?.estimate[0] - 3.0).abs() < 0.5,
-"anova" => anova(&[&model, &model])?.rows[1].difference == Some(0.0),
-"survival times" => model.predict_survival(table, &[0.0, 9.0])?.chunks(2).any(|ends| ends[0] == 1.0 && ends[1] < 0.01),
-"a path of coefficients" => {
-let Estimator::Linear(settings) = estimator else { unreachable!() };
-at(place, &data, |data| settings.path(data, None))?.objectives.is_sorted_by(|before, after| before > after)
-}
-"terms and reasons" => model.predict_terms(table)?.len() == ROWS * model.term_names().len(),
+        "leverage" => (at(place, &data, |data| model.leverage(data))?.iter().sum::<f64>() - 4.0).abs() < 1e-6,
+        "marginal effects" => (model.marginal_effects(table)?.estimate[0] - 3.0).abs() < 0.5,
+        "anova" => anova(&[&model, &model])?.rows[1].difference == Some(0.0),
+        "survival times" => {
+            model.predict_survival(table, &[0.0, 9.0])?.chunks(2).any(|ends| ends[0] == 1.0 && ends[1] < 0.01)
+        }
+        "a path of coefficients" => {
+            let Estimator::Linear(settings) = estimator else { unreachable!() };
+            at(place, &data, |data| settings.path(data, None))?.objectives.is_sorted_by(|before, after| before > after)
+        }
+        "terms and reasons" => model.predict_terms(table)?.len() == ROWS * model.term_names().len(),
         "ONNX" => !model.to_onnx(&export)?.is_empty(),
         "SQL and rating tables" => model.to_sql(&export)?.contains("town") && !model.to_table(&export)?.is_empty(),
         _ => true,

@@ -15,6 +15,8 @@ const DEPTH: usize = 5;
 const SMALL_SHARE_OF_ACCURACY: f64 = 1e-3;
 /// Gains are taken to fall no faster than this, whatever the last two sweeps say.
 const LEAST_RATE: f64 = 0.3;
+/// The strides, one after another, by which a line through two rounds is followed on.
+const FURTHER: [f64; 6] = [0.25, 0.25, 0.5, 1.0, 2.0, 4.0];
 /// Extrapolation leaves crumbs of this share of a move where there should be zeros.
 const CRUMB: f64 = 1e-9;
 /// Iterates whose differences are dependent to this share are not mixed.
@@ -116,6 +118,7 @@ pub fn descend(work: &Work<'_>, mut problem: Subproblem, hessian: &impl Coupling
     let (mut last, mut total, mut left) = (0.0, 0.0, f64::INFINITY);
 
     let mut rate = LEAST_RATE;
+    let mut behind = state.clone();
     'rounds: for round in 0..effort.rounds {
         work.check()?;
         let mut trail = vec![state.clone()];
@@ -144,7 +147,17 @@ pub fn descend(work: &Work<'_>, mut problem: Subproblem, hessian: &impl Coupling
             trail.push(state.clone());
         }
         let mut now = value(&problem, &state);
-        if let Some(mixed) = extrapolate(work, &trail, size)?.filter(|mixed| value(&problem, mixed) < now) {
+        if effort.is_hasty {
+            // Shuffled sweeps are too unlike each other to be mixed, but the way from the end of the last round serves
+            // as momentum.
+            let way: Vec<f64> = state.iter().zip(&behind).map(|(now, then)| now - then).collect();
+            behind.clone_from(&state);
+            for length in FURTHER {
+                let further = Vec::from_iter(state.iter().zip(&way).map(|(now, by)| now + length * by));
+                let Some(lower) = Some(value(&problem, &further)).filter(|&lower| lower < now) else { break };
+                (now, state) = (lower, further);
+            }
+        } else if let Some(mixed) = extrapolate(work, &trail, size)?.filter(|mixed| value(&problem, mixed) < now) {
             now = value(&problem, &mixed);
             state = mixed;
         }

@@ -97,7 +97,7 @@ fn select(graph: &mut Graph, operands: [Operand; 3]) -> Operand {
 fn is_absent(graph: &mut Graph, name: &str) -> Result<Id> {
     let cell = match Origin::of_column(graph, name)? {
         Origin::Numbers(of) | Origin::Dates(of) => of,
-        Origin::Text(_) => has_level(graph, name, "")?,
+        Origin::Text(input) => of_text(graph, input, std::iter::empty()),
     };
     let [one, zero] = [1.0, 0.0].map(|value| graph.constant(value));
     Ok(graph.if_missing(cell, one, zero))
@@ -113,17 +113,20 @@ fn has_level(graph: &mut Graph, name: &str, level: &str) -> Result<Id> {
     let found = Arithmetic(vec![test]).evaluate(name, &|_| Ok::<&Column<'_>, _>(&column))?.into_owned();
     let mut confirmed = ways.into_iter().zip(found).filter(|way| way.1 == 1.0);
     Ok(match origin {
-        Origin::Text(input) => {
-            let marks = marks(graph).map(|word| (word, f64::NAN));
-            let known = confirmed.chain(marks).collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
-            let text = graph.add(Node::Text { input, trims: true });
-            graph.add(Node::Level(text, Box::new(Spellings { known, missing: f64::NAN, unseen: 0.0 })))
-        }
+        Origin::Text(input) => of_text(graph, input, confirmed),
         Origin::Numbers(of) | Origin::Dates(of) => {
             let keys = confirmed.next().map(|way| (origin.number(&way.0), 1.0)).into_iter().collect();
             graph.add(Node::Match { of, keys, other: 0.0 })
         }
     })
+}
+
+/// The value of each `known` spelling, NaN for a missing cell, and 0 for any other.
+fn of_text(graph: &mut Graph, input: usize, known: impl Iterator<Item = (String, f64)>) -> Id {
+    let marks = marks(graph).map(|word| (word, f64::NAN));
+    let known = known.chain(marks).collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
+    let text = graph.add(Node::Text { input, trims: true });
+    graph.add(Node::Level(text, Box::new(Spellings { known, missing: f64::NAN, unseen: 0.0 })))
 }
 
 fn apply(graph: &mut Graph, function: Function, of: Id) -> Id {

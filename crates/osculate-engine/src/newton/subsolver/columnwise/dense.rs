@@ -23,7 +23,7 @@ pub const ENTRY_BYTES: f64 = 13.0;
 /// A smaller matrix is solved as fast through its Gram matrix, and exactly.
 const LEAST_ENTRIES: f64 = 1e5;
 /// Descent that takes more rounds than this is crawling.
-const MOST_ROUNDS: usize = 40;
+const MOST_ROUNDS: usize = 100;
 /// The step of a loss that is not quadratic is solved to this share of its gain.
 const SHARE: f64 = 1e-3;
 /// The curvatures of the groups serve until those of the rows have changed by this share of their sum.
