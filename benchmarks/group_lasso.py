@@ -2,7 +2,7 @@
 
     python benchmarks/group_lasso.py [tall] [wide]
 
-adelie needs NumPy 1, and so an environment of its own. It gets its own layout of X, and the faster of one thread and two.
+adelie needs NumPy 1, and so an environment of its own. It gets X by columns, and the faster of one thread and two.
 """
 
 import sys
@@ -47,7 +47,7 @@ def race(shape: str, correlation: float, has_classes: bool) -> None:
     judge = partial(objectives, X, y, has_classes, found.lmdas)
 
     def path(tol: float) -> Any:
-        estimator = LogisticRegression if has_classes else GLMRegressor
+        estimator: Any = LogisticRegression if has_classes else GLMRegressor
         return estimator(l1_ratio=1, l1_groups=np.arange(X.shape[1]) // GROUP, tol=tol).path(X, y, alphas=found.lmdas)
 
     def reached(tol: float) -> Any:

@@ -1,7 +1,8 @@
 """Agreement with R on its own data sets, and the speed of the statistician's losses and of many targets.
 
-    python benchmarks/statistician.py DATA [agreement] [textbook] [additive] [overdispersed] [median] [many-targets] [ordinal]
+    python benchmarks/statistician.py DATA [JOB ...]
 
+The jobs are agreement, textbook, additive, overdispersed, median, many-targets and ordinal.
 It needs Rscript, with MASS, mgcv, quantreg, sandwich and survival.
 """
 
@@ -15,19 +16,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import logit
+from sklearn.base import clone
 from sklearn.linear_model import RidgeCV
 
 from measure import seconds
 from osculate import AdditiveClassifier, AdditiveRegressor, GLMRegressor, LogisticRegression, anova
 from workloads import fashion
 
+PRELUDE = "options(digits = 17); library(MASS); library(splines); library(survival)"
 EXACT = "control = glm.control(1e-14, 100)"
 
 
 def in_r(code: str, data: pd.DataFrame | None = None) -> pd.DataFrame:
     """The value of the code's last expression, which may use `data`."""
     with tempfile.TemporaryDirectory() as folder:
-        script = f"options(digits = 17); library(MASS); library(splines); library(survival); write.csv({{ {code} }}, row.names = FALSE)"
+        script = f"{PRELUDE}; write.csv({{ {code} }}, row.names = FALSE)"
         if data is not None:
             data.to_csv(Path(folder, "data.csv"), index=False)
             script = f'data <- read.csv("data.csv", stringsAsFactors = TRUE); {script}'
@@ -123,7 +126,8 @@ def textbook(_: Path) -> None:
         every = "housing[rep(seq_len(72), housing$Freq), ]"
         tenants = in_r(every)
         model = LogisticRegression(C=np.inf, link=link, ordinal=["Low", "Medium", "High"], formula="Sat ~ Cont")
-        fit = f'polr(Sat ~ relevel(Cont, "High"), {every}, method = "{link}", Hess = TRUE, control = list(reltol = 1e-16))'
+        fit = f'polr(Sat ~ relevel(Cont, "High"), {every}, method = "{link}"'
+        fit += ", Hess = TRUE, control = list(reltol = 1e-16))"
         compare(f"ordered {link}", model.fit(tenants).summary(tenants), fit, estimates="c(coef(m), m$zeta)")
     formula = "medv ~ ns(lstat, df = 4) + bs(rm, df = 5) + scale(age)"
     model = GLMRegressor(link="log", formula=formula).fit(houses)
@@ -144,13 +148,13 @@ def textbook(_: Path) -> None:
     model.fit(veterans, sample_weight=weights)
     compare("cox, weighted", model.summary(veterans), f"{fit}, weights = 1 + 0:136 %% 4 / 2)")
 
-    for estimator, settings, target, family, test in [
-        (LogisticRegression, {"C": np.inf}, "low", "binomial", "Chisq"),
-        (GLMRegressor, {"loss": "poisson"}, "ftv", "poisson", "Chisq"),
-        (GLMRegressor, {"loss": "gamma"}, "bwt", 'Gamma("log")', "F"),
+    for estimator, target, family, test in [
+        (LogisticRegression(C=np.inf), "low", "binomial", "Chisq"),
+        (GLMRegressor(loss="poisson"), "ftv", "poisson", "Chisq"),
+        (GLMRegressor(loss="gamma"), "bwt", 'Gamma("log")', "F"),
     ]:
         formulas = f"{target} ~ age", f"{target} ~ age + lwt + factor(race)"
-        small, large = (estimator(formula=formula, **settings).fit(births) for formula in formulas)
+        small, large = (clone(estimator).set_params(formula=formula).fit(births) for formula in formulas)
         fits = [f"glm({formula}, {family}, birthwt, {EXACT})" for formula in formulas]
         found = anova(small, large).p_value[1]
         show(f"{family}, anova", found, f'rev(anova({fits[0]}, {fits[1]}, test = "{test}"))[2, 1]')

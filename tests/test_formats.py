@@ -42,3 +42,10 @@ def test_a_neuron_keeps_its_intervals():
 def test_a_model_of_text_and_dates(name):
     found = osculate.load(FOLDER / name).predict(pd.read_csv(FOLDER / "raw-rows.csv"))
     np.testing.assert_allclose(found, THIRD["raw"][name], rtol=1e-6)
+
+
+def test_a_model_of_survival_times():
+    found = osculate.load(FOLDER / "format-3-cox.osc").predict_survival(
+        pd.read_csv(FOLDER / "rows.csv").dropna(), [2, 9]
+    )
+    np.testing.assert_allclose(found, THIRD["survival"], rtol=1e-9)

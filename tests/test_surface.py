@@ -66,6 +66,9 @@ def surface() -> Iterator[str]:
     yield from members("diagnostics_", fitted["NeuronRegressor"].diagnostics_)
     yield from members("KernelRegressor", osculate.KernelRegressor(kernel="auto").fit(X, y))
     yield from members("summary()", linear.summary(X, y))
+    yield from (f"path().{name}" for name in linear.path(X, y))
+    plain = osculate.GLMRegressor().fit(X, y)
+    yield from members("anova()", osculate.anova(plain, plain))
 
 
 def test_everything_in_the_snapshot_is_still_there() -> None:

@@ -366,7 +366,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             raise TypeError(f"summary must be what the method of that name returns, not {type(summary).__name__}")
         sides = _inputs.numbers(offset, "offset"), _inputs.numbers(sample_weight, "sample_weight")
         summary = summary or self._summary_on(X)
-        return Summary(*model.marginal_effects(self._table(X), *sides, summary and summary._for_engine()))
+        return Summary(*model.marginal_effects(self._table(X), *sides, summary._for_engine() if summary else None))
 
     def _summary_on(self, X: Any) -> Summary | None:
         """The summary, if it needs the rows of the fit and these are they."""

@@ -179,3 +179,19 @@ fn _files(path: &Path) -> io::Result<()> {
     let _: u8 = osculate_cli::run([OsString::new()]);
     Ok(())
 }
+
+#[rustfmt::skip]
+fn _textbook(model: &Model, data: Dataset<'_>, column: &Column<'_>, mut settings: LinearSettings) -> Result<()> {
+    let data = data.with_events(column)?.with_strata(column)?;
+    let _ = (Loss::Cox, Link::Cloglog, ResidualKind::Response, ResidualKind::Pearson);
+    let _ = [L1Groups::Labels(vec![String::new()]), L1Groups::Named(vec![(String::new(), String::new())])];
+    settings.l1_groups = Some(L1Groups::Terms);
+    let CoefficientPath { alphas, coefficients, intercepts, objectives, .. } = settings.path((&data).into(), None)?;
+    let _: [Vec<f64>; 4] = [alphas, coefficients, intercepts, objectives];
+    let _: Vec<f64> = model.predict_survival(data.table(), &[1.0])?;
+    let _: Vec<f64> = model.residuals(&data, ResidualKind::Deviance)?;
+    let _: Vec<f64> = model.leverage(&data)?;
+    let _: Summary = model.marginal_effects(data.table())?;
+    let _: Option<f64> = anova(&[model, model])?.rows[1].p_value;
+    Ok(())
+}

@@ -49,7 +49,7 @@ impl Bins {
         let is_tied = times.len() == 1 && hazards.sets.times[times.start].events > 1;
         let (mut carried, mut accrued) = (1.0, 0.0);
         for at in &hazards.times[times] {
-            let shares = at.to_shares();
+            let shares = at.shares_of_risk();
             let seconds = if is_tied { [0.0, 1.0] } else { at.firsts.map(|first| accrued + first) };
             self.factors.extend([0, 1].map(|exit| [carried * shares[exit], seconds[exit] * shares[exit]]));
             self.of_times.push(self.bins.len() as u32);

@@ -24,7 +24,7 @@ impl Hazards {
         let mut later = vec![0.0; count];
         for (at, sums) in self.times.iter().zip(sums.chunks_exact_mut(2 * count)).rev() {
             let (others, events) = sums.split_at_mut(count);
-            let factors = at.to_shares();
+            let factors = at.shares_of_risk();
             for ((others, events), later) in others.iter_mut().zip(events).zip(&mut later) {
                 *others = factors[0] * *others + at.carried * *later;
                 *events *= factors[1];
@@ -42,7 +42,7 @@ impl Hazards {
         let mut earlier = vec![0.0; count];
         for (time, (at, sums)) in self.times.iter().zip(sums.chunks_exact_mut(2 * count)).enumerate() {
             let (others, events) = sums.split_at_mut(count);
-            let factors = at.to_shares();
+            let factors = at.shares_of_risk();
             let weight = self.sets.times[time].weight.max(f64::MIN_POSITIVE);
             for ((others, events), earlier) in others.iter_mut().zip(events).zip(&mut earlier) {
                 of_events.push((at.firsts[0] * *others + at.firsts[1] * *events) / weight);

@@ -105,7 +105,7 @@ impl AtTime {
     }
 
     /// What turns a sum over an exit's rows, each times its expected count, into one by shares of the risk set.
-    pub fn to_shares(&self) -> [f64; 2] {
+    pub fn shares_of_risk(&self) -> [f64; 2] {
         self.expected.map(|expected| if expected.is_normal() { expected.recip() } else { 0.0 })
     }
 }

@@ -44,7 +44,7 @@ impl Scope<'_> {
                 [value, _] => [value, None],
             },
         };
-        let variable = self.variable(value.unwrap_or(call))?.as_levels();
+        let variable = self.variable(value.unwrap_or(call))?.into_levels();
         if !matches!(variable.reading, Reading::Levels | Reading::Bands(_)) {
             return call.mistake("this has no levels");
         }

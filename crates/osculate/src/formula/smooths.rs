@@ -86,7 +86,7 @@ impl Scope<'_> {
         }
         let names: Vec<&str> = groups.iter().map(|group| group.name.as_str()).collect();
         let name = format!("({} | {})", slope.map_or("1", |slope| &slope.name), names.join(":"));
-        let margins = groups.into_iter().map(|group| Margin { variable: group.as_levels(), spline: Spline::Shrunk });
+        let margins = groups.into_iter().map(|group| Margin { variable: group.into_levels(), spline: Spline::Shrunk });
         Ok(Smooth { name, margins: margins.collect(), by: slope.cloned(), holds_margins: true, ..Smooth::default() })
     }
 }

@@ -115,7 +115,7 @@ impl Variable {
     }
 
     /// With a level for each of its values, whatever they are.
-    pub fn as_levels(self) -> Self {
+    pub fn into_levels(self) -> Self {
         match self.reading {
             Reading::Natural => Self { name: format!("factor({})", self.name), reading: Reading::Levels, ..self },
             _ => self,
