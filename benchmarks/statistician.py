@@ -2,7 +2,7 @@
 
     python benchmarks/statistician.py DATA [JOB ...]
 
-The jobs are agreement, textbook, additive, overdispersed, median, many-targets and ordinal.
+The jobs are agreement, textbook, additive, overdispersed, median, cox, many-targets and ordinal.
 It needs Rscript, with MASS, mgcv, quantreg, sandwich and survival.
 """
 
@@ -214,6 +214,16 @@ def median(_: Path) -> None:
     report("median", best_seconds(model, X, y), theirs, f"loss {model.report_.objective:.10f} against {loss:.10f}")
 
 
+def cox(_: Path) -> None:
+    rng, model = np.random.default_rng(0), GLMRegressor(loss="cox")
+    X = rng.normal(size=(500_000, 40)) @ (np.eye(40) + rng.normal(size=(40, 40)) / 5)
+    days, lost = np.ceil(rng.exponential(400 / np.exp(X[:, :8].sum(1) / 5))), rng.integers(1, 1001, len(X))
+    y = np.rec.fromarrays([days <= lost, np.minimum(days, lost)], dtype=[("event", bool), ("days", float)])
+    code = "c(system.time(m <- coxph(Surv(days, event) ~ ., data))[[3]], -m$loglik[2] / nrow(data))"
+    theirs, loss = in_r(code, pd.DataFrame(X).assign(days=y.days, event=1 * y.event)).iloc[:, 0]
+    report("cox", best_seconds(model, X, y), theirs, f"loss {model.report_.objective:.10f} against {loss:.10f}")
+
+
 def many_targets(data: Path) -> None:
     halves = (np.hsplit(fashion(data, part)[0].astype(float), 2) for part in ("train", "t10k"))
     (X, Y), (X_test, Y_test) = (map(np.ascontiguousarray, pair) for pair in halves)
@@ -231,6 +241,6 @@ def ordinal(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    for job in (agreement, textbook, additive, overdispersed, median, many_targets, ordinal):
+    for job in (agreement, textbook, additive, overdispersed, median, cox, many_targets, ordinal):
         if job.__name__.replace("_", "-") in sys.argv[2:] or len(sys.argv) == 2:
             job(Path(sys.argv[1]))

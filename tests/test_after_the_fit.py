@@ -163,3 +163,30 @@ def test_the_command_line_gives_the_same(rows, tmp_path, monkeypatch):
     assert compared["rows"][1]["p_value"] == pytest.approx(anova(osculate.load("small.osc"), models[1]).p_value[1])
     effects = pd.DataFrame(json.loads(run("effects", "large.osc", "whole.csv", "--json").stdout)["effects"])
     np.testing.assert_allclose(effects.std_error, models[1].marginal_effects(rows).std_error, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("terms", "score", "expected"),
+    [
+        ("factor(k)", lambda rows: rows.k**2, {"k[2]": 3, "k[3]": 8}),
+        ("k + I(k >= 2)", lambda rows: 2 * rows.k + (rows.k >= 2) / 1000, {"k": 2}),
+        ("I(k == 2)", lambda rows: 1.0 * (rows.k == 2), {"k": 0}),
+        ("sqrt(k - 1)", lambda rows: np.sqrt(rows.k - 1), {"k": np.nan}),
+        ("s(k, k=3)", lambda rows: 2.0 * rows.k, {"k": 2}),
+    ],
+)
+def test_levels_steps_and_ends_give_no_false_slopes(rng, terms, score, expected):
+    rows = pd.DataFrame({"k": rng.integers(1, 4, 200)})
+    model = (AdditiveRegressor if terms.startswith("s(") else GLMRegressor)(formula=terms)
+    found = model.fit(rows, score(rows) + rng.normal(size=200) / 1e6).marginal_effects(rows)
+    assert dict(zip(found.names, found.estimate, strict=True)) == pytest.approx(expected, abs=1e-4, nan_ok=True)
+
+
+def test_slopes_hold_for_tiny_and_for_far_numbers(rows):
+    rows = rows.assign(tiny=np.exp(6 * rows.x), far=1.7e9 + rows.z)
+    model = GLMRegressor(formula="amount ~ log(tiny) + far").fit(rows)
+    found = model.marginal_effects(rows).to_frame().loc[["tiny", "far"]]
+    np.testing.assert_allclose(found.estimate, model.coef_ * [(1 / rows.tiny).mean(), 1], rtol=1e-3)
+    assert found.std_error["far"] == pytest.approx(model.summary(rows).std_error[2], rel=1e-2)
+    with pytest.raises(ValueError, match="own"):
+        model.marginal_effects(rows, summary=GLMRegressor(formula="z ~ log(tiny) + x").fit(rows).summary(rows))

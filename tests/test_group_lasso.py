@@ -158,3 +158,11 @@ def test_the_path_of_a_plain_lasso_is_that_of_scikit_learn(rng):
 def test_bad_groups_are_named(frame, settings):
     with pytest.raises(ValueError, match="l1_groups"):
         GLMRegressor(**{"alpha": 0.1, "l1_ratio": 1, "l1_groups": "terms"} | settings).fit(frame.iloc[:, :4], frame.y)
+
+
+def test_a_path_warns_and_holds_at_any_scale(rng):
+    X, groups, score = problem(rng, 100, 1500, 5)
+    model = GLMRegressor(l1_ratio=1, l1_groups=groups, standardize=True, alpha=[0.3, 0.1])
+    np.testing.assert_allclose(model.path(X * 1e-50, score).objectives, model.path(X, score).objectives, rtol=1e-6)
+    with pytest.warns(UserWarning, match="did not converge"):
+        LogisticRegression(l1_ratio=1, max_iter=1).path(X, score > 0, alphas=[1e-3])

@@ -126,7 +126,7 @@ def test_an_early_stop_warns(rng):
     [
         ("poisson", [1, 2, -1, 3], None, "row 2.*-1.*poisson"),
         ("gamma", [1, 0, 1, 3], None, "row 1.*gamma"),
-        ("poisson", [0, 0, 0, 0], None, "every target is zero"),
+        ("poisson", [0, 0, 0, 0], None, "no target is above zero"),
         ("squared", [1, 2, 3, 4], [1, 1, 1, -2], "row 3.*weight is negative"),
         ("squared", [1, np.nan, 3, 4], None, "row 1.*NaN"),
         ("squared", [1, 2, 3], None, "inconsistent lengths"),

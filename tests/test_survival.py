@@ -16,6 +16,7 @@ import osculate
 from command import estimates, run, table
 from osculate import AdditiveRegressor, GLMRegressor, KernelRegressor
 from reference import efron
+from runtimes import run_onnx
 
 FORMULA = "Surv(days, died) ~ a + b + strata(ward)"
 
@@ -171,3 +172,31 @@ def test_what_the_fit_was_given_is_needed_again(rows):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_matched_pairs_are_held_out_whole(rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = rng.normal(size=(500, 2))
+    first = rng.random(500) < 1 / (1 + np.exp(2 * (x[:, 1] - x[:, 0])))
+    pairs = pd.DataFrame({"x": x.ravel(), "case": np.c_[first, ~first].ravel(), "pair": np.arange(1000) // 2, "t": 1})
+    pairs.to_csv("a.csv", index=False)
+    flags = "--formula", "Surv(t, case) ~ x + strata(pair)", "--holdout", 0.2, "--cv", 10, "--json", "-o", "m.osc"
+    found = json.loads(run("fit", "a.csv", *flags).stdout)
+    assert found["test"]["rows"] % 2 == 0 and found["test"]["concordance"] == pytest.approx(0.83, abs=0.1)
+
+
+def test_durations_count_as_days_and_strata_are_no_input_of_an_export(rows):
+    model = GLMRegressor(loss="cox", formula=FORMULA).fit(rows)
+    expected = model.predict_survival(rows, [9])
+    np.testing.assert_allclose(run_onnx(model.to_onnx(), rows[["a", "b"]])["prediction"], model.predict(rows))
+    model.fit(rows.assign(days=pd.to_timedelta(rows.days, "D")))
+    for times in ([9], [pd.Timedelta(days=9)], np.array([216], "timedelta64[h]")):
+        np.testing.assert_allclose(model.predict_survival(rows, times), expected)
+
+
+def test_strata_must_be_terms_and_the_same_in_an_anova(rows):
+    with pytest.raises(ValueError, match="term of its own"):
+        GLMRegressor(loss="cox", formula="Surv(days, died) ~ a * (b + strata(ward))").fit(rows)
+    models = (GLMRegressor(loss="cox", formula=formula).fit(rows) for formula in ("Surv(days, died) ~ a", FORMULA))
+    with pytest.raises(ValueError, match="strata"):
+        osculate.anova(*models)

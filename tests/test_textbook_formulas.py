@@ -96,3 +96,16 @@ def test_each_level_gets_a_curve_of_its_own(rng, rows, terms):
     truth = np.sin(rows.x / 2 + rows.g.map({"a": 0, "b": 2, "c": 4}))
     model = AdditiveRegressor(formula=terms).fit(rows, truth + rng.normal(size=300) / 5)
     assert np.std(model.predict(rows) - truth) < 0.1
+
+
+@pytest.mark.parametrize("test", ["!is.na(x) & x > 3", "x > 3 & !is.na(x)", "!(is.na(x) | x <= 3)"])
+def test_is_na_settles_a_test_of_a_missing_cell(rows, test):
+    rows["x"] = rows.x.mask(rows.z < 0.2)
+    expected = rows.y.groupby(rows.x > 3).transform("mean")
+    np.testing.assert_allclose(GLMRegressor(formula=f"y ~ I({test})").fit(rows).predict(rows), expected)
+
+
+def test_bands_of_a_target_are_ordered(rows):
+    model = LogisticRegression(ordinal=True, formula="cut(y, c(0, 2, 4, 10, Inf)) ~ x").fit(rows)
+    expected = LogisticRegression(ordinal=True, formula="x").fit(rows, np.digitize(rows.y, [2, 4, 10]))
+    np.testing.assert_allclose(model.thresholds_, expected.thresholds_)

@@ -96,7 +96,11 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return None
 
     def _target(self, X: Any, y: Any) -> Any:
-        """y, or else the column that a formula names before its `~`."""
+        """y, or else the column that a formula names before its `~`. Survival times that are durations become days."""
+        target = self._named_target(X, y)
+        return _inputs.in_days(target) if getattr(self, "loss", None) == "cox" else target
+
+    def _named_target(self, X: Any, y: Any) -> Any:
         name = self._formula_target()[0]
         found = [column for column in _inputs.column_names(X) or [] if str(column) == name]
         if y is not None and not (found and self._is_derived()):
@@ -106,7 +110,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if not found:
             raise ValueError(f"the formula predicts '{name}', but X has no such column and y is None")
         if y is not None and _inputs.order_mark(y) != _inputs.order_mark(X[found[0]]):
-            warnings.warn(f"y is not used, as the formula derives the target from '{name}' in X", UserWarning, 3)
+            warnings.warn(f"y is not used, as the formula derives the target from '{name}' in X", UserWarning, 4)
         return X[found[0]]
 
     def _formula_target(self) -> tuple[str | None, bool]:
@@ -223,7 +227,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             options |= kept
         names = _inputs.column_names(X)
         reader = self._training_reader(X, y, options)
-        if settings.get("loss") == "ordinal" and not options["order"]:
+        if settings.get("loss") == "ordinal" and not options["order"] and not reader.is_derived:
             options["order"] = [_inputs.label(each) for each in _frames.declared_order(y)]
         if _inputs.is_dask(X):
             data = self._workers(X, columns, reader)

@@ -33,7 +33,7 @@ class Reader:
         if (timed := _inputs.events_and_times(y)) is not None:
             if keys.get("event") is not None:
                 raise ValueError("the events are given twice: in y, and as event")
-            keys["event"], y = timed
+            keys["event"], y = timed[0], _inputs.in_days(timed[1])
         if _inputs.vector(y).dtype.kind in "OUS" if self.is_derived else self.classifies:
             target, labels = _inputs.classes(y)
         elif self.target_names:

@@ -1,5 +1,6 @@
 """The user's arrays in the layouts that the engine borrows."""
 
+import datetime
 import json
 from typing import Any
 
@@ -125,6 +126,17 @@ def events_and_times(y: Any) -> tuple[NDArray[Any], NDArray[Any]] | None:
     if len(fields) != 2 or y.dtype[0].kind != "b":
         raise ValueError("a y of records must have two fields: whether there was an event, as a bool, and the time")
     return y[fields[0]], y[fields[1]]
+
+
+def in_days(times: Any) -> Any:
+    """Durations as days, and anything else as it is."""
+    if isinstance(times, list | tuple | datetime.timedelta):
+        cells = np.array(times, ndmin=1)
+        has_durations = any(isinstance(cell, datetime.timedelta) for cell in cells)
+        times = cells.astype("timedelta64[us]") if has_durations else cells
+    elif type(getattr(times, "dtype", None)).__name__ == "Duration":
+        times = times.to_numpy()
+    return times / np.timedelta64(1, "D") if getattr(getattr(times, "dtype", None), "kind", "") == "m" else times
 
 
 def shape_of(y: Any) -> tuple[Any, ...]:

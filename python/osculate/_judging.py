@@ -110,5 +110,5 @@ class Judged:
         """
         check_is_fitted(self)
         columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
-        residuals = partial(_residuals, kind=_settings.word("kind", kind))
+        residuals = partial(_residuals, kind=_settings.word("kind", kind, {"martingale": "response"}))
         return np.concatenate(by_part(residuals, self, X, **columns, **_keys.follow_up(event, strata)))

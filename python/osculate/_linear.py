@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
-from . import _keys, _native, _settings
+from . import _inputs, _keys, _native, _settings
 from ._base import Classifier, NamedCoefficients, Regressor
 from ._intervals import Intervals
 from ._report import Summary
@@ -30,6 +31,7 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
 
     preconditioner: str
     standardize: bool
+    alpha: Any
     l1_groups: Any
 
     def _linear_settings(self, solver: str) -> dict[str, Any]:
@@ -54,9 +56,12 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
     ) -> Bunch:
         """Fits all the rows at each of `alphas`, largest first, and leaves the estimator as it is.
 
-        By default there are 100, from the least that leaves a lasso empty. It returns the `alphas`, and for each the
-        `coefficients`, `intercepts`, `objectives` and estimated `gaps`. `names` is as `coef_names_`.
+        By default they are a list in `alpha`, or else 100 from one that leaves a lasso empty. It returns the `alphas`,
+        and for each the `coefficients`, `intercepts`, `objectives` and estimated `gaps`.
+        `names` is as `coef_names_`.
         """
+        if alphas is None and _settings.is_sequence(self.alpha):
+            alphas = self.alpha
         if not (alphas is None or (_settings.is_sequence(alphas) and len(alphas))):
             raise ValueError(f"alphas must be a list of numbers, not {alphas!r}")
         columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
@@ -66,6 +71,8 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
         found = json.loads(text)
         for warning in found["warnings"]:
             warnings.warn(warning, UserWarning, stacklevel=2)
+        if found["message"]:
+            warnings.warn(found["message"], ConvergenceWarning, stacklevel=2)
         count, names = len(found["alphas"]), np.array(found["names"], dtype=object)
         outputs = (max(1, coefficients.size // max(1, count * len(names))),) if found["classes"] else ()
         return Bunch(
@@ -116,7 +123,8 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
 
     def _summary_on(self, X: Any) -> Summary | None:
         try:
-            return self.summary(X, None if self._is_derived() else self._y)
+            is_named = self._formula_target()[0] in [str(name) for name in _inputs.column_names(X) or []]
+            return self.summary(X, None if is_named else self._y)
         except ValueError:
             # They are other rows than those of the fit, and the effects say that they have no errors.
             return None

@@ -114,7 +114,8 @@ def l1_groups(value: Any, names: list[Any] | None) -> Any:
         if strangers := [name for name in named if names is not None and name not in map(str, names)]:
             raise ValueError(f"l1_groups names the column '{strangers[0]}', which X does not have")
         return {"named": list(zip(named, map(str, value.values()), strict=True))}
-    if not is_sequence(value):
+    is_nested = isinstance(value, list | tuple) and any(isinstance(each, list | tuple) for each in value)
+    if is_nested or not is_sequence(value):
         raise ValueError(f"l1_groups must be 'terms', a label for each column, or a dict of labels, not {value!r}")
     labels = list(map(str, value.tolist() if isinstance(value, np.ndarray) else value))
     if names is not None and len(labels) != len(names):

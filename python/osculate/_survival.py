@@ -21,7 +21,7 @@ class Survival(TableEstimator):
         `strata` is needed if `fit` was given it. After the last event of the training rows, a curve stays level.
         """
         check_is_fitted(self)
-        at = np.atleast_1d(np.asarray(times, dtype=np.float64))
+        at = np.atleast_1d(np.asarray(_inputs.in_days(times), dtype=np.float64))
         if at.ndim != 1 or not len(at):
             raise ValueError(f"times must be a number or a list of some, not an array of shape {at.shape}")
         chances = partial(Survival._chances, times=at.tolist())

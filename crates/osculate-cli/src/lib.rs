@@ -2,11 +2,11 @@
 //!
 //! [`run`] is its whole interface.
 
+#[doc(hidden)]
 pub mod allocator;
 mod commands;
 mod console;
 mod data;
-#[doc(hidden)]
 mod diagnosis;
 mod flags;
 mod interrupt;

@@ -75,5 +75,7 @@ pub fn path<'py>(py: Python<'py>, settings: &str, data: AnyData<'_>) -> PyResult
     let _thrift = settings.options.memory_limit.and_then(Thrift::under);
     let data = data.source()?;
     let path = watched(py, None, |observer, raised| data.with(raised, |data| settings.path(data, Some(observer))))?;
-    Ok((to_json(&path)?, path.coefficients.into_pyarray(py)))
+    let mut described = serde_json::json!(path);
+    described["warnings"] = path.warnings.iter().map(ToString::to_string).collect();
+    Ok((described.to_string(), path.coefficients.into_pyarray(py)))
 }

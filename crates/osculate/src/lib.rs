@@ -101,7 +101,7 @@ pub mod internal {
         parse_duration,
     };
     pub use crate::encode::{MAX_CLASSES, Prose};
-    pub use crate::fit::{Holdout, Shard, Side, Spool};
+    pub use crate::fit::{Holdout, Shard, Side, Spool, Strata};
     pub use crate::formula::{Outcome as FormulaOutcome, formula_levels};
     pub use crate::model::{Edited, Evaluation, Outcome, Ranking};
     pub use crate::race::{Lap, Race, Runner, Standings, Test};

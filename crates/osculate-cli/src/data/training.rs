@@ -59,7 +59,10 @@ impl<'a> Training<'a> {
         let mut test = Pile::new(store, memory.test_rows());
         // Groups, times and copies can only be split once all the rows are known.
         let mut unsplit = match testing {
-            Testing::Holdout(share) => Some((Pile::new(store, memory.test_rows()), Holdout::new(share, flags.seed))),
+            Testing::Holdout(share) => Some((
+                Pile::new(store, memory.test_rows()),
+                Holdout::new(share, flags.seed).with_strata(flags.strata()?),
+            )),
             _ => None,
         };
         let mut profile = TargetProfile::default();

@@ -41,7 +41,7 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
     let mut classes = sorted_classes(survey)?;
     let is_ordered = plan.family.thresholds().is_some();
     if is_ordered {
-        order::put_in_order(&mut classes, options)?;
+        order::put_in_order(&mut classes, options, &response.sides.outcome.order)?;
     }
     if let Some(wanted) = &options.positive {
         let positive = classes.remove(position(&classes, wanted).ok_or_else(|| unknown(&classes, "positive", wanted))?);
@@ -73,7 +73,7 @@ pub(super) fn choose_response(survey: &Survey, plan: &Plan, notes: &mut Vec<Stri
         (Family::Linked(linked), count) => {
             return Err(Error::setting(
                 "link",
-                format!("can be {} only for two classes, and there are {count}", linked.link),
+                format!("can be {} only for two classes or ordered ones, and there are {count}", linked.link),
             ));
         }
         (Family::Logistic, count) => {
@@ -121,7 +121,7 @@ fn check_regression(survey: &Survey, plan: &Plan) -> Result<()> {
         return Err(Error::setting(name, format!("has no effect with the {loss} loss")));
     }
     if let Some(index) = survey.is_ever_positive.iter().position(|&is_positive| !is_positive) {
-        let error = Error::data(format!("every target is zero, so the {loss} loss has no minimum"));
+        let error = Error::data(format!("no target is above zero, so the {loss} loss has no minimum"));
         return Err(survey.targets.names.get(index).into_iter().fold(error, Error::in_column));
     }
     Ok(())

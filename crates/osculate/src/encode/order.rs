@@ -5,10 +5,11 @@ use osculate_engine::loss::{Family, MOST_ORDERED_CLASSES};
 use super::classes::{Class, position};
 use crate::data::compare_levels;
 use crate::wording::listing;
-use crate::{Error, Options, Result};
+use crate::{Error, Label, Options, Result};
 
-/// Puts the classes in the order that was given. With none given, numbers go by value even if they are spelt as text.
-pub(super) fn put_in_order(classes: &mut Vec<Class>, options: &Options) -> Result<()> {
+/// Puts the classes in the order that was given, or else that the formula implies. With neither, numbers go by value
+/// even if they are spelt as text.
+pub(super) fn put_in_order(classes: &mut Vec<Class>, options: &Options, implied: &[Label]) -> Result<()> {
     if options.positive.is_some() {
         return Err(Error::setting("positive", "has no effect with the ordinal loss"));
     }
@@ -25,7 +26,8 @@ pub(super) fn put_in_order(classes: &mut Vec<Class>, options: &Options) -> Resul
         );
         return Err(Error::data(problem));
     }
-    if options.order.is_empty() {
+    let order = if options.order.is_empty() { implied } else { &options.order };
+    if order.is_empty() {
         if classes.iter().any(|class| class.label.key().parse::<f64>().is_err()) {
             let names = listing(classes.iter().map(|class| class.label.to_string()));
             return Err(Error::setting(
@@ -37,7 +39,7 @@ pub(super) fn put_in_order(classes: &mut Vec<Class>, options: &Options) -> Resul
         return Ok(());
     }
     let mut rest = std::mem::take(classes);
-    for label in &options.order {
+    for label in order {
         if position(classes, label).is_some() {
             return Err(Error::setting("order", format!("has the class '{label}' twice")));
         }

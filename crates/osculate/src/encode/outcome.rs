@@ -9,7 +9,7 @@ use crate::{Column, Dataset, Error, Missing, Options, Result, Table, Target};
 
 impl Outcome {
     /// With the columns that settings name.
-    pub(super) fn with_options(mut self, options: &Options) -> Result<Self> {
+    pub(crate) fn with_options(mut self, options: &Options) -> Result<Self> {
         if self.event.is_some() && options.event_column.is_some() {
             return Err(Error::setting("event", "is given twice, as the formula has it too"));
         }

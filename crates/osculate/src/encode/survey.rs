@@ -123,7 +123,7 @@ impl Plan {
         if let Some((needed, function)) = outcome.needs.filter(|needs| needs.0 != loss) {
             return Err(Error::setting(
                 "loss",
-                format!("must be {needed} for a formula with {function}(), not {loss}"),
+                format!("must be {needed}, which is a regression, for a formula with {function}(), not {loss}"),
             ));
         }
         if outcome.failures.is_some() && self.options.trials_column.is_some() {

@@ -28,5 +28,5 @@ pub(crate) use prepared::{Prepared, prepare};
 pub(crate) use repeats::Repeats;
 pub(crate) use solution::Solution;
 pub(crate) use solve::Method;
-pub use split::{Holdout, Side};
+pub use split::{Holdout, Side, Strata};
 pub(crate) use split::{Part, Splitter};

@@ -82,19 +82,7 @@ impl Scope<'_> {
                     steps.extend([Operation::Constant((*symbol == "==").into()), Operation::Combine(Operator::Equal)]);
                 }
                 (_, [("%in%", members)]) => self.compile_membership(first, members, steps)?,
-                (_, [("&" | "|", _), ..]) => {
-                    self.compile(first, steps)?;
-                    for (symbol, next) in rest {
-                        // Any number but 0 is true.
-                        steps.push(Operation::Apply(Function::Abs));
-                        self.compile(next, steps)?;
-                        steps.extend([
-                            Operation::Apply(Function::Abs),
-                            Operation::Combine(Operator::spelt(symbol, node)?),
-                        ]);
-                    }
-                    steps.extend(IS_TRUE);
-                }
+                (_, [(symbol @ ("&" | "|"), _), ..]) => self.compile_logic(*symbol == "&", node, steps)?,
                 (_, [("<" | "<=" | ">" | ">=" | "==" | "!=", _), _, ..]) => {
                     return node.mistake("comparisons cannot be chained: join them with &, as in 18 < age & age < 65");
                 }
@@ -180,13 +168,36 @@ impl Scope<'_> {
                 return call.mistake(format!("{name}() cannot stand inside another function"));
             }
             _ => {
-                let hint = suggestion(NUMERIC.into_iter().chain(WHOLE_TERMS).chain(Cycle::ALL.map(Cycle::name)), name);
+                let hint = match name {
+                    "cluster" => ": give the clusters to the summary, or to --cluster".into(),
+                    "pspline" | "frailty" => ": an additive model has s(x) and (1 | g)".into(),
+                    _ => suggestion(NUMERIC.into_iter().chain(WHOLE_TERMS).chain(Cycle::ALL.map(Cycle::name)), name),
+                };
                 return call.mistake(format!("there is no function '{name}'{hint}"));
             }
         };
         let [value] = bind(call, ["x"], 1)?;
         self.compile(value.unwrap_or(call), steps)?;
         steps.extend(after);
+        Ok(())
+    }
+
+    /// An operand that settles the answer makes the later ones idle, so they may be missing, as in `is.na(x) | x > 3`.
+    fn compile_logic(&self, is_and: bool, node: &Node, steps: &mut Vec<Operation>) -> Parsed<()> {
+        let mut operands = Vec::new();
+        for child in node.children() {
+            operands.push(Vec::new());
+            operands.last_mut().map_or(Ok(()), |own| self.compile(child, own))?;
+        }
+        // Those that are never missing come first.
+        operands.sort_by_key(|own| own.iter().any(|step| matches!(step, Operation::Column(_) | Operation::Is(..))));
+        steps.extend(operands.remove(0));
+        for operand in operands {
+            let settled = vec![Operation::Constant(f64::from(!is_and))];
+            steps.extend(if is_and { [operand, settled] } else { [settled, operand] }.concat());
+            steps.push(Operation::Select);
+        }
+        steps.extend([Operation::Constant(0.0), Operation::Combine(Operator::Unequal)]);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::call::bind;
 use super::syntax::{Form, Node, Parsed, parse};
 use super::{Reading, Scope, Statistics, Variable};
-use crate::{Loss, Result};
+use crate::{Label, Loss, Result};
 
 /// The part of a formula that is not its terms.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Outcome {
     /// The only loss that it could be meant for, and the function that says so.
     #[serde(skip)]
     pub(crate) needs: Option<(Loss, &'static str)>,
+    /// The classes, lowest first, if `cut` makes them.
+    #[serde(skip)]
+    pub(crate) order: Vec<Label>,
 }
 
 impl Outcome {
@@ -56,6 +59,9 @@ impl Outcome {
 
     fn of_sides(left: Option<&Node>, right: &Node, statistics: &Statistics<'_>) -> Parsed<Self> {
         let strata = calls_of_strata(right);
+        if let Some(stray) = stray_strata(right, &strata) {
+            return stray.mistake("strata() must be a term of its own, added with +");
+        }
         let mut names = Vec::new();
         left.into_iter().chain(strata.iter().copied()).for_each(|node| add_names(node, &mut names));
         let scope = Scope { columns: &names, sides: &[], target: None, has_smooths: false, statistics };
@@ -89,6 +95,9 @@ impl Outcome {
             if matches!(variable.reading, Reading::Polynomial { .. } | Reading::Spline(_)) {
                 return node.mistake("this has several columns, and a formula predicts one");
             }
+            if let (Some("cut"), Reading::Bands(bands)) = (node.function(), &variable.reading) {
+                outcome.order = bands.levels().into_iter().map(Label::Text).collect();
+            }
             outcome.column = variable.value.columns().next().map(Into::into);
             outcome.derived = variable.as_column().is_none().then_some(variable);
         }
@@ -120,5 +129,12 @@ fn add_names(node: &Node, names: &mut Vec<String>) {
                 |child: &&Node| matches!(&child.form, Form::Name(name) if CONSTANTS.contains(&name.as_str()));
             node.children().into_iter().filter(|child| !is_constant(child)).for_each(|child| add_names(child, names));
         }
+    }
+}
+
+fn stray_strata<'n>(node: &'n Node, terms: &[&Node]) -> Option<&'n Node> {
+    match node.function() {
+        Some("strata") => terms.iter().all(|term| !std::ptr::eq(*term, node)).then_some(node),
+        _ => node.children().into_iter().find_map(|child| stray_strata(child, terms)),
     }
 }

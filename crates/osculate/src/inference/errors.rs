@@ -3,6 +3,7 @@
 use osculate_engine::loss::{Dispersion, Family, Noise};
 
 use super::Goodness;
+use crate::capabilities::{Feature, Kind, Uses};
 use crate::data::KeyCodes;
 use crate::distributions::wald_tail;
 use crate::{Error, Result, StandardErrors, Summary};
@@ -67,7 +68,7 @@ fn has_fixed_variance(family: Family) -> bool {
 
 /// Whether a row's own score is all that its loss sees, and has a curvature.
 pub(crate) fn has_leverage(family: Family) -> bool {
-    family.outputs() == 1 && family.thresholds().is_none() && family.quantile().is_none() && !family.has_risk_sets()
+    Uses::new(Kind::Linear).with_family(&family).with(Feature::Leverage).check().is_ok()
 }
 
 /// The usual one. That of a partial likelihood is Lin and Wei's, which has no factor.

@@ -8,12 +8,15 @@ use osculate_numerics::work::Work;
 
 use super::posterior::{LinearBread, Posterior};
 use super::{Bread, Inference, absorb, table};
-use crate::Result;
+use crate::{Error, Result};
 
 impl Inference<'_> {
     /// That of the fit as it is: a ridge lowers it, and a lasso leaves out the columns that it has dropped.
     pub fn leverages(&self, work: &Work<'_>) -> Result<Vec<f64>> {
         let Self { objective, penalty, coefficients, .. } = *self;
+        if penalty.is_grouped() {
+            return Err(Error::setting("leverage", "is not given under a group lasso"));
+        }
         let point = &objective.evaluate(work, coefficients.to_vec())?;
         let linearisation = Linearisation { work, objective, point, penalty: &penalty.smooth_part() };
         let is_dropped = |&feature: &usize| penalty.has_l1() && coefficients[feature] == 0.0;

@@ -144,7 +144,7 @@ impl Inference<'_> {
             place.is_some_and(|place| middle.rests_on_a_lone_row(steps.row(place)))
         };
         let lone: Vec<usize> = (0..layout.columns()).filter(rests_on_one).collect();
-        summary.notes.extend(notes::of_columns(&self.encoder.encoding, &lone, notes::LONE));
+        summary.notes.extend(notes::of_columns(self.encoder, &lone, notes::LONE));
         let variances = &steps * &middle.matrix;
         let has_negative = errors.clusters.len() > 1
             && (0..steps.nrows()).any(|row| variances.row(row) * steps.row(row).transpose() < 0.0);

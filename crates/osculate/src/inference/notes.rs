@@ -10,7 +10,7 @@ use super::posterior::Posterior;
 use super::table::Group;
 use super::unshrink::Optimum;
 use crate::Result;
-use crate::encode::Encoding;
+use crate::encode::Encoder;
 use crate::wording::listing;
 
 /// Why some estimates have no errors, worded to follow their names.
@@ -22,9 +22,12 @@ pub(crate) fn without_errors(names: &[String], reason: &str) -> Option<String> {
 }
 
 /// The same for some features, and the intercept after them.
-pub(super) fn of_columns(encoding: &Encoding, columns: &[usize], reason: &str) -> Option<String> {
+pub(super) fn of_columns(encoder: &Encoder, columns: &[usize], reason: &str) -> Option<String> {
+    let Encoder { encoding, response, .. } = encoder;
     let mut names = encoding.names_of(columns);
-    names.extend((names.len() < columns.len()).then(|| "the intercept".into()));
+    // A constant cancels in a risk set, so such a model shows no intercept.
+    let has_intercept = names.len() < columns.len() && !response.family.has_risk_sets();
+    names.extend(has_intercept.then(|| "the intercept".into()));
     without_errors(&names, reason)
 }
 
@@ -34,7 +37,6 @@ pub(super) fn caveats(
     posterior: &Posterior,
     (groups, absorbed): (&[Group], &[Range<usize>]),
 ) -> Vec<String> {
-    let encoding = &fit.encoder.encoding;
     let mut notes = Vec::new();
     if !fit.penalty.is_zero() {
         notes.push(format!(
@@ -43,8 +45,8 @@ pub(super) fn caveats(
             fit.penalty.alpha()
         ));
     }
-    notes.extend(of_columns(encoding, &posterior.collinear, "are collinear or constant"));
-    notes.extend(of_columns(encoding, &optimum.separating, SEPARATE));
+    notes.extend(of_columns(fit.encoder, &posterior.collinear, "are collinear or constant"));
+    notes.extend(of_columns(fit.encoder, &optimum.separating, SEPARATE));
     if !absorbed.is_empty() {
         let is_absorbed = |group: &&Group| {
             group.members.first().is_some_and(|first| absorbed.iter().any(|range| range.start == first.1))

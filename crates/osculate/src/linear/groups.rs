@@ -50,6 +50,19 @@ impl L1Groups {
                 return Err(Error::setting("l1_groups", problem));
             }
         };
+        if matches!(self, Self::Named(_)) && encoding.matrix_width.is_some() {
+            let is_column = |name: &str| {
+                name.strip_prefix('x')
+                    .and_then(|index| index.parse::<usize>().ok())
+                    .is_some_and(|index| index < matrix.len())
+            };
+            if let Some((name, _)) = labels.iter().find(|pair| !is_column(pair.0)) {
+                return Err(Error::setting(
+                    "l1_groups",
+                    format!("names the column '{name}', which the matrix does not have"),
+                ));
+            }
+        }
         let labels: HashMap<&str, &str> = labels.into_iter().collect();
         let mut key = |term: usize, columns: &[String]| {
             let label = |column: &String| labels.get(column.as_str()).copied();

@@ -13,6 +13,8 @@ use crate::{Alpha, Data, Error, Label, Model, Note, Observer, Result, Status, pi
 const ALPHAS: usize = 100;
 const TALL_SPAN: f64 = 1e-4;
 const WIDE_SPAN: f64 = 1e-2;
+/// The first is this many times the least that empties a lasso, so that rounding lets nothing in.
+const MARGIN: f64 = 1.001;
 /// A ridge never empties a model, so its path begins where that of this L1 share would.
 const LEAST_L1_SHARE: f64 = 1e-3;
 
@@ -35,8 +37,10 @@ pub struct CoefficientPath {
     pub objectives: Vec<f64>,
     /// An estimate of how far each is above its minimum.
     pub gaps: Vec<f64>,
-    /// What the user should know.
+    /// What the user should know of the data.
     pub warnings: Vec<Note>,
+    /// Says so if the fit at some alpha did not converge.
+    pub message: Option<String>,
 }
 
 impl LinearSettings {
@@ -61,7 +65,8 @@ impl LinearSettings {
             CoefficientPath { alphas: among, warnings: prepared.report().warnings, ..CoefficientPath::default() };
         if path.alphas.is_empty() {
             let gradient = problem.objective.smoothed(f64::MIN_POSITIVE.sqrt()).evaluate(work, null.clone())?.gradient;
-            let first = problem.penalty.emptying_alpha(&gradient, LEAST_L1_SHARE).max(f64::MIN_POSITIVE / TALL_SPAN);
+            let first =
+                MARGIN * problem.penalty.emptying_alpha(&gradient, LEAST_L1_SHARE).max(f64::MIN_POSITIVE / TALL_SPAN);
             let span = if problem.objective.sums.rows > layout.features { TALL_SPAN } else { WIDE_SPAN };
             path.alphas = (0..ALPHAS).map(|step| first * span.powf(step as f64 / (ALPHAS - 1) as f64)).collect();
         }
@@ -95,9 +100,12 @@ impl LinearSettings {
                 }
             };
             if termination.status != Status::Converged {
-                path.warnings.push(
-                    format!("the fit at an alpha of {alpha:.3e} ended with the status {}", termination.status).into(),
-                );
+                path.message.get_or_insert_with(|| {
+                    format!(
+                        "some fits did not converge: the first, at an alpha of {alpha:.3e}, ended with the status {}",
+                        termination.status
+                    )
+                });
             }
 
             // Its settings are not wanted, and may be as long as its coefficients.

@@ -23,6 +23,7 @@ pub(crate) struct Deviance {
     pub df: f64,
     /// The weighted sum of the targets, which tells one target from another.
     pub targets: f64,
+    pub offsets: f64,
     /// Pearson's statistic, and the logarithm of the likelihood, where the deviance does not tell them.
     pub pearson: Option<f64>,
     pub log_likelihood: Option<f64>,
@@ -39,6 +40,7 @@ impl Deviance {
         Self {
             df: df - f64::from(objective.family.has_risk_sets()),
             targets: objective.sums.targets[0],
+            offsets: objective.sums.offsets,
             pearson: sums.map(|sums| sums.pearson).filter(|pearson| pearson.is_finite()),
             log_likelihood: sums
                 .map(|sums| sums.log_likelihood)
@@ -118,8 +120,13 @@ pub fn anova(models: &[&Model]) -> Result<Anova> {
                 "of {both}, only the smaller reads '{column}', and the test holds only if it is nested in the larger"
             ));
         }
-        let statistic =
-            is_testable.then(|| if is_estimated { gain.max(0.0) / df.abs() / pearson } else { gain.max(0.0) });
+        if pair[0].differs(pair[0].kept.offsets, pair[1].kept.offsets) {
+            table.notes.push(format!(
+                "{both} have different offsets, and the test holds only if the larger's terms can make up for that"
+            ));
+        }
+        let statistic = (is_testable && (df_residual > 0.0 || !is_estimated))
+            .then(|| if is_estimated { gain.max(0.0) / df.abs() / pearson } else { gain.max(0.0) });
         let p_value = statistic.map(|statistic| wald_tail(statistic, df.abs(), is_estimated.then_some(df_residual)));
         table.rows.push(AnovaRow { df: Some(df), difference: Some(difference), statistic, p_value, ..row });
     }
@@ -179,14 +186,23 @@ impl<'m> Entry<'m> {
                 "were fitted to different rows or weights ({} rows and {})",
                 self.signature.rows, other.signature.rows
             )
-        } else if (self.kept.targets - other.kept.targets).abs()
-            > 1e-9 * (self.kept.targets.abs() + self.signature.deviance().sqrt())
-        {
+        } else if self.differs(self.kept.targets, other.kept.targets) || self.outcome() != other.outcome() {
             "were fitted to different targets or strata".into()
         } else {
             return Ok(());
         };
         Err(Error::setting("anova", format!("cannot compare {both}, which {problem}")))
+    }
+
+    /// For two sums over the rows.
+    fn differs(&self, own: f64, other: f64) -> bool {
+        (own - other).abs() > 1e-9 * (own.abs() + self.signature.deviance().sqrt())
+    }
+
+    /// What a formula derives from the target, and any strata.
+    fn outcome(&self) -> (Option<&str>, Option<&[u64]>) {
+        let survival = self.model.encoder().response.survival.as_ref();
+        (self.model.derived_target(), survival.map(|survival| &survival.timeline.strata[..]))
     }
 
     fn column_lacking_in(&self, other: &Self) -> Option<&'m str> {

@@ -16,6 +16,8 @@ use crate::{Predictions, Result, Summary, Table};
 const STEP: f64 = 1e-4;
 /// A sum below this share of its terms is their rounding.
 const ROUNDING: f64 = 1e-12;
+/// A change of a score by less than this share of it has few digits.
+const FAINT: f64 = 1e-10;
 
 /// What a model predicts for some rows, and how that depends on its parameters.
 pub(super) struct Sensitivity<'a> {
@@ -87,10 +89,12 @@ impl<'a> Sensitivity<'a> {
         Ok(Self { plan, scores: scores.to_vec(), values: values_of(plan, &predictions), slopes, table })
     }
 
-    /// How far a row's scores are from those of another.
+    /// How far a row's scores are from those of another, or 0 if too few digits show that.
     pub fn distance(&self, other: &Self, row: usize) -> f64 {
         let outputs = self.plan.outputs();
-        (row * outputs..(row + 1) * outputs).map(|at| (self.scores[at] - other.scores[at]).abs()).sum()
+        let own = || row * outputs..(row + 1) * outputs;
+        let distance: f64 = own().map(|at| (self.scores[at] - other.scores[at]).abs()).sum();
+        if distance > FAINT * own().map(|at| self.scores[at].abs()).sum::<f64>() { distance } else { 0.0 }
     }
 
     /// For each outcome, the gradient of its sum over the rows with these factors.
@@ -121,6 +125,14 @@ impl<'a> Sensitivity<'a> {
 }
 
 impl Change {
+    /// Whether it is zero at any coefficients, as far as is known.
+    pub fn is_flat(&self) -> bool {
+        self.value == 0.0 && self.gradient.iter().all(|&slope| slope == 0.0)
+    }
+
+    pub fn is_undefined(&self) -> bool {
+        self.value.is_nan()
+    }
     /// One for each outcome. Each term has a factor for each row.
     pub fn of(work: &Work<'_>, terms: &[(&Sensitivity<'_>, Vec<f64>)]) -> Result<Vec<Self>> {
         let gradients: Vec<_> = terms.iter().map(|(at, factors)| at.gradients(work, factors)).collect::<Result<_>>()?;
@@ -137,7 +149,7 @@ impl Change {
             let slope = |index: usize| {
                 let parts = || gradients.iter().map(|gradients| gradients[outcome][index]);
                 let sum: f64 = parts().sum();
-                if sum.abs() > ROUNDING * parts().map(f64::abs).sum::<f64>() { sum } else { 0.0 }
+                if sum.abs() <= ROUNDING * parts().map(f64::abs).sum::<f64>() { 0.0 } else { sum }
             };
             Self {
                 value: terms.iter().map(of_term).sum::<f64>() + 0.0,
@@ -194,9 +206,10 @@ impl Model {
             .step_by(rows.len() + 1)
             .map(|variance| variance.is_finite().then(|| variance.max(0.0).sqrt()))
             .collect();
-        if table.std_error.contains(&None) {
+        if table.std_error.iter().zip(&rows).any(|(error, row)| error.is_none() && !row.2.is_undefined()) {
             table.notes.push("an effect has no error if it rests on a coefficient that has none in the summary".into());
         }
+        table.std_error.iter_mut().zip(&rows).filter(|(_, row)| row.2.is_flat()).for_each(|(error, _)| *error = None);
         if !summary.contrasts.is_empty() {
             table.notes.push("the effects are the model's own, and so shrunk by its penalty, but their errors are those of a fit without it".into());
         }

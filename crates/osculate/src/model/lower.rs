@@ -30,10 +30,7 @@ impl Model {
     pub(crate) fn inputs(&self) -> Vec<Input> {
         let of_matrix = (0..self.matrix_width().unwrap_or(0)).map(|index| (format!("x{index}"), ColumnRole::Number));
         let mut seen = std::collections::HashSet::new();
-        let named = self
-            .columns()
-            .into_iter()
-            .filter(|column| !matches!(column.1, ColumnRole::Weight | ColumnRole::Outcome | ColumnRole::Target));
+        let named = self.columns().into_iter().filter(|column| column.1.is_needed());
         let named = named.filter(|column| seen.insert(column.0)).map(|(name, role)| (name.to_owned(), role));
         let mut inputs: Vec<Input> = of_matrix.chain(named).map(|(name, role)| Input { name, role }).collect();
         if self.encoder().response.needs_offsets {

@@ -72,13 +72,24 @@ impl Model {
                 differences: outcomes.iter().map(|row| row.actual - row.predicted).collect(),
             });
         }
-        let weights = sides.weights(data, false)?;
+        let mut weights = sides.weights(data, false)?;
         let (observed, targets, weights) = if family.classifies() {
             let unseen =
                 |row| Error::data("its label was not seen in training, and so has no residual").in_target().in_row(row);
-            let class =
-                |(row, class): (usize, Option<usize>)| class.map(|class| class as f64).ok_or_else(|| unseen(row));
+            let class = |(row, class): (usize, Option<usize>)| {
+                class
+                    .map(|class| class as f64)
+                    .or((weights.get(row) == Some(&0.0)).then_some(0.0))
+                    .ok_or_else(|| unseen(row))
+            };
             let classes: Vec<f64> = response.class_numbers(data)?.enumerate().map(class).collect::<Result<_>>()?;
+            if !response.class_weights.is_empty() {
+                weights = classes
+                    .iter()
+                    .enumerate()
+                    .map(|(row, &class)| weights.get(row).unwrap_or(&1.0) * response.class_weights[class as usize])
+                    .collect();
+            }
             (classes.clone().into(), classes.into(), weights)
         } else {
             let (targets, weights) = sides.rates(data, family, weights)?;

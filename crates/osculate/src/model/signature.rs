@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Deviance;
 use crate::fit::Prepared;
-use crate::{Error, Result};
+use crate::{Error, Result, Summary};
 
 /// Totals may differ by this share, which allows for numbers that went through single precision.
 const ROUNDING: f64 = 2e-6;
@@ -52,6 +52,11 @@ impl Signature {
 
     pub(super) fn deviance(&self) -> f64 {
         2.0 * self.weight * self.loss
+    }
+
+    pub(super) fn is_of(&self, summary: &Summary) -> bool {
+        self.rows == summary.rows
+            && !differs(self.deviance(), summary.deviance, 2.0 * self.weight * LEAST_LOSS * self.null_loss)
     }
 
     /// How the rows or the weights differ, if they do.

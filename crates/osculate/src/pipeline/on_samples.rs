@@ -6,6 +6,7 @@ use osculate_numerics::limits::default_memory_limit;
 use osculate_numerics::random::{mix, uniform};
 
 use super::Steps;
+use crate::fit::Strata;
 use crate::{Data, Dataset, Model, Options, Report, Result, Run, time_limit};
 
 /// `fit` takes no notice of the limit.
@@ -26,6 +27,7 @@ pub(super) fn fit<S: Steps>(
             share,
             seed: mix(options.seed, 9),
             classes: classifies.then(HashSet::new),
+            strata: Strata::new(steps.formula(), options)?,
             seen: 0,
             drawn: Vec::new(),
         };
@@ -54,6 +56,7 @@ struct Draw {
     seed: u64,
     /// Those that have a row so far. The first row of each is always drawn, so that the model has them all.
     classes: Option<HashSet<String>>,
+    strata: Strata,
     seen: usize,
     drawn: Vec<usize>,
 }
@@ -62,8 +65,14 @@ impl Draw {
     /// The rows of the next batch that are in the sample.
     fn of(&mut self, batch: &Dataset<'_>) -> Result<Vec<usize>> {
         let count = batch.table.rows();
-        let mut is_drawn: Vec<bool> =
-            (self.seen..self.seen + count).map(|row| uniform(self.seed, row as u64) < self.share).collect();
+        let of_rows = || (self.seen..self.seen + count).map(|row| uniform(self.seed, row as u64)).collect();
+        let mut is_drawn: Vec<bool> = self
+            .strata
+            .draws(batch, self.seed)?
+            .unwrap_or_else(of_rows)
+            .iter()
+            .map(|&draw| draw < self.share)
+            .collect();
         if let Some(classes) = &mut self.classes {
             let (codes, labels) = batch.target.as_classes()?;
             let mut is_met = vec![false; labels.len()];

@@ -29,7 +29,7 @@ impl Fit {
         estimator.options_mut().memory_limit = Some(memory - 3 * rows.bytes().min(memory / MEMORY_PARTS));
         for index in 0..count {
             let store = TempStore::new(self.resources.temp_dir.clone())?;
-            let holdout = Holdout::in_turn(index, count, self.model.seed);
+            let holdout = Holdout::in_turn(index, count, self.model.seed).with_strata(self.model.strata()?);
             let [training, held] = rows.split(holdout, classifies, &store, memory / MEMORY_PARTS)?;
             if held.count() == 0 || training.count() == 0 {
                 return Err(too_many(count));

@@ -22,7 +22,9 @@ impl Fit {
 
     pub(super) fn write_path(&self, rows: &Rows<'_>, estimator: &Estimator, console: &Console) -> Result<()> {
         let (Some(file), Estimator::Linear(settings)) = (&self.path, estimator) else { return Ok(()) };
-        write(file, &settings.path(rows.data(), Some(&mut console.observer())).map_err(|error| rows.locate(error))?)
+        let path = settings.path(rows.data(), Some(&mut console.observer())).map_err(|error| rows.locate(error))?;
+        path.message.iter().for_each(|message| console.warn(&format!("--path: {message}")));
+        write(file, &path)
     }
 }
 

@@ -1,5 +1,6 @@
 //! From flags to the settings of an estimator.
 
+use osculate::internal::Strata;
 use osculate::{
     Activation, AdditiveSettings, Estimator, Kernel, KernelSettings, LinearSettings, Loss, NeuronSettings, Options,
 };
@@ -15,6 +16,10 @@ impl ModelFlags {
             (None, None) if self.terms.additive => Estimator::Additive(self.additive(loss)),
             (None, None) => Estimator::Linear(self.linear(loss)),
         }
+    }
+
+    pub fn strata(&self) -> osculate::Result<Strata> {
+        Strata::new(self.terms.formula.as_deref(), &self.options())
     }
 
     fn linear(&self, loss: Loss) -> LinearSettings {

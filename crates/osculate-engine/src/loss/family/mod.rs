@@ -62,7 +62,6 @@ macro_rules! losses {
         /// A loss with all that a fit has settled about it.
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
-        #[expect(clippy::large_enum_variant, reason = "a box would stop it being `Copy`")]
         pub enum Family {
             $($loss $({ $($field: $type),+ })?,)+
             Linked(Linked),

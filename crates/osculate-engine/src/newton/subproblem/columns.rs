@@ -16,6 +16,8 @@ const SMALL_SHARE: f64 = 1e-2;
 const MOST_ROUNDS: usize = 200;
 /// Vector code takes about so many rows of a full column in the time of one entry of a sparse one.
 const FULL_SPEED: usize = 5;
+/// A larger group of sparse columns is likely a category, whose diagonal says nearly all.
+const MOST_SPARSE: usize = 256;
 /// Centring a column in single precision leaves at least this share of its curvature.
 const LEAST_CENTRED: f64 = 1e-6;
 
@@ -182,9 +184,13 @@ impl Coupling for Columns {
     }
 
     fn group_curvature(&self, block: Range<usize>, group: &[Coordinate]) -> &GroupCurvature {
-        self.groups[block.start].get_or_init(|| match block.len() <= MOST_ROTATED {
-            true => GroupCurvature::of_matrix(self.matrix(block), group),
-            false => GroupCurvature::of_diagonal(&self.bound(block), group),
+        self.groups[block.start].get_or_init(|| {
+            match block.len() <= MOST_SPARSE
+                || (block.len() <= MOST_ROTATED && matches!(self.columns[block.start], Column::Full(_)))
+            {
+                true => GroupCurvature::of_matrix(self.matrix(block), group),
+                false => GroupCurvature::of_diagonal(&self.bound(block), group),
+            }
         })
     }
 }

@@ -6,7 +6,7 @@ use osculate_numerics::linalg::{Lower, eigenpairs};
 use super::Coordinate;
 
 /// A larger group makes do with a diagonal that is no less than its curvature.
-pub const MOST_ROTATED: usize = 256;
+pub const MOST_ROTATED: usize = 1024;
 /// Eigenvalues below this share of the largest are rounding.
 const LEAST_EIGENVALUE: f64 = 1e-14;
 const MOST_ITERATIONS: usize = 100;

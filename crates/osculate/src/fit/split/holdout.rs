@@ -6,6 +6,7 @@ use osculate_numerics::random::{Generator, generator, uniform};
 use osculate_numerics::work::Work;
 use rand::seq::SliceRandom;
 
+use super::Strata;
 use super::raw_rows::RawRows;
 use crate::data::KeyCodes;
 use crate::fit::Spool;
@@ -21,6 +22,7 @@ pub struct Holdout {
     /// So that rounding does not add up over batches.
     tallies: HashMap<Stratum, Tally>,
     keys: KeyCodes,
+    strata: Strata,
     /// If rows are copies of each other, which are then held out together.
     copies: Option<RawRows>,
     /// The side of the copies of each row that has been drawn.
@@ -69,6 +71,7 @@ impl Holdout {
             random: generator(seed),
             tallies: HashMap::new(),
             keys: KeyCodes::default(),
+            strata: Strata::default(),
             copies: None,
             drawn: HashMap::new(),
         }
@@ -77,6 +80,11 @@ impl Holdout {
     /// Holds out one of `count` parts. With one seed, each row is in one of them.
     pub fn in_turn(index: usize, count: usize, seed: u64) -> Self {
         Self { turn: Some((index, count)), ..Self::new((count as f64).recip(), seed) }
+    }
+
+    /// Makes it hold out whole strata of survival times, if they are small.
+    pub fn with_strata(self, strata: Strata) -> Self {
+        Self { strata, ..self }
     }
 
     /// That of a row which has this number from 0 to 1.
@@ -100,6 +108,9 @@ impl Holdout {
         if self.keys.has_positions() {
             let positions = self.keys.of(&batch.keys)?.positions;
             return Ok(positions.iter().map(|&position| self.side(position.into())).collect());
+        }
+        if let Some(draws) = self.strata.draws(batch, self.seed)? {
+            return Ok(draws.into_iter().map(|draw| self.side(draw)).collect());
         }
         let stratum_of = |row: usize| match &batch.target {
             Target::Numbers(values) if by_class => Stratum::Number((values[row] + 0.0).to_bits()),

@@ -3,6 +3,7 @@
 
 mod holdout;
 mod raw_rows;
+mod strata;
 
 pub use holdout::{Holdout, Side};
 use osculate_engine::design::{Fold, FoldOrder, View};
@@ -10,6 +11,7 @@ use osculate_engine::objective::RowObjective;
 use osculate_engine::solve::Problem;
 use osculate_numerics::random::mix;
 use osculate_numerics::work::Work;
+pub use strata::Strata;
 
 use super::prepared::Prepared;
 use crate::data::KeyCodes;

@@ -15,13 +15,15 @@ use super::{Move, RowTerms, Store};
 use crate::Result;
 use crate::design::{Features, Layout};
 use crate::newton::subproblem::{Coordinate, Coupling, Effort, GroupCurvature, MOST_ROTATED, Subproblem, descend};
-use crate::objective::Shape;
+use crate::objective::{ByRows, Objective};
 use crate::penalty::Penalty;
 
 /// The bytes of an entry: in a group, in the sketch, and among the rows of a fold.
 pub const ENTRY_BYTES: f64 = 13.0;
 /// A smaller matrix is solved as fast through its Gram matrix, and exactly.
 const LEAST_ENTRIES: f64 = 1e5;
+/// The mean squares of columns that single precision can hold.
+const SQUARES: Range<f64> = 1e-50..1e50;
 /// Descent that takes more rounds than this is crawling.
 const MOST_ROUNDS: usize = 100;
 /// The step of a loss that is not quadratic is solved to this share of its gain.
@@ -35,11 +37,15 @@ const LEAST_FETCHED: usize = 4;
 /// A row curves by at least this share of the mean, so that the change of its score can be told from that of its slope.
 const LEAST_CURVATURE: f64 = 1e-6;
 
-pub fn suits(shape: Shape, penalty: &Penalty) -> bool {
+pub fn suits(objective: &dyn Objective, penalty: &Penalty) -> bool {
+    let shape = objective.shape();
+    let has_range =
+        |rows: &dyn ByRows| rows.column_sizes().iter().all(|&(square, _)| square == 0.0 || SQUARES.contains(&square));
     let is_rotated = |feature: u32| penalty.group_of(&feature).len() <= MOST_ROTATED;
     penalty.is_grouped()
         && shape.rows as f64 * shape.entries >= LEAST_ENTRIES
         && (0..penalty.layout().features as u32).all(is_rotated)
+        && objective.by_rows().is_some_and(has_range)
 }
 
 struct Group {

@@ -107,7 +107,7 @@ impl<'a> Columnwise<'a> {
         let (work, shape, layout) = (newton.work, newton.objective.shape(), newton.objective.layout());
         let (has_store, entry_bytes) = match shape.kind {
             Kind::Sparse => (shape.rows > FEW_ROWS, sparse::ENTRY_BYTES),
-            kind => (kind == Kind::Dense && dense::suits(shape, target), dense::ENTRY_BYTES),
+            kind => (kind == Kind::Dense && dense::suits(newton.objective, target), dense::ENTRY_BYTES),
         };
         let suits = has_store
             && shape.rows < layout.features
@@ -211,6 +211,10 @@ impl<'a> Subsolver<'a> for ByColumns<'a> {
             newton.move_to(coefficients, target)?;
             newton.progress.estimate = f64::INFINITY;
             newton.progress.only_lacks_proof = is_solved;
+        }
+        if ends && target.is_grouped() {
+            // Sweeps see too little of what is left, so it claims no more than that the goal was reached.
+            newton.progress.estimate = newton.progress.estimate.max(newton.goal());
         }
         newton.progress.next_alpha = 0.0;
         newton.damping = 0.0;

@@ -1,5 +1,7 @@
 //! Average marginal effects: how the prediction moves with each column, on average over some rows.
 
+mod slope;
+
 use osculate_numerics::work::Work;
 
 use super::Model;
@@ -7,16 +9,10 @@ use super::delta_method::{Change, Sensitivity};
 use crate::capabilities::Feature;
 use crate::data::{check_length, compare_levels, find_column, level_key};
 use crate::encode::{Picked, column_names};
+use crate::formula::formula_levels;
 use crate::wording::listing;
-use crate::{Column, ColumnRole, Error, Notation, Result, Summary, Table, Values};
+use crate::{Column, ColumnRole, Error, ModelKind, Notation, Result, Summary, Table, Values};
 
-/// A number is moved by this share of its size. A kernel's values have fewer digits, and so need a longer step.
-const STEP: f64 = 1e-5;
-const KERNEL_STEP: f64 = 3e-3;
-/// Its size is taken to be between this share of its column's standard deviation, and all of it.
-const LEAST_SIZE: f64 = 1e-3;
-/// A slope this many times that on the other side of a row is a jump, as at the end of a band.
-const JUMP: f64 = 1e3;
 /// Each level costs a prediction of all the rows.
 const MOST_LEVELS: usize = 100;
 
@@ -63,6 +59,7 @@ impl Model {
         let names = column_names(table);
         let picked = Picked::at(table, names.iter().cloned().zip(0..).collect())?;
         let columns = names.iter().map(|name| Ok(picked.find(name)?.view())).collect::<Result<_>>()?;
+        summary.iter().try_for_each(|summary| self.check_summary(summary))?;
         let obstacle = self.why_no_delta_method(summary);
         let averager = Averager {
             model: self,
@@ -74,13 +71,36 @@ impl Model {
         };
 
         let (mut effects, mut left_out) = (Vec::new(), Vec::new());
+        let formula = self.header.settings["formula"].as_str();
+        let of_levels = formula.map_or(Vec::new(), |formula| formula_levels(formula, &names));
         for (at, role) in self.feature_columns(&names)? {
-            let found = averager.effects_of(at, role)?;
+            let is_factor = role != ColumnRole::Text
+                && of_levels.contains(&names[at])
+                && averager.columns[at].notation != Notation::Truth;
+            let found = averager.effects_of(at, if is_factor { ColumnRole::Category } else { role })?;
             left_out.extend(found.is_empty().then_some(&names[at]));
             effects.extend(found);
         }
         let mut found = self.tabulate_changes(&effects, summary.filter(|_| obstacle.is_none()));
         found.rows = rows;
+        let those = |test: fn(&Change) -> bool| {
+            Vec::from_iter(effects.iter().filter(|effect| effect.1.iter().all(test)).map(|effect| &effect.0))
+        };
+        for (names, finding, shown) in [
+            (those(Change::is_flat), "enters only in steps, or not at all,", "0"),
+            (those(Change::is_undefined), "has no finite slope at some rows", "NaN"),
+        ] {
+            found.notes.extend(
+                (!names.is_empty()).then(|| {
+                    format!("the effect of a column that {finding} is {shown}: {}", listing(names.into_iter()))
+                }),
+            );
+        }
+        found.notes.extend(
+            self.derived_target()
+                .filter(|_| self.classes().is_empty())
+                .map(|target| format!("the effects are on {target}, on its own scale")),
+        );
         found.notes.extend(obstacle.map(|obstacle| format!("there are no errors, as {obstacle}")));
         if !left_out.is_empty() {
             found.notes.push(format!(
@@ -89,6 +109,19 @@ impl Model {
             ));
         }
         Ok(found)
+    }
+
+    /// Refuses that of another fit.
+    fn check_summary(&self, summary: &Summary) -> Result<()> {
+        let is_own = match (self.kind(), self.summary()) {
+            (ModelKind::Additive, Some(kept)) => {
+                kept.std_error == summary.std_error
+                    && (kept.errors, kept.clusters) == (summary.errors, summary.clusters)
+            }
+            _ => self.signature().is_none_or(|signature| signature.is_of(summary)),
+        };
+        let problem = "must be this model's own, and an additive model has only the errors that its fit kept";
+        is_own.then_some(()).ok_or_else(|| Error::setting("summary", problem))
     }
 
     /// The position and the role of each column whose cells are features.
@@ -168,50 +201,5 @@ impl Averager<'_> {
         let from = all(&reference)?;
         let others = levels.into_iter().filter(|level| level_key(level) != level_key(&reference));
         others.map(|level| Ok((format!("{}[{level}]", column.name), self.difference(&all(level)?, &from)?))).collect()
-    }
-
-    /// By central differences, or on one side of a row where the other has a jump or is out of range.
-    fn slope(&self, at: usize) -> Result<Vec<Change>> {
-        let column = &self.columns[at];
-        let cells = column.as_numbers()?;
-        let present = || cells.iter().zip(&self.weights).filter(|(cell, _)| !cell.is_nan());
-        let total: f64 = present().map(|row| row.1).sum();
-        let mean = present().map(|(cell, weight)| cell * weight).sum::<f64>() / total;
-        let spread = (present().map(|(cell, weight)| weight * (cell - mean).powi(2)).sum::<f64>() / total).sqrt();
-        let spread = if spread > 1e-9 * mean.abs() {
-            spread
-        } else if mean.is_normal() {
-            mean.abs()
-        } else {
-            1.0
-        };
-        let step = |cell: f64| match self.model.plan.predictor.kernel() {
-            Some(_) => KERNEL_STEP * spread,
-            None => STEP * cell.abs().clamp(LEAST_SIZE * spread, spread),
-        };
-        let moved = |sign: f64| -> Vec<f64> { cells.iter().map(|&cell| cell + sign * step(cell)).collect() };
-        let predict = |cells: Vec<f64>| match column.values {
-            Values::Dates(_) => self.with(at, Values::Dates(cells.into())),
-            _ => self.with(at, Values::Numbers(cells.into())),
-        };
-        let centre = predict(cells.to_vec())?;
-        let sides = [1.0, -1.0].map(|sign| predict(moved(sign)).map(|side| (side, moved(sign))));
-        let sides = match sides {
-            [Err(error), Err(_)] => return Err(error.followed_by(", when the cell is moved a little to find a slope")),
-            sides => Vec::from_iter(sides.into_iter().flatten()),
-        };
-
-        let mut terms: Vec<_> =
-            sides.iter().map(|side| &side.0).chain([&centre]).map(|side| (side, vec![0.0; cells.len()])).collect();
-        for row in (0..cells.len()).filter(|&row| !cells[row].is_nan()) {
-            let least = sides.iter().map(|side| side.0.distance(&centre, row)).fold(f64::MAX, f64::min);
-            let smooth = || sides.iter().enumerate().filter(|(_, side)| side.0.distance(&centre, row) <= JUMP * least);
-            for (index, (_, moved)) in smooth() {
-                let factor = self.weights[row] / total / smooth().count() as f64 / (moved[row] - cells[row]);
-                terms[index].1[row] = factor;
-                terms[sides.len()].1[row] -= factor;
-            }
-        }
-        Change::of(&self.work, &terms)
     }
 }
