@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use osculate_numerics::random::{Generator, generator, uniform};
+use osculate_numerics::random::{Generator, generator, mix, uniform};
 use osculate_numerics::work::Work;
 use rand::seq::SliceRandom;
 
@@ -79,7 +79,8 @@ impl Holdout {
 
     /// Holds out one of `count` parts. With one seed, each row is in one of them.
     pub fn in_turn(index: usize, count: usize, seed: u64) -> Self {
-        Self { turn: Some((index, count)), ..Self::new((count as f64).recip(), seed) }
+        // A final test may have taken the rows with the lowest draws of this seed, which would be the first parts.
+        Self { turn: Some((index, count)), seed: mix(seed, 0), ..Self::new((count as f64).recip(), seed) }
     }
 
     /// Makes it hold out whole strata of survival times, if they are small.
