@@ -200,3 +200,15 @@ def test_strata_must_be_terms_and_the_same_in_an_anova(rows):
     models = (GLMRegressor(loss="cox", formula=formula).fit(rows) for formula in ("Surv(days, died) ~ a", FORMULA))
     with pytest.raises(ValueError, match="strata"):
         osculate.anova(*models)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_learned_kernel_finds_effects_that_all_but_fix_the_order_of_events(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.random(400), "town": rng.choice(["a", "b"], 400)})
+    days = 1 + 3 * X.x + (X.town == "b") + 0.2 * rng.random(400)
+    linear, learned = (
+        model.fit(X[:90], days[:90]).evaluate(X[90:], days[90:])["explained_deviance"]
+        for model in (GLMRegressor(loss="cox"), KernelRegressor(loss="cox", kernel="auto"))
+    )
+    assert learned > 0.7 * linear > 0.3

@@ -125,8 +125,10 @@ pub(super) fn learn<'a>(
 
     work.notify(Event::Stage(STAGES[0]))?;
     let mut encoder = raw.encoder.clone();
-    if let Some(counts) = counts::as_counts(work, &raw, &sample.rows, seed)? {
-        (sample.rows, encoder.response.family) = (counts, Family::Poisson);
+    let counts = counts::as_counts(work, &raw, &sample.rows, seed)?;
+    let is_tempered = counts.as_ref().is_some_and(|counts| counts.is_tempered);
+    if let Some(counts) = counts {
+        (sample.rows, encoder.response.family) = (counts.rows, Family::Poisson);
     }
     let mut prepared = raw.on_rows(work, sample.rows.slice(0..sample.rows.len()))?;
     prepared.encoder = encoder.clone();
@@ -153,7 +155,11 @@ pub(super) fn learn<'a>(
     drop(parts);
 
     work.notify(Event::Stage(STAGES[2]))?;
-    let verdict = validate::validate(work, settings, &encoder, &members, sample.total_weight)?;
+    let mut verdict = validate::validate(work, settings, &encoder, &members, sample.total_weight)?;
+    if is_tempered {
+        // Only the last fit has the true loss, so it must find the size of the effects by itself.
+        (verdict.blend, verdict.alpha, verdict.path) = (Blend::KERNEL, settings.alpha.clone(), None);
+    }
     let paired = whole.with_pairs(work, &prepared, found_pairs(&members, verdict.blend), seed)?;
     drop(prepared);
     // Those passes were over the sample alone.
