@@ -182,7 +182,10 @@ def test_matched_pairs_are_held_out_whole(rng, tmp_path, monkeypatch):
     pairs.to_csv("a.csv", index=False)
     flags = "--formula", "Surv(t, case) ~ x + strata(pair)", "--holdout", 0.2, "--cv", 10, "--json", "-o", "m.osc"
     found = json.loads(run("fit", "a.csv", *flags).stdout)
-    assert found["test"]["rows"] % 2 == 0 and found["test"]["concordance"] == pytest.approx(0.83, abs=0.1)
+    assert found["test"]["rows"] % 2 == 0
+    share = found["test"]["rows"] / len(pairs)
+    pooled = share * found["test"]["concordance"] + (1 - share) * found["cv"]["metrics"]["concordance"]["mean"]
+    assert pooled == pytest.approx(np.mean(first == (x[:, 0] > x[:, 1])), abs=0.01)
 
 
 def test_durations_count_as_days_and_strata_are_no_input_of_an_export(rows):

@@ -58,7 +58,7 @@ fn outputs_are_checked_before_the_data_is_read() {
         ("-o m --report bad.csv", "overwrite an input"),
         ("-o m --report ./m", "the same file"),
         ("-o nowhere/m", "does not exist"),
-        ("-o -", "need a file"),
+        ("-o -", "needs a file"),
     ] {
         folder.assert_refused(&format!("fit bad.csv --target y {flags}"), &[piece]);
     }
