@@ -60,6 +60,18 @@ FEATURES = {
     "monotone terms": Feature("monotone", {"monotone": {"x": "increasing"}}, "--monotone x=increasing"),
     "a given alpha": Feature("alpha", {"alpha": 1e-4}, "--alpha 1e-4"),
     "an L1 penalty": Feature("l1.ratio|alpha", {"l1_ratio": 1, "alpha": 1e-3}, "--l1-ratio 1 --alpha 1e-3"),
+    "the group lasso": Feature(
+        "l1.groups|l1.ratio|alpha",
+        {"l1_groups": "terms", "l1_ratio": 1, "alpha": 1e-3},
+        "--l1-groups terms --l1-ratio 1 --alpha 1e-3",
+    ),
+    "a path of coefficients": Feature(
+        "path|l1.ratio|alpha",
+        {"l1_ratio": 1, "alpha": 1e-3},
+        "--l1-ratio 1 --alpha 1e-3 --path path.csv",
+        use=lambda model, X, y, key: model.path(X, y),
+    ),
+    "survival times": Feature("loss", {"loss": "cox"}, "--loss cox"),
     "a choice of link": Feature(
         "link|loss", {"link": "probit", "loss": "binomial"}, "--link probit --loss binomial", ("share",)
     ),
@@ -90,6 +102,20 @@ FEATURES = {
     "terms and reasons": Feature(
         "terms", use=lambda model, X, y, key: model.predict_terms(X), command="predict m.osc rows.csv --reasons 1"
     ),
+    "residuals": Feature(
+        "residuals",
+        use=lambda model, X, y, key: model.residuals(X, y),
+        command="predict m.osc rows.csv --residuals",
+    ),
+    "leverage": Feature(
+        "leverage", use=lambda model, X, y, key: model.leverage(X, y), command="predict m.osc rows.csv --leverage"
+    ),
+    "marginal effects": Feature(
+        "marginal",
+        use=lambda model, X, y, key: model.marginal_effects(*dask.compute(X)),
+        command="effects m.osc rows.csv",
+    ),
+    "anova": Feature("anova", use=lambda model, X, y, key: osculate.anova(model, model), command="anova m.osc m.osc"),
     "ONNX": Feature(
         "export", use=lambda model, X, y, key: model.to_onnx(), command="export m.osc --format onnx -o m.onnx"
     ),
@@ -164,6 +190,8 @@ def test_command_line(kind, name, cell, rows, tmp_path, monkeypatch):
     keys = ["key"] if "key" in feature.flags else []
     rows[["x", "town", "plan", *feature.target, *keys]].to_csv("rows.csv", index=False)
     flags = ["rows.csv", *KINDS[kind][2], *feature.flags.split(), *(f"--target={each}" for each in feature.target)]
+    # The command's default penalty is not one that anova can test under.
+    flags += ["--alpha", "0"] if (kind, name) == ("linear", "anova") else []
     if feature.name == "race":
         steps = [["compare", *flags, "--max-passes", "5"]]
     else:

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:categories unseen", "ignore:cell
 
 def check_sums(model, X):
     scores = model.predict_score(X) if hasattr(model, "classes_") else model.predict(X)
+    scores = np.log(scores) if getattr(model, "loss", None) == "cox" else scores
     np.testing.assert_allclose(model.predict_terms(X).sum(axis=1) + model.baseline_, scores, atol=1e-7)
 
 
