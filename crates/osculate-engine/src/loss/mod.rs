@@ -236,6 +236,11 @@ impl Family {
         self.with(|loss| loss.classes()).is_some()
     }
 
+    /// Whether e^score is a mean, which an exposure can multiply. A relative hazard is none.
+    pub fn takes_exposure(&self) -> bool {
+        self.has_log_link() && !self.has_risk_sets()
+    }
+
     /// Whether rows are compared within risk sets, so that the loss is no sum of a term for each.
     pub fn has_risk_sets(&self) -> bool {
         matches!(self, Self::Cox)

@@ -256,9 +256,9 @@ impl Plan {
         if !survey.measures.is_empty() {
             return Ok(survey);
         }
-        if sides.exposure.is_some() && !takes_exposure(self.family) {
+        if sides.exposure.is_some() && !self.family.takes_exposure() {
             let losses = Loss::all(Default::default());
-            let names: Vec<_> = losses.filter(|loss| takes_exposure(loss.usual_family())).map(Loss::name).collect();
+            let names: Vec<_> = losses.filter(|loss| loss.usual_family().takes_exposure()).map(Loss::name).collect();
             return Err(Error::setting("exposure_column", format!("needs a log link: one of {}", names.join(", "))));
         }
         survey.has_keys = data.keys.bytes() > 0;
@@ -288,7 +288,7 @@ impl Plan {
             let is_ever_positive =
                 |index: usize| (0..table.rows()).any(|row| all[row * count + index] > 0.0 && rows.weight(row) > 0.0);
             survey.is_ever_positive =
-                (0..count).filter(|_| takes_exposure(self.family)).map(is_ever_positive).collect();
+                (0..count).filter(|_| self.family.takes_exposure()).map(is_ever_positive).collect();
             if self.family.has_risk_sets() {
                 survey.times =
                     TimeTally::new(&rows.targets, &rows.weights, &sides.outcome.follow_up(data)?, &data.follow_up);
@@ -338,10 +338,6 @@ impl Plan {
         }
         Ok(survey)
     }
-}
-
-fn takes_exposure(family: Family) -> bool {
-    family.has_log_link() && !family.has_risk_sets()
 }
 
 impl Survey {

@@ -186,8 +186,9 @@ impl Scope<'_> {
     fn compile_logic(&self, is_and: bool, node: &Node, steps: &mut Vec<Operation>) -> Parsed<()> {
         let mut operands = Vec::new();
         for child in node.children() {
-            operands.push(Vec::new());
-            operands.last_mut().map_or(Ok(()), |own| self.compile(child, own))?;
+            let mut own = Vec::new();
+            self.compile(child, &mut own)?;
+            operands.push(own);
         }
         // Those that are never missing come first.
         operands.sort_by_key(|own| own.iter().any(|step| matches!(step, Operation::Column(_) | Operation::Is(..))));
@@ -197,7 +198,7 @@ impl Scope<'_> {
             steps.extend(if is_and { [operand, settled] } else { [settled, operand] }.concat());
             steps.push(Operation::Select);
         }
-        steps.extend([Operation::Constant(0.0), Operation::Combine(Operator::Unequal)]);
+        steps.extend(IS_TRUE);
         Ok(())
     }
 

@@ -57,7 +57,7 @@ impl Model {
     /// Whether an offset is the logarithm of an exposure.
     #[doc(hidden)]
     pub fn has_log_link(&self) -> bool {
-        self.plan.family().has_log_link() && self.loss() != Loss::Cox
+        self.plan.family().takes_exposure()
     }
 
     /// The theta of a negative binomial loss, as given or as estimated. Each of several targets has its own.

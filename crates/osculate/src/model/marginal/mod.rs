@@ -165,9 +165,13 @@ impl Averager<'_> {
 
     /// The predictions with other values in one column.
     fn with(&self, at: usize, values: Values<'static>) -> Result<Sensitivity<'_>> {
+        Sensitivity::new(self.model, &self.work, self.table_with(at, values)?, self.offsets, self.has_errors)
+    }
+
+    fn table_with(&self, at: usize, values: Values<'static>) -> Result<Table<'_>> {
         let mut columns: Vec<Column<'_>> = self.columns.iter().map(Column::view).collect();
         columns[at].values = values;
-        Sensitivity::new(self.model, &self.work, Table::from_columns(columns)?, self.offsets, self.has_errors)
+        Table::from_columns(columns)
     }
 
     fn difference(&self, to: &Sensitivity<'_>, from: &Sensitivity<'_>) -> Result<Vec<Change>> {

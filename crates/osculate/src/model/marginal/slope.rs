@@ -29,7 +29,7 @@ impl Averager<'_> {
     /// out.
     pub(super) fn slope(&self, at: usize) -> Result<Vec<Change>> {
         let cells = self.columns[at].as_numbers()?;
-        let centre = self.at_cells(at, cells.to_vec())?;
+        let centre = self.at_cells(at, cells.to_vec(), self.has_errors)?;
         let steps = self.steps(at, &cells, &centre)?;
         let sides = match [1.0, -1.0].map(|sign| self.side(at, &cells, steps.iter().map(|step| sign * step), &centre)) {
             [Err(error), Err(_)] => return Err(error.followed_by(", when the cell is moved a little to find a slope")),
@@ -59,11 +59,13 @@ impl Averager<'_> {
         Change::of(&self.work, &terms)
     }
 
-    fn at_cells(&self, at: usize, cells: Vec<f64>) -> Result<Sensitivity<'_>> {
-        match self.columns[at].values {
-            Values::Dates(_) => self.with(at, Values::Dates(cells.into())),
-            _ => self.with(at, Values::Numbers(cells.into())),
-        }
+    /// Slopes take more predictions, and only a point that enters the sum `needs_slopes`.
+    fn at_cells(&self, at: usize, cells: Vec<f64>, needs_slopes: bool) -> Result<Sensitivity<'_>> {
+        let values = match self.columns[at].values {
+            Values::Dates(_) => Values::Dates(cells.into()),
+            _ => Values::Numbers(cells.into()),
+        };
+        Sensitivity::new(self.model, &self.work, self.table_with(at, values)?, self.offsets, needs_slopes)
     }
 
     fn steps(&self, at: usize, cells: &[f64], centre: &Sensitivity<'_>) -> Result<Vec<f64>> {
@@ -84,6 +86,7 @@ impl Averager<'_> {
             let probe = self.at_cells(
                 at,
                 cells.iter().map(|&cell| if is_tiny(cell) { cell + STEP * cell } else { cell }).collect(),
+                false,
             )?;
             (0..cells.len())
                 .filter(|&row| probe.distance(centre, row) > 0.0)
@@ -104,9 +107,10 @@ impl Averager<'_> {
         let is_within = |cell: f64| (least..=most).contains(&cell) || (least == most && !cell.is_nan());
         let taken = |(&cell, step): (&f64, f64)| if is_within(cell + 2.0 * step) { (cell + step) - cell } else { 0.0 };
         let steps: Vec<f64> = cells.iter().zip(steps).map(taken).collect();
-        let after =
-            |count: f64| self.at_cells(at, cells.iter().zip(&steps).map(|(cell, step)| cell + count * step).collect());
-        let (moved, further) = (after(1.0)?, after(2.0)?);
+        let after = |count: f64, needs_slopes: bool| {
+            self.at_cells(at, cells.iter().zip(&steps).map(|(cell, step)| cell + count * step).collect(), needs_slopes)
+        };
+        let (moved, further) = (after(1.0, self.has_errors)?, after(2.0, false)?);
         let ratio = |row: usize| match moved.distance(centre, row) {
             0.0 => 2.0,
             near => further.distance(centre, row) / near,
