@@ -57,14 +57,14 @@ FORMULAS = {
     "closed bands": "cut(a, c(1, 3, 6), include.lowest=TRUE) + factor(hour) + factor(flag) + factor(I(v1 > 0))",
     "calendar": "hour(day) + factor(weekday(day)) + cut(day_of_month(day), 3) + floor(a)",
     "splines": "ns(a, df=4) + bs(v1, df=5) + ns(hour, knots=c(6, 12)):flag",
-    "scaled": "scale(years) + v1",
+    "scaled": "scale(years) + v1 + I(scale(v1)^2):g + poly(scale(hour), 2)",
     "choices": 'ifelse(v1 > 0, v1, 0) + I(g %in% c("u", "v")) + I(!is.na(a)) + sin(2 * pi * hour / 24) + cos(v1)',
     "labels": 'cut(hour, seq(-6, 60, 22), labels=c("early", "late", "never")) + relevel(g, ref="v")',
     "products": f"g * code + a * v1 + g:{X_} + g:code:v1 + flag:g",
 }
 SMOOTHS = {
     "smooths": f's(a) + s(hour, bs="cc", period=24) + s(g, bs="re") + s(day) + code + {X_} + sqrt(years)',
-    "levels": 's(v1, g, bs="fs", k=4) + (1 | code) + te(a, hour, k=3, by=flag) + s(years, k=4, fx=TRUE)',
+    "levels": 's(v1, g, bs="fs", k=4) + (1 | code) + te(a, hour, k=3, by=flag) + s(scale(years), k=4, fx=TRUE)',
     "surfaces": f"te(a, v1) + ti({X_}, hour, k=4) + s(v1, by=g) + s(log1p(years), by={X_}) + g:code",
 }
 GLM, Logistic, Additive = osculate.GLMRegressor, osculate.LogisticRegression, osculate.AdditiveRegressor

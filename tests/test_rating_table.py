@@ -91,9 +91,7 @@ def look_up(table, X):
 
 
 @pytest.mark.parametrize("name", [name for name in TABULAR if "activation" not in TABULAR[name][1]])
-def test_a_row_gets_its_score(name, request):
-    if name == "scaled":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the table lacks the centre and spread of scale()"))
+def test_a_row_gets_its_score(name):
     model, X = fitted(name), new_rows()
     table, scores = model.to_table(), model.predict_terms(X).sum(1) + model.baseline_
     labels = list(dict.fromkeys(line["class"] for line in table))

@@ -101,8 +101,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         return _inputs.in_days(target) if getattr(self, "loss", None) == "cox" else target
 
     def _named_target(self, X: Any, y: Any) -> Any:
-        name = self._formula_target()[0]
-        found = [column for column in _inputs.column_names(X) or [] if str(column) == name]
+        name, found = self._formula_target()[0], self._target_columns(X)
         if y is not None and not (found and self._is_derived()):
             return y
         if name is None:
@@ -112,6 +111,11 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         if y is not None and _inputs.order_mark(y) != _inputs.order_mark(X[found[0]]):
             warnings.warn(f"y is not used, as the formula derives the target from '{name}' in X", UserWarning, 4)
         return X[found[0]]
+
+    def _target_columns(self, X: Any) -> list[Any]:
+        """Those of X that have the name before a formula's `~`."""
+        name = self._formula_target()[0]
+        return [column for column in _inputs.column_names(X) or [] if str(column) == name]
 
     def _formula_target(self) -> tuple[str | None, bool]:
         """The first column before a formula's `~`, and whether the target is derived from it."""

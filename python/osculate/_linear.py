@@ -123,8 +123,7 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
 
     def _summary_on(self, X: Any) -> Summary | None:
         try:
-            is_named = self._formula_target()[0] in [str(name) for name in _inputs.column_names(X) or []]
-            return self.summary(X, None if is_named else self._y)
+            return self.summary(X, None if self._target_columns(X) else self._y)
         except ValueError:
             # They are other rows than those of the fit, and the effects say that they have no errors.
             return None

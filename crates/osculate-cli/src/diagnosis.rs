@@ -36,8 +36,12 @@ impl<'m> Diagnosis<'m> {
     pub fn columns(&mut self, file: &mut LabelledFile, batch: &Batch) -> Result<Vec<Vec<f64>>> {
         let mut columns = vec![vec![f64::NAN; batch.rows]; self.titles().count()];
         let Some(labelled) = file.rows_of(batch.clone())? else { return Ok(columns) };
-        let residuals = |&kind: &ResidualKind| self.model.residuals(&*for_model(&labelled.data, self.model)?, kind);
-        let residuals: osculate::Result<Vec<Vec<f64>>> = self.kinds.iter().map(residuals).collect();
+        let residuals = match self.kinds.is_empty() {
+            true => Ok(Vec::new()),
+            false => {
+                for_model(&labelled.data, self.model).and_then(|data| self.model.residuals_of_kinds(&data, &self.kinds))
+            }
+        };
         let residuals = residuals.map_err(|error| file.locate(error, |row| labelled.positions.get(row).copied()))?;
         let leverages = self.leverages.as_mut().map(|all| all.take(labelled.positions.len()).collect());
         for (column, values) in columns.iter_mut().zip(residuals.into_iter().chain(leverages)) {

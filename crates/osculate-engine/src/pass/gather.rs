@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Merge, Pass, Scored};
 use crate::Result;
-use crate::design::{Blocks, Multiplier, Rows};
+use crate::design::{Blocks, Features, Multiplier, Rows};
 
 /// Copies some features of every row, with its weighted curvature in place of its weight.
 #[derive(Serialize)]
@@ -31,6 +31,20 @@ impl Pass for GatherColumns<'_> {
 
     fn effort(&self) -> f64 {
         3.0
+    }
+}
+
+/// Some of the features, or else all.
+pub(super) struct Selection<'a>(Option<(&'a [u32], Vec<u32>)>);
+
+impl<'a> Selection<'a> {
+    pub fn new(columns: Option<&'a [u32]>, width: usize) -> Self {
+        Self(columns.map(|columns| (columns, places(columns, width))))
+    }
+
+    /// `None` if all are wanted.
+    pub fn of(&self, features: &Features<'_>) -> Option<Features<'static>> {
+        self.0.as_ref().map(|(columns, places)| features.select(columns, places))
     }
 }
 

@@ -7,7 +7,7 @@ use osculate_numerics::linalg::Lower;
 use osculate_numerics::simd::vector::{add_scaled, scale};
 use serde::{Deserialize, Serialize};
 
-use super::gather::places;
+use super::gather::Selection;
 use super::{Joined, Pass, Scored, merge_fields};
 use crate::Result;
 use crate::design::{Blocks, Rows};
@@ -60,10 +60,10 @@ impl Influence<'_> {
         mut visit: impl FnMut(&Rows<'_>, &[f64], &Derivatives, &[f64]),
     ) -> Result<()> {
         let outputs = self.at.family.outputs();
-        let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len() / outputs));
+        let selection = Selection::new(self.columns.as_deref(), self.at.coefficients.len() / outputs);
         let mut changes = Vec::new();
         self.at.for_each(blocks, |block, scores, terms| {
-            let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
+            let selected = selection.of(&block.features);
             selected.as_ref().unwrap_or(&block.features).multiply(&self.steps, outputs * self.count, &mut changes);
             visit(block, scores, terms, &changes);
             Ok(())

@@ -7,7 +7,7 @@ use osculate_numerics::simd::vector::add_scaled;
 use osculate_numerics::with_floats;
 use serde::{Deserialize, Serialize};
 
-use super::gather::places;
+use super::gather::Selection;
 use super::{Merge, Pass, Scored};
 use crate::Result;
 use crate::design::{Blocks, Features, Located, Multiplier, Place};
@@ -144,10 +144,10 @@ impl Pass for RiskChanges<'_> {
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Vec<f64>> {
         let mut sums = vec![0.0; self.at.exits() * self.count];
-        let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len()));
+        let selection = Selection::new(self.columns.as_deref(), self.at.coefficients.len());
         let (mut changes, mut scratch) = (Vec::new(), Vec::new());
         self.at.for_each(blocks, |block, _, terms| {
-            let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
+            let selected = selection.of(&block.features);
             let features = selected.as_ref().unwrap_or(&block.features);
             let centred = (!self.center.is_empty()).then(|| features.centred(&self.center, false, &mut scratch));
             centred.as_ref().unwrap_or(features).multiply(&self.directions, self.count, &mut changes);
@@ -191,10 +191,10 @@ impl Pass for RiskFeatures<'_> {
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Vec<f64>> {
         let width = self.width;
         let mut sums = vec![0.0; 2 * width * self.bins.len()];
-        let places = self.columns.as_ref().map(|columns| places(columns, self.at.coefficients.len()));
+        let selection = Selection::new(self.columns.as_deref(), self.at.coefficients.len());
         let mut streams = Vec::new();
         self.at.for_each(blocks, |block, _, terms| {
-            let selected = self.columns.as_ref().zip(places.as_ref()).map(|(kept, at)| block.features.select(kept, at));
+            let selected = selection.of(&block.features);
             let features = selected.as_ref().unwrap_or(&block.features);
             streams.clear();
             if let Some(Located { grid, places }) = features.located {

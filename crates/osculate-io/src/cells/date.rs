@@ -4,13 +4,13 @@ use std::time::SystemTime;
 
 use chrono::format::{self, Parsed, StrftimeItems};
 use chrono::{DateTime, Month, NaiveDate, NaiveTime, Timelike};
+use osculate::internal::SECONDS_PER_DAY;
 pub(crate) fn format(days: f64) -> String {
     osculate::internal::date_level(days)
 }
 
 use crate::DateOrder;
 
-pub(crate) const SECONDS_PER_DAY: f64 = 86_400.0;
 const POSIX_LAST_YEAR: i32 = 2068;
 
 /// With no `order`, only a date that has one meaning is read.

@@ -295,7 +295,7 @@ pub(super) fn name_of(feature: Feature) -> &'static str {
         Comparison => "against",
         Residuals => "residuals",
         Leverage => "leverage",
-        Anova => "anova",
+        Anova => "an anova",
         Path => "a path",
         MarginalEffects => "marginal effects",
         Reasons => "reasons",

@@ -1,6 +1,7 @@
 //! Durations and times of day, as days.
 
-const SECONDS_PER_DAY: f64 = 86_400.0;
+/// Dates and durations are counted in days.
+pub const SECONDS_PER_DAY: f64 = 86_400.0;
 
 /// `6:30`, `30:15:00.5`, and `-1 days +23:59:00` as pandas writes it.
 pub fn parse_duration(text: &str) -> Option<f64> {

@@ -8,7 +8,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::canonical_level;
 
-const MILLISECONDS_PER_DAY: f64 = 86_400e3;
+const MILLISECONDS_PER_DAY: f64 = 1e3 * super::SECONDS_PER_DAY;
 
 /// Text with each accent joined to its letter (NFC). macOS stores them apart.
 pub fn composed(text: &str) -> Cow<'_, str> {

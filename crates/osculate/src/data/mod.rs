@@ -17,7 +17,7 @@ pub(crate) use column::{Coded, Dictionary, MISSING, code_cells};
 pub use column::{Column, Notation, Values};
 pub use dataset::{Dataset, Target};
 pub(crate) use dataset::{check_length, hashes, not_finite, several_targets};
-pub use duration::{duration_level, parse_duration};
+pub use duration::{SECONDS_PER_DAY, duration_level, parse_duration};
 pub(crate) use follow_up::FollowUp;
 pub(crate) use key_codes::{KeyCodes, KeyTally};
 pub(crate) use keys::Keys;

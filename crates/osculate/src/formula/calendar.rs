@@ -2,8 +2,8 @@
 
 use super::Operator::{Add, Divide, Least, Modulo, Multiply, Subtract};
 use super::{Arithmetic, Function, Operation, Operator, Variable};
+use crate::data::SECONDS_PER_DAY;
 
-const SECONDS_PER_DAY: f64 = 86_400.0;
 /// 1 January 1970 was a Thursday.
 const DAYS_SINCE_MONDAY: f64 = 3.0;
 /// Counted from 1 March 1972, a leap day is the last of its four years. That holds from 1901 to 2099.

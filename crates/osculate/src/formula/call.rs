@@ -55,19 +55,30 @@ impl Node {
         if let Form::Call(name, _) = &self.form { Some(name.strip_prefix("np.").unwrap_or(name)) } else { None }
     }
 
+    /// Its value, if it is the name of a constant.
+    pub(super) fn constant(&self) -> Option<f64> {
+        let Form::Name(name) = &self.form else { return None };
+        match name.as_str() {
+            "TRUE" => Some(1.0),
+            "FALSE" => Some(0.0),
+            "pi" | "np.pi" => Some(std::f64::consts::PI),
+            "Inf" | "inf" | "np.inf" => Some(f64::INFINITY),
+            _ => None,
+        }
+    }
+
     /// It may be infinite.
     pub(super) fn number(&self) -> Parsed<f64> {
         match &self.form {
             Form::Number(number) => Ok(*number),
-            Form::Name(name) if ["Inf", "inf", "np.inf"].contains(&name.as_str()) => Ok(f64::INFINITY),
-            Form::Name(name) if ["pi", "np.pi"].contains(&name.as_str()) => Ok(std::f64::consts::PI),
+
             Form::Chain(first, rest) => rest.iter().try_fold(first.number()?, |left, (symbol, right)| {
                 Ok(Operator::spelt(symbol, self)?.of(left, right.number()?))
             }),
             Form::Power(base, exponent) => Ok(base.number()?.powf(exponent.number()?)),
             Form::Negative(inner) => Ok(-inner.number()?),
             Form::Brackets(inner) => inner.number(),
-            _ => self.mistake("a number should come here"),
+            _ => self.constant().map_or_else(|| self.mistake("a number should come here"), Ok),
         }
     }
 

@@ -56,10 +56,7 @@ impl Scope<'_> {
     pub(super) fn compile(&self, node: &Node, steps: &mut Vec<Operation>) -> Parsed<()> {
         match &node.form {
             Form::Number(number) if number.is_finite() => steps.push(Operation::Constant(*number)),
-            Form::Name(word) if ["TRUE", "FALSE"].contains(&word.as_str()) && !self.columns.contains(word) => {
-                steps.push(Operation::Constant((word == "TRUE").into()))
-            }
-            Form::Name(word) if ["pi", "np.pi"].contains(&word.as_str()) && !self.columns.contains(word) => {
+            Form::Name(word) if node.constant().is_some_and(f64::is_finite) && !self.columns.contains(word) => {
                 steps.push(Operation::Constant(node.number()?))
             }
             Form::Not(inner) => {

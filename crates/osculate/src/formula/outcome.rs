@@ -121,13 +121,11 @@ fn calls_of_strata(node: &Node) -> Vec<&Node> {
 
 /// Each name that is no constant, once.
 fn add_names(node: &Node, names: &mut Vec<String>) {
-    const CONSTANTS: [&str; 6] = ["TRUE", "FALSE", "Inf", "pi", "np.pi", "np.inf"];
     match &node.form {
         Form::Name(name) if !names.contains(name) => names.push(name.clone()),
         _ => {
-            let is_constant =
-                |child: &&Node| matches!(&child.form, Form::Name(name) if CONSTANTS.contains(&name.as_str()));
-            node.children().into_iter().filter(|child| !is_constant(child)).for_each(|child| add_names(child, names));
+            let others = node.children().into_iter().filter(|child| child.constant().is_none());
+            others.for_each(|child| add_names(child, names));
         }
     }
 }

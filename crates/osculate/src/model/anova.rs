@@ -95,7 +95,7 @@ pub fn anova(models: &[&Model]) -> Result<Anova> {
         models.iter().zip(1..).map(|(model, number)| Entry::new(model, number)).collect::<Result<_>>()?;
     let Some(largest) = entries.iter().max_by(|a, b| a.kept.df.total_cmp(&b.kept.df)).filter(|_| entries.len() > 1)
     else {
-        return Err(Error::setting("anova", "needs at least two models"));
+        return Err(Error::setting("an anova", "needs at least two models"));
     };
     let family = *largest.model.plan.family();
     let is_estimated = family.with(|loss| loss.dispersion()) != Dispersion::Known;
@@ -150,7 +150,7 @@ pub fn anova(models: &[&Model]) -> Result<Anova> {
 impl<'m> Entry<'m> {
     fn new(model: &'m Model, number: usize) -> Result<Self> {
         model.require(Feature::Anova)?;
-        let refusal = |problem: &str| Error::setting("anova", format!("cannot take model {number}, {problem}"));
+        let refusal = |problem: &str| Error::setting("an anova", format!("cannot take model {number}, {problem}"));
         if model.plan.family().with(|loss| loss.dispersion()) == Dispersion::Sandwich {
             return Err(refusal(&format!(
                 "as the {} loss is no likelihood: use the tests of its summary",
@@ -191,7 +191,7 @@ impl<'m> Entry<'m> {
         } else {
             return Ok(());
         };
-        Err(Error::setting("anova", format!("cannot compare {both}, which {problem}")))
+        Err(Error::setting("an anova", format!("cannot compare {both}, which {problem}")))
     }
 
     /// For two sums over the rows.

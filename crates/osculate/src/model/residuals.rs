@@ -34,13 +34,20 @@ struct Scored {
 impl Model {
     /// A residual for each row. The positive one of two classes counts as 1, and the other as 0.
     pub fn residuals(&self, data: &Dataset<'_>, kind: ResidualKind) -> Result<Vec<f64>> {
+        Ok(self.residuals_of_kinds(data, &[kind])?.remove(0))
+    }
+
+    /// Those of each kind, from one prediction of the rows.
+    #[doc(hidden)]
+    pub fn residuals_of_kinds(&self, data: &Dataset<'_>, kinds: &[ResidualKind]) -> Result<Vec<Vec<f64>>> {
         self.require(Feature::Residuals)?;
         let Scored { targets, scores, weights, differences } =
             self.scored(data, &self.predict_with(&data.table, data.offsets.as_deref(), None)?)?;
         let family = self.judged_family();
         let mut terms = Derivatives::default();
         family.terms(&targets, &scores, &mut terms);
-        let residual = |(row, &difference): (usize, &f64)| {
+        let residual = |kind: ResidualKind, row: usize| {
+            let difference = differences[row];
             let weight = weights.get(row).copied().unwrap_or(1.0);
             let square = match kind {
                 ResidualKind::Response => return difference,
@@ -56,7 +63,7 @@ impl Model {
             };
             (weight * square).sqrt().copysign(difference)
         };
-        Ok(differences.iter().enumerate().map(residual).collect())
+        Ok(kinds.iter().map(|&kind| (0..differences.len()).map(|row| residual(kind, row)).collect()).collect())
     }
 
     fn scored(&self, data: &Dataset<'_>, predictions: &Predictions<'_>) -> Result<Scored> {

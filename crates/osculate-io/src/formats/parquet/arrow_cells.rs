@@ -8,11 +8,10 @@ use arrow_array::{Array, ArrowPrimitiveType, downcast_integer_array};
 use arrow_schema::{DataType, TimeUnit};
 use chrono::{NaiveDateTime, NaiveTime};
 use osculate::Notation;
-use osculate::internal::duration_level;
+use osculate::internal::{SECONDS_PER_DAY, duration_level};
 
 use crate::CellType;
-use crate::cells::Kind;
-use crate::cells::date::{self, SECONDS_PER_DAY};
+use crate::cells::{Kind, date};
 
 /// The kind that a type has unless another is forced. Lists, maps and structures have none.
 pub(super) fn natural_kind(data_type: &DataType) -> Option<Kind> {

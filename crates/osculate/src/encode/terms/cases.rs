@@ -3,7 +3,7 @@
 use osculate_engine::named_choices;
 use serde::Serialize;
 
-use super::{Category, Coding, Factor, JOINER, MISSING_LEVEL, Number, Recurrence, Term, Treatment};
+use super::{Category, Coding, Factor, JOINER, MISSING_LEVEL, Number, Position, Recurrence, Term, Treatment};
 use crate::Missing;
 use crate::formula::{Bands, Reading};
 
@@ -78,7 +78,11 @@ impl Case {
 impl Term {
     /// The name of the number that a smooth reads.
     pub fn subject(&self) -> String {
-        self.only_factor().map_or_else(|| self.name(), Factor::subject)
+        let Some(factor) = self.only_factor() else { return self.name() };
+        match self.position().filter(|position| position.cyclic) {
+            Some(Position { knots, .. }) => format!("{} mod {}", factor.operand(), knots[knots.len() - 1] - knots[0]),
+            None => factor.subject(),
+        }
     }
 
     pub fn cases(&self, missing: Missing) -> Vec<Case> {
@@ -158,19 +162,28 @@ impl Category {
 impl Factor {
     /// The name of the number or the category inside any `cut`, `factor` or `poly`.
     fn subject(&self) -> String {
+        // Such a name does not say what centre and spread were measured.
+        let is_measured = self.variable.name.contains("scale(");
         match self.variable.value.as_column() {
             Some(column) => column.into(),
-            None if self.variable.reading == Reading::Natural => self.variable.name.clone(),
+            None if self.variable.reading == Reading::Natural && !is_measured => self.variable.name.clone(),
             None => self.variable.value.to_string(),
         }
+    }
+
+    /// The same, in brackets if more arithmetic could bind to a part of it.
+    fn operand(&self) -> String {
+        let name = self.subject();
+        if self.variable.value.as_column().is_some() { name } else { format!("({name})") }
     }
 
     fn cases(&self, missing: Missing) -> Vec<Case> {
         let name = self.subject();
         let power = |centre: f64, degree: usize| {
             let base = match centre {
-                0.0 => name.clone(),
-                _ => format!("({name} {} {})", if centre < 0.0 { '+' } else { '-' }, centre.abs()),
+                0.0 if degree == 1 => name.clone(),
+                0.0 => self.operand(),
+                _ => format!("({} {} {})", self.operand(), if centre < 0.0 { '+' } else { '-' }, centre.abs()),
             };
             Condition::new(
                 &name,

@@ -97,10 +97,7 @@ impl Surface {
             let node = (spot as usize).min(points - 2);
             vec![(node, 1.0 - (spot - node as f64)), (node + 1, spot - node as f64)]
         };
-        let name = match (term.subject(), position.cyclic) {
-            (name, true) => format!("{name} mod {}", knots[knots.len() - 1] - knots[0]),
-            (name, false) => name,
-        };
+        let name = term.subject();
         let is_date =
             encoding.recipe.iter().flat_map(|recipe| recipe.read()).any(|read| read == (&name, ColumnRole::Date));
         // Knots are values that training had.
