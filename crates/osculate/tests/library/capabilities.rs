@@ -126,7 +126,7 @@ fn asking(mut estimator: Estimator, feature: &str) -> Option<(Estimator, &'stati
         "residuals" => "residuals",
         "leverage" => "leverage",
         "marginal effects" => "marginal effects",
-        "anova" => "anova",
+        "anova" => "an anova",
         "a choice of link" => {
             options.link = Some(Link::Probit);
             set!(estimator: Linear | Additive | Kernel, loss = Loss::Binomial);
