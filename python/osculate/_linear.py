@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
-from . import _inputs, _keys, _native, _settings
+from . import _keys, _native, _settings
 from ._base import Classifier, NamedCoefficients, Regressor
 from ._intervals import Intervals
 from ._report import Summary
