@@ -3,9 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from . import _keys, _settings
@@ -16,6 +18,8 @@ from ._summaries import Summaries
 from ._survival import Survival
 from ._terms import SumOfTerms
 
+Fitted = TypeVar("Fitted", bound="_Additive")
+
 _TERM_FIELDS = [("name", object), ("edf", float), ("strength", float), ("importance", float)]
 
 
@@ -24,25 +28,53 @@ class _Additive(SumOfTerms, Intervals, Summaries):
 
     interactions: int | str
     monotone: Mapping[Any, str] | None
+    bands: int | Mapping[Any, Sequence[float]] | None
     solver: str
 
     def _additive_settings(self) -> dict[str, Any]:
         is_auto = isinstance(self.interactions, str) and self.interactions == "auto"
         if not is_auto and not isinstance(self.interactions, Integral):
             raise ValueError(f"interactions must be 'auto' or a whole number, not {self.interactions!r}")
-        if not isinstance(self.monotone, Mapping | None):
-            raise ValueError(f"monotone must be a dict such as {{'age': 'increasing'}}, not {self.monotone!r}")
         return {
             "solver": _settings.word("solver", self.solver),
             "interactions": None if is_auto else _settings.count("interactions", self.interactions, least=0),
-            "monotone": [[name, _settings.word("monotone", way)] for name, way in (self.monotone or {}).items()],
         }
 
     def _with_columns(self, settings: dict[str, Any], names: list[Any] | None) -> dict[str, Any]:
-        def spelt(column: Any) -> str:
-            return f"x{column}" if names is None and isinstance(column, Integral) else str(column)
+        return settings | {
+            "monotone": _settings.monotone(self.monotone, names),
+            "bands": _settings.bands(self.bands, names),
+        }
 
-        return settings | {"monotone": [[spelt(column), way] for column, way in settings["monotone"]]}
+    def banded(
+        self: Fitted,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        bands: int | Mapping[Any, Sequence[float]] = 8,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        strata: Any = None,
+    ) -> Fitted:
+        """A new estimator that is a short model of steps, fitted to the data of this one's fit.
+
+        Each number gets at most `bands` bands, at round breaks. A dict gives some columns their breaks, and the others
+        get at most 8. Levels that do not differ are merged. Weights, offsets and the rest are as in `summary`.
+        """
+        smooth = self._current()
+        if bands is None:
+            raise ValueError(
+                "bands must be a whole number, or a dict of breaks such as {'age': [25, 35, 50]}, not None"
+            )
+        given = {"sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
+        columns = self._columns_of_fit(X, y, **given, **_keys.follow_up(event, strata))
+        banded: Fitted = clone(self).set_params(bands=bands)
+        banded._fit(X, columns, smooth)
+        banded._model = banded._model.with_threshold(smooth.threshold())
+        return banded
 
     @property
     def terms_(self) -> np.recarray[Any, Any]:
@@ -77,15 +109,15 @@ class _Additive(SumOfTerms, Intervals, Summaries):
         return Summary(*self._current().summarize(None, "auto"))
 
     def plot(self, terms: str | Sequence[str] | None = None, level: float = 0.95) -> Any:
-        """Draws the shape of each term with its band, and returns the Matplotlib figure.
+        """Draws each term with its intervals, the actual figures and the exposure, and returns the Matplotlib figure.
 
         `terms` names those to draw. By default they are the 24 most important that have not shrunk to nothing.
         """
-        from ._plot import plot_shapes
+        from ._plot import plot_terms
 
-        shapes = json.loads(self._current().shapes())
-        outputs = json.loads(self._model.describe())["target_names"] or getattr(self, "classes_", None)
-        return plot_shapes(shapes, self.terms_, outputs, terms, level)
+        model = self._current()
+        pictures = json.loads(model.pictures(_settings.number("level", level)))
+        return plot_terms(pictures, json.loads(model.additive_terms()), terms, level)
 
 
 class AdditiveClassifier(Classifier, _Additive):
@@ -97,6 +129,7 @@ class AdditiveClassifier(Classifier, _Additive):
         category a shrunk effect, and the pairs that pay are added.
     interactions : the most pairs to look for. "auto" adds none to a formula.
     monotone : "increasing" or "decreasing" for some columns, by name. It needs two classes.
+    bands : makes the fit a short model of steps, as `banded` does.
     loss : "cross_entropy" is "logistic" for two classes, and "softmax" for more.
     solver : that of the last fit, once Newton steps have chosen the strengths.
     missing : "fill" gives missing cells an effect of their own, and "error" refuses them.
@@ -110,7 +143,9 @@ class AdditiveClassifier(Classifier, _Additive):
         formula: str | None = None,
         interactions: int | str = "auto",
         monotone: Mapping[Any, str] | None = None,
+        bands: int | Mapping[Any, Sequence[float]] | None = None,
         reference: Mapping[Any, Any] | None = None,
+        special: Mapping[Any, Sequence[float]] | None = None,
         categorical_features: Sequence[Any] | None = None,
         text_features: Sequence[Any] | None = None,
         loss: str = "cross_entropy",
@@ -141,8 +176,8 @@ class AdditiveClassifier(Classifier, _Additive):
 class AdditiveRegressor(Survival, Regressor, _Additive):
     """An additive model of numbers.
 
-    `formula`, `interactions`, `monotone` and `missing` are as in `AdditiveClassifier`, and the other parameters as in
-    `GLMRegressor`. `y` may have a column for each of several targets.
+    `formula`, `interactions`, `monotone`, `bands` and `missing` are as in `AdditiveClassifier`, and the other
+    parameters as in `GLMRegressor`. `y` may have a column for each of several targets.
     """
 
     _takes_several_targets = True
@@ -153,7 +188,9 @@ class AdditiveRegressor(Survival, Regressor, _Additive):
         formula: str | None = None,
         interactions: int | str = "auto",
         monotone: Mapping[Any, str] | None = None,
+        bands: int | Mapping[Any, Sequence[float]] | None = None,
         reference: Mapping[Any, Any] | None = None,
+        special: Mapping[Any, Sequence[float]] | None = None,
         categorical_features: Sequence[Any] | None = None,
         text_features: Sequence[Any] | None = None,
         loss: str = "squared",

@@ -44,6 +44,8 @@ def plain_parameters(estimator: Any) -> dict[str, Any]:
 
     found = {}
     for name, value in estimator.get_params(deep=False).items():
+        if name in _settings.OF_COLUMNS:
+            continue
         if isinstance(value, dict) and all(map(is_plain, value)):
             found[name] = [[plain(key), plain(weight)] for key, weight in value.items()]
         elif name in _settings.SEQUENCES and _settings.is_sequence(value) and all(map(is_plain, value)):
@@ -82,6 +84,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
     formula: str | None
     categorical_features: Sequence[Any] | None
     text_features: Sequence[Any] | None
+    special: Mapping[Any, Sequence[float]] | None
     missing: str
     n_jobs: int | None
     verbose: int
@@ -133,7 +136,9 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         """Also adds to the options the columns that parameters give a kind."""
         names = _inputs.column_names(X)
         options["categorical"] = _settings.columns("categorical_features", self.categorical_features, names)
+        options["special"] = _settings.special(self.special, names)
         options["text"] = _settings.columns("text_features", self.text_features, names)
+        _frames.check_ordered(X, getattr(self, "monotone", None), self.formula)
         typed = [] if _inputs.is_dask(X) else _frames.categorical_names(X)
         if names and (formula := _settings.formula(self.formula)):
             sides = options["offset_column"], options["exposure_column"]
@@ -197,14 +202,19 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         For the cox loss, `y` is the time, and `event` is true where it ended in an event and false where it was
         censored. Each level of `strata` has a baseline hazard of its own.
         """
-        started = time.perf_counter()
         columns = {"y": self._target(X, y), "sample_weight": sample_weight, "offset": offset}
         columns |= {"groups": groups, "times": times} | _keys.follow_up(event, strata)
+        is_warm = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        self._fit(X, columns, self._current() if is_warm else None)
+        return self
+
+    def _fit(self, X: Any, columns: dict[str, Any], earlier: _native.Model | None) -> None:
+        """`earlier` is a model to start from, or to cut into bands."""
+        started = time.perf_counter()
         y, settings = columns["y"], self._engine_settings()
         described, data, labels, names, given, schema = self._posed(settings, X, columns)
-        warm = self._current() if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__() else None
         progress = print_step if self.verbose else None, time.perf_counter() - started
-        model, text = _native.fit(self._kind, described, data, self._given_centers(), warm, progress)
+        model, text = _native.fit(self._kind, described, data, self._given_centers(), earlier, progress)
         schema.record_in(model)
         report = json.loads(text)
         schema.add_remarks(given, report)
@@ -222,7 +232,6 @@ class TableEstimator(Exported, Judged, BaseEstimator):
             ending["_order_mark"] = _inputs.order_mark(y) if ending["_sides"] else None
             ending["_y"] = y if self._kind == "linear" else None
         self._adopt(model, labels, names, ending)
-        return self
 
     def _posed(self, settings: dict[str, Any], X: Any, columns: dict[str, Any]) -> Posed:
         options, y = _settings.options(self), columns["y"]

@@ -1,5 +1,6 @@
 """A row's score taken apart."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,14 +41,18 @@ class Explained(TableEstimator):
         parts = model.predict_terms(self._table(X)).reshape(-1 if terms else len(X), terms, outputs)
         return parts[:, :, 0] if outputs == 1 else parts
 
-    def reasons(self, X: Any, count: int = 3) -> list[list[tuple[str, float]]]:
+    def reasons(self, X: Any, count: int = 3, *, adverse: bool | str = False) -> list[list[tuple[str, float]]]:
         """For each row, the terms that move its score the most, each with what it adds. A text's names its words.
 
-        For a softmax they are of the predicted class's score.
+        For a softmax they are of the predicted class's score. `adverse` keeps to those that count against the row:
+        True or "high" where a high score is bad news, and "low" where a low one is.
         """
         check_is_fitted(self)
-        parts = by_part(Explained._reasons_of, self, X, count=_settings.count("count", count) or len(self.term_names_))
+        way = _settings.word("adverse", adverse) if isinstance(adverse, str) else None
+        way = "high" if way is None and _settings.flag("adverse", adverse) else way
+        most = _settings.count("count", count) or len(self.term_names_)
+        parts = by_part(partial(Explained._reasons_of, count=most, adverse=way), self, X)
         return [row for part in parts for row in part]
 
-    def _reasons_of(self, X: Any, count: int) -> list[list[tuple[str, float]]]:
-        return self._current().reasons(self._table(X), count)
+    def _reasons_of(self, X: Any, count: int, adverse: str | None) -> list[list[tuple[str, float]]]:
+        return self._current().reasons(self._table(X), count, adverse)

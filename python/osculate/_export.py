@@ -1,7 +1,7 @@
 """A fitted estimator for where Osculate is not installed."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,27 @@ class Exported:
         }
         return _native.to_sql(self._current(), json.dumps(settings | self._class_places()))
 
-    def to_table(self, *, tolerance: float | None = None) -> list[dict[str, Any]]:
+    def to_table(
+        self,
+        *,
+        tolerance: float | None = None,
+        points: Sequence[float] | None = None,
+        severity: "Exported | None" = None,
+    ) -> list[dict[str, Any]]:
         """A rating table, as lines that `pandas.DataFrame` takes: a base, and points for each level or band.
 
-        `tolerance` is the error, in points, that each band of a smooth aims for.
+        `tolerance` is the error, in the units of the score, that each band of a smooth aims for. `points=(600, 50, 20)`
+        makes a scorecard, with 600 points at odds of 50 to 1 for the last class, and 20 more to double them. `severity`
+        is a model of the mean amount of a claim, to multiply this model of their frequency by.
         """
-        settings = json.dumps({"tolerance": _settings.optional_number("tolerance", tolerance)})
-        names, lines = json.loads(_native.to_table(self._current(), settings))
+        settings: dict[str, Any] = {"tolerance": _settings.optional_number("tolerance", tolerance)}
+        if points is not None:
+            if not _settings.is_sequence(points) or len(points) != 3:
+                raise ValueError(f"points must be three numbers, such as (600, 50, 20), not {points!r}")
+            numbers = [_settings.number("points", each) for each in points]
+            settings["points"] = dict(zip(("at_odds", "odds", "to_double"), numbers, strict=True))
+        if not isinstance(severity, Exported | None):
+            raise TypeError(f"severity must be a fitted Osculate estimator, not {type(severity).__name__}")
+        other = None if severity is None else severity._current()
+        names, lines = json.loads(_native.to_table(self._current(), json.dumps(settings), other))
         return [dict(zip(names, line, strict=True)) for line in lines]

@@ -111,6 +111,15 @@ def _share_of_day(time: datetime.time | None) -> float:
     return (3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6) / 86_400
 
 
+def check_ordered(X: Any, monotone: Any, formula: Any) -> None:
+    """pandas sorts the levels of a Categorical that has no order, and the engine would take that for one."""
+    for name in monotone if isinstance(monotone, dict) and hasattr(X, "dtypes") and hasattr(X, "iloc") else ():
+        dtype = X.dtypes.get(name)
+        if getattr(dtype, "ordered", True) or dtype.categories.dtype.kind in "biuf" or "ordered(" in str(formula):
+            continue
+        raise ValueError(f"monotone cannot hold for '{name}': its levels have no order. Make it an ordered Categorical")
+
+
 def declared_order(y: Any) -> list[Any]:
     """The labels of an ordered Categorical, an Enum or an ordered Arrow dictionary, lowest first."""
     dtype = getattr(y, "dtype", None)

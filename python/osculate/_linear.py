@@ -33,6 +33,7 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
     standardize: bool
     alpha: Any
     l1_groups: Any
+    monotone: Mapping[Any, str] | None
 
     def _linear_settings(self, solver: str) -> dict[str, Any]:
         preconditioner = _settings.word("preconditioner", self.preconditioner)
@@ -41,7 +42,10 @@ class _Linear(NamedCoefficients, SumOfTerms, Intervals, Summaries):
         return {"solver": solver, "preconditioner": preconditioner, "standardize": standardize}
 
     def _with_columns(self, settings: dict[str, Any], names: list[Any] | None) -> dict[str, Any]:
-        return settings | {"l1_groups": _settings.l1_groups(self.l1_groups, names)}
+        return settings | {
+            "l1_groups": _settings.l1_groups(self.l1_groups, names),
+            "monotone": _settings.monotone(self.monotone, names),
+        }
 
     def path(
         self,
@@ -145,6 +149,8 @@ class LogisticRegression(Classifier, _Linear):
     categorical_features : columns to take as categories, even if they hold numbers or a new value in every row.
     text_features : columns to take as free text, beside those that are found to be.
     reference : for some categorical columns, the level that gets no coefficient, such as {"region": "north"}.
+    special : for some columns of numbers, codes that each get an effect of their own, such as {"months": [999]}.
+    monotone : "increasing" or "decreasing" for some numbers or ordered categories, by name.
     link : "logit", "probit" or "cloglog", for two classes or ordered ones.
     ordinal : for proportional odds (see `thresholds_`), the labels in order, or True if they have an order already.
     class_weight : "balanced", or a weight for each label.
@@ -172,6 +178,8 @@ class LogisticRegression(Classifier, _Linear):
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        special: Mapping[Any, Sequence[float]] | None = None,
+        monotone: Mapping[Any, str] | None = None,
         categorical_features: Sequence[Any] | None = None,
         text_features: Sequence[Any] | None = None,
         link: str | None = None,
@@ -258,6 +266,8 @@ class GLMRegressor(Survival, Regressor, _Linear):
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        special: Mapping[Any, Sequence[float]] | None = None,
+        monotone: Mapping[Any, str] | None = None,
         categorical_features: Sequence[Any] | None = None,
         text_features: Sequence[Any] | None = None,
         link: str | None = None,

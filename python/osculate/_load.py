@@ -43,6 +43,8 @@ def _terms(settings: dict[str, Any]) -> dict[str, Any]:
         "text_features": options.get("text") or None,
         "hash_bits": options["hash_bits"],
         "l1_groups": groups,
+        "special": dict(options.get("special", [])) or None,
+        "bands": (dict(bands["breaks"]) or bands["most"]) if (bands := settings.get("bands")) else None,
         "reference": dict(options["references"]) or None,
         **({"gamma": gamma["by_column"]} if isinstance(gamma, dict) and "by_column" in gamma else {}),
     }
@@ -64,8 +66,8 @@ def _parameters(settings: dict[str, Any]) -> dict[str, Any]:
         }
     if "kernel" in flat:
         flat["gamma"] = None if flat["kernel"] == "auto" else flat["gamma"]
+    flat["monotone"] = flat.get("monotone") or None
     if "interactions" in flat:
-        flat["monotone"] = flat["monotone"] or None
         flat["interactions"] = "auto" if flat["interactions"] is None else flat["interactions"]
     return flat | {"clip": None if flat.get("clip") == "off" else flat.get("clip"), "memory_limit": None}
 

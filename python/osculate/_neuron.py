@@ -61,6 +61,7 @@ class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
         crosses: Sequence[tuple[Any, Any]] | None = None,
         hash_bits: int | None = None,
         reference: Mapping[Any, Any] | None = None,
+        special: Mapping[Any, Sequence[float]] | None = None,
         categorical_features: Sequence[Any] | None = None,
         text_features: Sequence[Any] | None = None,
         clip: float | str | None = "auto",

@@ -1,95 +1,113 @@
-"""Draws the shapes of an additive model."""
+"""Draws the pictures of an additive model's terms, which the engine has laid out."""
 
+import textwrap
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 try:
-    from matplotlib import pyplot
+    from matplotlib import colors, pyplot, ticker
 except ImportError as error:
     raise ImportError("plot() needs Matplotlib: pip install 'osculate[plot]'") from error
 
 _MOST_TERMS = 24
-_MOST_LEVELS = 30
 _COLUMNS = 3
-# A term with fewer degrees of freedom has shrunk to nothing.
-_LEAST_EDF = 0.05
+_LETTERS_OF_A_TITLE = 40
 
 
-def _plain(text: Any) -> str:
+def _plain(text: str) -> str:
     """Matplotlib reads text between dollar signs as mathematics."""
-    return str(text).replace("$", r"\$")
+    return text.replace("$", r"\$")
 
 
-def _curve(panel: Any, axis: dict[str, Any], values: Any, reach: Any, label: str | None) -> None:
-    points, count = axis["points"], len(axis["points"])
-    (line,) = panel.plot(points, values[:count], label=label)
-    panel.fill_between(points, (values - reach)[:count], (values + reach)[:count], alpha=0.2, color=line.get_color())
-    if axis["levels"]:
-        panel.axhline(values[-1], linestyle=":", color=line.get_color(), label=None if label else "missing")
+def _wrapped(text: str) -> str:
+    return _plain(textwrap.fill(text, _LETTERS_OF_A_TITLE, max_lines=2, placeholder="…"))
 
 
-def _bars(panel: Any, levels: list[str], values: Any, reach: Any, labels: Sequence[Any]) -> None:
-    shown = np.sort(np.argsort(-np.abs(values).max(axis=1), kind="stable")[:_MOST_LEVELS])
-    for column, label in zip(values.T, labels, strict=True):
-        panel.errorbar(column[shown], np.arange(len(shown)), xerr=reach[shown], fmt="o", markersize=3, label=label)
-    panel.set_yticks(np.arange(len(shown)), [_plain(levels[at]) for at in shown], fontsize="small")
-    panel.invert_yaxis()
+def _label(axis: Any, side: dict[str, Any]) -> None:
+    slanted = {"rotation": side["slant"], "ha": "right", "rotation_mode": "anchor"} if side["slant"] else {}
+    slanted |= {"va": "center"} if side["slant"] == 90 else {}
+    places, labels = [tick[0] for tick in side["ticks"]], [_plain(tick[1]) for tick in side["ticks"]]
+    axis.set_ticks(places, labels, fontsize="small", **slanted)
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_label_text(_wrapped(side["title"]))
 
 
-def _surface(panel: Any, outer: dict[str, Any], inner: dict[str, Any], values: Any) -> None:
-    def ticks(axis: dict[str, Any], side: Any) -> Any:
-        side.set_label_text(_plain(axis["name"]))
-        if not axis["points"]:
-            side.set_ticks(range(len(axis["levels"])), map(_plain, axis["levels"]), fontsize="small")
-        return axis["points"] or range(len(axis["levels"]))
-
-    across, down = ticks(inner, panel.xaxis), ticks(outer, panel.yaxis)
-    values, top = values[: len(down), : len(across)], np.abs(values).max() or 1.0
-    panel.figure.colorbar(panel.pcolormesh(across, down, values, shading="nearest", cmap="RdBu_r", vmin=-top, vmax=top))
+def _heat_map(panel: Any, picture: dict[str, Any]) -> None:
+    key = picture["map"]["key"]
+    values = np.array(picture["map"]["values"], dtype=float).reshape(-1, int(picture["x"]["range"][1]))
+    norm = (colors.LogNorm if key["is_log"] else colors.Normalize)(*key["range"])
+    shades = pyplot.get_cmap("RdBu_r").with_extremes(bad="0.75")
+    mesh = panel.pcolormesh(values, norm=norm, cmap=shades)
+    _label(panel.figure.colorbar(mesh, cax=panel.inset_axes((1.03, 0, 0.04, 1))).ax.yaxis, key)
 
 
-def _draw(panel: Any, shape: dict[str, Any], outputs: Any, multiple: float) -> None:
-    *outer, inner = shape["axes"]
-    sizes = [len(axis["points"]) + len(axis["levels"]) for axis in shape["axes"]]
-    values = np.reshape(shape["values"], (*sizes, -1))
-    reach = multiple * np.reshape(shape["errors"], sizes) if shape["errors"] else np.zeros(sizes)
-    labels = [None] if values.shape[-1] == 1 else [_plain(label) for label in outputs]
-    title = shape["name"]
-    if outer and (outer[0]["points"] or not inner["points"] or len(labels) > 1):
-        strongest = int(np.argmax(np.abs(values).max(axis=(0, 1))))
-        _surface(panel, outer[0], inner, values[..., strongest])
-        title += f", for {outputs[strongest]}" if len(labels) > 1 else ""
-    elif outer:
-        for level, own, own_reach in zip(outer[0]["levels"], values, reach, strict=True):
-            _curve(panel, inner, own[:, 0], own_reach, _plain(level))
-    elif inner["points"]:
-        for column, label in zip(values.T, labels, strict=True):
-            _curve(panel, inner, column, reach, label)
+def _series(panel: Any, picture: dict[str, Any], fitted: str) -> None:
+    for index, series in enumerate(picture["series"]):
+        colour, label = f"C{index}", _plain(series["name"]) or fitted
+        if series["line"]:
+            places, values, lower, upper = np.transpose(series["line"])
+            panel.plot(places, values, color=colour, label=label)
+            panel.fill_between(places, lower, upper, alpha=0.2, color=colour, linewidth=0)
+        if series["marks"]:
+            places, values, lower, upper = np.transpose(series["marks"])
+            panel.plot(places, values, "o", markersize=4, color=colour, label=None if series["line"] else label)
+            panel.vlines(places, lower, upper, color=colour, linewidth=1.2)
+    if picture["actual"]:
+        panel.plot(*np.transpose(picture["actual"]), "o", color="C1", fillstyle="none", markersize=6, label="actual")
+    if picture["bars"]:
+        (left, right, top), foot = np.transpose(picture["bars"]), picture["y"]["range"][0]
+        panel.bar(left, top - foot, right - left, foot, align="edge", color="0.8", label=picture["bars_title"])
+    panel.axhline(picture["neutral"], color="0.5", linestyle="--", linewidth=0.8, zorder=0)
+    if any(series["name"] for series in picture["series"]):
+        panel.legend(*_entries(panel, fitted, named=True), fontsize="small")
+
+
+def _entries(panel: Any, fitted: str, named: bool) -> tuple[list[Any], list[str]]:
+    """Those of its legend that name a level, a class or a target, or else the others."""
+    shared = fitted, "actual", "exposure", "share of the rows"
+    kept = [
+        entry for entry in zip(*panel.get_legend_handles_labels(), strict=True) if (entry[1] not in shared) == named
+    ]
+    return [entry[0] for entry in kept], [entry[1] for entry in kept]
+
+
+def _draw(panel: Any, picture: dict[str, Any], fitted: str) -> None:
+    if picture["map"]:
+        _heat_map(panel, picture)
     else:
-        _bars(panel, inner["levels"], values, reach, labels)
-    panel.set_title(_plain(title))
-    if 0 < len(panel.get_legend_handles_labels()[0]) <= _MOST_LEVELS // 3:
-        panel.legend(fontsize="small")
+        _series(panel, picture, fitted)
+    x, y = picture["x"], picture["y"]
+    panel.set(xscale="log" if x["is_log"] else "linear", yscale="log" if y["is_log"] else "linear")
+    _label(panel.xaxis, x)
+    _label(panel.yaxis, y)
+    panel.set(xlim=x["range"], ylim=y["range"], title=_wrapped(picture["title"]))
 
 
-def plot_shapes(
-    shapes: list[dict[str, Any]], terms: Any, outputs: Any, wanted: str | Sequence[str] | None, level: float
+def plot_terms(
+    pictures: list[dict[str, Any]], terms: list[dict[str, Any]], wanted: str | Sequence[str] | None, level: float
 ) -> Any:
-    if not 0 < level < 1:
-        raise ValueError(f"level must be above 0 and below 1, not {level!r}")
+    names = [term["name"] for term in terms]
     if wanted is None:
-        alive = terms[terms.edf >= _LEAST_EDF] if (terms.edf >= _LEAST_EDF).any() else terms
-        wanted = list(alive.name[np.sort(np.argsort(-alive.importance)[:_MOST_TERMS])])
+        alive = [term for term in terms if term["has_effect"]] or terms
+        largest = sorted(alive, key=lambda term: -term["importance"])[:_MOST_TERMS]
+        wanted = [term["name"] for term in terms if term in largest]
     wanted = [wanted] if isinstance(wanted, str) else list(wanted)
-    if unknown := [name for name in wanted if name not in terms.name]:
+    if unknown := [name for name in wanted if name not in names]:
         raise ValueError(f"there is no term {unknown[0]!r}: see terms_")
-    shown = [shape for name in wanted for shape in shapes if shape["name"] == name]
+
+    shown = [picture for name in wanted for picture in pictures if picture["term"] == name]
     columns = max(1, min(_COLUMNS, len(shown)))
     rows = max(1, -(-len(shown) // columns))
-    figure = pyplot.figure(figsize=(4.2 * columns, 3.2 * rows), layout="constrained")
-    for place, shape in enumerate(shown, 1):
-        _draw(figure.add_subplot(rows, columns, place), shape, outputs, NormalDist().inv_cdf((1 + level) / 2))
+    figure = pyplot.figure(figsize=(4.8 * columns, 3.6 * rows + 0.3), layout="constrained")
+    fitted = f"fitted, with {100 * level:g}% interval"
+    legend: dict[str, Any] = {}
+    for place, picture in enumerate(shown, 1):
+        panel = figure.add_subplot(rows, columns, place)
+        _draw(panel, picture, fitted)
+        handles, labels = _entries(panel, fitted, named=False)
+        legend |= dict(zip(labels, handles, strict=True))
+    if legend:
+        figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, frameon=False, fontsize="small")
     return figure

@@ -15,6 +15,8 @@ LOSS_PARAMETERS = {name: parameters for name, (parameters, _) in _native.regress
 _LOSS_DEFAULTS = {"power": 1.5, "scale": 1.0, "theta": None, "quantile": 0.5}
 # The parameters that may be lists.
 SEQUENCES = ("alpha", "ordinal", "categorical_features", "text_features")
+# Those that give columns lists of numbers, which only the engine's settings record.
+OF_COLUMNS = ("special", "bands")
 POSITIVE_LOSSES = [name for name, (_, takes_negatives) in _native.regression_losses() if not takes_negatives]
 
 
@@ -104,6 +106,36 @@ def _references(value: Any) -> list[list[str]]:
     if not isinstance(value, Mapping | None):
         raise ValueError(f"reference must be a dict such as {{'region': 'north'}}, not {value!r}")
     return [[str(column), _frames.level_name(level)] for column, level in (value or {}).items()]
+
+
+def _by_column(name: str, value: Any, example: str, names: list[Any] | None) -> list[tuple[str, Any]]:
+    if not isinstance(value, Mapping | None):
+        raise ValueError(f"{name} must be a dict such as {example}, not {value!r}")
+    return list(zip(columns(name, list(value or {}), names), (value or {}).values(), strict=True))
+
+
+def monotone(value: Any, names: list[Any] | None) -> list[tuple[str, str]]:
+    ways = _by_column("monotone", value, "{'age': 'increasing'}", names)
+    return [(column, word("monotone", way)) for column, way in ways]
+
+
+def special(value: Any, names: list[Any] | None) -> list[tuple[str, list[float]]]:
+    def listed(codes: Any) -> list[float]:
+        each = codes if is_sequence(codes) or isinstance(codes, set) else [codes]
+        return [number("a special code", code) for code in each]
+
+    return [(column, listed(codes)) for column, codes in _by_column("special", value, "{'months': [999]}", names)]
+
+
+def bands(value: Any, names: list[Any] | None) -> dict[str, Any] | None:
+    def listed(column: str, breaks: Any) -> list[float]:
+        if not is_sequence(breaks):
+            raise ValueError(f"bands must give '{column}' a list of breaks, not {breaks!r}")
+        return [number("a break", edge) for edge in breaks if edge not in (-math.inf, math.inf)]
+
+    if not isinstance(value, Mapping):
+        return None if value is None else {"most": count("bands", value, least=2)}
+    return {"breaks": [(column, listed(column, breaks)) for column, breaks in _by_column("bands", value, "", names)]}
 
 
 def l1_groups(value: Any, names: list[Any] | None) -> Any:

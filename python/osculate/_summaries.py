@@ -13,14 +13,17 @@ class Summaries(TableEstimator):
         model, errors = self._current(), _settings.standard_errors(robust)
         return Summary(*model.summarize(self._data_of_fit(X, y, **given, **_keys.clusters(cluster)), errors))
 
-    def _data_of_fit(self, X: Any, y: Any, **given: Any) -> Any:
+    def _columns_of_fit(self, X: Any, y: Any, **given: Any) -> dict[str, Any]:
         """`given` has the weights, offsets and so on, where they are not to be those that the fit kept."""
         y = self._target(X, y)
         columns = {"y": y} | dict.fromkeys(given) | self._sides_for(y)
-        columns |= {name: values for name, values in given.items() if values is not None}
+        return columns | {name: values for name, values in given.items() if values is not None}
+
+    def _data_of_fit(self, X: Any, y: Any, **given: Any) -> Any:
+        columns = self._columns_of_fit(X, y, **given)
         if _inputs.is_dask(X):
             # An additive model checks the rows, and may then be fitted to them again.
-            return self._workers(X, columns, self._reader(y, self._schema()))
+            return self._workers(X, columns, self._reader(columns["y"], self._schema()))
         return self._batch(X, **computed(columns))
 
     def _sides_for(self, y: Any) -> dict[str, Any]:

@@ -22,20 +22,38 @@ pub struct Trial<'a> {
     pub console: &'a Console,
 }
 
+/// What a model is compared with.
+#[derive(Clone, Copy)]
+pub enum Rival<'a> {
+    /// With its name.
+    Model(&'a String, &'a Model),
+    Column(&'a String),
+}
+
 impl Trial<'_> {
     /// `sample` is shown every row.
-    pub fn judge(
-        &self,
-        model: &Model,
-        against: Option<(String, &Model)>,
-        mut sample: Option<&mut Sample>,
-    ) -> Result<Judgement> {
-        let expected = Expected::of_model(model, self.target.clone()).with_columns(self.by);
+    pub fn judge(&self, model: &Model, rival: Option<Rival<'_>>, mut sample: Option<&mut Sample>) -> Result<Judgement> {
+        let mut extras = self.by.to_vec();
+        if let Some(Rival::Column(name)) = rival
+            && !extras.contains(name)
+        {
+            extras.push(name.clone());
+        }
+        let expected = Expected::of_model(model, self.target.clone()).with_columns(&extras);
         let mut evaluation = Evaluation::new(model).by(self.by);
         let mut others = None;
-        if let Some((name, other)) = against {
-            evaluation = evaluation.against(model, other, name.clone())?;
-            others = Some(self.outcomes(other, &name, &expected)?);
+        match rival {
+            Some(Rival::Model(name, other)) => {
+                evaluation = evaluation.against(model, other, name.clone())?;
+                others = Some(self.outcomes(other, name, &expected)?);
+            }
+            Some(Rival::Column(_)) if model.classes().len() > 2 => {
+                return Err(Error::input(
+                    "--against-column needs one prediction for each row, and more than two classes have several",
+                ));
+            }
+            Some(Rival::Column(name)) => evaluation = evaluation.against(model, model, name.clone())?,
+            None => {}
         }
         let row_bytes = evaluation.row_bytes();
         let mut scorer = Scorer::of(model, evaluation);
@@ -54,7 +72,18 @@ impl Trial<'_> {
                 let by = self.columns_to_group_by(&file, &batch.data)?;
                 let data = expected.without_extras(&batch.data)?;
                 let data = for_model(&data, model)?;
-                let predictions = scorer.add_with(&data, &by.iter().map(Cow::as_ref).collect::<Vec<_>>(), others)?;
+                let given = match rival {
+                    Some(Rival::Column(name)) => {
+                        let column = batch.data.table().column(name)?;
+                        Cow::Owned(
+                            model
+                                .outcomes_given(&data, &column.as_numbers()?)
+                                .map_err(|error| error.in_column(name))?,
+                        )
+                    }
+                    _ => Cow::Borrowed(others),
+                };
+                let predictions = scorer.add_with(&data, &by.iter().map(Cow::as_ref).collect::<Vec<_>>(), &given)?;
                 sample.as_mut().map_or(Ok(()), |sample| sample.add(model, &data)).map(|()| predictions)
             };
             let predictions = add().map_err(|error| file.locate(error, |row| batch.positions.get(row).copied()))?;

@@ -4,8 +4,8 @@ use osculate::{Dataset, internal};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{AnyColumn, Batch};
-use crate::errors::to_python;
+use crate::arrays::{AnyColumn, Batch, Numbers};
+use crate::errors::{to_json, to_python};
 use crate::model::Model;
 
 /// One for each target.
@@ -24,7 +24,8 @@ impl Evaluation {
         Ok((self.0.iter().map(|part| part.to_bytes().map_err(to_python)).collect::<PyResult<_>>()?,))
     }
 
-    /// All that `judgement` needs. The other model comes with the same rows, as it reads them.
+    /// All that `judgement` needs. The other model comes with the same rows, as it reads them, or else as its
+    /// predictions.
     #[staticmethod]
     fn full(
         py: Python<'_>,
@@ -32,8 +33,10 @@ impl Evaluation {
         batch: Batch<'_>,
         by: Option<AnyColumn<'_>>,
         against: Option<(PyRef<'_, Model>, Batch<'_>)>,
+        predictions: Option<Numbers<'_>>,
     ) -> PyResult<Self> {
         let data = batch.dataset()?;
+        let predictions = predictions.as_ref().map(Numbers::as_slice).transpose()?;
         let by = by.as_ref().map(AnyColumn::column).transpose()?;
         let against =
             against.as_ref().map(|(other, batch)| batch.dataset().map(|data| (&other.0, data))).transpose()?;
@@ -44,6 +47,9 @@ impl Evaluation {
             if let Some((other, rows)) = against {
                 evaluation = evaluation.against(&model.0, other, other.kind().to_string())?;
                 others = other.outcomes(&rows)?;
+            } else if let Some(predictions) = predictions {
+                evaluation = evaluation.against(&model.0, &model.0, "predictions".into())?;
+                others = model.0.outcomes_given(&data, predictions)?;
             }
             evaluation.add(&model.0, &data, &Vec::from_iter(&by), &others)?;
             Ok(Self(vec![evaluation]))
@@ -97,4 +103,12 @@ impl Evaluation {
         };
         self.0.drain(..).enumerate().map(share).sum()
     }
+}
+
+/// JSON.
+#[pyfunction]
+pub fn stability(earlier: Numbers<'_>, later: Numbers<'_>) -> PyResult<String> {
+    to_json(
+        &osculate::Stability::of_scores(earlier.as_slice()?.to_vec(), later.as_slice()?.to_vec()).map_err(to_python)?,
+    )
 }

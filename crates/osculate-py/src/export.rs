@@ -18,6 +18,10 @@ pub fn to_sql(model: &Model, settings: &str) -> PyResult<String> {
 
 /// JSON: the names of the columns, and the lines.
 #[pyfunction]
-pub fn to_table(model: &Model, settings: &str) -> PyResult<String> {
-    to_json(&Rating::flatten(&model.0.to_table(&from_json(settings)?).map_err(to_python)?))
+pub fn to_table(model: &Model, settings: &str, severity: Option<&Model>) -> PyResult<String> {
+    let lines = match severity {
+        Some(severity) => model.0.to_table_with_severity(&severity.0, &from_json(settings)?),
+        None => model.0.to_table(&from_json(settings)?),
+    };
+    to_json(&Rating::flatten(&lines.map_err(to_python)?))
 }

@@ -69,6 +69,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(export::to_sql, module)?)?;
     module.add_function(wrap_pyfunction!(export::to_table, module)?)?;
     module.add_function(wrap_pyfunction!(model::anova, module)?)?;
+    module.add_function(wrap_pyfunction!(evaluation::stability, module)?)?;
     module.add_function(wrap_pyfunction!(fit::path, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)?;
     module.add_function(wrap_pyfunction!(save_bytes, module)?)?;

@@ -152,9 +152,19 @@ impl Model {
         Ok(py.detach(|| self.0.predict_terms(&table)).map_err(to_python)?.into_pyarray(py))
     }
 
-    fn reasons(&self, py: Python<'_>, table: AnyTable<'_>, count: usize) -> PyResult<Vec<Vec<(String, f64)>>> {
+    fn reasons(
+        &self,
+        py: Python<'_>,
+        table: AnyTable<'_>,
+        count: usize,
+        adverse: Option<&str>,
+    ) -> PyResult<Vec<Vec<(String, f64)>>> {
         let table = table.table()?;
-        let rows = py.detach(|| self.0.reasons(&table, count)).map_err(to_python)?;
+        let find = || match adverse {
+            Some(adverse) => self.0.adverse_reasons(&table, count, adverse.parse()?),
+            None => self.0.reasons(&table, count),
+        };
+        let rows = py.detach(find).map_err(to_python)?;
         Ok(rows
             .into_iter()
             .map(|row| row.into_iter().map(|reason| (reason.name, reason.contribution)).collect())
@@ -163,12 +173,26 @@ impl Model {
 
     /// JSON.
     fn additive_terms(&self) -> PyResult<String> {
-        to_json(&self.0.additive_terms())
+        let with_effect = |term: &osculate::AdditiveTerm| {
+            let mut described = json!(term);
+            described["has_effect"] = term.has_effect().into();
+            described
+        };
+        to_json(&Vec::from_iter(self.0.additive_terms().iter().map(with_effect)))
     }
 
     /// JSON.
-    fn shapes(&self) -> PyResult<String> {
-        to_json(&self.0.shapes())
+    fn pictures(&self, py: Python<'_>, level: f64) -> PyResult<String> {
+        to_json(&py.detach(|| self.0.pictures(level)).map_err(to_python)?)
+    }
+
+    fn scores_without_offsets<'py>(&self, py: Python<'py>, table: AnyTable<'_>) -> PyResult<Array<'py>> {
+        let table = table.table()?;
+        Ok(py.detach(|| self.0.scores_without_offsets(&table)).map_err(to_python)?.into_pyarray(py))
+    }
+
+    fn threshold(&self) -> Option<f64> {
+        self.0.threshold()
     }
 
     /// The two ends for each row in turn.

@@ -50,6 +50,7 @@ mod kernel;
 mod linear;
 mod model;
 mod neuron;
+mod picture;
 mod pipeline;
 mod race;
 mod report;
@@ -58,20 +59,20 @@ mod summarise;
 mod time_limit;
 mod wording;
 
-pub use additive::{AdditiveSettings, Monotone};
+pub use additive::{AdditiveSettings, Banding, Monotone};
 pub use clip::Clip;
 pub use crf::{CrfModel, CrfSettings, EntityCounts, Sequences, TaggingMetrics, Template};
 pub use data::{Column, Dataset, Label, Notation, Table, Target, Values};
 pub use encode::{Condition, ConditionKind};
 pub use estimator::Estimator;
-pub use export::{Dialect, ExportSettings, Rating};
+pub use export::{Dialect, ExportSettings, Points, Rating};
 pub use fit::Data;
 pub use kernel::{Centers, Gamma, KernelSettings};
 pub use linear::{CoefficientPath, L1Groups, LinearSettings};
 pub use model::{
-    AdditiveTerm, Anova, AnovaRow, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric, Metrics,
-    Model, ModelKind, Predictions, Reason, ResidualKind, RiskGroup, RowScorer, Run, Shape, ShapeAxis, StandardErrors,
-    Summary, Term, TermTest, anova,
+    AdditiveTerm, Adverse, Anova, AnovaRow, Cell, ColumnRole, Comparison, Cut, Group, IntervalKind, Judgement, Metric,
+    Metrics, Model, ModelKind, Predictions, Reason, ResidualKind, RiskGroup, RowScorer, Run, Shape, ShapeAxis,
+    Stability, StabilityBand, StandardErrors, Summary, Term, TermTest, anova,
 };
 pub use neuron::NeuronSettings;
 pub use osculate_engine::design::Kernel;
@@ -104,6 +105,7 @@ pub mod internal {
     pub use crate::fit::{Holdout, Shard, Side, Spool, Strata};
     pub use crate::formula::{Outcome as FormulaOutcome, formula_levels};
     pub use crate::model::{Edited, Evaluation, Outcome, Ranking};
+    pub use crate::picture::{HeatMap, Picture, Series, Side as PictureSide, round_step};
     pub use crate::race::{Lap, Race, Runner, Standings, Test};
     pub use crate::wording::{counted, grouped, listed, shortened};
 }

@@ -106,6 +106,9 @@ pub struct Options {
     pub missing: Missing,
     /// More words and numbers that mark a missing cell, such as -999. The model and its exports keep to them.
     pub missing_values: Vec<String>,
+    /// Columns of numbers, each with codes such as 999 for "never". Each code gets an effect of its own, apart from
+    /// the column's slope or curve.
+    pub special: Vec<(String, Vec<f64>)>,
     /// Columns to take as categories, even if they hold numbers, or a new value in every row.
     pub categorical: Vec<String>,
     /// Columns to take as free text, beside those that are found to be.
@@ -122,7 +125,8 @@ pub struct Options {
     pub class_weight: ClassWeight,
     /// The positive class. With more than two classes, it is fitted against the rest.
     pub positive: Option<Label>,
-    /// Columns, each with the level that gets no coefficient.
+    /// Columns, each with the level that gets no coefficient. For a smooth or shrunk levels, it is the value or the
+    /// level that has the factor 1 in the rating table and the pictures.
     pub references: Vec<(String, String)>,
     /// Pairs of categorical columns whose combinations get coefficients too.
     pub crosses: Vec<(String, String)>,

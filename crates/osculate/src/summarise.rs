@@ -33,7 +33,9 @@ impl Model {
                 self.check_keys(prepared, ", or ask for classical errors")?;
             }
             let are_counts = errors == StandardErrors::Auto && prepared.are_counts(&work, inference.objective)?;
-            Ok(Inference { errors, are_counts, ..inference }.run(&work, false)?.0)
+            let mut summary = Inference { errors, are_counts, ..inference }.run(&work, false)?.0;
+            summary.notes.extend(self.settings::<LinearSettings>()?.monotone_note());
+            Ok(summary)
         })
     }
 

@@ -13,7 +13,7 @@ use crate::report::model_page::ModelPage;
 use crate::report::sample::Sample;
 use crate::report::{crf, targets, text};
 use crate::saved::{self, Saved};
-use crate::trial::Trial;
+use crate::trial::{Rival, Trial};
 use crate::wording::source_name;
 use crate::{Console, Error, Result};
 
@@ -42,6 +42,9 @@ pub struct Evaluate {
     /// Compares with another model: the double lift, and the difference in loss with its interval
     #[arg(long, value_name = "MODEL")]
     against: Option<PathBuf>,
+    /// The same for a column of any model's predictions, such as those of boosting
+    #[arg(long, value_name = "COLUMN", conflicts_with = "against")]
+    against_column: Option<String>,
     /// The probability above which the positive class is predicted [default: the model's]
     #[arg(long, value_name = "T", value_parser = flags::fraction)]
     threshold: Option<f64>,
@@ -104,8 +107,11 @@ impl Evaluate {
         let target = self.target.clone();
         let trial = Trial { data: &self.data, target, by: &self.by, reading, resources, console };
         let mut sample = self.report.as_ref().map(|_| Sample::default());
-        let judgement =
-            trial.judge(&model, other.as_ref().map(|other| (other.0.clone(), &other.1)), sample.as_mut())?;
+        let rival = other
+            .as_ref()
+            .map(|(name, other)| Rival::Model(name, other))
+            .or(self.against_column.as_ref().map(Rival::Column));
+        let judgement = trial.judge(&model, rival, sample.as_mut())?;
         console.print(&if self.json {
             judgement.to_json(&model).to_string()
         } else {
@@ -123,7 +129,7 @@ impl Evaluate {
             let index = find_column(&model.target_names(), name)?;
             return model.for_target(index).map_or(Ok(()), |own| self.evaluate_table(own, console));
         }
-        let is_idle = |flag: &str| ["format", "against", "threshold", "report"].contains(&flag);
+        let is_idle = |flag: &str| ["format", "against", "against-column", "threshold", "report"].contains(&flag);
         self.given.refuse::<Self>(is_idle, "on a model of several targets, unless --target names one")?;
         if self.data == Path::new("-") {
             return Err(Error::input("each target reads the data anew, so give a file, or name one with --target"));

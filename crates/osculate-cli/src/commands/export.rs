@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use osculate::{Dialect, ExportSettings, Rating};
+use osculate::{Dialect, ExportSettings, Points, Rating};
 use osculate_io::{CsvWriter, check_output};
 use serde_json::Value;
 
@@ -60,18 +60,32 @@ pub struct Export {
     /// For a rating table: the error in points that each band of a smooth aims for [default: from the model]
     #[arg(long, value_name = "POINTS")]
     tolerance: Option<f64>,
+    /// For a rating table: a scorecard's scale. 600,50,20 gives 600 points at odds of 50 to 1, and 20 more double them
+    #[arg(long, value_name = "POINTS,ODDS,TO_DOUBLE", value_parser = points, allow_hyphen_values = true)]
+    points: Option<Points>,
+    /// For a rating table: a model of the mean amount of a claim, to multiply this model of their frequency by
+    #[arg(long, value_name = "MODEL", conflicts_with = "points")]
+    severity: Option<PathBuf>,
+}
+
+fn points(text: &str) -> Result<Points, &'static str> {
+    match text.split(',').map(|number| number.trim().parse().ok()).collect::<Option<Vec<f64>>>().as_deref() {
+        Some(&[at_odds, odds, to_double]) => Ok(Points { at_odds, odds, to_double }),
+        _ => Err("it must be three numbers, such as 600,50,20"),
+    }
 }
 
 impl Export {
     pub fn run(&self) -> Result<()> {
         let is_for_sql = |flag: &str| ["dialect", "table", "schema", "keep"].contains(&flag);
         self.given.refuse::<Self>(|flag| is_for_sql(flag) && self.format != Format::Sql, "without --format sql")?;
+        let is_for_table = |flag: &str| ["tolerance", "points", "severity"].contains(&flag);
         self.given
-            .refuse::<Self>(|flag| flag == "tolerance" && self.format != Format::Table, "without --format table")?;
+            .refuse::<Self>(|flag| is_for_table(flag) && self.format != Format::Table, "without --format table")?;
         if self.format == Format::Onnx && self.output == Path::new("-") && io::stdout().is_terminal() {
             return Err(Error::input("an ONNX graph is not text: name a file with -o"));
         }
-        check_output(&self.output, [&self.model])?;
+        check_output(&self.output, [&self.model].into_iter().chain(&self.severity))?;
         let Saved::Table(mut model) = Saved::load(&self.model)? else {
             let reason =
                 "a CRF cannot be exported, since it labels whole sequences and an export scores each row alone";
@@ -84,11 +98,15 @@ impl Export {
         settings.schema = self.schema.clone();
         settings.keep = self.keep.clone();
         settings.tolerance = self.tolerance;
+        settings.points = self.points;
 
         let bytes = match self.format {
             Format::Onnx => model.to_onnx(&settings)?,
             Format::Sql => model.to_sql(&settings)?.into_bytes(),
-            Format::Table => csv(&model.to_table(&settings)?)?,
+            Format::Table => csv(&match &self.severity {
+                Some(path) => model.to_table_with_severity(&Saved::load_table(path, "--severity")?, &settings)?,
+                None => model.to_table(&settings)?,
+            })?,
         };
         saved::save(&self.output, &bytes)
     }

@@ -9,6 +9,7 @@ mod export;
 mod fit;
 mod inspect;
 mod predict;
+mod stability;
 
 use clap::{Parser, Subcommand};
 
@@ -45,6 +46,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     Effects(effects::Effects),
     Anova(anova::Anova),
+    Stability(stability::Stability),
     Export(export::Export),
     Compare(Box<compare::Compare>),
     Completions(completions::Completions),
@@ -60,6 +62,7 @@ impl Command {
             Self::Inspect(command) => command.run(console).map(|()| 0),
             Self::Effects(command) => command.run(console).map(|()| 0),
             Self::Anova(command) => command.run(console).map(|()| 0),
+            Self::Stability(command) => command.run(console).map(|()| 0),
             Self::Export(command) => command.run().map(|()| 0),
             Self::Compare(command) => command.run(console).map(|()| 0),
             Self::Completions(command) => command.run().map(|()| 0),

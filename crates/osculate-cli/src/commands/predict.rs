@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use osculate::internal::{Feature, counted, find_column};
-use osculate::{CrfModel, IntervalKind, Label, Loss, Model, Predictions};
+use osculate::{Adverse, CrfModel, IntervalKind, Label, Loss, Model, Predictions};
 use osculate_io::{CellType, Reader, TableWriter, Token, check_output};
 
 use crate::data::{
@@ -53,6 +53,10 @@ pub struct Predict {
     /// Names the N terms that move each row's score the most, and says by how much
     #[arg(long, value_name = "N")]
     reasons: Option<NonZeroUsize>,
+    /// Keeps to the reasons that count against a row. With --adverse=low, those are the ones that lower its score
+    #[arg(long, value_name = "SCORES", requires = "reasons", num_args = 0..=1, require_equals = true, default_missing_value = "high")]
+    #[arg(value_parser = flags::choice::<Adverse>(Adverse::NAMES))]
+    adverse: Option<Adverse>,
     /// For a cox model: adds the chance of no event by each of these times, separated by commas
     #[arg(long, value_name = "TIMES", value_delimiter = ',')]
     at: Vec<f64>,
@@ -144,7 +148,8 @@ impl Predict {
         self.given.refuse::<Self>(|flag| flag == "format", "except on a CRF")?;
         model.set_threads(Some(self.resources.threads()));
         model.set_threshold(self.threshold.or(model.threshold()))?;
-        let mut reasons = self.reasons.map(|count| Reasons::new(&model, count.get(), console)).transpose()?;
+        let mut reasons =
+            self.reasons.map(|count| Reasons::new(&model, count.get(), self.adverse, console)).transpose()?;
         let is_labelled = self.residuals || self.leverage;
         self.given.refuse::<Self>(|flag| flag == "target" && !is_labelled, "without --residuals or --leverage")?;
         self.given.refuse::<Self>(|flag| flag == "at" && model.loss() != Loss::Cox, "except on a cox model")?;

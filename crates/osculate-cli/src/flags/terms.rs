@@ -21,7 +21,34 @@ pub struct TermFlags {
     interactions: values::Count,
     /// Makes the prediction follow a column one way: increasing or decreasing. May be repeated
     #[arg(long, value_name = "COLUMN=WAY", value_parser = monotone)]
-    monotone: Vec<(String, Monotone)>,
+    pub monotone: Vec<(String, Monotone)>,
+    /// Codes in a column of numbers, such as 999 for "never", that each get an effect of their own. May be repeated
+    #[arg(long, value_name = "COLUMN=CODES", value_parser = numbers_of_column)]
+    pub special: Vec<(String, Vec<f64>)>,
+    /// Makes an additive model a short one of steps, with at most N bands for each number. COLUMN=25,35,50 gives one
+    /// its breaks. May be repeated
+    #[arg(long, value_name = "N|COLUMN=BREAKS", value_parser = bands)]
+    bands: Vec<Bands>,
+}
+
+#[derive(Clone)]
+enum Bands {
+    Most(usize),
+    Breaks(String, Vec<f64>),
+}
+
+fn numbers_of_column(text: &str) -> Result<(String, Vec<f64>), &'static str> {
+    let mistake = "it must be a column and some numbers, such as age=25,35,50";
+    let (column, numbers) = text.rsplit_once('=').ok_or(mistake)?;
+    let numbers = numbers.split(',').map(|number| number.trim().parse().or(Err(mistake)));
+    Ok((column.into(), numbers.collect::<Result<_, _>>()?))
+}
+
+fn bands(text: &str) -> Result<Bands, &'static str> {
+    let breaks = || numbers_of_column(text).map(|(column, breaks)| Bands::Breaks(column, breaks));
+    text.parse()
+        .map(Bands::Most)
+        .or_else(|_| breaks().or(Err("it must be a whole number, or a column and its breaks, such as age=25,35,50")))
 }
 
 fn pairs(text: &str) -> Result<values::Count, &'static str> {
@@ -46,7 +73,18 @@ impl TermFlags {
         settings.formula.clone_from(&self.formula);
         settings.interactions = self.interactions.0;
         settings.monotone.clone_from(&self.monotone);
+        for bands in &self.bands {
+            let banding = settings.bands.get_or_insert_default();
+            match bands {
+                Bands::Most(most) => banding.most = *most,
+                Bands::Breaks(column, breaks) => banding.breaks.push((column.clone(), breaks.clone())),
+            }
+        }
         settings
+    }
+
+    pub fn is_banded(&self) -> bool {
+        !self.bands.is_empty()
     }
 
     pub fn is_monotone(&self) -> bool {

@@ -1,15 +1,17 @@
 //! Charts as inline SVG. Colours come from the page's style sheet, so they follow dark mode.
 
+use osculate::internal::round_step;
+
 use super::page::{Html, escape};
 use crate::wording::figure;
 
 /// About a phone's width, so that the text of a chart is never shrunk by much.
 pub const WIDTH: f64 = 360.0;
-pub const HEIGHT: f64 = 250.0;
+const HEIGHT: f64 = 250.0;
 const LEFT: f64 = 62.0;
-pub const RIGHT: f64 = WIDTH - 16.0;
-pub const TOP: f64 = 8.0;
-pub const BOTTOM: f64 = HEIGHT - 38.0;
+const RIGHT: f64 = WIDTH - 16.0;
+const TOP: f64 = 8.0;
+const BOTTOM: f64 = HEIGHT - 38.0;
 const MOST_TICKS: f64 = 6.0;
 const CROWDED_TICKS: usize = 5;
 /// The series that the style sheet has colours for.
@@ -173,9 +175,7 @@ impl Scale {
         let low = low - margin;
         let high = high + margin;
         let least = ((high - low) / (MOST_TICKS - 1.0)).max(f64::from(is_log));
-        let decade = 10f64.powf(least.log10().floor());
-        let round = [1.0, 2.0, 5.0].map(|digit| digit * decade).into_iter().find(|&step| step >= least);
-        let step = if is_log { least.ceil() } else { round.unwrap_or(10.0 * decade) };
+        let step = if is_log { least.ceil() } else { round_step(least) };
         Self { first: (low / step).floor(), last: (high / step).ceil(), step, is_log, places }
     }
 

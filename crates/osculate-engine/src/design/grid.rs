@@ -20,13 +20,13 @@ pub enum Axis {
     /// One node, at which every row is.
     Constant,
     /// Between two of `points` nodes, at a dense feature less `inset`, times `stretch`, and at the nearest node beyond
-    /// them. If cells may be `absent`, a negative feature is at one more node, the last.
+    /// them. A feature of -1, -2 and so on is at one of the nodes that follow them and stand `apart`.
     #[serde(rename = "hats")]
     LinearBSpline {
         feature: usize,
         points: usize,
         stretch: f64,
-        absent: bool,
+        apart: usize,
         #[serde(default)]
         inset: f64,
     },
@@ -52,7 +52,7 @@ impl Axis {
     pub fn nodes(&self) -> usize {
         match self {
             Self::Constant | Self::Slope { .. } => 1,
-            Self::LinearBSpline { points, absent, .. } => points + usize::from(*absent),
+            Self::LinearBSpline { points, apart, .. } => points + apart,
             Self::Levels { features } => features.len(),
             Self::Pooled { count, .. } | Self::Times { count, .. } => *count,
         }
@@ -164,7 +164,9 @@ impl Grid {
         const MOST_NODES: usize = 1 << 30;
         let is_sound_axis = |(at, axis): (usize, &Axis)| match axis {
             Axis::Constant => true,
-            Axis::LinearBSpline { feature, points, .. } => *feature < dense && (2..MOST_NODES).contains(points),
+            Axis::LinearBSpline { feature, points, apart, .. } => {
+                *feature < dense && (2..MOST_NODES).contains(points) && *apart < MOST_NODES
+            }
             Axis::Slope { feature, .. } => *feature < dense,
             Axis::Levels { features } => {
                 !features.is_empty() && features.iter().all(|&feature| (feature as usize) < sparse)
@@ -220,10 +222,10 @@ impl Grid {
                 Axis::Slope { feature, shift } => {
                     extend_from(places, features, feature, |value| Place { node: 0, weights: [value - shift, 0.0] });
                 }
-                Axis::LinearBSpline { feature, points, stretch, absent, inset } => {
+                Axis::LinearBSpline { feature, points, stretch, apart, inset } => {
                     extend_from(places, features, feature, |position| {
-                        let (spot, last) = if position < 0.0 && absent {
-                            (points as f64, points - 1)
+                        let (spot, last) = if position < 0.0 && apart > 0 {
+                            ((points - 1) as f64 + (-position).min(apart as f64), points + apart - 2)
                         } else {
                             (((position - inset) * stretch).max(0.0).min((points - 1) as f64), points - 2)
                         };

@@ -14,7 +14,7 @@ mod rows;
 
 use std::sync::Arc;
 
-pub use barrier::{Barrier, BarrierTerm};
+pub use barrier::{Barrier, BarrierTerm, Rise};
 pub use basis::Basis;
 pub use blocks::{BlockCurvature, BlockHessian};
 pub use kernel_basis::KernelBasis;

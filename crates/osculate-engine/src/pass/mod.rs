@@ -24,6 +24,7 @@ mod radius;
 mod sampling;
 mod segments;
 mod sink;
+mod tallies;
 
 pub use bound::{DualStep, DualSums, Reach, Recession};
 pub use census::Census;
@@ -48,6 +49,7 @@ pub use risk::{CountTimes, LogSum, RiskChanges, RiskFeatures, RiskRanges, RiskRe
 pub use sampling::{Importance, Sampling};
 pub use segments::{SegmentSums, Segments};
 use serde::Serialize;
+pub use tallies::{Exposure, Tallies, Tally};
 
 pub use crate::design::{Gather, Merge, Pass};
 

@@ -56,7 +56,7 @@ impl Case {
     }
 
     fn basis(&self, is_one_block: bool) -> Arc<SplineBasis> {
-        let hats = |feature| Axis::LinearBSpline { feature, points: KNOTS, stretch: 1.0, absent: false, inset: 0.0 };
+        let hats = |feature| Axis::LinearBSpline { feature, points: KNOTS, stretch: 1.0, apart: 0, inset: 0.0 };
         let axes = vec![Axis::Constant, Axis::Slope { feature: 2, shift: 25.0 }, hats(0), hats(1)];
         let one = Margin { nodes: 1, functions: None };
         let curves = Margin { nodes: KNOTS, functions: Some(self.functions[..].into()) };

@@ -1,18 +1,17 @@
 //! From the inputs of an encoding to axes, and from the specifications of its terms to smooths.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use osculate_engine::design::{Axis, Grid, LookupTable, View};
 use osculate_engine::pass::NodeWeights;
 use osculate_numerics::work::Work;
 
-use super::Monotone;
 use super::marginal::{MarginalBasis, MarginalBuilder};
+use super::monotone::Orders;
 use super::observations::Observations;
 use super::smooth_term::{Role, SmoothTerm};
-use crate::data::find_column;
-use crate::encode::{Encoding, Position, TermSpec};
+use super::tails::Support;
+use crate::encode::{Encoding, TermSpec};
 use crate::fit::Prepared;
 use crate::formula::Spline;
 use crate::{Error, Result};
@@ -29,12 +28,13 @@ pub(super) struct BasisBuilder<'a> {
     pub encoding: &'a Encoding,
     pub axes: Vec<Axis>,
     /// For each input, an axis for each number or set of levels in it.
-    input_axes: Vec<Vec<usize>>,
+    pub input_axes: Vec<Vec<usize>>,
     /// For each of those axes, the weight and the number of the rows at each node.
     node_weights: Vec<Vec<(f64, f64)>>,
     observations: Observations,
-    /// By dense feature.
-    pub directions: HashMap<usize, Monotone>,
+    pub orders: Orders,
+    /// Of the columns whose thin tails have been levelled.
+    pub supports: Vec<Support>,
     /// Whether written smooths get more nodes, for precise data.
     pub is_fine: bool,
 }
@@ -53,12 +53,12 @@ impl<'a> BasisBuilder<'a> {
             |input| encoding.specs().iter().any(|spec| matches!(spec, TermSpec::Plain(own) if *own == input));
         for (input, (term, (dense, sparse))) in encoding.inputs.iter().zip(encoding.starts()).enumerate() {
             let first = axes.len();
-            if let Some(Position { knots, fill, .. }) = term.position() {
+            if let Some(position) = term.position() {
                 axes.push(Axis::LinearBSpline {
                     feature: dense,
-                    points: knots.len().max(2),
+                    points: position.knots.len().max(2),
                     stretch: 1.0,
-                    absent: fill.is_none(),
+                    apart: position.apart().len(),
                     inset: 0.0,
                 });
             } else {
@@ -95,49 +95,10 @@ impl<'a> BasisBuilder<'a> {
             input_axes,
             node_weights: node_weights.collect(),
             observations,
-            directions: HashMap::new(),
+            orders: Orders::default(),
+            supports: Vec::new(),
             is_fine: false,
         })
-    }
-
-    /// Each column must be read by smooths alone, as it is or through functions that only rise.
-    pub fn constrain(&mut self, monotone: &[(String, Monotone)]) -> Result<()> {
-        let inputs = &self.encoding.inputs;
-        let specs = self.encoding.specs();
-        let columns: Vec<&str> =
-            self.encoding.recipe.iter().flat_map(|recipe| &recipe.columns).map(|column| column.0.as_str()).collect();
-        for (name, direction) in monotone {
-            let column = columns[find_column(&columns, name)
-                .map_err(|error| Error::setting("monotone", format!("has a mistake: {error}")))?];
-            let refuse = |why: &str| Err(Error::setting("monotone", format!("cannot hold for '{column}': {why}")));
-            let readers: Vec<usize> =
-                (0..inputs.len()).filter(|&input| inputs[input].columns.iter().any(|own| own == column)).collect();
-            if readers.is_empty() {
-                return refuse("no term reads it");
-            }
-            for input in readers {
-                let is_signed = |spec: &TermSpec| matches!(spec, TermSpec::Smooth { margins, by: Some(by), .. } if margins[0].0 == input && self.is_slope(*by));
-                let is_repeated = |spec: &TermSpec| matches!(spec, TermSpec::Smooth { margins, by: Some(_), .. } if margins.len() > 1 && margins.iter().any(|margin| margin.0 == input));
-                let rises = inputs[input].variable().is_some_and(|variable| variable.value.only_rises());
-                match (inputs[input].position(), self.input_axes[input].first().map(|&axis| &self.axes[axis])) {
-                    (Some(position), _) if position.cyclic => return refuse("its smooth is cyclic"),
-                    _ if specs.iter().any(is_repeated) => return refuse("its surface has a by="),
-                    _ if specs.iter().any(is_signed) => return refuse("its smooth is multiplied by a number"),
-                    (Some(_), Some(&Axis::LinearBSpline { feature, .. })) if rises => {
-                        if self.directions.insert(feature, *direction).is_some_and(|other| other != *direction) {
-                            return refuse("it is given both ways");
-                        }
-                    }
-                    _ => {
-                        return refuse(&format!(
-                            "it must be a number that only smooths read, but there is the term {}",
-                            inputs[input].name()
-                        ));
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 
     pub fn axis(&self, input: usize) -> usize {
@@ -149,12 +110,12 @@ impl<'a> BasisBuilder<'a> {
         Some(self.node_weights.get(axis)?.iter().map(|node_weight| node_weight.0).collect())
     }
 
-    fn is_slope(&self, input: usize) -> bool {
+    pub fn is_slope(&self, input: usize) -> bool {
         self.input_axes[input].first().is_some_and(|&axis| matches!(self.axes[axis], Axis::Slope { .. }))
     }
 
     pub fn is_monotone(&self, input: usize) -> bool {
-        matches!(self.axes[self.axis(input)], Axis::LinearBSpline { feature, .. } if self.directions.contains_key(&feature))
+        self.orders.inputs.contains_key(&input)
     }
 
     /// The intercept, the plain terms, and then the others.
@@ -213,9 +174,9 @@ impl<'a> BasisBuilder<'a> {
             // A level of one observation cannot be told from its noise.
             None => {
                 let has_several = |&(weight, rows): &(f64, f64)| self.observations.count(rows, weight) > 1.0;
-                let counts = self.node_weights[self.axis(input)]
-                    .iter()
-                    .map(|level| f64::from(spline != Spline::Automatic || has_several(level)));
+                let counts = self.node_weights[self.axis(input)].iter().map(|level| {
+                    f64::from(spline != Spline::Automatic || self.is_monotone(input) || has_several(level))
+                });
                 (self.axis(input), MarginalBasis::identity(counts.collect()))
             }
         };
@@ -276,8 +237,8 @@ impl<'a> BasisBuilder<'a> {
                 self.spline(input, Spline::Cyclic { size: points / 2, period: None }, self.at_most(input, points + 1))
             }
             Some(_) => {
-                let (axis, curves, absent) = self.curves(input, self.at_most(input, points));
-                (axis, curves.line_and_cosines().finish(absent))
+                let (axis, curves) = self.curves(input, self.at_most(input, points));
+                (axis, curves.line_and_cosines().finish())
             }
             None => self.pooled(input, points),
         });
@@ -322,21 +283,21 @@ impl<'a> BasisBuilder<'a> {
     }
 
     fn spline(&mut self, input: usize, spline: Spline, points: usize) -> (usize, MarginalBasis) {
-        let (axis, curves, absent) = self.curves(input, points);
+        let (axis, curves) = self.curves(input, points);
         let curves = match spline {
             Spline::Automatic => curves.automatic(),
             Spline::Cubic { size } => curves.spline(size - 2),
             Spline::Cyclic { size, .. } => curves.fourier(size - 1),
             Spline::Shrunk => curves.line(),
         };
-        (axis, curves.finish(absent))
+        (axis, curves.finish())
     }
 
     /// An axis of so many points, evenly spread over the input's knots.
-    fn curves(&mut self, input: usize, points: usize) -> (usize, MarginalBuilder, bool) {
+    fn curves(&mut self, input: usize, points: usize) -> (usize, MarginalBuilder) {
         let own = self.axis(input);
         let position = self.encoding.inputs[input].position();
-        let (&Axis::LinearBSpline { feature, points: knots, absent, .. }, Some(position)) = (&self.axes[own], position)
+        let (&Axis::LinearBSpline { feature, points: knots, apart, .. }, Some(position)) = (&self.axes[own], position)
         else {
             unreachable!("only a position has curves");
         };
@@ -349,12 +310,11 @@ impl<'a> BasisBuilder<'a> {
             (node_weights[node], node_weights[node + 1]) =
                 (node_weights[node] + (1.0 - share) * node_weight.0, node_weights[node + 1] + share * node_weight.0);
         }
-        node_weights.extend(self.node_weights[own].get(knots).map(|node_weight| node_weight.0));
+        node_weights.extend(self.node_weights[own][knots..].iter().map(|node_weight| node_weight.0));
         let values = (0..points).map(|point| position.value(point as f64 / stretch)).collect();
         (
-            self.add(Axis::LinearBSpline { feature, points, stretch, absent, inset: 0.0 }),
+            self.add(Axis::LinearBSpline { feature, points, stretch, apart, inset: 0.0 }),
             MarginalBuilder::new(values, node_weights),
-            absent,
         )
     }
 

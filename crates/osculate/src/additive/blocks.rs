@@ -7,7 +7,7 @@ use super::smooth_term::{Role, SmoothTerm};
 /// The most nodes whose curvature is held in one matrix, for one output. Its table is then 50 MB.
 const MOST_JOINT_NODES: usize = 2500;
 /// A lookup table of more levels than this keeps only its diagonal, and is never factored.
-const MOST_JOINT_LEVELS: usize = 400;
+pub(super) const MOST_JOINT_LEVELS: usize = 400;
 
 /// Smooths are joined as far as memory allows. Most found pairs are nearly orthogonal to the rest, and stand alone.
 pub(super) fn hessian_blocks(smooths: &[SmoothTerm], outputs: usize) -> Vec<HessianBlock> {

@@ -11,8 +11,7 @@ use super::smooth_term::Role;
 use super::steps::PosedAdditive;
 use super::{forecast, monotone};
 use crate::fit::Solution;
-use crate::model::{Additive, Signature, Uncertainty, balance_intercepts};
-use crate::wording::listing;
+use crate::model::{Additive, Experience, Signature, Uncertainty, balance_intercepts, tally_nodes};
 use crate::{AdditiveTerm, Model, Report, Result};
 
 /// A pruned term has fewer degrees of freedom than this.
@@ -26,7 +25,8 @@ impl PosedAdditive<'_, '_> {
         let mut values = self.fit.values();
         self.clear_removed_terms(&mut values);
         monotone::reduce_edfs(&self.fit, &mut self.reml.edfs)?;
-        let mut values = self.fit.problem.constraints.enforced(&values);
+        let mut values = self.fit.in_order(&values);
+        self.bases.level_tails(&self.fit.basis.grid, &mut values);
         forecast::set_levels(&self.fit, &self.bases, &mut values);
         let encoder = self.prepared.encoder.with_family(self.fit.family());
         let Inferred { summary, mut uncertainty, intervals, loss, deviance } = self.errors(&encoder, &values)?;
@@ -52,8 +52,12 @@ impl PosedAdditive<'_, '_> {
             smooths.iter().for_each(|&smooth| unshift(&mut grid, smooth, &mut values, centres, uncertainty.as_mut()));
         }
         balance_intercepts(&mut values[grid.lookups[0].start * outputs..]);
+        let grid = Arc::new(grid);
+        let tallies = tally_nodes(fit.work, &encoder.response, &fit.problem.objective.on_nodes(grid.clone()), &values)?;
+        let experience = Experience::of_grid(fit.family(), &grid, &tallies);
         let additive = Additive { terms, lookups, uncertainty, by_target: Vec::new() };
-        let mut model = Model::additive(encoder, Arc::new(grid), values, &self.resolved(), additive, centres)?;
+        let mut model = Model::additive(encoder, grid, values, &self.resolved(), additive, centres)?;
+        model.set_experience(Some(experience));
         model.set_summary(summary);
         model.set_intervals(intervals);
         model.set_signature(
@@ -75,11 +79,7 @@ impl PosedAdditive<'_, '_> {
 
     fn add_notes(&self, report: &mut Report) {
         let Self { fit, reml, .. } = self;
-        let names = |smooths: &[usize]| {
-            let mut names: Vec<String> = smooths.iter().map(|&smooth| fit.smooths[smooth].name.clone()).collect();
-            names.dedup();
-            names
-        };
+
         if fit.observations.multiplicity > 1.0 {
             let note =
                 format!("some rows are copies of others, so the strengths count {:.2} rows as one", reml.inflation);
@@ -89,10 +89,7 @@ impl PosedAdditive<'_, '_> {
                 format!("held-out rows call for smoother terms, so the strengths count {} rows as one", reml.inflation);
             report.notes.push(note.into());
         }
-        if !reml.dependent.is_empty() {
-            let terms = listing(names(&reml.dependent).iter());
-            report.notes.push(format!("earlier terms reproduce part of {terms}, which is held at zero").into());
-        }
+        report.notes.extend(reml.dependence_note(fit));
     }
 }
 

@@ -56,7 +56,7 @@ impl PosedAdditive<'_, '_> {
             return Ok(Inferred { summary, uncertainty: None, intervals: None, loss: goodness.loss(), deviance });
         }
 
-        let is_written = self.settings.formula.is_some();
+        let is_written = self.settings.is_written();
         let posterior = |errors: &Errors| {
             Posterior::new(&self.fit, &density, (errors, self.inflation_of(errors)), &separating, is_written)
         };
@@ -82,7 +82,8 @@ impl PosedAdditive<'_, '_> {
 
         let mut intervals = goodness.intervals(work, &summary)?;
         let is_known = density.obstacle.is_none() && posterior.parts.iter().all(|part| part.middle.is_all_finite());
-        let of_grid = approximation::variances(&self.fit, &self.bases, values);
+        let mut of_grid = approximation::variances(&self.fit, &self.bases, values);
+        of_grid.iter_mut().zip(&self.tail_variances).for_each(|(variance, more)| *variance += more);
         let uncertainty = is_known
             .then(|| posterior.bands(&self.fit, &self.bases, of_grid))
             .transpose()?

@@ -42,14 +42,16 @@ pub(super) enum Kind {
     Curve,
     RandomWalk,
     Spikes,
-    MissingCells,
+    /// Missing cells and special codes.
+    Apart,
 }
 
 /// A marginal basis of a numeric axis in the making.
 pub(super) struct MarginalBuilder {
-    /// The value at each point.
+    points: usize,
+    /// The value at each point, unless they are all one.
     values: Vec<f64>,
-    /// The weight of the rows at each point, then of those with a missing cell if they have a node.
+    /// The weight of the rows at each point, then at each node that stands apart.
     node_weights: Vec<f64>,
     marginal: MarginalBasis,
 }
@@ -153,6 +155,7 @@ impl MarginalBuilder {
         let high = values[values.len() - 1] / 2.0;
         let is_varied = high > low;
         Self {
+            points: values.len(),
             values: values.iter().filter(|_| is_varied).map(|value| (value / 2.0 - low) / (high - low)).collect(),
             node_weights,
             marginal,
@@ -259,13 +262,14 @@ impl MarginalBuilder {
         self
     }
 
-    /// With an effect for missing cells, if they are `absent`.
-    pub fn finish(mut self, absent: bool) -> MarginalBasis {
-        if let Some(last) = self.node_weights.len().checked_sub(1).filter(|_| absent) {
-            let share = self.node_weights[last] / sum(&self.node_weights);
-            self.marginal.extend([((0..=last).map(|node| f64::from(node == last) - share).collect(), 1.0)]);
-            self.marginal.weigh_last(Kind::MissingCells, &[1.0]);
+    /// With an effect for each node that stands apart: that of missing cells, and those of special codes.
+    pub fn finish(mut self) -> MarginalBasis {
+        let nodes = self.node_weights.len();
+        for own in self.points..nodes {
+            let share = self.node_weights[own] / sum(&self.node_weights);
+            self.marginal.extend([((0..nodes).map(|node| f64::from(node == own) - share).collect(), 1.0)]);
         }
+        self.marginal.weigh_last(Kind::Apart, &vec![1.0; nodes - self.points]);
         self.marginal
     }
 

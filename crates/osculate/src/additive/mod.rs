@@ -2,6 +2,7 @@
 
 mod approximation;
 mod band_priors;
+mod banding;
 mod bands;
 mod bases;
 mod blocks;
@@ -14,6 +15,7 @@ mod held_out;
 mod hyperprior;
 mod marginal;
 mod monotone;
+mod monotone_linear;
 mod observations;
 mod paired;
 mod pairs;
@@ -26,11 +28,16 @@ mod root;
 mod smooth_term;
 mod steps;
 mod summary;
+mod tails;
 mod tests_of_terms;
 mod text;
 mod unseen_knots;
 
+use std::sync::Arc;
+
+pub use banding::Banding;
 pub use monotone::Monotone;
+pub(crate) use monotone_linear::solve_in_order;
 pub(crate) use paired::Paired;
 pub(crate) use pilot::Pilot;
 use serde::{Deserialize, Serialize};
@@ -70,6 +77,11 @@ pub struct AdditiveSettings {
     pub interactions: Option<usize>,
     /// Columns, each with the way in which the prediction must follow it.
     pub monotone: Vec<(String, Monotone)>,
+    /// Makes it a short model of steps, which are chosen to follow the smooth model and then fitted to the data.
+    pub bands: Option<Banding>,
+    /// That smooth model, if it has been fitted already.
+    #[serde(skip)]
+    pub(crate) smooth: Option<Arc<Model>>,
     /// The optimiser of the last fit, at the strengths that Newton steps have chosen.
     pub solver: Solver,
     /// The kind of standard errors that its summary and its intervals have.
@@ -91,5 +103,10 @@ impl AdditiveSettings {
     /// Fits a model to data that may be on disk, or with an observer.
     pub fn fit_with(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
         pipeline::fit(self, data, run)
+    }
+
+    /// Whether its terms are settled before they are fitted.
+    fn is_written(&self) -> bool {
+        self.formula.is_some() || self.bands.is_some()
     }
 }

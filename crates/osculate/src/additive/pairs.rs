@@ -199,6 +199,8 @@ fn candidates(fit: &Fit<'_, '_>, reml: &RemlState, bases: &BasisBuilder<'_>) -> 
     inputs.retain(|&input| {
         bases.encoding.inputs[input].text_score().is_none() || bases.encoding.scored_texts[0].outputs == 1
     });
+    // A surface pools levels by their weight, which loses their order.
+    inputs.retain(|&input| !bases.is_monotone(input) || bases.encoding.inputs[input].position().is_some());
     let edf = |input: usize| {
         let is_own = |smooth: &SmoothTerm| {
             smooth.role == Role::Smooth
@@ -249,11 +251,12 @@ fn promising(
 /// The cell of each node, spread so that halving the grid keeps apart as many as it can.
 fn cells(bases: &BasisBuilder<'_>, axis: usize) -> Vec<u8> {
     match bases.axes[axis] {
-        Axis::LinearBSpline { points, absent, .. } => {
-            let room = CELLS - 2 * usize::from(absent);
+        Axis::LinearBSpline { points, apart, .. } => {
+            let spare = (2 * apart).min(CELLS / 2);
+            let room = CELLS - spare;
             (0..points)
                 .map(|point| ((2 * point + 1) * room / (2 * points)) as u8)
-                .chain(absent.then_some(CELLS as u8 - 1))
+                .chain((0..apart).map(|node| (CELLS - 1 - 2 * node % spare) as u8))
                 .collect()
         }
         _ => bases.ranks(axis, CELLS).iter().map(|&rank| (rank as u8).reverse_bits() >> (8 - CELLS.ilog2())).collect(),

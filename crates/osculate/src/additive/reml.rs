@@ -10,7 +10,8 @@ use super::held_out::telling_rows;
 use super::hyperprior::Hyperprior;
 use super::quadratic::QuadraticModel;
 use super::smooth_term::Role;
-use crate::Result;
+use crate::wording::listing;
+use crate::{Note, Result};
 
 /// While the variances move, a step need only be rough.
 const ROUGH_STEP: Accuracy = Accuracy::Share { share: 0.01, most_iterations: 15 };
@@ -179,6 +180,13 @@ impl RemlState {
             fit.with_newton(|newton| newton.sharpen(&newton.penalty.clone(), stages))?;
         }
         Ok(())
+    }
+
+    pub fn dependence_note(&self, fit: &Fit<'_, '_>) -> Option<Note> {
+        let mut names: Vec<&String> = self.dependent.iter().map(|&smooth| &fit.smooths[smooth].name).collect();
+        names.dedup();
+        let note = || format!("earlier terms reproduce part of {}, which is held at zero", listing(names.iter()));
+        (!names.is_empty()).then(|| note().into())
     }
 
     /// Holds at zero the plain coefficients that earlier ones reproduce on the fit's rows, as R does.

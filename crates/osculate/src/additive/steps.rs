@@ -1,6 +1,7 @@
 //! An additive model's part in the pipeline: its design is a grid, and `select` chooses a strength for each term.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use osculate_engine::loss::Family;
 use osculate_engine::newton::{Control, State};
@@ -38,6 +39,8 @@ pub(super) struct PosedAdditive<'a, 'w> {
     /// Once the variances are chosen: the strength of each smooth, and the loss that they were chosen under.
     pub strengths: Vec<f64>,
     pub tuned_family: Family,
+    /// For each node, the square of what levelling a thin tail took off it. Empty if none was levelled.
+    pub tail_variances: Vec<f64>,
 }
 
 /// What an earlier attempt has shown to be needed.
@@ -56,6 +59,7 @@ impl Steps for AdditiveSettings {
         Uses::new(Kind::Additive)
             .with_solver(self.solver)
             .with_if(Feature::Monotone, !self.monotone.is_empty())
+            .with_if(Feature::Bands, self.bands.is_some())
             .with_if(Feature::RobustErrors, self.errors.are_robust())
     }
 
@@ -70,14 +74,31 @@ impl Steps for AdditiveSettings {
     }
 
     fn as_pilot(&self) -> Self {
-        Self { loss: Loss::Squared, solver: Solver::Newton, errors: StandardErrors::Classical, ..self.clone() }
+        Self {
+            loss: Loss::Squared,
+            solver: Solver::Newton,
+            errors: StandardErrors::Classical,
+            bands: None,
+            ..self.clone()
+        }
+    }
+
+    fn after(self, earlier: Option<&Model>) -> Self {
+        Self { smooth: earlier.filter(|_| self.bands.is_some()).cloned().map(Arc::new), ..self }
     }
 
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, ())> {
-        let acyclic = self.monotone.iter().map(|(column, _)| column.clone()).collect();
-        let plan =
-            Plan { smooths: Smooths::AsWritten, acyclic, ..Plan::new(self.family()?, &self.options, &self.formula) };
-        Ok((super::prepare_smooths(work, data, &plan)?, ()))
+        let plan = Plan {
+            smooths: Smooths::AsWritten,
+            monotone: self.monotone.iter().map(|(column, _)| column.clone()).collect(),
+            is_provisional: self.bands.is_some(),
+            ..Plan::new(self.family()?, &self.options, &self.formula)
+        };
+        let prepared = super::prepare_smooths(work, data, &plan)?;
+        match &self.bands {
+            Some(banding) => Ok((banding.encode(work, data, self, prepared)?, ())),
+            None => Ok((prepared, ())),
+        }
     }
 
     fn pose<'a, 'w>(
@@ -110,7 +131,7 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         let observations = Observations::of(work, &objective, prepared)?;
         let mut bases = BasisBuilder::new(work, prepared, options.fit_intercept, observations)?;
         bases.is_fine = adjustments.is_fine;
-        bases.constrain(&settings.monotone)?;
+        bases.constrain(&settings.monotone, &prepared.moments, settings.bands.is_some())?;
         let penalty = Penalty::none(objective.layout);
         let mut control = options.control(Control::default().tol);
         if settings.solver != Solver::Newton {
@@ -138,6 +159,7 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
             fit,
             reml,
             strengths: Vec::new(),
+            tail_variances: Vec::new(),
         })
     }
 
@@ -147,7 +169,7 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         let Self { settings, prepared, bases, fit, reml, .. } = self;
         let has_keys = prepared.keys.has_positions();
         if !has_keys {
-            if settings.formula.is_some() || fit.observations.are_counted || fit.observation_count() > SAMPLE_ROWS {
+            if settings.is_written() || fit.observations.are_counted || fit.observation_count() > SAMPLE_ROWS {
                 return Ok(());
             }
             fit.restart()?;
@@ -166,7 +188,7 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
     }
 
     fn interactions(&self) -> Option<usize> {
-        self.settings.interactions.or(self.settings.formula.as_ref().map(|_| 0))
+        self.settings.interactions.or(self.settings.is_written().then_some(0))
     }
 
     /// Finds the pairs, and brings the strengths near their best.
@@ -254,12 +276,14 @@ impl<'a> Posed<'a> for PosedAdditive<'a, '_> {
         let Self { bases, fit, reml, .. } = self;
         reml.prune(fit)?;
         pairs::drop_idle_cycles(fit, reml, bases)?;
+        self.level_thin_tails()?;
+        let Self { bases, fit, reml, .. } = self;
         fit.calibrate_pinball();
         self.strengths = fit.strengths()?;
         self.tuned_family = fit.family();
         reml.sharpen(fit)?;
         fit.penalise();
-        fit.problem.constraints = monotone::constraints(fit, &bases.directions);
+        fit.problem.constraints = monotone::constraints(fit, bases);
         fit.problem.objective = fit.problem.objective.smoothed(0.0);
         report.alpha = fit.alpha();
         let start = std::mem::take(&mut fit.state);

@@ -27,6 +27,8 @@ pub enum Feature {
     Hashing,
     References,
     Monotone,
+    Special,
+    Bands,
     GivenAlpha,
     L1,
     L1Groups,
@@ -57,6 +59,7 @@ pub enum Feature {
     // Uses of a model.
     Evaluation,
     Comparison,
+    Stability,
     Residuals,
     Leverage,
     Anova,

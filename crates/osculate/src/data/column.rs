@@ -108,7 +108,8 @@ impl<'a> Column<'a> {
     }
 
     /// The cells as numbers, reading any levels as such.
-    pub(crate) fn as_numbers(&self) -> Result<Cow<'_, [f64]>> {
+    #[doc(hidden)]
+    pub fn as_numbers(&self) -> Result<Cow<'_, [f64]>> {
         match &self.values {
             Values::Numbers(values) | Values::Dates(values) => Ok(values[..].into()),
             Values::Categories { codes, levels, .. } => {

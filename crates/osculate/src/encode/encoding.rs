@@ -5,9 +5,9 @@ use std::ops::Range;
 use osculate_engine::design::{Axis, Grid};
 use serde::{Deserialize, Serialize};
 
-use super::Term;
 use super::recipe::{Recipe, TermSpec};
 use super::terms::{ScoredText, Text};
+use super::{ColumnRole, Term};
 use crate::Missing;
 
 /// Features are numbered with the dense ones first. Users see them in the order of their columns.
@@ -107,6 +107,10 @@ impl Encoding {
             let text = term.text()?;
             Some((term.columns[0].as_str(), text, dense + start..dense + start + text.phrases.len()))
         })
+    }
+
+    pub fn is_date(&self, column: &str) -> bool {
+        self.recipe.iter().flat_map(Recipe::read).any(|read| read == (column, ColumnRole::Date))
     }
 
     pub fn has_text(&self) -> bool {

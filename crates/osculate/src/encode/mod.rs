@@ -37,6 +37,8 @@ pub(crate) use seen::identify_rows;
 pub(crate) use survey::{Plan, Smooths, Survey, TargetNames};
 pub(crate) use survival::{Survival, TimeTally, Timeline};
 pub(crate) use target::{AuxiliaryColumns, NamedTarget, Response};
-pub(crate) use terms::{Case, Entry, Lowered, Mixture, Position, ScoredText, Term, Text, crossed, round_within};
+pub(crate) use terms::{
+    Case, Entry, Grouping, Lowered, Mixture, Position, RatingFactor, ScoredText, Term, Text, crossed, round_within,
+};
 pub use terms::{Condition, ConditionKind};
 pub use text::Prose;

@@ -17,7 +17,7 @@ use super::text::PhraseCounts;
 use super::trials::Successes;
 use super::{AuxiliaryColumns, ColumnRole, TimeTally};
 use crate::data::{Cells, find_column, is_same_column, several_targets};
-use crate::formula::{Outcome, Statistics};
+use crate::formula::{Outcome, Statistics, code_of};
 use crate::{Column, Dataset, Error, Label, Missing, Notation, Options, Result, Table, Values};
 
 /// The survey and the encoding each keep a level as a name and as a key, with a copy of its text in each.
@@ -37,8 +37,10 @@ pub(crate) struct Plan {
     /// The columns that seem to hold text, and the bytes that the vocabulary of each text may take.
     pub prose: Vec<String>,
     pub text_room: f64,
-    /// Columns of dates that must not get cycles.
-    pub acyclic: Vec<String>,
+    /// The columns that the prediction must follow one way. Such a date gets no cycles.
+    pub monotone: Vec<String>,
+    /// Whether the rows will be encoded again, so that a cluster must keep its raw ones.
+    pub is_provisional: bool,
     /// The statistics that its formula needs, as far as they are known.
     pub measured: Measured,
 }
@@ -99,7 +101,8 @@ impl Plan {
             keeps_levels: false,
             prose: Vec::new(),
             text_room: 0.0,
-            acyclic: Vec::new(),
+            monotone: Vec::new(),
+            is_provisional: false,
             measured: Measured::default(),
         }
     }
@@ -153,10 +156,13 @@ impl Plan {
             Values::Numbers(values) | Values::Dates(values) if columns.len() == 1 && !self.is_category(columns[0]) => {
                 seen.notation = columns[0].notation;
                 seen.date = matches!(columns[0].values, Values::Dates(_));
-                for (row, &value) in values.iter().enumerate().take_while(|_| self.options.missing == Missing::Fill) {
+                let has_codes = !self.options.special.is_empty();
+                let needs_mean = self.options.missing == Missing::Fill || has_codes;
+                for (row, &value) in values.iter().enumerate().take_while(|_| needs_mean) {
                     let weight = weights.get(row).copied().unwrap_or(1.0);
                     if value.is_nan() {
-                        seen.missing += usize::from(weight > 0.0);
+                        let is_code = has_codes && code_of(value, u32::MAX as usize).is_some();
+                        seen.missing += usize::from(weight > 0.0 && !is_code);
                     } else {
                         (seen.present, seen.sum) = (seen.present + weight, seen.sum + weight * value);
                     }

@@ -13,29 +13,43 @@ use super::survey::{Plan, Smooths, Survey};
 use super::terms::Recurrence;
 use super::{AuxiliaryColumns, ColumnRole};
 use crate::data::{find_column, is_same_column};
-use crate::formula::{Formula, Outcome, Reading, Scope, Statistics, Variable, Wanted};
+use crate::formula::{Formula, Outcome, Reading, Scope, SpecialCodes, Statistics, Variable, Wanted};
 use crate::{Column, Dataset, Error, Notation, Result, Table, Values};
 
 /// The most columns that get a smooth each without a formula to ask for it.
 const MOST_AUTOMATIC: usize = 5000;
 
 impl Plan {
-    /// Whether its terms come from a formula.
+    /// Whether its terms come from a formula. Special codes and monotone terms need one, if only `.`.
     pub fn has_formula(&self) -> bool {
-        self.formula.is_some() || self.smooths != Smooths::None
+        let is_plain = self.options.special.is_empty() && self.monotone.is_empty();
+        self.formula.is_some() || self.smooths != Smooths::None || !is_plain
     }
 
     /// No `.` or automatic term stands for the columns that are `left_out`.
     pub(super) fn read_formula(&self, table: &[(String, ColumnRole)], left_out: &[&str]) -> Result<Formula> {
         let names: Vec<String> = table.iter().map(|column| column.0.clone()).collect();
         let formula = self.written_or_automatic(&names, left_out, &Statistics::new(&self.measured.known))?;
+        let codes = SpecialCodes::new(&self.options.special, &names)?;
+        for name in codes.columns() {
+            let refuse = |why: &str| Err(Error::setting("special", format!("cannot hold for '{name}': {why}")));
+            if table
+                .iter()
+                .any(|column| column.0 == *name && matches!(column.1, ColumnRole::Category | ColumnRole::Text))
+            {
+                return refuse("it is a category, each of whose levels has an effect already");
+            }
+            if formula.variables().all(|(variable, _)| variable.value.columns().all(|own| own != name)) {
+                return refuse("no term reads it");
+            }
+        }
         if self.formula.is_some() && self.smooths != Smooths::OfEveryVariable {
-            return Ok(formula);
+            return formula.with_codes(&codes);
         }
         let dates = table.iter().filter(|column| column.1 == ColumnRole::Date).map(|column| column.0.as_str());
         let is_free =
-            |name: &&str| !self.is_named_text(name) && !self.acyclic.iter().any(|own| is_same_column(own, name));
-        Ok(formula.with_cycles(&dates.filter(is_free).collect::<Vec<_>>()))
+            |name: &&str| !self.is_named_text(name) && !self.monotone.iter().any(|own| is_same_column(own, name));
+        formula.with_cycles(&dates.filter(is_free).collect::<Vec<_>>()).with_codes(&codes)
     }
 
     /// What a batch says of the statistics that the formula needs, and that are not known yet.
@@ -49,9 +63,11 @@ impl Plan {
         let statistics = Statistics::new(&self.measured.known);
         Outcome::read(text, &statistics)?;
         self.written_or_automatic(&column_names(table), &[], &statistics)?;
+        let codes = SpecialCodes::new(&self.options.special, &column_names(table))?;
         let measure = |wanted: Wanted| {
             let weights = sides.weights(data, true)?;
-            let variable = Variable { value: wanted.of.clone(), ..Variable::of_column(&wanted.name) };
+            let mut variable = Variable::new(wanted.name.clone(), wanted.of.clone(), Reading::Natural);
+            codes.mark(&mut variable)?;
             let measure = |column: &Column<'_>| Ok(self.measured.measure(wanted, &column.as_numbers()?, &weights));
             sides.outcome.read_variable(&variable, (table, Some(&data.target)), measure)
         };
@@ -79,7 +95,12 @@ impl Plan {
                 Ok(Formula::read(text, &scope)?.smooths_of_variables())
             }
             Some(text) => Formula::read(text, &scope),
+            None if columns.len() <= MOST_AUTOMATIC && self.smooths == Smooths::None => Formula::read(".", &scope),
             None if columns.len() <= MOST_AUTOMATIC => Ok(Formula::automatic(&scope)),
+            None if self.smooths == Smooths::None => Err(Error::data(format!(
+                "there are {} columns, and a model with special codes or monotone terms takes {MOST_AUTOMATIC}",
+                columns.len()
+            ))),
             None => Err(Error::data(format!(
                 "there are {} columns, and this model takes {MOST_AUTOMATIC}: choose some, or fit a linear model",
                 columns.len()

@@ -9,10 +9,11 @@ mod table;
 use link::Answer;
 pub use settings::ExportSettings;
 pub use sql::Dialect;
-pub use table::Rating;
+pub(crate) use table::{LISTED_LEVELS, Line, Section, Spreading, Tariff};
+pub use table::{Points, Rating};
 
 /// Whole numbers up to this size are exact both as doubles and as integers.
-const EXACT_INTEGERS: f64 = 9e15;
+pub(crate) const EXACT_INTEGERS: f64 = 9e15;
 
 /// `start`, made longer until no name is it and then a number or an underscore.
 fn unused_prefix<'n>(start: &str, names: impl Iterator<Item = &'n str>) -> String {

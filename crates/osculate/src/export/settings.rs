@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use super::Dialect;
+use super::{Dialect, Points};
 
 /// How a model is exported.
 #[derive(Clone, Debug, SmartDefault, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub struct ExportSettings {
     /// For a rating table: the error, in points, that a band of a smooth aims for. By default it is a fiftieth of the
     /// spread of the scores.
     pub tolerance: Option<f64>,
+    /// For a rating table of odds: the scale of its points. By default they are log-odds.
+    pub points: Option<Points>,
     /// Where each class's probability stands among them. By default they are in the model's order.
     #[doc(hidden)]
     pub class_places: Vec<usize>,

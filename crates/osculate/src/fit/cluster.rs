@@ -25,7 +25,7 @@ macro_rules! with_pass {
             Census, Describe, Diagonal, DualStep, Gather, Gradient, Gram, GramProducts, GridGradient, NodeWeights,
             HessianProduct, Influence, LeaveOneOut, Likelihood, Links, ManyResiduals, NearKink, Nesting, Outcomes,
             PairResiduals, Reach, Recession, RowCurvatures, RowLeverages, Segments, NuisanceDerivatives, SquaredRadius, Targets, TermMoments,
-            CountTimes, RiskChanges, RiskFeatures, RiskRanges, RiskReach, RiskTotals
+            Tallies, CountTimes, RiskChanges, RiskFeatures, RiskRanges, RiskReach, RiskTotals
         )
     };
     ($name:expr, $type:ident => $body:expr; $($pass:ident),+) => {

@@ -67,6 +67,7 @@ pub(crate) fn prepare<'a>(work: &Work<'_>, data: Data<'a>, plan: &Plan, unpenali
 
     let keys = if has_keys { data.overview(work)?.keys.codes(mix(plan.options.seed, 6))? } else { KeyCodes::default() };
     let is_last = match plan.smooths {
+        _ if plan.is_provisional => false,
         Smooths::None => true,
         Smooths::AsWritten => !encoder.encoding.has_text(),
         Smooths::OfEveryVariable => false,

@@ -139,8 +139,8 @@ impl Arithmetic {
         loop {
             rest = match rest {
                 [] => return matches!(self.0[..], [Column(_), ..]),
-                [Apply(Log | Log1p | Exp | Sqrt), rest @ ..] => rest,
-                [Constant(_), Combine(Add | Subtract | Least | Greatest), rest @ ..] => rest,
+                [Apply(Log | Log1p | Exp | Sqrt | Floor), rest @ ..] => rest,
+                [Constant(_), Combine(Add | Subtract | Least | Greatest | Above | AtLeast), rest @ ..] => rest,
                 [Constant(factor), Combine(Multiply | Divide), rest @ ..] if *factor > 0.0 => rest,
                 _ => return false,
             };

@@ -55,6 +55,14 @@ impl Node {
         if let Form::Call(name, _) = &self.form { Some(name.strip_prefix("np.").unwrap_or(name)) } else { None }
     }
 
+    /// A list of levels or labels.
+    pub(super) fn words(&self) -> Parsed<Vec<String>> {
+        match self.numbers() {
+            Ok(numbers) => Ok(numbers.iter().map(f64::to_string).collect()),
+            Err(_) => self.list().into_iter().map(Node::level).collect(),
+        }
+    }
+
     /// Its value, if it is the name of a constant.
     pub(super) fn constant(&self) -> Option<f64> {
         let Form::Name(name) = &self.form else { return None };

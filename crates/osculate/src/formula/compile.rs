@@ -28,8 +28,8 @@ const NUMERIC: [&str; 19] = [
     "is.na",
     "scale",
 ];
-const WHOLE_TERMS: [&str; 13] =
-    ["factor", "C", "as.factor", "relevel", "cut", "poly", "ns", "bs", "offset", "strata", "s", "ti", "te"];
+const WHOLE_TERMS: [&str; 14] =
+    ["factor", "ordered", "C", "as.factor", "relevel", "cut", "poly", "ns", "bs", "offset", "strata", "s", "ti", "te"];
 /// The most steps that a test of membership may take.
 const MOST_STEPS: usize = 20_000;
 /// Turn any number but 0 into 1, and the reverse.

@@ -14,7 +14,7 @@ impl Scope<'_> {
     pub(super) fn variable(&self, node: &Node) -> Parsed<Variable> {
         let of = |value: Option<&Node>| self.arithmetic(value.unwrap_or(node));
         let (value, reading) = match node.function() {
-            Some("factor" | "as.factor") => (of(bind(node, ["x"], 1)?[0])?, Reading::Levels),
+            Some("factor" | "as.factor" | "ordered") => return self.levels(node),
             Some("C" | "relevel") => return self.with_reference(node),
             Some("poly") => {
                 let [value, degree, raw] = bind(node, ["x", "degree", "raw"], 1)?;
@@ -27,7 +27,20 @@ impl Scope<'_> {
             _ => (of(Some(node))?, Reading::Natural),
         };
         let name = value.as_column().filter(|_| node.function().is_none()).map_or_else(|| node.to_string(), Into::into);
-        Ok(Variable { name, value, reading, reference: None })
+        Ok(Variable::new(name, value, reading))
+    }
+
+    /// R's `factor(g)`, or `ordered(g, levels=c("low", "high"))`. Its name leaves the levels out.
+    fn levels(&self, call: &Node) -> Parsed<Variable> {
+        let [value, levels] = bind(call, ["x", "levels"], 1)?;
+        let value = value.unwrap_or(call);
+        let order = levels.map(Node::words).transpose()?.unwrap_or_default();
+        let name = if levels.is_some() {
+            format!("{}({value})", call.function().unwrap_or_default())
+        } else {
+            call.to_string()
+        };
+        Ok(Variable { order, ..Variable::new(name, self.arithmetic(value)?, Reading::Levels) })
     }
 
     /// R's `relevel(g, ref="b")`, or patsy's `C(g, Treatment("b"))`.
@@ -69,10 +82,7 @@ impl Scope<'_> {
         };
         if let Some(labels) = labels {
             let count = bands.breaks.len() - 1;
-            bands.labels = match labels.numbers() {
-                Ok(numbers) => numbers.iter().map(f64::to_string).collect(),
-                Err(_) => labels.list().into_iter().map(Node::level).collect::<Parsed<_>>()?,
-            };
+            bands.labels = labels.words()?;
             if bands.labels.len() != count || HashSet::<&String>::from_iter(&bands.labels).len() != count {
                 return labels.mistake(format!("there must be a different label for each of the {count} bands"));
             }

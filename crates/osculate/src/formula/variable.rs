@@ -16,6 +16,12 @@ pub(crate) struct Variable {
     /// The level that the formula makes the reference.
     #[serde(skip)]
     pub reference: Option<String>,
+    /// Its levels from the lowest to the highest, if the formula lists them.
+    #[serde(skip)]
+    pub order: Vec<String>,
+    /// The special codes of its one column, rising.
+    #[serde(default)]
+    pub codes: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,7 +112,11 @@ impl Bands {
 
 impl Variable {
     pub fn of_column(name: &str) -> Self {
-        Self { name: name.into(), value: Arithmetic::of_column(name), reading: Reading::Natural, reference: None }
+        Self::new(name.into(), Arithmetic::of_column(name), Reading::Natural)
+    }
+
+    pub fn new(name: String, value: Arithmetic, reading: Reading) -> Self {
+        Self { name, value, reading, reference: None, order: Vec::new(), codes: Vec::new() }
     }
 
     /// The column that it is, if it does nothing to it.
@@ -132,6 +142,9 @@ impl Variable {
     }
 
     pub fn derive<'a>(&self, find: Lookup<'_, 'a>, missing: Missing) -> Result<Cow<'a, Column<'a>>> {
+        if !self.codes.is_empty() {
+            return self.derive_with_codes(find, missing).map(Cow::Owned);
+        }
         let bare = self.value.as_column().map(find).transpose()?;
         let values = match (&self.reading, bare) {
             (Reading::Natural, Some(column)) => return Ok(Cow::Borrowed(column)),

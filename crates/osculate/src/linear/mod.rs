@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Prepared;
 use crate::{
-    Alpha, Clip, Data, Dataset, Loss, Model, Options, Preconditioner, Report, Result, Run, Solver, StandardErrors,
-    pipeline,
+    Alpha, Clip, Data, Dataset, Loss, Model, Monotone, Options, Preconditioner, Report, Result, Run, Solver,
+    StandardErrors, pipeline,
 };
 
 /// Settings of a generalised linear model.
@@ -63,6 +63,8 @@ pub struct LinearSettings {
     pub errors: Option<StandardErrors>,
     /// The terms, as R writes them, such as `log(x) + a*b`. By default each column is one.
     pub formula: Option<String>,
+    /// Columns, each with the way in which the prediction must follow it.
+    pub monotone: Vec<(String, Monotone)>,
     /// What to do about wild labels in a regression. By default nothing.
     #[default(Clip::Off)]
     pub clip: Clip,
@@ -79,6 +81,12 @@ impl LinearSettings {
     /// Fits a model to data that may be on disk, with an observer or a warm start.
     pub fn fit_with(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
         pipeline::fit(self, data, run)
+    }
+
+    /// What a summary must say of monotone terms.
+    pub(crate) fn monotone_note(&self) -> Option<String> {
+        let note = "errors, tests and any estimates without the penalty ignore that some terms are held monotone";
+        (!self.monotone.is_empty()).then(|| note.into())
     }
 
     pub(crate) fn penalty(&self, prepared: &Prepared<'_>, layout: Layout, alpha: f64) -> Result<Penalty> {

@@ -7,11 +7,12 @@ use osculate_engine::solve::Problem;
 use osculate_numerics::work::Work;
 
 use super::LinearSettings;
+use crate::additive::solve_in_order;
 use crate::capabilities::{Feature, Kind, Uses};
 use crate::encode::Plan;
 use crate::fit::{AlphaSearch, Method, Prepared, Solution, prepare};
 use crate::inference::{Goodness, Inference, free_coefficients, held_out_residuals};
-use crate::model::{Deviance, Intervals, Signature};
+use crate::model::{Deviance, Experience, Intervals, Signature};
 use crate::pipeline::{Posed, SharedDesign, Steps, shared_fields};
 use crate::wording::counted;
 use crate::{Alpha, Clip, Data, Error, Model, Note, Options, Report, Result, StandardErrors, Summary};
@@ -33,6 +34,7 @@ impl Steps for LinearSettings {
     fn uses(&self) -> Uses {
         Uses::new(Kind::Linear)
             .with_solver(self.solver)
+            .with_if(Feature::Monotone, !self.monotone.is_empty())
             .with_if(Feature::L1, self.l1_ratio != 0.0)
             .with_if(Feature::L1Groups, self.l1_groups.is_some())
             .with_if(Feature::RobustErrors, self.has_robust_errors())
@@ -60,7 +62,8 @@ impl Steps for LinearSettings {
                 "has no effect unless the penalty has an L1 share: an L1 ratio of 1 gives the group lasso",
             ));
         }
-        let plan = Plan::new(self.family()?, &self.options, &self.formula);
+        let monotone = self.monotone.iter().map(|(column, _)| column.clone()).collect();
+        let plan = Plan { monotone, ..Plan::new(self.family()?, &self.options, &self.formula) };
         Ok((prepare(work, data, &plan, self.alpha.resolve(1.0)? == Some(0.0))?, ()))
     }
 
@@ -188,8 +191,13 @@ impl<'a> Posed<'a> for PosedLinear<'a, '_> {
     }
 
     fn solve(&mut self, start: Option<State>, report: Report) -> Result<Solution> {
-        let method = Method::new(self.settings.solver, &self.settings.options);
-        method.solve(self.work, &mut self.problem, self.prepared, start, report)
+        let Self { settings, work, prepared, .. } = *self;
+        let method = Method::new(settings.solver, &settings.options);
+        let solve = |problem: &mut Problem<'a>, report| method.solve(work, problem, prepared, start, report);
+        match settings.monotone.is_empty() {
+            true => solve(&mut self.problem, report),
+            false => solve_in_order(work, (&mut self.problem, prepared), (method, &settings.monotone), solve, report),
+        }
     }
 
     fn model(&self, coefficients: Vec<f64>) -> Result<Model> {
@@ -210,8 +218,10 @@ impl<'a> Posed<'a> for PosedLinear<'a, '_> {
         let deviance = self.deviance(&coefficients)?;
         let mut model = self.model(coefficients)?;
         model.set_separating(separating);
+        model.set_experience(Experience::of_columns(self.work, prepared, &problem.objective)?);
         model.set_signature(Signature::new(prepared, &problem.objective, loss, problem.null.loss).keeping(deviance));
-        if let Some((summary, intervals)) = inferred {
+        if let Some((mut summary, intervals)) = inferred {
+            summary.notes.extend(self.settings.monotone_note());
             let intervals = intervals.map(|intervals| self.with_residuals(intervals, &summary)).transpose()?;
             model.set_summary(summary);
             model.set_intervals(intervals);

@@ -13,6 +13,8 @@ use crate::encode::Encoder;
 
 /// Rows whose errors are found at once.
 const BLOCK_ROWS: usize = 64;
+/// A term with fewer degrees of freedom has shrunk to nothing.
+const LEAST_EDF: f64 = 0.05;
 
 /// One term of an additive model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +44,10 @@ pub(crate) struct Additive {
 }
 
 impl AdditiveTerm {
+    /// False if it has shrunk to next to nothing.
+    pub fn has_effect(&self) -> bool {
+        self.edf >= LEAST_EDF
+    }
     /// A pair that only other targets have.
     pub(super) fn absent(name: &str) -> Self {
         Self { name: name.into(), edf: 0.0, strength: f64::MAX, importance: 0.0 }
@@ -87,6 +93,11 @@ impl Model {
         Ok(model)
     }
 
+    /// Their standard deviation in training, were the terms of an additive model independent.
+    pub(crate) fn spread_of_scores(&self) -> f64 {
+        self.additive_terms().iter().map(|term| term.importance.powi(2)).sum::<f64>().sqrt()
+    }
+
     /// The terms of an additive model, as they were fitted. Empty for any other.
     pub fn additive_terms(&self) -> &[AdditiveTerm] {
         if let Predictor::Additive { additive, .. } = &self.plan.predictor { &additive.terms } else { &[] }
@@ -106,6 +117,7 @@ impl Uncertainty {
                 let nodes = lookups.iter().flat_map(|&lookup| grid.span(&grid.lookups[lookup]));
                 nodes
                     .zip(values.chunks_exact(*rank))
+                    .filter(|&(node, _)| slopes[node] != 0.0)
                     .for_each(|(node, column)| add_scaled(&mut sums, slopes[node], column));
                 all.extend(sums);
             }

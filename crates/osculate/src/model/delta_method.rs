@@ -194,12 +194,7 @@ impl Model {
         };
         let Some(summary) = summary else { return table };
         let gradients: Vec<&[f64]> = rows.iter().map(|row| &row.2.gradient[..]).collect();
-        table.covariance = match &self.plan.predictor {
-            Predictor::Additive { grid, additive } => {
-                additive.uncertainty.iter().flat_map(|found| found.covariance(grid, &gradients)).collect()
-            }
-            _ => self.linear_covariance(summary, &gradients),
-        };
+        table.covariance = self.covariance_of(summary, &gradients);
         table.std_error = table
             .covariance
             .iter()
@@ -218,6 +213,14 @@ impl Model {
     }
 
     /// Of some linear functions of the coefficients and thresholds, a row at a time.
+    pub(super) fn covariance_of(&self, summary: &Summary, gradients: &[&[f64]]) -> Vec<f64> {
+        match &self.plan.predictor {
+            Predictor::Additive { grid, additive } => {
+                additive.uncertainty.iter().flat_map(|found| found.covariance(grid, gradients)).collect()
+            }
+            _ => self.linear_covariance(summary, gradients),
+        }
+    }
     fn linear_covariance(&self, summary: &Summary, gradients: &[&[f64]]) -> Vec<f64> {
         let count = summary.positions.len();
         let is_unknown = |at: usize| {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use osculate_engine::design::{Embedding, Features, Grid, KernelMap, Precision, Surfaces};
+use osculate_engine::design::{Embedding, Features, KernelMap, Precision, Surfaces};
 use osculate_numerics::matrix::Csr;
 
 use super::file::{Reader, Writer, damaged};
-use super::{Additive, Intervals, Model, ModelKind, PredictionPlan, Predictor, migrate};
+use super::{Additive, Experience, Intervals, Model, ModelKind, PredictionPlan, Predictor, migrate};
 use crate::encode::{Encoder, Encoding, Response};
 use crate::{Error, Result, Summary};
 
@@ -47,6 +47,7 @@ impl Model {
         }
         self.intervals.iter().try_for_each(|intervals| intervals.write(&mut file))?;
         self.signature.iter().for_each(|signature| file.json("signature", signature));
+        self.experience.iter().for_each(|experience| experience.write(&mut file));
         if let Some(threshold) = plan.threshold {
             file.json("threshold", &threshold);
         }
@@ -93,7 +94,9 @@ impl Model {
         let signature = file.optional("signature")?;
         let summary = summary.map(Arc::new);
         let intervals = Intervals::read(&file, &plan)?.map(Arc::new);
+        let experience = Experience::read(&file, &plan)?.map(Arc::new);
         let mut model = Self {
+            experience,
             plan,
             header: migrate::header(file.header),
             separating,
@@ -138,7 +141,7 @@ fn write_predictor(file: &mut Writer, predictor: &Predictor) {
 fn read_predictor(file: &Reader<'_>, encoder: &Encoder, count: usize) -> Result<Predictor> {
     Ok(match file.header.kind {
         ModelKind::Additive => {
-            let grid: Grid = file.json("grid")?;
+            let grid = migrate::grid(file, "grid")?;
             if grid.lookups.is_empty() || !grid.is_sound(encoder.encoding.widths()) {
                 return Err(damaged("its nodes do not match its columns"));
             }
@@ -165,12 +168,12 @@ fn read_predictor(file: &Reader<'_>, encoder: &Encoder, count: usize) -> Result<
 
 fn read_embedding(file: &Reader<'_>, encoder: &Encoder) -> Result<Embedding> {
     let embedding = Embedding {
-        grid: file.json("embedding")?,
+        grid: migrate::grid(file, "embedding")?,
         values: file.floats("embedding.values")?,
         dimensions: file.json("embedding.dimensions")?,
         outputs: encoder.response.family.outputs(),
         surfaces: match file.has("surfaces") {
-            true => Surfaces { grid: file.json("surfaces")?, values: file.floats("surfaces.values")? },
+            true => Surfaces { grid: migrate::grid(file, "surfaces")?, values: file.floats("surfaces.values")? },
             false => Surfaces::default(),
         },
     };

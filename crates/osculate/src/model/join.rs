@@ -72,7 +72,9 @@ impl Model {
         let predictor = Predictor::Additive { grid: Arc::new(grid), additive: Arc::new(additive) };
         let mut plan = PredictionPlan::new(models[0].encoder().clone(), predictor, Vec::new());
         plan.centres = side_by_side(&members.iter().map(centres_of).collect::<Vec<_>>(), names.len()).into();
-        Self { plan, summary: None, intervals: None, signature: None, ..models[0].clone() }.of_targets(&values, targets)
+        let experience = None;
+        Self { plan, experience, summary: None, intervals: None, signature: None, ..models[0].clone() }
+            .of_targets(&values, targets)
     }
 }
 

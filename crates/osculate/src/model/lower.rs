@@ -251,8 +251,8 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Axis
                 let weight = graph.with_constant(features.dense[feature], Binary::Subtract, shift);
                 AxisPosition::single(graph, weight)
             }
-            &Axis::LinearBSpline { feature, points, stretch, absent, inset } => {
-                hats(graph, features.dense[feature], (points, stretch, absent), inset)
+            &Axis::LinearBSpline { feature, points, stretch, apart, inset } => {
+                hats(graph, features.dense[feature], (points, stretch, apart), inset)
             }
             Axis::Levels { features: own } => {
                 let nodes: std::collections::HashMap<usize, usize> =
@@ -292,7 +292,7 @@ fn places(graph: &mut Graph, features: &Lowered, grid: &Grid) -> Result<Vec<Axis
     Ok(places)
 }
 
-fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64, bool), inset: f64) -> AxisPosition {
+fn hats(graph: &mut Graph, position: Id, (points, stretch, apart): (usize, f64, usize), inset: f64) -> AxisPosition {
     let [zero, one, last, beyond] = [0, 1, points - 2, points - 1].map(|count| graph.constant(count as f64));
     let moved = graph.with_constant(position, Binary::Subtract, inset);
     let mut spot = graph.with_constant(moved, Binary::Multiply, stretch);
@@ -305,15 +305,11 @@ fn hats(graph: &mut Graph, position: Id, (points, stretch, absent): (usize, f64,
     let whole = graph.apply(Unary::Floor, size);
     let mut code = graph.least(whole, last);
     let mut share = graph.combine(spot, Binary::Subtract, code);
-    if absent {
-        [code, share] = [(beyond, code), (one, share)].map(|(yes, no)| graph.choose((position, Below, zero), yes, no));
+    if apart > 0 {
+        let before = if apart == 1 { beyond } else { graph.line((points - 2) as f64, -1.0, position) };
+        [code, share] = [(before, code), (one, share)].map(|(yes, no)| graph.choose((position, Below, zero), yes, no));
     }
-    AxisPosition {
-        code,
-        nodes: (0..points - 1 + usize::from(absent)).map(Some).collect(),
-        weight: one,
-        share: Some(share),
-    }
+    AxisPosition { code, nodes: (0..points - 1 + apart).map(Some).collect(), weight: one, share: Some(share) }
 }
 
 /// A table that has a node at each knot of a number is a curve in that number, which takes fewer steps.
@@ -323,7 +319,7 @@ fn read_curve(
     (grid, lookup): (&Grid, &LookupTable),
     value: &dyn Fn(usize) -> f64,
 ) -> Option<Id> {
-    let (None, &Axis::LinearBSpline { feature, points, stretch: 1.0, absent, inset: 0.0 }) =
+    let (None, &Axis::LinearBSpline { feature, points, stretch: 1.0, apart, inset: 0.0 }) =
         (lookup.outer, &grid.axes[lookup.inner])
     else {
         return None;
@@ -339,7 +335,7 @@ fn read_curve(
     let Some((cell, fill)) = filling else { return Some(curve) };
     let places: Vec<f64> = (0..points).map(|place| place as f64).collect();
     let filled =
-        if fill < 0.0 && absent { values[points] } else { Curve::through(&places, &values, [0.0; 2]).at(fill) };
+        if fill < 0.0 && apart > 0 { values[points] } else { Curve::through(&places, &values, [0.0; 2]).at(fill) };
     let filled = graph.constant(filled);
     Some(graph.if_missing(cell, filled, curve))
 }

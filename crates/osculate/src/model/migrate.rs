@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use osculate_engine::design::Embedding;
+use osculate_engine::design::{Embedding, Grid};
 use serde_json::{Value, json};
 
 use super::file::{Header, Reader, damaged};
@@ -61,4 +61,16 @@ pub(super) fn embedding_means(file: &Reader<'_>, embedding: &Embedding) -> Resul
     };
     let spans = embedding.grid.lookups.iter().map(|lookup| embedding.grid.span(lookup));
     Ok(spans.flat_map(|nodes| (0..stride).map(move |at| mean(nodes.clone(), at))).collect())
+}
+
+/// An axis of format 2 said only whether it had a node for missing cells.
+pub(super) fn grid(file: &Reader<'_>, name: &str) -> Result<Grid> {
+    let mut grid: serde_json::Value = file.json(name)?;
+    let axes = grid.get_mut("axes").and_then(|axes| axes.as_array_mut()).into_iter().flatten();
+    for hats in axes.filter_map(|axis| axis.get_mut("hats")?.as_object_mut()) {
+        if let Some(absent) = hats.remove("absent") {
+            hats.insert("apart".into(), usize::from(absent == true).into());
+        }
+    }
+    serde_json::from_value(grid).map_err(super::file::damaged)
 }

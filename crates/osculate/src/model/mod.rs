@@ -9,6 +9,7 @@ mod delta_method;
 mod describe;
 mod edited;
 mod evaluation;
+mod experience;
 mod extrapolation;
 pub(crate) mod file;
 mod format;
@@ -17,6 +18,7 @@ mod join;
 mod kernel_terms;
 mod lower;
 mod marginal;
+mod margins;
 mod migrate;
 mod noise_model;
 mod predict_interval;
@@ -44,7 +46,11 @@ pub use anova::{Anova, AnovaRow, anova};
 pub(crate) use covariance::Covariance;
 pub use describe::Term;
 pub use edited::Edited;
-pub use evaluation::{Comparison, Cut, Evaluation, Group, Judgement, Metric, Metrics, Outcome, Ranking, RiskGroup};
+pub use evaluation::{
+    Comparison, Cut, Evaluation, Group, Judgement, Metric, Metrics, Outcome, Ranking, RiskGroup, Stability,
+    StabilityBand,
+};
+pub(crate) use experience::{Experience, Pool, tally_nodes};
 pub use file::ModelKind;
 use file::{FORMAT, Header};
 pub(crate) use intervals::{Intervals, Residuals, Scatter};
@@ -54,7 +60,7 @@ use osculate_engine::objective::RowObjective;
 pub(crate) use plan::{PredictionPlan, Predictor};
 pub use predict::{Cell, Predictions};
 pub use predict_interval::IntervalKind;
-pub use reasons::Reason;
+pub use reasons::{Adverse, Reason};
 pub use residuals::ResidualKind;
 pub use row_scorer::RowScorer;
 use serde::Serialize;
@@ -75,6 +81,7 @@ pub struct Run<'a> {
     /// Sees progress, and can cancel.
     pub observer: Option<Observer<'a>>,
     /// A linear model to start from. Features that it lacks start at zero. It is ignored if its loss or classes differ.
+    /// Or an additive model, which a fit with `bands` then cuts into bands in place of one of its own.
     pub warm_start: Option<&'a Model>,
     /// When the clock of a time limit started, if that was before the call.
     #[doc(hidden)]
@@ -94,6 +101,8 @@ pub struct Model {
     signature: Option<Signature>,
     /// For the Cox loss: the logarithm of the cumulative hazard at a score of 0, for each `Exit` from its timeline.
     log_hazards: Option<Arc<[f64]>>,
+    /// That of a linear or additive model of one target, from format 3 on.
+    experience: Option<Arc<Experience>>,
     threads: Option<usize>,
 }
 
@@ -127,6 +136,7 @@ impl Model {
             intervals: None,
             signature: None,
             log_hazards: None,
+            experience: None,
             threads,
         }
     }
@@ -213,6 +223,7 @@ impl Model {
             self.intervals = None;
             self.signature = None;
             self.log_hazards = None;
+            self.experience = self.experience().map(|experience| experience.without_departures().into());
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use osculate_engine::named_choices;
 use serde::Serialize;
 
 use super::{Model, Predictor};
@@ -25,6 +26,24 @@ pub struct Reason {
     pub contribution: f64,
 }
 
+named_choices! {
+    /// Which scores are bad news for a row.
+    Adverse, "adverse" {
+        /// High ones, as where the positive class is a default or the target is a cost.
+        #[default]
+        High = "high",
+        /// Low ones, as where the positive class is to repay.
+        Low = "low",
+    }
+}
+
+/// Which terms are wanted.
+#[derive(Clone, Copy)]
+struct Wanted {
+    count: usize,
+    adverse: Option<Adverse>,
+}
+
 /// A position in some list, and what that one adds to a score.
 type Part = (usize, f64);
 
@@ -38,12 +57,21 @@ impl Model {
 
     /// Up to `count` for each row, largest in size first. For a softmax they are of the predicted class's score.
     pub fn reasons(&self, table: &Table<'_>, count: usize) -> Result<Vec<Vec<Reason>>> {
+        self.find_reasons(table, Wanted { count, adverse: None })
+    }
+
+    /// The same among the terms that count against a row, of which it may have few or none.
+    pub fn adverse_reasons(&self, table: &Table<'_>, count: usize, adverse: Adverse) -> Result<Vec<Vec<Reason>>> {
+        self.find_reasons(table, Wanted { count, adverse: Some(adverse) })
+    }
+
+    fn find_reasons(&self, table: &Table<'_>, wanted: Wanted) -> Result<Vec<Vec<Reason>>> {
         self.require(Feature::Reasons)?;
         let predictions = (self.outputs() > 1).then(|| self.predict(table)).transpose()?;
         let output = |row: usize| predictions.as_ref().map_or(0, |predictions| predictions.class(row));
         let parts = match self.plan.is_linear() && !self.has_term_means() {
-            true => self.largest_entries(table, &output, count)?,
-            false => self.largest_terms(table, &output, count)?,
+            true => self.largest_entries(table, &output, wanted)?,
+            false => self.largest_terms(table, &output, wanted)?,
         };
         let names = self.term_names();
         let reason = |(term, contribution): Part| Reason { name: names[term].clone(), contribution };
@@ -84,14 +112,14 @@ impl Model {
         &self,
         table: &Table<'_>,
         output: &dyn Fn(usize) -> usize,
-        count: usize,
+        wanted: Wanted,
     ) -> Result<Vec<Vec<Part>>> {
         let mut unseen = Unseen::default();
         let features = self.encoder().encoding.features(table, true, &mut unseen)?;
         if !unseen.is_empty()
             && let Cow::Owned(wider) = self.with_unseen_levels()
         {
-            return wider.largest_entries(table, output, count);
+            return wider.largest_entries(table, output, wanted);
         }
         let owners = self.encoder().encoding.owners();
         let of_row = |row: usize| {
@@ -100,7 +128,7 @@ impl Model {
                 features.row(row).map(|(at, value)| (owners[at], value * weights[at * self.outputs()])).collect();
             parts.sort_by_key(|part| part.0);
             let terms = parts.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own.iter().map(|part| part.1).sum()));
-            largest(terms.collect(), count)
+            wanted.among(terms)
         };
         Ok((0..features.rows).map(of_row).collect())
     }
@@ -109,7 +137,7 @@ impl Model {
         &self,
         table: &Table<'_>,
         output: &dyn Fn(usize) -> usize,
-        count: usize,
+        wanted: Wanted,
     ) -> Result<Vec<Vec<Part>>> {
         let outputs = self.outputs();
         let width = (self.term_names().len() * outputs).max(1);
@@ -117,11 +145,20 @@ impl Model {
         let mut found = Vec::new();
         for rows in all.chunks((HELD_CONTRIBUTIONS / width).max(1)) {
             for (&row, terms) in rows.iter().zip(self.predict_terms(&table.take(rows))?.chunks(width)) {
-                found.push(largest(terms[output(row)..].iter().step_by(outputs).copied().enumerate().collect(), count));
+                found.push(wanted.among(terms[output(row)..].iter().step_by(outputs).copied().enumerate()));
             }
         }
         found.resize(table.rows(), Vec::new());
         Ok(found)
+    }
+}
+
+impl Wanted {
+    fn among(self, parts: impl Iterator<Item = Part>) -> Vec<Part> {
+        let counts = |part: &Part| {
+            self.adverse.is_none_or(|adverse| if adverse == Adverse::High { part.1 > 0.0 } else { part.1 < 0.0 })
+        };
+        largest(parts.filter(counts).collect(), self.count)
     }
 }
 

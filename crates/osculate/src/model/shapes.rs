@@ -4,7 +4,7 @@ use osculate_engine::design::Axis;
 use serde::Serialize;
 
 use super::{Model, Predictor};
-use crate::encode::Encoding;
+use crate::encode::{Encoding, Position};
 
 /// What a term adds to the score, at each of its nodes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,7 +28,7 @@ pub struct ShapeAxis {
     pub name: String,
     /// The values of a number, between which the shape is interpolated.
     pub points: Vec<f64>,
-    /// The levels of a category, "missing" for a number's missing cells, or "per unit" for a number's slope.
+    /// The levels of a category, "missing" and any special codes of a number, or "per unit" for a number's slope.
     pub levels: Vec<String>,
 }
 
@@ -82,7 +82,7 @@ fn describe(encoding: &Encoding, labels: &[(String, Option<String>)], axes: &[Ax
             let (name, level) = &labels[*feature];
             of_levels(name, vec![level.clone().unwrap_or("per unit".into())])
         }
-        &Axis::LinearBSpline { feature, points, stretch, absent, .. } => {
+        &Axis::LinearBSpline { feature, points, stretch, .. } => {
             let position = encoding
                 .inputs
                 .iter()
@@ -91,10 +91,7 @@ fn describe(encoding: &Encoding, labels: &[(String, Option<String>)], axes: &[Ax
             let points = (0..points)
                 .map(|point| position.map_or(0.0, |position| position.value(point as f64 / stretch)))
                 .collect();
-            ShapeAxis {
-                points,
-                ..of_levels(&labels[feature].0, absent.then(|| "missing".into()).into_iter().collect())
-            }
+            ShapeAxis { points, ..of_levels(&labels[feature].0, position.map_or(Vec::new(), Position::apart)) }
         }
         Axis::Levels { features } => {
             let own = &labels[encoding.widths().0..];

@@ -21,8 +21,10 @@ impl Model {
         work: &Work<'_>,
         data: Data<'d>,
         mut prepared: Prepared<'d>,
-    ) -> Result<()> {
-        let (family, Some(survival)) = (*self.plan.family(), &self.encoder().response.survival) else { return Ok(()) };
+    ) -> Result<Prepared<'d>> {
+        let (family, Some(survival)) = (*self.plan.family(), &self.encoder().response.survival) else {
+            return Ok(prepared);
+        };
         if let Predictor::LearnedKernel { embedding, .. } = &self.plan.predictor {
             prepared =
                 prepared.encoded_again(work, data, true, |encoder| encoder.embedding = Some(embedding.clone()))?;
@@ -33,7 +35,7 @@ impl Model {
         let hazards = objective.hazards(work, &self.plan.coefficients)?;
         let logs = hazards.iter().flat_map(|hazards| hazards.baseline.log_hazards.iter().copied());
         self.log_hazards = Some(logs.take(2 * survival.timeline.times.len()).collect());
-        Ok(())
+        Ok(prepared)
     }
 
     /// For the Cox loss: the chance that each row has had no event by each of some times, for each row in turn.

@@ -14,7 +14,7 @@ use crate::encode::{Encoder, Mixture, crossed};
 #[derive(Debug)]
 pub(crate) struct Widening {
     pub plan: PredictionPlan,
-    mixtures: Vec<Mixture>,
+    pub mixtures: Vec<Mixture>,
 }
 
 impl Widening {
@@ -110,7 +110,7 @@ fn widened(grid: &Grid, of_sparse: &[Mixture]) -> (Grid, Vec<Mixture>) {
 }
 
 impl PredictionPlan {
-    pub(super) fn widening(&self) -> Option<&Widening> {
+    pub fn widening(&self) -> Option<&Widening> {
         self.widening.get_or_init(|| Widening::of(self).map(Arc::new)).as_deref()
     }
 }

@@ -51,6 +51,11 @@ pub(crate) trait Steps: Clone + Sync {
         self.clone()
     }
 
+    /// With an earlier model, if its encoding is to build on one.
+    fn after(self, _earlier: Option<&Model>) -> Self {
+        self
+    }
+
     fn encode<'d>(&self, work: &Work<'_>, data: Data<'d>) -> Result<(Prepared<'d>, Self::Learned)>;
 
     /// Gives the rows a design and a penalty.
@@ -148,6 +153,7 @@ pub(crate) fn uses_of_settings(steps: &impl Steps) -> Uses {
         .with_if(Feature::Crosses, !options.crosses.is_empty())
         .with_if(Feature::Hashing, options.hash_bits.is_some())
         .with_if(Feature::References, !options.references.is_empty())
+        .with_if(Feature::Special, !options.special.is_empty())
         .with_if(Feature::Link, options.link.is_some())
         .with_if(Feature::Trials, options.trials_column.is_some())
         .with_if(Feature::TimeLimit, options.time_limit.is_some())
@@ -180,6 +186,7 @@ pub(crate) fn encode<'d, S: Steps>(
     let (prepared, learned) = steps.encode(work, data)?;
     uses.with_family(&prepared.encoder.response.family)
         .with_if(Feature::SeveralTargets, !prepared.targets.names.is_empty())
+        .with_if(Feature::Text, prepared.encoder.encoding.has_text())
         .with_if(Feature::Clusters, prepared.keys.has_clusters)
         .check()?;
     Ok((prepared, learned))
@@ -187,14 +194,15 @@ pub(crate) fn encode<'d, S: Steps>(
 
 impl<S: Steps> Refit for S {
     fn fit_unscreened(&self, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
-        let steps = completed(self)?;
+        let steps = completed(self)?.after(run.warm_start);
         let work = steps.options().work(run.observer)?;
         let (prepared, learned) = encode(&steps, &work, data, uses(&steps, data)?)?;
         let (mut model, mut report) = match prepared.targets.names.is_empty() {
             true => fit_target(&steps, &work, &prepared, &learned, run.warm_start)?,
             false => steps.fit_several(&work, &prepared, &learned)?,
         };
-        model.measure_baseline(&work, data, prepared)?;
+        let prepared = model.measure_baseline(&work, data, prepared)?;
+        model.measure_levels(&work, data, prepared)?;
         report.passes = work.passes();
         report.seconds = work.seconds();
         Ok((model, report))
@@ -205,7 +213,7 @@ impl<S: Steps> Refit for S {
     }
 }
 
-fn fit_target<S: Steps>(
+pub(crate) fn fit_target<S: Steps>(
     steps: &S,
     work: &Work<'_>,
     prepared: &Prepared<'_>,

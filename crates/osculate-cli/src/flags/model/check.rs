@@ -24,6 +24,7 @@ impl ModelFlags {
             .uses()
             .with_if(Feature::GivenAlpha, self.alpha.as_ref().is_some_and(|alpha| *alpha != Alpha::Auto))
             .with_if(Feature::Monotone, self.terms.is_monotone())
+            .with_if(Feature::Bands, self.terms.is_banded())
             .with_if(Feature::L1, self.l1_ratio != 0.0)
             .with_if(Feature::L1Groups, self.l1_groups.is_some())
             .with_if(Feature::Unstandardised, self.no_standardize)

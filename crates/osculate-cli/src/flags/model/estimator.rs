@@ -31,6 +31,7 @@ impl ModelFlags {
         settings.solver = self.solver;
         settings.preconditioner = self.preconditioner;
         settings.l1_groups.clone_from(&self.l1_groups);
+        settings.monotone.clone_from(&self.terms.monotone);
         settings.errors = Some(self.statistics.errors);
         settings.formula.clone_from(&self.terms.formula);
         settings.clip = self.clip.unwrap_or(settings.clip);
@@ -94,6 +95,7 @@ impl ModelFlags {
         options.missing = self.missing;
         options.categorical.clone_from(&self.categorical);
         options.text.clone_from(&self.text);
+        options.special.clone_from(&self.terms.special);
         options.weight_column = self.weight.clone();
         options.offset_column = self.offset.clone();
         options.exposure_column = self.exposure.clone();

@@ -49,7 +49,7 @@ pub struct ModelFlags {
     /// The positive class. With more than two, it is fitted against the rest [default: the last]
     #[arg(long, value_name = "LABEL", help_heading = COLUMNS)]
     pub positive: Option<String>,
-    /// The level that gets no coefficient. May be repeated
+    /// The level that gets no coefficient, or the value of a smooth that has the factor 1. May be repeated
     #[arg(long, value_name = "COLUMN=LEVEL", value_parser = values::reference, help_heading = COLUMNS)]
     reference: Vec<(String, String)>,
     /// Adds the interaction of two categorical columns. May be repeated

@@ -21,7 +21,11 @@ named_choices! {
         Whole = "whole",
         /// If the variable is missing, or is in none of the bands of a `cut`.
         Missing = "missing",
-        /// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
+        /// If the column has the special code in `level`. A code is in no band and has no amount, so it meets no other
+        /// kind of
+/// condition.
+Special = "special",
+/// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
         Unseen = "unseen",
         /// If the variable is not missing. The points are then times the amount that `level` spells.
         PerUnit = "per_unit",
@@ -67,15 +71,32 @@ impl Condition {
 pub(crate) struct Case {
     pub conditions: Vec<Condition>,
     pub features: Vec<(usize, f64)>,
+    /// A feature that is 1 in its rows and 0 in all others, if there is one.
+    pub indicator: Option<usize>,
+    /// Whether the user wants it to have the factor 1.
+    pub is_base: bool,
 }
 
 impl Case {
     fn of(condition: Condition, features: impl IntoIterator<Item = (usize, f64)>) -> Self {
-        Self { conditions: vec![condition], features: features.into_iter().collect() }
+        Self { conditions: vec![condition], features: features.into_iter().collect(), ..Self::default() }
     }
 }
 
 impl Term {
+    /// For a term of one category, each level's share of the training weight.
+    pub fn level_shares(&self) -> Vec<f64> {
+        match &self.factors()[..] {
+            [Factor { coding: Coding::Category(category), .. }] => category.shares.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The conditions of the special codes that a smooth has.
+    pub fn special(&self) -> Vec<Condition> {
+        self.only_factor().map(Factor::special).unwrap_or_default()
+    }
+
     /// The name of the number that a smooth reads.
     pub fn subject(&self) -> String {
         let Some(factor) = self.only_factor() else { return self.name() };
@@ -86,49 +107,64 @@ impl Term {
     }
 
     pub fn cases(&self, missing: Missing) -> Vec<Case> {
-        match &self.treatment {
-            Treatment::Number(number) => number.cases(
-                &self.columns[0],
-                missing,
-                &[Case::of(Condition::per_unit(&self.columns[0]), [(0, 1.0)])],
-                &[number.fill],
-            ),
-            Treatment::Category(category) => category.cases(&self.columns, None),
-            Treatment::Text(_) | Treatment::TextScore(_) => unreachable!("a model of text is not exported"),
-            Treatment::Product(product) => {
-                let mut cases = vec![Case { conditions: Vec::new(), features: vec![(0, 1.0)] }];
-                let mut stride = 1;
-                for factor in &product.factors {
-                    let own = factor.cases(missing);
-                    cases =
-                        cases.iter().flat_map(|left| own.iter().map(move |right| left.with(right, stride))).collect();
-                    stride *= factor.coding.width();
-                }
-                cases
-            }
+        let factors = self.factors();
+        let mut cases = match (&self.treatment, &factors[..]) {
+            (Treatment::Category(category), _) => category.cases(&self.columns, None),
+            (_, [only]) => only.cases(missing),
+            _ => self.product_cases(&factors, missing),
+        };
+        if let [Factor { coding: Coding::Category(category), .. }] = &factors[..] {
+            cases
+                .iter_mut()
+                .zip(&category.levels)
+                .for_each(|(case, level)| case.is_base = self.base.as_ref() == Some(level));
         }
+        cases
+    }
+
+    fn product_cases(&self, factors: &[Factor], missing: Missing) -> Vec<Case> {
+        let mut cases = vec![Case { features: vec![(0, 1.0)], indicator: Some(0), ..Case::default() }];
+        let mut stride = 1;
+        for factor in factors {
+            let own = factor.cases(missing);
+            cases = cases.iter().flat_map(|left| own.iter().map(move |right| left.with(right, stride))).collect();
+            stride *= factor.coding.width();
+        }
+        // A correction of a banded model is one line.
+        cases.retain(|case| !case.features.is_empty() || !self.is_banded());
+        cases
     }
 }
 
 impl Case {
     /// Both at once. The other's features count in steps of `stride`.
-    pub fn with(&self, other: &Self, stride: usize) -> Self {
+    fn with(&self, other: &Self, stride: usize) -> Self {
         let with = |&(left, amount): &(usize, f64)| {
             other.features.iter().map(move |right| (left + stride * right.0, amount * right.1))
         };
         Self {
             conditions: [&self.conditions[..], &other.conditions].concat(),
             features: self.features.iter().flat_map(with).collect(),
+            indicator: self.indicator.zip(other.indicator).map(|(left, right)| left + stride * right),
+            is_base: false,
         }
     }
 }
 
 impl Number {
-    /// Those of a cell that is `present`, and that of a missing one, whose features are `filled` and any indicator.
-    fn cases(&self, name: &str, missing: Missing, present: &[Case], filled: &[f64]) -> Vec<Case> {
-        let features = filled.iter().copied().chain(self.indicator.then_some(1.0)).enumerate();
-        let absent = Case::of(Condition::new(name, ConditionKind::Missing, None), features);
-        present.iter().cloned().chain((missing == Missing::Fill).then_some(absent)).collect()
+    /// Those of a cell that is `present`, and then of each code and of a missing cell, whose features are `filled`.
+    fn cases(&self, factor: &Factor, missing: Missing, present: &[Case], filled: &[f64]) -> Vec<Case> {
+        let case = |condition: Condition, indicator: Option<usize>| {
+            let features = filled.iter().copied().enumerate().chain(indicator.map(|feature| (feature, 1.0)));
+            Case { indicator, ..Case::of(condition, features) }
+        };
+        let first_code = filled.len() + usize::from(self.indicator);
+        let codes = factor.special().into_iter().zip(first_code..).map(|(code, feature)| case(code, Some(feature)));
+        let absent = case(
+            Condition::new(&factor.subject(), ConditionKind::Missing, None),
+            self.indicator.then_some(filled.len()),
+        );
+        present.iter().cloned().chain(codes).chain((missing == Missing::Fill).then_some(absent)).collect()
     }
 }
 
@@ -140,22 +176,29 @@ impl Bands {
 }
 
 impl Category {
-    fn cases(&self, names: &[String], bands: Option<&Bands>) -> Vec<Case> {
+    /// One for each level in turn, and then one for the levels that training lacked.
+    fn cases(&self, names: &[String], factor: Option<&Factor>) -> Vec<Case> {
+        let bands = factor
+            .and_then(|factor| if let Reading::Bands(bands) = &factor.variable.reading { Some(bands) } else { None });
+        let codes = factor.map(Factor::special).unwrap_or_default();
         let spelt = bands.map(Bands::levels).unwrap_or_default();
         let condition = |(part, name): (&str, &String)| match (bands, spelt.iter().position(|band| band == part)) {
             _ if part == MISSING_LEVEL => Condition::new(name, ConditionKind::Missing, None),
             (Some(bands), Some(band)) => bands.condition(name, band),
-            _ => Condition::new(name, ConditionKind::Level, Some(part.into())),
+            _ => match codes.iter().find(|code| code.level.as_deref() == Some(part)) {
+                Some(code) => code.clone(),
+                None => Condition::new(name, ConditionKind::Level, Some(part.into())),
+            },
         };
         let case = |(level, feature): (&String, Option<usize>)| Case {
             conditions: level.splitn(names.len(), JOINER).zip(names).map(condition).collect(),
             features: feature.map(|feature| (feature, 1.0)).into_iter().collect(),
+            indicator: feature,
+            is_base: false,
         };
-        let unseen =
-            self.features().last().flatten().map(|feature| {
-                Case::of(Condition::new(&names.join(":"), ConditionKind::Unseen, None), [(feature, 1.0)])
-            });
-        self.levels.iter().zip(self.features()).map(case).chain(unseen).collect()
+        let unseen = self.features().last().flatten().map(|feature| (feature, 1.0));
+        let unseen = Case::of(Condition::new(&names.join(":"), ConditionKind::Unseen, None), unseen);
+        self.levels.iter().zip(self.features()).map(case).chain([unseen]).collect()
     }
 }
 
@@ -169,6 +212,13 @@ impl Factor {
             None if self.variable.reading == Reading::Natural && !is_measured => self.variable.name.clone(),
             None => self.variable.value.to_string(),
         }
+    }
+
+    /// The condition of each special code.
+    fn special(&self) -> Vec<Condition> {
+        let condition =
+            |code: &f64| Condition::new(self.variable.coded_column(), ConditionKind::Special, Some(code.to_string()));
+        self.variable.codes.iter().map(condition).collect()
     }
 
     /// The same, in brackets if more arithmetic could bind to a part of it.
@@ -193,16 +243,13 @@ impl Factor {
         };
         match &self.coding {
             Coding::Number(number) => {
-                number.cases(&name, missing, &[Case::of(power(0.0, 1), [(0, 1.0)])], &[number.fill])
+                number.cases(self, missing, &[Case::of(power(0.0, 1), [(0, 1.0)])], &[number.fill])
             }
-            Coding::Category(category) => {
-                let bands = if let Reading::Bands(bands) = &self.variable.reading { Some(bands) } else { None };
-                category.cases(&[name], bands)
-            }
+            Coding::Category(category) => category.cases(&[name], Some(self)),
             Coding::Powers(number, degree) => {
                 let present: Vec<Case> = (0..*degree).map(|at| Case::of(power(0.0, at + 1), [(at, 1.0)])).collect();
                 let filled: Vec<f64> = (1..=*degree).map(|degree| number.fill.powi(degree as i32)).collect();
-                number.cases(&name, missing, &present, &filled)
+                number.cases(self, missing, &present, &filled)
             }
             Coding::Polynomials(number, recurrence) => {
                 let (centre, polynomials) = recurrence.in_powers();
@@ -210,7 +257,7 @@ impl Factor {
                     Case::of(power(centre, degree), polynomials.iter().map(|each| each[degree]).enumerate())
                 };
                 let present: Vec<Case> = (0..=recurrence.degree).map(case).collect();
-                number.cases(&name, missing, &present, &recurrence.columns(&[number.fill]).concat())
+                number.cases(self, missing, &present, &recurrence.columns(&[number.fill]).concat())
             }
             Coding::Splines(number, pieces) => {
                 let breaks = [&[f64::MIN], &pieces.knots[..], &[f64::MAX]].concat();
@@ -228,7 +275,7 @@ impl Factor {
                         present.push(case);
                     }
                 }
-                number.cases(&name, missing, &present, &pieces.columns(&[number.fill]).concat())
+                number.cases(self, missing, &present, &pieces.columns(&[number.fill]).concat())
             }
             // Its cases depend on the table that is read at the position.
             Coding::Position(_) => Vec::new(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::meaning::{Meanings, training_key};
 use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, TermLayout, categories, display_level};
-use crate::data::{canonical_level, compare_levels, is_missing_word, suggestion};
+use crate::data::{canonical_level, compare_levels, is_missing_word, level_as_number, suggestion};
 use crate::encode::batch::{Indicator, NO_FEATURE};
 use crate::encode::seen::Tally;
 use crate::wording::shortened;
@@ -25,6 +25,13 @@ pub(crate) struct Category {
     /// Each level's share of the training weight. Empty before format 3, whose unseen levels add nothing.
     #[serde(default)]
     pub shares: Vec<f64>,
+    /// Whether the order of its levels means something: it was declared, or they are numbers or single letters.
+    #[serde(default)]
+    pub is_ordered: bool,
+    /// If levels have been merged, the feature of each in place of the `reference`. Those of the base have none, and
+    /// nor has a level that training lacked.
+    #[serde(default)]
+    pub groups: Vec<Option<usize>>,
     /// Whether one more feature, the last, stands for every level that training lacked. See `unseen.rs`.
     #[serde(skip)]
     pub has_unseen: bool,
@@ -46,7 +53,28 @@ impl Category {
         levels.sort_by(|a, b| (a == MISSING_LEVEL).cmp(&(b == MISSING_LEVEL)).then_with(|| order(a, b)));
         let weights: HashMap<&String, f64> = tally.entries().map(|(level, (weight, _))| (level, weight)).collect();
         let total: f64 = levels.iter().map(|level| weights[level]).sum();
-        Self { shares: levels.iter().map(|level| weights[level] / total).collect(), ..Self::of_levels(levels, false) }
+        let present = || levels.iter().filter(|level| *level != MISSING_LEVEL);
+        let is_ordered = declared
+            || present().all(|level| level_as_number(level).is_some())
+            || present().all(|level| level.chars().count() == 1);
+        let shares = levels.iter().map(|level| weights[level] / total).collect();
+        Self { shares, is_ordered, ..Self::of_levels(levels, false) }
+    }
+
+    /// With its levels as a formula lists them, if it does.
+    pub(super) fn in_order(self, order: &[String]) -> Result<Self> {
+        if order.is_empty() {
+            return Ok(self);
+        }
+        let mut codes: Vec<usize> = order.iter().filter_map(|level| self.find(level).ok()).collect();
+        codes.extend(self.levels.iter().position(|level| level == MISSING_LEVEL));
+        let count = |code: usize| codes.iter().filter(|&&listed| listed == code).count();
+        if let Some(code) = (0..self.levels.len()).find(|&code| count(code) != 1) {
+            return Err(Error::data(format!("the list of its levels must have '{}' once", self.levels[code])));
+        }
+        let levels = codes.iter().map(|&code| self.levels[code].clone()).collect();
+        let shares = codes.iter().map(|&code| self.shares[code]).collect();
+        Ok(Self { shares, is_ordered: true, ..Self::of_levels(levels, false) })
     }
 
     pub fn of_levels(mut levels: Vec<String>, has_missing: bool) -> Self {
@@ -56,6 +84,8 @@ impl Category {
             reference: None,
             by_meaning: true,
             shares: Vec::new(),
+            is_ordered: true,
+            groups: Vec::new(),
             has_unseen: false,
             codes: OnceLock::new(),
             meanings: OnceLock::new(),
@@ -64,6 +94,9 @@ impl Category {
 
     /// That of a level, or of one that training lacked, whose code comes after the last.
     fn feature(&self, code: usize) -> Option<usize> {
+        if !self.groups.is_empty() {
+            return self.groups.get(code).copied().flatten();
+        }
         let has_one = Some(code) != self.reference && (code < self.levels.len() || self.has_unseen);
         has_one.then(|| code - usize::from(self.reference.is_some_and(|reference| reference < code)))
     }
@@ -98,11 +131,19 @@ impl Category {
 
 impl Basis for Category {
     fn shape(&self) -> TermLayout {
-        let width = self.levels.len() - usize::from(self.reference.is_some()) + usize::from(self.has_unseen);
+        let width = match self.groups.iter().max() {
+            Some(last) => last.map_or(0, |last| last + 1),
+            None => self.levels.len() - usize::from(self.reference.is_some()) + usize::from(self.has_unseen),
+        };
         TermLayout { role: ColumnRole::Category, widths: (0, width), row_bytes: 4, is_identity: false }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {
+        if !self.groups.is_empty() {
+            let members = |group| self.levels.iter().zip(&self.groups).filter(move |level| *level.1 == Some(group));
+            let label = move |group| Vec::from_iter(members(group).map(|level| display_level(level.0))).join("|");
+            return Box::new((0..self.shape().widths.1).map(move |group| (Some(label(group)), true)));
+        }
         let levels = self.levels.iter().enumerate();
         Box::new(
             levels
@@ -115,6 +156,8 @@ impl Basis for Category {
         (1..=2).contains(&columns)
             && !hashed
             && [0, self.levels.len()].contains(&self.shares.len())
+            && [0, self.levels.len()].contains(&self.groups.len())
+            && self.groups.iter().flatten().all(|&group| group < self.levels.len())
             && self.reference.is_none_or(|at| at < self.levels.len())
     }
 

@@ -43,7 +43,7 @@ pub(crate) fn choose_terms(
         } else {
             Treatment::Number(Number::choose(seen, name, notes))
         };
-        inputs.push(Term { columns: seen.columns.clone(), treatment });
+        inputs.push(Term::new(seen.columns.clone(), treatment));
     }
     if options.hash_bits.is_some() && survey.columns.iter().all(|seen| seen.levels.is_none() && seen.phrases.is_none())
     {

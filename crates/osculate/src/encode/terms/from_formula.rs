@@ -66,6 +66,7 @@ pub(crate) fn choose_from_formula(
         for variable in variables {
             let is_implied = is_implied(variable, variables, &formula.products[..index]);
             let is_truth = chooser.seen[variable.name.as_str()].notation == Notation::Truth
+                && variable.codes.is_empty()
                 && variable.reading == Reading::Natural;
             let is_whole = (is_truth || chooser.has_levels(variable)) && std::mem::take(&mut absorbs_intercept);
             // Where false is the reference, the number itself is the indicator of true.
@@ -146,8 +147,9 @@ impl<'a> Chooser<'a> {
             inputs,
             shared,
         };
-        let plain: Vec<&Variable> =
-            formula.products.iter().flatten().filter(|variable| chooser.has_levels(variable)).collect();
+        let plain = formula.products.iter().flatten().filter(|variable| chooser.has_levels(variable));
+        let smoothed = formula.smooths.iter().flat_map(|smooth| &smooth.margins).map(|margin| &margin.variable);
+        let based: Vec<&Variable> = plain.chain(smoothed).collect();
         for (name, level) in &plan.options.references {
             let is_named = |variable: &&&Variable| {
                 [Some(variable.name.as_str()), variable.value.as_column()]
@@ -155,13 +157,14 @@ impl<'a> Chooser<'a> {
                     .flatten()
                     .any(|own| find_column(&[own], name).is_ok())
             };
-            if !plain.iter().any(|variable| is_named(&variable)) {
-                return Err(Error::data("only a category that a formula names as a plain term has a reference level")
-                    .in_column(name));
+            if !based.iter().any(|variable| is_named(&variable)) {
+                return Err(
+                    Error::data("only a category or a smooth among the terms has a reference level").in_column(name)
+                );
             }
             chooser
                 .references
-                .extend(plain.iter().filter(is_named).map(|variable| (variable.name.as_str(), level.as_str())));
+                .extend(based.iter().filter(is_named).map(|variable| (variable.name.as_str(), level.as_str())));
         }
         Ok(chooser)
     }
@@ -172,7 +175,7 @@ impl<'a> Chooser<'a> {
         let columns = vec![variable.as_column()?.to_owned()];
         Some(self.inputs.iter().all(|input| input.columns != columns).then(|| {
             let text = Text::choose(counts, self.plan, self.outputs, &columns[0], &mut self.notes);
-            self.inputs.push(Term { columns, treatment: Treatment::Text(text) });
+            self.inputs.push(Term::new(columns, Treatment::Text(text)));
             TermSpec::Text(self.inputs.len() - 1)
         }))
     }
@@ -187,9 +190,12 @@ impl<'a> Chooser<'a> {
         let variable = variable.clone();
         let seen = self.seen[name];
         let mut category = match (&variable.reading, &seen.levels) {
-            (_, Some(tally)) => Category::choose(tally, seen.declared, name, &mut self.notes),
+            (_, Some(tally)) => Category::choose(tally, seen.declared, name, &mut self.notes)
+                .in_order(&variable.order)
+                .map_err(|error| error.in_column(name))?,
             (reading, None) => {
-                let number = Number::choose(seen, name, &mut self.notes);
+                let mut number = Number::choose(seen, name, &mut self.notes);
+                number.codes.clone_from(&variable.codes);
                 let coding = match (reading, &seen.recurrence) {
                     (_, Some(recurrence)) if recurrence.is_whole() => Coding::Polynomials(number, recurrence.clone()),
                     (_, Some(_)) => {
@@ -227,26 +233,29 @@ impl<'a> Chooser<'a> {
     }
 
     fn add(&mut self, factors: Vec<Factor>) -> Result<usize> {
-        let mut columns: Vec<String> =
-            factors.iter().flat_map(|factor| factor.variable.value.columns()).map(Into::into).collect();
-        columns.sort_unstable();
-        columns.dedup();
+        let base = if let [only] = &factors[..] { self.base(only)? } else { None };
         let product = Product { factors };
         if product.width() > MOST_FEATURES {
             return Err(Error::data(format!("it has more than {MOST_FEATURES} combinations of levels"))
                 .in_column(product.name()));
         }
-        let treatment = match &product.factors[..] {
-            [Factor { variable, coding: Coding::Number(number) }] if variable.as_column().is_some() => {
-                Treatment::Number(number.clone())
-            }
-            [Factor { variable, coding: Coding::Category(category) }] if variable.as_column().is_some() => {
-                Treatment::Category(category.clone())
-            }
-            _ => Treatment::Product(product),
-        };
-        self.inputs.push(Term { columns, treatment });
+        self.inputs.push(Term { base, ..Term::of_factors(product.factors) });
         Ok(self.inputs.len() - 1)
+    }
+
+    /// The level or the value that the user gave as the reference.
+    fn base(&self, Factor { variable, coding }: &Factor) -> Result<Option<String>> {
+        let Some(wanted) = self.references.get(variable.name.as_str()).copied().or(variable.reference.as_deref())
+        else {
+            return Ok(None);
+        };
+        let refuse = |error: Error| error.in_column(&variable.name);
+        match coding {
+            Coding::Category(category) => Ok(Some(category.levels[category.find(wanted).map_err(refuse)?].clone())),
+            Coding::Position(_) if wanted.parse().is_ok_and(f64::is_finite) => Ok(Some(wanted.into())),
+            Coding::Position(_) => Err(refuse(Error::data(format!("its reference must be a number, not '{wanted}'")))),
+            _ => Ok(None),
+        }
     }
 
     fn spec(&mut self, smooth: &'a Smooth) -> Result<TermSpec> {
@@ -350,6 +359,7 @@ impl<'a> Chooser<'a> {
             has_every_value: spread.distinct() <= count && !cyclic,
             knots,
             cyclic,
+            codes: variable.codes.clone(),
             fill: (seen.missing == 0).then(|| spread.quantile(0.5)),
         };
         position

@@ -64,7 +64,8 @@ impl Number {
     fn lower(&self, graph: &mut Graph, cell: Derived, missing: Missing) -> Vec<Id> {
         let filled = cell.or(graph, missing, self.fill, cell.value);
         let zero = graph.constant(0.0);
-        [filled].into_iter().chain(self.indicator.then(|| cell.or(graph, missing, 1.0, zero))).collect()
+        let missing = self.indicator.then(|| cell.or(graph, missing, 1.0, zero));
+        [filled].into_iter().chain(missing).chain(self.codes.iter().map(|_| zero)).collect()
     }
 }
 
@@ -135,7 +136,8 @@ impl Factor {
         let variable = &self.variable;
         if let Reading::Bands(bands) = &variable.reading {
             let cell = variable.value.lower(graph)?;
-            return Ok(category.band_in(graph, bands, cell, missing));
+            let band = category.band_in(graph, bands, cell, missing);
+            return self.unless_code(graph, band, |index| category.position(&variable.codes[index].to_string()));
         }
         let origin = variable.value.as_column().map(|name| Origin::of_column(graph, name)).transpose()?;
         match origin {
@@ -151,6 +153,20 @@ impl Factor {
         }
     }
 
+    /// `value`, or where the cell is one of the special codes, what `instead` gives for its position among them.
+    fn unless_code(&self, graph: &mut Graph, value: Id, instead: impl Fn(usize) -> f64) -> Result<Id> {
+        if self.variable.codes.is_empty() {
+            return Ok(value);
+        }
+        let cell = graph.number(graph.input(self.variable.coded_column())?)?;
+        let mut chosen = value;
+        for (index, &code) in self.variable.codes.iter().enumerate() {
+            let (code, instead) = (graph.constant(code), graph.constant(instead(index)));
+            chosen = graph.choose((cell, Equal, code), instead, chosen);
+        }
+        Ok(graph.if_missing(cell, value, chosen))
+    }
+
     fn numbers(&self, graph: &mut Graph, missing: Missing) -> Result<Vec<Id>> {
         let cell = self.variable.value.lower(graph)?;
         let mut numbers = match &self.coding {
@@ -161,6 +177,14 @@ impl Factor {
             Coding::Position(position) => vec![position.lower(graph, cell, missing)],
             Coding::Category(_) => Vec::new(),
         };
+        let first_code = numbers.len().saturating_sub(self.variable.codes.len());
+        for (at, number) in numbers.iter_mut().enumerate() {
+            *number = self.unless_code(graph, *number, |index| match (&self.coding, self.coding.number()) {
+                (Coding::Position(position), _) => position.of_code(index),
+                (_, Some(number)) if at == 0 => number.fill,
+                _ => f64::from(at == first_code + index),
+            })?;
+        }
         let expanded = match &self.coding {
             Coding::Powers(_, degree) => {
                 (1..=*degree).map(|power| graph.with_constant(numbers[0], Binary::Power, power as f64)).collect()

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Batch, ColumnRole, MISSING_LEVEL, TermLayout, display_level};
 use crate::encode::batch::bad_number;
 use crate::encode::seen::Seen;
+use crate::formula::code_of;
 use crate::{Column, Missing, Notation, Result};
 
 /// A missing cell becomes `fill`, and sets a second feature if there is an `indicator`.
@@ -16,15 +17,24 @@ pub(crate) struct Number {
     duration: bool,
     pub(super) fill: f64,
     pub(super) indicator: bool,
+    /// The special codes of its variable. Each becomes `fill` too, and sets one more feature.
+    #[serde(default)]
+    pub(super) codes: Vec<f64>,
 }
 
 impl Number {
+    /// One that tells its missing cells and these codes from any number.
+    pub(super) fn with_flags(codes: Vec<f64>) -> Self {
+        Self { indicator: true, codes, ..Self::default() }
+    }
+
     pub(super) fn choose(seen: &Seen, name: &str, notes: &mut Vec<String>) -> Self {
         if seen.missing > 0 {
             notes.push(format!("column '{name}': {} missing cells get the mean, and an indicator", seen.missing));
         }
         let fill = if seen.present > 0.0 { seen.sum / seen.present } else { 0.0 };
-        Self { date: seen.date, duration: seen.notation == Notation::Duration, fill, indicator: seen.missing > 0 }
+        let duration = seen.notation == Notation::Duration;
+        Self { date: seen.date, duration, fill, indicator: seen.missing > 0, codes: Vec::new() }
     }
 }
 
@@ -37,13 +47,15 @@ impl Basis for Number {
         } else {
             ColumnRole::Number
         };
-        let flags = usize::from(self.indicator);
+        let flags = usize::from(self.indicator) + self.codes.len();
         // An indicator takes memory for its flags, and for a copy of the column with the gaps filled.
-        TermLayout { role, widths: (1 + flags, 0), row_bytes: 16 * flags, is_identity: !self.indicator }
+        TermLayout { role, widths: (1 + flags, 0), row_bytes: 16 * flags, is_identity: flags == 0 }
     }
 
     fn labels(&self) -> Box<dyn Iterator<Item = (Option<String>, bool)> + '_> {
-        Box::new([(None, true)].into_iter().chain(self.indicator.then(|| (Some(display_level(MISSING_LEVEL)), true))))
+        let missing = self.indicator.then(|| display_level(MISSING_LEVEL));
+        let flags = missing.into_iter().chain(self.codes.iter().map(f64::to_string));
+        Box::new([None].into_iter().chain(flags.map(Some)).map(|label| (label, true)))
     }
 
     fn is_sound(&self, columns: usize, _: bool) -> bool {
@@ -52,10 +64,16 @@ impl Basis for Number {
 
     fn encode<'a>(&self, _: &[String], columns: &[&'a Column<'_>], batch: &mut Batch<'a>) -> Result<()> {
         let mut values = columns[0].as_numbers()?;
-        let flags = self.indicator.then(|| values.iter().map(|value| f64::from(value.is_nan())).collect());
+        let code = |value: f64| code_of(value, self.codes.len());
+        let flag = |kind: Option<usize>| {
+            values.iter().map(|&value| f64::from(value.is_nan() && code(value) == kind)).collect()
+        };
+        let flags: Vec<_> =
+            self.indicator.then_some(None).into_iter().chain((0..self.codes.len()).map(Some)).map(flag).collect();
         if !all_are(&values, f64::is_finite) {
             for (row, value) in values.to_mut().iter_mut().enumerate().filter(|cell| !cell.1.is_finite()) {
-                let allowed = (value.is_nan() && batch.missing == Missing::Fill).then_some(self.fill);
+                let allowed =
+                    (value.is_nan() && (batch.missing == Missing::Fill || code(*value).is_some())).then_some(self.fill);
                 *value = allowed.ok_or_else(|| bad_number(*value, row, &columns[0].name))?;
             }
         }

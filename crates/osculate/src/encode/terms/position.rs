@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::encode::batch::bad_number;
+use crate::export::EXACT_INTEGERS;
+use crate::formula::code_of;
 use crate::{Column, Missing, Result};
 
-/// The position of a missing cell that has an effect of its own.
+/// The position of a missing cell that has an effect of its own. Those of special codes go on down from there.
 pub(crate) const ABSENT: f64 = -1.0;
 
 /// A value beyond the knots is at the nearest of them, unless they are `cyclic`.
@@ -17,6 +19,9 @@ pub(crate) struct Position {
     pub cyclic: bool,
     /// What a missing cell counts as, if training had none.
     pub fill: Option<f64>,
+    /// The special codes of its variable.
+    #[serde(default)]
+    pub codes: Vec<f64>,
     /// Whether every training row is at a knot. Only a fit knows.
     #[serde(skip)]
     pub has_every_value: bool,
@@ -25,6 +30,21 @@ pub(crate) struct Position {
 impl Position {
     pub fn is_sound(&self) -> bool {
         self.knots.len() > usize::from(self.cyclic) && self.knots.windows(2).all(|pair| pair[0] < pair[1])
+    }
+
+    /// The name of each node that stands apart from the knots: that of any missing cells, and then those of the codes.
+    pub fn apart(&self) -> Vec<String> {
+        self.fill.is_none().then(|| "missing".into()).into_iter().chain(self.codes.iter().map(f64::to_string)).collect()
+    }
+
+    /// Whether training seems to have had only whole numbers. Knots are values that it had.
+    pub fn is_whole(&self) -> bool {
+        !self.cyclic && self.knots.iter().all(|knot| knot.fract() == 0.0 && knot.abs() < EXACT_INTEGERS)
+    }
+
+    /// Where one of its codes is.
+    pub fn of_code(&self, index: usize) -> f64 {
+        ABSENT - (usize::from(self.fill.is_none()) + index) as f64
     }
 
     #[inline]
@@ -65,11 +85,15 @@ impl Position {
 
     pub(super) fn encode(&self, column: &Column<'_>, missing: Missing) -> Result<Vec<f64>> {
         let values = column.as_numbers()?;
-        let is_refused = |value: &f64| value.is_infinite() || (value.is_nan() && missing == Missing::Error);
+        let code = |value: f64| code_of(value, self.codes.len());
+        let is_refused = |&value: &f64| {
+            value.is_infinite() || (value.is_nan() && missing == Missing::Error && code(value).is_none())
+        };
         if let Some(row) = values.iter().position(is_refused) {
             return Err(bad_number(values[row], row, &column.name));
         }
         let of_missing = self.fill.map_or(ABSENT, |fill| self.of(fill));
-        Ok(values.iter().map(|&value| if value.is_nan() { of_missing } else { self.of(value) }).collect())
+        let apart = |value: f64| code(value).map_or(of_missing, |index| self.of_code(index));
+        Ok(values.iter().map(|&value| if value.is_nan() { apart(value) } else { self.of(value) }).collect())
     }
 }

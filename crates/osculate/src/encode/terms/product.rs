@@ -50,6 +50,10 @@ impl Coding {
         }
     }
 
+    pub(super) fn number(&self) -> Option<&Number> {
+        if let Self::Number(number) = self { Some(number) } else { self.expansion().map(|expansion| expansion.0) }
+    }
+
     pub(super) fn width(&self) -> usize {
         match (self, self.expansion()) {
             (_, Some((number, count))) => (number.shape().widths.0 - 1).saturating_add(count),
@@ -158,7 +162,12 @@ impl Basis for Product {
             Coding::Splines(_, pieces) => pieces.is_sound(),
             Coding::Position(position) => position.is_sound(),
         };
-        let are_sound = self.factors.iter().all(|factor| factor.variable.is_sound() && is_sound(factor));
+        let has_its_codes = |factor: &Factor| match (&factor.coding, factor.coding.number()) {
+            (Coding::Position(position), _) => position.codes == factor.variable.codes,
+            (_, number) => number.is_none_or(|number| number.codes == factor.variable.codes),
+        };
+        let are_sound =
+            self.factors.iter().all(|factor| factor.variable.is_sound() && is_sound(factor) && has_its_codes(factor));
         !hashed && !self.factors.is_empty() && are_sound && self.width() <= MOST_FEATURES
     }
 

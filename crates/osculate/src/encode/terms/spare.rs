@@ -11,7 +11,7 @@ pub(super) fn is_implied<V: PartialEq>(variable: &V, variables: &[V], earlier: &
 
 impl Term {
     /// The name and the width of each factor, with its levels if it has any.
-    fn factors(&self) -> Vec<(String, usize, Option<&Category>)> {
+    fn factor_widths(&self) -> Vec<(String, usize, Option<&Category>)> {
         match &self.treatment {
             Treatment::Number(_) | Treatment::Text(_) | Treatment::TextScore(_) => vec![(self.name(), 1, None)],
             Treatment::Category(category) => vec![(self.name(), self.basis().shape().widths.1, Some(category))],
@@ -34,7 +34,7 @@ impl Encoding {
         let mut earlier: Vec<Vec<String>> = Vec::new();
         let mut spare = Vec::new();
         for (term, (_, start)) in self.inputs.iter().zip(self.starts()).filter(|_| self.hash_bits.is_none()) {
-            let factors = term.factors();
+            let factors = term.factor_widths();
             let names: Vec<String> = factors.iter().map(|factor| factor.0.clone()).collect();
             let mut is_spare = vec![false; term.basis().shape().widths.1];
             let mut stride = 1;

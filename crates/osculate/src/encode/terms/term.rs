@@ -11,6 +11,9 @@ pub(crate) struct Term {
     /// One column, the two of a cross, or all that a product reads.
     pub columns: Vec<String>,
     pub(super) treatment: Treatment,
+    /// The level or the value that the user wants to have the factor 1.
+    #[serde(default)]
+    pub base: Option<String>,
 }
 
 /// The kinds of term, as the model file spells them. It has a hashed one as a category with no levels.
@@ -26,6 +29,40 @@ pub(super) enum Treatment {
 }
 
 impl Term {
+    pub(super) fn new(columns: Vec<String>, treatment: Treatment) -> Self {
+        Self { columns, treatment, base: None }
+    }
+
+    /// The product of some factors, in its plainest form.
+    pub(super) fn of_factors(factors: Vec<Factor>) -> Self {
+        let mut columns: Vec<String> =
+            factors.iter().flat_map(|factor| factor.variable.value.columns()).map(Into::into).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let is_bare = |variable: &Variable| variable.as_column().is_some() && variable.codes.is_empty();
+        let treatment = match &factors[..] {
+            [Factor { variable, coding: Coding::Number(number) }] if is_bare(variable) => {
+                Treatment::Number(number.clone())
+            }
+            [Factor { variable, coding: Coding::Category(category) }] if is_bare(variable) => {
+                Treatment::Category(category.clone())
+            }
+            _ => Treatment::Product(Product { factors }),
+        };
+        Self::new(columns, treatment)
+    }
+
+    /// The reverse. Text and crosses have none.
+    pub(super) fn factors(&self) -> Vec<Factor> {
+        let bare = |coding| vec![Factor { variable: Variable::of_column(&self.columns[0]), coding }];
+        match &self.treatment {
+            Treatment::Number(number) => bare(Coding::Number(number.clone())),
+            Treatment::Category(category) if self.columns.len() == 1 => bare(Coding::Category(category.clone())),
+            Treatment::Product(product) => product.factors.clone(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn name(&self) -> String {
         match &self.treatment {
             Treatment::Product(product) => product.name(),

@@ -106,9 +106,10 @@ impl Encoding {
             }
             for (label, (index, sample)) in labels.iter().zip(samples.by_ref()) {
                 let knots = Spread::of(sample, &[]).knots(KNOTS);
-                let position = Position { knots, cyclic: false, fill: Some(0.0), has_every_value: false };
+                let position =
+                    Position { knots, cyclic: false, fill: Some(0.0), codes: Vec::new(), has_every_value: false };
                 let treatment = Treatment::TextScore(TextScore { index, label: label.clone(), position });
-                inputs.push(Term { columns: term.columns.clone(), treatment });
+                inputs.push(Term::new(term.columns.clone(), treatment));
             }
         }
         // Each class would have a curve in every class's score, which is more than the rows can teach.

@@ -1,7 +1,7 @@
 //! A level that training lacked stands for the mixture of the levels that it had. An encoding can give such levels
 //! features of their own, each of which is a mixture of the features that were fitted.
 
-use super::{Category, Coding, Term, Treatment};
+use super::{Basis, Category, Coding, Term, Treatment};
 use crate::encode::Encoding;
 
 /// Some features, nodes or rows, each with its weight.
@@ -23,6 +23,9 @@ pub(crate) fn crossed(first: &[Mixture], stride: usize, second: &[Mixture]) -> V
 
 impl Category {
     fn add_unseen(&mut self) -> Vec<Mixture> {
+        if !self.groups.is_empty() {
+            return unchanged(self.shape().widths.1);
+        }
         let mean: Mixture =
             self.features().zip(&self.shares).filter_map(|(feature, &share)| Some((feature?, share))).collect();
         let mut mixtures = unchanged(self.features().flatten().count());

@@ -3,8 +3,7 @@
 use osculate_engine::design::Axis;
 
 use crate::encode::{Condition, ConditionKind, Encoding, Position, round_within};
-use crate::export::EXACT_INTEGERS;
-use crate::{ColumnRole, Missing};
+use crate::{Missing, Model};
 
 /// The tolerance of a band by default, as a share of the spread of the scores.
 const TOLERANCE: f64 = 0.02;
@@ -18,14 +17,14 @@ const SLACK: f64 = 0.1;
 /// How finely smooths are cut.
 #[derive(Clone, Copy)]
 pub(super) struct Fineness {
-    tolerance: f64,
+    pub tolerance: f64,
     most_bands: [f64; 2],
 }
 
 impl Fineness {
-    pub fn new(tolerance: Option<f64>, spread: f64) -> Self {
+    pub fn new(tolerance: Option<f64>, model: &Model) -> Self {
         let most_bands = if tolerance.is_some() { MOST_BANDS } else { READABLE_BANDS };
-        Self { tolerance: tolerance.unwrap_or(TOLERANCE * spread), most_bands }
+        Self { tolerance: tolerance.unwrap_or(TOLERANCE * model.spread_of_scores()), most_bands }
     }
 }
 
@@ -34,12 +33,60 @@ pub(super) struct Span {
     pub conditions: Vec<Condition>,
     /// The weights on the nodes, at each place where a table may be at its least or its greatest.
     pub corners: Vec<Vec<(usize, f64)>>,
+    /// The same at its middle.
+    pub centre: Vec<(usize, f64)>,
+    /// Its share of the exposure at each node, if that is known.
+    pub shares: Option<Vec<(usize, f64)>>,
+}
+
+/// How the exposure at the points of an axis lies along it.
+pub(crate) struct Spreading<'a> {
+    pub position: &'a Position,
+    pub points: usize,
+    pub stretch: f64,
+    /// For each point, the share of its exposure that is exactly at it. The rest is taken to lie evenly up to halfway
+    /// to the next. It may be empty.
+    pub sharpness: &'a [f64],
+}
+
+impl Spreading<'_> {
+    /// Each point's share in the values from `lower` up to `upper`, which is left out.
+    pub fn shares(&self, lower: f64, upper: f64) -> Vec<(usize, f64)> {
+        let last = (self.points - 1) as f64;
+        let shift = if self.position.is_whole() { 0.5 } else { 0.0 };
+        let [low, high] = [(lower, 0.0), (upper, last)].map(|(edge, end)| {
+            match edge.is_finite()
+                && !(self.position.cyclic && edge >= self.position.knots[self.position.knots.len() - 1])
+            {
+                true => self.position.of(edge - shift) * self.stretch,
+                false => end,
+            }
+        });
+        let share = |point: usize| {
+            let [from, to] = [(point as f64 - 0.5).max(0.0), (point as f64 + 0.5).min(last)];
+            let sharp = self.sharpness.get(point).copied().unwrap_or(0.0);
+            let is_inside = (lower..upper).contains(&self.position.value(point as f64 / self.stretch));
+            (
+                point,
+                sharp * f64::from(is_inside) + (1.0 - sharp) * (to.min(high) - from.max(low)).max(0.0) / (to - from),
+            )
+        };
+        (low.floor() as usize..=(high.ceil() as usize).min(self.points - 1))
+            .map(share)
+            .filter(|own| own.1 > 0.0)
+            .collect()
+    }
 }
 
 impl Span {
     /// Every row, with this weight on the first node.
     pub fn whole(weight: f64) -> Self {
-        Self { conditions: Vec::new(), corners: vec![vec![(0, weight)]] }
+        Self::at(Vec::new(), vec![(0, weight)], (weight == 1.0).then(|| vec![(0, 1.0)]))
+    }
+
+    /// One that is a single place.
+    pub fn at(conditions: Vec<Condition>, centre: Vec<(usize, f64)>, shares: Option<Vec<(usize, f64)>>) -> Self {
+        Self { conditions, corners: vec![centre.clone()], centre, shares }
     }
 }
 
@@ -73,15 +120,15 @@ impl Surface {
             .collect()
     }
 
-    /// The bands of an axis of hats, then the span of a missing cell.
+    /// The bands of an axis of hats, then the spans of any special codes and of a missing cell.
     pub fn bands(
         &self,
-        (encoding, axis): (&Encoding, &Axis),
+        (encoding, axis, sharpness): (&Encoding, &Axis, &[f64]),
         is_inner: bool,
         Fineness { tolerance, most_bands }: Fineness,
         is_side: bool,
     ) -> Vec<Span> {
-        let &Axis::LinearBSpline { feature, points, stretch, absent, .. } = axis else { return Vec::new() };
+        let &Axis::LinearBSpline { feature, points, stretch, .. } = axis else { return Vec::new() };
         let mut terms = encoding.inputs.iter().zip(encoding.starts()).filter(|term| term.1.0 == feature);
         let Some((term, position)) = terms.find_map(|(term, _)| Some((term, term.position()?))) else {
             return Vec::new();
@@ -98,11 +145,9 @@ impl Surface {
             vec![(node, 1.0 - (spot - node as f64)), (node + 1, spot - node as f64)]
         };
         let name = term.subject();
-        let is_date =
-            encoding.recipe.iter().flat_map(|recipe| recipe.read()).any(|read| read == (&name, ColumnRole::Date));
-        // Knots are values that training had.
-        let is_whole =
-            !is_date && !position.cyclic && knots.iter().all(|knot| knot.fract() == 0.0 && knot.abs() < EXACT_INTEGERS);
+        let is_date = encoding.is_date(&name);
+        let is_whole = !is_date && position.is_whole();
+        let spreading = Spreading { position, points, stretch, sharpness };
         let edges = round_edges(position, edges, is_whole);
         let band = |at: usize| {
             let ends =
@@ -112,21 +157,33 @@ impl Surface {
             let inside = (low.ceil() as usize..=high as usize).map(|node| node as f64);
             let cycle = [knots[0], knots[knots.len() - 1]].map(|end| position.cyclic.then_some(end));
             let (lower, upper) = (ends[0].or(cycle[0]), ends[1].or(cycle[1]));
-            let spell = |edge: f64| if is_date { crate::data::date_level(edge) } else { edge.to_string() };
-            let opening = lower.map_or("(-Inf".into(), |lower| format!("[{}", spell(lower)));
+
             let (kind, level) = match is_whole {
                 true => (ConditionKind::Whole, whole_range(lower, upper)),
-                false => (ConditionKind::Band, format!("{opening},{})", upper.map_or("Inf".into(), spell))),
+                false => (ConditionKind::Band, interval(lower, upper, is_date)),
             };
             let conditions = vec![Condition { lower, upper, ..Condition::new(&name, kind, Some(level)) }];
-            Span { conditions, corners: [low, high].into_iter().chain(inside).map(weights).collect() }
+            let after = edges.get(at).copied().unwrap_or(f64::INFINITY);
+            Span {
+                conditions,
+                corners: [low, high].into_iter().chain(inside).map(weights).collect(),
+                centre: weights((low + high) / 2.0),
+                shares: Some(spreading.shares(ends[0].unwrap_or(f64::NEG_INFINITY), after)),
+            }
         };
-        let filled = position.fill.map(|fill| weights(position.of(fill) * stretch));
-        let of_missing = filled.or(absent.then(|| vec![(points, 1.0)])).filter(|_| encoding.missing == Missing::Fill);
-        let conditions = vec![Condition::new(&name, ConditionKind::Missing, None)];
+        let apart =
+            |condition: Condition, node: usize| Span::at(vec![condition], vec![(node, 1.0)], Some(vec![(node, 1.0)]));
+        let first_code = points + usize::from(position.fill.is_none());
+        let codes = term.special().into_iter().zip(first_code..).map(|(code, node)| apart(code, node));
+        let condition = Condition::new(&name, ConditionKind::Missing, None);
+        let of_missing = match position.fill {
+            Some(fill) => Span::at(vec![condition], weights(position.of(fill) * stretch), Some(Vec::new())),
+            None => apart(condition, points),
+        };
         (0..=edges.len())
             .map(band)
-            .chain(of_missing.map(|weights| Span { conditions, corners: vec![weights] }))
+            .chain(codes)
+            .chain((encoding.missing == Missing::Fill).then_some(of_missing))
             .collect()
     }
 }
@@ -166,4 +223,11 @@ fn round_edges(position: &Position, edges: Vec<f64>, is_whole: bool) -> Vec<f64>
     edges.retain(|&edge| first < edge && edge <= last);
     edges.dedup();
     edges
+}
+
+/// A band that holds its lower end and not its upper one.
+pub(super) fn interval(lower: Option<f64>, upper: Option<f64>, is_date: bool) -> String {
+    let spell = |edge: f64| if is_date { crate::data::date_level(edge) } else { edge.to_string() };
+    let opening = lower.map_or("(-Inf".into(), |lower| format!("[{}", spell(lower)));
+    format!("{opening},{})", upper.map_or("Inf".into(), spell))
 }

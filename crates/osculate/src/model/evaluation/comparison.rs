@@ -56,6 +56,49 @@ impl Model {
         losses.add(self, data, &self.outcomes(data)?, &other.outcomes(data)?)?;
         losses.finish(self)
     }
+
+    /// Compares it with the predictions of any other model. They are as its own would be: a mean for each row with its
+    /// exposure, the probability of the positive one of two classes, or for each row in turn that of each of more.
+    pub fn evaluate_against_predictions(&self, data: &Dataset<'_>, predictions: &[f64]) -> Result<Comparison> {
+        let mut losses = PairedLosses::new(self, self)?;
+        losses.add(self, data, &self.outcomes(data)?, &self.outcomes_given(data, predictions)?)?;
+        losses.finish(self)
+    }
+
+    /// The outcomes of such predictions.
+    #[doc(hidden)]
+    pub fn outcomes_given(&self, data: &Dataset<'_>, predictions: &[f64]) -> Result<Vec<Outcome>> {
+        self.require(Feature::Comparison)?;
+        let mut outcomes = self.outcomes(data)?;
+        let classes = self.classes().len();
+        let width = if classes > 2 { classes } else { 1 };
+        if predictions.len() != width * outcomes.len() {
+            let each = if classes > 2 { format!("{classes} probabilities") } else { "one prediction".into() };
+            let problem =
+                format!("needs {each} for each of {} rows, and has {} numbers", outcomes.len(), predictions.len());
+            return Err(Error::setting("against", problem));
+        }
+        let is_sound = |value: &f64| if classes > 0 { (0.0..=1.0).contains(value) } else { value.is_finite() };
+        let truths: Vec<Option<usize>> =
+            if classes > 0 { self.encoder().response.class_numbers(data)?.collect() } else { Vec::new() };
+        for (row, (outcome, own)) in
+            outcomes.iter_mut().zip(predictions.chunks(width)).enumerate().filter(|row| row.1.0.weight > 0.0)
+        {
+            if let Some(value) = own.iter().find(|value| !is_sound(value)) {
+                let wanted = if classes > 0 { "a probability" } else { "a number" };
+                return Err(
+                    Error::data(format!("the prediction to compare against is {value}, and not {wanted}")).in_row(row)
+                );
+            }
+            outcome.predicted = own[0] / outcome.exposure;
+            if let Some(&Some(class)) = truths.get(row) {
+                let chance = if classes > 2 { own[class] } else { [1.0 - own[0], own[0]][class] };
+                // Trees can be sure and wrong. scikit-learn bounds their loss in the same way.
+                outcome.log_loss = -chance.max(f64::EPSILON).ln();
+            }
+        }
+        Ok(outcomes)
+    }
 }
 
 impl PairedLosses {

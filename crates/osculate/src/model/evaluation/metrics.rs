@@ -27,8 +27,8 @@ pub(super) type Figures = Vec<(&'static str, f64, f64)>;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Metric {
-    /// For classes: "accuracy", "log_loss", "auc", "brier", "precision", "recall", and for two of them "gini". For
-    /// numbers: "deviance", "rmse", "mae", "explained_deviance", and "gini" if no target is negative. For survival
+    /// For classes: "accuracy", "log_loss", "auc", "brier", "precision", "recall", and for two of them "gini" and "ks".
+    /// For numbers: "deviance", "rmse", "mae", "explained_deviance", and "gini" if no target is negative. For survival
     /// times: "concordance", "deviance" and "explained_deviance".
     pub name: &'static str,
     /// The model's.
@@ -225,7 +225,9 @@ impl MetricSums {
         ranking.sort();
         let figures = match &mut self.survival {
             Some(survival) => survival.figures()?,
-            None if model.judged_family().classifies() => self.of_classes(model, total),
+            None if model.judged_family().classifies() => {
+                [self.of_classes(model, total), vec![("ks", ranking.kolmogorov_smirnov(), 0.0)]].concat()
+            }
             None => [self.of_numbers(model, total)?, vec![("gini", ranking.gini(), 0.0)]].concat(),
         };
         let metrics = figures.into_iter().map(|(name, value, null)| Metric { name, value, null });

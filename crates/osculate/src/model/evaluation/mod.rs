@@ -8,6 +8,7 @@ mod judgement;
 mod metrics;
 mod outcome;
 mod ranking;
+mod stability;
 mod survival;
 
 use breakdown::Breakdown;
@@ -21,6 +22,7 @@ use osculate_engine::wire::{pack, unpack};
 pub use outcome::Outcome;
 pub use ranking::{Cut, Ranking};
 use serde::{Deserialize, Serialize};
+pub use stability::{Stability, StabilityBand};
 pub use survival::RiskGroup;
 
 use crate::data::check_length;

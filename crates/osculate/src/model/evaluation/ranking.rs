@@ -80,6 +80,17 @@ impl Ranking {
         self.positive_mean().map_or(f64::NAN, |_| 1.0 - 2.0 * area / (weight * amount))
     }
 
+    /// For two classes: the most by which the shares of each that lie below some cut differ.
+    pub fn kolmogorov_smirnov(&self) -> f64 {
+        let (all, positives) = totals(&self.0);
+        let (mut gap, mut largest) = (0.0, 0.0f64);
+        for (weight, hits) in ties(&self.0, |row| row.predicted).map(totals) {
+            gap += hits / positives - (weight - hits) / (all - positives);
+            largest = largest.max(gap.abs());
+        }
+        if gap.is_finite() && !self.0.is_empty() { largest } else { f64::NAN }
+    }
+
     /// Ten groups of equal weight, lowest predictions first.
     pub fn lift(&self) -> Vec<Group> {
         let overall = self.positive_mean();

@@ -1,0 +1,63 @@
+//! The finest cells of a rating factor, which its bands and groups are made of.
+
+use super::breaks::{Break, candidates};
+use super::sample::Sample;
+use crate::encode::RatingFactor;
+
+pub(super) struct Cells {
+    /// That of each row.
+    pub of_rows: Vec<u32>,
+    pub count: usize,
+    /// How many of the first stand in order. Special codes and missing cells come after them.
+    pub ranked: usize,
+    /// For a number, those between the ranked cells.
+    pub breaks: Vec<Break>,
+    /// Whether those are the user's, and all to be kept.
+    pub are_given: bool,
+}
+
+impl Cells {
+    /// For the factor at some position among those of the sample.
+    pub fn new(sample: &Sample, (at, factor): (usize, &RatingFactor), given: Option<&[f64]>) -> Self {
+        let (dense, sparse) = sample.starts[at];
+        let features = &sample.features;
+        if let Some((count, ranked)) = factor.levels() {
+            // A level that the smooth model has not seen gets a last cell, which no band or group holds.
+            let level = |row: usize| {
+                let mut own = features.sparse_row(row).filter_map(|(feature, _)| feature.checked_sub(sparse));
+                own.find(|&level| level < count).unwrap_or(count) as u32
+            };
+            return Self {
+                of_rows: (0..sample.len()).map(level).collect(),
+                count,
+                ranked,
+                breaks: Vec::new(),
+                are_given: false,
+            };
+        }
+        let cell = |row: usize, feature: usize| features.dense.get(row * features.dense_width + dense + feature);
+        let flags = (2..2 + factor.codes()).chain([1]);
+        let apart = |row: usize| flags.clone().position(|flag| cell(row, flag) == 1.0);
+        let values =
+            (0..sample.len()).filter(|&row| apart(row).is_none()).map(|row| (cell(row, 0), sample.exposures[row]));
+        let breaks = match given {
+            Some(given) => with_rows_between(given, values.map(|value| value.0)),
+            None => candidates(values.collect()),
+        };
+        let ranked = breaks.len() + 1;
+        let band = |row: usize| breaks.partition_point(|edge| edge.value <= cell(row, 0));
+        let of_rows =
+            (0..sample.len()).map(|row| apart(row).map_or_else(|| band(row), |at| ranked + at) as u32).collect();
+        Self { of_rows, count: ranked + factor.codes() + 1, ranked, breaks, are_given: given.is_some() }
+    }
+}
+
+/// A band with no rows could not be fitted, so it joins the one below it, or else the one above.
+fn with_rows_between(given: &[f64], values: impl Iterator<Item = f64>) -> Vec<Break> {
+    let mut edges = given.to_vec();
+    edges.sort_by(f64::total_cmp);
+    let mut is_used = vec![false; edges.len() + 1];
+    values.for_each(|value| is_used[edges.partition_point(|&edge| edge <= value)] = true);
+    let later = (0..is_used.len()).filter(|&band| is_used[band]).skip(1);
+    later.map(|band| Break { value: edges[band - 1], awkwardness: 0.0 }).collect()
+}

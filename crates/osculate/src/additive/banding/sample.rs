@@ -1,0 +1,128 @@
+//! The rows on which bands are chosen, with the smooth model's score of each.
+
+use std::sync::Arc;
+
+use osculate_engine::design::{Features, Grid, Places};
+use osculate_engine::loss::Family;
+use osculate_engine::objective::{ByRows, Point, RowObjective};
+use osculate_engine::pass::GridGradient;
+use osculate_numerics::budget::Reserved;
+use osculate_numerics::simd::vector::{dot, sum};
+use osculate_numerics::work::Work;
+
+use super::segments::Sums;
+use crate::encode::Encoding;
+use crate::fit::Prepared;
+use crate::model::Predictor;
+use crate::{Error, Link, Model, Result};
+
+/// More rows than this would choose the same bands. They take no more than the second share of the free memory.
+const MOST_ROWS: f64 = 250_000.0;
+const MOST_MEMORY: f64 = 0.5;
+/// What a row takes for each of its entries, with the cell of its factor, and beside them.
+const ENTRY_BYTES: f64 = 28.0;
+const ROW_BYTES: f64 = 200.0;
+/// A line must lower the deviance by this many times the dispersion, as Akaike's criterion has it. Where the rows are
+/// so many that any difference would, it must also keep the second share of what the smooth model explains.
+const PRICE: f64 = 2.0;
+const LEAST_SHARE: f64 = 1e-4;
+const BLOCK_ROWS: usize = 512;
+
+/// The rows stand for all. A change of their scores costs its square times their curvatures in deviance.
+pub(super) struct Sample {
+    pub features: Features<'static>,
+    /// The first dense and the first sparse feature of each rating factor, counted among all.
+    pub starts: Vec<(usize, usize)>,
+    /// Less their mean.
+    pub scores: Vec<f64>,
+    pub curvatures: Vec<f64>,
+    pub exposures: Vec<f64>,
+    /// What one more line of the tariff must be worth.
+    pub price: f64,
+    grid: Arc<Grid>,
+    values: Vec<f64>,
+    /// The lookup tables of each term.
+    terms: Vec<Vec<usize>>,
+    _memory: Reserved,
+}
+
+impl Sample {
+    /// The rows have the smooth model's features, and then those of its rating factors.
+    pub fn new(work: &Work<'_>, prepared: &Prepared<'_>, smooth: &Model, seed: u64) -> Result<Self> {
+        let Predictor::Additive { grid, additive } = &smooth.plan().predictor else {
+            return Err(Error::System("only an additive model is banded".into()));
+        };
+        let values = smooth.raw_coefficients().to_vec();
+        // A loss with a kink has no curvature to weigh rows by.
+        let family = *smooth.plan().family();
+        let family = if family.link() == Some(Link::Identity) { Family::Squared } else { family };
+        let all = RowObjective { family, ..prepared.objective(work, true)?.on_nodes(grid.clone()) };
+        let variance =
+            all.sweep(work, &all.view, &GridGradient::new(all.scored(work, &values, 0.0)?, grid, &[]))?.variance;
+
+        let bytes = ENTRY_BYTES * all.sums.entries as f64 + ROW_BYTES * all.sums.rows as f64;
+        let share = (MOST_ROWS / all.sums.rows as f64).min(MOST_MEMORY * work.memory.free() / bytes).min(1.0);
+        let _memory = work.memory.reserve(share * bytes, || "a sample of the rows to choose bands on".into())?;
+        let rows = all.gather(work, share, seed)?;
+        let rows = rows.take(&Vec::from_iter((0..rows.len()).filter(|&row| rows.weight(row) > 0.0)));
+        let drawn = all.on_rows(work, rows.slice(0..rows.len()))?;
+        let at = Point { coefficients: values.clone(), ..Point::default() };
+        let curvatures =
+            Vec::from_iter(drawn.row_curvatures(work, &at, 0.0)?.iter().map(|own| own.max(0.0) * all.sums.weight));
+        drop(drawn);
+
+        let exposure = prepared.encoder.response.exposure();
+        let mut sample = Self {
+            exposures: (0..rows.len()).map(|row| exposure.of(&rows, row)).collect(),
+            features: rows.features,
+            starts: starts(&prepared.encoder.encoding, smooth.encoder().encoding.inputs.len()),
+            scores: Vec::new(),
+            curvatures,
+            price: 0.0,
+            grid: grid.clone(),
+            values,
+            terms: additive.lookups.clone(),
+            _memory,
+        };
+        sample.scores = sample.scores_of(&Vec::from_iter(0..sample.terms.len()));
+        let explained: f64 =
+            sample.scores.iter().zip(&sample.curvatures).map(|(score, curvature)| curvature * score * score).sum();
+        sample.price = (PRICE * variance.observed / variance.information).max(LEAST_SHARE * explained);
+        Ok(sample)
+    }
+
+    pub fn len(&self) -> usize {
+        self.curvatures.len()
+    }
+
+    /// The sums of some `scores` in each of so many places.
+    pub fn tally(&self, count: usize, scores: &[f64], place: impl Fn(usize) -> usize) -> Vec<Sums> {
+        let mut sums = vec![Sums::default(); count];
+        for (row, (&curvature, &exposure)) in self.curvatures.iter().zip(&self.exposures).enumerate() {
+            let own = &mut sums[place(row)];
+            *own = *own + Sums { curvature, total: curvature * scores[row], exposure, rows: 1.0 };
+        }
+        sums
+    }
+
+    /// What some terms of the smooth model add to each score, less its mean.
+    pub fn scores_of(&self, terms: &[usize]) -> Vec<f64> {
+        let mut scores = vec![0.0; self.len()];
+        let mut places = Places::default();
+        for (first, scores) in (0..).step_by(BLOCK_ROWS).zip(scores.chunks_mut(BLOCK_ROWS)) {
+            self.grid.locate(&self.features.slice(first..first + scores.len()), &mut places);
+            for &lookup in terms.iter().flat_map(|&term| &self.terms[term]) {
+                self.grid.add_scores(&self.grid.lookups[lookup], &places, &self.values, 1, scores);
+            }
+        }
+        let mean = dot(&scores, &self.curvatures) / sum(&self.curvatures).max(f64::MIN_POSITIVE);
+        scores.iter_mut().for_each(|score| *score -= mean);
+        scores
+    }
+}
+
+/// Those of the inputs after the first so many.
+fn starts(encoding: &Encoding, first: usize) -> Vec<(usize, usize)> {
+    let dense_width = encoding.widths().0;
+    encoding.starts().skip(first).map(|(dense, sparse)| (dense, dense_width + sparse)).collect()
+}
