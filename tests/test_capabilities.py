@@ -57,6 +57,8 @@ FEATURES = {
     ),
     "crosses": Feature("cross", {"crosses": [("town", "plan")]}, "--cross town:plan"),
     "hashing": Feature("hash.bits", {"hash_bits": 6}, "--hash-bits 6"),
+    "special codes": Feature("special", {"special": {"x": [999]}}, "--special x=999"),
+    "bands": Feature("bands", {"bands": 8}, "--bands 8"),
     "monotone terms": Feature("monotone", {"monotone": {"x": "increasing"}}, "--monotone x=increasing"),
     "a given alpha": Feature("alpha", {"alpha": 1e-4}, "--alpha 1e-4"),
     "an L1 penalty": Feature("l1.ratio|alpha", {"l1_ratio": 1, "alpha": 1e-3}, "--l1-ratio 1 --alpha 1e-3"),
@@ -98,6 +100,9 @@ FEATURES = {
         "evaluate",
         use=lambda model, X, y, key: model.evaluate(X, y, by="town"),
         command="evaluate m.osc rows.csv --by town",
+    ),
+    "the stability index": Feature(
+        "stability", use=lambda model, X, y, key: model.stability(X, X), command="stability m.osc rows.csv rows.csv"
     ),
     "terms and reasons": Feature(
         "terms", use=lambda model, X, y, key: model.predict_terms(X), command="predict m.osc rows.csv --reasons 1"

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
+from sklearn.naive_bayes import GaussianNB
 
 import osculate
 
@@ -134,3 +135,54 @@ def test_a_rival_outside_the_range_of_the_loss_is_refused(policies):
     X, y = policies
     with pytest.raises(ValueError, match="no poisson deviance"):
         poisson(X, y).evaluate(X, y, against=osculate.GLMRegressor().fit(X, y))
+
+
+def test_predictions_are_compared_as_their_model_is(policies):
+    X, y = policies
+    model, other = poisson(X, y), poisson(X[["region", "years"]], y)
+    given, own = (model.evaluate(X, y, against=each)["against"] for each in (other.predict(X), other))
+    assert given["against"] == pytest.approx(metrics.mean_poisson_deviance(y, other.predict(X)))
+    assert given["upper"] == pytest.approx(own["upper"])
+    pd.testing.assert_frame_equal(pd.DataFrame(given["double_lift"]), pd.DataFrame(own["double_lift"]))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_classifier_is_compared_with_probabilities(policies, classes):
+    X, y = policies[0][["age", "years"]], np.minimum(policies[1], classes - 1)
+    chances = GaussianNB().fit(X, y).predict_proba(X)
+    model = osculate.LogisticRegression().fit(X, y)
+    for given in [chances, chances[:, 1]] if classes == 2 else [chances]:
+        assert model.evaluate(X, y, against=given)["against"]["against"] == pytest.approx(metrics.log_loss(y, chances))
+
+
+@pytest.mark.parametrize("given", [np.ones(7), np.full(2000, np.nan), -np.ones(2000), GaussianNB()])
+def test_predictions_that_cannot_be_compared_are_refused(policies, given):
+    with pytest.raises((ValueError, TypeError), match="against"):
+        poisson(*policies).evaluate(*policies, against=given)
+
+
+@pytest.mark.parametrize("columns", [["age", "region"], ["region"]])
+def test_ks_is_the_distance_between_the_scores_of_the_classes(policies, columns):
+    X, y = policies[0][columns], policies[1] > 0
+    model = osculate.LogisticRegression().fit(X, y)
+    scores = model.decision_function(X).round(12)
+    assert model.evaluate(X, y)["ks"] == pytest.approx(stats.ks_2samp(scores[y], scores[~y]).statistic)
+
+
+def test_the_stability_index_compares_tenths_of_the_rates(policies):
+    X, y = policies
+    model, later = poisson(X, y), X.assign(age=X.age + 0.4, years=3.0)
+    before, after = (model.predict(rows.assign(years=1.0)) for rows in (X, later))
+    edges = np.exp(np.quantile(np.log(before), np.arange(1, 10) / 10, method="midpoint"))
+    shares = np.bincount(np.digitize(after, edges)) / 2000
+    assert model.stability(X, later)["psi"] == pytest.approx((shares - 0.1) @ np.log(shares / 0.1))
+    assert model.stability(X, X.assign(years=3.0))["psi"] == 0
+
+
+@pytest.mark.parametrize(("adverse", "sign"), [(True, 1), ("low", -1)])
+def test_adverse_reasons_are_the_largest_of_one_sign(policies, adverse, sign):
+    X, y = policies[0], policies[1] > 0
+    model = osculate.LogisticRegression().fit(X, y)
+    for reasons, parts in zip(model.reasons(X[:50], 2, adverse=adverse), model.predict_terms(X[:50]), strict=True):
+        largest = [at for at in np.argsort(-sign * parts)[:2] if sign * parts[at] > 0]
+        assert reasons == [(model.term_names_[at], pytest.approx(parts[at])) for at in largest]

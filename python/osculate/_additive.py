@@ -28,7 +28,7 @@ class _Additive(SumOfTerms, Intervals, Summaries):
 
     interactions: int | str
     monotone: Mapping[Any, str] | None
-    bands: int | Mapping[Any, Sequence[float]] | None
+    bands: int | str | Mapping[Any, Sequence[float]] | None
     solver: str
 
     def _additive_settings(self) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class _Additive(SumOfTerms, Intervals, Summaries):
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         *,
-        bands: int | Mapping[Any, Sequence[float]] = 8,
+        bands: int | str | Mapping[Any, Sequence[float]] = "auto",
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
         event: ArrayLike | None = None,
@@ -61,13 +61,13 @@ class _Additive(SumOfTerms, Intervals, Summaries):
     ) -> Fitted:
         """A new estimator that is a short model of steps, fitted to the data of this one's fit.
 
-        Each number gets at most `bands` bands, at round breaks. A dict gives some columns their breaks, and the others
-        get at most 8. Levels that do not differ are merged. Weights, offsets and the rest are as in `summary`.
+        Each number gets the bands that pay, or at most `bands` of them, at round breaks. A dict gives some columns
+        their breaks. Levels that do not differ are merged. Weights, offsets and the rest are as in `summary`.
         """
         smooth = self._current()
         if bands is None:
             raise ValueError(
-                "bands must be a whole number, or a dict of breaks such as {'age': [25, 35, 50]}, not None"
+                "bands must be 'auto', a whole number, or a dict of breaks such as {'age': [25, 35, 50]}, not None"
             )
         given = {"sample_weight": sample_weight, "offset": offset, "groups": groups, "times": times}
         columns = self._columns_of_fit(X, y, **given, **_keys.follow_up(event, strata))
@@ -143,7 +143,7 @@ class AdditiveClassifier(Classifier, _Additive):
         formula: str | None = None,
         interactions: int | str = "auto",
         monotone: Mapping[Any, str] | None = None,
-        bands: int | Mapping[Any, Sequence[float]] | None = None,
+        bands: int | str | Mapping[Any, Sequence[float]] | None = None,
         reference: Mapping[Any, Any] | None = None,
         special: Mapping[Any, Sequence[float]] | None = None,
         categorical_features: Sequence[Any] | None = None,
@@ -188,7 +188,7 @@ class AdditiveRegressor(Survival, Regressor, _Additive):
         formula: str | None = None,
         interactions: int | str = "auto",
         monotone: Mapping[Any, str] | None = None,
-        bands: int | Mapping[Any, Sequence[float]] | None = None,
+        bands: int | str | Mapping[Any, Sequence[float]] | None = None,
         reference: Mapping[Any, Any] | None = None,
         special: Mapping[Any, Sequence[float]] | None = None,
         categorical_features: Sequence[Any] | None = None,

@@ -210,7 +210,7 @@ class LogisticRegression(Classifier, _Linear):
         solver = _settings.word("solver", self.solver, _AS_NEWTON)
         if solver in ("sag", "saga") and solver not in _advised:
             _advised.add(solver)
-            warnings.warn(f"solver='newton' is usually faster than '{solver}'", UserWarning, stacklevel=3)
+            warnings.warn(f"solver='newton' is usually faster than '{solver}'", UserWarning, stacklevel=4)
         if self.penalty not in (None, "none", "auto", "deprecated", "l1", "l2", "elasticnet"):
             raise ValueError(f"penalty must be 'l1', 'l2', 'elasticnet' or None, not {self.penalty!r}")
         if self.alpha is not None and self.C != 1:

@@ -44,7 +44,7 @@ def _terms(settings: dict[str, Any]) -> dict[str, Any]:
         "hash_bits": options["hash_bits"],
         "l1_groups": groups,
         "special": dict(options.get("special", [])) or None,
-        "bands": (dict(bands["breaks"]) or bands["most"]) if (bands := settings.get("bands")) else None,
+        "bands": (dict(bands["breaks"]) or bands["most"] or "auto") if (bands := settings.get("bands")) else None,
         "reference": dict(options["references"]) or None,
         **({"gamma": gamma["by_column"]} if isinstance(gamma, dict) and "by_column" in gamma else {}),
     }

@@ -71,9 +71,9 @@ class Report:
 def announce(report: dict[str, Any]) -> Report:
     """Reads the engine's report, and raises its warnings."""
     for warning in report["warnings"]:
-        warnings.warn(warning, UserWarning, stacklevel=3)
+        warnings.warn(warning, UserWarning, stacklevel=4)
     if report["message"]:
-        warnings.warn(report["message"], ConvergenceWarning, stacklevel=3)
+        warnings.warn(report["message"], ConvergenceWarning, stacklevel=4)
     given = {each.name: report[each.name] for each in fields(Report)}
     given.update(history=[_step(step) for step in report["history"]], notes=report["warnings"] + report["notes"])
     return Report(**given)

@@ -134,7 +134,7 @@ def bands(value: Any, names: list[Any] | None) -> dict[str, Any] | None:
         return [number("a break", edge) for edge in breaks if edge not in (-math.inf, math.inf)]
 
     if not isinstance(value, Mapping):
-        return None if value is None else {"most": count("bands", value, least=2)}
+        return None if value is None else {"most": None if _is_auto(value) else count("bands", value, least=2)}
     return {"breaks": [(column, listed(column, breaks)) for column, breaks in _by_column("bands", value, "", names)]}
 
 
@@ -218,7 +218,7 @@ def regression_loss(estimator: Any) -> dict[str, Any]:
 
 def warn_if_idle(name: str, is_idle: bool, reason: str) -> None:
     if is_idle:
-        warnings.warn(f"{name} has no effect {reason}", UserWarning, stacklevel=5)
+        warnings.warn(f"{name} has no effect {reason}", UserWarning, stacklevel=6)
 
 
 def options(estimator: Any) -> dict[str, Any]:

@@ -25,15 +25,15 @@ pub struct TermFlags {
     /// Codes in a column of numbers, such as 999 for "never", that each get an effect of their own. May be repeated
     #[arg(long, value_name = "COLUMN=CODES", value_parser = numbers_of_column)]
     pub special: Vec<(String, Vec<f64>)>,
-    /// Makes an additive model a short one of steps, with at most N bands for each number. COLUMN=25,35,50 gives one
-    /// its breaks. May be repeated
-    #[arg(long, value_name = "N|COLUMN=BREAKS", value_parser = bands)]
+    /// Makes an additive model a short one of steps, with the bands that pay (auto) or at most N for each number.
+    /// COLUMN=25,35,50 gives one its breaks. May be repeated
+    #[arg(long, value_name = "auto|N|COLUMN=BREAKS", value_parser = bands)]
     bands: Vec<Bands>,
 }
 
 #[derive(Clone)]
 enum Bands {
-    Most(usize),
+    Most(Option<usize>),
     Breaks(String, Vec<f64>),
 }
 
@@ -46,9 +46,10 @@ fn numbers_of_column(text: &str) -> Result<(String, Vec<f64>), &'static str> {
 
 fn bands(text: &str) -> Result<Bands, &'static str> {
     let breaks = || numbers_of_column(text).map(|(column, breaks)| Bands::Breaks(column, breaks));
-    text.parse()
-        .map(Bands::Most)
-        .or_else(|_| breaks().or(Err("it must be a whole number, or a column and its breaks, such as age=25,35,50")))
+    let most = if text == "auto" { Ok(None) } else { text.parse().map(Some) };
+    most.map(Bands::Most).or_else(|_| {
+        breaks().or(Err("it must be auto, a whole number, or a column and its breaks, such as age=25,35,50"))
+    })
 }
 
 fn pairs(text: &str) -> Result<values::Count, &'static str> {

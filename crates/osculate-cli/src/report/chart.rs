@@ -50,8 +50,6 @@ pub enum Mark {
     Cloud,
     /// A grey dashed line to compare with.
     Guide,
-    /// A faint area, in the colour of the series after it.
-    Band,
 }
 
 pub struct Chart {
@@ -72,12 +70,6 @@ impl Chart {
         let points = points.filter(|(x, y)| x.is_finite() && y.is_finite()).collect();
         self.series.push((name.into(), mark, points));
         self
-    }
-
-    /// Shades an interval at each place, for the series that is added next.
-    pub fn with_band(self, intervals: impl Iterator<Item = (f64, (f64, f64))>) -> Self {
-        let (lows, highs): (Points, Points) = intervals.map(|(x, (low, high))| ((x, low), (x, high))).unzip();
-        self.with("", Mark::Band, lows.into_iter().chain(highs.into_iter().rev()))
     }
 
     pub fn render(&self) -> Html {
@@ -102,7 +94,7 @@ impl Chart {
         let mut colour = 0;
         for (name, mark, points) in &self.series {
             let class = if *mark == Mark::Guide { "guide".into() } else { format!("s{}", colour % COLOURS) };
-            colour += usize::from(!matches!(mark, Mark::Guide | Mark::Band));
+            colour += usize::from(*mark != Mark::Guide);
             let mut places: Vec<String> =
                 points.iter().map(|at| format!("{:.1} {:.1}", x.place(at.0), y.place(at.1))).collect();
             places.dedup();
@@ -123,7 +115,6 @@ fn draw(mark: Mark, class: &str, places: &[String]) -> String {
         _ if places.is_empty() => String::new(),
         Mark::Line | Mark::Guide if places.len() > 1 => line(),
         Mark::DottedLine => line() + &dots("dots"),
-        Mark::Band => format!(r#"<path class="band {class}" d="M{}Z"/>"#, places.join("L")),
         Mark::Cloud => dots("dots cloud"),
         _ => dots("dots"),
     }

@@ -100,8 +100,17 @@ fn asking(mut estimator: Estimator, feature: &str) -> Option<(Estimator, &'stati
             options.hash_bits = Some(6);
             "hash_bits"
         }
+        "special codes" => {
+            options.special = vec![("x".into(), vec![999.0])];
+            "special"
+        }
+        "bands" => {
+            set!(estimator: Additive, bands = Some(8.into()));
+            "bands"
+        }
+        "the stability index" => "the stability index",
         "monotone terms" => {
-            set!(estimator: Additive, monotone = vec![("x".into(), Monotone::Increasing)]);
+            set!(estimator: Linear | Additive, monotone = vec![("x".into(), Monotone::Increasing)]);
             "monotone"
         }
         "a given alpha" => {
@@ -211,6 +220,7 @@ fn attempt(estimator: &Estimator, feature: &str, place: Place) -> Result<()> {
             at(place, &data, |data| settings.path(data, None))?.objectives.is_sorted_by(|before, after| before > after)
         }
         "terms and reasons" => model.predict_terms(table)?.len() == ROWS * model.term_names().len(),
+        "the stability index" => model.stability(table, table)?.psi == 0.0,
         "ONNX" => !model.to_onnx(&export)?.is_empty(),
         "SQL and rating tables" => model.to_sql(&export)?.contains("town") && !model.to_table(&export)?.is_empty(),
         _ => true,

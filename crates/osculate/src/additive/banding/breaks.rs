@@ -1,8 +1,5 @@
 //! The round numbers at which a column may be cut.
 
-/// A column is first cut into about this many slices of equal exposure, each of which offers its roundest number.
-const SLICES: f64 = 100.0;
-
 /// A place to cut, with a measure of how awkward the number is: 0 for 50, 1 for 35 and 2 for 37.
 #[derive(Clone, Copy)]
 pub(super) struct Break {
@@ -29,11 +26,12 @@ fn roundest(low: f64, high: f64) -> Break {
     Break { value: high, awkwardness: 2.0 * f64::from(f64::DIGITS) }
 }
 
-/// Rising, with some value between each and the next. `values` come with their exposures.
-pub(super) fn candidates(mut values: Vec<(f64, f64)>) -> Vec<Break> {
+/// Rising, with some value between each and the next. `values` come with their exposures. They are cut into about so
+/// many slices of equal exposure, each of which offers its roundest number.
+pub(super) fn candidates(mut values: Vec<(f64, f64)>, slices: usize) -> Vec<Break> {
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     values.dedup_by(|next, kept| (next.0 == kept.0).then(|| kept.1 += next.1).is_some());
-    let slice = values.iter().map(|value| value.1).sum::<f64>() / SLICES;
+    let slice = values.iter().map(|value| value.1).sum::<f64>() / slices as f64;
     let mut breaks = Vec::<Break>::new();
     let (mut first, mut covered) = (0, 0.0);
     for last in 1..values.len() {

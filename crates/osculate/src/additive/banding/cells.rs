@@ -4,6 +4,10 @@ use super::breaks::{Break, candidates};
 use super::sample::Sample;
 use crate::encode::RatingFactor;
 
+/// The places at which a number may be cut, for each band that it may have and in all.
+const SLICES_A_BAND: usize = 16;
+const MOST_SLICES: usize = 400;
+
 pub(super) struct Cells {
     /// That of each row.
     pub of_rows: Vec<u32>,
@@ -18,7 +22,7 @@ pub(super) struct Cells {
 
 impl Cells {
     /// For the factor at some position among those of the sample.
-    pub fn new(sample: &Sample, (at, factor): (usize, &RatingFactor), given: Option<&[f64]>) -> Self {
+    pub fn new(sample: &Sample, (at, factor): (usize, &RatingFactor), given: Option<&[f64]>, most: usize) -> Self {
         let (dense, sparse) = sample.starts[at];
         let features = &sample.features;
         if let Some((count, ranked)) = factor.levels() {
@@ -42,7 +46,7 @@ impl Cells {
             (0..sample.len()).filter(|&row| apart(row).is_none()).map(|row| (cell(row, 0), sample.exposures[row]));
         let breaks = match given {
             Some(given) => with_rows_between(given, values.map(|value| value.0)),
-            None => candidates(values.collect()),
+            None => candidates(values.collect(), (SLICES_A_BAND * most).min(MOST_SLICES)),
         };
         let ranked = breaks.len() + 1;
         let band = |row: usize| breaks.partition_point(|edge| edge.value <= cell(row, 0));

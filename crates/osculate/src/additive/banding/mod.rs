@@ -27,22 +27,22 @@ use crate::{AdditiveTerm, Data, Error, Model, ModelKind, Report, Result, Run, So
 /// Each column is cut this many times, given what the others have become.
 const SWEEPS: usize = 3;
 const MOST_BREAKS: usize = 300;
+const MOST_BY_DEFAULT: usize = 40;
 
 /// How a smooth model is cut into bands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, smart_default::SmartDefault)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Default)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Banding {
-    /// The most bands of a number whose breaks are chosen. By default 8.
-    #[default(8)]
-    pub most: usize,
+    /// The most bands of a number whose breaks are chosen. By default it gets those that pay, up to 40.
+    pub most: Option<usize>,
     /// Columns, each with the breaks that it is to have. A band holds its lower break, and not its upper one.
     pub breaks: Vec<(String, Vec<f64>)>,
 }
 
 impl From<usize> for Banding {
     fn from(most: usize) -> Self {
-        Self { most, breaks: Vec::new() }
+        Self { most: Some(most), breaks: Vec::new() }
     }
 }
 
@@ -107,8 +107,8 @@ impl Banding {
     }
 
     fn check(&self, factors: &[RatingFactor]) -> Result<()> {
-        if !(2..=MOST_BREAKS).contains(&self.most) {
-            return Err(Error::setting("bands", format!("must be from 2 to {MOST_BREAKS}, not {}", self.most)));
+        if let Some(most) = self.most.filter(|most| !(2..=MOST_BREAKS).contains(most)) {
+            return Err(Error::setting("bands", format!("must be from 2 to {MOST_BREAKS}, not {most}")));
         }
         let numbers: Vec<&str> =
             factors.iter().filter(|factor| factor.levels().is_none()).map(RatingFactor::name).collect();
@@ -133,6 +133,7 @@ impl Banding {
         sample: &Sample,
         (factors, of_terms): (&[RatingFactor], &[Vec<usize>]),
     ) -> Result<Vec<Term>> {
+        let most = self.most.unwrap_or(MOST_BY_DEFAULT);
         let mut all = Vec::new();
         for (at, factor) in factors.iter().enumerate() {
             let given =
@@ -140,7 +141,7 @@ impl Banding {
             let way =
                 settings.monotone.iter().find(|way| factor.column().is_some_and(|own| is_same_column(own, &way.0)));
             let own: Vec<usize> = (0..of_terms.len()).filter(|&term| of_terms[term] == [at]).collect();
-            let cells = cells::Cells::new(sample, (at, factor), given);
+            let cells = cells::Cells::new(sample, (at, factor), given, most);
             all.push(Steps::new(factor, cells, way.map(|way| way.1), sample, &sample.scores_of(&own)));
         }
         let mut pairs: Vec<[usize; 2]> = of_terms
@@ -159,7 +160,7 @@ impl Banding {
             let partners =
                 pairs.iter().filter(|pair| sweep > 0 && pair.contains(&at)).map(|pair| &all[pair[0] + pair[1] - at]);
             let interactions: Vec<_> = partners.map(|partner| all[at].tabulate(partner, sample, &residuals)).collect();
-            all[at].choose(self.most, sample, &interactions, &mut residuals);
+            all[at].choose(most, sample, &interactions, &mut residuals);
         }
         let corrections = pairs::choose(work, sample, &all, &pairs)?;
         let singles = all.iter().filter_map(Steps::grouping).map(|grouping| Term::of_groupings(vec![grouping]));
@@ -182,4 +183,8 @@ fn factors_of_terms(smooth: &Model, of_inputs: &[Vec<usize>]) -> Vec<Vec<usize>>
         BTreeSet::from_iter(factors).into_iter().collect()
     };
     additive.terms.iter().zip(&additive.lookups).map(of_term).collect()
+}
+
+fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

@@ -12,7 +12,9 @@ use super::steps::{FEWEST_ROWS, Steps};
 use crate::Result;
 use crate::encode::Term;
 
-const MOST_CORRECTIONS: usize = 50;
+/// Corrections fill a tariff up to so many lines, with its base and exposure. Their number stays in the range.
+const LINES: usize = 150;
+const CORRECTIONS: [usize; 2] = [10, 50];
 /// A correction has at least this share of the exposure.
 const LEAST_EXPOSURE: f64 = 0.002;
 /// The best of very many candidates looks better than it is, so it must be worth this many lines.
@@ -131,7 +133,10 @@ pub(super) fn choose(work: &Work<'_>, sample: &Sample, all: &[Steps<'_>], pairs:
 
     let (mut residuals, mut deviance) = regression.residuals(work)?;
     let (mut chosen, mut tried) = (Vec::new(), Vec::new());
-    while chosen.len() < MOST_CORRECTIONS && tried.len() < chosen.len() + MOST_REJECTED {
+    let taken = 2 + all.iter().map(Steps::lines).sum::<usize>();
+    while chosen.len() < LINES.saturating_sub(taken).clamp(CORRECTIONS[0], CORRECTIONS[1])
+        && tried.len() < chosen.len() + MOST_REJECTED
+    {
         let offers = work.each(pairs.chunks(pairs.len().div_ceil(work.threads)), |_, pairs| {
             Ok(Vec::from_iter(pairs.iter().filter_map(|&pair| best(sample, (all, &sides), pair, &residuals, &tried))))
         })?;

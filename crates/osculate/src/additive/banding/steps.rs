@@ -9,8 +9,8 @@ use crate::Monotone;
 use crate::encode::{Grouping, RatingFactor};
 use crate::export::LISTED_LEVELS;
 
-/// A band has at least this share of the exposure, and so many rows.
-const LEAST_EXPOSURE: f64 = 0.01;
+/// A band has at least this share of the exposure that each of the most bands allowed would have, and so many rows.
+const LEAST_EXPOSURE: f64 = 0.08;
 pub(super) const FEWEST_ROWS: f64 = 20.0;
 /// Each half of a digit in a break costs this share of a line, and the second share of what the column explains.
 const PRICE_OF_DIGITS: f64 = 0.3;
@@ -60,6 +60,16 @@ impl<'f> Steps<'f> {
         apart.sort_by(|&a, &b| self.sums[b].exposure.total_cmp(&self.sums[a].exposure));
         apart.truncate(LISTED_LEVELS);
         self.bands.iter().cloned().chain(apart.into_iter().map(|cell| cell..cell + 1)).collect()
+    }
+
+    /// About how many lines of the tariff it takes.
+    pub fn lines(&self) -> usize {
+        let apart = self.groups[if self.is_number() { self.cells.ranked } else { 0 }..].iter().flatten().count();
+        if self.is_number() || self.cells.count > LISTED_LEVELS {
+            self.bands().max(1) + apart
+        } else {
+            self.cells.count
+        }
     }
 
     /// How many of the first sides are bands.
@@ -122,9 +132,10 @@ impl<'f> Steps<'f> {
             return (0..ranked).map(|cell| cell..cell + 1).collect();
         }
         let own = running(self.sums[..ranked].iter().copied());
-        let least = LEAST_EXPOSURE * self.sums.iter().copied().sum::<Sums>().exposure;
+        let least = LEAST_EXPOSURE * self.sums.iter().copied().sum::<Sums>().exposure / most as f64;
         let explained = self.sums[..ranked].iter().map(|cell| cell.explained()).sum::<f64>() - own[ranked].explained();
-        let of_digits = PRICE_OF_DIGITS * price + SHARE_OF_DIGITS * explained;
+        let of_digits = super::knob("DP", PRICE_OF_DIGITS) * price
+            + super::knob("DS", SHARE_OF_DIGITS) * explained / most as f64 * 8.0;
         cheapest(ranked, most, |cells| {
             let band = own[cells.end] - own[cells.start];
             if cells.len() < ranked && (band.exposure < least || band.rows < FEWEST_ROWS) {

@@ -22,10 +22,9 @@ named_choices! {
         /// If the variable is missing, or is in none of the bands of a `cut`.
         Missing = "missing",
         /// If the column has the special code in `level`. A code is in no band and has no amount, so it meets no other
-        /// kind of
-/// condition.
-Special = "special",
-/// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
+        /// kind of condition.
+        Special = "special",
+        /// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
         Unseen = "unseen",
         /// If the variable is not missing. The points are then times the amount that `level` spells.
         PerUnit = "per_unit",

@@ -1,0 +1,148 @@
+"""A banded model is a short one of steps, at the optimum for those steps."""
+
+import functools
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from sklearn.base import clone
+from sklearn.metrics import mean_poisson_deviance
+
+import osculate
+from command import fit, predict
+from policies import NEVER, policies
+from rating import INVERSES, look_up
+
+ROWS = policies(20_000).drop(columns="mean_claim")
+X, CLAIMS = ROWS.drop(columns="claims"), ROWS.claims
+
+
+@functools.cache
+def smooth():
+    settings = {"loss": "poisson", "exposure_column": "years", "special": {"months_since_claim": [NEVER]}}
+    return osculate.AdditiveRegressor(**settings).fit(X, CLAIMS)
+
+
+@functools.cache
+def banded():
+    return smooth().banded(X, CLAIMS)
+
+
+def lines(model, variable, kind="band"):
+    return pd.DataFrame(model.to_table()).query("term == @variable and kind == @kind")
+
+
+def test_it_is_short_and_loses_little_on_new_rows():
+    later = policies(100_000, seed=1)
+    losses = [mean_poisson_deviance(later.claims, model.predict(later[list(X)])) for model in (banded(), smooth())]
+    assert losses[0] < 1.003 * losses[1] and len(banded().to_table()) < 40
+    assert smooth().bands is None
+
+
+def test_rating_by_hand_gives_the_prediction():
+    later = policies(500, seed=1)[list(X)].astype({"age": float})
+    later.loc[:3, ["age", "region"]] = [[24.5, "new"], [np.nan, None], [-1e9, "west"], [1e9, "west"]]
+    score, error = look_up(banded().to_table(), later)
+    with pytest.warns(UserWarning, match="unseen"):
+        np.testing.assert_allclose(np.exp(score) * later.years, banded().predict(later), rtol=1e-12)
+    assert not error.any()
+
+
+def test_factors_exposures_and_intervals_are_those_of_a_glm_of_its_steps():
+    table = pd.DataFrame(banded().to_table()).query("kind != 'exposure'")
+    # Each line's rows, by rating with that line alone.
+    members = np.transpose(
+        [
+            look_up([line | {"points": 1.0 * (at == own)} for at, line in enumerate(banded().to_table())], X)[0]
+            for own in table.index
+        ]
+    )
+    np.testing.assert_allclose(table.exposure, X.years.to_numpy() @ members, atol=1e-6)
+    steps = pd.get_dummies(table.points).drop(columns=0.0).to_numpy(float)
+    peer = sm.GLM(CLAIMS, members @ steps, sm.families.Poisson(), exposure=X.years).fit()
+    np.testing.assert_allclose(table.factor, np.exp(steps @ peer.params), rtol=1e-4)
+    np.testing.assert_allclose(table[["factor_lower", "factor_upper"]], np.exp(steps @ peer.conf_int()), rtol=5e-3)
+
+
+@pytest.mark.parametrize("most", [2, 5])
+def test_breaks_are_few_and_round_and_bands_have_exposure(most):
+    model = smooth().banded(X, CLAIMS, bands=most)
+    for name in ("age", "power", "months_since_claim"):
+        bands = lines(model, name)
+        assert 2 <= len(bands) <= most and (bands.lower[1:] % 1 == 0).all()
+        assert bands.exposure.min() > 0.01 * X.years.sum() and bands.factor[bands.exposure.idxmax()] == 1
+
+
+def test_true_steps_are_found(rng):
+    X = pd.DataFrame({"x": rng.uniform(0, 100, 5000), "noise": rng.normal(size=5000)})
+    y = 2.0 * (X.x >= 30) - (X.x >= 75) + rng.normal(size=5000) / 10
+    table = pd.DataFrame(osculate.AdditiveRegressor(bands=3).fit(X, y).to_table())
+    assert list(table.query("term == 'x' and kind == 'band'").lower[1:]) == [30, 75]
+
+
+def test_given_breaks_are_kept():
+    model = smooth().banded(X, CLAIMS, bands={"age": [50, 21.5, 30, 500]})
+    assert list(lines(model, "age").lower[1:]) == [21.5, 30, 50] and len(lines(model, "power")) > 1
+
+
+def test_levels_that_do_not_differ_are_merged(rng):
+    X = pd.DataFrame({"g": rng.choice(list("abcdef"), 6000)})
+    noise = pd.Series(rng.normal(size=6000))
+    y = X.g.map({"a": 0, "b": 1, "c": 0, "d": 1, "e": 3, "f": 0}) + noise - noise.groupby(X.g).transform("mean") * 0.9
+    points = lines(osculate.AdditiveRegressor(bands="auto").fit(X, y), "g", "level").groupby("points").level.sum()
+    assert ["".join(sorted(group)) for group in points] == ["acf", "bd", "e"]
+
+
+def test_a_monotone_term_stays_monotone_in_its_pairs(rng):
+    X = pd.DataFrame(rng.uniform(0, 1, (4000, 2)), columns=["x", "z"])
+    y = X.x * (4 * X.z - 1) + np.sin(12 * X.x) / 4 + rng.normal(size=4000) / 5
+    model = osculate.AdditiveRegressor(monotone={"x": "increasing"}, formula="te(x, z)").fit(X, y).banded(X, y, bands=6)
+    grid = pd.DataFrame(np.mgrid[0:1:101j, 0:1:101j].reshape(2, -1).T, columns=["x", "z"])
+    assert (np.diff(model.predict(grid).reshape(101, 101), axis=0) >= -1e-12).all()
+    assert any(line["variable_2"] for line in model.to_table())
+
+
+@pytest.mark.parametrize("loss", ["squared", "gamma", "tweedie", "binomial", "negative_binomial", "quantile", "logcosh"])
+def test_every_loss_is_banded(loss, rng):
+    X = pd.DataFrame({"x": rng.uniform(0, 1, 1500), "g": rng.choice(["a", "b"], 1500)})
+    y = (1 + 3 * X.x**2 + (X.g == "a") + rng.random(1500)) / 6
+    y = np.floor(30 * y) if loss == "negative_binomial" else y
+    model = osculate.AdditiveRegressor(loss=loss).fit(X, y).banded(X, y)
+    table = model.to_table()
+    np.testing.assert_allclose(INVERSES[table[0]["level"]](look_up(table, X)[0]), model.predict(X), rtol=1e-9)
+    assert np.corrcoef(model.predict(X), y)[0, 1] > 0.93
+
+
+def test_a_clone_a_file_the_command_and_dask_give_the_same_tariff(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected = banded().predict(X)
+    np.testing.assert_allclose(clone(banded()).fit(X, CLAIMS).predict(X), expected, rtol=1e-6)
+    smooth().save("smooth.osc")
+    osculate.load("smooth.osc").banded(X, CLAIMS).save("banded.osc")
+    loaded = osculate.load("banded.osc")
+    assert loaded.to_table() == banded().to_table() and loaded.bands == "auto"
+    ROWS.to_csv("rows.csv", index=False)
+    flags = "--additive --bands auto --exposure years --special months_since_claim=999"
+    fit("rows.csv", *flags.split(), target="claims")
+    np.testing.assert_allclose(predict("rows.csv"), expected, rtol=1e-4)
+    with dask.config.set(scheduler="synchronous"):
+        parts = dd.from_pandas(ROWS, npartitions=3)
+        np.testing.assert_allclose(smooth().banded(parts[list(X)], parts.claims).predict(X), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("bands", "message"),
+    [
+        (1, "bands must be from 2"),
+        ("few", "bands must be 'auto'"),
+        (None, "bands must be 'auto'"),
+        ({"region": [1]}, "breaks for 'region'"),
+        ({"age": [np.nan]}, "bands"),
+    ],
+)
+def test_mistakes_are_named(bands, message):
+    with pytest.raises(ValueError, match=message):
+        smooth().banded(X, CLAIMS, bands=bands)
