@@ -38,8 +38,7 @@ def french(data: Path, seed: int) -> Results:
 
 
 def belgian(data: Path, seed: int) -> Results:
-    table = pd.read_parquet(data / "bemtpl97/bemtpl97.parquet")
-    return tariff(table.drop(columns=["amount", "average", "claim", "id"], errors="ignore"), "nclaims", "expo", seed)
+    return tariff(pd.read_parquet(data / "bemtpl97/bemtpl97.parquet"), "target", "exposure", seed)
 
 
 def heloc(data: Path, seed: int) -> Results:

@@ -68,6 +68,7 @@ SMOOTHS = {
     "surfaces": f"te(a, v1) + ti({X_}, hour, k=4) + s(v1, by=g) + s(log1p(years), by={X_}) + g:code",
 }
 GLM, Logistic, Additive = osculate.GLMRegressor, osculate.LogisticRegression, osculate.AdditiveRegressor
+CODES, FALLING = {"special": {"hour": [0, 23]}}, {"a": "decreasing", "g": "decreasing"}
 # The estimator, its settings and the kind of its target.
 TABULAR = {
     "squared": (GLM, {"alpha": 1e-3, "offset_column": "years"}, "numbers"),
@@ -104,6 +105,12 @@ TABULAR = {
         {"loss": "poisson", "exposure_column": "years", "formula": "s(a) + s(v1, k=3) + poly(hour, 2):g"},
         "counts",
     ),
+    "special codes": (GLM, {"formula": "log1p(hour) + cut(hour, 3) + hour:g", **CODES, "alpha": 1e-4}, "numbers"),
+    "smooth special codes": (Additive, {"formula": "s(hour) + ti(hour, v1, k=3)", **CODES}, "numbers"),
+    "monotone": (GLM, {"formula": 'a + ordered(g, c("v", "w", "u"))', "monotone": FALLING}, "numbers"),
+    "banded": (Additive, {"bands": 5, **CODES}, "numbers"),
+    "banded truths": (osculate.AdditiveClassifier, {"formula": SMOOTHS["smooths"], "bands": {"a": [2, 5]}}, "truths"),
+    "banded pairs": (Additive, {"formula": "s(a) + s(v1, by=g) + g", "bands": "auto"}, "numbers"),
     "additive truths": (osculate.AdditiveClassifier, {"formula": SMOOTHS["smooths"]}, "truths"),
     "additive softmax": (osculate.AdditiveClassifier, {"formula": "s(a, k=5) + ti(v1, hour, k=3) + v1 + g"}, "labels"),
     **{
@@ -116,6 +123,7 @@ KERNELS = {
         name: (osculate.KernelRegressor, {"kernel": name, "alpha": 1e-3, "n_centers": 50}, "numbers")
         for name in ("rbf", "laplacian", "polynomial", "linear", "matern12", "matern32", "matern52")
     },
+    "kernel of special codes": (osculate.KernelRegressor, {"alpha": 1e-3, "n_centers": 50, **CODES}, "numbers"),
     "kernel of targets": (osculate.KernelRegressor, {"alpha": 1e-3, "n_centers": 50}, "several"),
     "cox kernel": (osculate.KernelRegressor, {"loss": "cox", "alpha": 1e-3, "n_centers": 50}, "amounts"),
     "ordinal kernel": (osculate.KernelClassifier, {"alpha": 1e-3, "n_centers": 50, "ordinal": True}, "integers"),

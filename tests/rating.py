@@ -33,7 +33,7 @@ def values(text, X):
     for at, name in sorted(enumerate(X), key=lambda column: -len(column[1])):
         text = re.sub(rf"`?(?<!\w){re.escape(name)}(?![\w(])`?", f"column{at}", text)
     is_missing = np.any([names[name].isna() for name in re.findall(r"column\d+", text)], axis=0)
-    return (eval(text.replace("^", "**").replace(" mod ", " % "), FUNCTIONS | names) * 1.0).mask(is_missing)
+    return (eval(text.replace("^", "**").replace(" mod ", " % ").replace("%%", "%"), FUNCTIONS | names) * 1.0).mask(is_missing)
 
 
 def multiplier(variable, kind, level, lower, upper, X, bands):
@@ -66,6 +66,12 @@ def conditions(line):
     return [tuple(line[field + suffix] for field in fields) for suffix in suffixes]
 
 
+def is_code(variable, lines, X):
+    """Whether each row has a special code of a term's lines in the column that a variable reads."""
+    codes = {each for line in lines for each in line if each[1] == "special" and re.search(rf"\b{each[0]}\b", variable)}
+    return np.any([multiplier(*code, X, []) for code in codes], axis=0)
+
+
 def look_up(table, X):
     """Each row's score, and the bound on its error."""
     score, error, known = np.zeros(len(X)), np.zeros(len(X)), {}
@@ -75,13 +81,14 @@ def look_up(table, X):
         amount = np.ones(len(X))
         for condition in conditions(line):
             if (line["term"], condition) not in known:
-                others = (conditions(other) for other in table if other["term"] == line["term"])
+                others = [conditions(other) for other in table if other["term"] == line["term"]]
                 cut = others if condition[1] == "missing" and "cut(" in line["term"] else []
                 bands = {each for other in cut for each in other if each[:2] == (condition[0], "band")}
                 if condition[1] == "unseen":
                     own = (each for other in others for each in other if each[0] == condition[0])
                     bands = {each for each in own if each[1] != "unseen"}
-                known[line["term"], condition] = np.asarray(multiplier(*condition, X, bands), float)
+                is_apart = condition[1] != "special" and is_code(condition[0], others, X)
+                known[line["term"], condition] = np.where(is_apart, 0.0, multiplier(*condition, X, bands))
             amount = amount * known[line["term"], condition]
         score, error = score + amount * line["points"], error + np.abs(amount) * line["error"]
     return score, error

@@ -19,7 +19,8 @@ def test_a_row_gets_its_score(name):
     for label, expected in zip(labels, scores.reshape(len(X), -1).T, strict=True):
         score, error = look_up([line for line in table if line["class"] == label and line["term"] != "offset"], X)
         assert (np.abs(score - expected) <= error + 1e-9 * (1 + np.abs(expected))).all()
-        assert error.any() == ("Additive" in type(model).__name__) and np.median(error) < 0.25 * expected.std()
+        is_smooth = "Additive" in type(model).__name__ and model.bands is None
+        assert error.any() == is_smooth and np.median(error) < 0.25 * expected.std()
 
 
 @pytest.mark.parametrize("name", ["squared", "poisson", "tests"])

@@ -14,6 +14,7 @@ except ImportError as error:
 _MOST_TERMS = 24
 _COLUMNS = 3
 _LETTERS_OF_A_TITLE = 40
+_LETTERS_OF_A_NOTE = 75
 
 
 def _plain(text: str) -> str:
@@ -56,6 +57,10 @@ def _series(panel: Any, picture: dict[str, Any], fitted: str) -> None:
             panel.vlines(places, lower, upper, color=colour, linewidth=1.2)
     if picture["actual"]:
         panel.plot(*np.transpose(picture["actual"]), "o", color="C1", fillstyle="none", markersize=6, label="actual")
+    for points, marker in zip(picture["beyond"], "v^", strict=True):
+        if points:
+            label = "actual, off the axis"
+            panel.plot(*np.transpose(points), marker, color="C1", fillstyle="none", markersize=6, label=label)
     if picture["bars"]:
         (left, right, top), foot = np.transpose(picture["bars"]), picture["y"]["range"][0]
         panel.bar(left, top - foot, right - left, foot, align="edge", color="0.8", label=picture["bars_title"])
@@ -66,7 +71,7 @@ def _series(panel: Any, picture: dict[str, Any], fitted: str) -> None:
 
 def _entries(panel: Any, fitted: str, named: bool) -> tuple[list[Any], list[str]]:
     """Those of its legend that name a level, a class or a target, or else the others."""
-    shared = fitted, "actual", "exposure", "share of the rows"
+    shared = fitted, "actual", "actual, off the axis", "exposure", "share of the rows"
     kept = [
         entry for entry in zip(*panel.get_legend_handles_labels(), strict=True) if (entry[1] not in shared) == named
     ]
@@ -83,6 +88,10 @@ def _draw(panel: Any, picture: dict[str, Any], fitted: str) -> None:
     _label(panel.xaxis, x)
     _label(panel.yaxis, y)
     panel.set(xlim=x["range"], ylim=y["range"], title=_wrapped(picture["title"]))
+    if picture["notes"]:
+        notes = textwrap.fill(" ".join(picture["notes"]), _LETTERS_OF_A_NOTE)
+        beneath = {"xycoords": panel.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
+        panel.annotate(_plain(notes), (0.5, 0), (0, -3), fontsize="x-small", color="0.35", **beneath)
 
 
 def plot_terms(
@@ -109,5 +118,5 @@ def plot_terms(
         handles, labels = _entries(panel, fitted, named=False)
         legend |= dict(zip(labels, handles, strict=True))
     if legend:
-        figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, frameon=False, fontsize="small")
+        figure.legend(legend.values(), legend, loc="outside upper center", ncols=2 * columns, frameon=False, fontsize="small")
     return figure

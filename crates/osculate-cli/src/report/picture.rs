@@ -133,6 +133,12 @@ impl Frame<'_> {
         for &[x, y] in &self.picture.actual {
             svg += &format!(r#"<circle class="actual" cx="{:.1}" cy="{:.1}" r="3.6"/>"#, self.x(x), self.y(y));
         }
+        for (points, down) in self.picture.beyond.iter().zip([1.0, -1.0]) {
+            for &[x, y] in points {
+                let (x, tip, back) = (self.x(x), self.y(y) + 3.5 * down, -7.0 * down);
+                svg += &format!(r#"<path class="actual" d="M{x:.1} {tip:.1}l4 {back}h-8Z"/>"#);
+            }
+        }
         svg
     }
 
@@ -142,8 +148,12 @@ impl Frame<'_> {
         let fitted = if picture.series.iter().any(has_intervals) { "fitted, with 95% interval" } else { "fitted" };
         let names = picture.series.iter().map(|series| if series.name.is_empty() { fitted } else { &series.name });
         let entries = names.enumerate().map(|(index, name)| (format!("s{}", index % COLOURS), name));
-        let others = [("ring", "actual", &picture.actual.len()), ("bar", &picture.bars_title, &picture.bars.len())];
-        let others = others.into_iter().filter(|entry| *entry.2 > 0).map(|entry| (entry.0.to_owned(), entry.1));
+        let others = [
+            ("ring", "actual", picture.actual.len()),
+            ("triangle", "actual, off the axis", picture.beyond.concat().len()),
+            ("bar", &picture.bars_title, picture.bars.len()),
+        ];
+        let others = others.into_iter().filter(|entry| entry.2 > 0).map(|entry| (entry.0.to_owned(), entry.1));
         let entry = |(class, name): (String, &str)| format!(r#"<li><i class="{class}"></i>{}</li>"#, escape(name));
         format!(r#"<ul class="legend">{}</ul>"#, entries.chain(others).map(entry).collect::<String>())
     }

@@ -175,7 +175,9 @@ fn runs(tallies: &[Tally], nodes: Range<usize>) -> Vec<Range<usize>> {
     let mut first = nodes.start;
     for end in nodes.start + 1..=nodes.end {
         let own = total(first..end);
-        if own.rows >= FEWEST_ROWS && own.exposure >= if end == nodes.end { least / 4.0 } else { least } {
+        // A frequent value may well differ from its neighbours, so they end their pool before it if they can.
+        let is_cut_short = end == nodes.end || tallies[end].at_node >= least;
+        if own.rows >= FEWEST_ROWS && own.exposure >= if is_cut_short { least / 4.0 } else { least } {
             runs.push(std::mem::replace(&mut first, end)..end);
         }
     }

@@ -73,11 +73,14 @@ impl Along<'_> {
     fn bars(&self, axis: &Side) -> Vec<[f64; 3]> {
         let [low, high] = axis.range;
         let mut edges: Vec<f64> = (0..=BARS as usize).map(|bar| axis.at(bar as f64 / BARS)).collect();
-        let mut shift = 0.0;
-        if self.position.is_whole() && !axis.is_log {
+        let shift = if self.position.is_whole() { 0.5 } else { 0.0 };
+        if self.position.is_whole() && axis.is_log {
+            edges.iter_mut().for_each(|edge| *edge = edge.round());
+            edges[BARS as usize] += 1.0;
+            edges.dedup();
+        } else if self.position.is_whole() {
             let step = ((high - low) / BARS).ceil().max(1.0);
             edges = (0..=((high - low) / step) as usize + 1).map(|bar| low.ceil() + bar as f64 * step).collect();
-            shift = 0.5;
         } else {
             edges[BARS as usize] = high.next_up();
         }
@@ -88,9 +91,12 @@ impl Along<'_> {
             sharpness: &self.sharpness,
         };
         let bar = |pair: &[f64]| {
-            let exposure =
+            let exposure: f64 =
                 spreading.shares(pair[0], pair[1]).iter().map(|&(point, share)| share * self.exposures[point]).sum();
-            [pair[0] - shift, (pair[1] - shift).min(high + shift), exposure]
+            let [left, right] = [pair[0] - shift, (pair[1] - shift).min(high + shift)];
+            // Rounding makes the bars of a logarithmic axis unequal, and then their areas are what counts.
+            let width = if axis.is_log { axis.share(right) - axis.share(left) } else { BARS.recip() };
+            [left, right, exposure / (width * BARS)]
         };
         edges.windows(2).map(bar).collect()
     }
@@ -115,6 +121,7 @@ impl Painter<'_> {
         }
         let title = if is_log { format!("{name} (logarithmic)") } else { name };
         let mut x = if is_date { Side::of_dates(title, range) } else { Side::of_numbers(title, range, is_log) };
+        x.ticks.retain(|tick| is_date || !along.position.is_whole() || tick.0.fract() == 0.0);
         let mut picture = Picture::default();
         let has_exposures = model.experience().is_some();
         picture.bars = if has_exposures { along.bars(&x) } else { Vec::new() };
@@ -161,7 +168,7 @@ impl Painter<'_> {
                     marks: slots.iter().map(|&(at, [_, place, _])| point(place, at, error(at))).collect(),
                 });
                 if lookup.outer.is_none() {
-                    picture.actual = self.actual(&along, (lookup.start, &points, &slots), &value);
+                    picture.actual = self.actual((&along, &x), (lookup.start, &points, &slots), &value);
                 }
             }
         }
@@ -195,10 +202,10 @@ impl Painter<'_> {
         base.map(|line| line.points).or(mean).unwrap_or(0.0)
     }
 
-    /// A point for each pool of rows. The nodes of the curve count from `first`.
+    /// A point for each pool of rows, at their mean. The nodes of the curve count from `first`.
     fn actual(
         &self,
-        along: &Along<'_>,
+        (along, x): (&Along<'_>, &Side),
         (first, points, slots): (usize, &Range<usize>, &[Slot]),
         value: &dyn Fn(usize) -> f64,
     ) -> Vec<[f64; 2]> {
@@ -206,12 +213,14 @@ impl Painter<'_> {
         let own = pools.filter(|pool| pool.nodes.start >= first && pool.nodes.end <= first + along.exposures.len());
         let point = |pool: &Pool| {
             let nodes = pool.nodes.start - first..pool.nodes.end - first;
-            let place = match slots.iter().find(|slot| nodes == (slot.0..slot.0 + 1)) {
-                Some(slot) => return Some([slot.1[1], value(pool.nodes.start) + pool.departure]),
-                None if nodes.end > along.values.len() => return None,
-                None => along.quantile(nodes, 0.5),
-            };
-            points.contains(&place).then(|| [along.values[place], value(first + place) + pool.departure])
+            if let Some(slot) = slots.iter().find(|slot| nodes == (slot.0..slot.0 + 1)) {
+                return Some([slot.1[1], value(pool.nodes.start) + pool.departure]);
+            }
+            let drawn = nodes.start.max(points.start)..nodes.end.min(points.end);
+            let total: f64 = drawn.clone().map(|at| along.exposures[at]).sum();
+            let mean = |of: &dyn Fn(usize) -> f64| drawn.clone().map(|at| along.exposures[at] * of(at)).sum::<f64>() / total;
+            (total > 0.0)
+                .then(|| [x.at(mean(&|at| x.share(along.values[at]))), mean(&|at| value(first + at)) + pool.departure])
         };
         own.filter_map(point).collect()
     }

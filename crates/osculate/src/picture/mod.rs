@@ -39,6 +39,8 @@ pub struct Picture {
     pub series: Vec<Series>,
     /// What the training rows say, once the other terms are allowed for.
     pub actual: Vec<[f64; 2]>,
+    /// Those of them that are off the axis, at its lower and at its upper end.
+    pub beyond: [Vec<[f64; 2]>; 2],
     /// The left, the right and the top of each bar. They rise from the foot of the picture.
     pub bars: Vec<[f64; 3]>,
     /// What those measure.
@@ -181,8 +183,14 @@ impl<'m> Painter<'m> {
         for point in picture.series.iter_mut().flat_map(|series| series.line.iter_mut().chain(&mut series.marks)) {
             point[1..].iter_mut().for_each(|value| *value = self.shown(value.clamp(low, high)));
         }
-        picture.actual.retain(|point| (low..=high).contains(&point[1]));
-        picture.actual.iter_mut().for_each(|point| point[1] = self.shown(point[1]));
+        let margin = GAP * (high - low) / 2.0;
+        for [place, height] in std::mem::take(&mut picture.actual) {
+            match (low..=high).contains(&height) {
+                true => picture.actual.push([place, self.shown(height)]),
+                false => picture.beyond[usize::from(height > high)]
+                    .push([place, self.shown(height.clamp(low + margin, high - margin))]),
+            }
+        }
         let tallest = picture.bars.iter().map(|bar| bar[2]).fold(f64::MIN_POSITIVE, f64::max);
         picture.bars.iter_mut().for_each(|bar| bar[2] = self.shown(foot + (low - foot) * bar[2] / tallest));
         let sides = &self.model.encoder().response;

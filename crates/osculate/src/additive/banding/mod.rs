@@ -185,6 +185,4 @@ fn factors_of_terms(smooth: &Model, of_inputs: &[Vec<usize>]) -> Vec<Vec<usize>>
     additive.terms.iter().zip(&additive.lookups).map(of_term).collect()
 }
 
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+

@@ -22,9 +22,8 @@ const MOST_MEMORY: f64 = 0.5;
 /// What a row takes for each of its entries, with the cell of its factor, and beside them.
 const ENTRY_BYTES: f64 = 28.0;
 const ROW_BYTES: f64 = 200.0;
-/// A line must lower the deviance by this many times the dispersion, as Akaike's criterion has it. Where the rows are
-/// so many that any difference would, it must also keep the second share of what the smooth model explains.
-const PRICE: f64 = 2.0;
+/// The noise of one more estimate adds the dispersion to the deviance of new rows, so a line must be worth that. Where
+/// the rows are so many that any would be, it must also keep this share of what the smooth model explains.
 const LEAST_SHARE: f64 = 1e-4;
 const BLOCK_ROWS: usize = 512;
 
@@ -88,7 +87,7 @@ impl Sample {
         let explained: f64 =
             sample.scores.iter().zip(&sample.curvatures).map(|(score, curvature)| curvature * score * score).sum();
         sample.price =
-            (super::knob("PR", PRICE) * variance.observed / variance.information).max(LEAST_SHARE * explained);
+            (variance.observed / variance.information).max(LEAST_SHARE * explained);
         Ok(sample)
     }
 

@@ -12,9 +12,9 @@ use crate::export::LISTED_LEVELS;
 /// A band has at least this share of the exposure that each of the most bands allowed would have, and so many rows.
 const LEAST_EXPOSURE: f64 = 0.08;
 pub(super) const FEWEST_ROWS: f64 = 20.0;
-/// Each half of a digit in a break costs this share of a line, and the second share of what the column explains.
+/// Each half of a digit in a break costs this share of a line, and the second share of what each band may explain.
 const PRICE_OF_DIGITS: f64 = 0.3;
-const SHARE_OF_DIGITS: f64 = 5e-4;
+const SHARE_OF_DIGITS: f64 = 4e-3;
 /// About this share of what breaks could do for a pair is realised by its few lines.
 const PAIR_SHARE: f64 = 0.5;
 /// The most levels of a large category that leave its base.
@@ -134,8 +134,7 @@ impl<'f> Steps<'f> {
         let own = running(self.sums[..ranked].iter().copied());
         let least = LEAST_EXPOSURE * self.sums.iter().copied().sum::<Sums>().exposure / most as f64;
         let explained = self.sums[..ranked].iter().map(|cell| cell.explained()).sum::<f64>() - own[ranked].explained();
-        let of_digits = super::knob("DP", PRICE_OF_DIGITS) * price
-            + super::knob("DS", SHARE_OF_DIGITS) * explained / most as f64 * 8.0;
+        let of_digits = PRICE_OF_DIGITS * price + SHARE_OF_DIGITS * explained / most as f64;
         cheapest(ranked, most, |cells| {
             let band = own[cells.end] - own[cells.start];
             if cells.len() < ranked && (band.exposure < least || band.rows < FEWEST_ROWS) {
@@ -201,8 +200,9 @@ impl<'f> Steps<'f> {
     }
 }
 
-/// The runs of some cells that differ by enough.
+/// The runs of some levels that differ by enough. Their scores are hardly smoothed, and so hold their own noise too,
+/// which doubles the price as in Akaike's criterion.
 fn merged(cells: &[Sums], price: f64) -> Vec<Range<usize>> {
     let sums = running(cells.iter().copied());
-    cheapest(cells.len(), cells.len(), |run| price - (sums[run.end] - sums[run.start]).explained())
+    cheapest(cells.len(), cells.len(), |run| 2.0 * price - (sums[run.end] - sums[run.start]).explained())
 }

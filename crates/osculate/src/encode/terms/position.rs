@@ -34,7 +34,8 @@ impl Position {
 
     /// The name of each node that stands apart from the knots: that of any missing cells, and then those of the codes.
     pub fn apart(&self) -> Vec<String> {
-        self.fill.is_none().then(|| "missing".into()).into_iter().chain(self.codes.iter().map(f64::to_string)).collect()
+        let codes = self.codes.iter().map(|code| format!("code {code}"));
+        self.fill.is_none().then(|| "missing".into()).into_iter().chain(codes).collect()
     }
 
     /// Whether training seems to have had only whole numbers. Knots are values that it had.
