@@ -51,6 +51,8 @@ def _series(panel: Any, picture: dict[str, Any], fitted: str) -> None:
             places, values, lower, upper = np.transpose(series["line"])
             panel.plot(places, values, color=colour, label=label)
             panel.fill_between(places, lower, upper, alpha=0.2, color=colour, linewidth=0)
+        if series["specks"]:
+            panel.plot(*np.transpose(series["specks"]), ".", markersize=3, alpha=0.5, color=colour)
         if series["marks"]:
             places, values, lower, upper = np.transpose(series["marks"])
             panel.plot(places, values, "o", markersize=4, color=colour, label=None if series["line"] else label)

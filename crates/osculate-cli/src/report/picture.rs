@@ -122,6 +122,8 @@ impl Frame<'_> {
                 svg += &format!(r#"<path class="band {class}" d="M{band}Z"/>"#);
                 svg += &format!(r#"<path class="line {class}" d="M{}"/>"#, Vec::from_iter(along(1)).join("L"));
             }
+            let specks: String = series.specks.iter().map(|&[x, y]| format!("M{}h0", place(x, y))).collect();
+            svg += &format!(r#"<path class="dots cloud {class}" d="{specks}"/>"#);
             let whisker = |&[x, _, lower, upper]: &[f64; 4]| format!("M{}V{:.1}", place(x, lower), self.y(upper));
             let dot = |point: &[f64; 4]| format!("M{}h0", place(point[0], point[1]));
             svg += &format!(

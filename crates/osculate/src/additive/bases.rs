@@ -185,6 +185,7 @@ impl<'a> BasisBuilder<'a> {
                 let kinds = if spline == Spline::Automatic { marginal.kinds.clone() } else { Vec::new() };
                 let mut smooth = SmoothTerm::new(name, Role::Smooth, None, (axis, marginal));
                 smooth.kinds = kinds;
+                smooth.has_codes = self.encoding.inputs[input].position().is_some_and(|own| !own.codes.is_empty());
                 smooth
             }
             Some(by) => {

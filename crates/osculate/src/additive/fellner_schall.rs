@@ -50,6 +50,7 @@ fn is_vanishing(evidence: Evidence) -> bool {
 /// A signal-to-noise ratio that is being tuned.
 struct Ratio {
     value: f64,
+    least: f64,
     most: f64,
     /// The signed length of its last update.
     expansion: f64,
@@ -57,7 +58,7 @@ struct Ratio {
 
 impl Ratio {
     fn new(value: f64, most: f64) -> Self {
-        Self { value, most, expansion: 0.0 }
+        Self { value, least: 0.0, most, expansion: 0.0 }
     }
 
     /// Returns the log-likelihood that the update promises.
@@ -68,7 +69,7 @@ impl Ratio {
         self.expansion = expansion.min(MOST_STEP_EXPANSION).copysign(change);
         let step = (change * self.expansion.abs()).clamp(-MOST_CHANGE.ln(), MOST_CHANGE.ln());
         let before = self.value;
-        self.value = (before * step.exp()).min(self.most).max(LEAST_SIGNAL_TO_NOISE);
+        self.value = (before * step.exp()).min(self.most).max(LEAST_SIGNAL_TO_NOISE).max(self.least);
         let has_room = self.value != before && (before > 2.0 * LEAST_SIGNAL_TO_NOISE || change > 0.0);
         if has_room { 0.5 * (evidence.signal - evidence.edf) * change.clamp(-1.0, 1.0) } else { 0.0 }
     }
@@ -117,7 +118,8 @@ impl<'t, 'a> Tuner<'t, 'a> {
             for (index, (&unit, variance)) in units.iter().zip(&smooth.variances).enumerate() {
                 if smooth.role != Role::Plain && smooth.sp.is_none() && unit > 0.0 {
                     let most = hyperprior.trusted(variance.total() / unit).min(MOST_SIGNAL_TO_NOISE);
-                    let own = Ratio::new(variance.own / unit, most);
+                    let least = (hyperprior.least(smooth, index) / unit).min(most);
+                    let own = Ratio { least, ..Ratio::new(variance.own / unit, most) };
                     let kind = smooth.kinds.get(index).copied();
                     kind.into_iter().for_each(|kind| shares.entry(kind).or_default().push(variance.shared / unit));
                     components.push(Component { smooth: at, index, span: span.clone(), unit, own, kind });
@@ -156,7 +158,7 @@ impl<'t, 'a> Tuner<'t, 'a> {
         let Findings { own, shared } = self.findings(work, edfs)?;
         for (component, (evidence, is_noise)) in self.components.iter_mut().zip(own) {
             if is_noise || is_vanishing(evidence) {
-                component.own.value = LEAST_SIGNAL_TO_NOISE.powi(2);
+                component.own.value = LEAST_SIGNAL_TO_NOISE.powi(2).max(component.own.least);
             }
         }
         let vanishing = self

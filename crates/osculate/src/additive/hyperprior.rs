@@ -26,6 +26,9 @@ const SPREAD_CHARGE: f64 = 1.0;
 const SPREAD_CHARGE_OF_ODDS: f64 = 0.3;
 /// And there, once its standard deviation is above 1, one quadratic model may raise a variance by this factor at most.
 const TRUSTED_RISE: f64 = 10.0;
+/// The user has said that special codes differ, so they keep at least this variance. It is of logarithms, or else a share
+/// of the noise's.
+const VARIANCE_OF_CODES: f64 = 0.1;
 
 /// What the data says of one variance component, or of the share that several have in common.
 #[derive(Clone, Copy, Default)]
@@ -65,6 +68,7 @@ pub(super) struct Hyperprior {
     spread_charge: f64,
     /// Where scores are logarithms, the variance of a score for each unit of the signal-to-noise ratio. Else 0.
     score_variance: f64,
+    variance_of_codes: f64,
 }
 
 impl Hyperprior {
@@ -79,7 +83,15 @@ impl Hyperprior {
             multiplicity_charge: MULTIPLICITY_CHARGE * (automatic.max(1) as f64).ln(),
             spread_charge: if family.has_log_link() { SPREAD_CHARGE } else { SPREAD_CHARGE_OF_ODDS },
             score_variance: if is_logarithmic { score_variance } else { 0.0 },
+            variance_of_codes: VARIANCE_OF_CODES
+                * if is_logarithmic { 1.0 } else { score_variance * fit.observation_count() },
         }
+    }
+
+    /// The least variance of one of a smooth's components.
+    pub fn least(&self, smooth: &SmoothTerm, index: usize) -> f64 {
+        let is_of_codes = smooth.has_codes && index + 1 == smooth.components.len();
+        if is_of_codes && self.variance_of_codes.is_finite() { self.variance_of_codes } else { 0.0 }
     }
 
     /// For a component's own variance, when its total has this signal-to-noise ratio.

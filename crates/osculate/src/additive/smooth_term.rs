@@ -32,6 +32,8 @@ pub(super) struct SmoothTerm {
     pub kinds: Vec<Kind>,
     /// The multiplier of its penalty, if the formula fixes it.
     pub sp: Option<f64>,
+    /// Whether its last component is that of special codes.
+    pub has_codes: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +80,7 @@ impl SmoothTerm {
             variances: Vec::new(),
             kinds: Vec::new(),
             sp: None,
+            has_codes: false,
         };
         let entry = |component: &[f64], at: usize| component.get(at).copied().unwrap_or(0.0);
         let pairs = outer.components.iter().flat_map(|across| inner.components.iter().map(move |down| (across, down)));

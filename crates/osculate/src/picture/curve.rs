@@ -23,7 +23,12 @@ const BARS: f64 = 32.0;
 const MOST_ROOM: f64 = 0.4;
 const MOST_SLOTS: usize = 6;
 /// A band's width is averaged over this share of the axis on each side, as it jumps wherever rows bunch at a value.
-const WINDOW: f64 = 0.04;
+const WINDOW: f64 = 0.06;
+/// A curve is drawn as its running mean if it goes up and down by so many times its range, and by so many times as much
+/// as that mean does.
+const JAGGED: [f64; 2] = [4.0, 2.5];
+/// A number with no more values than this gets a mark for each, and no line.
+const FEW_VALUES: usize = 2;
 
 /// A node that stands apart, with the left, the middle and the right of its bar.
 type Slot = (usize, [f64; 3]);
@@ -157,20 +162,30 @@ impl Painter<'_> {
                     [place, value(nodes[at]), value(nodes[at]) - reach, value(nodes[at]) + reach]
                 };
                 let places = Vec::from_iter(points.clone().map(|at| x.share(along.values[at])));
-                let reaches = smoothed(&places, &Vec::from_iter(points.clone().map(error)));
+                let squares = Vec::from_iter(points.clone().map(|at| error(at).powi(2)));
+                let reaches = running_mean(&places, &squares, &vec![1.0; squares.len()]).into_iter().map(f64::sqrt);
                 let level = levels
                     .as_ref()
                     .and_then(|shape| shape.axes[0].levels.get(line).cloned())
                     .filter(|_| grid.lines(lookup, true).count() > 1);
-                picture.series.push(Series {
+                let mut series = Series {
                     name: [level.unwrap_or_default(), self.output_name(output)].join(" ").trim().into(),
                     line: points.clone().zip(reaches).map(|(at, reach)| point(along.values[at], at, reach)).collect(),
                     marks: slots.iter().map(|&(at, [_, place, _])| point(place, at, error(at))).collect(),
-                });
+                    specks: Vec::new(),
+                };
+                if along.values.len() <= FEW_VALUES && along.position.has_every_value {
+                    series.marks.append(&mut series.line);
+                }
+                series.calm(&places, &along.exposures[points.clone()]);
+                picture.series.push(series);
                 if lookup.outer.is_none() {
                     picture.actual = self.actual((&along, &x), (lookup.start, &points, &slots), &value);
                 }
             }
+        }
+        if picture.series.iter().any(|series| !series.specks.is_empty()) {
+            picture.notes.push("Single values differ, as the dots show. The line is their running mean.".into());
         }
         Some(Picture { x, ..picture })
     }
@@ -218,7 +233,8 @@ impl Painter<'_> {
             }
             let drawn = nodes.start.max(points.start)..nodes.end.min(points.end);
             let total: f64 = drawn.clone().map(|at| along.exposures[at]).sum();
-            let mean = |of: &dyn Fn(usize) -> f64| drawn.clone().map(|at| along.exposures[at] * of(at)).sum::<f64>() / total;
+            let mean =
+                |of: &dyn Fn(usize) -> f64| drawn.clone().map(|at| along.exposures[at] * of(at)).sum::<f64>() / total;
             (total > 0.0)
                 .then(|| [x.at(mean(&|at| x.share(along.values[at]))), mean(&|at| value(first + at)) + pool.departure])
         };
@@ -249,12 +265,29 @@ fn make_room(axis: &mut Side, apart: &[(usize, String)], bars: &[[f64; 3]]) -> V
     slots
 }
 
-/// The root mean square of each value's neighbours, with weights that fall with their distance.
-fn smoothed(places: &[f64], values: &[f64]) -> Vec<f64> {
-    let around = |&centre: &f64| {
-        let weights = places.iter().map(|place| (1.0 - (place - centre).abs() / WINDOW).max(0.0));
-        (weights.clone().zip(values).map(|(weight, value)| weight * value * value).sum::<f64>() / weights.sum::<f64>())
-            .sqrt()
+impl Series {
+    /// Makes specks of a jagged line, and draws their running mean in its place.
+    fn calm(&mut self, places: &[f64], exposures: &[f64]) {
+        let values = Vec::from_iter(self.line.iter().map(|point| point[1]));
+        let means = running_mean(&places[..values.len()], &values, exposures);
+        let travel = |values: &[f64]| values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>();
+        let [low, high] = ends(values.iter().copied());
+        if travel(&values) > (JAGGED[0] * (high - low)).max(JAGGED[1] * travel(&means)) {
+            self.specks = self.line.iter().map(|point| [point[0], point[1]]).collect();
+            for ((point, mean), value) in self.line.iter_mut().zip(means).zip(values) {
+                point[1..].iter_mut().for_each(|height| *height += mean - value);
+            }
+        }
+    }
+}
+
+/// That of each value's neighbours, with weights that also fall with their distance.
+fn running_mean(places: &[f64], values: &[f64], weights: &[f64]) -> Vec<f64> {
+    let around = |(centre, own): (&f64, &f64)| {
+        let near =
+            places.iter().zip(weights).map(|(place, weight)| weight * (1.0 - (place - centre).abs() / WINDOW).max(0.0));
+        let total: f64 = near.clone().sum();
+        if total > 0.0 { near.zip(values).map(|(weight, value)| weight * value).sum::<f64>() / total } else { *own }
     };
-    places.iter().map(around).collect()
+    places.iter().zip(values).map(around).collect()
 }

@@ -32,11 +32,8 @@ impl Strips {
         let conditions = || lines.iter().map(|line| &line.conditions[position]);
         let mut edges = Vec::new();
         for band in conditions() {
-            let written = band.edges().map_or([None; 2], |(lower, upper)| [Some(lower), Some(upper)]);
-            let own = limits(band).into_iter().flatten().zip(written).filter(|edge| edge.0.is_finite());
-            edges.extend(own.map(|(edge, text)| {
-                (edge, text.filter(|text| text.parse::<f64>().is_err()).map_or_else(|| number(edge), String::from))
-            }));
+            let own = limits(band).into_iter().flatten().zip(band.written_ends()).filter(|edge| edge.0.is_finite());
+            edges.extend(own.map(|(edge, text)| (edge, text.unwrap_or_else(|| number(edge)))));
         }
         edges.sort_by(|a, b| a.0.total_cmp(&b.0));
         edges.dedup_by(|a, b| a.0 == b.0);

@@ -17,6 +17,17 @@ fn label(line: &Line) -> String {
     shortened(&Vec::from_iter(line.conditions.iter().map(label)).join(", "))
 }
 
+/// A tick at each finite end of some bands, which come with the middles of their slots.
+fn breaks(steps: &[(f64, &Line)]) -> Vec<(f64, String)> {
+    let mut ticks = Vec::new();
+    for (place, line) in steps {
+        let [lower, upper] = line.conditions[0].written_ends();
+        ticks.extend([(place - 0.5, lower), (place + 0.5, upper)].into_iter().filter_map(|(at, end)| Some((at, end?))));
+    }
+    ticks.dedup_by(|next, kept| next.0 == kept.0);
+    ticks
+}
+
 impl Painter<'_> {
     pub(super) fn levels(&self, term: usize) -> Picture {
         let lines_of = |output: usize| {
@@ -27,7 +38,9 @@ impl Painter<'_> {
             |line: &Line| line.exposure.map_or(line.kind() != ConditionKind::Unseen, |exposure| exposure > 0.0);
         let mut shown: Vec<usize> = (0..lines.len()).filter(|&at| has_rows(lines[at])).collect();
         let mut picture = Picture::default();
-        if shown.len() > MOST_UPRIGHT {
+        let is_step = |line: &Line| matches!(&line.conditions[..], [only] if only.edges().is_some());
+        let has_steps = shown.first().is_some_and(|&first| is_step(lines[first]));
+        if shown.len() > MOST_UPRIGHT && !has_steps {
             let size = |at: usize| lines[at].exposure.unwrap_or(lines[at].points.abs());
             picture.notes.push(format!("The {MOST_UPRIGHT} largest of {} lines are drawn.", grouped(shown.len())));
             shown.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
@@ -62,6 +75,15 @@ impl Painter<'_> {
         let variables =
             lines.first().into_iter().flat_map(|line| &line.conditions).map(|condition| &condition.variable[..]);
         let title = Vec::from_iter(variables).join(", ");
-        Picture { x: Side::of_labels(title, slots().map(|slot| label(slot.1)).collect()).across(true), ..picture }
+        let mut x = Side::of_labels(title, slots().map(|slot| label(slot.1)).collect());
+        let mut may_slant = true;
+        if has_steps {
+            // Their breaks say it all, and take far less room than a label for each.
+            let (steps, apart): (Vec<_>, Vec<_>) = slots().partition(|slot| is_step(slot.1));
+            may_slant = apart.len() > 1;
+            let of_apart = apart.into_iter().map(|(place, line)| (place, label(line)));
+            x.ticks = of_apart.chain(breaks(&steps)).collect();
+        }
+        Picture { x: x.across(may_slant), ..picture }
     }
 }

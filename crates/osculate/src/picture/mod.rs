@@ -60,6 +60,8 @@ pub struct Series {
     pub line: Vec<[f64; 4]>,
     /// Points that stand alone.
     pub marks: Vec<[f64; 4]>,
+    /// The places and estimates that the line is a running mean of, if it is one.
+    pub specks: Vec<[f64; 2]>,
 }
 
 /// Cells of size 1, from the origin on.
@@ -172,7 +174,8 @@ impl<'m> Painter<'m> {
             picture.series.truncate(MOST_SERIES);
         }
         let points = || picture.series.iter().flat_map(|series| series.line.iter().chain(&series.marks));
-        let [low, high] = ends(points().map(|point| point[1]).chain([0.0]));
+        let specks = picture.series.iter().flat_map(|series| &series.specks).map(|speck| speck[1]);
+        let [low, high] = ends(points().map(|point| point[1]).chain(specks).chain([0.0]));
         let reach = WIDEST_INTERVAL * (high - low).max(self.least_span());
         let others = points().flat_map(|point| [point[2], point[3]]).chain(picture.actual.iter().map(|point| point[1]));
         let [low, high] = ends(others.map(|value| value.clamp(low - reach, high + reach)).chain([low, high]));
@@ -182,6 +185,9 @@ impl<'m> Painter<'m> {
 
         for point in picture.series.iter_mut().flat_map(|series| series.line.iter_mut().chain(&mut series.marks)) {
             point[1..].iter_mut().for_each(|value| *value = self.shown(value.clamp(low, high)));
+        }
+        for speck in picture.series.iter_mut().flat_map(|series| &mut series.specks) {
+            speck[1] = self.shown(speck[1]);
         }
         let margin = GAP * (high - low) / 2.0;
         for [place, height] in std::mem::take(&mut picture.actual) {

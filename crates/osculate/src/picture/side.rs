@@ -105,6 +105,14 @@ impl Condition {
         level.get(1..)?.strip_suffix(')')?.split_once(',')
     }
 
+    /// Those of them that are finite, as an axis shows them.
+    pub(super) fn written_ends(&self) -> [Option<String>; 2] {
+        let written = self.edges().map_or([None; 2], |(lower, upper)| [Some(lower), Some(upper)]);
+        let shown =
+            |text: &str| text.parse().map_or(Some(text.into()), |end: f64| end.is_finite().then(|| number(end)));
+        written.map(|text| shown(text?))
+    }
+
     pub(super) fn label(&self) -> String {
         match (self.kind, self.edges()) {
             (_, Some(("-Inf", "Inf"))) => "any".into(),

@@ -184,5 +184,3 @@ fn factors_of_terms(smooth: &Model, of_inputs: &[Vec<usize>]) -> Vec<Vec<usize>>
     };
     additive.terms.iter().zip(&additive.lookups).map(of_term).collect()
 }
-
-

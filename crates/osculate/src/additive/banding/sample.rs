@@ -86,8 +86,7 @@ impl Sample {
         sample.scores = sample.scores_of(&Vec::from_iter(0..sample.terms.len()));
         let explained: f64 =
             sample.scores.iter().zip(&sample.curvatures).map(|(score, curvature)| curvature * score * score).sum();
-        sample.price =
-            (variance.observed / variance.information).max(LEAST_SHARE * explained);
+        sample.price = (variance.observed / variance.information).max(LEAST_SHARE * explained);
         Ok(sample)
     }
 
