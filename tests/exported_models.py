@@ -105,7 +105,7 @@ TABULAR = {
         {"loss": "poisson", "exposure_column": "years", "formula": "s(a) + s(v1, k=3) + poly(hour, 2):g"},
         "counts",
     ),
-    "special codes": (GLM, {"formula": "log1p(hour) + cut(hour, 3) + hour:g", **CODES, "alpha": 1e-4}, "numbers"),
+    "special codes": (GLM, {"formula": "log1p(hour^2) + cut(hour, 3) + hour:g", **CODES, "alpha": 1e-4}, "numbers"),
     "smooth special codes": (Additive, {"formula": "s(hour) + ti(hour, v1, k=3)", **CODES}, "numbers"),
     "monotone": (GLM, {"formula": 'a + ordered(g, c("v", "w", "u"))', "monotone": FALLING}, "numbers"),
     "banded": (Additive, {"bands": 5, **CODES}, "numbers"),

@@ -33,7 +33,9 @@ def values(text, X):
     for at, name in sorted(enumerate(X), key=lambda column: -len(column[1])):
         text = re.sub(rf"`?(?<!\w){re.escape(name)}(?![\w(])`?", f"column{at}", text)
     is_missing = np.any([names[name].isna() for name in re.findall(r"column\d+", text)], axis=0)
-    return (eval(text.replace("^", "**").replace(" mod ", " % ").replace("%%", "%"), FUNCTIONS | names) * 1.0).mask(is_missing)
+    return (eval(text.replace("^", "**").replace(" mod ", " % ").replace("%%", "%"), FUNCTIONS | names) * 1.0).mask(
+        is_missing
+    )
 
 
 def multiplier(variable, kind, level, lower, upper, X, bands):

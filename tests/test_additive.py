@@ -159,8 +159,7 @@ def test_monotone_terms_hold_everywhere(rng, formula):
     [
         ({"monotone": {"wvae": "increasing"}}, "'wave'"),
         ({"monotone": {"wave": "up"}}, "increasing"),
-        ({"monotone": {"g": "increasing"}}, "must be a number"),
-        ({"monotone": {"wave": "increasing"}, "formula": "s(wave) + wave:g"}, "only smooths read"),
+        ({"monotone": {"wave": "increasing"}, "formula": "s(wave) + wave:g"}, "the only one that reads it"),
         ({"interactions": "all"}, "interactions"),
         ({"formula": "s(wave, bs='zz')"}, "no basis"),
     ],

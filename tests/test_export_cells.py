@@ -94,14 +94,14 @@ def test_the_marks_of_missing_cells_belong_to_the_model(database):
     assert {line["level"] for line in model.to_table() if line["kind"] == "missing_mark"} == {"-1", "none"}
 
 
-def test_a_rating_table_has_the_threshold_and_exact_zeros(rng):
+def test_a_rating_table_has_the_threshold_and_no_idle_term(rng):
     X = pd.DataFrame({"x": rng.normal(size=200)})
     table = pd.DataFrame(LogisticRegression().fit(X, X.x > 0).set_threshold(0.2).to_table())
     assert list(table.points[table.kind == "threshold"]) == [pytest.approx(np.log(0.25))]
     idle = AdditiveRegressor().fit(
         pd.DataFrame({"g": list("ab") * 50}), np.repeat(rng.normal(size=50), 2) + rng.normal(size=100) / 99
     )
-    assert [line["points"] for line in idle.to_table()[1:]] == [0, 0, 0]
+    assert [(line["kind"], line["error"]) for line in idle.to_table()] == [("base", 0)]
 
 
 def test_parquet_output_keeps_keys_and_labels_exactly():

@@ -141,7 +141,8 @@ def test_predictions_are_compared_as_their_model_is(policies):
     X, y = policies
     model, other = poisson(X, y), poisson(X[["region", "years"]], y)
     given, own = (model.evaluate(X, y, against=each)["against"] for each in (other.predict(X), other))
-    assert given["against"] == pytest.approx(metrics.mean_poisson_deviance(y, other.predict(X)))
+    of_rates = metrics.mean_poisson_deviance(y / X.years, other.predict(X) / X.years, sample_weight=X.years)
+    assert given["against"] == pytest.approx(of_rates)
     assert given["upper"] == pytest.approx(own["upper"])
     pd.testing.assert_frame_equal(pd.DataFrame(given["double_lift"]), pd.DataFrame(own["double_lift"]))
 
@@ -157,7 +158,7 @@ def test_a_classifier_is_compared_with_probabilities(policies, classes):
 
 @pytest.mark.parametrize("given", [np.ones(7), np.full(2000, np.nan), -np.ones(2000), GaussianNB()])
 def test_predictions_that_cannot_be_compared_are_refused(policies, given):
-    with pytest.raises((ValueError, TypeError), match="against"):
+    with pytest.raises((ValueError, TypeError), match="against|the other model"):
         poisson(*policies).evaluate(*policies, against=given)
 
 

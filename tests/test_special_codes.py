@@ -27,7 +27,7 @@ def rows(rng):
 @pytest.mark.parametrize(("term", "function"), [("months", np.abs), ("log1p(months)", np.log1p)])
 def test_a_plain_term_is_the_number_and_an_indicator_for_each_code(rows, term, function):
     rows = rows.dropna()
-    model = osculate.LogisticRegression(formula=f"y ~ {term}", special=CODES, alpha=0).fit(rows)
+    model = osculate.LogisticRegression(formula=f"y ~ {term}", special=CODES, alpha=0, tol=1e-13).fit(rows)
     ordinary = function(rows.months.where(rows.months.between(0, 99), 0))
     peer = sm.Logit(rows.y, np.c_[np.ones(len(rows)), ordinary, rows.months == 999, rows.months == -7]).fit(disp=0)
     np.testing.assert_allclose(model.predict_proba(rows)[:, 1], peer.predict(), atol=1e-6)

@@ -37,7 +37,9 @@ def test_the_base_of_each_term_is_its_line_with_most_exposure():
 
 
 def test_the_bands_of_a_smooth_have_the_exposure_of_their_rows():
-    for band in terms(frequency()).get_group("age").query("kind == 'whole'").fillna({"lower": 0, "upper": 999}).itertuples():
+    for band in (
+        terms(frequency()).get_group("age").query("kind == 'whole'").fillna({"lower": 0, "upper": 999}).itertuples()
+    ):
         counted = ROWS.years[ROWS.age.between(band.lower, band.upper)].sum()
         assert band.exposure == pytest.approx(counted, abs=0.002 * ROWS.years.sum())
 

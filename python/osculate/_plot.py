@@ -120,5 +120,7 @@ def plot_terms(
         handles, labels = _entries(panel, fitted, named=False)
         legend |= dict(zip(labels, handles, strict=True))
     if legend:
-        figure.legend(legend.values(), legend, loc="outside upper center", ncols=2 * columns, frameon=False, fontsize="small")
+        figure.legend(
+            legend.values(), legend, loc="outside upper center", ncols=2 * columns, frameon=False, fontsize="small"
+        )
     return figure

@@ -131,8 +131,10 @@ def bands(value: Any, names: list[Any] | None) -> dict[str, Any] | None:
     def listed(column: str, breaks: Any) -> list[float]:
         if not is_sequence(breaks):
             raise ValueError(f"bands must give '{column}' a list of breaks, not {breaks!r}")
-        return [number("a break", edge) for edge in breaks if edge not in (-math.inf, math.inf)]
+        return [number("a break in bands", edge) for edge in breaks if edge not in (-math.inf, math.inf)]
 
+    if isinstance(value, str) and not _is_auto(value):
+        raise ValueError(f"bands must be 'auto', a whole number or a dict of breaks, not {value!r}")
     if not isinstance(value, Mapping):
         return None if value is None else {"most": None if _is_auto(value) else count("bands", value, least=2)}
     return {"breaks": [(column, listed(column, breaks)) for column, breaks in _by_column("bands", value, "", names)]}

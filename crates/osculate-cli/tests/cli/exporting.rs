@@ -79,6 +79,24 @@ fn the_page_of_an_additive_model_draws_each_shape() {
     let folder = Folder::with("d.csv", &table("x,z,kind,y", 200, row));
     folder.ok("fit d.csv --additive --formula y~s(x,by=kind)+ti(x,z)+kind --report page.html -o m");
     let page = String::from_utf8(folder.read("page.html")).unwrap();
-    assert_mentions(&page, &["<h2>Terms</h2>", "class=\"band s1\"", "class=\"cells\"", "kind =cmd()"]);
+    assert_mentions(&page, &["<h2>Terms</h2>", "class=\"band s1\"", "class=\"cells\"", "</i>=cmd()"]);
     assert!(!page.contains("NaN") && !page.contains("<b>") && !page.contains("Largest effects"));
+}
+
+#[test]
+fn adverse_reasons_have_one_sign() {
+    let folder = Folder::with("d.csv", "x,z,y\n0,0,0\n2,0,2\n0,2,-6\n2,2,-4\n");
+    folder.ok("fit d.csv --target y --loss squared --alpha 0 -o m");
+    assert_eq!(folder.ok("predict m d.csv --reasons 1 --adverse").column("reason_1"), ["z", "z", "", "x"]);
+    assert_eq!(folder.ok("predict m d.csv --reasons 1 --adverse=low").column("reason_1"), ["x", "", "z", "z"]);
+}
+
+#[test]
+fn points_double_the_odds() {
+    // The odds are 1 to 1 in the first group, and 4 to 1 in the second.
+    let folder = Folder::with("d.csv", "g,y\na,0\na,1\nb,0\nb,1\nb,1\nb,1\nb,1\n");
+    folder.ok("fit d.csv --target y --alpha 0 --tol 1e-14 -o m");
+    let points = folder.ok("export m --format table --points 600,2,20").numbers("points");
+    points.into_iter().zip([580.0, 0.0, 40.0]).for_each(|(found, expected)| assert_near(found, expected, 1e-4));
+    folder.assert_refused("export m --format sql --points 600,2,20", &["--points", "--format table"]);
 }

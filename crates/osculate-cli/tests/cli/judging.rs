@@ -105,3 +105,23 @@ fn a_report_that_cannot_be_written_leaves_the_model() {
     assert_mentions(&outcome.err, &["the model was saved"]);
     folder.ok("inspect m");
 }
+
+#[test]
+fn a_column_of_predictions_is_compared_as_its_model_is() {
+    let folder = policies();
+    folder.ok("predict small.osc d.csv --keep age,region,years,claims -o both.csv");
+    let [of_column, of_model] = ["both.csv --against-column prediction", "d.csv --against small.osc"]
+        .map(|rest| folder.json(&format!("evaluate full.osc {rest}"))["against"].clone());
+    assert_near(of_column["upper"].clone(), of_model["upper"].as_f64().unwrap(), 1e-9);
+    folder.assert_refused("evaluate full.osc both.csv --against-column boosted", &["boosted"]);
+}
+
+#[test]
+fn the_stability_index_sees_rows_move() {
+    let folder = Folder::with("d.csv", &table("x,y", 1000, |row| format!("{row},{row}")));
+    folder.write("later.csv", table("x", 1000, |row| (row / 2 + row % 2 * row / 2).to_string()));
+    folder.ok("fit d.csv --target y --alpha 0 -o m");
+    assert_near(folder.json("stability m d.csv d.csv")["psi"].clone(), 0.0, 0.0);
+    // Half of the later rows lie evenly over the lower five tenths, and the others over all.
+    assert_near(folder.json("stability m d.csv later.csv")["psi"].clone(), 0.25 * 3f64.ln(), 0.01);
+}

@@ -84,8 +84,11 @@ impl Strips {
         let labels = self.others.iter().map(Condition::label).chain(self.has_rest.then(|| "others".into()));
         let mut ticks: Vec<(f64, String)> =
             labels.enumerate().map(|(at, label)| ((self.bands() + at) as f64 + 0.5, label)).collect();
-        ticks.extend(self.edges.iter().flatten().enumerate().map(|(at, edge)| (at as f64 + 1.0, edge.1.clone())));
-        ticks.extend((self.bands() == 1).then(|| (0.5, "any value".into())));
+        match self.edges.as_deref() {
+            Some([]) => ticks.push((0.5, "any value".into())),
+            Some([(_, edge)]) => ticks.extend([(0.5, format!("<{edge}")), (1.5, format!("≥{edge}"))]),
+            edges => ticks.extend(edges.into_iter().flatten().zip(1..).map(|(edge, at)| (at.into(), edge.1.clone()))),
+        }
         Side { title: self.variable.clone(), range: [0.0, self.len() as f64], ticks, ..Side::default() }
     }
 }

@@ -8,6 +8,8 @@ use crate::wording::grouped;
 
 /// A bar leaves this share of its slot free on each side.
 pub(super) const MARGIN: f64 = 0.1;
+/// Up to so many bands each have a label. More have ticks at their breaks.
+const LABELLED_BANDS: usize = 2;
 
 fn label(line: &Line) -> String {
     let label = |condition: &Condition| match condition.kind {
@@ -77,10 +79,9 @@ impl Painter<'_> {
         let title = Vec::from_iter(variables).join(", ");
         let mut x = Side::of_labels(title, slots().map(|slot| label(slot.1)).collect());
         let mut may_slant = true;
-        if has_steps {
-            // Their breaks say it all, and take far less room than a label for each.
+        if has_steps && slots().filter(|slot| is_step(slot.1)).count() > LABELLED_BANDS {
             let (steps, apart): (Vec<_>, Vec<_>) = slots().partition(|slot| is_step(slot.1));
-            may_slant = apart.len() > 1;
+            may_slant = apart.len() > 1 || steps.len() <= MOST_UPRIGHT;
             let of_apart = apart.into_iter().map(|(place, line)| (place, label(line)));
             x.ticks = of_apart.chain(breaks(&steps)).collect();
         }

@@ -15,7 +15,7 @@ use crate::{Error, Link, Loss, Model, Result};
 /// The bars take this share of the height, and the series leave the second free above them.
 const BAR_SHARE: f64 = 0.2;
 const GAP: f64 = 0.04;
-/// An interval may widen the axis by this share of what the estimates span, at each end.
+/// An interval that is wider than most may widen the axis by this share of what the estimates span, at each end.
 const WIDEST_INTERVAL: f64 = 0.5;
 /// An axis spans at least this share of the spread of the scores, so that a faint term looks faint.
 const LEAST_SPAN: f64 = 0.2;
@@ -176,7 +176,10 @@ impl<'m> Painter<'m> {
         let points = || picture.series.iter().flat_map(|series| series.line.iter().chain(&series.marks));
         let specks = picture.series.iter().flat_map(|series| &series.specks).map(|speck| speck[1]);
         let [low, high] = ends(points().map(|point| point[1]).chain(specks).chain([0.0]));
-        let reach = WIDEST_INTERVAL * (high - low).max(self.least_span());
+        let mut widths = Vec::from_iter(points().map(|point| point[3] - point[1]));
+        widths.sort_by(f64::total_cmp);
+        let usual = widths.get(widths.len() * 3 / 4).copied().unwrap_or(0.0);
+        let reach = (WIDEST_INTERVAL * (high - low).max(self.least_span())).max(usual);
         let others = points().flat_map(|point| [point[2], point[3]]).chain(picture.actual.iter().map(|point| point[1]));
         let [low, high] = ends(others.map(|value| value.clamp(low - reach, high + reach)).chain([low, high]));
         let spare = (self.least_span() - (high - low)).max(0.0) / 2.0 + GAP * (high - low);
@@ -184,7 +187,7 @@ impl<'m> Painter<'m> {
         let foot = if picture.bars.is_empty() { low } else { low - (high - low) * BAR_SHARE / (1.0 - BAR_SHARE) };
 
         for point in picture.series.iter_mut().flat_map(|series| series.line.iter_mut().chain(&mut series.marks)) {
-            point[1..].iter_mut().for_each(|value| *value = self.shown(value.clamp(low, high)));
+            point[1..].iter_mut().for_each(|value| *value = self.shown(value.clamp(foot, high)));
         }
         for speck in picture.series.iter_mut().flat_map(|series| &mut series.specks) {
             speck[1] = self.shown(speck[1]);

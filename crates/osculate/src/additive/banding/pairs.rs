@@ -141,12 +141,13 @@ pub(super) fn choose(work: &Work<'_>, sample: &Sample, all: &[Steps<'_>], pairs:
             Ok(Vec::from_iter(pairs.iter().filter_map(|&pair| best(sample, (all, &sides), pair, &residuals, &tried))))
         })?;
         let best = offers.into_iter().flatten().max_by(|a, b| a.0.total_cmp(&b.0));
-        let Some((_, correction)) = best.filter(|best| best.0 > SURCHARGE * sample.price) else { break };
+        let price = SURCHARGE * sample.price(&residuals);
+        let Some((_, correction)) = best.filter(|best| best.0 > price) else { break };
         let holds =
             |row: usize| (0..2).all(|at| correction.sides[at].contains(&sides[correction.factors[at]][row].into()));
         regression.add(1, |row| holds(row).then_some(0));
         let (later, left) = regression.residuals(work)?;
-        if deviance - left > SURCHARGE * sample.price {
+        if deviance - left > price {
             (residuals, deviance) = (later, left);
             chosen.push(correction.clone());
         } else {

@@ -25,6 +25,8 @@ const ROW_BYTES: f64 = 200.0;
 /// The noise of one more estimate adds the dispersion to the deviance of new rows, so a line must be worth that. Where
 /// the rows are so many that any would be, it must also keep this share of what the smooth model explains.
 const LEAST_SHARE: f64 = 1e-4;
+/// The best of many breaks explains about so many times the variance of one row by chance.
+const CHANCE: f64 = 8.0;
 const BLOCK_ROWS: usize = 512;
 
 /// The rows stand for all. A change of their scores costs its square times their curvatures in deviance.
@@ -37,7 +39,7 @@ pub(super) struct Sample {
     pub curvatures: Vec<f64>,
     pub exposures: Vec<f64>,
     /// What one more line of the tariff must be worth.
-    pub price: f64,
+    price: f64,
     grid: Arc<Grid>,
     values: Vec<f64>,
     /// The lookup tables of each term.
@@ -92,6 +94,12 @@ impl Sample {
 
     pub fn len(&self) -> usize {
         self.curvatures.len()
+    }
+
+    /// That of a line, given what the steps so far leave of the scores. To any one factor, that is noise too.
+    pub fn price(&self, residuals: &[f64]) -> f64 {
+        let squares: f64 = residuals.iter().zip(&self.curvatures).map(|(left, own)| (left * own).powi(2)).sum();
+        self.price + CHANCE * squares / sum(&self.curvatures).max(f64::MIN_POSITIVE)
     }
 
     /// The sums of some `scores` in each of so many places.

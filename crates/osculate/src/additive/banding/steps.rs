@@ -101,17 +101,18 @@ impl<'f> Steps<'f> {
 
     /// Chooses them anew, and keeps the `residuals` up to date. `interactions` are from `tabulate`.
     pub fn choose(&mut self, most: usize, sample: &Sample, interactions: &[Vec<Vec<Sums>>], residuals: &mut [f64]) {
+        let price = sample.price(residuals);
         self.add_effects(1.0, residuals);
         self.sums = sample.tally(self.cells.count + 1, residuals, |row| self.cells.of_rows[row] as usize);
         let ranked = self.cells.ranked;
         self.way.iter().for_each(|&way| make_monotone(&mut self.sums[..ranked], way));
         let members = if self.is_number() {
-            self.bands = self.cut(most, sample.price, interactions);
-            self.with_cells_apart(self.bands.clone(), sample.price)
+            self.bands = self.cut(most, price, interactions);
+            self.with_cells_apart(self.bands.clone(), price)
         } else if self.way.is_some() || self.factor.is_cut() {
-            self.with_cells_apart(merged(&self.sums[..ranked], sample.price), sample.price)
+            self.with_cells_apart(merged(&self.sums[..ranked], price), price)
         } else {
-            self.clusters(sample.price)
+            self.clusters(price)
         };
         self.groups = vec![None; self.cells.count + 1];
         self.effects = vec![self.total(&members[0]).mean(); self.cells.count + 1];

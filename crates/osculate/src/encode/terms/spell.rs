@@ -115,6 +115,7 @@ impl Category {
         let mut whole = self.clone();
         whole.reference = None;
         whole.has_unseen = false;
+        whole.groups.clear();
         let mut batch = Batch { missing: Missing::Fill, ..Batch::default() };
         whole.encode(&vec![String::new(); columns.len()], &columns.iter().collect::<Vec<_>>(), &mut batch)?;
         let found = &batch.indicators[0];

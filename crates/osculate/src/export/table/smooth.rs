@@ -39,6 +39,9 @@ pub(super) struct Span {
     pub shares: Option<Vec<(usize, f64)>>,
 }
 
+/// Two knots with this many whole numbers between them have about as many rows there as any two with more.
+const CROWDED: f64 = 4.0;
+
 /// How the exposure at the points of an axis lies along it.
 pub(crate) struct Spreading<'a> {
     pub position: &'a Position,
@@ -50,6 +53,28 @@ pub(crate) struct Spreading<'a> {
 }
 
 impl Spreading<'_> {
+    fn value(&self, point: usize) -> f64 {
+        self.position.value(point as f64 / self.stretch)
+    }
+
+    /// For whole numbers, the share of some values in what is not exactly at a point. That lies on the numbers between
+    /// it and its neighbours, and most on the nearest. `None` if there are none.
+    fn share_of_numbers(&self, point: usize, lower: f64, upper: f64) -> Option<f64> {
+        let own = self.value(point);
+        let (mut inside, mut total) = (0.0, 0.0);
+        for other in [point.saturating_sub(1), (point + 1).min(self.points - 1)].map(|point| self.value(point)) {
+            let [first, end] = [own.min(other).floor() + 1.0, own.max(other).ceil()];
+            let hat = |from: f64, to: f64| (to - from).max(0.0) * (other - (from + to - 1.0) / 2.0) / (other - own);
+            if first < end {
+                let weight = (end - first).min(CROWDED);
+                inside +=
+                    weight * hat(first.max(lower.ceil()).min(end), end.min(upper.ceil()).max(first)) / hat(first, end);
+                total += weight;
+            }
+        }
+        (total > 0.0).then(|| inside / total)
+    }
+
     /// Each point's share in the values from `lower` up to `upper`, which is left out.
     pub fn shares(&self, lower: f64, upper: f64) -> Vec<(usize, f64)> {
         let last = (self.points - 1) as f64;
@@ -65,11 +90,12 @@ impl Spreading<'_> {
         let share = |point: usize| {
             let [from, to] = [(point as f64 - 0.5).max(0.0), (point as f64 + 0.5).min(last)];
             let sharp = self.sharpness.get(point).copied().unwrap_or(0.0);
-            let is_inside = (lower..upper).contains(&self.position.value(point as f64 / self.stretch));
-            (
-                point,
-                sharp * f64::from(is_inside) + (1.0 - sharp) * (to.min(high) - from.max(low)).max(0.0) / (to - from),
-            )
+            let is_inside = f64::from((lower..upper).contains(&self.value(point)));
+            let of_rest = match self.position.is_whole() {
+                true => self.share_of_numbers(point, lower, upper).unwrap_or(is_inside),
+                false => (to.min(high) - from.max(low)).max(0.0) / (to - from),
+            };
+            (point, sharp * is_inside + (1.0 - sharp) * of_rest)
         };
         (low.floor() as usize..=(high.ceil() as usize).min(self.points - 1))
             .map(share)
