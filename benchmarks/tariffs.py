@@ -38,7 +38,8 @@ def french(data: Path, seed: int) -> Results:
 
 
 def belgian(data: Path, seed: int) -> Results:
-    return tariff(pd.read_parquet(data / "bemtpl97/bemtpl97.parquet"), "target", "exposure", seed)
+    table = pd.read_parquet(data / "bemtpl97/bemtpl97.parquet").astype({"fleet": "category"})
+    return tariff(table, "target", "exposure", seed)
 
 
 def heloc(data: Path, seed: int) -> Results:
@@ -61,10 +62,10 @@ def report(job: Callable[[Path, int], Results], data: Path, splits: int) -> None
     found = [job(data, seed) for seed in range(splits)]
     for name in found[0]:
         lines, ratios = np.transpose([each[name] for each in found])
-        losses = " ".join(f"{ratio - 1:+.2%}" for ratio in ratios)
+        losses = f"mean {ratios.mean() - 1:+.2%}, from {ratios.min() - 1:+.2%} to {ratios.max() - 1:+.2%}"
         print(f"{job.__name__:8} {name:17} {lines.min():5.0f} to {lines.max():5.0f} lines  {losses}", flush=True)
 
 
 if __name__ == "__main__":
     for job in (french, belgian, heloc):
-        report(job, Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 5)
+        report(job, Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 16)

@@ -158,7 +158,7 @@ def test_a_classifier_is_compared_with_probabilities(policies, classes):
 
 @pytest.mark.parametrize("given", [np.ones(7), np.full(2000, np.nan), -np.ones(2000), GaussianNB()])
 def test_predictions_that_cannot_be_compared_are_refused(policies, given):
-    with pytest.raises((ValueError, TypeError), match="against|the other model"):
+    with pytest.raises((ValueError, TypeError), match=r"against|the other model"):
         poisson(*policies).evaluate(*policies, against=given)
 
 

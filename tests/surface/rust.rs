@@ -195,3 +195,17 @@ fn _textbook(model: &Model, data: Dataset<'_>, column: &Column<'_>, mut settings
     let _: Option<f64> = anova(&[model, model])?.rows[1].p_value;
     Ok(())
 }
+
+#[rustfmt::skip]
+fn _tariffs(model: &Model, data: Dataset<'_>, mut settings: AdditiveSettings, mut export: ExportSettings) -> Result<()> {
+    settings.options.special = vec![(String::new(), vec![999.0])];
+    settings.bands = Some(Banding::from(8));
+    let _: (Model, Report) = model.banded(&data, Banding::default())?;
+    export.points = Some(Points { at_odds: 600.0, odds: 50.0, to_double: 20.0 });
+    let Rating { exposure, factor_lower, factor_upper, .. } = model.to_table_with_severity(model, &export)?[0];
+    let _: [Option<f64>; 3] = [exposure, factor_lower, factor_upper];
+    let _: Comparison = model.evaluate_against_predictions(&data, &[0.5])?;
+    let _: f64 = model.stability(data.table(), data.table())?.psi;
+    let _: Vec<Vec<Reason>> = model.adverse_reasons(data.table(), 3, Adverse::Low)?;
+    Ok(())
+}
