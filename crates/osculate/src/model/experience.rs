@@ -176,7 +176,7 @@ fn runs(tallies: &[Tally], nodes: Range<usize>) -> Vec<Range<usize>> {
     for end in nodes.start + 1..=nodes.end {
         let own = total(first..end);
         // A frequent value may well differ from its neighbours, so they end their pool before it if they can.
-        let is_cut_short = end == nodes.end || tallies[end].at_node >= least;
+        let is_cut_short = end == nodes.end || total(end..end + 1).at_node >= least;
         if own.rows >= FEWEST_ROWS && own.exposure >= if is_cut_short { least / 4.0 } else { least } {
             runs.push(std::mem::replace(&mut first, end)..end);
         }
