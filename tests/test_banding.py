@@ -1,6 +1,7 @@
 """A banded model is a short one of steps, at the optimum for those steps."""
 
 import functools
+import pickle
 
 import dask
 import dask.dataframe as dd
@@ -155,3 +156,55 @@ def test_a_clone_a_file_the_command_and_dask_give_the_same_tariff(tmp_path, monk
 def test_mistakes_are_named(bands, message):
     with pytest.raises(ValueError, match=message):
         smooth().banded(X, CLAIMS, bands=bands)
+
+
+@pytest.mark.parametrize("side", ["offset", "sample_weight"])
+def test_what_the_fit_had_beside_its_table_is_not_lost(side):
+    given = {side: X.years}
+    model = pickle.loads(pickle.dumps(osculate.AdditiveRegressor(loss="poisson").fit(X[["age"]], CLAIMS, **given)))
+    with pytest.raises(ValueError, match=r"offset|weights"):
+        model.banded(X[["age"]], CLAIMS)
+    exposure = np.exp(X.years).sum() if side == "offset" else X.years.sum()
+    assert model.banded(X[["age"]], CLAIMS, **given).to_table()[0]["exposure"] == pytest.approx(exposure)
+
+
+def test_a_model_with_no_intercept_keeps_its_level():
+    model = osculate.AdditiveRegressor(formula="claims ~ 0 + region + s(age)", loss="poisson", exposure_column="years")
+    assert model.fit(ROWS).banded(ROWS).predict(ROWS).sum() == pytest.approx(CLAIMS.sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pair_without_main_effects_is_kept_and_rated_apart_from_its_codes(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.uniform(-1, 1, 5000), "b": np.where(np.arange(5000) % 9, rng.uniform(0, 10, 5000), 999)})
+    y = X.a * (X.b - 5) * (X.b < 999) + 3 * rng.normal(size=5000)
+    smooth = osculate.AdditiveRegressor(special={"b": [999]}, formula="te(a, b)").fit(X, y)
+    model = smooth.banded(X, y)
+    assert model.score(X, y) > 0.75 * smooth.score(X, y)
+    np.testing.assert_allclose(look_up(model.to_table(), X)[0], model.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("column", ["region", "age"])
+def test_summed_rows_give_as_good_a_tariff(column):
+    rows = policies(300_000)
+    sums = rows.groupby(column, as_index=False)[["claims", "years"]].sum()
+    model = osculate.AdditiveRegressor(loss="poisson", exposure_column="years", bands="auto")
+    errors = model.fit(sums[[column, "years"]], sums.claims).predict(sums[[column, "years"]]) - sums.claims
+    assert np.mean(errors**2 / np.maximum(sums.claims, 1)) < 2
+
+
+def test_a_column_of_codes_alone_keeps_their_effects(rng):
+    X = pd.DataFrame({"z": rng.choice([1, 2], 500)})
+    y = 3.0 * X.z + rng.normal(size=500)
+    model = osculate.AdditiveRegressor(special={"z": [1, 2]}, bands="auto").fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y.groupby(X.z).transform("mean"), atol=1e-6)
+
+
+def test_dates_are_cut_at_the_starts_of_months_or_where_the_user_says(rng):
+    days = rng.integers(0, 2000, 4000)
+    X, y = pd.DataFrame({"d": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")}), rng.normal(days / 500)
+    smooth = osculate.AdditiveRegressor(reference={"d": "2024-06-01"}).fit(X, y)
+    table = pd.DataFrame(smooth.banded(X, y, bands=5).to_table())
+    assert set(table.term) == {"base", "d"} and (pd.to_datetime(table.lower.dropna(), unit="D").dt.day == 1).all()
+    given = lines(smooth.banded(X, y, bands={"d": ["2021-03-04", pd.Timestamp("2023-01-01")]}), "d")
+    assert given.level.iloc[1] == "[2021-03-04,2023-01-01)" and given.points.iloc[2] == 0

@@ -68,3 +68,19 @@ def test_a_jagged_curve_is_drawn_as_dots_around_their_mean(rng):
     places, line = drawn(panel, "fitted")
     np.testing.assert_allclose(line[6:-6], (places[6:-6] - 49.5) / 50, atol=0.08)
     np.testing.assert_allclose(panel.lines[1].get_ydata(), (places - 49.5) / 50 + places % 2 - 0.5, atol=0.08)
+
+
+@pytest.mark.parametrize("term", ["poly(x, 2)", "poly(x, 2, raw=TRUE)", "bs(x, df=5)"])
+def test_a_plain_polynomial_is_a_curve_from_its_median(term, rng):
+    X = pd.DataFrame({"x": rng.permutation(101) / 10})
+    (panel,) = osculate.AdditiveRegressor(formula=term).fit(X, X.x**2 + rng.normal(size=101) / 100).plot().axes
+    places, line = drawn(panel, "fitted")
+    np.testing.assert_allclose(line, places**2 - 25, atol=0.05)
+
+
+def test_a_reference_level_has_its_actual_and_each_target_its_picture(rng):
+    X = pd.DataFrame({"g": rng.choice(list("abc"), 300), "x": rng.random(300)})
+    y = X.x + rng.normal(size=300)
+    assert len(drawn(osculate.AdditiveRegressor(formula="g").fit(X, y).plot().axes[0], "actual")[0]) == 3
+    panels = osculate.AdditiveRegressor(formula="s(x)").fit(X, pd.DataFrame({"u": y, "v": 1e4 * y})).plot().axes
+    assert [panel.get_title() for panel in panels] == ["s(x), for u", "s(x), for v"]

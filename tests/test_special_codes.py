@@ -88,3 +88,8 @@ def test_the_command_and_dask_give_the_same_model(rows, tmp_path, monkeypatch):
 def test_mistakes_are_named(rows, settings, message):
     with pytest.raises(ValueError, match=message):
         osculate.AdditiveClassifier(**settings).fit(rows[["months"]].assign(other=np.arange(6000) % 7), rows.y)
+
+
+def test_codes_that_no_row_has_get_a_warning(rows):
+    with pytest.warns(UserWarning, match="'months': no row has"):
+        osculate.AdditiveClassifier(special={"months": [9999]}).fit(rows[["months"]], rows.y)

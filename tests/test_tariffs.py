@@ -115,3 +115,9 @@ def test_a_tail_whose_few_rows_confirm_the_trend_keeps_it(rng):
     X = pd.DataFrame({"x": np.r_[rng.uniform(0, 5, 3000), 20, 30, 40]})
     model = osculate.AdditiveRegressor().fit(X, X.x + rng.normal(size=3003))
     np.testing.assert_allclose(model.predict(X[-3:]), [20, 30, 40], atol=3)
+
+
+def test_a_code_can_be_the_base():
+    model = osculate.AdditiveRegressor(formula=FORMULA, reference={3: NEVER}, **COUNTS).fit(ROWS)
+    for table in (model.to_table(), model.banded(ROWS).to_table()):
+        assert [line["factor"] for line in table if line["kind"] == "special"] == [1]

@@ -234,7 +234,7 @@ class TableEstimator(Exported, Judged, BaseEstimator):
         self._adopt(model, labels, names, ending)
 
     def _posed(self, settings: dict[str, Any], X: Any, columns: dict[str, Any]) -> Posed:
-        options, y = _settings.options(self), columns["y"]
+        options, y = _settings.options(self, _inputs.column_names(X)), columns["y"]
         if self._structure is not None:
             X, kept = self._structure.apply(X)
             options |= kept

@@ -101,7 +101,7 @@ def _floats(values: Any) -> NDArray[np.float64]:
     return np.require(values, np.float64, ["C", "A"])
 
 
-def _days(stamps: NDArray[Any]) -> NDArray[np.float64]:
+def days(stamps: NDArray[Any]) -> NDArray[np.float64]:
     return _floats((stamps - np.datetime64("1970-01-01")) / _DAY)
 
 
@@ -154,7 +154,7 @@ def _from_pandas(name: str, series: Any, role: str | None) -> Column:
     held = pd.api.types.infer_dtype(series, skipna=True) if kind == "O" else ""
     if kind == "M" or held in _DATE_OBJECTS or (role == "times" and held == "string"):
         stamps = pd.to_datetime(series, utc=True, format="ISO8601").dt.tz_localize(None)
-        return name, _days(stamps.to_numpy()), "date"
+        return name, days(stamps.to_numpy()), "date"
     if kind == "m" or held in ("timedelta", "time"):
         spans = pd.to_timedelta(series.map(str, na_action="ignore") if held == "time" else series)
         return name, _floats(spans.to_numpy() / _DAY), "duration"
@@ -181,7 +181,7 @@ def _from_narwhals(name: str, series: Any, role: str | None) -> Column:
     if dtype.is_temporal():
         return name, _floats(series.dt.timestamp("us").cast(nw.Float64).to_numpy()) / 86_400e6, "date"
     if role == "times" and dtype == nw.String:
-        return name, _days(np.array(series.to_list(), dtype="datetime64[us]")), "date"
+        return name, days(np.array(series.to_list(), dtype="datetime64[us]")), "date"
     is_whole = dtype.is_integer() or (dtype == nw.Decimal and getattr(dtype, "scale", None) == 0)
     if (dtype.is_numeric() or dtype == nw.Boolean) and not (role in _OF_LEVELS and is_whole):
         return name, _floats(series.cast(nw.Float64).to_numpy()), "truth" if dtype == nw.Boolean else "number"

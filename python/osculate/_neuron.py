@@ -126,7 +126,7 @@ class NeuronRegressor(Regressor, NamedCoefficients, SumOfTerms, Intervals):
         offset: ArrayLike | None = None,
     ) -> "NeuronRegressor":
         """Takes one SGD step on these rows, or one for each `batch_size` of them, whatever the solver."""
-        options = _settings.options(self)
+        options = _settings.options(self, _inputs.column_names(X))
         rows = computed({"X": X, "y": self._target(X, y), "sample_weight": sample_weight, "offset": offset})
         if self.__sklearn_is_fitted__():
             previous, data, schema = self._current(), self._batch(**rows), self._schema()

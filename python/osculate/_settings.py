@@ -1,5 +1,7 @@
 """Checks the types of parameters, and spells them as the engine's settings. The engine checks their ranges."""
 
+import contextlib
+import datetime
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -102,10 +104,9 @@ def columns(name: str, value: Any, names: list[Any] | None) -> list[str]:
     return [] if value is None else [spelt(column) for column in value]
 
 
-def _references(value: Any) -> list[list[str]]:
-    if not isinstance(value, Mapping | None):
-        raise ValueError(f"reference must be a dict such as {{'region': 'north'}}, not {value!r}")
-    return [[str(column), _frames.level_name(level)] for column, level in (value or {}).items()]
+def _references(value: Any, names: list[Any] | None) -> list[list[str]]:
+    levels = _by_column("reference", value, "{'region': 'north'}", names)
+    return [[column, _frames.level_name(level)] for column, level in levels]
 
 
 def _by_column(name: str, value: Any, example: str, names: list[Any] | None) -> list[tuple[str, Any]]:
@@ -127,11 +128,19 @@ def special(value: Any, names: list[Any] | None) -> list[tuple[str, list[float]]
     return [(column, listed(codes)) for column, codes in _by_column("special", value, "{'months': [999]}", names)]
 
 
+def _break(value: Any) -> float:
+    """A date counts as days since 1970."""
+    if isinstance(value, str | datetime.date | np.datetime64):
+        with contextlib.suppress(ValueError):
+            value = float(_frames.days(np.array([value], "datetime64[us]"))[0])
+    return number("a break in bands", value)
+
+
 def bands(value: Any, names: list[Any] | None) -> dict[str, Any] | None:
     def listed(column: str, breaks: Any) -> list[float]:
         if not is_sequence(breaks):
             raise ValueError(f"bands must give '{column}' a list of breaks, not {breaks!r}")
-        return [number("a break in bands", edge) for edge in breaks if edge not in (-math.inf, math.inf)]
+        return [_break(edge) for edge in breaks if edge not in (-math.inf, math.inf)]
 
     if isinstance(value, str) and not _is_auto(value):
         raise ValueError(f"bands must be 'auto', a whole number or a dict of breaks, not {value!r}")
@@ -223,14 +232,14 @@ def warn_if_idle(name: str, is_idle: bool, reason: str) -> None:
         warnings.warn(f"{name} has no effect {reason}", UserWarning, stacklevel=6)
 
 
-def options(estimator: Any) -> dict[str, Any]:
+def options(estimator: Any, names: list[Any] | None) -> dict[str, Any]:
     """The settings that every estimator of tables has."""
     columns = {name: getattr(estimator, name, None) for name in ("offset_column", "exposure_column")}
     ordinal, link = getattr(estimator, "ordinal", None), getattr(estimator, "link", None)
     return {
         "crosses": _crosses(getattr(estimator, "crosses", None)),
         "hash_bits": count("hash_bits", getattr(estimator, "hash_bits", None)),
-        "references": _references(estimator.reference),
+        "references": _references(estimator.reference, names),
         "link": None if link is None else word("link", link),
         "order": [_inputs.label(each) for each in ordinal] if is_sequence(ordinal) else [],
         "intervals": flag("intervals", getattr(estimator, "intervals", False)),

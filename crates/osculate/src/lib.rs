@@ -99,7 +99,7 @@ pub mod internal {
     pub use crate::capabilities::{Feature, Uses};
     pub use crate::data::{
         SECONDS_PER_DAY, canonical_level, composed, date_level, duration_level, find_column, find_wanted,
-        is_same_column, marks_missing, parse_duration,
+        is_same_column, marks_missing, number_or_date, parse_duration,
     };
     pub use crate::encode::{MAX_CLASSES, Prose};
     pub use crate::fit::{Holdout, Shard, Side, Spool, Strata};

@@ -77,15 +77,10 @@ impl Model {
     fn summarize_additive(&self, work: &Work<'_>, data: Data<'_>, errors: StandardErrors) -> Result<Summary> {
         let kept = self.kept_summary()?;
         let mut settings: AdditiveSettings = self.settings()?;
-        let is_kept = self.label_edit(settings.clip).apply(data, |data| {
-            let prepared = self.prepare(work, data)?;
-            if let Predictor::Additive { grid, .. } = &self.plan().predictor {
-                let objective = prepared.objective(work, true)?.on_nodes(grid.clone());
-                self.check_rows(work, &prepared, &objective, self.raw_coefficients())?;
-            }
+        let is_kept = self.on_data_of_additive_fit(work, data, |prepared| {
             let is_kept = errors == settings.errors && !prepared.keys.has_clusters;
             if !is_kept {
-                self.check_keys(&prepared, "")?;
+                self.check_keys(prepared, "")?;
             }
             Ok(is_kept)
         })?;
@@ -95,6 +90,23 @@ impl Model {
         settings.errors = errors;
         settings.options.threads = self.threads();
         settings.fit_with(data, Run::default())?.0.kept_summary()
+    }
+
+    /// Encodes the data for `body`, and refuses any other than that of the fit.
+    pub(crate) fn on_data_of_additive_fit<T>(
+        &self,
+        work: &Work<'_>,
+        data: Data<'_>,
+        body: impl FnOnce(&Prepared<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.label_edit(self.settings::<AdditiveSettings>()?.clip).apply(data, |data| {
+            let prepared = self.prepare(work, data)?;
+            if let Predictor::Additive { grid, .. } = &self.plan().predictor {
+                let objective = prepared.objective(work, true)?.on_nodes(grid.clone());
+                self.check_rows(work, &prepared, &objective, self.raw_coefficients())?;
+            }
+            body(&prepared)
+        })
     }
 
     /// What `clip` did to the labels.
@@ -113,7 +125,7 @@ impl Model {
         let encoder = RowEncoder { keys: overview.keys.codes(0)?.into(), ..self.encoder().clone().into() };
         let source = data.encode(work, &encoder, false)?;
         if source.in_memory().is_some_and(|rows| (0..rows.len()).all(|row| rows.weight(row) == 0.0)) {
-            return Err(Error::data("there are no rows with weight to summarise"));
+            return Err(Error::data("there are no rows with weight"));
         }
         Prepared::new(work, encoder, source, overview.is_sparse && self.encoder().encoding.is_bare_matrix())
     }
@@ -131,7 +143,7 @@ impl Model {
         signature.check(&given, self.encoder().encoding.scored_texts.is_empty())
     }
 
-    fn check_keys(&self, prepared: &Prepared<'_>, advice: &str) -> Result<()> {
+    pub(crate) fn check_keys(&self, prepared: &Prepared<'_>, advice: &str) -> Result<()> {
         if self.signature().is_some_and(|signature| signature.has_keys) && !prepared.keys.has_positions() {
             return Err(Error::data(format!("the fit had groups or times: give them again for these rows{advice}")));
         }

@@ -1,7 +1,7 @@
 //! The flags that give a model its terms.
 
 use clap::Args;
-use osculate::internal::FormulaOutcome;
+use osculate::internal::{FormulaOutcome, number_or_date};
 use osculate::{AdditiveSettings, Monotone};
 
 use super::values;
@@ -40,7 +40,7 @@ enum Bands {
 fn numbers_of_column(text: &str) -> Result<(String, Vec<f64>), &'static str> {
     let mistake = "it must be a column and some numbers, such as age=25,35,50";
     let (column, numbers) = text.rsplit_once('=').ok_or(mistake)?;
-    let numbers = numbers.split(',').map(|number| number.trim().parse().or(Err(mistake)));
+    let numbers = numbers.split(',').map(|number| number_or_date(number).ok_or(mistake));
     Ok((column.into(), numbers.collect::<Result<_, _>>()?))
 }
 

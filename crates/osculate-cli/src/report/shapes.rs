@@ -21,7 +21,8 @@ pub fn add_shapes(page: &mut Page, model: &Model) {
     if terms.len() < count {
         about += &format!(" Only the {} that matter most are drawn.", terms.len());
     }
-    about += " In the pictures, the actual figures are those of the training rows, once the other terms are allowed for.";
+    about +=
+        " In the pictures, the actual figures are those of the training rows, once the other terms are allowed for.";
     page.card("Terms", [page::table(&grid), caption(&about)]);
 
     let pictures = model.pictures(0.95).unwrap_or_default();

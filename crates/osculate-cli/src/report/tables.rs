@@ -68,7 +68,7 @@ pub fn model_facts(model: &Model) -> Facts {
     let columns = grouped(model.matrix_width().unwrap_or(features));
     if model.kind() == ModelKind::Additive {
         let terms = model.additive_terms();
-        let freedom = format!("{:.1} effective degrees of freedom", terms.iter().map(|term| term.edf).sum::<f64>());
+        let freedom = format!("{:.1} effective degrees of freedom", terms.iter().fold(0.0, |sum, term| sum + term.edf));
         facts.extend([("columns", columns), ("terms", format!("{}, with {freedom}", grouped(terms.len())))]);
         return facts;
     }

@@ -55,6 +55,20 @@ impl std::iter::Sum for Tally {
     }
 }
 
+impl std::ops::Sub for Tally {
+    type Output = Self;
+
+    fn sub(self, part: Self) -> Self {
+        Self {
+            exposure: self.exposure - part.exposure,
+            rows: self.rows - part.rows,
+            slope: self.slope - part.slope,
+            curvature: self.curvature - part.curvature,
+            at_node: 0.0,
+        }
+    }
+}
+
 impl Pass for Tallies<'_> {
     const NAME: &'static str = "tallies";
     type Total = Vec<Tally>;

@@ -22,7 +22,7 @@ use crate::fit::{Method, Prepared, Solution, Splitter};
 use crate::model::Additive;
 use crate::pipeline::{Posed, Steps, shared_fields};
 use crate::wording::listing;
-use crate::{Clip, Data, Error, Loss, Model, Options, Report, Result, Solver, StandardErrors, Status};
+use crate::{Clip, Data, Error, Loss, Model, ModelKind, Options, Report, Result, Solver, StandardErrors, Status};
 
 /// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
 const SAMPLE_ROWS: f64 = 100_000.0;
@@ -50,6 +50,13 @@ pub(super) struct Adjustments {
     pub separating: BTreeSet<usize>,
     /// Whether written smooths get more nodes.
     pub is_fine: bool,
+}
+
+impl AdditiveSettings {
+    /// Steps are measured from their bases, so a banded model needs one whatever the smooth model had.
+    fn has_intercept(&self) -> bool {
+        self.options.fit_intercept || self.bands.is_some()
+    }
 }
 
 impl Steps for AdditiveSettings {
@@ -83,6 +90,15 @@ impl Steps for AdditiveSettings {
         }
     }
 
+    /// Weights or offsets that were left out would give another tariff in silence.
+    fn check_earlier(&self, earlier: &Model, data: Data<'_>) -> Result<()> {
+        if self.bands.is_none() || earlier.kind() != ModelKind::Additive {
+            return Ok(());
+        }
+        let work = self.options.work(None)?;
+        earlier.on_data_of_additive_fit(&work, data, |prepared| earlier.check_keys(prepared, ""))
+    }
+
     fn after(self, earlier: Option<&Model>) -> Self {
         Self { smooth: earlier.filter(|_| self.bands.is_some()).cloned().map(Arc::new), ..self }
     }
@@ -109,7 +125,7 @@ impl Steps for AdditiveSettings {
         report: &mut Report,
     ) -> Result<impl Posed<'a> + use<'a, 'w>> {
         let posed = PosedAdditive::new(self, work, prepared, Adjustments::default())?;
-        if !self.options.fit_intercept && posed.fit.smooths[1..].iter().all(|smooth| smooth.role != Role::Plain) {
+        if !self.has_intercept() && posed.fit.smooths[1..].iter().all(|smooth| smooth.role != Role::Plain) {
             report
                 .warnings
                 .push("smooths average zero, so with no intercept and no plain term the scores do too".into());
@@ -127,9 +143,10 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         adjustments: Adjustments,
     ) -> Result<Self> {
         let options = &settings.options;
-        let objective = prepared.objective(work, options.fit_intercept)?;
+        let has_intercept = settings.has_intercept();
+        let objective = prepared.objective(work, has_intercept)?;
         let observations = Observations::of(work, &objective, prepared)?;
-        let mut bases = BasisBuilder::new(work, prepared, options.fit_intercept, observations)?;
+        let mut bases = BasisBuilder::new(work, prepared, has_intercept, observations)?;
         bases.is_fine = adjustments.is_fine;
         bases.constrain(&settings.monotone, &prepared.moments, settings.bands.is_some())?;
         let penalty = Penalty::none(objective.layout);
@@ -140,7 +157,7 @@ impl<'a, 'w> PosedAdditive<'a, 'w> {
         }
         let mut problem = Problem::new(work, objective, penalty, control)?;
         problem.control.full_precision = false;
-        let smooths = bases.smooths(options.fit_intercept)?;
+        let smooths = bases.smooths(has_intercept)?;
         let mut fit = Fit::new(work, problem, &prepared.moments, &bases.axes, smooths, observations);
         let shrunk: BTreeSet<String> =
             adjustments.separating.iter().map(|&at| fit.smooths[fit.basis.lookup_of(at)].name.clone()).collect();

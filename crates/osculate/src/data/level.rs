@@ -61,6 +61,12 @@ pub fn date_level(days: f64) -> String {
     }
 }
 
+/// A number, or a date such as 2021-01-31 as days since 1970.
+pub fn number_or_date(text: &str) -> Option<f64> {
+    let day = || NaiveDate::parse_from_str(&level_key(text), "%Y-%m-%d").ok();
+    text.trim().parse().ok().or_else(|| Some((day()? - DateTime::UNIX_EPOCH.date_naive()).num_days() as f64))
+}
+
 /// Whether text is one of the usual ways in which a text file marks a missing cell.
 pub fn marks_missing(text: &str) -> bool {
     matches!(text, "" | "NA" | "?" | "#N/A")

@@ -23,7 +23,7 @@ pub(crate) use key_codes::{KeyCodes, KeyTally};
 pub(crate) use keys::Keys;
 pub use label::{Label, canonical_level};
 pub(crate) use label::{compare_levels, is_missing_word, level_as_number};
-pub use level::{composed, date_level, marks_missing};
+pub use level::{composed, date_level, marks_missing, number_or_date};
 pub(crate) use level::{hash_level, level_key};
 pub(crate) use names::suggestion;
 pub use names::{find_column, find_wanted, is_same_column};

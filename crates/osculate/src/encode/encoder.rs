@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::choose_response::choose_response;
 use super::terms::{choose_from_formula, choose_terms};
 use super::{Encoding, Plan, Response, Survey, target};
+use crate::data::is_same_column;
 use crate::wording::listing;
 use crate::{Error, Note, Report, Result};
 
@@ -64,6 +65,11 @@ impl Encoder {
                 return Err(Error::data(Note::from("there are no feature columns: ").then(warning)));
             }
             report.warnings.push(warning);
+        }
+        for (name, codes) in &plan.options.special {
+            if !codes.is_empty() && !survey.coded.iter().any(|met| is_same_column(met, name)) {
+                report.warnings.push(format!("column '{name}': no row has exactly any of its special codes").into());
+            }
         }
         if encoding.inputs.is_empty()
             && encoding.width() == 0

@@ -78,6 +78,8 @@ pub(crate) struct Survey {
     pub(super) table: Vec<(String, ColumnRole)>,
     /// And the least and the greatest number in each of those that it reads.
     pub(super) ranges: Vec<[f64; 2]>,
+    /// The columns in which a special code was met.
+    pub(super) coded: std::collections::BTreeSet<String>,
     pub(super) classes: Tally,
     pub(super) labels: Vec<Label>,
     pub targets: TargetNames,
@@ -404,6 +406,7 @@ impl Survey {
             .iter_mut()
             .zip(other.ranges)
             .for_each(|(own, more)| *own = [own[0].min(more[0]), own[1].max(more[1])]);
+        self.coded.extend(other.coded);
         self.successes.absorb(other.successes);
         self.times.absorb(other.times);
         self.measures.iter_mut().zip(&other.measures).for_each(|(own, more)| own.absorb(more));

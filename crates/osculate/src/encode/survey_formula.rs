@@ -148,18 +148,23 @@ impl Plan {
                     .push(Seen { columns: vec![variable.name.clone()], ..self.see_text(work, &column, weights)? });
                 continue;
             }
+            if !variable.codes.is_empty() {
+                let cells = picked.find(variable.coded_column())?.as_numbers()?;
+                survey.coded.extend(
+                    cells.iter().any(|cell| variable.codes.contains(cell)).then(|| variable.coded_column().into()),
+                );
+            }
             let mut seen = self.see(&[&column], weights)?;
             seen.columns = vec![variable.name.clone()];
             if let Values::Numbers(values) | Values::Dates(values) = &column.values
                 && seen.levels.is_none()
             {
-                match variable.reading {
-                    Reading::Polynomial { degree, raw: false } => {
-                        seen.recurrence = Some(Recurrence::of(values, degree))
-                    }
-
-                    _ => seen.spread = spline.map(|_| Spread::of(values, weights)),
+                if let Reading::Polynomial { degree, raw: false } = variable.reading {
+                    seen.recurrence = Some(Recurrence::of(values, degree));
                 }
+                let is_curve = matches!(variable.reading, Reading::Polynomial { .. } | Reading::Spline(_));
+                let is_drawn = is_curve && self.smooths == Smooths::AsWritten;
+                seen.spread = (spline.is_some() || is_drawn).then(|| Spread::of(values, weights));
             }
             survey.columns.push(seen);
         }

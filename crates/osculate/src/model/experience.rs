@@ -35,7 +35,7 @@ pub(crate) struct Experience {
     pub levels: Vec<Vec<Level>>,
 }
 
-/// The rows at some neighbouring nodes.
+/// The rows at some neighbouring nodes. With no nodes, those of the reference level of the table that starts there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pool {
     pub nodes: Range<usize>,
@@ -97,9 +97,12 @@ impl Experience {
                 Axis::Levels { .. } => 0,
                 _ => continue,
             };
+            let total = |nodes: Range<usize>| tallies[nodes].iter().copied().sum::<Tally>();
+            let outside = departure(family, tallies[tallies.len() - 1] - total(span.clone())).filter(|_| points == 0);
+            pools.extend(outside.map(|departure| Pool { nodes: span.start..span.start, departure }));
             let curve = runs(tallies, span.start..span.start + points);
             for nodes in curve.into_iter().chain(span.skip(points).map(|node| node..node + 1)) {
-                let departure = departure(family, tallies[nodes.clone()].iter().copied().sum());
+                let departure = departure(family, total(nodes.clone()));
                 pools.extend(departure.map(|departure| Pool { nodes, departure }));
             }
         }
@@ -138,8 +141,16 @@ impl Experience {
     }
 
     pub fn departure_at(&self, node: usize) -> Option<f64> {
-        let pool = self.pools.iter().find(|pool| pool.nodes == (node..node + 1))?;
-        Some(pool.departure)
+        self.departure_of(node..node + 1)
+    }
+
+    /// That of the reference level of the table that starts at a node.
+    pub fn departure_outside(&self, first: usize) -> Option<f64> {
+        self.departure_of(first..first)
+    }
+
+    fn departure_of(&self, nodes: Range<usize>) -> Option<f64> {
+        Some(self.pools.iter().find(|pool| pool.nodes == nodes)?.departure)
     }
 
     /// What still holds once the coefficients have changed.
@@ -162,7 +173,7 @@ impl Experience {
         let size = plan.width() + 1;
         let is_sound = experience.exposures.len() == size
             && experience.at_nodes.len() == if plan.is_linear() { 0 } else { size }
-            && experience.pools.iter().all(|pool| !pool.nodes.is_empty() && pool.nodes.end <= size);
+            && experience.pools.iter().all(|pool| pool.nodes.start <= pool.nodes.end && pool.nodes.end <= size);
         if is_sound { Ok(Some(experience)) } else { Err(damaged("its exposures do not match its coefficients")) }
     }
 }

@@ -3,6 +3,7 @@
 mod curve;
 mod heat_map;
 mod levels;
+mod polynomial;
 mod side;
 
 use serde::Serialize;
@@ -114,16 +115,38 @@ impl<'m> Painter<'m> {
     fn of_term(&self, term: usize) -> Vec<Picture> {
         let name = &self.model.additive_terms()[term].name;
         let lines = || Self::sections(&self.rebased[0], term).flat_map(|section| &section.lines);
-        let mut pictures = match self.curve(term) {
-            Some(curve) => vec![self.finished(curve)],
+        let mut pictures = match self.curve(term).or_else(|| self.polynomial(term)) {
+            Some(curve) => self.for_each_target(curve),
             None if lines().all(|line| line.conditions.len() > 1 && !line.is_per_unit()) => self.heat_maps(term),
-            None => vec![self.finished(self.levels(term))],
+            None => self.for_each_target(self.levels(term)),
         };
         for picture in &mut pictures {
             picture.term.clone_from(name);
             picture.title.insert_str(0, name);
         }
         pictures
+    }
+
+    /// Targets may have any units, so each gets an axis of its own.
+    fn for_each_target(&self, picture: Picture) -> Vec<Picture> {
+        let targets = self.model.target_names();
+        let of_target = |(output, target): (usize, &&str)| {
+            let own = picture.series.iter().skip(output).step_by(targets.len());
+            let unnamed = |series: &Series| Series {
+                name: series.name.strip_suffix(target).unwrap_or_default().trim().into(),
+                ..series.clone()
+            };
+            self.finished(Picture {
+                title: format!(", for {target}"),
+                series: own.map(unnamed).collect(),
+                ..picture.clone()
+            })
+        };
+        if targets.len() > 1 {
+            targets.iter().enumerate().map(of_target).collect()
+        } else {
+            vec![self.finished(picture)]
+        }
     }
 
     fn sections<'t>(tariff: &'t Tariff<'m>, term: usize) -> impl Iterator<Item = &'t Section> + Clone {

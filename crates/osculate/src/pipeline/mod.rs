@@ -51,6 +51,11 @@ pub(crate) trait Steps: Clone + Sync {
         self.clone()
     }
 
+    /// Refuses an earlier model that cannot be built on with this data.
+    fn check_earlier(&self, _earlier: &Model, _data: Data<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// With an earlier model, if its encoding is to build on one.
     fn after(self, _earlier: Option<&Model>) -> Self {
         self
@@ -122,6 +127,7 @@ pub(crate) trait Posed<'a> {
 pub(crate) fn fit<S: Steps>(steps: &S, data: Data<'_>, run: Run<'_>) -> Result<(Model, Report)> {
     let uses = uses(steps, data)?;
     uses.check()?;
+    run.warm_start.iter().try_for_each(|earlier| steps.check_earlier(earlier, data))?;
     let fit = |steps: &S, data: Data<'_>, run: Run<'_>| match steps.screen() {
         // Where the screen could not work, there is no point in advising it either.
         Some(clip) if uses.clone().with(Feature::Clip).check().is_ok() => {

@@ -1,5 +1,7 @@
 //! The round numbers at which a column may be cut.
 
+use chrono::{DateTime, Datelike, NaiveDate};
+
 /// A place to cut, with a measure of how awkward the number is: 0 for 50, 1 for 35 and 2 for 37.
 #[derive(Clone, Copy)]
 pub(super) struct Break {
@@ -26,9 +28,26 @@ fn roundest(low: f64, high: f64) -> Break {
     Break { value: high, awkwardness: 2.0 * f64::from(f64::DIGITS) }
 }
 
+/// The same for days since 1970: the start of a year, a quarter or a month, or else any day or time.
+fn roundest_date(low: f64, high: f64) -> Break {
+    let start = |months: u32| {
+        let day =
+            DateTime::UNIX_EPOCH.date_naive().checked_add_signed(chrono::TimeDelta::try_days(high.floor() as i64)?)?;
+        let first = NaiveDate::from_ymd_opt(day.year(), day.month0() / months * months + 1, 1)?;
+        Some(high.floor() - (day - first).num_days() as f64)
+    };
+    let starts = [start(12), start(3), start(1), Some(high.floor()), Some((24.0 * high).floor() / 24.0), Some(high)];
+    let mut found = starts.into_iter().zip([0.0, 1.0, 2.0, 8.0, 10.0, 14.0]);
+    let first = found.find_map(|(value, awkwardness)| {
+        Some(Break { value: value.filter(|&own| low < own && own <= high)?, awkwardness })
+    });
+    first.unwrap_or(Break { value: high, awkwardness: 0.0 })
+}
+
 /// Rising, with some value between each and the next. `values` come with their exposures. They are cut into about so
 /// many slices of equal exposure, each of which offers its roundest number.
-pub(super) fn candidates(mut values: Vec<(f64, f64)>, slices: usize) -> Vec<Break> {
+pub(super) fn candidates(mut values: Vec<(f64, f64)>, slices: usize, are_dates: bool) -> Vec<Break> {
+    let roundest = if are_dates { roundest_date } else { roundest };
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     values.dedup_by(|next, kept| (next.0 == kept.0).then(|| kept.1 += next.1).is_some());
     let slice = values.iter().map(|value| value.1).sum::<f64>() / slices as f64;
@@ -58,5 +77,7 @@ mod tests {
         let ends = [(24.0, 31.0), (31.0, 38.0), (36.0, 37.0), (0.29, 0.3), (-7.3, -4.1), (-1.0, 3.0), (1e300, 3e300)];
         assert_eq!(ends.map(|(low, high)| roundest(low, high).value), [30.0, 35.0, 37.0, 0.3, -5.0, 0.0, 3e300]);
         assert_eq!(roundest(1.0, 1f64.next_up()).value, 1f64.next_up());
+        let days = [(-9.0, 200.0), (10.0, 100.0), (10.0, 40.0), (3.5, 9.5)];
+        assert_eq!(days.map(|(low, high)| roundest_date(low, high).value), [0.0, 90.0, 31.0, 9.0]);
     }
 }

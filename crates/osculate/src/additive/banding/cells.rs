@@ -46,7 +46,11 @@ impl Cells {
             (0..sample.len()).filter(|&row| apart(row).is_none()).map(|row| (cell(row, 0), sample.exposures[row]));
         let breaks = match given {
             Some(given) => with_rows_between(given, values.map(|value| value.0)),
-            None => candidates(values.collect(), (SLICES_A_BAND * most).min(MOST_SLICES)),
+            None => candidates(
+                values.collect(),
+                (SLICES_A_BAND * most).min(MOST_SLICES),
+                sample.encoding.is_date(factor.name()),
+            ),
         };
         let ranked = breaks.len() + 1;
         let band = |row: usize| breaks.partition_point(|edge| edge.value <= cell(row, 0));

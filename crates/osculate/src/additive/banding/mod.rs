@@ -48,7 +48,7 @@ impl From<usize> for Banding {
 
 impl Model {
     /// A new additive model, with a step for each band of this one's curves and for each group of its levels. It is
-    /// fitted to `data`, which should be the rows that this one was fitted to.
+    /// fitted to `data`, which must be the data of this one's fit.
     pub fn banded<'d>(&self, data: impl Into<Data<'d>>, bands: impl Into<Banding>) -> Result<(Self, Report)> {
         self.require(Feature::Bands)?;
         let mut settings = AdditiveSettings { bands: Some(bands.into()), ..self.settings()? };
@@ -80,9 +80,6 @@ impl Banding {
         };
         let fitted;
         let smooth = match settings.smooth.as_deref().filter(is_smooth) {
-            Some(given) if given.classes() != response.classes => {
-                return Err(Error::data("its classes are not those that the smooth model was fitted to").in_target());
-            }
             Some(given) => given,
             None => {
                 let mut own = AdditiveSettings { bands: None, solver: Solver::Newton, ..settings.clone() };
@@ -142,7 +139,9 @@ impl Banding {
                 settings.monotone.iter().find(|way| factor.column().is_some_and(|own| is_same_column(own, &way.0)));
             let own: Vec<usize> = (0..of_terms.len()).filter(|&term| of_terms[term] == [at]).collect();
             let cells = cells::Cells::new(sample, (at, factor), given, most);
-            all.push(Steps::new(factor, cells, way.map(|way| way.1), sample, &sample.scores_of(&own)));
+            let mut steps = Steps::new(factor, cells, way.map(|way| way.1), sample, &sample.scores_of(&own));
+            steps.is_idle = !of_terms.iter().any(|factors| factors.contains(&at));
+            all.push(steps);
         }
         let mut pairs: Vec<[usize; 2]> = of_terms
             .iter()

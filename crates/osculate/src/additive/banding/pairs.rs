@@ -8,7 +8,7 @@ use osculate_numerics::work::Work;
 
 use super::sample::Sample;
 use super::segments::{Sums, running};
-use super::steps::{FEWEST_ROWS, Steps};
+use super::steps::Steps;
 use crate::Result;
 use crate::encode::Term;
 
@@ -141,7 +141,7 @@ pub(super) fn choose(work: &Work<'_>, sample: &Sample, all: &[Steps<'_>], pairs:
             Ok(Vec::from_iter(pairs.iter().filter_map(|&pair| best(sample, (all, &sides), pair, &residuals, &tried))))
         })?;
         let best = offers.into_iter().flatten().max_by(|a, b| a.0.total_cmp(&b.0));
-        let price = SURCHARGE * sample.price(&residuals);
+        let price = SURCHARGE * sample.price(residuals.iter().copied());
         let Some((_, correction)) = best.filter(|best| best.0 > price) else { break };
         let holds =
             |row: usize| (0..2).all(|at| correction.sides[at].contains(&sides[correction.factors[at]][row].into()));
@@ -189,13 +189,13 @@ fn best(
             let within = |sums: &[Sums]| sums[across.sides.end] - sums[across.sides.start];
             let inside = within(&strip);
             let has_wrong_sign = [down.sign, across.sign].iter().any(|sign| sign * inside.total < 0.0);
-            if has_wrong_sign || inside.rows < FEWEST_ROWS || inside.exposure < LEAST_EXPOSURE * total.exposure {
+            if has_wrong_sign || inside.rows < sample.fewest_rows || inside.exposure < LEAST_EXPOSURE * total.exposure {
                 continue;
             }
             // Each factor's own steps can take up part of it. What is left is the contrast of four quarters.
             let [beside, above] = [strip[width] - inside, within(&everything) - inside];
             let quarters = [inside, beside, above, total - inside - beside - above];
-            if quarters.iter().any(|quarter| quarter.rows < FEWEST_ROWS) {
+            if quarters.iter().any(|quarter| quarter.rows < sample.fewest_rows) {
                 continue;
             }
             let contrast = quarters.iter().map(|quarter| quarter.curvature.recip()).sum::<f64>();

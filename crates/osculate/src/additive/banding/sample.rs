@@ -27,17 +27,24 @@ const ROW_BYTES: f64 = 200.0;
 const LEAST_SHARE: f64 = 1e-4;
 /// The best of many breaks explains about so many times the variance of one row by chance.
 const CHANCE: f64 = 8.0;
+/// A band or a correction has at least so many rows, or else the second share of them all.
+const FEWEST_ROWS: f64 = 20.0;
+const SHARE_OF_FEW_ROWS: f64 = 0.1;
 const BLOCK_ROWS: usize = 512;
 
 /// The rows stand for all. A change of their scores costs its square times their curvatures in deviance.
 pub(super) struct Sample {
     pub features: Features<'static>,
+    pub encoding: Arc<Encoding>,
     /// The first dense and the first sparse feature of each rating factor, counted among all.
     pub starts: Vec<(usize, usize)>,
     /// Less their mean.
     pub scores: Vec<f64>,
     pub curvatures: Vec<f64>,
     pub exposures: Vec<f64>,
+    /// How many rows each stands for. One that sums up many policies counts once for each claim that it expects.
+    counts: Vec<f64>,
+    pub fewest_rows: f64,
     /// What one more line of the tariff must be worth.
     price: f64,
     grid: Arc<Grid>,
@@ -73,9 +80,15 @@ impl Sample {
         drop(drawn);
 
         let exposure = prepared.encoder.response.exposure();
+        let exposures = Vec::from_iter((0..rows.len()).map(|row| exposure.of(&rows, row)));
+        let counts =
+            Vec::from_iter(curvatures.iter().zip(&exposures).map(|(own, &exposure)| own.min(exposure).max(1.0)));
         let mut sample = Self {
-            exposures: (0..rows.len()).map(|row| exposure.of(&rows, row)).collect(),
+            exposures,
+            fewest_rows: FEWEST_ROWS.min(SHARE_OF_FEW_ROWS * sum(&counts)),
+            counts,
             features: rows.features,
+            encoding: prepared.encoder.encoding.clone(),
             starts: starts(&prepared.encoder.encoding, smooth.encoder().encoding.inputs.len()),
             scores: Vec::new(),
             curvatures,
@@ -97,8 +110,8 @@ impl Sample {
     }
 
     /// That of a line, given what the steps so far leave of the scores. To any one factor, that is noise too.
-    pub fn price(&self, residuals: &[f64]) -> f64 {
-        let squares: f64 = residuals.iter().zip(&self.curvatures).map(|(left, own)| (left * own).powi(2)).sum();
+    pub fn price(&self, residuals: impl Iterator<Item = f64>) -> f64 {
+        let squares: f64 = residuals.zip(&self.curvatures).map(|(left, own)| (left * own).powi(2)).sum();
         self.price + CHANCE * squares / sum(&self.curvatures).max(f64::MIN_POSITIVE)
     }
 
@@ -107,7 +120,7 @@ impl Sample {
         let mut sums = vec![Sums::default(); count];
         for (row, (&curvature, &exposure)) in self.curvatures.iter().zip(&self.exposures).enumerate() {
             let own = &mut sums[place(row)];
-            *own = *own + Sums { curvature, total: curvature * scores[row], exposure, rows: 1.0 };
+            *own = *own + Sums { curvature, total: curvature * scores[row], exposure, rows: self.counts[row] };
         }
         sums
     }

@@ -9,22 +9,28 @@ use crate::Monotone;
 use crate::encode::{Grouping, RatingFactor};
 use crate::export::LISTED_LEVELS;
 
-/// A band has at least this share of the exposure that each of the most bands allowed would have, and so many rows.
+/// A band has at least this share of the exposure that each of the most bands allowed would have.
 const LEAST_EXPOSURE: f64 = 0.08;
-pub(super) const FEWEST_ROWS: f64 = 20.0;
 /// Each half of a digit in a break costs this share of a line, and the second share of what each band may explain.
 const PRICE_OF_DIGITS: f64 = 0.3;
 const SHARE_OF_DIGITS: f64 = 4e-3;
 /// About this share of what breaks could do for a pair is realised by its few lines.
 const PAIR_SHARE: f64 = 0.5;
+/// To the other factor of a pair, a number with fewer bands than this has so many even parts in their place. Else two
+/// that matter only together would each wait for the other to be cut.
+const FEWEST_PARTS: usize = 4;
 /// The most levels of a large category that leave its base.
 const MOST_APART: usize = 100;
+/// A price that no line is worth, and that can still be added up.
+const PROHIBITIVE: f64 = 1e300;
 
 pub(super) struct Steps<'f> {
     factor: &'f RatingFactor,
     pub cells: Cells,
     /// 1 if they must rise and -1 if they must fall.
     pub way: Option<f64>,
+    /// Whether the smooth model makes nothing of it. It then must not make up for what the steps of others miss.
+    pub is_idle: bool,
     /// What each cell adds to the score, and its sums when that was chosen.
     effects: Vec<f64>,
     sums: Vec<Sums>,
@@ -40,7 +46,7 @@ impl<'f> Steps<'f> {
         let way = way.map(|way| if way == Monotone::Increasing { 1.0 } else { -1.0 });
         let sums = sample.tally(cells.count + 1, scores, |row| cells.of_rows[row] as usize);
         let effects = sums.iter().map(|sums| sums.mean()).collect();
-        Self { factor, cells, way, effects, sums, bands: Vec::new(), groups: Vec::new() }
+        Self { factor, cells, way, is_idle: false, effects, sums, bands: Vec::new(), groups: Vec::new() }
     }
 
     pub fn is_number(&self) -> bool {
@@ -90,9 +96,14 @@ impl<'f> Steps<'f> {
         if !self.is_number() {
             return Vec::new();
         }
-        let (sides, count) = (other.side_of_cells(), self.cells.count);
+        let (mut sides, count) = (other.side_of_cells(), self.cells.count);
+        if other.is_number() && other.bands() < FEWEST_PARTS && !other.cells.are_given {
+            let ranked = other.cells.ranked;
+            sides[ranked..].iter_mut().for_each(|side| *side += FEWEST_PARTS);
+            (0..ranked).for_each(|cell| sides[cell] = cell * FEWEST_PARTS / ranked);
+        }
         let place = |row: usize| sides[other.cells.of_rows[row] as usize] * count + self.cells.of_rows[row] as usize;
-        let table = sample.tally((other.sides().len() + 1) * count, residuals, place);
+        let table = sample.tally((sides[sides.len() - 1] + 1) * count, residuals, place);
         let mean = |cell: usize| table[cell..].iter().step_by(count).copied().sum::<Sums>().mean();
         let means: Vec<f64> = (0..count).map(mean).collect();
         let centred = |(cell, mean): (&Sums, &f64)| Sums { total: cell.total - mean * cell.curvature, ..*cell };
@@ -101,13 +112,15 @@ impl<'f> Steps<'f> {
 
     /// Chooses them anew, and keeps the `residuals` up to date. `interactions` are from `tabulate`.
     pub fn choose(&mut self, most: usize, sample: &Sample, interactions: &[Vec<Vec<Sums>>], residuals: &mut [f64]) {
-        let price = sample.price(residuals);
         self.add_effects(1.0, residuals);
         self.sums = sample.tally(self.cells.count + 1, residuals, |row| self.cells.of_rows[row] as usize);
+        let of_others =
+            residuals.iter().zip(&self.cells.of_rows).map(|(own, &cell)| own - self.sums[cell as usize].mean());
+        let price = if self.is_idle { PROHIBITIVE } else { sample.price(of_others) };
         let ranked = self.cells.ranked;
         self.way.iter().for_each(|&way| make_monotone(&mut self.sums[..ranked], way));
         let members = if self.is_number() {
-            self.bands = self.cut(most, price, interactions);
+            self.bands = self.cut(most, (price, sample.fewest_rows), interactions);
             self.with_cells_apart(self.bands.clone(), price)
         } else if self.way.is_some() || self.factor.is_cut() {
             self.with_cells_apart(merged(&self.sums[..ranked], price), price)
@@ -127,7 +140,7 @@ impl<'f> Steps<'f> {
         cells.iter().map(|&cell| self.sums[cell]).sum()
     }
 
-    fn cut(&self, most: usize, price: f64, interactions: &[Vec<Vec<Sums>>]) -> Vec<Range<usize>> {
+    fn cut(&self, most: usize, (price, fewest_rows): (f64, f64), interactions: &[Vec<Vec<Sums>>]) -> Vec<Range<usize>> {
         let Cells { ranked, ref breaks, are_given, .. } = self.cells;
         if are_given {
             return (0..ranked).map(|cell| cell..cell + 1).collect();
@@ -138,7 +151,7 @@ impl<'f> Steps<'f> {
         let of_digits = PRICE_OF_DIGITS * price + SHARE_OF_DIGITS * explained / most as f64;
         cheapest(ranked, most, |cells| {
             let band = own[cells.end] - own[cells.start];
-            if cells.len() < ranked && (band.exposure < least || band.rows < FEWEST_ROWS) {
+            if cells.len() < ranked && (band.exposure < least || band.rows < fewest_rows) {
                 return f64::INFINITY;
             }
             let of_pairs: f64 =
@@ -152,10 +165,16 @@ impl<'f> Steps<'f> {
     /// it differs from it.
     fn with_cells_apart(&self, runs: Vec<Range<usize>>, price: f64) -> Vec<Vec<usize>> {
         let mut members: Vec<Vec<usize>> = runs.into_iter().map(Vec::from_iter).collect();
+        if self.sums[..self.cells.ranked].iter().all(|cell| cell.rows == 0.0) {
+            let apart = self.cells.ranked..self.cells.count;
+            let heaviest = apart.max_by(|&a, &b| self.sums[a].exposure.total_cmp(&self.sums[b].exposure));
+            members = vec![(0..self.cells.ranked).chain(heaviest).collect()];
+        }
         let exposure = |at: &usize| self.total(&members[*at]).exposure;
         let heaviest = (0..members.len()).max_by(|a, b| exposure(a).total_cmp(&exposure(b)));
         let base = heaviest.map_or(Vec::new(), |heaviest| members.remove(heaviest));
-        let differs = |&cell: &usize| self.sums[cell].cost_of_joining(self.total(&base)) > price;
+        let differs =
+            |cell: &usize| !base.contains(cell) && self.sums[*cell].cost_of_joining(self.total(&base)) > price;
         members.extend((self.cells.ranked..self.cells.count).filter(differs).map(|cell| vec![cell]));
         members.insert(0, base);
         members

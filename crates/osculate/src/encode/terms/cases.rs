@@ -22,7 +22,7 @@ named_choices! {
         /// If the variable is missing, or is in none of the bands of a `cut`.
         Missing = "missing",
         /// If the column has the special code in `level`. A code is in no band and has no amount, so it meets no other
-        /// kind of condition.
+        /// kind of condition in the same term.
         Special = "special",
         /// If the variable has none of the levels that the table lists for it, or is missing and has no line for that.
         Unseen = "unseen",
@@ -33,8 +33,8 @@ named_choices! {
         /// The points are no part of the score, but the score above which the class in `level` gives way to the next.
         Threshold = "threshold",
         /// A cell that holds the word or number in `level` is missing, in every column. The line has no points.
-MissingMark = "missing_mark",
-/// The points are no part of the score, but the value of a learned activation at the score in `lower`.
+        MissingMark = "missing_mark",
+        /// The points are no part of the score, but the value of a learned activation at the score in `lower`.
         Activation = "activation",
     }
 }
@@ -91,9 +91,17 @@ impl Term {
         }
     }
 
-    /// The conditions of the special codes that a smooth has.
+    /// The conditions of its special codes.
     pub fn special(&self) -> Vec<Condition> {
-        self.only_factor().map(Factor::special).unwrap_or_default()
+        self.factors().iter().flat_map(Factor::special).collect()
+    }
+
+    /// For a polynomial or a spline: its median and so many even steps over its bulk, each with the features there.
+    pub fn traced(&self, steps: usize) -> Option<Vec<(f64, Vec<f64>)>> {
+        let coding = &self.only_factor()?.coding;
+        let [low, high, median] = coding.number()?.bulk.filter(|bulk| bulk[0] < bulk[1])?;
+        let even = (0..=steps).map(|step| low + (high - low) * step as f64 / steps as f64);
+        [median].into_iter().chain(even).map(|value| Some((value, coding.functions_at(value)?))).collect()
     }
 
     /// The name of the number that a smooth reads.
@@ -164,6 +172,18 @@ impl Number {
             self.indicator.then_some(filled.len()),
         );
         present.iter().cloned().chain(codes).chain((missing == Missing::Fill).then_some(absent)).collect()
+    }
+}
+
+impl Coding {
+    /// The values of those that stand in the place of its number.
+    fn functions_at(&self, value: f64) -> Option<Vec<f64>> {
+        match self {
+            Self::Powers(_, degree) => Some((1..=*degree).map(|power| value.powi(power as i32)).collect()),
+            Self::Polynomials(_, recurrence) => Some(recurrence.columns(&[value]).concat()),
+            Self::Splines(_, pieces) => Some(pieces.columns(&[value]).concat()),
+            Self::Number(_) | Self::Category(_) | Self::Position(_) => None,
+        }
     }
 }
 
@@ -240,6 +260,7 @@ impl Factor {
                 Some(if degree == 1 { base } else { format!("{base}^{degree}") }),
             )
         };
+        let filled = self.coding.number().and_then(|number| self.coding.functions_at(number.fill)).unwrap_or_default();
         match &self.coding {
             Coding::Number(number) => {
                 number.cases(self, missing, &[Case::of(power(0.0, 1), [(0, 1.0)])], &[number.fill])
@@ -247,7 +268,6 @@ impl Factor {
             Coding::Category(category) => category.cases(&[name], Some(self)),
             Coding::Powers(number, degree) => {
                 let present: Vec<Case> = (0..*degree).map(|at| Case::of(power(0.0, at + 1), [(at, 1.0)])).collect();
-                let filled: Vec<f64> = (1..=*degree).map(|degree| number.fill.powi(degree as i32)).collect();
                 number.cases(self, missing, &present, &filled)
             }
             Coding::Polynomials(number, recurrence) => {
@@ -256,7 +276,7 @@ impl Factor {
                     Case::of(power(centre, degree), polynomials.iter().map(|each| each[degree]).enumerate())
                 };
                 let present: Vec<Case> = (0..=recurrence.degree).map(case).collect();
-                number.cases(self, missing, &present, &recurrence.columns(&[number.fill]).concat())
+                number.cases(self, missing, &present, &filled)
             }
             Coding::Splines(number, pieces) => {
                 let breaks = [&[f64::MIN], &pieces.knots[..], &[f64::MAX]].concat();
@@ -274,7 +294,7 @@ impl Factor {
                         present.push(case);
                     }
                 }
-                number.cases(self, missing, &present, &pieces.columns(&[number.fill]).concat())
+                number.cases(self, missing, &present, &filled)
             }
             // Its cases depend on the table that is read at the position.
             Coding::Position(_) => Vec::new(),

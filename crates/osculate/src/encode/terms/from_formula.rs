@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::product::MOST_FEATURES;
 use super::spare::is_implied;
 use super::{Category, Coding, Factor, Number, Pieces, Position, Product, Term, Text, Treatment};
-use crate::data::find_column;
+use crate::data::{find_column, number_or_date};
 use crate::encode::limits::limits_of;
 use crate::encode::recipe::{Recipe, TermSpec};
 use crate::encode::seen::Seen;
@@ -158,6 +158,9 @@ impl<'a> Chooser<'a> {
                     .any(|own| find_column(&[own], name).is_ok())
             };
             if !based.iter().any(|variable| is_named(&variable)) {
+                let columns = Vec::from_iter(survey.table.iter().map(|column| column.0.as_str()));
+                find_column(&columns, name)
+                    .map_err(|error| Error::setting("reference", format!("has a mistake: {error}")))?;
                 return Err(
                     Error::data("only a category or a smooth among the terms has a reference level").in_column(name)
                 );
@@ -252,8 +255,10 @@ impl<'a> Chooser<'a> {
         let refuse = |error: Error| error.in_column(&variable.name);
         match coding {
             Coding::Category(category) => Ok(Some(category.levels[category.find(wanted).map_err(refuse)?].clone())),
-            Coding::Position(_) if wanted.parse().is_ok_and(f64::is_finite) => Ok(Some(wanted.into())),
-            Coding::Position(_) => Err(refuse(Error::data(format!("its reference must be a number, not '{wanted}'")))),
+            Coding::Position(_) => match number_or_date(wanted).filter(|value| value.is_finite()) {
+                Some(value) => Ok(Some(value.to_string())),
+                None => Err(refuse(Error::data(format!("its reference must be a number or a date, not '{wanted}'")))),
+            },
             _ => Ok(None),
         }
     }

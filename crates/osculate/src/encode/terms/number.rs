@@ -9,6 +9,9 @@ use crate::encode::seen::Seen;
 use crate::formula::code_of;
 use crate::{Column, Missing, Notation, Result};
 
+/// The bulk of a column leaves out this share at each end.
+const TAIL: f64 = 0.002;
+
 /// A missing cell becomes `fill`, and sets a second feature if there is an `indicator`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Number {
@@ -20,6 +23,9 @@ pub(crate) struct Number {
     /// The special codes of its variable. Each becomes `fill` too, and sets one more feature.
     #[serde(default)]
     pub(super) codes: Vec<f64>,
+    /// If it is drawn as a polynomial or a spline: the two ends of the bulk of its values, and their median.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) bulk: Option<[f64; 3]>,
 }
 
 impl Number {
@@ -34,7 +40,9 @@ impl Number {
         }
         let fill = if seen.present > 0.0 { seen.sum / seen.present } else { 0.0 };
         let duration = seen.notation == Notation::Duration;
-        Self { date: seen.date, duration, fill, indicator: seen.missing > 0, codes: Vec::new() }
+        let bulk = seen.spread.as_ref().filter(|spread| spread.distinct() > 1);
+        let bulk = bulk.map(|spread| [TAIL, 1.0 - TAIL, 0.5].map(|share| spread.quantile(share)));
+        Self { date: seen.date, duration, fill, indicator: seen.missing > 0, codes: Vec::new(), bulk }
     }
 }
 

@@ -58,8 +58,12 @@ impl Line {
     }
 
     fn absorb(&mut self, other: &Self) {
+        let total =
+            |line: &Self| line.exposure.and_then(|own| if own > 0.0 { Some(own * line.departure?) } else { Some(0.0) });
+        let totals = total(self).zip(total(other));
         self.exposure = self.exposure.zip(other.exposure).map(|(own, more)| own + more);
-        self.departure = None;
+        self.departure =
+            totals.zip(self.exposure).map(|((own, more), all)| (own + more) / all).filter(|own| own.is_finite());
         self.is_base |= other.is_base;
     }
 

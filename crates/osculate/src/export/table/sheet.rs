@@ -48,7 +48,23 @@ impl<'m> Tariff<'m> {
             tariff.base.error += if is_trace { size } else { 0.0 };
             size > 0.0 && !is_trace
         });
+        tariff.list_codes_of_corrections();
         tariff
+    }
+
+    /// The corrections of a banded model have no lines of their own that would tell a code from the band it lies in.
+    fn list_codes_of_corrections(&mut self) {
+        let inputs = &self.models[0].encoder().encoding.inputs;
+        for term in inputs.iter().filter(|term| term.is_banded() && term.is_interaction()) {
+            let name = term.name();
+            let Some(last) = self.sections.iter().rposition(|section| section.name == name) else { continue };
+            let lines = &mut self.sections[last].lines;
+            for conditions in term.special().into_iter().map(|code| vec![code]) {
+                if lines.iter().all(|line| line.conditions != conditions) {
+                    lines.push(Line { conditions, ..Line::default() });
+                }
+            }
+        }
     }
 }
 
@@ -130,6 +146,13 @@ impl Sheet<'_> {
             }
         };
         let mut lines: Vec<Line> = cases.iter().map(line).collect();
+        let first = cases.iter().find_map(|case| coefficients(case.indicator?).first().copied());
+        let reference =
+            cases.iter().position(|case| case.features.is_empty() && case.conditions[0].kind != ConditionKind::Unseen);
+        if let (Some(at), Some(first), false) = (reference, first, term.is_interaction()) {
+            lines[at].departure =
+                self.fitted.experience().and_then(|own| own.departure_outside(self.mixture(first)[0].0));
+        }
         let conditions = lines.iter_mut().flat_map(|line| &mut line.conditions).filter(|_| term.is_banded());
         for band in conditions.filter(|own| own.kind == ConditionKind::Band && self.encoding.is_date(&own.variable)) {
             band.level = Some(interval(band.lower, band.upper, true));
@@ -142,12 +165,16 @@ impl Sheet<'_> {
         }
         let is_partition = term.is_indicators() && !term.is_interaction() && self.fitted.experience().is_some();
         // A linear model keeps the reference level that its coefficients have.
-        let reference =
-            cases.iter().position(|case| case.features.is_empty() && case.conditions[0].kind != ConditionKind::Unseen);
         reference.filter(|_| self.model.plan().is_linear()).into_iter().for_each(|at| lines[at].is_base = true);
         let mut section = Section { name: term.name(), term: input, lines, is_partition };
         section.fold_levels();
         if term.is_banded() && is_partition {
+            // Every number is in a band, and missing cells have their line.
+            if section.lines[0].kind() == ConditionKind::Band
+                && section.lines.iter().any(|line| line.kind() == ConditionKind::Missing)
+            {
+                section.lines.retain(|line| line.kind() != ConditionKind::Unseen);
+            }
             mark_base(&mut section.lines, term);
             section.join_bands();
         }
@@ -303,10 +330,12 @@ fn complete_exposures(lines: &mut [Line], term: &Term, total: f64) {
     }
 }
 
-/// Marks the band that holds the value which the user gave as a term's reference.
+/// Marks the code or the band that holds the value which the user gave as a term's reference.
 fn mark_base(lines: &mut [Line], term: &Term) {
     let Some(value) = term.base.as_ref().and_then(|base| base.parse().ok()) else { return };
-    lines.iter_mut().for_each(|line| line.is_base |= line.holds(value));
+    let is_code = |line: &Line| line.kind() == ConditionKind::Special && line.conditions[0].level == term.base;
+    let own = lines.iter().position(is_code).or_else(|| lines.iter().position(|line| line.holds(value)));
+    own.into_iter().for_each(|own| lines[own].is_base = true);
 }
 
 /// The weight that every row has on the first node.
