@@ -184,11 +184,11 @@ def test_a_pair_without_main_effects_is_kept_and_rated_apart_from_its_codes(seed
     np.testing.assert_allclose(look_up(model.to_table(), X)[0], model.predict(X), atol=1e-9)
 
 
-@pytest.mark.parametrize("column", ["region", "age"])
-def test_summed_rows_give_as_good_a_tariff(column):
+@pytest.mark.parametrize(("column", "formula"), [("region", "region"), ("age", None)])
+def test_summed_rows_give_as_good_a_tariff(column, formula):
     rows = policies(300_000)
     sums = rows.groupby(column, as_index=False)[["claims", "years"]].sum()
-    model = osculate.AdditiveRegressor(loss="poisson", exposure_column="years", bands="auto")
+    model = osculate.AdditiveRegressor(loss="poisson", exposure_column="years", formula=formula, bands="auto")
     errors = model.fit(sums[[column, "years"]], sums.claims).predict(sums[[column, "years"]]) - sums.claims
     assert np.mean(errors**2 / np.maximum(sums.claims, 1)) < 2
 
@@ -204,7 +204,8 @@ def test_dates_are_cut_at_the_starts_of_months_or_where_the_user_says(rng):
     days = rng.integers(0, 2000, 4000)
     X, y = pd.DataFrame({"d": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")}), rng.normal(days / 500)
     smooth = osculate.AdditiveRegressor(reference={"d": "2024-06-01"}).fit(X, y)
-    table = pd.DataFrame(smooth.banded(X, y, bands=5).to_table())
-    assert set(table.term) == {"base", "d"} and (pd.to_datetime(table.lower.dropna(), unit="D").dt.day == 1).all()
+    model = smooth.banded(X, y, bands=5)
+    assert set(model.term_names_) <= {line["term"] for line in smooth.to_table()}
+    assert list(pd.to_datetime(lines(model, "d").lower[1:], unit="D").dt.day) == [1] * 4
     given = lines(smooth.banded(X, y, bands={"d": ["2021-03-04", pd.Timestamp("2023-01-01")]}), "d")
     assert given.level.iloc[1] == "[2021-03-04,2023-01-01)" and given.points.iloc[2] == 0

@@ -24,7 +24,7 @@ pub(crate) struct Number {
     #[serde(default)]
     pub(super) codes: Vec<f64>,
     /// If it is drawn as a polynomial or a spline: the two ends of the bulk of its values, and their median.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub(super) bulk: Option<[f64; 3]>,
 }
 
