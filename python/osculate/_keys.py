@@ -21,7 +21,7 @@ def _column(name: str, values: Any) -> tuple[Any, ...]:
         return _frames._from_narwhals(name, nw.from_native(values, series_only=True), role)
     array = np.asarray(values)
     if array.dtype.kind == "M" or (role == "times" and array.dtype.kind in "OUS"):
-        return name, _frames._days(array.astype("datetime64[us]")), "date"
+        return name, _frames.days(array.astype("datetime64[us]")), "date"
     if role == "times" or array.dtype.kind in ("biuf" if role == "event" else "f"):
         return name, _frames._floats(array), "number"
     levels, codes = np.unique(array.astype(str) if array.dtype.kind == "O" else array, return_inverse=True)
