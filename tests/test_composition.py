@@ -91,8 +91,10 @@ def test_a_pickle_that_lacks_later_parameters_gets_their_defaults(X):
 
 def test_a_plot_names_each_of_several_targets(rng, X):
     y = pd.DataFrame({"one": np.sin(X.a), "two": X.a}) + rng.normal(size=(600, 2)) / 10
-    (panel,) = AdditiveRegressor(interactions=0).fit(X, y).plot("a").axes
-    assert panel.get_legend_handles_labels()[1] == ["one", "two"]
+    figure = AdditiveRegressor(interactions=0).fit(X, y).plot("a")
+    assert [panel.get_title() for panel in figure.axes] == ["a, for one", "a, for two"]
+    # Such a model has no intervals.
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["fitted"]
 
 
 @pytest.mark.parametrize("crosses", [[("g", "g")], [("g", "h"), ("h", "g")]])

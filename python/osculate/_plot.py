@@ -112,7 +112,7 @@ def plot_terms(
     columns = max(1, min(_COLUMNS, len(shown)))
     rows = max(1, -(-len(shown) // columns))
     figure = pyplot.figure(figsize=(4.8 * columns, 3.6 * rows + 0.3), layout="constrained")
-    fitted = f"fitted, with {100 * level:g}% interval"
+    fitted = f"fitted, with {100 * level:g}% interval" if any(each["has_intervals"] for each in shown) else "fitted"
     legend: dict[str, Any] = {}
     for place, picture in enumerate(shown, 1):
         panel = figure.add_subplot(rows, columns, place)

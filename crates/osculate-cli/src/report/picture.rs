@@ -1,6 +1,6 @@
 //! Draws the picture of a term as inline SVG.
 
-use osculate::internal::{HeatMap, Picture, PictureSide as Side, Series};
+use osculate::internal::{HeatMap, Picture, PictureSide as Side};
 
 use super::chart::{COLOURS, WIDTH};
 use super::page::{Html, escape};
@@ -146,8 +146,7 @@ impl Frame<'_> {
 
     fn legend(&self) -> String {
         let picture = self.picture;
-        let has_intervals = |series: &Series| series.line.iter().chain(&series.marks).any(|point| point[2] < point[3]);
-        let fitted = if picture.series.iter().any(has_intervals) { "fitted, with 95% interval" } else { "fitted" };
+        let fitted = if picture.has_intervals { "fitted, with 95% interval" } else { "fitted" };
         let names = picture.series.iter().map(|series| if series.name.is_empty() { fitted } else { &series.name });
         let entries = names.enumerate().map(|(index, name)| (format!("s{}", index % COLOURS), name));
         let others = [

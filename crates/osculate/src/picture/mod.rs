@@ -38,6 +38,8 @@ pub struct Picture {
     pub neutral: f64,
     /// What the model says.
     pub series: Vec<Series>,
+    /// Whether any of their points has an interval.
+    pub has_intervals: bool,
     /// What the training rows say, once the other terms are allowed for.
     pub actual: Vec<[f64; 2]>,
     /// Those of them that are off the axis, at its lower and at its upper end.
@@ -123,6 +125,8 @@ impl<'m> Painter<'m> {
         for picture in &mut pictures {
             picture.term.clone_from(name);
             picture.title.insert_str(0, name);
+            let mut points = picture.series.iter().flat_map(|series| series.line.iter().chain(&series.marks));
+            picture.has_intervals = points.any(|&[_, _, lower, upper]| lower < upper);
         }
         pictures
     }
