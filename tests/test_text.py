@@ -152,7 +152,7 @@ def test_settings_overrule_what_is_found(rng):
 
 def test_a_small_memory_limit_keeps_the_commonest_words(rng):
     X, y = messages(rng, 6000, words=[f"w{each}" for each in range(9000)])
-    model = osculate.LogisticRegression(memory_limit="12MB").fit(X, y)
+    model = osculate.LogisticRegression(memory_limit="9MB", n_jobs=2).fit(X, y)
     assert "no room for rarer ones" in model.report_.notes[0] and model.score(X, y) > 0.95
 
 
