@@ -9,7 +9,6 @@ use serde_json::json;
 use crate::data::{Expected, fit_width};
 use crate::flags::{ReadFlags, ResourceFlags};
 use crate::report::json;
-use crate::saved::Saved;
 use crate::{Console, Result};
 
 const EXAMPLES: &str = "\
@@ -39,10 +38,8 @@ pub struct Effects {
 impl Effects {
     pub fn run(&mut self, console: &Console) -> Result<()> {
         let _thrift = self.resources.thrift();
-        self.resources.make_room_for(&self.model)?;
-        let mut model = Saved::load_table(&self.model, "effects")?;
+        let model = self.resources.load_table(&self.model, "effects")?;
         model.require(Feature::MarginalEffects)?;
-        model.set_threads(Some(self.resources.threads()));
         let expected = Expected::of_model(&model, None);
         let mut reader = expected.open(&self.data, self.reading.options(&self.resources)?)?;
         let table = fit_width(expected.features_only(reader.read_all()?.table, &[]), &model);

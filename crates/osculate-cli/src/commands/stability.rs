@@ -9,7 +9,6 @@ use osculate::{Model, Stability as Index};
 use crate::data::{Expected, fit_width};
 use crate::flags::{ReadFlags, ResourceFlags};
 use crate::report::text;
-use crate::saved::Saved;
 use crate::wording::figure;
 use crate::{Console, Result};
 
@@ -39,10 +38,8 @@ pub struct Stability {
 impl Stability {
     pub fn run(&mut self, console: &Console) -> Result<()> {
         let _thrift = self.resources.thrift();
-        self.resources.make_room_for(&self.model)?;
-        let mut model = Saved::load_table(&self.model, "stability")?;
+        let model = self.resources.load_table(&self.model, "stability")?;
         model.require(Feature::Stability)?;
-        model.set_threads(Some(self.resources.threads()));
         let index =
             Index::of_scores(self.scores(&model, &self.earlier, console)?, self.scores(&model, &self.later, console)?)?;
         if self.json {

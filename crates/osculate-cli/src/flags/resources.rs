@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use osculate::Model;
 use osculate::internal::{default_memory_limit, default_threads};
 use osculate_io::model_file_bytes;
 
@@ -10,6 +11,7 @@ use super::values;
 use crate::Result;
 use crate::allocator::Thrift;
 use crate::memory::Memory;
+use crate::saved::Saved;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Resources")]
@@ -45,5 +47,13 @@ impl ResourceFlags {
     pub fn make_room_for(&mut self, model: &Path) -> Result<()> {
         self.beside_models = Some(self.memory().beside_model(model_file_bytes(model)?)?);
         Ok(())
+    }
+
+    /// A model of tables that keeps to these limits. `purpose` is what needs it.
+    pub fn load_table(&mut self, path: &Path, purpose: &str) -> Result<Model> {
+        self.make_room_for(path)?;
+        let mut model = Saved::load_table(path, purpose)?;
+        model.set_threads(Some(self.threads()));
+        Ok(model)
     }
 }

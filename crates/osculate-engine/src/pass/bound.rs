@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{HessianProduct, Largest, Pass, Scored, merge_fields};
 use crate::Result;
-use crate::design::Blocks;
-use crate::loss::Family;
+use crate::design::{Blocks, Rows};
+use crate::loss::{Derivatives, Family};
 
 /// Changes of score are cut to this over the concordance, which keeps slopes well inside the dual's domain.
 const LARGEST_MOVE: f64 = 0.8;
@@ -74,21 +74,35 @@ pub struct Reach<'a> {
     pub limits: Vec<f64>,
 }
 
+impl Reach<'_> {
+    /// Visits each block with the squares of its rows' reaches.
+    pub(super) fn for_each(
+        &self,
+        blocks: &mut Blocks<'_>,
+        mut visit: impl FnMut(&Rows<'_>, &[f64], &mut Derivatives),
+    ) -> Result<()> {
+        let width = self.at.family.outputs() * self.basis.len() / self.at.coefficients.len().max(1);
+        let mut changes = Vec::new();
+        self.at.for_each(blocks, |block, squares, terms| {
+            block.changes(&self.basis, width, &mut changes);
+            squares.fill(0.0);
+            for changes in changes.chunks_exact_mut(squares.len()) {
+                terms.centre(changes);
+                squares.iter_mut().zip(changes).for_each(|(square, change)| *square += *change * *change);
+            }
+            visit(block, squares, terms);
+            Ok(())
+        })
+    }
+}
+
 impl Pass for Reach<'_> {
     const NAME: &'static str = "reach";
     type Total = Vec<f64>;
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Vec<f64>> {
-        let width = self.at.family.outputs() * self.at.coefficients.len();
         let mut dropped = vec![0.0; self.limits.len()];
-        let mut changes = Vec::new();
-        self.at.for_each(blocks, |block, reaches, terms| {
-            block.changes(&self.basis, width, &mut changes);
-            reaches.fill(0.0);
-            for changes in changes.chunks_exact_mut(reaches.len()) {
-                terms.centre(changes);
-                reaches.iter_mut().zip(changes).for_each(|(reach, change)| *reach += *change * *change);
-            }
+        self.for_each(blocks, |block, reaches, terms| {
             for ((&reach, &stiffness), weight) in
                 reaches.iter().zip(terms.stiffness()).zip(block.weights.iter().cycle())
             {
@@ -97,7 +111,6 @@ impl Pass for Reach<'_> {
                         if reach <= limit * limit || stiffness == 0.0 { 0.0 } else { weight * stiffness * reach };
                 }
             }
-            Ok(())
         })?;
         Ok(dropped)
     }

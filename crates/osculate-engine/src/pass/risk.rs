@@ -289,16 +289,10 @@ impl Pass for RiskReach<'_> {
     type Total = (Vec<f64>, Vec<f64>);
 
     fn run(&self, blocks: &mut Blocks<'_>) -> Result<Self::Total> {
-        let super::Reach { at, basis, limits } = &self.0;
+        let super::Reach { at, limits, .. } = &self.0;
         let mut dropped = vec![0.0; limits.len()];
         let mut sums = vec![0.0; at.exits()];
-        let mut changes = Vec::new();
-        at.for_each(blocks, |block, squares, terms| {
-            block.changes(basis, basis.len() / at.coefficients.len(), &mut changes);
-            squares.fill(0.0);
-            for changes in changes.chunks_exact(block.len()) {
-                squares.iter_mut().zip(changes).for_each(|(square, change)| *square += change * change);
-            }
+        self.0.for_each(blocks, |block, squares, terms| {
             block.weigh(&mut terms.curvature);
             for (row, &expected) in terms.curvature.iter().enumerate().filter(|row| *row.1 > 0.0) {
                 let reach = squares[row].sqrt();
@@ -307,7 +301,6 @@ impl Pass for RiskReach<'_> {
                     *dropped += 4.0 * expected * squares[row];
                 }
             }
-            Ok(())
         })?;
         Ok((dropped, sums))
     }

@@ -160,10 +160,15 @@ impl Model {
         found
     }
 
+    /// An ordinal model has its thresholds in place of an intercept, and a Cox model has its baseline hazard.
+    pub(super) fn shows_intercept(&self) -> bool {
+        self.thresholds().is_empty() && !self.plan.family().has_risk_sets()
+    }
+
     /// The intercepts, in the same form. An ordinal model has its thresholds in their place, and a Cox model has none.
     pub fn intercept_terms(&self) -> Vec<Term> {
         let reach = self.reach();
-        if !self.thresholds().is_empty() || self.loss() == Loss::Cox {
+        if !self.shows_intercept() {
             return (0..self.thresholds().len()).map(|index| self.threshold_term(index, reach)).collect();
         }
         let feature = self.plan.coefficients.len() / self.outputs() - 1;

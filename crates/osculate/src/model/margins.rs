@@ -32,7 +32,7 @@ impl Model {
         };
         let gradients: Vec<Vec<f64>> = functions.iter().map(dense).collect();
         let covariance = self.covariance_of(summary, &Vec::from_iter(gradients.iter().map(Vec::as_slice)));
-        let has_intercept = !self.plan.family().has_risk_sets() && self.thresholds().is_empty();
+        let has_intercept = self.shows_intercept();
         let margin = |(gradient, variance): (&Vec<f64>, &f64)| {
             let own: f64 = gradient.iter().zip(coefficients).map(|(slope, value)| slope * value).sum();
             let unshrunk: f64 = summary
