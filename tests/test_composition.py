@@ -95,6 +95,8 @@ def test_a_plot_names_each_of_several_targets(rng, X):
     assert [panel.get_title() for panel in figure.axes] == ["a, for one", "a, for two"]
     # Such a model has no intervals.
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["fitted"]
+    maps = AdditiveRegressor(formula="te(a, b)").fit(X, y).plot()
+    assert [panel.get_title() for panel in maps.axes] == ["te(a, b), for one", "te(a, b), for two"]
 
 
 @pytest.mark.parametrize("crosses", [[("g", "g")], [("g", "h"), ("h", "g")]])

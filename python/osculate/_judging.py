@@ -38,7 +38,8 @@ def _flat_predictions(estimator: Any, predictions: Any) -> NDArray[np.float64]:
             f"are probabilities. This is {type(predictions).__name__}"
         )
     if values.ndim == 2 and values.shape[1] not in (1, len(classes)):
-        raise ValueError(f"against has {values.shape[1]} columns, where it needs one, or one for each class")
+        needed = "it needs one, or one for each class" if len(classes) else "an evaluation needs one target"
+        raise ValueError(f"against has {values.shape[1]} columns, where {needed}")
     if values.ndim == 1 and len(classes) == 2:
         values = np.column_stack([1 - values.astype(np.float64), values])
     if values.ndim == 2 and values.shape[1] == len(classes):

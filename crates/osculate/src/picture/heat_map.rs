@@ -94,13 +94,20 @@ impl Strips {
 }
 
 impl Painter<'_> {
-    /// Of the output that the term moves most. A surface with a `by` has one for each level of that.
+    /// Of each target, or of the class that the term moves most.
     pub(super) fn heat_maps(&self, term: usize) -> Vec<Picture> {
-        let lines_of = |output: usize| Self::sections(&self.rebased[output], term).flat_map(|section| &section.lines);
-        let size = |&output: &usize| lines_of(output).map(|line| line.points.abs()).fold(0.0, f64::max);
-        let output = (0..self.rebased.len()).max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
+        let outputs = 0..self.rebased.len();
+        if !self.model.target_names().is_empty() {
+            return outputs.flat_map(|output| self.heat_maps_of(term, output)).collect();
+        }
+        let size = |&output: &usize| self.lines(term, output).map(|line| line.points.abs()).fold(0.0, f64::max);
+        self.heat_maps_of(term, outputs.max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0))
+    }
+
+    /// A surface with a `by` has one for each level of that.
+    fn heat_maps_of(&self, term: usize, output: usize) -> Vec<Picture> {
         let is_partition = !self.model.encoder().encoding.inputs.iter().any(|input| input.is_banded());
-        let lines: Vec<&Line> = lines_of(output).collect();
+        let lines: Vec<&Line> = self.lines(term, output).collect();
         let mut slices = Vec::<&[Condition]>::new();
         for line in lines.iter().filter(|line| line.exposure != Some(0.0)) {
             let slice = &line.conditions[..line.conditions.len() - 2];

@@ -10,7 +10,7 @@ use serde::Serialize;
 pub use side::{Side, round_step};
 
 use crate::distributions::critical_value;
-use crate::export::{Section, Tariff};
+use crate::export::{Line, Section, Tariff};
 use crate::{Error, Link, Loss, Model, Result};
 
 /// The bars take this share of the height, and the series leave the second free above them.
@@ -116,10 +116,11 @@ impl Model {
 impl<'m> Painter<'m> {
     fn of_term(&self, term: usize) -> Vec<Picture> {
         let name = &self.model.additive_terms()[term].name;
-        let lines = || Self::sections(&self.rebased[0], term).flat_map(|section| &section.lines);
         let mut pictures = match self.curve(term).or_else(|| self.polynomial(term)) {
             Some(curve) => self.for_each_target(curve),
-            None if lines().all(|line| line.conditions.len() > 1 && !line.is_per_unit()) => self.heat_maps(term),
+            None if self.lines(term, 0).all(|line| line.conditions.len() > 1 && !line.is_per_unit()) => {
+                self.heat_maps(term)
+            }
             None => self.for_each_target(self.levels(term)),
         };
         for picture in &mut pictures {
@@ -155,6 +156,11 @@ impl<'m> Painter<'m> {
 
     fn sections<'t>(tariff: &'t Tariff<'m>, term: usize) -> impl Iterator<Item = &'t Section> + Clone {
         tariff.sections.iter().filter(move |section| section.term == term)
+    }
+
+    /// From the term's base.
+    fn lines(&self, term: usize, output: usize) -> impl Iterator<Item = &Line> {
+        Self::sections(&self.rebased[output], term).flat_map(|section| &section.lines)
     }
 
     /// That of a class or a target, or nothing if there is one output.
