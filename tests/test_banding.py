@@ -209,3 +209,64 @@ def test_dates_are_cut_at_the_starts_of_months_or_where_the_user_says(rng):
     assert list(pd.to_datetime(lines(model, "d").lower[1:], unit="D").dt.day) == [1] * 4
     given = lines(smooth.banded(X, y, bands={"d": ["2021-03-04", pd.Timestamp("2023-01-01")]}), "d")
     assert given.level.iloc[1] == "[2021-03-04,2023-01-01)" and given.points.iloc[2] == 0
+
+
+@pytest.mark.parametrize("loss", ["squared", "gamma", "poisson"])
+def test_the_unit_of_the_weights_changes_no_band(rng, loss):
+    X = pd.DataFrame({"x": rng.lognormal(0, 1, 400)})
+    y = rng.poisson(5 * X.x) + 1
+    model = osculate.AdditiveRegressor(loss=loss, bands="auto")
+    for weight in (20, 1000):
+        predicted = model.fit(X, y, sample_weight=np.full(400, weight)).predict(X)
+        assert np.unique(predicted, return_counts=True)[1].min() >= 20
+
+
+def test_summed_rows_merge_the_levels_that_their_rows_do(rng):
+    rows = pd.DataFrame({"region": rng.choice(list("abcdef"), 40_000), "years": 1.0})
+    rows["claims"] = rng.poisson(np.where(rows.region < "d", 0.1, 0.2))
+    sums = rows.groupby("region", as_index=False).sum()
+    model = osculate.AdditiveRegressor(loss="poisson", exposure_column="years", formula="region", bands="auto")
+    asked = sums[["region"]].assign(years=1.0)
+    of_rows, of_sums = (model.fit(own[["region", "years"]], own.claims).predict(asked) for own in (rows, sums))
+    assert len(set(of_rows)) < 4
+    np.testing.assert_allclose(of_sums, of_rows, rtol=1e-5)
+
+
+def test_a_table_of_counts_for_each_class_is_banded_as_finely_as_its_rows(rng):
+    rows = pd.DataFrame({"age": rng.integers(20, 80, 100_000)})
+    rows["y"] = rng.logistic(size=len(rows)) < (rows.age - 50) / 15
+    tallies = rows.value_counts().reset_index()
+    model = osculate.AdditiveClassifier(bands="auto")
+    of_rows = len(lines(model.fit(rows[["age"]], rows.y), "age"))
+    assert len(lines(model.fit(tallies[["age"]], tallies.y, sample_weight=tallies["count"]), "age")) >= 0.8 * of_rows
+
+
+def test_breaks_and_codes_are_read_as_the_command_reads_them(rng):
+    days = rng.integers(0, 2000, 1000)
+    X = pd.DataFrame(
+        {"d": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"), "income": rng.uniform(0, 9e3, 1000)}
+    )
+    y = rng.normal(days / 500 + X.income / 3000)
+    noon = pd.Timestamp("2021-06-01 14:00+02:00")
+    breaks = {"income": ["2000", "5000"], "d": [noon, np.datetime64("2023-01-01")]}
+    model = osculate.AdditiveRegressor(bands=breaks, reference={"d": noon}).fit(X, y)
+    assert list(lines(model, "income").lower[1:]) == [2000, 5000]
+    assert list(lines(model, "d").lower[1:]) == [18779.5, 19358]
+
+    for settings, said in [
+        ({"bands": {"d": [2021, 2023]}}, "no break within the values of 'd', which run from 2020-01-"),
+        ({"bands": {"income": ["2021-01-01"]}}, "no break within the values of 'income'"),
+        ({"bands": {"d": [pd.NaT]}}, "a finite number or a date"),
+        ({"bands": {"d": ["now"]}}, "a finite number or a date"),
+        ({"reference": {"income": "2021-01-01"}}, "its reference must be a number"),
+    ]:
+        with pytest.raises(ValueError, match=said):
+            osculate.AdditiveRegressor(**settings).fit(X, y)
+
+
+def test_a_fit_on_the_sample_of_a_time_limit_says_how_to_band_it():
+    hasty = clone(smooth()).set_params(time_limit=1e-6)
+    with pytest.warns(match="time_limit"):
+        hasty.fit(X, CLAIMS)
+    with pytest.raises(ValueError, match="fit once with bands"):
+        hasty.banded(X, CLAIMS)

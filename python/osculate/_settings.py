@@ -1,6 +1,5 @@
 """Checks the types of parameters, and spells them as the engine's settings. The engine checks their ranges."""
 
-import contextlib
 import datetime
 import math
 import warnings
@@ -120,27 +119,29 @@ def monotone(value: Any, names: list[Any] | None) -> list[tuple[str, str]]:
     return [(column, word("monotone", way)) for column, way in ways]
 
 
+def _number_or_date(name: str, value: Any) -> float:
+    """Text is read as the command line reads it. A date counts as days since 1970."""
+    if not isinstance(value, str | datetime.date | np.datetime64):
+        return number(name, value)
+    read = _native.number_or_date(str(value))
+    if read is None or not math.isfinite(read):
+        raise ValueError(f"{name} must be a finite number or a date such as '2021-01-31', not {value!r}")
+    return read
+
+
 def special(value: Any, names: list[Any] | None) -> list[tuple[str, list[float]]]:
     def listed(codes: Any) -> list[float]:
         each = codes if is_sequence(codes) or isinstance(codes, set) else [codes]
-        return [number("a special code", code) for code in each]
+        return [_number_or_date("a special code", code) for code in each]
 
     return [(column, listed(codes)) for column, codes in _by_column("special", value, "{'months': [999]}", names)]
-
-
-def _break(value: Any) -> float:
-    """A date counts as days since 1970."""
-    if isinstance(value, str | datetime.date | np.datetime64):
-        with contextlib.suppress(ValueError):
-            value = float(_frames.days(np.array([value], "datetime64[us]"))[0])
-    return number("a break in bands", value)
 
 
 def bands(value: Any, names: list[Any] | None) -> dict[str, Any] | None:
     def listed(column: str, breaks: Any) -> list[float]:
         if not is_sequence(breaks):
             raise ValueError(f"bands must give '{column}' a list of breaks, not {breaks!r}")
-        return [_break(edge) for edge in breaks if edge not in (-math.inf, math.inf)]
+        return [_number_or_date("a break in bands", edge) for edge in breaks if edge not in (-math.inf, math.inf)]
 
     if isinstance(value, str) and not _is_auto(value):
         raise ValueError(f"bands must be 'auto', a whole number or a dict of breaks, not {value!r}")

@@ -42,6 +42,11 @@ fn parse_size(text: &str) -> PyResult<u64> {
 }
 
 #[pyfunction]
+fn number_or_date(text: &str) -> Option<f64> {
+    osculate::internal::number_or_date(text)
+}
+
+#[pyfunction]
 fn all_threads() -> usize {
     osculate::internal::all_threads()
 }
@@ -75,6 +80,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(save_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(model_kind, module)?)?;
     module.add_function(wrap_pyfunction!(parse_size, module)?)?;
+    module.add_function(wrap_pyfunction!(number_or_date, module)?)?;
     module.add_function(wrap_pyfunction!(held_text::read_held_text, module)?)?;
     module.add_function(wrap_pyfunction!(regression_losses, module)?)?;
     module.add_function(wrap_pyfunction!(all_threads, module)?)

@@ -22,7 +22,7 @@ use crate::fit::{Method, Prepared, Solution, Splitter};
 use crate::model::Additive;
 use crate::pipeline::{Posed, Steps, shared_fields};
 use crate::wording::listing;
-use crate::{Clip, Data, Error, Loss, Model, ModelKind, Options, Report, Result, Solver, StandardErrors, Status};
+use crate::{Clip, Data, Error, Loss, Model, ModelKind, Note, Options, Report, Result, Solver, StandardErrors, Status};
 
 /// With more than twice this many rows, the strengths are first tuned, and the pairs found, on a sample of this size.
 const SAMPLE_ROWS: f64 = 100_000.0;
@@ -96,7 +96,12 @@ impl Steps for AdditiveSettings {
             return Ok(());
         }
         let work = self.options.work(None)?;
-        earlier.on_data_of_additive_fit(&work, data, |prepared| earlier.check_keys(prepared, ""))
+        let checked = earlier.on_data_of_additive_fit(&work, data, |prepared| earlier.check_keys(prepared, ""));
+        if earlier.settings::<Self>()?.options.time_limit.is_none() {
+            return checked;
+        }
+        let advice = Note::from(". If a time limit drew a sample, fit once with ").setting("bands");
+        checked.map_err(|error| error.followed_by(advice))
     }
 
     fn after(self, earlier: Option<&Model>) -> Self {

@@ -20,7 +20,9 @@ pub fn composed(text: &str) -> Cow<'_, str> {
 pub(crate) fn level_key(text: &str) -> Cow<'_, str> {
     let text = text.trim();
     match text.as_bytes() {
-        [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', ..] => moment(text).map_or(text.into(), Cow::Owned),
+        [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', ..] => {
+            moment(text).map_or(text.into(), |days| date_level(days).into())
+        }
         word if word.eq_ignore_ascii_case(b"true") => "1".into(),
         word if word.eq_ignore_ascii_case(b"false") => "0".into(),
         [.., b'0'] => composed(canonical_level(text)),
@@ -43,13 +45,14 @@ fn single_precision(text: &str) -> Option<String> {
     (single.fract() != 0.0 && is_widened).then(|| single.to_string())
 }
 
-fn moment(text: &str) -> Option<String> {
+/// In days since 1970.
+fn moment(text: &str) -> Option<f64> {
     let (day, time) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
     let time = time.get(1..)?.trim_end_matches("UTC").trim_end_matches('Z').trim_end();
     let plain = ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|format| NaiveTime::parse_from_str(time, format).ok());
     let zoned = || DateTime::parse_from_str(&format!("{day} {time}"), "%Y-%m-%d %H:%M:%S%.f%#z").ok();
     let moment = plain.map(|time| NaiveDateTime::new(day, time).and_utc()).or_else(|| Some(zoned()?.to_utc()))?;
-    Some(date_level(moment.timestamp_micros() as f64 / 1e3 / MILLISECONDS_PER_DAY))
+    Some(moment.timestamp_micros() as f64 / 1e3 / MILLISECONDS_PER_DAY)
 }
 
 /// Days since 1970 in ISO 8601, to the millisecond, and without the time at midnight.
@@ -61,10 +64,10 @@ pub fn date_level(days: f64) -> String {
     }
 }
 
-/// A number, or a date such as 2021-01-31 as days since 1970.
+/// A number, or a date such as 2021-01-31, with any time of day, as days since 1970.
 pub fn number_or_date(text: &str) -> Option<f64> {
-    let day = || NaiveDate::parse_from_str(&level_key(text), "%Y-%m-%d").ok();
-    text.trim().parse().ok().or_else(|| Some((day()? - DateTime::UNIX_EPOCH.date_naive()).num_days() as f64))
+    let text = text.trim();
+    text.parse().ok().or_else(|| moment(text)).or_else(|| moment(&format!("{text} 00:00")))
 }
 
 /// Whether text is one of the usual ways in which a text file marks a missing cell.

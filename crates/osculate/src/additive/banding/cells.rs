@@ -2,7 +2,9 @@
 
 use super::breaks::{Break, candidates};
 use super::sample::Sample;
+use crate::data::date_level;
 use crate::encode::RatingFactor;
+use crate::{Error, Result};
 
 /// The places at which a number may be cut, for each band that it may have and in all.
 const SLICES_A_BAND: usize = 16;
@@ -18,6 +20,8 @@ pub(super) struct Cells {
     pub breaks: Vec<Break>,
     /// Whether those are the user's, and all to be kept.
     pub are_given: bool,
+    /// The least and the greatest value of a number, if it has any.
+    pub span: Option<[f64; 2]>,
 }
 
 impl Cells {
@@ -37,6 +41,7 @@ impl Cells {
                 ranked,
                 breaks: Vec::new(),
                 are_given: false,
+                span: None,
             };
         }
         let cell = |row: usize, feature: usize| features.dense.get(row * features.dense_width + dense + feature);
@@ -44,6 +49,7 @@ impl Cells {
         let apart = |row: usize| flags.clone().position(|flag| cell(row, flag) == 1.0);
         let values =
             (0..sample.len()).filter(|&row| apart(row).is_none()).map(|row| (cell(row, 0), sample.exposures[row]));
+        let span = values.clone().map(|value| [value.0; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
         let breaks = match given {
             Some(given) => with_rows_between(given, values.map(|value| value.0)),
             None => candidates(
@@ -56,7 +62,17 @@ impl Cells {
         let band = |row: usize| breaks.partition_point(|edge| edge.value <= cell(row, 0));
         let of_rows =
             (0..sample.len()).map(|row| apart(row).map_or_else(|| band(row), |at| ranked + at) as u32).collect();
-        Self { of_rows, count: ranked + factor.codes() + 1, ranked, breaks, are_given: given.is_some() }
+        Self { of_rows, count: ranked + factor.codes() + 1, ranked, breaks, are_given: given.is_some(), span }
+    }
+
+    /// Breaks that part no rows are in other units, such as years for a date, and would drop the column in silence.
+    pub fn check_given(&self, name: &str, is_date: bool) -> Result<()> {
+        let Some(span) = self.span.filter(|span| self.breaks.is_empty() && span[0] < span[1]) else { return Ok(()) };
+        let [least, greatest] = span.map(|end| if is_date { date_level(end) } else { end.to_string() });
+        Err(Error::setting(
+            "bands",
+            format!("has no break within the values of '{name}', which run from {least} to {greatest}"),
+        ))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osculate_engine::design::{Features, Grid, Places};
-use osculate_engine::loss::Family;
+use osculate_engine::loss::{Dispersion, Family};
 use osculate_engine::objective::{ByRows, Point, RowObjective};
 use osculate_engine::pass::GridGradient;
 use osculate_numerics::budget::Reserved;
@@ -11,6 +11,7 @@ use osculate_numerics::simd::vector::{dot, sum};
 use osculate_numerics::work::Work;
 
 use super::segments::Sums;
+use crate::additive::observations::Observations;
 use crate::encode::Encoding;
 use crate::fit::Prepared;
 use crate::model::Predictor;
@@ -30,6 +31,8 @@ const CHANCE: f64 = 8.0;
 /// A band or a correction has at least so many rows, or else the second share of them all.
 const FEWEST_ROWS: f64 = 20.0;
 const SHARE_OF_FEW_ROWS: f64 = 0.1;
+/// Degrees of freedom a row above which residuals say little of the noise.
+const SATURATED: f64 = 0.5;
 const BLOCK_ROWS: usize = 512;
 
 /// The rows stand for all. A change of their scores costs its square times their curvatures in deviance.
@@ -65,8 +68,8 @@ impl Sample {
         let family = *smooth.plan().family();
         let family = if family.link() == Some(Link::Identity) { Family::Squared } else { family };
         let all = RowObjective { family, ..prepared.objective(work, true)?.on_nodes(grid.clone()) };
-        let variance =
-            all.sweep(work, &all.view, &GridGradient::new(all.scored(work, &values, 0.0)?, grid, &[]))?.variance;
+        let are_tallies = Observations::of(work, &all, prepared)?.are_counted;
+        let dispersion = dispersion(work, &all, (smooth, grid), are_tallies)?;
 
         let bytes = ENTRY_BYTES * all.sums.entries as f64 + ROW_BYTES * all.sums.rows as f64;
         let share = (MOST_ROWS / all.sums.rows as f64).min(MOST_MEMORY * work.memory.free() / bytes).min(1.0);
@@ -81,8 +84,13 @@ impl Sample {
 
         let exposure = prepared.encoder.response.exposure();
         let exposures = Vec::from_iter((0..rows.len()).map(|row| exposure.of(&rows, row)));
-        let counts =
-            Vec::from_iter(curvatures.iter().zip(&exposures).map(|(own, &exposure)| own.min(exposure).max(1.0)));
+        let has_counts = has_known_dispersion(family) && !family.classifies();
+        let count = |row: usize| match (are_tallies, has_counts) {
+            (true, _) => rows.weight(row),
+            (_, true) => curvatures[row].min(exposures[row]) / dispersion.max(1.0),
+            _ => 1.0,
+        };
+        let counts = Vec::from_iter((0..rows.len()).map(|row| count(row).floor().max(1.0)));
         let mut sample = Self {
             exposures,
             fewest_rows: FEWEST_ROWS.min(SHARE_OF_FEW_ROWS * sum(&counts)),
@@ -101,7 +109,7 @@ impl Sample {
         sample.scores = sample.scores_of(&Vec::from_iter(0..sample.terms.len()));
         let explained: f64 =
             sample.scores.iter().zip(&sample.curvatures).map(|(score, curvature)| curvature * score * score).sum();
-        sample.price = (variance.observed / variance.information).max(LEAST_SHARE * explained);
+        sample.price = dispersion.max(LEAST_SHARE * explained);
         Ok(sample)
     }
 
@@ -139,6 +147,30 @@ impl Sample {
         scores.iter_mut().for_each(|score| *score -= mean);
         scores
     }
+}
+
+fn has_known_dispersion(family: Family) -> bool {
+    family.with(|loss| loss.dispersion()) == Dispersion::Known && !family.has_risk_sets()
+}
+
+/// The variance of the smooth model's gradient over its curvature. A model with about an estimate for each row leaves
+/// no residuals to measure that by, so there it is no less than the family says.
+fn dispersion(
+    work: &Work<'_>,
+    all: &RowObjective<'_>,
+    (smooth, grid): (&Model, &Grid),
+    are_tallies: bool,
+) -> Result<f64> {
+    let at = all.scored(work, smooth.raw_coefficients(), 0.0)?;
+    let total = all.sweep(work, &all.view, &GridGradient::new(at, grid, &[]))?;
+    let observed = if are_tallies { total.sums.squared_slopes } else { total.variance.observed };
+    let edf = 1.0 + smooth.additive_terms().iter().map(|term| term.edf).sum::<f64>();
+    let is_saturated = edf > SATURATED * all.sums.rows as f64;
+    let least = match is_saturated && has_known_dispersion(all.family) {
+        true => total.variance.expected.min(total.variance.information),
+        false => 0.0,
+    };
+    Ok(observed.max(least) / total.variance.information)
 }
 
 /// Those of the inputs after the first so many.

@@ -253,11 +253,15 @@ impl<'a> Chooser<'a> {
             return Ok(None);
         };
         let refuse = |error: Error| error.in_column(&variable.name);
+        let is_date = || self.seen[variable.name.as_str()].date;
         match coding {
             Coding::Category(category) => Ok(Some(category.levels[category.find(wanted).map_err(refuse)?].clone())),
             Coding::Position(_) => match number_or_date(wanted).filter(|value| value.is_finite()) {
-                Some(value) => Ok(Some(value.to_string())),
-                None => Err(refuse(Error::data(format!("its reference must be a number or a date, not '{wanted}'")))),
+                Some(value) if is_date() || wanted.trim().parse::<f64>().is_ok() => Ok(Some(value.to_string())),
+                _ => {
+                    let kind = if is_date() { "a date such as 2021-01-31" } else { "a number" };
+                    Err(refuse(Error::data(format!("its reference must be {kind}, not '{wanted}'"))))
+                }
             },
             _ => Ok(None),
         }
