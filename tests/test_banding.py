@@ -241,7 +241,7 @@ def test_a_table_of_counts_for_each_class_is_banded_as_finely_as_its_rows(rng):
     assert len(lines(model.fit(tallies[["age"]], tallies.y, sample_weight=tallies["count"]), "age")) >= 0.8 * of_rows
 
 
-def test_breaks_and_codes_are_read_as_the_command_reads_them(rng):
+def test_breaks_and_references_are_read_as_the_command_reads_them(rng):
     days = rng.integers(0, 2000, 1000)
     X = pd.DataFrame(
         {"d": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"), "income": rng.uniform(0, 9e3, 1000)}

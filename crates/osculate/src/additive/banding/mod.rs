@@ -138,11 +138,8 @@ impl Banding {
             let way =
                 settings.monotone.iter().find(|way| factor.column().is_some_and(|own| is_same_column(own, &way.0)));
             let own: Vec<usize> = (0..of_terms.len()).filter(|&term| of_terms[term] == [at]).collect();
-            let cells = cells::Cells::new(sample, (at, factor), given, most);
             // The sample of a time limit may lack the rows beyond a break.
-            if given.is_some_and(|given| !given.is_empty()) && settings.options.time_limit.is_none() {
-                cells.check_given(factor.name(), sample.encoding.is_date(factor.name()))?;
-            }
+            let cells = cells::Cells::new(sample, (at, factor), given, most, settings.options.time_limit.is_some())?;
             let mut steps = Steps::new(factor, cells, way.map(|way| way.1), sample, &sample.scores_of(&own));
             steps.is_idle = !of_terms.iter().any(|factors| factors.contains(&at));
             all.push(steps);
