@@ -236,6 +236,11 @@ impl Family {
         self.with(|loss| loss.classes()).is_some()
     }
 
+    /// Whether a row's mean says how much it varies, as for counts, shares and classes.
+    pub fn has_known_variance(&self) -> bool {
+        self.with(|loss| loss.dispersion()) == Dispersion::Known && !self.has_risk_sets()
+    }
+
     /// Whether e^score is a mean, which an exposure can multiply. A relative hazard is none.
     pub fn takes_exposure(&self) -> bool {
         self.has_log_link() && !self.has_risk_sets()

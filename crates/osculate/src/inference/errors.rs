@@ -60,10 +60,7 @@ pub(crate) fn is_overdispersed(family: Family, pearson: f64, df: f64) -> bool {
 
 /// Whether the loss is of counts or shares, and nothing that the fit estimates says how much they vary.
 fn has_fixed_variance(family: Family) -> bool {
-    family.with(|loss| loss.dispersion()) == Dispersion::Known
-        && !family.classifies()
-        && !family.has_risk_sets()
-        && family.is_fixed()
+    family.has_known_variance() && !family.classifies() && family.is_fixed()
 }
 
 /// Whether a row's own score is all that its loss sees, and has a curvature.

@@ -32,9 +32,7 @@ fn breaks(steps: &[(f64, &Line)]) -> Vec<(f64, String)> {
 
 impl Painter<'_> {
     pub(super) fn levels(&self, term: usize) -> Picture {
-        let lines_of = |output: usize| {
-            Vec::from_iter(Self::sections(&self.rebased[output], term).flat_map(|section| &section.lines))
-        };
+        let lines_of = |output: usize| Vec::from_iter(self.lines(term, output));
         let lines = lines_of(0);
         let has_rows =
             |line: &Line| line.exposure.map_or(line.kind() != ConditionKind::Unseen, |exposure| exposure > 0.0);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osculate_engine::design::{Features, Grid, Places};
-use osculate_engine::loss::{Dispersion, Family};
+use osculate_engine::loss::Family;
 use osculate_engine::objective::{ByRows, Point, RowObjective};
 use osculate_engine::pass::GridGradient;
 use osculate_numerics::budget::Reserved;
@@ -84,7 +84,7 @@ impl Sample {
 
         let exposure = prepared.encoder.response.exposure();
         let exposures = Vec::from_iter((0..rows.len()).map(|row| exposure.of(&rows, row)));
-        let has_counts = has_known_dispersion(family) && !family.classifies();
+        let has_counts = family.has_known_variance() && !family.classifies();
         let count = |row: usize| match (are_tallies, has_counts) {
             (true, _) => rows.weight(row),
             (_, true) => curvatures[row].min(exposures[row]) / dispersion.max(1.0),
@@ -149,10 +149,6 @@ impl Sample {
     }
 }
 
-fn has_known_dispersion(family: Family) -> bool {
-    family.with(|loss| loss.dispersion()) == Dispersion::Known && !family.has_risk_sets()
-}
-
 /// The variance of the smooth model's gradient over its curvature. A model with about an estimate for each row leaves
 /// no residuals to measure that by, so there it is no less than the family says.
 fn dispersion(
@@ -166,7 +162,7 @@ fn dispersion(
     let observed = if are_tallies { total.sums.squared_slopes } else { total.variance.observed };
     let edf = 1.0 + smooth.additive_terms().iter().map(|term| term.edf).sum::<f64>();
     let is_saturated = edf > SATURATED * all.sums.rows as f64;
-    let least = match is_saturated && has_known_dispersion(all.family) {
+    let least = match is_saturated && all.family.has_known_variance() {
         true => total.variance.expected.min(total.variance.information),
         false => 0.0,
     };
